@@ -1,0 +1,30 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+
+namespace imk::mpi {
+
+// The MPI objects behind a World. Private to this folder.
+struct Handles {
+  enum Answer { kFailed, kBusy, kProgress, kAnswers };
+
+  MPI_Comm node = MPI_COMM_NULL;
+  MPI_Comm leaders = MPI_COMM_NULL;  // the first rank of each node; null on the others
+  MPI_Request roll_call = MPI_REQUEST_NULL;
+  std::array<std::int64_t, kAnswers> answer{}, answers{};
+};
+
+// Calls `send(pointer, count)` on pieces of at most `limit` elements.
+template <class T, class Send>
+void in_pieces(std::span<T> values, std::size_t limit, const Send& send) {
+  for (std::size_t first = 0; first < values.size(); first += limit) {
+    send(values.data() + first, static_cast<int>(std::min(limit, values.size() - first)));
+  }
+}
+
+}  // namespace imk::mpi

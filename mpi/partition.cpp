@@ -1,0 +1,32 @@
+#include "mpi/partition.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <queue>
+
+namespace imk::mpi {
+
+Range even_share(std::size_t count, std::size_t part, std::size_t parts, std::size_t grain) {
+  const std::size_t grains = (count + grain - 1) / grain;
+  const auto cut = [&](std::size_t at) { return std::min(count, grains * at / parts * grain); };
+  return {cut(part), cut(part + 1)};
+}
+
+std::vector<std::size_t> balanced_share(std::span<const double> costs, std::size_t part, std::size_t parts) {
+  std::vector<std::size_t> order(costs.size()), mine;
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return costs[a] > costs[b]; });
+  using Load = std::pair<double, std::size_t>;
+  std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
+  for (std::size_t each = 0; each < parts; ++each) loads.emplace(0, each);
+  for (const std::size_t task : order) {
+    const auto [load, idlest] = loads.top();
+    loads.pop();
+    loads.emplace(load + costs[task], idlest);
+    if (idlest == part) mine.push_back(task);
+  }
+  std::sort(mine.begin(), mine.end());
+  return mine;
+}
+
+}  // namespace imk::mpi

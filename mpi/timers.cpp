@@ -1,0 +1,57 @@
+#include "mpi/timers.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace imk::mpi {
+
+Timers::Timers(World& world, std::vector<std::string> stages)
+    : world_(world),
+      names_(std::move(stages)),
+      tallies_(names_.size() + 1),
+      current_(names_.size()),
+      start_(now()),
+      since_(start_),
+      communication_since_(world.communication_seconds()) {}
+
+Timers::Scope::Scope(Timers& timers, std::string_view stage) : timers_(timers), outer_(timers.current_) {
+  const auto& names = timers.names_;
+  timers.enter(static_cast<std::size_t>(std::find(names.begin(), names.end(), stage) - names.begin()));
+}
+
+void Timers::enter(std::size_t stage) {
+  const double time = now(), communication = world_.communication_seconds();
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  Tally& tally = tallies_[current_];
+  tally.seconds += time - since_;
+  tally.communication += communication - communication_since_;
+  tally.memory = static_cast<double>(usage.ru_maxrss) * 1024;
+  since_ = time;
+  communication_since_ = communication;
+  current_ = stage;
+}
+
+std::vector<StageTiming> Timers::over_ranks() const {
+  const auto all = world_.all_gather(tallies_);
+  const auto ranks = static_cast<double>(world_.size());
+  std::vector<StageTiming> timings;
+  for (std::size_t stage = 0; stage < names_.size(); ++stage) {
+    StageTiming timing{.name = names_[stage], .min_work_seconds = std::numeric_limits<double>::max()};
+    for (std::size_t at = stage; at < all.size(); at += tallies_.size()) {
+      const double work = all[at].seconds - all[at].communication;
+      timing.seconds = std::max(timing.seconds, all[at].seconds);
+      timing.min_work_seconds = std::min(timing.min_work_seconds, work);
+      timing.max_work_seconds = std::max(timing.max_work_seconds, work);
+      timing.mean_work_seconds += work / ranks;
+      timing.communication_seconds += all[at].communication / ranks;
+      timing.peak_memory_bytes = std::max(timing.peak_memory_bytes, all[at].memory);
+    }
+    timings.push_back(timing);
+  }
+  return timings;
+}
+
+}  // namespace imk::mpi

@@ -1,0 +1,150 @@
+// Start-up, the roll call and the end of a job.
+#include "mpi/world.hpp"
+
+#include <sched.h>
+
+#include <cstdlib>
+#include <string_view>
+
+#include "mpi/handles.hpp"
+
+namespace imk::mpi {
+namespace {
+
+constexpr double kRollCallSeconds = 0.2;
+
+// Within one host, Open MPI needs neither its helper daemon nor its search for network cards, which cost 0.3 s.
+void shorten_start_up() {
+  const char* all = std::getenv("OMPI_COMM_WORLD_SIZE");
+  const char* local = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  const bool alone = all == nullptr && std::getenv("PMIX_RANK") == nullptr && std::getenv("PMI_RANK") == nullptr;
+  if (alone) setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+  if (alone || (all != nullptr && local != nullptr && std::string_view(all) == local)) setenv("OMPI_MCA_pml", "ob1", 0);
+}
+
+int own_cores(MPI_Comm node) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  sched_getaffinity(0, sizeof mask, &mask);
+  std::vector<int> users(CPU_SETSIZE);
+  for (std::size_t core = 0; core < users.size(); ++core) users[core] = CPU_ISSET(core, &mask) ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, node);
+  double share = 1e-6;
+  for (std::size_t core = 0; core < users.size(); ++core) share += CPU_ISSET(core, &mask) ? 1.0 / users[core] : 0;
+  return std::max(1, static_cast<int>(share));
+}
+
+std::size_t ask(int (*question)(MPI_Comm, int*), MPI_Comm communicator) {
+  int answer = 0;
+  question(communicator, &answer);
+  return static_cast<std::size_t>(answer);
+}
+
+}  // namespace
+
+double now() { return MPI_Wtime(); }
+
+bool is_simulated() { return library_version().find("SMPI") != std::string::npos; }
+
+std::string library_version() {
+  std::string version(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
+  int length = 0;
+  MPI_Get_library_version(version.data(), &length);
+  return version.substr(0, version.find_first_of(std::string_view(",\n\0", 3)));
+}
+
+int World::run(const std::function<int(World&)>& body) {
+  shorten_start_up();
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  int status = 0;
+  {
+    World world;
+    status = body(world);
+  }
+  MPI_Finalize();
+  return status;
+}
+
+World::World()
+    : handles_(std::make_unique<Handles>()),
+      rank_(ask(MPI_Comm_rank, MPI_COMM_WORLD)),
+      size_(ask(MPI_Comm_size, MPI_COMM_WORLD)) {
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &handles_->node);
+  node_rank_ = ask(MPI_Comm_rank, handles_->node);
+  node_size_ = ask(MPI_Comm_size, handles_->node);
+  MPI_Comm_split(MPI_COMM_WORLD, node_rank_ == 0 ? 0 : MPI_UNDEFINED, 0, &handles_->leaders);
+  cores_ = own_cores(handles_->node);
+  std::int64_t leaders = node_rank_ == 0 ? 1 : 0;
+  sum(std::span(&leaders, 1));
+  nodes_ = static_cast<std::size_t>(leaders);
+}
+
+World::~World() {
+  if (handles_->leaders != MPI_COMM_NULL) MPI_Comm_free(&handles_->leaders);
+  MPI_Comm_free(&handles_->node);
+}
+
+void World::post_roll_call(bool failed, bool busy, std::int64_t progress) {
+  handles_->answer = {failed ? 1 : 0, busy ? 1 : 0, progress};
+  MPI_Iallreduce(handles_->answer.data(), handles_->answers.data(), Handles::kAnswers, MPI_INT64_T, MPI_SUM,
+                 MPI_COMM_WORLD, &handles_->roll_call);
+  last_roll_call_ = now();
+}
+
+void World::accept_roll_call() {
+  if (handles_->answers[Handles::kFailed] == 0) return;
+  failure_known_ = true;
+  throw PeerFailure();
+}
+
+std::optional<std::int64_t> World::poll(std::int64_t progress) {
+  if (failure_known_) throw PeerFailure();
+  if (size_ == 1) return progress;
+  if (handles_->roll_call == MPI_REQUEST_NULL) {
+    if (now() - last_roll_call_ < kRollCallSeconds) return std::nullopt;
+    post_roll_call(false, true, progress);
+  }
+  int complete = 0;
+  MPI_Test(&handles_->roll_call, &complete, MPI_STATUS_IGNORE);
+  if (complete == 0) return std::nullopt;
+  accept_roll_call();
+  return handles_->answers[Handles::kProgress];
+}
+
+void World::wait_for_all(std::int64_t progress, const std::function<void(std::int64_t)>& report) {
+  if (failure_known_) throw PeerFailure();
+  if (size_ == 1) return;
+  const double start = now();
+  do {
+    if (handles_->roll_call == MPI_REQUEST_NULL) post_roll_call(false, false, progress);
+    MPI_Wait(&handles_->roll_call, MPI_STATUS_IGNORE);
+    accept_roll_call();
+    if (report) report(handles_->answers[Handles::kProgress]);
+  } while (handles_->answers[Handles::kBusy] > 0);
+  communication_seconds_ += now() - start;
+}
+
+void World::barrier() { wait_for_all(0, nullptr); }
+
+void World::collective(const std::function<void()>& body) {
+  barrier();
+  const double start = now();
+  body();
+  communication_seconds_ += now() - start;
+}
+
+World::Verdict World::settle(int status) {
+  while (!failure_known_) {
+    if (handles_->roll_call == MPI_REQUEST_NULL) post_roll_call(status != 0, false, 0);
+    MPI_Wait(&handles_->roll_call, MPI_STATUS_IGNORE);
+    failure_known_ = handles_->answers[Handles::kFailed] > 0;
+    if (!failure_known_ && handles_->answers[Handles::kBusy] == 0) return {};
+  }
+  std::array<int, 2> lowest{status == 0 ? std::numeric_limits<int>::max() : status, static_cast<int>(rank_)};
+  MPI_Allreduce(MPI_IN_PLACE, lowest.data(), 1, MPI_2INT, MPI_MINLOC, MPI_COMM_WORLD);
+  failure_known_ = false;
+  return {lowest[0], lowest[1] == static_cast<int>(rank_)};
+}
+
+}  // namespace imk::mpi
