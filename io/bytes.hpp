@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+namespace imk::io {
+
+using Bytes = std::vector<std::byte>;
+
+void append_raw(Bytes& bytes, std::span<const std::byte> more);
+
+// Records travel between ranks and into checkpoints as flat bytes. A record type is either plain data, or names its
+// members in `static auto fields(auto& self) { return std::tie(...); }`.
+template <class T>
+concept HasFields = requires(T& record) {
+  T::fields(record);
+};
+
+template <class T>
+void append(Bytes& bytes, const T& value) {
+  const auto raw = [&](const auto* data, std::size_t count) {
+    append_raw(bytes, std::as_bytes(std::span(data, count)));
+  };
+  if constexpr (HasFields<T>) {
+    std::apply([&](const auto&... field) { (append(bytes, field), ...); }, T::fields(value));
+  } else if constexpr (std::is_trivially_copyable_v<T>) {
+    raw(&value, 1);
+  } else {
+    append(bytes, std::uint64_t{value.size()});
+    if constexpr (std::is_arithmetic_v<typename T::value_type>) {
+      raw(value.data(), value.size());
+    } else {
+      for (const auto& element : value) append(bytes, element);
+    }
+  }
+}
+
+// Reads what `append` wrote, and moves `bytes` past it.
+template <class T>
+void take(std::span<const std::byte>& bytes, T& value) {
+  const auto raw = [&](auto* data, std::size_t count) {
+    const std::size_t size = count * sizeof *data;
+    if (size > bytes.size()) throw std::length_error("a packed record is cut short");
+    if (size > 0) std::memcpy(data, bytes.data(), size);
+    bytes = bytes.subspan(size);
+  };
+  if constexpr (HasFields<T>) {
+    std::apply([&](auto&... field) { (take(bytes, field), ...); }, T::fields(value));
+  } else if constexpr (std::is_trivially_copyable_v<T>) {
+    raw(&value, 1);
+  } else {
+    std::uint64_t size = 0;
+    take(bytes, size);
+    value.resize(size);
+    if constexpr (std::is_arithmetic_v<typename T::value_type>) {
+      raw(value.data(), value.size());
+    } else {
+      for (auto& element : value) take(bytes, element);
+    }
+  }
+}
+
+template <class T>
+Bytes pack(const T& value) {
+  Bytes bytes;
+  append(bytes, value);
+  return bytes;
+}
+
+template <class T>
+T unpack(std::span<const std::byte> bytes) {
+  T value{};
+  take(bytes, value);
+  return value;
+}
+
+}  // namespace imk::io

@@ -1,0 +1,114 @@
+#include "io/corpus/descriptor_sets.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "io/error.hpp"
+#include "io/hdf5_api.hpp"
+#include "io/text.hpp"
+
+namespace imk::io {
+namespace {
+
+h5::Id open_dataset(const Path& file, const char* name, std::size_t dimensions) {
+  const h5::Id opened = h5::open_file(file);
+  if (!opened.valid()) throw InputError("{}: not an HDF5 file, or cut short; write it again", file.string());
+  h5::Id dataset(H5Dopen2(opened, name, H5P_DEFAULT));
+  if (h5::shape_of(dataset).size() != dimensions) {
+    throw InputError(
+        "{}: no {}-dimensional dataset /{}; the file needs /descriptors (N x d), /offsets (n + 1) and "
+        "/labels (n)",
+        file.string(), dimensions, name);
+  }
+  return dataset;
+}
+
+template <class T>
+std::vector<T> read_all(const Path& file, const char* name, hid_t type, std::size_t width = 1) {
+  const h5::Id dataset = open_dataset(file, name, 1);
+  std::vector<T> values(h5::shape_of(dataset)[0] * width);
+  if (H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) {
+    throw InputError("{}: cannot read /{}; offsets are integers, and labels strings or integers", file.string(), name);
+  }
+  return values;
+}
+
+std::vector<std::string> read_labels(const Path& file) {
+  const h5::Id type(H5Dget_type(open_dataset(file, "labels", 1)));
+  std::vector<std::string> labels;
+  if (H5Tget_class(type) != H5T_STRING) {
+    for (const double label : read_all<double>(file, "labels", H5T_NATIVE_DOUBLE)) {
+      labels.push_back(fmt::format("{}", label));
+    }
+  } else if (H5Tis_variable_str(type) > 0) {
+    for (char* label : read_all<char*>(file, "labels", type)) {
+      labels.push_back(trimmed(label == nullptr ? "" : label));
+      H5free_memory(label);
+    }
+  } else {
+    const std::size_t width = H5Tget_size(type);
+    const auto padded = read_all<char>(file, "labels", type, width);
+    for (std::size_t at = 0; at < padded.size(); at += width) {
+      labels.push_back(trimmed({&padded[at], strnlen(&padded[at], width)}));
+    }
+  }
+  return labels;
+}
+
+}  // namespace
+
+std::size_t descriptor_dimension(const Path& file) {
+  const auto held = h5::lock();
+  const std::size_t dimension = h5::shape_of(open_dataset(file, "descriptors", 2))[1];
+  if (dimension == 0) throw InputError("{}: /descriptors has no columns; it must be N x d", file.string());
+  return dimension;
+}
+
+Entries list_descriptor_sets(const Path& file, bool needs_labels) {
+  const auto held = h5::lock();
+  const auto rows = static_cast<std::int64_t>(h5::shape_of(open_dataset(file, "descriptors", 2))[0]);
+  const auto offsets = read_all<std::int64_t>(file, "offsets", H5T_NATIVE_INT64);
+  const std::size_t sets = std::max<std::size_t>(offsets.size(), 1) - 1;
+  const bool labelled = needs_labels || H5Lexists(h5::open_file(file), "labels", H5P_DEFAULT) > 0;
+  const auto labels = labelled ? read_labels(file) : std::vector<std::string>(sets);
+  if (labels.size() != sets) {
+    throw InputError("{}: {} labels, but {} offsets; n sets need n labels and n + 1 offsets", file.string(),
+                     labels.size(), offsets.size());
+  }
+  Entries entries(sets, file_entry(file, ""));
+  for (std::size_t set = 0; set < sets; ++set) {
+    const std::int64_t first = offsets[set], last = offsets[set + 1];
+    if (last < first || last > rows || (set == 0 && first != 0) || (set + 1 == sets && last != rows)) {
+      throw InputError("{}: set {} has offsets {} to {}; /offsets must rise from 0 to the {} rows of /descriptors",
+                       file.string(), set, first, last, rows);
+    }
+    if (last == first) throw InputError("{}: set {} is empty; remove it, or give it a descriptor", file.string(), set);
+    Entry& entry = entries[set];
+    entry.path = std::to_string(set);
+    entry.label = labels[set];
+    entry.storage = Storage::kDescriptorRows;
+    entry.offset = static_cast<std::uint64_t>(first);
+    entry.size = static_cast<std::uint64_t>(last - first);
+  }
+  return entries;
+}
+
+Bytes read_descriptor_set(const Entry& set) {
+  const auto held = h5::lock();
+  const h5::Id dataset = open_dataset(set.file, "descriptors", 2);
+  const std::array<hsize_t, 2> start{set.offset, 0}, shape{set.size, h5::shape_of(dataset)[1]};
+  const h5::Id source(H5Dget_space(dataset)), target(H5Screate_simple(2, shape.data(), nullptr));
+  H5Sselect_hyperslab(source, H5S_SELECT_SET, start.data(), nullptr, shape.data(), nullptr);
+  std::vector<float> values(shape[0] * shape[1]);
+  if (H5Dread(dataset, H5T_NATIVE_FLOAT, target, source, H5P_DEFAULT, values.data()) < 0) {
+    throw InputError("{}: cannot read set {}; /descriptors must hold numbers", set.file, set.path);
+  }
+  if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
+    throw InputError("{}: set {} holds NaN or infinity; remove or replace those descriptors", set.file, set.path);
+  }
+  const auto bytes = std::as_bytes(std::span(values));
+  return {bytes.begin(), bytes.end()};
+}
+
+}  // namespace imk::io

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "io/corpus/entry.hpp"
+
+// Users' own descriptors: an HDF5 file with /descriptors (N x d), /offsets (n + 1) and /labels (n).
+namespace imk::io {
+
+Entries list_descriptor_sets(const Path& file, bool needs_labels);
+std::size_t descriptor_dimension(const Path& file);
+// The set's rows as 32-bit floats, all finite.
+Bytes read_descriptor_set(const Entry& set);
+
+}  // namespace imk::io

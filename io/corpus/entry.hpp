@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "io/files.hpp"
+
+namespace imk::io {
+
+enum class Split : std::int8_t { kNone, kTrain, kTest };
+
+// How an entry's bytes lie in its file.
+enum class Storage : std::int8_t {
+  kPlain,           // `size` bytes from `offset`: an image file, or a member of a plain tar
+  kCompressed,      // member number `offset` of a compressed tar
+  kDescriptorRows,  // `size` rows of /descriptors from row `offset`
+};
+
+// One image, or one descriptor set.
+struct Entry {
+  std::string path;  // as the output files name it
+  std::string label, group;
+  std::string file;
+  std::string problem;  // why it cannot be used, if it cannot
+  std::uint64_t offset = 0, size = 0;
+  std::uint64_t stamp = 0;    // of `file`, when `content` was taken
+  std::uint64_t content = 0;  // hash of the bytes
+  std::int32_t fold = -1;
+  Split split = Split::kNone;
+  Storage storage = Storage::kPlain;
+
+  static auto fields(auto& self) {
+    return std::tie(self.path, self.label, self.group, self.file, self.problem, self.offset, self.size, self.stamp,
+                    self.content, self.fold, self.split, self.storage);
+  }
+};
+using Entries = std::vector<Entry>;
+
+Entry file_entry(const Path& file, std::string path);
+
+// Runs `list` once for each of `count` parts of a corpus, on any rank, and returns all results in order.
+using Spread = std::function<Entries(std::size_t count, const std::function<Entries(std::size_t)>& list)>;
+// Receives what the user should know about the corpus.
+using Notify = std::function<void(const std::string&)>;
+
+}  // namespace imk::io

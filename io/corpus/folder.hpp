@@ -1,0 +1,10 @@
+#pragma once
+
+#include "io/corpus/entry.hpp"
+
+namespace imk::io {
+
+// Every file below `root` that is not clutter, sorted by its path from there. Symbolic links are followed.
+Entries list_folder(const Path& root, const Spread& spread);
+
+}  // namespace imk::io

@@ -1,0 +1,205 @@
+#include "io/corpus/sheet.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+#include <unordered_map>
+
+#include "io/corpus/names.hpp"
+#include "io/csv.hpp"
+#include "io/error.hpp"
+#include "io/text.hpp"
+
+namespace imk::io {
+namespace {
+
+enum Column { kPath, kLabel, kGroup, kFold, kSplit, kColumns };
+constexpr std::size_t kAbsent = std::string::npos;
+constexpr std::size_t kHeaderSearchBytes = 1 << 16;
+
+using Names = std::array<std::string, kColumns>;
+
+struct Header {
+  char delimiter = ',';
+  std::size_t row = 0, width = 0;
+  std::array<std::size_t, kColumns> columns{};
+};
+
+std::size_t find_column(const CsvRow& row, const std::string& name, std::size_t from = 0) {
+  for (std::size_t i = from; i < row.cells.size(); ++i) {
+    if (lowercase(row.cells[i]) == lowercase(name)) return i;
+  }
+  return kAbsent;
+}
+
+// The header is the first row, under any delimiter, that names the path column and every other required one.
+Header find_header(const Path& file, std::string_view text, const Names& names, const std::vector<Column>& required) {
+  CsvRow likeliest;
+  std::size_t most_found = 0;
+  for (const char delimiter : {',', ';', '\t', '|'}) {
+    const auto rows = parse_csv(text.substr(0, kHeaderSearchBytes), delimiter);
+    for (std::size_t r = 0; r < rows.size(); ++r) {
+      Header header{delimiter, r, rows[r].cells.size()};
+      for (std::size_t c = 0; c < kColumns; ++c) header.columns.at(c) = find_column(rows[r], names.at(c));
+      const auto found = static_cast<std::size_t>(
+          std::count_if(required.begin(), required.end(), [&](Column c) { return header.columns.at(c) != kAbsent; }));
+      if (found == required.size()) return header;
+      if (found > most_found || (most_found == 0 && header.width > likeliest.cells.size())) likeliest = rows[r];
+      most_found = std::max(most_found, found);
+    }
+  }
+  if (likeliest.cells.empty()) {
+    throw InputError("{} is empty; it needs a header such as 'path,label' and a row for each image", file.string());
+  }
+  constexpr std::array kFlags{"--path-column", "--label-column", "--group-column"};
+  const Column missing = *std::find_if(required.begin(), required.end(),
+                                       [&](Column c) { return find_column(likeliest, names.at(c)) == kAbsent; });
+  throw InputError("{}, line {}: no column is named '{}' (found: {}); add a header row, or name the column with {}",
+                   file.string(), likeliest.line, names.at(missing), some_of(likeliest.cells, 12), kFlags.at(missing));
+}
+
+class SheetReader {
+ public:
+  SheetReader(const Path& file, const Header& header) : file_(file), header_(header) {}
+
+  void check_header(const CsvRow& row, const Names& names, const Notify& notify) const {
+    std::vector<std::string> unused;
+    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+      const bool used = std::find(header_.columns.begin(), header_.columns.end(), i) != header_.columns.end();
+      if (used && find_column(row, row.cells[i], i + 1) != kAbsent) {
+        fail(row, fmt::format("two columns are named '{}'; rename one", row.cells[i]));
+      }
+      if (!used && !row.cells[i].empty()) unused.push_back(row.cells[i]);
+    }
+    if (!unused.empty()) {
+      notify(fmt::format("{}: unused columns: {}{}", file_.string(), join(unused, ", "),
+                         has(kGroup) ? "" : " (--group-column keeps related images in one fold)"));
+    }
+    if (has(kFold) && has(kSplit)) {
+      notify(fmt::format("{}: '{}' is used and '{}' is not", file_.string(), names[kSplit], names[kFold]));
+    }
+  }
+
+  [[nodiscard]] std::string cell(const CsvRow& row, Column column) const {
+    const std::size_t at = header_.columns.at(column);
+    if (at >= row.cells.size()) return "";
+    if (row.cells[at].find('\n') != std::string::npos) fail(row, "a cell runs over several lines; close its quote");
+    return row.cells[at];
+  }
+
+  [[nodiscard]] Entry entry(const CsvRow& row, const SplitNames& splits) const {
+    if (row.unclosed_quote) fail(row, "a quote is never closed; close it");
+    if (row.cells.size() > header_.width) {
+      fail(row, fmt::format("{} cells, but the header has {}; put quotes around cells that hold '{}'", row.cells.size(),
+                            header_.width, header_.delimiter));
+    }
+    Entry entry{.path = cell(row, kPath), .label = cell(row, kLabel), .group = cell(row, kGroup)};
+    if (entry.path.empty()) fail(row, "the path is blank; fill it in or delete the row");
+    if (entry.label.empty()) return entry;
+    if (has(kSplit)) {
+      entry.split = splits.of(cell(row, kSplit));
+      if (entry.split == Split::kNone) fail(row, fmt::format("split '{}' must be train or test", cell(row, kSplit)));
+    } else if (has(kFold)) {
+      std::string text = cell(row, kFold);
+      std::replace(text.begin(), text.end(), ',', '.');
+      const double fold = parse_number(text).value_or(-1);
+      if (fold < 0 || fold > 1e9 || fold != std::floor(fold)) {
+        fail(row, fmt::format("fold '{}' must be a whole number from 0", cell(row, kFold)));
+      }
+      entry.fold = static_cast<std::int32_t>(fold);
+    }
+    return entry;
+  }
+
+ private:
+  [[nodiscard]] bool has(Column column) const { return header_.columns.at(column) != kAbsent; }
+  [[noreturn]] void fail(const CsvRow& row, const std::string& problem) const {
+    throw InputError("{}, line {}: {}", file_.string(), row.line, problem);
+  }
+
+  const Path& file_;
+  Header header_;
+};
+
+// Every name that a sheet might use for a path: each tail of it, with and without its extension.
+std::vector<std::string_view> names_of(std::string_view path) {
+  std::vector<std::string_view> names;
+  const std::size_t dot = path.rfind('.');
+  const bool has_extension = dot != std::string_view::npos && path.find('/', dot) == std::string_view::npos;
+  std::size_t start = 0;
+  do {
+    names.push_back(path.substr(start));
+    if (has_extension) names.push_back(path.substr(start, dot - start));
+    start = path.find('/', start) + 1;
+  } while (start != 0);
+  return names;
+}
+
+}  // namespace
+
+std::string with_slashes(std::string path) {
+  std::replace(path.begin(), path.end(), '\\', '/');
+  return path;
+}
+
+Entries read_sheet(const Path& file, const SheetColumns& columns, bool needs_labels, const Notify& notify) {
+  const auto named = [](const std::string& given, const char* usual) { return given.empty() ? usual : given; };
+  const Names names{named(columns.path, "path"), named(columns.label, "label"), named(columns.group, "group"), "fold",
+                    "split"};
+  std::vector<Column> required{kPath};
+  if (needs_labels || !columns.label.empty()) required.push_back(kLabel);
+  if (!columns.group.empty()) required.push_back(kGroup);
+  const std::string text = read_sheet_text(file);
+  const Header header = find_header(file, text, names, required);
+  const SheetReader reader(file, header);
+  const auto all_rows = parse_csv(text, header.delimiter);
+  const CsvRow& header_row = all_rows[header.row];
+  reader.check_header(header_row, names, notify);
+
+  const auto rows = std::span(all_rows).subspan(header.row + 1);
+  SplitNames splits;
+  for (const CsvRow& row : rows) splits.note(reader.cell(row, kSplit));
+  splits.explain(notify);
+  Entries entries;
+  for (const CsvRow& row : rows) {
+    if (row.cells != header_row.cells) entries.push_back(reader.entry(row, splits));  // joined sheets repeat it
+  }
+  return entries;
+}
+
+void join_labels(Entries& entries, const Path& file, const SheetColumns& columns, const Notify& notify) {
+  const Entries rows = read_sheet(file, columns, true, notify);
+  std::unordered_multimap<std::string_view, std::size_t> by_name;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    for (const auto name : names_of(entries[i].path)) by_name.emplace(name, i);
+    entries[i].label.clear();
+  }
+  std::vector<std::string> unmatched;
+  for (const Entry& row : rows) {
+    const std::string name = Path(with_slashes(row.path)).lexically_normal();
+    const auto [first, last] = by_name.equal_range(name);
+    if (first == last) {
+      unmatched.push_back(row.path);
+      continue;
+    }
+    auto match = std::find_if(first, last, [&](const auto& item) { return entries[item.second].path == name; });
+    if (match == last && std::next(first) != last) {
+      throw InputError("{}: '{}' matches both {} and {}; write more of its path", file.string(), row.path,
+                       entries[first->second].path, entries[std::next(first)->second].path);
+    }
+    Entry& entry = entries[(match == last ? first : match)->second];
+    if (!entry.label.empty() && entry.label != row.label) {
+      throw InputError("{}: '{}' is labelled both '{}' and '{}'; keep one row", file.string(), row.path, entry.label,
+                       row.label);
+    }
+    entry.label = row.label;
+    entry.group = row.group;
+    if (row.fold >= 0 || row.split != Split::kNone) std::tie(entry.fold, entry.split) = std::tie(row.fold, row.split);
+  }
+  if (!unmatched.empty()) {
+    notify(fmt::format("{}: {} unmatched rows name no image: {}", file.string(), unmatched.size(), some_of(unmatched)));
+  }
+}
+
+}  // namespace imk::io

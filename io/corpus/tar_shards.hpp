@@ -1,0 +1,10 @@
+#pragma once
+
+#include "io/corpus/entry.hpp"
+
+namespace imk::io {
+
+// The images inside `tars`, labelled by their .cls twins or their folders, and sorted by path.
+Entries list_tar_shards(const Entries& tars, const Spread& spread, const Notify& notify);
+
+}  // namespace imk::io

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/files.hpp"
+
+namespace imk::io {
+
+struct CsvRow {
+  std::size_t line = 0;  // where the row starts, from 1
+  std::vector<std::string> cells;
+  bool unclosed_quote = false;
+};
+
+// The text of a UTF-8 file, without its byte-order mark, and with every line ending as "\n".
+std::string read_sheet_text(const Path& path);
+
+// The rows that hold anything. Cells are trimmed, and lose the apostrophe that `csv_text` adds.
+std::vector<CsvRow> parse_csv(std::string_view text, char delimiter);
+
+// A cell for users' text: quoted if need be, and behind an apostrophe if a spreadsheet would run it as a formula.
+std::string csv_text(std::string_view text);
+
+}  // namespace imk::io

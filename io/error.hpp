@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace imk::io {
+
+// An error whose message is formatted in place.
+class Error : public std::runtime_error {
+ public:
+  template <class... Arguments>
+  explicit Error(fmt::format_string<Arguments...> format, Arguments&&... arguments)
+      : std::runtime_error(fmt::format(format, std::forward<Arguments>(arguments)...)) {}
+};
+
+// Bad usage or input: the user has something to correct, and the message says what.
+struct InputError : Error {
+  using Error::Error;
+};
+
+// A stored file that is missing, cut short or altered. Whatever can be computed again is.
+struct DamagedFile : InputError {
+  using InputError::InputError;
+};
+
+// One image that cannot be used. It becomes that image's status, and the job goes on.
+struct BadImage : Error {
+  using Error::Error;
+};
+
+}  // namespace imk::io

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace imk::io {
+
+// XXH3, which is the same in every xxHash release from 0.8 on.
+std::uint64_t hash_bytes(std::span<const std::byte> bytes, std::uint64_t seed = 0);
+
+// A digest of everything that a stored result depends on, used as that result's name.
+class Key {
+ public:
+  template <class... Parts>
+  [[nodiscard]] Key with(const Parts&... parts) const {
+    Key key = *this;
+    (key.add(parts), ...);
+    return key;
+  }
+  [[nodiscard]] std::uint64_t value() const { return value_; }
+  [[nodiscard]] std::string hex() const;
+
+ private:
+  template <class T>
+  requires std::is_arithmetic_v<T> || std::is_enum_v<T>
+  void add(const T& number) { value_ = hash_bytes(std::as_bytes(std::span(&number, 1)), value_); }
+  void add(std::string_view text) { value_ = hash_bytes(std::as_bytes(std::span(text)), value_); }
+  void add(const Key& key) { add(key.value_); }
+  template <class T>
+  requires std::is_arithmetic_v<T>
+  void add(const std::vector<T>& numbers) { value_ = hash_bytes(std::as_bytes(std::span(numbers)), value_); }
+
+  std::uint64_t value_ = 0;
+};
+
+}  // namespace imk::io

@@ -1,0 +1,60 @@
+#include "io/hdf5_api.hpp"
+
+#include <algorithm>
+
+namespace imk::io::h5 {
+namespace {
+
+Id file_access() {
+  Id access(H5Pcreate(H5P_FILE_ACCESS));
+  H5Pset_file_locking(access, false, true);                       // locks fail on many cluster file systems
+  H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110);  // from 1.8 on, metadata has checksums
+  return access;
+}
+
+}  // namespace
+
+std::unique_lock<std::recursive_mutex> lock() {
+  static std::recursive_mutex mutex;
+  std::unique_lock held(mutex);
+  H5dont_atexit();  // HDF5's own clean-up crashes on a file that a full disk kept it from closing
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  return held;
+}
+
+bool Id::close() {
+  if (!valid()) return true;
+  const auto held = lock();
+  const bool closed = H5Idec_ref(id_) >= 0;
+  id_ = H5I_INVALID_HID;
+  return closed;
+}
+
+Id open_file(const std::string& path) {
+  const auto held = lock();
+  return Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file_access()));
+}
+
+Id create_file(const std::string& path) {
+  const auto held = lock();
+  const Id creation(H5Pcreate(H5P_FILE_CREATE));
+  H5Pset_obj_track_times(creation, false);
+  return Id(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, file_access()));
+}
+
+Id string_type(std::size_t width) {
+  Id type(H5Tcopy(H5T_C_S1));
+  H5Tset_size(type, width);
+  H5Tset_strpad(type, H5T_STR_NULLPAD);
+  H5Tset_cset(type, H5T_CSET_UTF8);
+  return type;
+}
+
+std::vector<std::size_t> shape_of(hid_t dataset) {
+  const Id space(H5Dget_space(dataset));
+  std::vector<hsize_t> shape(static_cast<std::size_t>(std::max(0, H5Sget_simple_extent_ndims(space))));
+  H5Sget_simple_extent_dims(space, shape.data(), nullptr);
+  return {shape.begin(), shape.end()};
+}
+
+}  // namespace imk::io::h5

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <hdf5.h>
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+// What the HDF5 readers and writers of this folder share. Private to this folder.
+namespace imk::io::h5 {
+
+// Owns one HDF5 identifier of any kind. A failed call gives an invalid one, and later calls on it fail in turn.
+class Id {
+ public:
+  explicit Id(hid_t id) : id_(id) {}
+  Id(Id&& other) noexcept : id_(other.id_) { other.id_ = H5I_INVALID_HID; }
+  Id(const Id&) = delete;
+  Id& operator=(const Id&) = delete;
+  ~Id() { close(); }
+
+  bool close();
+  [[nodiscard]] bool valid() const { return id_ >= 0; }
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_;
+};
+
+// Held around every call, because the parallel HDF5 that clusters supply is not thread-safe.
+std::unique_lock<std::recursive_mutex> lock();
+
+Id open_file(const std::string& path);
+Id create_file(const std::string& path);
+Id string_type(std::size_t width);
+std::vector<std::size_t> shape_of(hid_t dataset);
+
+}  // namespace imk::io::h5

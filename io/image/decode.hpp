@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <opencv2/core/mat.hpp>
+#include <span>
+
+#include "io/bytes.hpp"
+
+namespace imk::io {
+
+struct DecodeLimits {
+  int max_side = 640;         // larger images are shrunk to this
+  double max_pixels = 120e6;  // larger images are refused before they are decoded
+};
+
+// An upright RGB image: 8 bits a channel, or floats from 0 to 255 for deeper files. Throws BadImage.
+cv::Mat decode_image(std::span<const std::byte> bytes, const DecodeLimits& limits);
+
+Bytes encode_jpeg(const cv::Mat& rgb, int quality);
+Bytes encode_png(const cv::Mat& gray);
+
+}  // namespace imk::io

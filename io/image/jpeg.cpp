@@ -1,0 +1,83 @@
+// libjpeg directly: OpenCV accepts half a file in silence, and cannot pick a reduced size from the header.
+#include <array>
+#include <cstdio>
+#include <memory>
+#include <opencv2/core.hpp>
+
+// clang-format off: these need <cstdio> first, and this order
+#include <jerror.h>
+#include <jpeglib.h>
+// clang-format on
+
+#include "io/error.hpp"
+#include "io/image/formats.hpp"
+
+namespace imk::io {
+namespace {
+
+[[noreturn]] void refuse(j_common_ptr decoder) {
+  if (decoder->err->msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
+  std::array<char, JMSG_LENGTH_MAX> cause{};
+  decoder->err->format_message(decoder, cause.data());
+  throw BadImage("the JPEG data is cut short or damaged: {}", cause.data());
+}
+
+// Most warnings are about harmless stray bytes. These mean that pixels are missing.
+void refuse_lost_pixels(j_common_ptr decoder, int /*level*/) {
+  const int code = decoder->err->msg_code;
+  if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC) {
+    refuse(decoder);
+  }
+}
+
+int orientation_of(const jpeg_decompress_struct& decoder) {
+  for (jpeg_saved_marker_ptr marker = decoder.marker_list; marker != nullptr; marker = marker->next) {
+    const std::string_view block(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (block.starts_with("Exif")) return exif_orientation(block);
+  }
+  return 1;
+}
+
+// CMYK files follow Adobe, which stores 255 for no ink.
+cv::Mat without_black(const cv::Mat& cmyk) {
+  std::vector<cv::Mat> inks;
+  cv::split(cmyk, inks);
+  for (std::size_t ink = 0; ink < 3; ++ink) inks[ink] = inks[ink].mul(inks[3], 1.0 / 255);
+  cv::Mat rgb;
+  cv::merge(inks.data(), 3, rgb);
+  return rgb;
+}
+
+}  // namespace
+
+Decoded decode_jpeg(std::string_view bytes, const DecodeLimits& limits) {
+  jpeg_error_mgr errors{};
+  jpeg_decompress_struct decoder{};
+  decoder.err = jpeg_std_error(&errors);
+  errors.error_exit = refuse;
+  errors.emit_message = refuse_lost_pixels;
+  jpeg_create_decompress(&decoder);
+  const std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> owner(&decoder,
+                                                                                          jpeg_destroy_decompress);
+  jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xffff);
+  jpeg_read_header(&decoder, TRUE);
+  check_pixels(decoder.image_width, decoder.image_height, limits);
+
+  const auto side = static_cast<int>(std::max(decoder.image_width, decoder.image_height));
+  decoder.scale_num = decoder.scale_denom = 1;
+  for (int halved = side / 2; decoder.scale_denom < 8 && halved >= limits.max_side; halved /= 2)
+    decoder.scale_denom *= 2;
+  const bool cmyk = decoder.num_components == 4;
+  decoder.out_color_space = cmyk ? JCS_CMYK : JCS_RGB;
+  jpeg_start_decompress(&decoder);
+  cv::Mat image(static_cast<int>(decoder.output_height), static_cast<int>(decoder.output_width),
+                cmyk ? CV_8UC4 : CV_8UC3);
+  while (decoder.output_scanline < decoder.output_height) {
+    JSAMPROW row = image.ptr(static_cast<int>(decoder.output_scanline));
+    jpeg_read_scanlines(&decoder, &row, 1);
+  }
+  return {cmyk ? without_black(image) : image, orientation_of(decoder)};
+}
+
+}  // namespace imk::io

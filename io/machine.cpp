@@ -1,0 +1,68 @@
+#include "io/machine.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <limits>
+
+#include "io/text.hpp"
+
+namespace imk::io {
+namespace {
+
+constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+
+double limit_in(const Path& file) {
+  std::string word;
+  std::ifstream(file) >> word;
+  return parse_number(word).value_or(kNoLimit);
+}
+
+// A limit may be set on any group above this process's own, under either cgroup version.
+double cgroup_limit() {
+  double least = kNoLimit;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const auto fields = split(line, ':');
+    if (fields.size() < 3 || (!fields[1].empty() && fields[1] != "memory")) continue;
+    for (Path group = Path(fields[2]).relative_path();; group = group.parent_path()) {
+      least = std::min({least, limit_in("/sys/fs/cgroup" / group / "memory.max"),
+                        limit_in("/sys/fs/cgroup/memory" / group / "memory.limit_in_bytes")});
+      if (group.empty()) break;
+    }
+  }
+  return least;
+}
+
+double slurm_value(const char* variable) {
+  const char* text = std::getenv(variable);
+  const double value = text == nullptr ? 0 : parse_number(text).value_or(0);
+  return value > 0 ? value : kNoLimit;  // Slurm writes 0 for "all of it"
+}
+
+}  // namespace
+
+double memory_limit() {
+  const double node = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  const double slurm_megabytes =
+      std::min(slurm_value("SLURM_MEM_PER_NODE"), slurm_value("SLURM_MEM_PER_CPU") * slurm_value("SLURM_CPUS_ON_NODE"));
+  return std::min({node, cgroup_limit(), slurm_megabytes * 1024 * 1024});
+}
+
+double free_disk(const Path& path) {
+  Path existing = std::filesystem::absolute(path);
+  while (!std::filesystem::exists(existing)) existing = existing.parent_path();
+  return static_cast<double>(std::filesystem::space(existing).available);
+}
+
+std::string cpu_name() {
+  std::ifstream processors("/proc/cpuinfo");
+  for (std::string line; std::getline(processors, line);) {
+    if (line.starts_with("model name")) return trimmed(line.substr(line.find(':') + 1));
+  }
+  return "unknown";
+}
+
+}  // namespace imk::io

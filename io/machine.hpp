@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "io/files.hpp"
+
+namespace imk::io {
+
+// Bytes that a job may use on this node: the least of the node's memory, the cgroup's limit and Slurm's.
+double memory_limit();
+// Bytes that can still be written where `path` is or would be.
+double free_disk(const Path& path);
+std::string cpu_name();
+
+}  // namespace imk::io

@@ -1,0 +1,181 @@
+#include "io/stored_file.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <numeric>
+
+#include "io/error.hpp"
+#include "io/hash.hpp"
+#include "io/hdf5_api.hpp"
+
+namespace imk::io {
+namespace {
+
+hid_t type_of(Element element) {
+  switch (element) {
+    case Element::kFloat32:
+      return H5T_NATIVE_FLOAT;
+    case Element::kFloat64:
+      return H5T_NATIVE_DOUBLE;
+    case Element::kInt8:
+      return H5T_NATIVE_INT8;
+    case Element::kByte:
+      return H5T_NATIVE_UINT8;
+    case Element::kInt32:
+      return H5T_NATIVE_INT32;
+    case Element::kInt64:
+      return H5T_NATIVE_INT64;
+    case Element::kUint64:
+      break;
+  }
+  return H5T_NATIVE_UINT64;
+}
+
+std::string without_padding(std::string_view text) { return std::string(text.substr(0, text.find('\0'))); }
+
+}  // namespace
+
+void check_format_version(const Path& path, double version) {
+  if (version > kFormatVersion) {
+    throw InputError("{} has format version {}, newer than this imk reads (up to {}); upgrade imk", path.string(),
+                     version, kFormatVersion);
+  }
+}
+
+std::string hdf5_version() { return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE); }
+
+FileWriter::FileWriter(const Path& path, const std::string& kind)
+    : pending_(path), file_(std::make_unique<h5::Id>(h5::create_file(pending_.temporary()))) {
+  if (!file_->valid()) pending_.fail(errno);
+  attribute("format", "imk-" + kind);
+  attribute("format_version", kFormatVersion);
+}
+
+FileWriter::~FileWriter() = default;
+
+void FileWriter::attach(hid_t object, const std::string& name, hid_t type, const void* value) {
+  const h5::Id attribute(
+      H5Acreate2(object, name.c_str(), type, h5::Id(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
+  if (H5Awrite(attribute, type, value) < 0) pending_.fail(errno);
+}
+
+void FileWriter::attribute(const std::string& name, double value) {
+  const auto held = h5::lock();
+  attach(*file_, name, H5T_NATIVE_DOUBLE, &value);
+}
+
+void FileWriter::attribute(const std::string& name, int value) {
+  const auto held = h5::lock();
+  attach(*file_, name, H5T_NATIVE_INT, &value);
+}
+
+void FileWriter::attribute(const std::string& name, const std::string& value) {
+  const auto held = h5::lock();
+  attach(*file_, name, h5::string_type(std::max<std::size_t>(1, value.size())), value.c_str());
+}
+
+void FileWriter::write(const std::string& name, Element element, std::span<const std::byte> bytes, const Shape& shape) {
+  const auto held = h5::lock();
+  write_typed(name, type_of(element), bytes, shape);
+}
+
+// Fixed-length strings, because HDF5 keeps variable-length ones in a heap that has no checksum.
+void FileWriter::write(const std::string& name, const std::vector<std::string>& texts) {
+  std::size_t width = 1;
+  for (const auto& text : texts) width = std::max(width, text.size());
+  std::string padded(width * texts.size(), '\0');
+  for (std::size_t i = 0; i < texts.size(); ++i) texts[i].copy(&padded[i * width], width);
+  const auto held = h5::lock();
+  write_typed(name, h5::string_type(width), std::as_bytes(std::span(padded)), {texts.size()});
+}
+
+void FileWriter::write_typed(const std::string& name, hid_t type, std::span<const std::byte> bytes,
+                             const Shape& shape) {
+  const std::vector<hsize_t> extents(shape.begin(), shape.end());
+  const h5::Id space(H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr));
+  const h5::Id links(H5Pcreate(H5P_LINK_CREATE)), creation(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_create_intermediate_group(links, 1);
+  H5Pset_obj_track_times(creation, false);
+  h5::Id dataset(H5Dcreate2(*file_, name.c_str(), type, space, links, creation, H5P_DEFAULT));
+  if (!bytes.empty() && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data()) < 0) pending_.fail(errno);
+  const std::uint64_t checksum = hash_bytes(bytes);
+  attach(dataset, "xxh3", H5T_NATIVE_UINT64, &checksum);
+  if (!dataset.close()) pending_.fail(errno);
+}
+
+void FileWriter::commit() {
+  if (!file_->close()) pending_.fail(errno);
+  pending_.commit();
+}
+
+FileReader::FileReader(Path path, const std::string& kind)
+    : path_(std::move(path)), file_(std::make_unique<h5::Id>(h5::open_file(path_))) {
+  if (!file_->valid()) {
+    const std::string problem = file_state(path_).problem;
+    throw DamagedFile("{}: {}", path_.string(), problem.empty() ? "the file is damaged, or is not HDF5" : problem);
+  }
+  check_format_version(path_, number("format_version"));
+  if (text("format") != "imk-" + kind) throw DamagedFile("{}: not an imk {} file", path_.string(), kind);
+}
+
+FileReader::~FileReader() = default;
+
+void FileReader::require(bool sound, const std::string& part) const {
+  if (!sound) throw DamagedFile("{}: the file is damaged ('{}' is missing or altered)", path_.string(), part);
+}
+
+double FileReader::number(const std::string& attribute) const {
+  const auto held = h5::lock();
+  const h5::Id stored(H5Aopen(*file_, attribute.c_str(), H5P_DEFAULT));
+  double value = 0;
+  require(H5Sget_simple_extent_npoints(h5::Id(H5Aget_space(stored))) == 1, attribute);
+  require(H5Aread(stored, H5T_NATIVE_DOUBLE, &value) >= 0, attribute);
+  return value;
+}
+
+std::string FileReader::text(const std::string& attribute) const {
+  const auto held = h5::lock();
+  const h5::Id stored(H5Aopen(*file_, attribute.c_str(), H5P_DEFAULT));
+  require(H5Sget_simple_extent_npoints(h5::Id(H5Aget_space(stored))) == 1, attribute);
+  std::string value(H5Aget_storage_size(stored), '\0');
+  require(H5Aread(stored, h5::string_type(value.size()), value.data()) >= 0, attribute);
+  return without_padding(value);
+}
+
+Shape FileReader::shape(const std::string& name) const {
+  const auto held = h5::lock();
+  Shape shape = h5::shape_of(h5::Id(H5Dopen2(*file_, name.c_str(), H5P_DEFAULT)));
+  require(!shape.empty(), name);
+  return shape;
+}
+
+std::size_t FileReader::count(const std::string& name) const {
+  const Shape extents = shape(name);
+  return std::accumulate(extents.begin(), extents.end(), std::size_t{1}, std::multiplies<>());
+}
+
+void FileReader::read(const std::string& name, Element element, std::span<std::byte> bytes) const {
+  const auto held = h5::lock();
+  read_typed(name, type_of(element), bytes);
+}
+
+void FileReader::read_typed(const std::string& name, hid_t type, std::span<std::byte> bytes) const {
+  const h5::Id dataset(H5Dopen2(*file_, name.c_str(), H5P_DEFAULT));
+  std::uint64_t checksum = 0;
+  require(bytes.empty() || H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data()) >= 0, name);
+  require(H5Aread(h5::Id(H5Aopen(dataset, "xxh3", H5P_DEFAULT)), H5T_NATIVE_UINT64, &checksum) >= 0, name);
+  require(checksum == hash_bytes(bytes), name);
+}
+
+std::vector<std::string> FileReader::texts(const std::string& name) const {
+  const auto held = h5::lock();
+  const std::size_t size = count(name);
+  const std::size_t width = H5Tget_size(h5::Id(H5Dget_type(h5::Id(H5Dopen2(*file_, name.c_str(), H5P_DEFAULT)))));
+  std::string padded(size * width, '\0');
+  read_typed(name, h5::string_type(width), std::as_writable_bytes(std::span(padded)));
+  std::vector<std::string> texts(size);
+  for (std::size_t i = 0; i < size; ++i) texts[i] = without_padding(std::string_view(padded).substr(i * width, width));
+  return texts;
+}
+
+}  // namespace imk::io

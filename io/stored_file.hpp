@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/files.hpp"
+
+// imk's own HDF5 files. Each names its kind and format version, and each dataset carries a checksum.
+namespace imk::io {
+
+namespace h5 {
+class Id;
+}
+
+constexpr int kFormatVersion = 1;
+
+// Refuses what a later release wrote.
+void check_format_version(const Path& path, double version);
+
+std::string hdf5_version();
+
+using Shape = std::vector<std::size_t>;
+
+enum class Element { kFloat32, kFloat64, kInt8, kByte, kInt32, kInt64, kUint64 };
+constexpr Element element_of(const float*) { return Element::kFloat32; }
+constexpr Element element_of(const double*) { return Element::kFloat64; }
+constexpr Element element_of(const std::int8_t*) { return Element::kInt8; }
+constexpr Element element_of(const std::byte*) { return Element::kByte; }
+constexpr Element element_of(const std::int32_t*) { return Element::kInt32; }
+constexpr Element element_of(const std::int64_t*) { return Element::kInt64; }
+constexpr Element element_of(const std::uint64_t*) { return Element::kUint64; }
+
+class FileWriter {
+ public:
+  FileWriter(const Path& path, const std::string& kind);
+  ~FileWriter();
+
+  void attribute(const std::string& name, double value);
+  void attribute(const std::string& name, int value);
+  void attribute(const std::string& name, const std::string& value);
+
+  // A name may hold slashes. Without a shape, the dataset has one dimension.
+  template <class Values>
+  void write(const std::string& name, const Values& values, const Shape& shape = {}) {
+    write(name, element_of(values.data()), std::as_bytes(std::span(values)),
+          shape.empty() ? Shape{values.size()} : shape);
+  }
+  void write(const std::string& name, const std::vector<std::string>& texts);
+
+  // The file appears only now.
+  void commit();
+
+ private:
+  void write(const std::string& name, Element element, std::span<const std::byte> bytes, const Shape& shape);
+  void write_typed(const std::string& name, std::int64_t type, std::span<const std::byte> bytes, const Shape& shape);
+  void attach(std::int64_t object, const std::string& name, std::int64_t type, const void* value);
+
+  PendingFile pending_;
+  std::unique_ptr<h5::Id> file_;
+};
+
+// Every method throws DamagedFile rather than return anything other than what was written.
+class FileReader {
+ public:
+  FileReader(Path path, const std::string& kind);
+  ~FileReader();
+
+  [[nodiscard]] double number(const std::string& attribute) const;
+  [[nodiscard]] std::string text(const std::string& attribute) const;
+  [[nodiscard]] Shape shape(const std::string& name) const;
+
+  template <class T>
+  [[nodiscard]] std::vector<T> read(const std::string& name) const {
+    std::vector<T> values(count(name));
+    read(name, element_of(values.data()), std::as_writable_bytes(std::span(values)));
+    return values;
+  }
+  [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
+
+ private:
+  [[nodiscard]] std::size_t count(const std::string& name) const;
+  void read(const std::string& name, Element element, std::span<std::byte> bytes) const;
+  void read_typed(const std::string& name, std::int64_t type, std::span<std::byte> bytes) const;
+  void require(bool sound, const std::string& part) const;
+
+  Path path_;
+  std::unique_ptr<h5::Id> file_;
+};
+
+}  // namespace imk::io

@@ -1,0 +1,77 @@
+#include "io/text.hpp"
+
+#include <fmt/format.h>
+#include <resolv.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+
+namespace imk::io {
+
+std::string trimmed(std::string_view text) {
+  constexpr std::array<std::string_view, 5> kSpaces{" ", "\t", "\r", "\n", "\u00a0"};
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const auto space : kSpaces) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return std::string(text);
+}
+
+std::string lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.size(), text.find(separator, start));
+    parts.emplace_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  return fmt::to_string(fmt::join(parts, separator));
+}
+
+std::string some_of(const std::vector<std::string>& names, std::size_t most) {
+  if (names.size() <= most) return join(names, ", ");
+  return fmt::format("{} and {} more", fmt::join(names.data(), names.data() + most, ", "), names.size() - most);
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || std::isnan(number)) return std::nullopt;
+  return number;
+}
+
+std::string base64(std::span<const std::byte> bytes) {
+  std::string text(bytes.size() / 3 * 4 + 5, '\0');
+  text.resize(b64_ntop(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), text.data(), text.size()));
+  return text;
+}
+
+std::string byte_size(double bytes) {
+  constexpr std::array kUnits{"KB", "MB", "GB", "TB"};
+  std::size_t unit = 0;
+  for (bytes /= 1024; bytes >= 1024 && unit + 1 < kUnits.size(); bytes /= 1024) ++unit;
+  return fmt::format("{:.{}f} {}", bytes, bytes < 100 ? 1 : 0, kUnits.at(unit));
+}
+
+std::string duration(double seconds) {
+  if (seconds >= 5400) return fmt::format("{:.1f} h", seconds / 3600);
+  if (seconds >= 120) return fmt::format("{:.1f} min", seconds / 60);
+  return fmt::format("{:.{}f} s", seconds, seconds < 10 ? 2 : 0);
+}
+
+}  // namespace imk::io

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace imk::io {
+
+// Without the spaces around it, no-break spaces included.
+std::string trimmed(std::string_view text);
+std::string lowercase(std::string_view text);
+std::vector<std::string> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+// "a, b, c and 7 more", for messages.
+std::string some_of(const std::vector<std::string>& names, std::size_t most = 5);
+// The number that the whole of `text` spells, if it does.
+std::optional<double> parse_number(std::string_view text);
+std::string base64(std::span<const std::byte> bytes);
+// "1.5 GB", in powers of 1024.
+std::string byte_size(double bytes);
+// "42 s", "3.5 min" or "2.0 h".
+std::string duration(double seconds);
+
+}  // namespace imk::io
