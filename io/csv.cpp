@@ -1,6 +1,5 @@
 #include "io/csv.hpp"
 
-#include <csv.h>
 #include <iconv.h>
 
 #include <algorithm>
@@ -28,24 +27,24 @@ std::size_t text_length(std::string& text) {
   return std::min(text.size() - unread, text.find('\0'));
 }
 
-struct Collector {
-  std::vector<CsvRow> rows;
-  CsvRow row{.line = 1};
-  std::size_t line = 1;
-};
-
-void collect_cell(void* data, std::size_t size, void* collector) {
-  std::string cell = size == 0 ? "" : trimmed({static_cast<const char*>(data), size});
-  if (cell.starts_with('\'') && looks_like_formula(cell)) cell.erase(0, 1);
-  static_cast<Collector*>(collector)->row.cells.push_back(std::move(cell));
-}
-
-void collect_row(int /*terminator*/, void* data) {
-  auto& collector = *static_cast<Collector*>(data);
-  auto& cells = collector.row.cells;
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
-  if (!cells.empty()) collector.rows.push_back(std::move(collector.row));
-  collector.row = {.line = collector.line + 1};
+// Removes one cell from the front of `text`, up to its delimiter or line end. A quote is special only at the start of
+// a cell, as in spreadsheets.
+std::string take_cell(std::string_view& text, char delimiter, CsvRow& row) {
+  const auto take_until = [&](std::size_t end) {
+    const std::string_view taken = text.substr(0, end);
+    text.remove_prefix(taken.size());
+    return taken;
+  };
+  std::string cell;
+  take_until(text.find_first_not_of(' '));
+  while (text.starts_with('"')) {
+    take_until(1);
+    cell += take_until(text.find('"'));
+    row.unclosed_quote = take_until(1).empty();
+    if (text.starts_with('"')) cell += '"';
+  }
+  cell = trimmed(cell.append(take_until(text.find_first_of(std::string{delimiter, '\n'}))));
+  return cell.starts_with('\'') && looks_like_formula(cell) ? cell.substr(1) : cell;
 }
 
 }  // namespace
@@ -65,31 +64,26 @@ std::string read_sheet_text(const Path& path) {
 }
 
 std::vector<CsvRow> parse_csv(std::string_view text, char delimiter) {
-  csv_parser storage{};
-  csv_init(&storage, CSV_REPALL_NL);
-  const std::unique_ptr<csv_parser, decltype(&csv_free)> parser(&storage, csv_free);
-  csv_set_delim(parser.get(), static_cast<unsigned char>(delimiter));
-  csv_set_space_func(parser.get(), [](unsigned char letter) { return letter == ' ' ? 1 : 0; });
-  Collector collector;
-  for (; !text.empty(); ++collector.line) {
-    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-    csv_parse(parser.get(), line.data(), line.size(), collect_cell, collect_row, &collector);
-    text.remove_prefix(line.size());
+  std::vector<CsvRow> rows;
+  for (std::size_t line = 1; !text.empty();) {
+    CsvRow row{line};
+    const char* start = text.data();
+    for (bool more = true; more;) {
+      row.cells.push_back(take_cell(text, delimiter, row));
+      more = text.starts_with(delimiter);
+      if (!text.empty()) text.remove_prefix(1);
+    }
+    line += std::count(start, text.data(), '\n');
+    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+    if (!row.cells.empty()) rows.push_back(std::move(row));
   }
-  csv_set_opts(parser.get(), CSV_STRICT | CSV_STRICT_FINI);
-  if (csv_fini(parser.get(), collect_cell, collect_row, &collector) != 0) {
-    collector.row.unclosed_quote = true;
-    collector.rows.push_back(collector.row);
-  }
-  return collector.rows;
+  return rows;
 }
 
 std::string csv_text(std::string_view text) {
   std::string cell = (looks_like_formula(text) ? "'" : "") + std::string(text);
   if (cell.find_first_of(",;\t\"\r\n") == std::string::npos) return cell;
-  std::string quoted(2 * cell.size() + 2, '\0');
-  quoted.resize(csv_write(quoted.data(), quoted.size(), cell.data(), cell.size()));
-  return quoted;
+  return '"' + join(split(cell, '"'), R"("")") + '"';
 }
 
 }  // namespace imk::io

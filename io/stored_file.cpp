@@ -93,10 +93,17 @@ void FileWriter::write_typed(const std::string& name, hid_t type, std::span<cons
                              const Shape& shape) {
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
   const h5::Id space(H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr));
-  const h5::Id links(H5Pcreate(H5P_LINK_CREATE)), creation(H5Pcreate(H5P_DATASET_CREATE));
-  H5Pset_create_intermediate_group(links, 1);
+  // Without times, the same content gives the same file. Groups that HDF5 makes by itself would have them.
+  const h5::Id group_creation(H5Pcreate(H5P_GROUP_CREATE)), creation(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_obj_track_times(group_creation, false);
   H5Pset_obj_track_times(creation, false);
-  h5::Id dataset(H5Dcreate2(*file_, name.c_str(), type, space, links, creation, H5P_DEFAULT));
+  for (std::size_t slash = name.find('/', 1); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+    const std::string group = name.substr(0, slash);
+    if (H5Lexists(*file_, group.c_str(), H5P_DEFAULT) > 0) continue;
+    if (!h5::Id(H5Gcreate2(*file_, group.c_str(), H5P_DEFAULT, group_creation, H5P_DEFAULT)).close())
+      pending_.fail(errno);
+  }
+  h5::Id dataset(H5Dcreate2(*file_, name.c_str(), type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
   if (!bytes.empty() && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data()) < 0) pending_.fail(errno);
   const std::uint64_t checksum = hash_bytes(bytes);
   attach(dataset, "xxh3", H5T_NATIVE_UINT64, &checksum);

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace imk {
+
+// Adds integers over all ranks, in place. For a single rank it does nothing.
+using Reduction = std::function<void(std::span<std::int64_t>)>;
+
+// Sums in fixed point, to 2^-40 and up to 2^54. Integer addition is associative, so the totals do not depend on
+// which rank or thread added which term.
+class ExactSums {
+ public:
+  explicit ExactSums(std::size_t count) : limbs_(2 * count) {}
+
+  void add(std::size_t at, double term) {
+    const double scaled = term * kHighScale;
+    const auto high = static_cast<std::int64_t>(scaled);
+    limbs_[2 * at] += high;
+    limbs_[2 * at + 1] += static_cast<std::int64_t>((scaled - static_cast<double>(high)) * kLowScale);
+  }
+  void add(std::size_t first, std::span<const float> terms) {
+    for (std::size_t i = 0; i < terms.size(); ++i) add(first + i, terms[i]);
+  }
+
+  // Calls `add_chunk` for each of this rank's chunks, on any thread, and returns the totals over all ranks.
+  static std::vector<double> over_chunks(std::size_t count, std::size_t chunks, const Reduction& sum_over_ranks,
+                                         const std::function<void(std::size_t, ExactSums&)>& add_chunk);
+
+ private:
+  static constexpr double kHighScale = 0x1p8, kLowScale = 0x1p32;
+
+  std::vector<std::int64_t> limbs_;
+};
+
+// Rows that are spread over ranks are cut at multiples of this, and each such chunk is summed in floating point.
+constexpr std::size_t kChunkRows = 512;
+
+}  // namespace imk

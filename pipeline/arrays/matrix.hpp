@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <tuple>
+#include <vector>
+
+namespace imk {
+
+using Indices = std::vector<std::size_t>;
+
+// Rows of floats, end to end.
+struct Matrix {
+  Matrix() = default;
+  Matrix(std::size_t row_count, std::size_t column_count)
+      : rows(row_count), columns(column_count), values(row_count * column_count) {}
+
+  // Keeps the allocation; the values are unspecified afterwards.
+  void reshape(std::size_t row_count, std::size_t column_count) {
+    rows = row_count;
+    columns = column_count;
+    values.resize(rows * columns);
+  }
+  [[nodiscard]] float* at(std::size_t r) { return values.data() + r * columns; }
+  [[nodiscard]] const float* at(std::size_t r) const { return values.data() + r * columns; }
+  [[nodiscard]] std::span<float> row(std::size_t r) { return {at(r), columns}; }
+  [[nodiscard]] std::span<const float> row(std::size_t r) const { return {at(r), columns}; }
+  static auto fields(auto& self) { return std::tie(self.rows, self.columns, self.values); }
+
+  std::size_t rows = 0, columns = 0;
+  std::vector<float> values;
+};
+
+inline float squared_distance(std::span<const float> a, std::span<const float> b) {
+  float sum = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) sum += (a[i] - b[i]) * (a[i] - b[i]);
+  return sum;
+}
+
+// Four partial sums, so that the additions overlap.
+inline float squared_norm(std::span<const float> x) {
+  float a = 0, b = 0, c = 0, d = 0;
+
+  for (std::size_t i = 0; i + 4 <= x.size(); i += 4) {
+    a += x[i] * x[i];
+    b += x[i + 1] * x[i + 1];
+    c += x[i + 2] * x[i + 2];
+    d += x[i + 3] * x[i + 3];
+  }
+  for (const float rest : x.last(x.size() % 4)) a += rest * rest;
+  return (a + b) + (c + d);
+}
+
+// 0, 1, ..., count - 1.
+inline Indices first_indices(std::size_t count) {
+  Indices indices(count);
+  for (std::size_t i = 0; i < count; ++i) indices[i] = i;
+  return indices;
+}
+
+// values[at[0]], values[at[1]], ...
+template <class T>
+std::vector<T> pick(const std::vector<T>& values, std::span<const std::size_t> at) {
+  std::vector<T> picked;
+  picked.reserve(at.size());
+  for (const std::size_t index : at) picked.push_back(values[index]);
+  return picked;
+}
+
+constexpr std::size_t divide_up(std::size_t count, std::size_t by) { return (count + by - 1) / by; }
+constexpr std::size_t round_up(std::size_t count, std::size_t to) { return divide_up(count, to) * to; }
+
+}  // namespace imk

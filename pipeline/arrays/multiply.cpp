@@ -1,0 +1,86 @@
+#include "pipeline/arrays/multiply.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "pipeline/arrays/multiply.cpp"
+#include <hwy/foreach_target.h>
+
+#include "pipeline/arrays/simd-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace imk::HWY_NAMESPACE {
+namespace {
+
+constexpr std::size_t kPanelDepth = 128;  // a panel of `right` fills half of the L1 cache
+constexpr std::size_t kBlockRows = 16 * kTileRows;
+
+// Adds one panel's part to the columns from `column`, in the rows from `first_row` that form a block.
+template <std::size_t kVectors>
+void multiply_panel(const Product& p, const float* panel, std::size_t stride, std::size_t first_row, std::size_t column,
+                    std::size_t k) {
+  const std::size_t width = std::min(kTileColumns, p.columns - column);
+  const bool fresh = k == 0 && !p.accumulate;
+  alignas(64) std::array<float, kTileRows * kTileColumns> edge{};
+  for (std::size_t row = first_row; row < std::min(p.rows, first_row + kBlockRows); row += kTileRows) {
+    const std::size_t height = std::min(kTileRows, p.rows - row);
+    const bool whole = height == kTileRows && width == kVectors * kLanes;
+    float* out = p.out + row * p.out_stride + column;
+    float* target = whole ? out : edge.data();
+    const std::size_t target_stride = whole ? p.out_stride : kTileColumns;
+    for (std::size_t r = 0; !whole && !fresh && r < height; ++r) {
+      std::copy_n(out + r * p.out_stride, width, &edge[r * kTileColumns]);
+    }
+    Tile<kVectors> tile;
+    IMK_FOR_TILE(r, v, kVectors) tile.at[r][v] = fresh ? splat(0) : load(target + r * target_stride + v * kLanes);
+    tile.add_products(tile_rows(row, p.rows, [&](std::size_t r) { return p.left + r * p.left_row_step; }),
+                      k * p.left_depth_step, p.left_depth_step, panel, stride, std::min(kPanelDepth, p.depth - k));
+    IMK_FOR_TILE(r, v, kVectors) store(tile.at[r][v], target + r * target_stride + v * kLanes);
+    for (std::size_t r = 0; !whole && r < height; ++r) {
+      std::copy_n(&edge[r * kTileColumns], width, out + r * p.out_stride);
+    }
+  }
+}
+
+}  // namespace
+
+void multiply_tiles(const Product& p) {
+  thread_local Scratch scratch;
+  float* padded = scratch.floats(kPanelDepth * kTileColumns);
+  for (std::size_t row = 0; row < p.rows; row += kBlockRows) {
+    for (std::size_t k = 0; k == 0 || k < p.depth; k += kPanelDepth) {
+      for (std::size_t column = 0; column < p.columns; column += kTileColumns) {
+        const std::size_t width = std::min(kTileColumns, p.columns - column);
+        const float* panel = p.right + k * p.right_stride + column;
+        // A copy keeps loads inside the array, and keeps long strides from crowding one cache set.
+        const bool copied = width % kLanes != 0 || (p.rows > 2 * kTileRows && p.depth > 64);
+        for (std::size_t i = 0; copied && i < std::min(kPanelDepth, p.depth - k); ++i) {
+          std::copy_n(panel + i * p.right_stride, width, padded + i * kTileColumns);
+        }
+        with_vectors_for(width, [&](auto vectors) HWY_ATTR {
+          multiply_panel<vectors()>(p, copied ? padded : panel, copied ? kTileColumns : p.right_stride, row, column, k);
+        });
+      }
+    }
+  }
+}
+
+}  // namespace imk::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace imk {
+
+HWY_EXPORT(multiply_tiles);
+
+void multiply(const Product& product) {
+  const FlushDenormals flush;
+  HWY_DYNAMIC_DISPATCH(multiply_tiles)(product);
+}
+
+void multiply(const Matrix& left, const Matrix& right, Matrix& out) {
+  out.reshape(left.rows, right.columns);
+  multiply({left.rows, left.columns, right.columns, left.at(0), left.columns, 1, right.at(0), right.columns, out.at(0),
+            out.columns});
+}
+
+}  // namespace imk
+#endif

@@ -1,0 +1,35 @@
+#include "pipeline/arrays/parallel.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+namespace imk {
+
+void set_thread_count(std::size_t threads) { omp_set_num_threads(static_cast<int>(threads)); }
+
+std::size_t thread_count() { return static_cast<std::size_t>(omp_get_max_threads()); }
+
+std::size_t thread_number() { return static_cast<std::size_t>(omp_get_thread_num()); }
+
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& body, std::size_t most_threads) {
+  const std::size_t threads = std::min({count, thread_count(), most_threads == 0 ? count : most_threads});
+  if (threads <= 1) {
+    for (std::size_t i = 0; i < count; ++i) body(i);
+    return;
+  }
+  std::atomic<std::size_t> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(threads)
+  try {
+    for (std::size_t i = next++; i < count && !failed; i = next++) body(i);
+  } catch (...) {
+    if (!failed.exchange(true)) failure = std::current_exception();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace imk

@@ -1,0 +1,124 @@
+// What the Highway kernels share. Compiled once for each instruction set, hence the unusual include guard.
+#if defined(IMK_SIMD_INL_HPP) == defined(HWY_TARGET_TOGGLE)
+#ifdef IMK_SIMD_INL_HPP
+#undef IMK_SIMD_INL_HPP
+#else
+#define IMK_SIMD_INL_HPP
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+#include <type_traits>
+
+#include "pipeline/arrays/simd.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace imk::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::CappedTag<float, kMaxLanes>;
+using Ints = hn::RebindToSigned<Floats>;
+using Vector = hn::Vec<Floats>;
+constexpr std::size_t kLanes = hn::MaxLanes(Floats());
+
+HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
+HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
+HWY_INLINE void store(Vector vector, float* to) { hn::StoreU(vector, Floats(), to); }
+HWY_INLINE float sum_of(Vector vector) { return hn::GetLane(hn::SumOfLanes(Floats(), vector)); }
+HWY_INLINE float max_of(Vector vector) { return hn::GetLane(hn::MaxOfLanes(Floats(), vector)); }
+HWY_INLINE float min_of(Vector vector) { return hn::GetLane(hn::MinOfLanes(Floats(), vector)); }
+
+// Bit i is set if lane i is.
+HWY_INLINE unsigned bits_of(hn::Mask<Floats> mask) {
+  std::array<std::uint8_t, 8> bytes{};
+  hn::StoreMaskBits(Floats(), mask, bytes.data());
+  return bytes[0] | (kLanes > 8 ? static_cast<unsigned>(bytes[1]) << 8U : 0);
+}
+
+// 2^(gain * x) for x <= 0 and gain > 0, to a relative 2e-7, and 0 below 2^-126. Half the work of a general exp.
+class ScaledExp2 {
+ public:
+  explicit ScaledExp2(float gain) : gain_(gain), lowest_(-127 / gain) {}
+
+  HWY_INLINE Vector operator()(Vector x) const {
+    // Adding 1.5 * 2^23 rounds to a whole number in the low bits; the 127 is the exponent's bias.
+    const Vector magic = splat(12582912.0F + 127);
+    const Vector clamped = hn::Max(x, splat(lowest_));
+    const Vector rounded = hn::MulAdd(clamped, splat(gain_), magic);
+    const Vector f = hn::MulAdd(clamped, splat(gain_), hn::Sub(magic, rounded));
+    Vector power = hn::MulAdd(f, splat(0.00132647461F), splat(0.0096715204F));
+    power = hn::MulAdd(f, power, splat(0.0555073377F));
+    power = hn::MulAdd(f, power, splat(0.24022242F));
+    power = hn::MulAdd(f, power, splat(0.693146978F));
+    power = hn::MulAdd(f, power, splat(1));
+    return hn::Mul(power, hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(Ints(), rounded))));
+  }
+
+ private:
+  float gain_, lowest_;
+};
+
+// log2(x) for x > 0, to 2e-6.
+HWY_INLINE Vector log2_of(Vector x) {
+  const auto bits = hn::BitCast(Ints(), x);
+  const auto exponent = hn::ShiftRight<23>(hn::Sub(bits, hn::Set(Ints(), 0x3f3504f3)));  // the bits of sqrt(1/2)
+  const Vector t = hn::Sub(hn::BitCast(Floats(), hn::Sub(bits, hn::ShiftLeft<23>(exponent))), splat(1));
+  Vector series = hn::MulAdd(t, splat(-0.206594101F), splat(0.322159353F));
+  series = hn::MulAdd(t, series, splat(-0.367490721F));
+  series = hn::MulAdd(t, series, splat(0.479347618F));
+  series = hn::MulAdd(t, series, splat(-0.721131809F));
+  series = hn::MulAdd(t, series, splat(1.44271349F));
+  return hn::MulAdd(t, series, hn::ConvertTo(Floats(), exponent));
+}
+
+// A tile of a matrix product stays in registers: 18 of AVX-512's 32, or 12 of 16 elsewhere.
+constexpr std::size_t kTileRows = 6;
+constexpr std::size_t kTileVectors = kLanes == 16 ? 3 : 2;
+constexpr std::size_t kTileColumns = kTileVectors * kLanes;
+using TileRows = std::array<const float*, kTileRows>;
+
+// Runs the statement that follows for each register of a tile, unrolled so that the tile stays out of memory.
+#define IMK_FOR_TILE(row, vector, vectors)                                      \
+  _Pragma("GCC unroll 8") for (std::size_t row = 0; (row) < kTileRows; ++(row)) \
+      _Pragma("GCC unroll 4") for (std::size_t vector = 0; (vector) < (vectors); ++(vector))
+
+template <std::size_t kVectors>
+struct Tile {
+  Vector at[kTileRows][kVectors];
+
+  // at[r][column] += sum over k < depth of rows[r][first + k * step] * panel[k * stride + column]
+  HWY_INLINE void add_products(const TileRows& rows, std::size_t first, std::size_t step, const float* panel,
+                               std::size_t stride, std::size_t depth) {
+    for (std::size_t k = 0; k < depth; ++k, first += step, panel += stride) {
+      IMK_FOR_TILE(r, v, kVectors) at[r][v] = hn::MulAdd(splat(rows[r][first]), load(panel + v * kLanes), at[r][v]);
+    }
+  }
+};
+
+// Calls `body` with the number of vectors that `columns` need, at most a tile's, as a compile-time constant.
+template <class Body>
+HWY_INLINE void with_vectors_for(std::size_t columns, const Body& body) {
+  if (columns <= kLanes) {
+    body(std::integral_constant<std::size_t, 1>());
+  } else if (columns <= 2 * kLanes) {
+    body(std::integral_constant<std::size_t, 2>());
+  } else {
+    body(std::integral_constant<std::size_t, kTileVectors>());
+  }
+}
+
+// The rows of the tile that starts at row `first` of `count`. Past the end, the last row repeats.
+template <class RowAt>
+HWY_INLINE TileRows tile_rows(std::size_t first, std::size_t count, const RowAt& row_at) {
+  TileRows rows;
+  for (std::size_t r = 0; r < kTileRows; ++r) rows[r] = row_at(std::min(first + r, count - 1));
+  return rows;
+}
+
+}  // namespace imk::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

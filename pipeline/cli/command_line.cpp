@@ -1,0 +1,93 @@
+#include <CLI/CLI.hpp>
+
+#include "io/error.hpp"
+#include "pipeline/cli/commands.hpp"
+#include "pipeline/options/table.hpp"
+#include "pipeline/stages/versions.hpp"
+
+namespace imk {
+namespace {
+
+constexpr const char* kFooter = R"(Examples:
+  imk synth -o corpus
+  mpirun -n 2 imk run corpus -o run
+  imk predict run/model.h5 corpus -o labels.csv
+
+'imk COMMAND --help' lists a command's options.
+Exit status: 0 done, 1 failed, 2 bad usage or input, 75 stopped early and resumable.)";
+
+const char* heading_of(Stage stage) {
+  constexpr std::array kHeadings{"Corpus", "Corpus", "Features", "Centers", "Kernel", "Tuning", "Solver", "Job"};
+  return kHeadings.at(static_cast<std::size_t>(stage));
+}
+
+void add_argument(CLI::App& app, const Argument& argument, Invocation& invocation) {
+  const auto set = [&invocation, name = argument.name](std::vector<std::string> values) {
+    invocation.arguments[name] = std::move(values);
+  };
+  if (argument.kind == Argument::Kind::kFlag) {
+    app.add_flag_callback(
+        argument.name, [set] { set({"true"}); }, argument.help);
+  } else if (argument.kind == Argument::Kind::kMany) {
+    app.add_option_function<std::vector<std::string>>(argument.name, set, argument.help)->required()->type_name("");
+  } else {
+    app.add_option_function<std::string>(
+           argument.name, [set](const std::string& value) { set({value}); }, argument.help)
+        ->required(argument.fallback.empty())
+        ->type_name("")
+        ->default_str(argument.fallback)
+        ->take_last();
+  }
+}
+
+void add_options(CLI::App& app, const Command& command, Invocation& invocation) {
+  if (!command.takes) return;
+  if (command.takes("preset")) {
+    app.add_option("--config", invocation.config_file, "a TOML file of these options; flags override it")
+        ->type_name("FILE");
+  }
+  for (const OptionSpec& spec : option_table()) {
+    if (!command.takes(spec.name)) continue;
+    const auto set = [&invocation, &spec](const std::string& value) { invocation.settings[spec.name] = value; };
+    const auto set_flag = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
+    CLI::Option* option = spec.is_flag() ? app.add_flag_function("--" + spec.name, set_flag, spec.help)
+                                         : app.add_option_function<std::string>("--" + spec.name, set, spec.help);
+    option->group(heading_of(spec.stage));
+    if (!spec.is_flag()) option->type_name(spec.value_name)->default_str(spec.fallback)->take_last();
+  }
+}
+
+}  // namespace
+
+const Command* parse_command_line(std::span<char*> words, bool prints, Invocation& invocation) {
+  CLI::App app("Classifies image corpora with the Intermediate Matching kernel, alone or under mpirun.", "imk");
+  app.set_version_flag("--version", dependency_versions());
+  app.get_formatter()->column_width(36);
+  app.require_subcommand(0, 1);
+  for (const Command& command : commands()) {
+    CLI::App& sub = *app.add_subcommand(command.name, command.summary)->footer("Example:\n  " + command.example);
+    for (const Argument& argument : command.arguments) add_argument(sub, argument, invocation);
+    add_options(sub, command, invocation);
+  }
+  app.footer(kFooter);
+  const auto chosen = [&] { return app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name(); };
+  try {
+    app.parse(static_cast<int>(words.size()), words.data());
+  } catch (const CLI::Success& request) {
+    if (prints) app.exit(request);
+    return nullptr;
+  } catch (const CLI::ParseError& error) {
+    throw io::InputError("{}; see 'imk {}--help'", error.what(), chosen().empty() ? "" : chosen() + " ");
+  }
+  for (const Command& command : commands()) {
+    if (command.name != chosen()) continue;
+    for (const Argument& argument : command.arguments) {
+      auto& values = invocation.arguments[argument.name];
+      if (values.empty() && !argument.fallback.empty()) values = {argument.fallback};
+    }
+    return &command;
+  }
+  throw io::InputError("name a command, as in 'imk run CORPUS -o RUN'; see 'imk --help'");
+}
+
+}  // namespace imk

@@ -1,0 +1,216 @@
+#include "pipeline/cli/commands.hpp"
+
+#include "io/text.hpp"
+#include "pipeline/options/table.hpp"
+#include "pipeline/options/values.hpp"
+#include "pipeline/report/scaling.hpp"
+#include "pipeline/report/summary.hpp"
+#include "pipeline/stages/outputs/export.hpp"
+#include "pipeline/stages/planning/forecast.hpp"
+#include "pipeline/stages/predict.hpp"
+#include "pipeline/stages/run.hpp"
+#include "pipeline/stages/synth.hpp"
+
+namespace imk {
+namespace {
+
+using enum Argument::Kind;
+
+constexpr const char* kOutput = "-o,--output";
+
+// `config`, then the --config file, then the flags.
+Config with_changes(Config config, const Invocation& call) {
+  if (!call.config_file.empty())
+    config.apply(read_config(call.config_file).settings, io::Path(call.config_file).parent_path());
+  config.apply(call.settings, "");
+  return config;
+}
+
+Options options_of(const Invocation& call) { return parse_options(with_changes(default_config(false), call).settings); }
+
+Config stored_config(const io::RunDirectory& run) {
+  run.require_run();
+  const Config stored = read_config(run.config());
+  Config config = default_config(stored.sweep);
+  config.corpus = stored.corpus;
+  config.apply(stored.settings, run.root());
+  return config;
+}
+
+// The commands that start from a corpus take nothing over from an earlier config.toml.
+auto from_corpus(Goal goal, bool sweep) {
+  return [=](mpi::World& world, const Invocation& call) {
+    Config config = with_changes(default_config(sweep), call);
+    for (const auto& path : call.list("CORPUS")) config.corpus.push_back(std::filesystem::absolute(path));
+    Run(world, io::RunDirectory(call.text(kOutput)), config, goal).finish();
+  };
+}
+
+auto from_run(Goal goal) {
+  return [=](mpi::World& world, const Invocation& call) {
+    const io::RunDirectory run(call.text("RUN"));
+    Run(world, run, with_changes(stored_config(run), call), goal).finish();
+  };
+}
+
+void run_export(mpi::World& world, const Invocation& call) {
+  const io::RunDirectory directory(call.text("RUN"));
+  const std::string format = call.text("--format");
+  if (format != "hdf5" && format != "libsvm") throw io::InputError("--format '{}': expected hdf5 or libsvm", format);
+  Run run(world, directory, with_changes(stored_config(directory), call), Goal::kExport);
+  Fit& fit = run.fold(call.count("--fold", 0));
+  (format == "hdf5" ? export_hdf5 : export_libsvm)(fit, call.text(kOutput));
+  fit.release(false);
+}
+
+void run_predict(mpi::World& world, const Invocation& call) {
+  io::Path model = call.text("MODEL");
+  if (std::filesystem::is_directory(model)) model = io::RunDirectory(model).model();
+  predict(world, options_of(call), {model, call.text(kOutput), call.list("IMAGES"), call.count("--top", 1)});
+}
+
+void run_plan(mpi::World& world, const Invocation& call) {
+  forecast(world, options_of(call),
+           {call.list("CORPUS"), call.count("--nodes", 1), call.count("--ranks-per-node", 1),
+            call.count("--images", 1, "all"), call.flag("--json")});
+}
+
+void run_status(mpi::World& world, const Invocation& call) {
+  if (world.is_root()) fmt::print("{}", run_status_text(io::RunDirectory(call.text("RUN"))));
+}
+
+void run_synth(mpi::World& world, const Invocation& call) {
+  const auto sides = io::split(io::lowercase(call.text("--size")), 'x');
+  const double width = io::parse_number(sides[0]).value_or(0), height = io::parse_number(sides.back()).value_or(0);
+  if (sides.size() != 2 || std::min(width, height) < 1 || std::max(width, height) > 16384) {
+    throw io::InputError("--size '{}': expected WIDTHxHEIGHT from 1 to 16384, such as 160x120", call.text("--size"));
+  }
+  synthesize(
+      world, options_of(call),
+      {call.text(kOutput), call.count("--classes", 1), call.count("--per-class", 1), call.count("--test-per-class", 0),
+       static_cast<int>(width), static_cast<int>(height), call.flag("--tar")});
+}
+
+void run_scaling(mpi::World& world, const Invocation& call) {
+  if (world.is_root()) fmt::print("{}", write_scaling_study(call.list("RUN"), call.text(kOutput), call.flag("--weak")));
+}
+
+bool any_option(const std::string& /*option*/) { return true; }
+
+bool about_resources(const std::string& option) { return option == "threads" || option == "memory"; }
+
+bool about_inputs(const std::string& option) {
+  return option == "threads" || option == "checkpoint-seconds" ||
+         (find_option(option)->stage == Stage::kIndex && option != "limit");
+}
+
+bool about_drawing(const std::string& option) { return option == "threads" || option == "seed"; }
+
+std::vector<Command> make_commands() {
+  const Argument corpus{"CORPUS", "a folder of class folders, a CSV manifest, tar shards, or HDF5 descriptor sets", "",
+                        kMany};
+  const Argument new_run{kOutput, "the run folder; the same command resumes it"}, run{"RUN", "a run folder"};
+  return {
+      {"run",
+       "Extract, cluster, evaluate, train and report",
+       "mpirun -n 8 imk run photos/ -o run --preset accurate",
+       {corpus, new_run},
+       any_option,
+       from_corpus(Goal::kEverything, false)},
+      {"sweep",
+       "As run, over comma lists in --centers, --kernel, --centers-from and --neighbors",
+       "imk sweep photos/ -o run --preset paper --centers 2,10,80 --kernel im,matching",
+       {corpus, new_run},
+       any_option,
+       from_corpus(Goal::kEverything, true)},
+      {"predict",
+       "Label new images with a model",
+       "imk predict run/model.h5 new-photos/ -o labels.csv --top 3",
+       {{"MODEL", "a model.h5"},
+        {"IMAGES", "image files, folders, manifests or tar shards", "", kMany},
+        {kOutput, "the CSV file to write"},
+        {"--top", "classes to list for each image", "1"}},
+       about_inputs,
+       run_predict},
+      {"extract",
+       "First stage: index the corpus and extract its features",
+       "imk extract manifest.csv -o run --features sift",
+       {corpus, new_run},
+       any_option,
+       from_corpus(Goal::kExtract, false)},
+      {"cluster",
+       "Stage: fit normalization and centers for each fold and the model",
+       "imk cluster run --centers 512",
+       {run},
+       any_option,
+       from_run(Goal::kCluster)},
+      {"gram",
+       "Stage: choose sigma and C, and store the Gram blocks",
+       "imk gram run",
+       {run},
+       any_option,
+       from_run(Goal::kGram)},
+      {"evaluate",
+       "Stage: train and test each fold's SVMs",
+       "imk evaluate run --cost 10,100",
+       {run},
+       any_option,
+       from_run(Goal::kEvaluate)},
+      {"train", "Stage: write model.h5", "imk train run", {run}, any_option, from_run(Goal::kTrain)},
+      {"report", "Stage: write report.html and figures/", "imk report run", {run}, any_option, from_run(Goal::kReport)},
+      {"plan",
+       "Estimate memory, disk and time before a run",
+       "imk plan photos/ --nodes 4 --ranks-per-node 32 --images 1000000",
+       {corpus,
+        {"--nodes", "nodes of the job", "1"},
+        {"--ranks-per-node", "ranks on each", "1"},
+        {"--images", "extrapolate to this many images", "all"},
+        {"--json", "print JSON", "", kFlag}},
+       any_option,
+       run_plan},
+      {"status", "Show how far a run has come", "imk status run", {run}, nullptr, run_status},
+      {"export",
+       "Write one fold's descriptors, centers, Gram matrix and decision values",
+       "imk export run --fold 0 -o fold.h5",
+       {run,
+        {kOutput, "the file to write"},
+        {"--fold", "its number", "0"},
+        {"--format", "hdf5, or libsvm for 'svm-train -t 4' (FILE and FILE.test)", "hdf5"}},
+       about_resources,
+       run_export},
+      {"synth",
+       "Draw a synthetic corpus",
+       "imk synth -o corpus --classes 10 --per-class 100 --size 160x120",
+       {{kOutput, "a new folder"},
+        {"--classes", "number of classes", "4"},
+        {"--per-class", "images of each", "30"},
+        {"--test-per-class", "put this many of each below test/, and the rest below train/", "0"},
+        {"--size", "WIDTHxHEIGHT", "160x120"},
+        {"--tar", "write tar shards", "", kFlag}},
+       about_drawing,
+       run_synth},
+      {"scaling",
+       "Speed-up and efficiency from finished runs",
+       "imk scaling study/runs/* -o study",
+       {{"RUN", "run folders", "", kMany},
+        {kOutput, "the folder for tables and plots"},
+        {"--weak", "the runs' sizes grow with their cores", "", kFlag}},
+       nullptr,
+       run_scaling},
+  };
+}
+
+}  // namespace
+
+std::size_t Invocation::count(const std::string& name, std::size_t least, const std::string& zero_word) const try {
+  return parse_count(text(name), least, zero_word);
+} catch (const std::invalid_argument& expected) {
+  throw io::InputError("{} '{}': expected {}", name, text(name), expected.what());
+}
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> table = make_commands();
+  return table;
+}
+
+}  // namespace imk

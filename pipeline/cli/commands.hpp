@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "mpi/world.hpp"
+#include "pipeline/options/options.hpp"
+
+namespace imk {
+
+// What the user typed after the command's name.
+struct Invocation {
+  std::map<std::string, std::vector<std::string>> arguments;  // the command's own, by Argument::name
+  Settings settings;                                          // from the option table
+  std::string config_file;
+
+  [[nodiscard]] const std::vector<std::string>& list(const std::string& name) const { return arguments.at(name); }
+  [[nodiscard]] const std::string& text(const std::string& name) const { return list(name).back(); }
+  [[nodiscard]] bool flag(const std::string& name) const { return !list(name).empty(); }
+  [[nodiscard]] std::size_t count(const std::string& name, std::size_t least, const std::string& zero_word = "") const;
+};
+
+// An argument that belongs to one command.
+struct Argument {
+  enum class Kind { kOne, kMany, kFlag };
+  std::string name;  // "RUN" for a positional one, else "--fold" or "-o,--output"
+  std::string help;
+  std::string fallback;  // empty makes it required
+  Kind kind = Kind::kOne;
+};
+
+struct Command {
+  std::string name, summary, example;
+  std::vector<Argument> arguments;
+  std::function<bool(const std::string& option)> takes;  // which options of the table; null for none
+  std::function<void(mpi::World&, const Invocation&)> run;
+};
+
+const std::vector<Command>& commands();
+
+// Null after printing the help or the version, if `prints`. Throws InputError for bad usage.
+const Command* parse_command_line(std::span<char*> words, bool prints, Invocation& invocation);
+
+}  // namespace imk

@@ -1,0 +1,55 @@
+#include <malloc.h>
+
+#include <iostream>
+
+#include "io/error.hpp"
+#include "pipeline/cli/commands.hpp"
+#include "pipeline/options/values.hpp"
+#include "pipeline/stages/runtime/job.hpp"
+
+namespace imk {
+namespace {
+
+enum Status { kDone = 0, kFailed = 1, kBadInput = 2, kStopped = 75 };
+
+// Every rank comes back here, however it ended, and the ranks agree on one status and one message.
+int run_command(mpi::World& world, std::span<char*> words) {
+  Status status = kDone;
+  std::string message;
+  const auto fail = [&](Status failure, const std::string& text) {
+    status = failure;
+    message = text;
+  };
+  try {
+    if (const char* limit = std::getenv("IMK_MESSAGE_LIMIT")) world.limit_messages(parse_count(limit, 1));
+    Invocation invocation;
+    if (const Command* command = parse_command_line(words, world.is_root(), invocation))
+      command->run(world, invocation);
+  } catch (const mpi::PeerFailure&) {  // the rank that failed has the message
+  } catch (const Stopped& stop) {
+    fail(kStopped, stop.what());
+  } catch (const io::InputError& error) {
+    fail(kBadInput, error.what());
+  } catch (const std::bad_alloc&) {
+    fail(kFailed, "out of memory; give the job more, or state its real limit with --memory. The same command resumes");
+  } catch (const std::exception& error) {
+    fail(kFailed, error.what());
+  }
+  std::fflush(stdout);
+  const auto verdict = world.settle(status);
+  if (verdict.mine) fmt::print(stderr, "imk: {}{}\n", status == kStopped ? "" : "error: ", message);
+  return verdict.status;
+}
+
+}  // namespace
+}  // namespace imk
+
+int main(int argc, char** argv) {
+  imk::catch_stop_signals();
+  std::cerr.setstate(std::ios::failbit);  // OpenCV complains there about files that imk reports itself
+  // Buffers of an image's or a shard's size then come from the heap again, not as fresh pages from the kernel.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  const std::span words(argv, static_cast<std::size_t>(argc));
+  return imk::mpi::World::run([&](imk::mpi::World& world) { return imk::run_command(world, words); });
+}

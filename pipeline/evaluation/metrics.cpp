@@ -1,0 +1,91 @@
+#include "pipeline/evaluation/metrics.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace imk {
+namespace {
+
+double ratio(std::size_t part, std::size_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace
+
+std::size_t Confusion::support(std::size_t label) const {
+  return std::accumulate(counts_[label].begin(), counts_[label].end(), std::size_t{0});
+}
+
+double Confusion::precision(std::size_t label) const {
+  std::size_t predicted = 0;
+  for (const Indices& row : counts_) predicted += row[label];
+  return ratio(counts_[label][label], predicted);
+}
+
+double Confusion::recall(std::size_t label) const { return ratio(counts_[label][label], support(label)); }
+
+double Confusion::accuracy() const {
+  std::size_t right = 0, all = 0;
+  for (std::size_t label = 0; label < counts_.size(); ++label) {
+    right += counts_[label][label];
+    all += support(label);
+  }
+  return ratio(right, all);
+}
+
+template <class Rate>
+double Confusion::mean_over_classes(const Rate& rate) const {
+  std::vector<double> rates;
+  for (std::size_t label = 0; label < counts_.size(); ++label) {
+    if (support(label) > 0) rates.push_back(rate(label));
+  }
+  return mean_and_deviation(rates).mean;
+}
+
+double Confusion::balanced_accuracy() const {
+  return mean_over_classes([&](std::size_t label) { return recall(label); });
+}
+
+double Confusion::macro_f1() const {
+  return mean_over_classes([&](std::size_t label) {
+    const double p = precision(label), r = recall(label);
+    return p + r > 0 ? 2 * p * r / (p + r) : 0;
+  });
+}
+
+double error_rate(const Matrix& decisions, const std::vector<int>& labels, std::size_t label) {
+  std::size_t wrong = 0;
+  for (std::size_t r = 0; r < decisions.rows; ++r) {
+    wrong += (decisions.at(r)[label] > 0) != (static_cast<std::size_t>(labels[r]) == label) ? 1 : 0;
+  }
+  return ratio(wrong, decisions.rows);
+}
+
+double average_precision(const Matrix& decisions, const std::vector<int>& labels, std::size_t label) {
+  std::vector<std::pair<float, bool>> ranked;
+  for (std::size_t r = 0; r < decisions.rows; ++r) {
+    ranked.emplace_back(decisions.at(r)[label], static_cast<std::size_t>(labels[r]) == label);
+  }
+  std::sort(ranked.rbegin(), ranked.rend());
+  double sum = 0;
+  std::size_t found = 0, credited = 0;
+  for (std::size_t i = 0; i < ranked.size(); ++i) {
+    found += ranked[i].second ? 1 : 0;
+    if (i + 1 < ranked.size() && ranked[i + 1].first == ranked[i].first) continue;  // a tie is one threshold
+    sum += static_cast<double>(found - credited) * ratio(found, i + 1);
+    credited = found;
+  }
+  return found == 0 ? 0 : sum / static_cast<double>(found);
+}
+
+MeanAndDeviation mean_and_deviation(const std::vector<double>& values) {
+  if (values.empty()) return {};
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return {mean, std::sqrt(squares / std::max(1.0, count - 1))};
+}
+
+}  // namespace imk

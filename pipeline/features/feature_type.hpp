@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/features/normalization.hpp"
+
+namespace cv {
+class Mat;
+}
+
+namespace imk {
+
+// The local descriptors of one image, end to end.
+struct DescriptorSet {
+  std::vector<float> values;
+  std::vector<float> positions;  // x / width - 1/2 and y / height - 1/2 of each
+  bool no_points = false;        // the detector found nothing, so the one descriptor is at the image's center
+
+  void clear() {
+    values.clear();
+    positions.clear();
+    no_points = false;
+  }
+  // Appends a descriptor of zeros at these fractions of the width and height, to be filled in.
+  std::span<float> add(std::size_t dimension, double across, double down) {
+    positions.insert(positions.end(), {static_cast<float>(across - 0.5), static_cast<float>(down - 0.5)});
+    values.resize(values.size() + dimension);
+    return std::span(values).last(dimension);
+  }
+};
+
+struct FeatureType {
+  std::string_view name;
+  std::size_t dimension = 0;
+  Scaling scaling = Scaling::kWhole;
+  std::size_t components = 0;  // kept by PCA
+  float quantum = 0;           // if positive, a descriptor is stored as multiples of this, a byte each
+  // Adds from 1 to `max_points` descriptors. The image is RGB from 0 to 255, as bytes or floats.
+  void (*describe)(const cv::Mat& image, std::size_t max_points, DescriptorSet& out) = nullptr;
+};
+
+std::span<const FeatureType> feature_types();
+// Null for an unknown name.
+const FeatureType* find_feature_type(std::string_view name);
+
+// Descriptors that users bring. They have no position.
+constexpr FeatureType imported_feature_type(std::size_t dimension) { return {"imported", dimension}; }
+
+}  // namespace imk

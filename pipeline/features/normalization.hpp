@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "pipeline/arrays/exact_sum.hpp"
+#include "pipeline/arrays/matrix.hpp"
+
+namespace imk {
+
+enum class Scaling {
+  kPerDimension,  // z-score
+  kPca,           // the leading principal components, at their own variances
+  kWhole,         // one factor for all dimensions
+};
+
+// Centers descriptors and scales them to a total variance of 1, then appends their weighted position.
+struct Normalization {
+  std::vector<float> mean;
+  Matrix projection;  // dimension x components, or a single row of factors, one for each dimension
+  float position_weight = 0;
+
+  [[nodiscard]] std::size_t dimension() const { return projection.columns + (position_weight > 0 ? 2 : 0); }
+  // Each row of `raw` is a descriptor followed by its two coordinates. Reshapes `out`.
+  void apply(const Matrix& raw, Matrix& out) const;
+  static auto fields(auto& self) { return std::tie(self.mean, self.projection, self.position_weight); }
+};
+
+// `local` holds this rank's raw rows, cut from the whole at a multiple of kChunkRows. `components` is for kPca.
+Normalization fit_normalization(const Matrix& local, Scaling scaling, std::size_t components, double position_weight,
+                                const Reduction& sum_over_ranks);
+
+}  // namespace imk

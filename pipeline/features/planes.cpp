@@ -1,0 +1,65 @@
+#include "pipeline/features/planes.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <opencv2/core.hpp>
+
+#include "pipeline/arrays/matrix.hpp"
+
+namespace imk {
+
+void Planes::assign(const cv::Mat& rgb) {
+  width_ = rgb.cols;
+  height_ = rgb.rows;
+  // The three channels of a row lie side by side. Each starts its left border on a cache line.
+  const std::size_t length =
+      round_up(static_cast<std::size_t>(width_) + kMaxLanes + 2 * std::size_t{kBorder}, kMaxLanes);
+  stride_ = static_cast<std::ptrdiff_t>(3 * length);
+  origin_ = scratch_.floats(static_cast<std::size_t>(stride_ * (height_ + 2 * kBorder))) + kBorder * stride_ + kBorder;
+
+  thread_local std::array<cv::Mat, 3> channels;
+  cv::split(rgb, channels.data());
+  std::array<int, kBorder> left{}, right{};
+  for (int i = 0; i < kBorder; ++i) {
+    left.at(i) = cv::borderInterpolate(-1 - i, width_, cv::BORDER_REFLECT_101);
+    right.at(i) = cv::borderInterpolate(width_ + i, width_, cv::BORDER_REFLECT_101);
+  }
+  for (int channel = 0; channel < 3; ++channel) {
+    cv::Mat plane(height_, width_, CV_32F, origin_ + offset(channel, 0), 3 * length * sizeof(float));
+    channels.at(channel).convertTo(plane, CV_32F, 1.0 / 255);
+    for (int y = 0; y < height_; ++y) {
+      float* pixels = origin_ + offset(channel, y);
+      for (int i = 0; i < kBorder; ++i) {
+        pixels[-1 - i] = pixels[left.at(i)];
+        pixels[width_ + i] = pixels[right.at(i)];
+      }
+    }
+  }
+  for (int i = 0; i < kBorder; ++i) {
+    for (const int y : {-1 - i, height_ + i}) {
+      const float* mirrored = row(0, cv::borderInterpolate(y, height_, cv::BORDER_REFLECT_101));
+      std::copy_n(mirrored - kBorder, stride_, origin_ + offset(0, y) - kBorder);
+    }
+  }
+}
+
+template <std::size_t kRadius>
+GaussianFilters<kRadius>::GaussianFilters(double scale) {
+  double total = 0, curvature = 0;
+  for (int i = -static_cast<int>(kRadius); i <= static_cast<int>(kRadius); ++i) {
+    const double x = i / scale;
+    total += std::exp(-x * x / 2);
+    curvature += (x * x - 1) * std::exp(-x * x / 2) / (2 * kRadius + 1);
+  }
+  for (std::size_t i = 0; i <= kRadius; ++i) {
+    const double x = static_cast<double>(i) / scale, bell = std::exp(-x * x / 2);
+    smooth.at(i) = static_cast<float>(bell / total);
+    first.at(i) = static_cast<float>(x * bell / total);
+    second.at(i) = static_cast<float>(((x * x - 1) * bell - curvature) / total);  // a flat image gives 0
+  }
+}
+
+template struct GaussianFilters<4>;
+template struct GaussianFilters<6>;
+
+}  // namespace imk

@@ -1,0 +1,153 @@
+#include "pipeline/kernels/selection.hpp"
+
+#include <bit>
+#include <limits>
+
+#include "pipeline/arrays/multiply.hpp"
+#include "pipeline/kernels/gram.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "pipeline/kernels/selection.cpp"
+#include <hwy/foreach_target.h>
+
+#include "pipeline/arrays/simd-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace imk::HWY_NAMESPACE {
+namespace {
+
+// A score is x.v - |x|^2 / 2, which rises as x nears v. Scores lie in rows of kTileColumns, one row a descriptor.
+constexpr float kWorst = std::numeric_limits<float>::lowest();
+// Of each group of descriptors only the best competes for the threshold, which lets a few too many pass it.
+constexpr std::size_t kGroupsPerNeighbor = 8;
+
+// In each lane, a score that at least k descriptors reach.
+Vector threshold_of(const float* scores, std::size_t count, std::size_t k) {
+  thread_local Scratch scratch;
+  float* best = scratch.floats(k * kLanes);  // the k best group scores, descending
+  std::fill_n(best, k * kLanes, kWorst);
+  const std::size_t groups = std::min(count, k == 1 ? 1 : k * kGroupsPerNeighbor);
+  for (std::size_t group = 0; group < groups; ++group) {
+    Vector score = splat(kWorst);
+    for (std::size_t i = group; i < count; i += groups) score = hn::Max(score, load(scores + i * kTileColumns));
+    for (std::size_t place = 0; place < k; ++place) {
+      const Vector held = load(best + place * kLanes);
+      store(hn::Max(held, score), best + place * kLanes);
+      score = hn::Min(held, score);
+    }
+  }
+  return load(best + (k - 1) * kLanes);
+}
+
+// The k best rows for each of the first `lanes` columns of `scores`.
+void best_rows(const float* scores, std::size_t count, std::size_t k, std::size_t lanes, std::uint32_t* out) {
+  struct Hit {
+    std::uint32_t row, lanes;
+  };
+  thread_local std::vector<Hit> hit_storage;
+  thread_local std::vector<std::uint32_t> list_storage;
+  hit_storage.resize(std::max(hit_storage.size(), count * kLanes + 1));
+  list_storage.resize(std::max(list_storage.size(), count * kLanes));
+  Hit* hits = hit_storage.data();
+  std::uint32_t* lists = list_storage.data();
+
+  const Vector threshold = threshold_of(scores, count, k);
+  std::size_t hit_count = 0;
+  for (std::uint32_t i = 0; i < count; ++i) {
+    hits[hit_count] = {i, bits_of(hn::Ge(load(scores + i * kTileColumns), threshold)) & ((1U << lanes) - 1)};
+    hit_count += hits[hit_count].lanes != 0 ? 1 : 0;
+  }
+  // A row that passed in several lanes queues again for the rest, which spares an unpredictable inner loop.
+  std::array<std::size_t, kLanes> sizes{};
+  for (std::size_t h = 0; h < hit_count; ++h) {
+    const Hit hit = hits[h];
+    const auto lane = static_cast<std::size_t>(std::countr_zero(hit.lanes));
+    lists[sizes[lane]++ * kLanes + lane] = hit.row;
+    hits[hit_count] = {hit.row, hit.lanes & (hit.lanes - 1)};
+    hit_count += hits[hit_count].lanes != 0 ? 1 : 0;
+  }
+  for (std::size_t lane = 0; lane < lanes; ++lane, out += k) {
+    const auto worse = [&](std::uint32_t a, std::uint32_t b) {
+      const float first = scores[a * kTileColumns + lane], second = scores[b * kTileColumns + lane];
+      return first < second || (first == second && a > b);
+    };
+    for (std::size_t i = 0; i < k; ++i) out[i] = lists[i * kLanes + lane];
+    for (std::size_t extra = k; extra < sizes[lane]; ++extra) {
+      std::uint32_t* worst = std::min_element(out, out + k, worse);
+      if (worse(*worst, lists[extra * kLanes + lane])) *worst = lists[extra * kLanes + lane];
+    }
+  }
+}
+
+}  // namespace
+
+void nearest_rows(const Matrix& set, const Matrix& transposed, std::size_t centers, std::size_t k, std::uint32_t* out) {
+  thread_local Scratch item_scratch, score_scratch;
+  const std::size_t width = set.columns + 1;
+  float* item = item_scratch.floats(set.rows * width);
+  float* scores = score_scratch.floats(set.rows * kTileColumns);
+  write_item(set, {item, set.rows * width});
+  for (std::size_t first = 0; first < centers; first += kTileColumns) {
+    const std::size_t columns = std::min(kTileColumns, centers - first);
+    multiply({set.rows, width, round_up(columns, kLanes), item, width, 1, transposed.at(0) + first, transposed.columns,
+              scores, kTileColumns});
+    for (std::size_t c = 0; c < columns; c += kLanes) {
+      best_rows(scores + c, set.rows, k, std::min(kLanes, columns - c), out + (first + c) * k);
+    }
+  }
+}
+
+void average_rows(const Matrix& set, const std::uint32_t* rows, std::size_t k, Matrix& means) {
+  const std::size_t d = set.columns;
+  const float share = 1 / static_cast<float>(k);
+  for (std::size_t center = 0; center < means.rows; ++center, rows += k) {
+    float* mean = means.at(center);
+    // The last vector overlaps the one before it, rather than run past the row.
+    for (std::size_t next = 0; d >= kLanes && next < d; next += kLanes) {
+      const std::size_t at = std::min(next, d - kLanes);
+      Vector sum = splat(0);
+      for (std::size_t i = 0; i < k; ++i) sum = hn::Add(sum, load(set.at(rows[i]) + at));
+      store(hn::Mul(sum, splat(share)), mean + at);
+    }
+    for (std::size_t at = 0; d < kLanes && at < d; ++at) {
+      float sum = 0;
+      for (std::size_t i = 0; i < k; ++i) sum += set.at(rows[i])[at];
+      mean[at] = sum * share;
+    }
+  }
+}
+
+}  // namespace imk::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace imk {
+
+HWY_EXPORT(nearest_rows);
+HWY_EXPORT(average_rows);
+
+Selector::Selector(const Matrix& centers, std::size_t neighbors)
+    : centers_(centers.rows),
+      neighbors_(neighbors),
+      transposed_(centers.columns + 1, round_up(centers.rows, kMaxLanes)) {
+  for (std::size_t c = 0; c < centers.rows; ++c) {
+    for (std::size_t k = 0; k < centers.columns; ++k) transposed_.at(k)[c] = centers.at(c)[k];
+    transposed_.at(centers.columns)[c] = 1;
+  }
+}
+
+void Selector::nearest(const Matrix& set, std::vector<std::uint32_t>& rows) const {
+  const std::size_t k = std::min(neighbors_, set.rows);
+  rows.resize(centers_ * k);
+  HWY_DYNAMIC_DISPATCH(nearest_rows)(set, transposed_, centers_, k, rows.data());
+}
+
+void Selector::select(const Matrix& set, Matrix& selections) const {
+  thread_local std::vector<std::uint32_t> rows;
+  nearest(set, rows);
+  selections.reshape(centers_, set.columns);
+  HWY_DYNAMIC_DISPATCH(average_rows)(set, rows.data(), rows.size() / centers_, selections);
+}
+
+}  // namespace imk
+#endif

@@ -1,0 +1,110 @@
+#include "pipeline/options/config.hpp"
+
+#include <toml++/toml.h>
+
+#include <sstream>
+
+#include "io/csv.hpp"
+#include "io/error.hpp"
+#include "io/stored_file.hpp"
+#include "io/text.hpp"
+#include "pipeline/options/table.hpp"
+#include "pipeline/options/values.hpp"
+
+namespace imk {
+namespace {
+
+// A scalar's text, or each element's of an array.
+std::vector<std::string> texts_of(const toml::node& node) {
+  const auto text_of = [](const toml::node& scalar) -> std::string {
+    if (scalar.is_string()) return scalar.ref<std::string>();
+    if (scalar.is_boolean()) return scalar.ref<bool>() ? "true" : "false";
+    return scalar.is_number() ? fmt::format("{}", scalar.value_or(HUGE_VAL)) : "(not a number or a string)";
+  };
+  if (!node.is_array()) return {text_of(node)};
+  std::vector<std::string> texts;
+  for (const toml::node& element : *node.as_array()) texts.push_back(text_of(element));
+  return texts;
+}
+
+// The option whose name shares the most pairs of letters with `name`.
+std::string nearest_option(const std::string& name) {
+  const auto likeness = [&](const OptionSpec& spec) {
+    const std::string padded = " " + name + " ", other = " " + spec.name + " ";
+    double shared = 0;
+    for (std::size_t i = 0; i + 1 < padded.size(); ++i)
+      shared += other.find(padded.substr(i, 2)) == std::string::npos ? 0 : 1;
+    return shared / static_cast<double>(padded.size() + other.size());
+  };
+  const auto less_alike = [&](const OptionSpec& a, const OptionSpec& b) { return likeness(a) < likeness(b); };
+  return std::max_element(option_table().begin(), option_table().end(), less_alike)->name;
+}
+
+std::string toml_string(const std::string& text) {
+  std::ostringstream out;
+  out << toml::toml_formatter(toml::value(text), toml::format_flags::allow_unicode_strings);
+  return out.str();
+}
+
+}  // namespace
+
+void Config::apply(const Settings& changes, const io::Path& folder) {
+  if (const auto preset = changes.find("preset"); preset != changes.end()) {
+    for (const auto& [name, value] : preset_settings(canonical_value(preset->second), sweep)) settings[name] = value;
+  }
+  for (const auto& [name, value] : changes) {
+    const OptionSpec& spec = *find_option(name);
+    settings[name] = spec.is_text() ? value : canonical_value(value);
+    if (spec.is_path() && !value.empty()) settings[name] = std::filesystem::absolute(folder / value);
+  }
+}
+
+Config default_config(bool sweep) {
+  Config config{.sweep = sweep};
+  for (const OptionSpec& spec : option_table()) config.settings[spec.name] = spec.fallback;
+  return config;
+}
+
+Config parse_config(const std::string& toml, const io::Path& origin) {
+  toml::table table;
+  try {
+    table = toml::parse(toml);
+  } catch (const toml::parse_error& error) {
+    throw io::InputError("{}, line {}: {}; write each option as name = 5 or name = \"text\"", origin.string(),
+                         error.source().begin.line, error.description());
+  }
+  io::check_format_version(origin, table["format-version"].value_or(0.0));
+  Config config;
+  for (const auto& [key, node] : table) {
+    std::string name = io::lowercase(key.str());
+    std::replace(name.begin(), name.end(), '_', '-');
+    if (name == "corpus") {
+      config.corpus = texts_of(node);
+    } else if (name == "sweep") {
+      config.sweep = node.value_or(false);
+    } else if (find_option(name) != nullptr) {
+      config.settings[name] = io::join(texts_of(node), ",");
+    } else if (name != "format-version") {
+      throw io::InputError("{}, line {}: unknown option '{}'; did you mean '{}'? 'imk run --help' lists them",
+                           origin.string(), key.source().begin.line, key.str(), nearest_option(name));
+    }
+  }
+  return config;
+}
+
+Config read_config(const io::Path& file) { return parse_config(io::read_sheet_text(file), file); }
+
+std::string to_toml(const Config& config) {
+  std::vector<std::string> paths;
+  for (const auto& path : config.corpus) paths.push_back(toml_string(path));
+  std::string toml = fmt::format("format-version = {}\ncorpus = [{}]\nsweep = {}\n", io::kFormatVersion,
+                                 io::join(paths, ", "), config.sweep);
+  for (const OptionSpec& spec : option_table()) {
+    const std::string& value = config.settings.at(spec.name);
+    const bool bare = spec.is_flag() || (!spec.is_text() && io::parse_number(value));
+    toml += fmt::format("{} = {}\n", spec.name, bare ? value : toml_string(value));
+  }
+  return toml;
+}
+
+}  // namespace imk

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "pipeline/options/options.hpp"
+
+namespace imk {
+
+// What a run was asked to do, as config.toml holds it.
+struct Config {
+  std::vector<std::string> corpus;
+  bool sweep = false;
+  Settings settings;
+
+  // Lays `changes` over the settings: first their preset, if they name one, then the rest. Relative paths in them
+  // start at `folder`.
+  void apply(const Settings& changes, const io::Path& folder);
+};
+
+// Every option at its default.
+Config default_config(bool sweep);
+
+// `origin` names the text in errors. The settings are only those that it gives.
+Config parse_config(const std::string& toml, const io::Path& origin);
+Config read_config(const io::Path& file);
+std::string to_toml(const Config& config);
+
+}  // namespace imk

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "io/corpus/corpus.hpp"
+#include "io/hash.hpp"
+#include "pipeline/kernels/gram.hpp"
+
+namespace imk {
+
+// Option values as text, by name without the dashes.
+using Settings = std::map<std::string, std::string>;
+
+// The first stage whose stored results an option makes stale. Later stages follow, since their keys build on its key.
+enum class Stage {
+  kIndex,
+  kDataset,  // chooses images and folds, which are part of every later key themselves
+  kExtract,
+  kCluster,
+  kSelect,
+  kTune,
+  kSolve,
+  kJob,  // changes no stored result
+};
+
+enum class CentersFrom { kPooled, kOneVsRest, kUniform };
+enum class SolverKind { kAuto, kGathered, kWorkingSet, kNystrom };
+
+// Written "256" or "256:dense-sift=512".
+template <class T>
+struct PerFeature {
+  T usual{};
+  std::map<std::string, T, std::less<>> special;
+
+  [[nodiscard]] T of(std::string_view feature) const {
+    const auto found = special.find(feature);
+    return found == special.end() ? usual : found->second;
+  }
+};
+
+// Parsed options. Their names, defaults and meanings are in table.cpp. "auto" and "all" are 0.
+struct Options {
+  Settings settings;
+
+  io::CorpusSource corpus;  // without its paths
+  std::size_t limit = 0, min_class_size = 0, folds = 0, seed = 0;
+  double max_skipped = 0;
+
+  std::vector<std::string> features;
+  PerFeature<std::size_t> max_points;
+  std::size_t max_side = 0, max_pixels = 0;
+
+  PerFeature<std::size_t> components, centers, neighbors;
+  PerFeature<double> position_weight, fuzzifier;
+  CentersFrom centers_from = CentersFrom::kPooled;
+  std::size_t cluster_sample = 0, cluster_iterations = 0;
+
+  Kernel kernel;
+  std::vector<double> sigmas, costs;  // ascending
+  bool balance = false;
+  SolverKind solver = SolverKind::kAuto;
+  std::size_t landmarks = 0, tune_sample = 0;
+
+  std::size_t threads = 0;
+  double memory = 0, checkpoint_seconds = 0;
+  bool no_model = false, no_report = false;
+
+  // A digest of the options of one stage.
+  [[nodiscard]] io::Key key(Stage stage) const;
+  // Of every option that says how images are classified.
+  [[nodiscard]] io::Key method_key() const;
+};
+
+// Throws InputError for a bad value or a combination that cannot work.
+Options parse_options(const Settings& settings);
+
+// One Options for each combination of the lists that a sweep takes. The Matching kernel, which has no centers, comes
+// once.
+std::vector<Options> expand_sweep(const Settings& settings);
+
+std::string solver_name(SolverKind solver);
+
+}  // namespace imk

@@ -1,0 +1,187 @@
+#include "pipeline/options/table.hpp"
+
+#include "io/error.hpp"
+#include "io/text.hpp"
+#include "pipeline/options/values.hpp"
+
+namespace imk {
+namespace {
+
+using Text = const std::string&;
+using Parser = std::function<void(Options&, Text)>;
+
+constexpr std::array kPresets{"fast", "paper", "accurate"};
+
+auto count(std::size_t least, const char* zero_word = "") {
+  return [=](Text text) { return parse_count(text, least, zero_word); };
+}
+
+auto real(double least, const char* zero_word = "") {
+  return [=](Text text) { return parse_real(text, least, zero_word); };
+}
+
+template <class T, class Parse>
+Parser into(T Options::*member, Parse parse) {
+  return [=](Options& options, Text text) { options.*member = parse(text); };
+}
+
+template <class T, class Parse>
+Parser into(PerFeature<T> Options::*member, Parse parse) {
+  return [=](Options& options, Text text) {
+    const auto parts = io::split(text, ':');
+    options.*member = {parse(parts[0])};
+    for (const auto& part : std::span(parts).subspan(1)) {
+      const auto sides = io::split(part, '=');
+      if (sides.size() != 2) throw std::invalid_argument("VALUE, or VALUE:FEATURE=VALUE as in 2:dense-sift=4");
+      (options.*member).special[parse_features(sides[0])[0]] = parse(sides[1]);
+    }
+  };
+}
+
+template <class Enum, std::size_t kCount>
+Enum choice(Text text, const std::array<const char*, kCount>& names) {
+  return static_cast<Enum>(parse_choice(text, names));
+}
+
+std::vector<OptionSpec> make_table() {
+  using enum Stage;
+  return {
+      {"preset", "WORD", "fast", kJob, "fast, paper or accurate; other options override it",
+       [](Options& /*options*/, Text text) { parse_choice(text, kPresets); }},
+
+      {"labels", "FILE", "", kIndex, "a sheet of labels and groups, joined on the image's name",
+       [](Options& o, Text text) { o.corpus.labels = text; }},
+      {"path-column", "NAME", "", kIndex, "the sheet's column of paths, if not 'path'",
+       [](Options& o, Text text) { o.corpus.columns.path = text; }},
+      {"label-column", "NAME", "", kIndex, "its column of labels, if not 'label'",
+       [](Options& o, Text text) { o.corpus.columns.label = text; }},
+      {"group-column", "NAME", "", kIndex, "its column of groups, if not 'group'; a group stays in one fold",
+       [](Options& o, Text text) { o.corpus.columns.group = text; }},
+      {"image-root", "DIR", "", kIndex, "where a manifest's paths start, if not beside it",
+       [](Options& o, Text text) { o.corpus.image_root = text; }},
+      {"limit", "N", "all", kIndex, "use a stratified subset; a larger one holds every smaller one",
+       into(&Options::limit, count(2, "all"))},
+      {"min-class-size", "N", "1", kDataset, "drop classes with fewer images",
+       into(&Options::min_class_size, count(0))},
+      {"max-skipped", "SHARE", "0.05", kDataset, "stop if more of the images are unusable",
+       into(&Options::max_skipped, parse_share)},
+      {"folds", "K", "4", kDataset, "folds, where the corpus gives no folds or split", into(&Options::folds, count(2))},
+
+      {"features", "LIST", "jets2", kExtract,
+       "jets, jets2, opponent-jets, sift, dense-sift, patches; a list sums kernels",
+       into(&Options::features, parse_features)},
+      {"max-points", "N", "300", kExtract, "descriptors an image, at most (per feature)",
+       into(&Options::max_points, count(1))},
+      {"max-side", "PIXELS", "640", kExtract, "larger images are shrunk to this", into(&Options::max_side, count(1))},
+      {"max-pixels", "N", "120000000", kExtract, "larger images are skipped before they are decoded",
+       into(&Options::max_pixels, count(1))},
+
+      {"kernel", "WORD", "im", kCluster, "im (Intermediate Matching) or matching",
+       [](Options& o, Text text) {
+         o.kernel.kind = choice<KernelKind>(text, std::array{"im", "matching"});
+       }},
+      {"components", "N", "auto", kCluster, "principal components kept of SIFT and patches (per feature)",
+       into(&Options::components, count(1, "auto"))},
+      {"position-weight", "X", "1", kCluster, "weight of a descriptor's place in the image (per feature)",
+       into(&Options::position_weight, real(0))},
+      {"centers", "N", "256", kCluster, "the paper's virtual local features (per feature)",
+       into(&Options::centers, count(1))},
+      {"centers-from", "WORD", "pooled", kCluster, "pooled, one-vs-rest or uniform",
+       [](Options& o, Text text) {
+         o.centers_from = choice<CentersFrom>(text, std::array{"pooled", "one-vs-rest", "uniform"});
+       }},
+      {"fuzzifier", "X", "auto", kCluster, "of fuzzy c-means; 1 is k-means (per feature)",
+       into(&Options::fuzzifier, real(1, "auto"))},
+      {"cluster-sample", "N", "65536", kCluster, "training descriptors to cluster, or all",
+       into(&Options::cluster_sample, count(1, "all"))},
+      {"cluster-iterations", "N", "30", kCluster, "of fuzzy c-means, at most",
+       into(&Options::cluster_iterations, count(0))},
+      {"seed", "N", "0", kCluster, "of folds, samples and first centers", into(&Options::seed, count(0))},
+
+      {"neighbors", "K", "5", kSelect, "a center selects the mean of this many descriptors (per feature)",
+       into(&Options::neighbors, count(1))},
+      {"local-kernel", "WORD", "gaussian", kSelect, "gaussian, linear or polynomial",
+       [](Options& o, Text text) {
+         o.kernel.local = choice<LocalKernel>(text, std::array{"gaussian", "linear", "polynomial"});
+       }},
+      {"degree", "N", "2", kSelect, "of the polynomial local kernel",
+       [](Options& o, Text text) {
+         if (parse_count(text, 1) > 10) throw std::invalid_argument("a whole number from 1 to 10");
+         o.kernel.degree = static_cast<int>(parse_count(text, 1));
+       }},
+      {"raw-kernel", "", "false", kSelect, "the paper's plain sums instead of means",
+       [](Options& o, Text text) { o.kernel.raw = parse_flag(text); }},
+
+      {"sigma", "LIST", "0.35,0.7,1.4", kTune, "Gaussian widths to try, in typical distances of matched descriptors",
+       [](Options& o, Text text) { o.sigmas = parse_reals(text, 0.001, false); }},
+      {"cost", "LIST", "3,30", kTune, "SVM costs C to try; inf is a hard margin",
+       [](Options& o, Text text) { o.costs = parse_reals(text, 1e-9, true); }},
+      {"balance", "", "false", kTune, "tune and decide for balanced accuracy, for corpora with rare classes",
+       into(&Options::balance, parse_flag)},
+      {"tune-sample", "N", "auto", kTune, "training images on which sigma and C are chosen, at most",
+       into(&Options::tune_sample, count(4, "auto"))},
+
+      {"solver", "WORD", "auto", kSolve, "gathered, working-set (both exact), nystrom, or auto: the first that fits",
+       [](Options& o, Text text) { o.solver = choice<SolverKind>(text, kSolverNames); }},
+      {"landmarks", "N", "auto", kSolve, "of the nystrom solver", into(&Options::landmarks, count(1, "auto"))},
+
+      {"threads", "N", "auto", kJob, "threads a rank; auto is its share of the cores it may use",
+       into(&Options::threads, count(1, "auto"))},
+      {"memory", "SIZE", "auto", kJob, "memory a node, as 16G; auto is the least of the node's, cgroup's and Slurm's",
+       into(&Options::memory, parse_memory)},
+      {"checkpoint-seconds", "S", "20", kJob, "how often unfinished work is stored",
+       into(&Options::checkpoint_seconds, real(0))},
+      {"no-model", "", "false", kJob, "do not train model.h5", into(&Options::no_model, parse_flag)},
+      {"no-report", "", "false", kJob, "do not write report.html", into(&Options::no_report, parse_flag)},
+  };
+}
+
+}  // namespace
+
+const std::vector<OptionSpec>& option_table() {
+  static const std::vector<OptionSpec> table = make_table();
+  return table;
+}
+
+const OptionSpec* find_option(const std::string& name) {
+  const auto& table = option_table();
+  const auto found =
+      std::find_if(table.begin(), table.end(), [&](const OptionSpec& spec) { return spec.name == name; });
+  return found == table.end() ? nullptr : &*found;
+}
+
+Settings preset_settings(const std::string& preset, bool sweep) {
+  std::map<std::string, Settings> presets{
+      {"fast", {}},
+      {"paper",
+       {{"features", "jets"},
+        {"centers", "80"},
+        {"centers-from", "one-vs-rest"},
+        {"cluster-sample", "all"},
+        {"cluster-iterations", "300"},
+        {"neighbors", "1"},
+        {"position-weight", "0"}}},
+      {"accurate",
+       {{"features", "opponent-jets,dense-sift"},
+        {"max-points", "1200:dense-sift=3000"},
+        {"centers", "1024"},
+        {"cluster-iterations", "5"},
+        {"neighbors", "3:dense-sift=10"},
+        {"position-weight", "1:dense-sift=1.5"},
+        {"sigma", "0.5,1"},
+        {"cost", "30"}}},
+  };
+  if (!presets.contains(preset)) throw io::InputError("--preset '{}': expected one of fast, paper, accurate", preset);
+  if (sweep) {
+    presets["paper"]["centers"] = "2,5,10,20,40,80";
+    presets["paper"].insert(
+        {{"kernel", "im,matching"}, {"sigma", "0.125,0.25,0.5,1,2,4,8"}, {"cost", "0.1,1,10,100,1000,10000"}});
+  }
+  Settings settings = presets[preset];
+  for (const auto& other : presets) {
+    for (const auto& setting : other.second) settings.try_emplace(setting.first, find_option(setting.first)->fallback);
+  }
+  return settings;
+}
+
+}  // namespace imk

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "pipeline/options/options.hpp"
+
+namespace imk {
+
+inline constexpr std::array kSolverNames{"auto", "gathered", "working-set", "nystrom"};
+
+// An option is declared once, here. Its flag, config key, help text and staleness all follow.
+struct OptionSpec {
+  std::string name;
+  std::string value_name;  // empty for a flag; FILE, DIR and NAME mark users' own text
+  std::string fallback;    // the value under the default preset
+  Stage stage;
+  std::string help;
+  std::function<void(Options&, const std::string&)> parse;
+
+  [[nodiscard]] bool is_flag() const { return value_name.empty(); }
+  [[nodiscard]] bool is_path() const { return value_name == "FILE" || value_name == "DIR"; }
+  [[nodiscard]] bool is_text() const { return is_path() || value_name == "NAME"; }
+};
+
+const std::vector<OptionSpec>& option_table();
+// Null for an unknown name.
+const OptionSpec* find_option(const std::string& name);
+
+// The value of every option that any preset sets.
+Settings preset_settings(const std::string& preset, bool sweep);
+
+}  // namespace imk

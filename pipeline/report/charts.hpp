@@ -1,0 +1,40 @@
+#pragma once
+
+#include "pipeline/report/svg.hpp"
+
+// Every chart tells its series apart by dash, marker or shade as well as by hue, so that it survives a gray printer.
+namespace imk {
+
+struct Series {
+  std::string name;
+  std::vector<Point> points;
+};
+
+struct LineChart {
+  std::string title, x_title, y_title;
+  std::vector<Series> series;
+  bool log_x = false, log_y = false;
+  bool from_zero = true;  // the y axis
+};
+Drawing draw(const LineChart& chart);
+
+// Horizontal bars: a row for each label, and a panel for each column.
+struct BarColumn {
+  std::string title;
+  std::vector<double> values;
+};
+Drawing draw_bars(const std::vector<std::string>& labels, const std::vector<BarColumn>& columns);
+
+// Two box plots in each row, each from five percentiles or empty.
+Drawing draw_boxes(const std::vector<std::string>& labels, const std::vector<std::vector<double>>& filled,
+                   const std::vector<std::vector<double>>& hollow, const std::string& title);
+
+struct HeatMap {
+  std::string row_title, column_title;
+  std::vector<std::string> rows, columns;
+  std::vector<std::vector<double>> shades;       // from 0, white, to 1, dark
+  std::vector<std::vector<std::string>> values;  // printed in the cells where they fit, and shown on hover
+};
+Drawing draw(const HeatMap& map);
+
+}  // namespace imk

@@ -1,0 +1,55 @@
+#include "pipeline/report/figure.hpp"
+
+#include <fmt/core.h>
+
+#include "io/csv.hpp"
+
+namespace imk {
+
+void Figure::save(const io::Path& folder) const {
+  io::write_text(folder / (name + ".svg"), drawing.svg() + "\n");
+  io::write_text(folder / (name + ".csv"), csv);
+}
+
+std::string to_csv(const std::vector<LineChart>& charts) {
+  std::string csv =
+      fmt::format("panel,series,{},{}\n", io::csv_text(charts[0].x_title), io::csv_text(charts[0].y_title));
+  for (const LineChart& chart : charts) {
+    for (const Series& series : chart.series) {
+      for (const Point point : series.points) {
+        csv += fmt::format("{},{},{:g},{:g}\n", io::csv_text(chart.title), io::csv_text(series.name), point.x, point.y);
+      }
+    }
+  }
+  return csv;
+}
+
+std::string to_csv(const std::string& heading, const std::vector<std::string>& labels,
+                   const std::vector<BarColumn>& columns) {
+  std::string csv = heading;
+  for (const BarColumn& column : columns) csv += "," + io::csv_text(column.title);
+  for (std::size_t r = 0; r < labels.size(); ++r) {
+    csv += "\n" + io::csv_text(labels[r]);
+    for (const BarColumn& column : columns) csv += fmt::format(",{:g}", column.values[r]);
+  }
+  return csv + "\n";
+}
+
+std::string to_csv(const HeatMap& map) {
+  std::string csv = io::csv_text(map.row_title + " \\ " + map.column_title);
+  for (const auto& column : map.columns) csv += "," + io::csv_text(column);
+  for (std::size_t r = 0; r < map.rows.size(); ++r) {
+    csv += "\n" + io::csv_text(map.rows[r]);
+    for (const auto& value : map.values[r]) csv += "," + value;
+  }
+  return csv + "\n";
+}
+
+Figure line_figure(std::string name, std::string title, std::string caption, const std::vector<LineChart>& charts) {
+  std::vector<Drawing> panels;
+  panels.reserve(charts.size());
+  for (const LineChart& chart : charts) panels.push_back(draw(chart));
+  return {std::move(name), std::move(title), std::move(caption), Drawing::grid(panels, 2), to_csv(charts)};
+}
+
+}  // namespace imk

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/files.hpp"
+
+namespace imk {
+
+// Writes scaling.csv, scaling.txt and a plot of each measure into `folder`, and returns the table.
+std::string write_scaling_study(const std::vector<std::string>& runs, const io::Path& folder, bool weak);
+
+}  // namespace imk

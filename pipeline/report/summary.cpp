@@ -1,0 +1,101 @@
+#include "pipeline/report/summary.hpp"
+
+#include <fmt/core.h>
+
+#include <ctime>
+
+#include "io/json.hpp"
+#include "io/text.hpp"
+#include "pipeline/report/sweep_table.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kListedClasses = 40;
+
+std::string class_lines(const io::Json& results) {
+  std::vector<io::Json> classes = results["classes"];
+  std::string text = "\n  recall  images  class\n";
+  if (classes.size() > kListedClasses) {
+    text = fmt::format("\nThe {} of {} classes with the lowest recall:{}", kListedClasses, classes.size(), text);
+    std::stable_sort(classes.begin(), classes.end(),
+                     [](const auto& a, const auto& b) { return a["recall"] < b["recall"]; });
+    classes.resize(kListedClasses);
+  }
+  for (const io::Json& item : classes) {
+    const auto absent = [&](const io::Json& fold) {
+      const io::Json& names = fold["absent_classes"];
+      return std::find(names.begin(), names.end(), item["name"]) != names.end();
+    };
+    const bool flagged = std::any_of(results["folds"].begin(), results["folds"].end(), absent);
+    text += fmt::format("  {:6.3f}  {:6}  {}{}\n", item["recall"].get<double>(), item["support"].get<std::size_t>(),
+                        item["name"].get<std::string>(), flagged ? " (absent from a fold's training images)" : "");
+  }
+  return text;
+}
+
+std::string sweep_lines(const io::RunDirectory& run) {
+  if (!std::filesystem::exists(run.sweep())) return "";
+  std::string text = "One-against-the-rest error, averaged over classes:\n  best on the test folds  nested  setting\n";
+  const SweepTable table(run.sweep());
+  for (const SweepSetting& setting : table.settings) {
+    text += fmt::format("  {:21.2f}% {:6.2f}%  {}\n", 100 * setting.mean_of_best(&SweepRow::error),
+                        100 * setting.mean_of_best(&SweepRow::nested_error), setting.name());
+  }
+  return text + "\nFor the setting that the inner folds preferred:\n";
+}
+
+}  // namespace
+
+std::string stage_summary(const io::RunDirectory& run) {
+  const io::Json timings = io::read_json(run.timings());
+  std::vector<std::string> stages, files;
+  for (const auto& stage : timings["stages"].items()) {
+    const double seconds = stage.value()["seconds"];
+    if (seconds > 0) stages.push_back(stage.key() + " " + io::duration(seconds));
+  }
+  for (const io::Path& file :
+       {run.report(), run.model(), run.sweep(), run.results(), run.predictions(), run.images()}) {
+    if (std::filesystem::exists(file)) files.push_back(file.filename());
+  }
+  return fmt::format("Time {}: {}\nIn {}: {}\n", io::duration(timings["seconds"]), io::join(stages, ", "),
+                     run.root().string(), io::join(files, ", "));
+}
+
+std::string run_summary(const io::RunDirectory& run) {
+  const io::Json results = io::read_json(run.results());
+  const auto number = [&](const char* name) { return results[name].get<double>(); };
+  return sweep_lines(run) +
+         fmt::format(
+             "Accuracy {:.4f}, against a majority baseline of {:.4f}; balanced accuracy {:.4f}, macro F1 {:.4f}\n"
+             "{:.0f} images ({:.0f} skipped) in {} classes, {}, {} solver ({})\n",
+             number("accuracy"), number("majority_baseline"), number("balanced_accuracy"), number("macro_f1"),
+             number("images"), number("skipped"), results["classes"].size(), results.value("protocol", ""),
+             results.value("solver", ""), results["exact"] ? "exact" : "approximate") +
+         class_lines(results) + "\n" + stage_summary(run);
+}
+
+std::string run_status_text(const io::RunDirectory& run) {
+  run.require_run();
+  const io::Json progress = io::read_json_if_sound(run.progress()), results = io::read_json_if_sound(run.results());
+  const std::string activity = progress.is_null() ? "starting" : progress.value("activity", "");
+  std::string state = results.is_null() ? "waiting for its next stage" : "finished";
+  if (activity != "finished") state = "stopped before the end; the same command resumes it";
+  if (io::FolderLock::is_held(run.root())) state = "running";
+  std::string text = fmt::format("{}: {}\n", run.root().string(), state);
+  if (activity != "finished" && !progress.is_null()) {
+    text += fmt::format("  last seen  {}, {:.0f}%, on {} ranks, {} ago\n", activity, 100 * progress.value("done", 0.0),
+                        progress.value("ranks", 0),
+                        io::duration(std::difftime(std::time(nullptr), progress.value("updated", std::time_t{0}))));
+  }
+  const auto count = [&](const char* prefix) { return io::stored_files(run.fits(), prefix).size(); };
+  const auto stored = [](const io::Path& path) { return std::filesystem::exists(path) ? "written" : "none"; };
+  return text + fmt::format(
+                    "  extract    {} shards\n  cluster    {} center sets\n  gram       {} tuned fits\n"
+                    "  evaluate   {} tested folds{}\n  model      {}\n  report     {}\n",
+                    io::stored_files(run.features(), "").size(), count("centers"), count("tuning"), count("decisions"),
+                    results.is_null() ? "" : fmt::format(", accuracy {:.4f}", results.value("accuracy", 0.0)),
+                    stored(run.model()), stored(run.report()));
+}
+
+}  // namespace imk

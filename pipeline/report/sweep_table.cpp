@@ -1,0 +1,70 @@
+#include "pipeline/report/sweep_table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/csv.hpp"
+#include "io/text.hpp"
+
+namespace imk {
+namespace {
+
+// The place of `value`, which is added if it is new.
+template <class T>
+std::size_t place_in(std::vector<T>& values, const T& value) {
+  const auto place = static_cast<std::size_t>(std::find(values.begin(), values.end(), value) - values.begin());
+  if (place == values.size()) values.push_back(value);
+  return place;
+}
+
+}  // namespace
+
+std::string SweepSetting::family() const {
+  if (kernel == "matching") return "Matching";
+  return fmt::format("IM, {}{}", centers_from, neighbors > 1 ? fmt::format(", {} neighbors", neighbors) : "");
+}
+
+std::string SweepSetting::name() const { return family() + (centers > 0 ? fmt::format(", {} centers", centers) : ""); }
+
+const SweepRow& SweepSetting::best(std::size_t label, double sigma) const {
+  const auto rank = [&](const SweepRow& row) {
+    return std::pair(row.label != label || (sigma > 0 && row.sigma != sigma), std::isnan(row.error) ? 2 : row.error);
+  };
+  return *std::min_element(rows.begin(), rows.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+}
+
+double SweepSetting::mean_of_best(double SweepRow::*figure, double sigma) const {
+  double sum = 0;
+  for (std::size_t label = 0; label < classes; ++label) sum += best(label, sigma).*figure;
+  return sum / static_cast<double>(classes);
+}
+
+SweepTable::SweepTable(const io::Path& csv) {
+  const auto lines = io::parse_csv(io::read_text(csv), ',');
+  for (const io::CsvRow& line : std::span(lines).subspan(1)) {
+    const auto& cells = line.cells;
+    const auto number = [&](std::size_t column) { return io::parse_number(cells.at(column)).value_or(NAN); };
+    const std::string key = io::join({cells.begin(), cells.begin() + 4}, ",");
+    if (settings.empty() || settings.back().key != key)
+      settings.push_back({key, cells[0], cells[1], number(2), number(3)});
+    place_in(sigmas, number(4));
+    settings.back().rows.push_back(
+        {number(4), number(6), number(8), number(10), number(11), place_in(classes, cells[7])});
+    settings.back().classes = classes.size();
+  }
+}
+
+std::vector<const SweepSetting*> SweepTable::largest() const {
+  std::vector<std::string> families;
+  std::vector<const SweepSetting*> chosen;
+  for (const SweepSetting& setting : settings) {
+    const std::size_t place = place_in(families, setting.family());
+    if (place == chosen.size()) chosen.push_back(&setting);
+    if (setting.centers > chosen[place]->centers) chosen[place] = &setting;
+  }
+  return chosen;
+}
+
+}  // namespace imk

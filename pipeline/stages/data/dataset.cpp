@@ -1,0 +1,172 @@
+#include "pipeline/stages/data/dataset.hpp"
+
+#include <map>
+#include <set>
+#include <unordered_set>
+
+#include "io/error.hpp"
+#include "io/text.hpp"
+
+namespace imk {
+namespace {
+
+bool usable(const io::Entry& entry) { return !entry.label.empty() && entry.problem.empty(); }
+
+void choose_classes(const io::Entries& entries, const Options& options, Dataset& dataset) {
+  std::map<std::string, std::size_t> sizes;
+  for (const io::Entry& entry : entries) {
+    if (usable(entry)) ++sizes[entry.label];
+  }
+  for (const auto& [name, size] : sizes) {
+    (size < options.min_class_size ? dataset.dropped_classes : dataset.classes).push_back(name);
+  }
+  if (dataset.classes.size() >= 2) return;
+  if (sizes.size() >= 2) {
+    throw io::InputError("fewer than two classes have {} images; lower --min-class-size", options.min_class_size);
+  }
+  throw io::InputError(
+      "the corpus has {}; a classifier needs two or more. Give the folder that holds a subfolder for "
+      "each class, a manifest with a label column, or --labels",
+      sizes.empty() ? "no usable labelled image" : "only one class, '" + sizes.begin()->first + "'");
+}
+
+void take_given_folds(const io::Entries& entries, Dataset& dataset) {
+  std::map<int, int> numbers;
+  for (const std::size_t i : dataset.entries) {
+    const io::Entry& entry = entries[i];
+    const bool split = dataset.protocol == Protocol::kSplit;
+    if (split ? entry.split == io::Split::kNone : entry.fold < 0) {
+      throw io::InputError("{} has no {}, while other images do; give one to all images or to none", entry.path,
+                           split ? "split" : "fold");
+    }
+    dataset.folds.push_back(split ? (entry.split == io::Split::kTest ? 0 : -1) : entry.fold);
+    numbers[dataset.folds.back()] = dataset.folds.back();
+  }
+  if (numbers.size() < 2) {
+    throw io::InputError("all images are in one {}; give both training and held-out images, or drop that column",
+                         dataset.protocol == Protocol::kSplit ? "side of the split" : "fold");
+  }
+  for (auto& [given, number] : numbers) number = given < 0 ? -1 : static_cast<int>(dataset.fold_count++);
+  for (int& fold : dataset.folds) fold = numbers[fold];
+}
+
+void draw_folds(const Options& options, Dataset& dataset) {
+  const std::size_t units = std::unordered_set(dataset.units.begin(), dataset.units.end()).size();
+  if (units < options.folds) {
+    throw io::InputError("{} folds need at least as many {}, and the corpus has {}; {}", options.folds,
+                         dataset.protocol == Protocol::kGrouped ? "groups" : "different images", units,
+                         units < 2 ? "add more" : fmt::format("add more, or use --folds {}", units));
+  }
+  dataset.fold_count = options.folds;
+  dataset.folds = stratified_folds(dataset.labels, dataset.units, options.folds, options.seed);
+}
+
+}  // namespace
+
+Indices Dataset::corpus_order(const Indices& images) const {
+  Indices order = first_indices(images.size());
+  std::sort(order.begin(), order.end(), [&](auto a, auto b) { return entries[images[a]] < entries[images[b]]; });
+  return order;
+}
+
+Dataset make_dataset(const io::Entries& entries, const Options& options) {
+  Dataset dataset;
+  choose_classes(entries, options, dataset);
+  const auto& classes = dataset.classes;
+  std::vector<std::tuple<std::uint64_t, int, std::size_t>> order;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const auto found = std::lower_bound(classes.begin(), classes.end(), entries[i].label);
+    if (!usable(entries[i]) || found == classes.end() || *found != entries[i].label) continue;
+    order.emplace_back(entries[i].content == 0 ? i + 1 : entries[i].content, found - classes.begin(), i);
+  }
+  std::sort(order.begin(), order.end());
+  std::vector<std::uint64_t> groups;
+  for (const auto& [content, label, i] : order) {
+    const io::Entry& entry = entries[i];
+    dataset.contents.push_back(content);
+    dataset.labels.push_back(label);
+    dataset.entries.push_back(i);
+    groups.push_back(entry.group.empty() ? 0 : io::Key().with(entry.group).value());
+    if (!entry.group.empty()) dataset.protocol = std::max(dataset.protocol, Protocol::kGrouped);
+    if (entry.fold >= 0) dataset.protocol = std::max(dataset.protocol, Protocol::kGivenFolds);
+    if (entry.split != io::Split::kNone) dataset.protocol = Protocol::kSplit;
+  }
+  dataset.units = units_of(groups, dataset.contents);
+  if (dataset.protocol >= Protocol::kGivenFolds) {
+    take_given_folds(entries, dataset);
+  } else {
+    draw_folds(options, dataset);
+  }
+  return dataset;
+}
+
+std::vector<std::string> dataset_warnings(const io::Entries& entries, const Dataset& dataset, const Options& options) {
+  std::vector<std::string> unusable, relabelled, crossing, look_alikes, absent, warnings;
+  for (const io::Entry& entry : entries) {
+    if (!entry.label.empty() && !entry.problem.empty())
+      unusable.push_back(fmt::format("{} ({})", entry.path, entry.problem));
+  }
+  std::vector<std::set<int>> class_folds(dataset.classes.size());
+  std::map<std::string_view, int> group_folds;
+  std::set<std::string> split_groups;
+  for (std::size_t i = 0; i < dataset.size(); ++i) {
+    const io::Entry& entry = entries[dataset.entries[i]];
+    if (!entry.group.empty() &&
+        group_folds.try_emplace(entry.group, dataset.folds[i]).first->second != dataset.folds[i]) {
+      split_groups.insert(entry.group);
+    }
+    class_folds[dataset.labels[i]].insert(dataset.folds[i]);
+    if (i == 0 || dataset.contents[i] != dataset.contents[i - 1]) continue;
+    const std::string pair = entries[dataset.entries[i - 1]].path + " = " + entry.path;
+    if (dataset.labels[i] != dataset.labels[i - 1]) relabelled.push_back(pair);
+    if (dataset.folds[i] != dataset.folds[i - 1]) crossing.push_back(pair);
+  }
+  std::map<std::string, std::string> spellings;
+  for (const auto& name : dataset.classes) {
+    const auto [first, fresh] = spellings.try_emplace(io::lowercase(name), name);
+    if (!fresh) look_alikes.push_back(first->second + " and " + name);
+  }
+  for (std::size_t c = 0; c < class_folds.size(); ++c) {
+    if (class_folds[c].size() == 1 && !class_folds[c].contains(-1)) absent.push_back(dataset.classes[c]);
+  }
+  const auto report = [&](const std::vector<std::string>& cases, const std::string& what) {
+    if (!cases.empty()) warnings.push_back(fmt::format("{} ({}): {}", what, cases.size(), io::some_of(cases)));
+  };
+  report(unusable, "skipped images");
+  report(absent, "classes are absent from a fold's training images, and count as missed there");
+  report(relabelled, "identical copies have different labels");
+  report(crossing, "identical copies lie across the given split or folds, which flatters accuracy");
+  report({split_groups.begin(), split_groups.end()},
+         "groups lie across the given split or folds, which flatters accuracy");
+  report(look_alikes, "classes differ only in capitals, and are kept apart");
+  if (!dataset.dropped_classes.empty()) {
+    warnings.push_back(fmt::format("dropped classes with fewer than {} images: {}", options.min_class_size,
+                                   io::some_of(dataset.dropped_classes, 50)));
+  }
+  return warnings;
+}
+
+std::string too_many_skipped(const io::Entries& entries, const Options& options) {
+  std::size_t labelled = 0;
+  std::vector<std::string> skipped;
+  for (const io::Entry& entry : entries) {
+    if (entry.label.empty()) continue;
+    ++labelled;
+    if (!entry.problem.empty()) skipped.push_back(fmt::format("{} ({})", entry.path, entry.problem));
+  }
+  if (static_cast<double>(skipped.size()) <= options.max_skipped * static_cast<double>(labelled) + 1e-9) return "";
+  return fmt::format(
+      "{} of {} images were skipped, more than --max-skipped {:g} allows: {}. Mend them{}, or raise "
+      "--max-skipped",
+      skipped.size(), labelled, options.max_skipped, io::some_of(skipped, 3),
+      skipped.size() == labelled ? " (is --image-root needed?)" : "");
+}
+
+std::string protocol_name(const Dataset& dataset) {
+  if (dataset.protocol == Protocol::kSplit) return "given train/test split";
+  if (dataset.protocol == Protocol::kGivenFolds) return fmt::format("{} given folds", dataset.fold_count);
+  return fmt::format("stratified {}-fold{}", dataset.fold_count,
+                     dataset.protocol == Protocol::kGrouped ? " by group" : "");
+}
+
+}  // namespace imk

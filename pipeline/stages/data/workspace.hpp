@@ -1,0 +1,22 @@
+#pragma once
+
+#include "io/run_directory.hpp"
+#include "pipeline/stages/data/dataset.hpp"
+
+namespace imk {
+
+// A run once its features are extracted: what every fit works from.
+struct Workspace {
+  Job& job;
+  io::RunDirectory run;
+  io::Entries entries;
+  FeatureStore store;
+  Dataset dataset;
+
+  [[nodiscard]] Contents contents(const Indices& images) const { return pick(dataset.contents, images); }
+  [[nodiscard]] std::vector<int> labels(const Indices& images) const { return pick(dataset.labels, images); }
+  [[nodiscard]] const io::Entry& entry(std::size_t image) const { return entries[dataset.entries[image]]; }
+  [[nodiscard]] std::size_t class_count() const { return dataset.classes.size(); }
+};
+
+}  // namespace imk

@@ -1,0 +1,132 @@
+#include "pipeline/stages/fitting/clustering.hpp"
+
+#include "pipeline/cluster/fuzzifier.hpp"
+#include "pipeline/cluster/fuzzy_c_means.hpp"
+#include "pipeline/cluster/seeding.hpp"
+#include "pipeline/stages/runtime/progress.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kLeastSeedPool = 4096, kSeedPoolPerCenter = 8;
+constexpr std::size_t kCentersPerMerge = 100;  // up to one merged center in this many is chance
+constexpr int kRetreats = 3;                   // of an automatic fuzzifier, the last one to k-means
+
+}  // namespace
+
+std::size_t center_set_count(const Options& options, std::size_t classes) {
+  const bool own = options.kernel.kind == KernelKind::kIntermediate && options.centers_from == CentersFrom::kOneVsRest;
+  return own ? classes : 1;
+}
+
+Clustering::Clustering(const Workspace& workspace, const Options& options, const Indices& train, Journal& journal)
+    : workspace_(workspace),
+      options_(options),
+      train_(train),
+      journal_(journal),
+      types_(workspace.store.describer().types()) {
+  auto raw = sample_descriptors(workspace, train, options.cluster_sample, options.seed);
+  for (std::size_t f = 0; f < types_.size(); ++f) {
+    const FeatureType& type = types_[f];
+    const std::size_t components = options.components.of(type.name);
+    const double position_weight = type.describe == nullptr ? 0 : options.position_weight.of(type.name);
+    blank_.push_back({fit_normalization(raw[f].local, type.scaling, components == 0 ? type.components : components,
+                                        position_weight, workspace.job.reduction())});
+  }
+  if (center_set_count(options, workspace.class_count()) == 1) pooled_ = normalized(std::move(raw));
+}
+
+std::vector<SpreadRows> Clustering::normalized(std::vector<SpreadRows> raw) const {
+  for (std::size_t f = 0; f < raw.size(); ++f) {
+    Matrix rows;
+    blank_[f].normalization.apply(raw[f].local, rows);
+    raw[f].local = std::move(rows);
+  }
+  return raw;
+}
+
+CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
+  CenterSet fitted = blank_;
+  if (options_.kernel.kind == KernelKind::kMatching) return fitted;
+  if (options_.centers_from == CentersFrom::kUniform) {
+    add_uniform_centers(fitted);
+    return fitted;
+  }
+  // One-vs-rest takes half of the centers from the class's own images, and half from the rest.
+  std::vector<Indices> sides(2);
+  for (const std::size_t image : train_) {
+    sides[pooled_.empty() && static_cast<std::size_t>(workspace_.dataset.labels[image]) == set ? 1 : 0].push_back(
+        image);
+  }
+  std::erase_if(sides, [](const Indices& side) { return side.empty(); });
+  for (std::size_t side = 0; side < sides.size(); ++side) {
+    std::vector<SpreadRows> own;
+    if (pooled_.empty())
+      own = normalized(sample_descriptors(workspace_, sides[side], options_.cluster_sample, options_.seed));
+    for (std::size_t f = 0; f < types_.size(); ++f) {
+      const std::size_t count = mpi::even_share(options_.centers.of(types_[f].name), side, sides.size()).size();
+      if (count > 0) add_clusters((own.empty() ? pooled_ : own)[f], f, count, key.with(side, f), fitted[f]);
+    }
+  }
+  return fitted;
+}
+
+void Clustering::add_uniform_centers(CenterSet& set) {
+  const Encoder encoder(options_, types_, blank_);
+  for (std::size_t f = 0; f < types_.size(); ++f) {
+    const std::size_t d = encoder.dimension(f);
+    std::vector<double> extremes(2 * d, -HUGE_VAL);  // the largest -x in each dimension, then the largest x
+    std::mutex mutex;
+    visit_images(workspace_, "bounding descriptors", train_, [&](std::size_t /*position*/, const StoredImage& image) {
+      const Matrix& rows = encoder.normalized(image, f);
+      const std::lock_guard lock(mutex);
+      for (std::size_t i = 0; i < rows.values.size(); ++i) {
+        extremes[i % d] = std::max<double>(extremes[i % d], -rows.values[i]);
+        extremes[d + i % d] = std::max<double>(extremes[d + i % d], rows.values[i]);
+      }
+    });
+    workspace_.job.world.max(extremes);
+    for (std::size_t k = 0; k < d; ++k) extremes[k] = -extremes[k];
+    set[f].centers = uniform_centers(std::span(extremes).first(d), std::span(extremes).last(d),
+                                     options_.centers.of(types_[f].name), options_.seed);
+  }
+}
+
+void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, std::size_t count, const io::Key& key,
+                              Vocabulary& to) {
+  Job& job = workspace_.job;
+  const Matrix pool = gather_some(job.world, rows, std::max(kLeastSeedPool, kSeedPoolPerCenter * count));
+  const Matrix seeds = seed_centers(pool, count, options_.seed);
+  const double bound = collapse_fuzzifier(pool), given = options_.fuzzifier.of(types_[feature].name);
+  FuzzyCMeansOptions settings{given > 0 ? given : safe_fuzzifier(bound), options_.cluster_iterations};
+  FuzzyCMeansState state;
+  std::size_t merged = 0;
+  for (int retreat = 0;; ++retreat) {
+    const io::Key attempt = key.with(retreat);
+    state = {seeds};
+    journal_.restore(attempt, state);
+    Progress progress(job, "clustering", settings.max_iterations);
+    fuzzy_c_means(rows.local, state, settings, job.reduction(), [&] {
+      progress.show(static_cast<std::int64_t>(state.movements.size()));
+      journal_.save(attempt, state);
+    });
+    merged = merged_centers(seeds, state.centers);
+    if (given > 0 || merged <= count / kCentersPerMerge || retreat == kRetreats) break;
+    settings.fuzzifier = retreat + 1 == kRetreats ? 1 : (1 + settings.fuzzifier) / 2;
+  }
+  if (given > 1 && (merged > count / kCentersPerMerge || (given > bound && count > 1)) &&
+      !std::exchange(warned_, true)) {
+    job.warn(
+        fmt::format("--fuzzifier {} merges centers of {}, which costs accuracy: {} of {} lie on another so far{}. "
+                    "Use --fuzzifier {:.4g} or auto",
+                    given, types_[feature].name, merged, count,
+                    given > bound ? fmt::format(", and above {:.3g} all tend to one point", bound) : "",
+                    std::min(safe_fuzzifier(bound), (1 + given) / 2)));
+  }
+  to.centers.values.insert(to.centers.values.end(), state.centers.values.begin(), state.centers.values.end());
+  to.centers.reshape(to.centers.rows + count, pool.columns);
+  to.fuzzifier = settings.fuzzifier;
+  to.movements = state.movements;
+}
+
+}  // namespace imk

@@ -1,0 +1,155 @@
+#include "pipeline/stages/fitting/fit.hpp"
+
+#include "pipeline/stages/fitting/solvers.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kSampledPerClass = 6;  // at least: two for each inner fold
+
+}  // namespace
+
+Fit::Fit(const Workspace& workspace, Options options, const Plan& plan, Partition partition, std::string name)
+    : workspace_(workspace),
+      options_(std::move(options)),
+      plan_(plan),
+      partition_(std::move(partition)),
+      name_(std::move(name)),
+      key_(workspace.store.describer().key().with(options_.key(Stage::kCluster), workspace.contents(partition_.train))),
+      sets_(center_set_count(options_, workspace.class_count())) {}
+
+Journal& Fit::journal() {
+  workspace_.job.activity = name_;
+  if (!journal_) journal_ = std::make_unique<Journal>(workspace_.job, workspace_.run.checkpoints() / key_.hex());
+  return *journal_;
+}
+
+io::Key Fit::center_key(std::size_t set) const {
+  return sets_ == 1 ? key_ : key_.with(workspace_.labels(partition_.train), set);
+}
+
+io::Key Fit::labelled_key() const {
+  return key_.with(options_.key(Stage::kSelect), workspace_.labels(partition_.train), workspace_.class_count());
+}
+
+io::Key Fit::tuning_key() const {
+  const Indices sample = tuning_sample();
+  return labelled_key().with(options_.key(Stage::kTune), workspace_.contents(sample),
+                             pick(workspace_.dataset.units, sample));
+}
+
+io::Key Fit::solution_key() {
+  io::Key key =
+      labelled_key().with(tuning().cost, plan_.solver, plan_.solver == SolverKind::kNystrom ? plan_.landmarks : 0);
+  for (std::size_t set = 0; set < sets_; ++set) key = key.with(key_of(tuning().terms(set)));
+  return key;
+}
+
+Indices Fit::classes_of(std::size_t set) const {
+  return sets_ == 1 ? first_indices(workspace_.class_count()) : Indices{set};
+}
+
+Indices Fit::sample_of(const Indices& images, std::size_t size) const {
+  return pick(images, stratified_sample(workspace_.labels(images), workspace_.contents(images), size, kSampledPerClass,
+                                        options_.seed));
+}
+
+const std::vector<CenterSet>& Fit::centers() {
+  const auto timer = workspace_.job.time("cluster");
+  std::optional<Clustering> clustering;
+  for (std::size_t set = centers_.size(); set < sets_; ++set) {
+    centers_.push_back(stored_record(workspace_.job, workspace_.run.fits(), "centers", center_key(set), [&] {
+      if (!clustering) clustering.emplace(workspace_, options_, partition_.train, journal());
+      return clustering->fit(set, center_key(set));
+    }));
+  }
+  return centers_;
+}
+
+BlockSource& Fit::source(std::size_t set) {
+  Journal& checkpoints = journal();
+  if (!source_ || source_set_ != set) {
+    source_.reset();
+    source_ = std::make_unique<BlockSource>(workspace_,
+                                            Encoder(options_, workspace_.store.describer().types(), centers()[set]),
+                                            center_key(set).with(options_.key(Stage::kSelect)), checkpoints);
+    source_set_ = set;
+  }
+  return *source_;
+}
+
+Tuning Fit::tune(CrossValidation* validation) {
+  const Indices sample = tuning_sample();
+  const Grid grid(options_, workspace_.store.feature_count());
+  Tuning tuning{.weights = grid.weightings[0], .sigma = grid.sigmas[0], .cost = grid.costs[0], .images = sample.size()};
+  for (std::size_t set = 0; set < sets_; ++set) {
+    BlockSource& blocks = source(set);
+    const Encoded items = blocks.gather(sample);
+    auto& distances = tuning.distances.emplace_back();
+    for (std::size_t f = 0; f < items.features.size(); ++f) {
+      const auto timer = workspace_.job.time("select");
+      distances.push_back(matched_distance(options_.kernel.kind, items.features[f], blocks.encoder().dimension(f)));
+    }
+    if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
+  }
+  if (validation != nullptr) validation->choose(tuning);
+  return tuning;
+}
+
+const Tuning& Fit::tuning() {
+  if (tuning_) return *tuning_;
+  const bool validated = needs_inner_folds(options_, workspace_.store.feature_count());
+  tuning_ = stored_record(workspace_.job, workspace_.run.fits(), "tuning", tuning_key().with(validated), [&] {
+    if (!validated) return tune(nullptr);
+    CrossValidation validation(workspace_, options_, tuning_sample(), {});
+    return tune(&validation);
+  });
+  return *tuning_;
+}
+
+void Fit::store_blocks() {
+  const bool solved =
+      workspace_.job.world.any(std::filesystem::exists(record_path(workspace_.run.fits(), "svms", solution_key())));
+  if (solved || plan_.solver != SolverKind::kGathered) return;
+  for (std::size_t set = 0; set < sets_; ++set) {
+    const GatheredGram blocks(source(set), partition_.train, tuning().terms(set));
+    journal().flush();
+  }
+}
+
+const std::vector<Machines>& Fit::machines() {
+  if (!machines_.empty()) return machines_;
+  machines_ = stored_record(workspace_.job, workspace_.run.fits(), "svms", solution_key(), [&] {
+    std::vector<Machines> solved;
+    for (std::size_t set = 0; set < sets_; ++set) {
+      const SvmProblem problem{workspace_.dataset, partition_.train, classes_of(set), tuning().terms(set),
+                               tuning().cost,      plan_.landmarks,  options_.seed,   plan_.spare_memory};
+      solved.push_back(solver_for(plan_.solver)(source(set), problem));
+    }
+    return solved;
+  });
+  return machines_;
+}
+
+const Matrix& Fit::decisions() {
+  if (decisions_) return *decisions_;
+  const io::Key key = solution_key().with(workspace_.contents(partition_.test));
+  decisions_ = stored_record(workspace_.job, workspace_.run.fits(), "decisions", key, [&] {
+    Matrix all(partition_.test.size(), workspace_.class_count());
+    for (std::size_t set = 0; set < sets_; ++set) {
+      const Machines& own = machines()[set];
+      place_columns(source(set).decide(partition_.test, partition_.train, tuning().terms(set), own), own.classes, all);
+    }
+    return all;
+  });
+  return *decisions_;
+}
+
+void Fit::release(bool finished) {
+  source_.reset();
+  if (finished) journal().discard();
+  journal_.reset();
+  workspace_.job.activity.clear();
+}
+
+}  // namespace imk

@@ -1,0 +1,58 @@
+#include "pipeline/stages/fitting/machines.hpp"
+
+#include <algorithm>
+
+#include "pipeline/arrays/multiply.hpp"
+
+namespace imk {
+namespace {
+
+// Support vectors whose terms are added in single precision, before the sum continues in double.
+constexpr std::size_t kSupportRun = 768;
+
+}  // namespace
+
+Machines merge_svms(const Indices& classes, const std::vector<Svm>& svms) {
+  Machines machines{classes};
+  Indices& support = machines.support;
+  for (const Svm& svm : svms) support.insert(support.end(), svm.support.begin(), svm.support.end());
+  std::sort(support.begin(), support.end());
+  support.erase(std::unique(support.begin(), support.end()), support.end());
+  machines.coefficients = Matrix(svms.size(), support.size());
+  for (std::size_t c = 0; c < svms.size(); ++c) {
+    machines.biases.push_back(static_cast<float>(svms[c].bias));
+    for (std::size_t i = 0; i < svms[c].support.size(); ++i) {
+      const auto column = std::lower_bound(support.begin(), support.end(), svms[c].support[i]) - support.begin();
+      machines.coefficients.at(c)[column] = static_cast<float>(svms[c].coefficients[i]);
+    }
+  }
+  return machines;
+}
+
+Matrix decision_values(const Encoder& encoder, const KernelTerms& terms, const Machines& machines,
+                       const Encoded& support, const Encoded& batch) {
+  const std::size_t classes = machines.classes.size(), images = batch.size();
+  std::vector<double> sums(classes * images);
+  std::vector<float> part(sums.size());
+  for (std::size_t first = 0; first < support.size(); first += kSupportRun) {
+    const mpi::Range run{first, std::min(support.size(), first + kSupportRun)};
+    const auto kernel = encoder.block(terms, support, run, batch, {0, images});
+    multiply({classes, run.size(), images, machines.coefficients.at(0) + first, support.size(), 1, kernel.data(),
+              images, part.data(), images});
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += part[i];
+  }
+  Matrix values(images, classes);
+  for (std::size_t i = 0; i < images; ++i) {
+    for (std::size_t c = 0; c < classes; ++c)
+      values.at(i)[c] = static_cast<float>(sums[c * images + i] + machines.biases[c]);
+  }
+  return values;
+}
+
+void place_columns(const Matrix& values, const Indices& classes, Matrix& all) {
+  for (std::size_t r = 0; r < values.rows; ++r) {
+    for (std::size_t c = 0; c < classes.size(); ++c) all.at(r)[classes[c]] = values.at(r)[c];
+  }
+}
+
+}  // namespace imk

@@ -1,0 +1,111 @@
+#include "io/text.hpp"
+#include "pipeline/stages/fitting/gathered_gram.hpp"
+#include "pipeline/stages/fitting/solvers.hpp"
+#include "pipeline/stages/runtime/tasks.hpp"
+#include "pipeline/svm/active_set.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kFirstActiveSet = 1500;
+
+// One thread computes the Gram matrix of one class's active set, and solves it.
+Svm solve_active_set(BlockSource& source, const SvmProblem& problem, const Encoded& items, const Indices& members,
+                     int label) {
+  std::vector<GramCell> cells(PrecomputedGram::cells_for(members.size()));
+  const PrecomputedGram gram(cells, members.size());
+  for (const GramTile& tile : lower_tiles(members.size(), KernelKind::kIntermediate)) {
+    const auto timer = source.job().time("gram");
+    const auto block = source.encoder().block(problem.terms, items, tile.rows, items, tile.columns, tile.diagonal());
+    gram.set_block(tile.rows.first, tile.columns.first, tile.rows.size(), tile.columns.size(), block.data());
+    stop_if_asked();
+  }
+  const auto labels = pick(problem.dataset.labels, pick(problem.train, members));
+  Svm svm = train_one_against_rest(gram, first_indices(members.size()), labels, label, std::span(&problem.cost, 1))[0];
+  svm.support = pick(members, svm.support);
+  return svm;
+}
+
+// `open` holds the positions in `sets` that are not optimal yet.
+std::vector<Svm> solve_round(BlockSource& source, const SvmProblem& problem, const std::vector<ActiveSet>& sets,
+                             const Indices& open, const io::Key& key) {
+  Indices all;
+  Tasks tasks{"active sets"};
+  std::size_t largest = 0;
+  for (const std::size_t c : open) {
+    all.insert(all.end(), sets[c].members.begin(), sets[c].members.end());
+    tasks.costs.push_back(std::pow(static_cast<double>(sets[c].members.size()), 2));
+    largest = std::max(largest, sets[c].members.size());
+  }
+  std::sort(all.begin(), all.end());
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+
+  double room = problem.spare_memory;
+  for (const KernelTerm& term : problem.terms) {
+    room -= static_cast<double>(all.size() * source.encoder().item_floats(term.feature, 0) * sizeof(float));
+  }
+  if (room < active_set_bytes(largest)) {
+    throw io::InputError(
+        "the exact solver's active set has grown to {} images, which needs {} more a node than --memory "
+        "leaves; give more --memory, or use --solver nystrom",
+        largest, io::byte_size(active_set_bytes(largest) - room));
+  }
+  tasks.at_once_per_node = static_cast<std::size_t>(room / active_set_bytes(largest));
+  source.job().note(fmt::format("{}, round {}: {} classes open, largest active set {}, {} images in all",
+                                source.job().activity, sets[open[0]].rounds + 1, open.size(), largest, all.size()));
+
+  const Encoded items = source.gather(pick(problem.train, all));
+  return map_tasks<Svm>(source.job(), tasks, [&](std::size_t task) {
+    const Indices& members = sets[open[task]].members;
+    const auto label = static_cast<int>(problem.classes[open[task]]);
+    return source.journal().remember(key.with(label, members), [&] {
+      Indices places;
+      for (const std::size_t member : members)
+        places.push_back(std::lower_bound(all.begin(), all.end(), member) - all.begin());
+      return solve_active_set(source, problem, items.subset(places), members, label);
+    });
+  });
+}
+
+}  // namespace
+
+double active_set_bytes(std::size_t members) {
+  return static_cast<double>(PrecomputedGram::cells_for(members) * sizeof(GramCell)) + svm_cache_bytes(members);
+}
+
+Machines solve_working_set(BlockSource& source, const SvmProblem& problem) {
+  const auto timer = source.job().time("svm");
+  const std::vector<int> labels = problem.labels();
+  const io::Key key = source.key(problem.train, problem.terms).with(labels, problem.cost, "working-set");
+  std::vector<ActiveSet> sets;
+  for (const std::size_t label : problem.classes) {
+    const std::size_t size = std::clamp<std::size_t>(labels.size() / 4, 6, kFirstActiveSet);
+    sets.push_back(ActiveSet::start(labels, static_cast<int>(label), size));
+  }
+  source.journal().restore(key, sets);
+  while (true) {
+    Indices open = first_indices(sets.size());
+    std::erase_if(open, [&](std::size_t c) { return sets[c].optimal; });
+    if (open.empty()) break;
+    const std::vector<Svm> svms = solve_round(source, problem, sets, open, key);
+    // The open classes share one pass over the training images.
+    const Machines machines = problem.machines(pick(problem.classes, open), svms);
+    const Matrix decisions = source.decide(problem.train, problem.train, problem.terms, machines);
+    std::vector<float> margins(labels.size());
+    for (std::size_t c = 0; c < open.size(); ++c) {
+      for (std::size_t i = 0; i < labels.size(); ++i) {
+        margins[i] =
+            static_cast<std::size_t>(labels[i]) == machines.classes[c] ? decisions.at(i)[c] : -decisions.at(i)[c];
+      }
+      sets[open[c]].svm = svms[c];
+      sets[open[c]].update(margins);
+    }
+    source.journal().save(key, sets);
+  }
+  std::vector<Svm> svms;
+  svms.reserve(sets.size());
+  for (const ActiveSet& set : sets) svms.push_back(set.svm);
+  return problem.machines(problem.classes, svms);
+}
+
+}  // namespace imk

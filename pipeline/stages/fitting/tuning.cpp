@@ -1,0 +1,156 @@
+#include "pipeline/stages/fitting/tuning.hpp"
+
+#include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/stages/runtime/tasks.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kInnerFolds = 3;
+constexpr double kFavor = 3;  // of one feature type over each other, in the weightings after the even one
+
+}  // namespace
+
+void refuse_hard_margin(const std::string& class_name) {
+  throw io::InputError(
+      "--cost inf: class '{}' cannot be separated from the rest, so it has no hard margin. Give a "
+      "finite --cost, or try more --centers or a smaller --sigma, and look for one image under two labels",
+      class_name);
+}
+
+Grid::Grid(const Options& options, std::size_t features) : sigmas(options.sigmas), costs(options.costs) {
+  const auto count = static_cast<double>(features);
+  weightings.emplace_back(features, 1 / count);
+  for (std::size_t f = 0; features > 1 && f < features; ++f) {
+    weightings.emplace_back(features, 1 / (count - 1 + kFavor))[f] *= kFavor;
+  }
+}
+
+KernelTerms Grid::layers(const std::vector<double>& distances) const {
+  KernelTerms terms;
+  for (std::size_t f = 0; f < distances.size(); ++f) {
+    for (double& sigma : terms.emplace_back(KernelTerm{f, sigmas, 1, f * sigmas.size()}).sigmas) sigma *= distances[f];
+  }
+  return terms;
+}
+
+LayerMix Grid::mix(std::size_t weighting, std::size_t sigma) const {
+  LayerMix mix;
+  for (const double weight : weightings[weighting]) mix.emplace_back(mix.size() * sigmas.size() + sigma, weight);
+  return mix;
+}
+
+KernelTerms Tuning::terms(std::size_t set) const {
+  KernelTerms terms;
+  for (std::size_t f = 0; f < weights.size(); ++f) terms.push_back({f, {sigma * distances[set][f]}, weights[f]});
+  return terms;
+}
+
+CrossValidation::CrossValidation(const Workspace& workspace, const Options& options, const Indices& sample,
+                                 const Indices& outside)
+    : workspace_(workspace),
+      options_(options),
+      grid_(options, workspace.store.feature_count()),
+      images_(sample),
+      sample_size_(sample.size()),
+      inseparable_(grid_.size()) {
+  const auto folds =
+      stratified_folds(workspace.labels(sample), pick(workspace.dataset.units, sample), kInnerFolds, options.seed + 1);
+  for (std::size_t fold = 0; fold < kInnerFolds; ++fold) partitions_.push_back(hold_out(folds, static_cast<int>(fold)));
+  Partition& outer = partitions_.emplace_back(Partition{first_indices(sample.size())});
+  for (const std::size_t image : outside) {
+    outer.test.push_back(images_.size());
+    images_.push_back(image);
+  }
+  std::erase_if(partitions_, [](const Partition& partition) { return partition.test.empty(); });
+  labels_ = workspace.labels(images_);
+  decisions_.assign(grid_.size(), Matrix(images_.size(), workspace.class_count()));
+}
+
+void CrossValidation::add(BlockSource& source, const Indices& classes, const std::vector<double>& distances) {
+  Job& job = workspace_.job;
+  const KernelTerms terms = grid_.layers(distances);
+  GatheredGram layers(source, images_, terms);
+  const auto timer = job.time("svm");
+  const io::Key key = source.key(images_, terms).with(labels_, grid_.costs);
+  Tasks tasks{"tuning"};
+  for (const Partition& partition : partitions_) {
+    for (const std::size_t label : classes) {
+      const auto own = std::count(labels_.begin(), labels_.end(), label);
+      tasks.costs.push_back(static_cast<double>(partition.train.size()) * std::sqrt(static_cast<double>(own) + 1));
+    }
+  }
+  for (std::size_t point = 0; point < grid_.size(); point += grid_.costs.size()) {
+    const std::size_t pair = point / grid_.costs.size();
+    const PrecomputedGram gram = layers.for_libsvm(grid_.mix(pair / grid_.sigmas.size(), pair % grid_.sigmas.size()));
+    // For each cost, the held-out images' values, or none if there is no hard margin.
+    const auto results = map_tasks<std::vector<std::vector<float>>>(job, tasks, [&](std::size_t task) {
+      const Partition& partition = partitions_[task / classes.size()];
+      const auto label = static_cast<int>(classes[task % classes.size()]);
+      return source.journal().remember(key.with(point, partition.test, label), [&] {
+        std::vector<std::vector<float>> by_cost;
+        for (const Svm& svm : train_one_against_rest(gram, partition.train, labels_, label, grid_.costs)) {
+          auto& values = by_cost.emplace_back(svm.separable ? partition.test.size() : 0);
+          for (std::size_t i = 0; i < values.size(); ++i)
+            values[i] = static_cast<float>(svm.decision(gram, partition.test[i]));
+        }
+        return by_cost;
+      });
+    });
+    for (std::size_t task = 0; task < results.size(); ++task) {
+      const Indices& test = partitions_[task / classes.size()].test;
+      const std::size_t label = classes[task % classes.size()];
+      for (std::size_t cost = 0; cost < grid_.costs.size(); ++cost) {
+        const auto& values = results[task][cost];
+        if (values.empty()) inseparable_[point + cost] = workspace_.dataset.classes[label];
+        for (std::size_t i = 0; i < values.size(); ++i) decisions_[point + cost].at(test[i])[label] = values[i];
+      }
+    }
+  }
+}
+
+Matrix CrossValidation::rows(std::size_t point, mpi::Range range) const {
+  Matrix part(range.size(), decisions_[point].columns);
+  std::copy_n(decisions_[point].at(range.first), part.values.size(), part.at(0));
+  return part;
+}
+
+Matrix CrossValidation::outside_decisions(std::size_t point) const {
+  return rows(point, {sample_size_, images_.size()});
+}
+
+void CrossValidation::choose(Tuning& tuning) const {
+  const auto timer = workspace_.job.time("svm");
+  const std::vector<int> labels(labels_.data(), labels_.data() + sample_size_);
+  tuning.scores = map_tasks<double>(workspace_.job, equal_tasks("scoring", grid_.size()), [&](std::size_t point) {
+    if (!inseparable_[point].empty()) return -1.0;
+    const Matrix decisions = rows(point, {0, sample_size_});
+    const Calibration rule = options_.balance ? fit_calibration(decisions, labels, true) : Calibration();
+    Confusion confusion(decisions.columns);
+    for (std::size_t r = 0; r < decisions.rows; ++r) confusion.add(labels[r], rule.winner(decisions.row(r)));
+    return options_.balance ? confusion.balanced_accuracy() : confusion.accuracy();
+  });
+  // Ties go to the smaller cost, then to the middle of the sigmas, then to even weights.
+  std::vector<std::tuple<double, std::size_t, double, std::size_t, std::size_t>> ranking;
+  for (std::size_t w = 0; w < grid_.weightings.size(); ++w) {
+    for (std::size_t s = 0; s < grid_.sigmas.size(); ++s) {
+      const double off_middle = std::abs(static_cast<double>(s) - static_cast<double>(grid_.sigmas.size() - 1) / 2);
+      for (std::size_t c = 0; c < grid_.costs.size(); ++c) {
+        ranking.emplace_back(-tuning.scores[grid_.at(w, s, c)], c, off_middle, w, s);
+      }
+    }
+  }
+  const auto [loss, cost, off_middle, weighting, sigma] = *std::min_element(ranking.begin(), ranking.end());
+  const std::size_t best = grid_.at(weighting, sigma, cost);
+  if (!inseparable_[best].empty()) refuse_hard_margin(inseparable_[best]);
+  tuning.weighting = weighting;
+  tuning.weights = grid_.weightings[weighting];
+  tuning.sigma = grid_.sigmas[sigma];
+  tuning.cost = grid_.costs[cost];
+  if (workspace_.job.world.is_root()) {
+    tuning.calibration = fit_calibration(rows(best, {0, sample_size_}), labels, options_.balance);
+  }
+  workspace_.job.share(tuning.calibration);
+}
+
+}  // namespace imk

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "pipeline/stages/fitting/gathered_gram.hpp"
+#include "pipeline/svm/calibration.hpp"
+
+namespace imk {
+
+// The settings that tuning tries: each weighting of the feature types, at each sigma, at each cost.
+struct Grid {
+  Grid(const Options& options, std::size_t features);
+
+  [[nodiscard]] std::size_t size() const { return weightings.size() * sigmas.size() * costs.size(); }
+  [[nodiscard]] std::size_t at(std::size_t weighting, std::size_t sigma, std::size_t cost) const {
+    return (weighting * sigmas.size() + sigma) * costs.size() + cost;
+  }
+  // A layer for each feature type and sigma. `distances` are what each type's sigmas are multiples of.
+  [[nodiscard]] KernelTerms layers(const std::vector<double>& distances) const;
+  [[nodiscard]] LayerMix mix(std::size_t weighting, std::size_t sigma) const;
+
+  std::vector<std::vector<double>> weightings;
+  std::vector<double> sigmas, costs;
+};
+
+struct Tuning {
+  std::size_t weighting = 0;  // its number in the grid
+  std::vector<double> weights;
+  double sigma = 0, cost = 0;
+  std::vector<std::vector<double>> distances;  // between matched descriptors, by center set and feature type
+  std::vector<double> scores;                  // of each grid point over the inner folds; empty if none was needed
+  Calibration calibration;
+  std::size_t images = 0;  // that it was made on
+
+  [[nodiscard]] KernelTerms terms(std::size_t set) const;
+};
+
+void describe(Like<Calibration> auto& record, const auto& member) {
+  member("slopes", record.slopes);
+  member("offsets", record.offsets);
+}
+
+void describe(Like<Tuning> auto& record, const auto& member) {
+  member("weighting", record.weighting);
+  member("weights", record.weights);
+  member("sigma", record.sigma);
+  member("cost", record.cost);
+  member("distances", record.distances);
+  member("scores", record.scores);
+  member("calibration", record.calibration);
+  member("images", record.images);
+}
+
+// Held-out decision values at every grid point.
+class CrossValidation {
+ public:
+  // Each of `sample` is held out in one of the inner folds, which respect groups. Each of `outside` is judged by SVMs
+  // trained on the whole sample.
+  CrossValidation(const Workspace& workspace, const Options& options, const Indices& sample, const Indices& outside);
+
+  // Collective. Adds the classes of one center set.
+  void add(BlockSource& source, const Indices& classes, const std::vector<double>& distances);
+  // Collective. Fills in the best grid point by the inner folds, the scores and the calibration.
+  void choose(Tuning& tuning) const;
+  // Of the `outside` images.
+  [[nodiscard]] Matrix outside_decisions(std::size_t point) const;
+
+ private:
+  [[nodiscard]] Matrix rows(std::size_t point, mpi::Range range) const;
+
+  const Workspace& workspace_;
+  const Options& options_;
+  Grid grid_;
+  Indices images_;  // the sample, then the outside
+  std::size_t sample_size_;
+  std::vector<int> labels_;
+  std::vector<Partition> partitions_;
+  std::vector<Matrix> decisions_;         // for each grid point
+  std::vector<std::string> inseparable_;  // for each grid point, a class that has no hard margin there
+};
+
+[[noreturn]] void refuse_hard_margin(const std::string& class_name);
+
+}  // namespace imk

@@ -1,0 +1,153 @@
+#include "pipeline/stages/outputs/results.hpp"
+
+#include "io/csv.hpp"
+#include "io/json.hpp"
+#include "pipeline/evaluation/metrics.hpp"
+
+namespace imk {
+namespace {
+
+// Rows reach the file in pieces, so that a long table is never held whole.
+class CsvFile {
+ public:
+  CsvFile(const io::Path& path, std::string header) : file_(path), text_(std::move(header)) {}
+  void add(const std::string& row) {
+    text_ += row;
+    if (text_.size() > (1U << 20U)) file_.append(std::exchange(text_, {}));
+  }
+  void commit() {
+    file_.append(text_);
+    file_.commit();
+  }
+
+ private:
+  io::PendingFile file_;
+  std::string text_;
+};
+
+io::Json fold_results(Fit& fit, const Confusion& confusion) {
+  const Workspace& workspace = fit.workspace();
+  const Tuning& tuning = fit.tuning();
+  std::vector<std::string> absent = workspace.dataset.classes;
+  for (const int label : workspace.labels(fit.partition().train)) absent[label].clear();
+  std::erase(absent, "");
+  io::Json weights;
+  for (std::size_t f = 0; f < tuning.weights.size(); ++f) {
+    weights[std::string(workspace.store.describer().types()[f].name)] = tuning.weights[f];
+  }
+  return {{"accuracy", confusion.accuracy()},
+          {"balanced_accuracy", confusion.balanced_accuracy()},
+          {"macro_f1", confusion.macro_f1()},
+          {"sigma", tuning.sigma},
+          {"cost", std::isinf(tuning.cost) ? io::Json("inf") : io::Json(tuning.cost)},
+          {"weights", weights},
+          {"train_images", fit.partition().train.size()},
+          {"test_images", fit.partition().test.size()},
+          {"tuning_images", tuning.images},
+          {"absent_classes", absent},
+          {"confusion", confusion.counts()}};
+}
+
+void write_predictions(const Workspace& workspace, const HeldOut& held_out) {
+  const Dataset& dataset = workspace.dataset;
+  CsvFile file(workspace.run.predictions(), "path,label,predicted,fold,score\n");
+  for (std::size_t r = 0; r < held_out.images.size(); ++r) {
+    const io::Entry& entry = workspace.entry(held_out.images[r]);
+    file.add(fmt::format("{},{},{},{},{:.6f}\n", io::csv_text(entry.path), io::csv_text(entry.label),
+                         io::csv_text(dataset.classes[held_out.predicted[r]]), dataset.folds[held_out.images[r]],
+                         held_out.decisions.at(r)[held_out.predicted[r]]));
+  }
+  file.commit();
+}
+
+}  // namespace
+
+HeldOut held_out_results(std::deque<Fit>& folds) {
+  const Workspace& workspace = folds[0].workspace();
+  Indices images, rows;
+  for (const Fit& fit : folds) {
+    for (std::size_t row = 0; row < fit.partition().test.size(); ++row) {
+      images.push_back(fit.partition().test[row]);
+      rows.push_back(row);
+    }
+  }
+  const Indices order = workspace.dataset.corpus_order(images);
+  HeldOut held_out{pick(images, order), workspace.labels(pick(images, order)),
+                   Matrix(images.size(), workspace.class_count())};
+  for (std::size_t r = 0; r < order.size(); ++r) {
+    Fit& fit = folds[workspace.dataset.folds[held_out.images[r]]];
+    const auto values = fit.decisions().row(rows[order[r]]);
+    std::copy(values.begin(), values.end(), held_out.decisions.at(r));
+    held_out.predicted.push_back(fit.tuning().calibration.winner(values));
+    held_out.probabilities.push_back(fit.tuning().calibration.probabilities(values)[held_out.predicted[r]]);
+  }
+  return held_out;
+}
+
+void write_results(std::deque<Fit>& folds, const HeldOut& held_out, const Plan& plan) {
+  const Workspace& workspace = folds[0].workspace();
+  const Dataset& dataset = workspace.dataset;
+  Confusion all(workspace.class_count());
+  std::vector<Confusion> by_fold(folds.size(), all);
+  for (std::size_t r = 0; r < held_out.images.size(); ++r) {
+    all.add(held_out.labels[r], held_out.predicted[r]);
+    by_fold[dataset.folds[held_out.images[r]]].add(held_out.labels[r], held_out.predicted[r]);
+  }
+  io::Json classes, fold_list;
+  std::size_t majority = 0, unlabelled = 0;
+  for (std::size_t c = 0; c < workspace.class_count(); ++c) {
+    majority = std::max(majority, all.support(c));
+    classes.push_back({{"name", dataset.classes[c]},
+                       {"support", all.support(c)},
+                       {"precision", all.precision(c)},
+                       {"recall", all.recall(c)},
+                       {"average_precision", average_precision(held_out.decisions, held_out.labels, c)},
+                       {"error_rate", error_rate(held_out.decisions, held_out.labels, c)}});
+  }
+  for (std::size_t fold = 0; fold < folds.size(); ++fold) fold_list.push_back(fold_results(folds[fold], by_fold[fold]));
+  for (const io::Entry& entry : workspace.entries) unlabelled += entry.label.empty() ? 1 : 0;
+  write_predictions(workspace, held_out);
+  io::write_json(workspace.run.results(),
+                 {{"images", dataset.size()},
+                  {"skipped", workspace.entries.size() - dataset.size() - unlabelled},
+                  {"unlabelled", unlabelled},
+                  {"protocol", protocol_name(dataset)},
+                  {"solver", solver_name(plan.solver)},
+                  {"exact", plan.exact()},
+                  {"landmarks", plan.landmarks},
+                  {"accuracy", all.accuracy()},
+                  {"balanced_accuracy", all.balanced_accuracy()},
+                  {"macro_f1", all.macro_f1()},
+                  {"majority_baseline", static_cast<double>(majority) / static_cast<double>(held_out.images.size())},
+                  {"dropped_classes", dataset.dropped_classes},
+                  {"classes", classes},
+                  {"folds", fold_list}});
+}
+
+void write_image_list(const io::Path& path, const io::Entries& entries, const FeatureStore* store,
+                      const std::vector<std::string>& dropped_classes) {
+  CsvFile file(path, "path,label,status,reason,points\n");
+  for (const io::Entry& entry : entries) {
+    std::string status = "ok", reason = entry.problem, points = "0";
+    if (entry.label.empty()) {
+      status = "unlabelled";
+    } else if (!reason.empty()) {
+      status = "skipped";
+    } else if (std::binary_search(dropped_classes.begin(), dropped_classes.end(), entry.label)) {
+      status = "skipped";
+      reason = "its class is smaller than --min-class-size";
+    } else if (store == nullptr) {
+      points.clear();
+    } else {
+      if (store->status(entry.content) == io::ImageStatus::kNoPoints) status = "no-points";
+      std::size_t count = 0;
+      for (std::size_t f = 0; f < store->feature_count(); ++f) count += store->count(entry.content, f);
+      points = std::to_string(count);
+    }
+    file.add(fmt::format("{},{},{},{},{}\n", io::csv_text(entry.path), io::csv_text(entry.label), status,
+                         io::csv_text(reason), points));
+  }
+  file.commit();
+}
+
+}  // namespace imk

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "pipeline/stages/planning/plan.hpp"
+
+namespace imk {
+
+struct ForecastRequest {
+  std::vector<std::string> corpus;
+  std::size_t nodes = 1, ranks_per_node = 1;
+  std::size_t images = 0;  // 0 for the corpus's own number
+  bool json = false;
+};
+
+// 'imk plan': prints the solver, memory, disk and time of a run that has not started. Throws if it would not fit.
+void forecast(mpi::World& world, const Options& options, const ForecastRequest& request);
+
+}  // namespace imk

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "io/run_directory.hpp"
+#include "pipeline/stages/planning/workload.hpp"
+
+namespace imk {
+
+// What a run settles from its size and its memory before it starts.
+struct Plan {
+  SolverKind solver = SolverKind::kGathered;
+  std::size_t landmarks = 0, tune_sample = 0;
+  double spare_memory = 0;  // bytes a node that are left for the solver
+
+  [[nodiscard]] bool exact() const { return solver != SolverKind::kNystrom; }
+};
+
+bool needs_inner_folds(const Options& options, std::size_t features);
+
+// Takes what the options say, and fills in "auto" with the first solver that fits, or failing that the smallest.
+Plan choose_plan(const Workload& work);
+// Throws InputError, with what is needed and what to change, if the plan does not fit.
+void check_memory(const Workload& work, const Plan& plan);
+// Likewise for the disk that holds the run.
+void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& run);
+// The solver, whether it is exact, and any sampling, in words.
+std::string describe_plan(const Workload& work, const Plan& plan);
+
+// Collective. The plan that the run recorded for these images and options, or else a new one, which it records.
+Plan settle_plan(Job& job, const io::RunDirectory& run, const Workload& work, const io::Key& key, bool must_fit);
+
+}  // namespace imk

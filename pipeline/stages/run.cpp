@@ -1,0 +1,213 @@
+#include "pipeline/stages/run.hpp"
+
+#include "io/machine.hpp"
+#include "io/text.hpp"
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/report/report.hpp"
+#include "pipeline/report/summary.hpp"
+#include "pipeline/stages/data/extract.hpp"
+#include "pipeline/stages/data/index.hpp"
+#include "pipeline/stages/outputs/details.hpp"
+#include "pipeline/stages/outputs/model.hpp"
+#include "pipeline/stages/planning/memory.hpp"
+#include "pipeline/stages/runtime/progress.hpp"
+#include "pipeline/stages/sweep.hpp"
+
+namespace imk {
+namespace {
+
+std::vector<Options> settings_of(const Config& config, Goal goal) {
+  auto settings = config.sweep ? expand_sweep(config.settings) : std::vector{parse_options(config.settings)};
+  for (Options& options : settings) {
+    if (goal == Goal::kTrain) options.no_model = false;
+    if (goal == Goal::kReport) options.no_report = false;
+  }
+  return settings;
+}
+
+io::Key dataset_key(const io::Entries& entries) {
+  io::Key key;
+  for (const io::Entry& e : entries) key = key.with(e.path, e.label, e.group, e.content, e.fold, e.split);
+  return key;
+}
+
+}  // namespace
+
+Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal)
+    : directory_(std::move(directory)),
+      config_(std::move(config)),
+      goal_(goal),
+      settings_(settings_of(config_, goal)),
+      job_(world, settings_[0]) {
+  open_corpus();
+  if (goal_ != Goal::kExtract) make_fits();
+}
+
+void Run::open_corpus() {
+  // The commands that name a corpus look at it afresh. The others trust the index.
+  const bool afresh = goal_ == Goal::kExtract || goal_ == Goal::kEverything;
+  std::optional<io::Entries> entries;
+  if (!afresh) entries = stored_index(job_, directory_, config_.corpus, settings_[0]);
+  const bool listed = !entries;
+  if (listed) entries = list_inputs(job_, config_.corpus, settings_[0], true);
+  if (job_.world.is_root()) {
+    lock_ = directory_.claim();
+    if (!lock_->effective())
+      job_.warn("this file system has no locks, so a second job on this folder would go unnoticed");
+    facts_.resumed =
+        !io::stored_files(directory_.features(), "").empty() || !io::stored_files(directory_.fits(), "").empty();
+    if (!afresh) facts_.earlier = io::read_json_if_sound(directory_.timings());
+    if (listed) check_before_extraction(*entries);
+    if (goal_ != Goal::kExport) io::write_text(directory_.config(), to_toml(config_));
+    job_.progress_file = directory_.progress();
+    write_progress(job_, "starting", 0);
+  }
+  job_.world.barrier();
+  if (listed) update_index(job_, directory_, config_.corpus, settings_[0], *entries);
+  extract(std::move(*entries));
+}
+
+Workload Run::workload(const Describer& describer, const io::Entries& entries, const Dataset& dataset) const {
+  std::optional<Workload> largest;
+  const auto size = [](const Workload& work) { return std::pair(work.options.kernel.kind, work.item_bytes()); };
+  for (const Options& options : settings_) {
+    Workload work(options, describer, entries, dataset);
+    if (!largest || size(work) > size(*largest)) largest = std::move(work);
+  }
+  largest->sweep = config_.sweep;
+  largest->nodes = static_cast<double>(job_.world.nodes());
+  largest->ranks_per_node = static_cast<double>(job_.world.node_size());
+  largest->threads = static_cast<double>(thread_count());
+  largest->memory = job_.memory;
+  return *largest;
+}
+
+// Whatever can be refused from the listing alone is refused before any image is read.
+void Run::check_before_extraction(const io::Entries& entries) {
+  const Options& options = settings_[0];
+  if (const std::string excess = too_many_skipped(entries, options); !excess.empty()) {
+    write_image_list(directory_.images(), entries, nullptr, {});
+    throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
+  }
+  const Workload work =
+      workload(Describer(options, imported_dimension_of(entries)), entries, make_dataset(entries, options));
+  const Plan plan = choose_plan(work);
+  if (goal_ == Goal::kEverything) check_memory(work, plan);
+  check_disk(work, plan, directory_);
+}
+
+void Run::extract(io::Entries entries) {
+  const Options& options = settings_[0];
+  std::size_t imported_dimension = job_.world.is_root() ? imported_dimension_of(entries) : 0;
+  job_.share(imported_dimension);
+  FeatureStore store(job_, directory_.features(), Describer(options, imported_dimension));
+  Dataset dataset = make_dataset(entries, options);
+  job_.note(fmt::format("{} images in {} classes, {}; {} ranks x {} threads", dataset.size(), dataset.classes.size(),
+                        protocol_name(dataset), job_.world.size(), thread_count()));
+  extract_missing(job_, entries, dataset.entries, store);
+
+  const auto timer = job_.time("index");
+  bool skipped = false;
+  for (const std::size_t i : dataset.entries) {
+    entries[i].problem = store.reason(entries[i].content);
+    skipped = skipped || !entries[i].problem.empty();
+  }
+  const std::string excess = too_many_skipped(entries, options);
+  if (skipped && excess.empty()) dataset = make_dataset(entries, options);
+  facts_.images = dataset.size();
+  facts_.dataset = dataset_key(entries).with(options.key(Stage::kDataset)).hex();
+  if (job_.world.is_root()) {
+    directory_.retire_stale_outputs(Options{config_.settings}.method_key().with(facts_.dataset, config_.sweep).hex());
+    write_image_list(directory_.images(), entries, &store, dataset.dropped_classes);
+    if (!excess.empty()) throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
+    for (const auto& warning : dataset_warnings(entries, dataset, options)) job_.warn(warning);
+  }
+  job_.world.barrier();
+  workspace_.emplace(Workspace{job_, directory_, std::move(entries), std::move(store), std::move(dataset)});
+}
+
+void Run::make_fits() {
+  const Workspace& workspace = *workspace_;
+  const Dataset& dataset = workspace.dataset;
+  const io::Key method = Options{config_.settings}.method_key();
+  if (goal_ != Goal::kCluster || config_.sweep) {
+    const bool solving = goal_ == Goal::kTrain || !std::filesystem::exists(directory_.results());
+    const Workload work = workload(workspace.store.describer(), workspace.entries, dataset);
+    plan_ = settle_plan(job_, directory_, work, method.with(dataset.contents), solving);
+    job_.note(fmt::format("solver: {}", describe_plan(work, plan_)));
+  }
+  facts_.work = method.with(plan_.solver, plan_.landmarks, settings_[0].no_model, settings_[0].no_report).hex();
+  Options options = settings_[0];
+  if (config_.sweep) {
+    SweepOutcome outcome = run_sweep(workspace, settings_, plan_);
+    options = settings_[outcome.best];
+    sweep_details_ = std::move(outcome.details);
+  }
+  for (std::size_t fold = 0; fold < dataset.fold_count; ++fold) {
+    folds_.emplace_back(workspace, options, plan_, dataset.fold(fold), fmt::format("fold {}", fold));
+  }
+  if (dataset.protocol != Protocol::kSplit) {
+    final_.emplace(workspace, options, plan_, Partition{first_indices(dataset.size())}, "model");
+  }
+}
+
+Fit& Run::fold(std::size_t number) {
+  if (number >= folds_.size()) throw io::InputError("--fold {}: this run has folds 0 to {}", number, folds_.size() - 1);
+  return folds_[number];
+}
+
+// The cluster and gram commands: those steps of every fit, and no more.
+void Run::prepare_fits() {
+  const auto prepare = [&](Fit& fit) {
+    fit.centers();
+    if (goal_ == Goal::kGram) fit.store_blocks();
+    fit.release(false);
+  };
+  for (Fit& fit : folds_) prepare(fit);
+  if (final_ && !settings_[0].no_model) prepare(*final_);
+}
+
+void Run::evaluate(bool with_model) {
+  for (std::size_t fold = 0; fold < folds_.size(); ++fold) {
+    Fit& fit = folds_[fold];
+    fit.decisions();
+    job_.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}", fold, folds_.size() - 1,
+                          fit.tuning().sigma, fit.tuning().cost));
+    write_progress(job_, "evaluating", static_cast<double>(fold + 1) / static_cast<double>(folds_.size()));
+    if (!with_model || final_) fit.release(true);  // else the model reuses the support that is in memory
+  }
+  if (job_.world.is_root()) write_results(folds_, held_out_results(folds_), plan_);
+}
+
+void Run::train() {
+  write_model(final_fit(), directory_.model());
+  final_fit().release(true);
+}
+
+void Run::report() {
+  {
+    const auto timer = job_.time("report");
+    write_details(folds_, held_out_results(folds_), config_, sweep_details_);
+    folds_[0].release(true);
+  }
+  write_timings(job_, directory_.timings(), facts_);
+  const auto timer = job_.time("report");
+  if (job_.world.is_root()) write_report(directory_);
+}
+
+void Run::finish() {
+  const bool everything = goal_ == Goal::kEverything;
+  const bool evaluated = everything || goal_ == Goal::kEvaluate || goal_ == Goal::kReport;
+  const bool trained = goal_ == Goal::kTrain || (everything && !settings_[0].no_model);
+  if (goal_ == Goal::kCluster || goal_ == Goal::kGram) prepare_fits();
+  if (evaluated) evaluate(trained);
+  if (trained) train();
+  if (goal_ == Goal::kReport || (everything && !settings_[0].no_report)) report();
+  write_timings(job_, directory_.timings(), facts_);
+  if (!job_.world.is_root()) return;
+  if (everything) std::filesystem::remove_all(directory_.checkpoints());
+  write_progress(job_, "finished", 1);
+  fmt::print("{}", evaluated ? run_summary(directory_) : stage_summary(directory_));
+}
+
+}  // namespace imk

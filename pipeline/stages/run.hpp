@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+
+#include "pipeline/options/config.hpp"
+#include "pipeline/stages/fitting/fit.hpp"
+#include "pipeline/stages/outputs/timings.hpp"
+
+namespace imk {
+
+// How far a command takes a run. Each goal first does whatever it needs and finds missing.
+enum class Goal { kExtract, kCluster, kGram, kEvaluate, kTrain, kReport, kEverything, kExport };
+
+// A run folder, opened by one job. The constructor and every method are collective.
+class Run {
+ public:
+  // Indexes the corpus, extracts its features, and settles the plan.
+  Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal);
+
+  // Does the rest of the goal's work, and prints its summary.
+  void finish();
+  // For kExport.
+  Fit& fold(std::size_t number);
+
+ private:
+  void open_corpus();
+  void check_before_extraction(const io::Entries& entries);
+  void extract(io::Entries entries);
+  [[nodiscard]] Workload workload(const Describer& describer, const io::Entries& entries, const Dataset& dataset) const;
+  void make_fits();
+  [[nodiscard]] Fit& final_fit() { return final_ ? *final_ : folds_[0]; }
+  void prepare_fits();
+  void evaluate(bool with_model);
+  void train();
+  void report();
+
+  io::RunDirectory directory_;
+  Config config_;
+  Goal goal_;
+  std::vector<Options> settings_;  // several for a sweep
+  Job job_;
+  std::unique_ptr<io::FolderLock> lock_;
+  TimingFacts facts_;
+  std::optional<Workspace> workspace_;
+  Plan plan_;
+  io::Json sweep_details_;
+  std::deque<Fit> folds_;
+  std::optional<Fit> final_;  // none under a split, whose one fold is the model
+};
+
+}  // namespace imk

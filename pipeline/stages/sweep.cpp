@@ -1,0 +1,155 @@
+#include "pipeline/stages/sweep.hpp"
+
+#include <atomic>
+
+#include "io/csv.hpp"
+#include "pipeline/arrays/eigenvalues.hpp"
+#include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/stages/fitting/fit.hpp"
+
+namespace imk {
+
+// One setting on one fold.
+struct Survey {
+  Tuning tuning;
+  std::vector<std::vector<double>> errors;  // on the test images, for each sigma and C, and then each class
+  std::vector<double> selected_points;      // for each center set
+  std::vector<double> eigenvalues;          // the smallest, for each sigma; first fold only
+};
+
+void describe(Like<Survey> auto& record, const auto& member) {
+  member("tuning", record.tuning);
+  member("errors", record.errors);
+  member("selected_points", record.selected_points);
+  member("eigenvalues", record.eigenvalues);
+}
+
+namespace {
+
+constexpr std::size_t kEigenvalueImages = 300, kCountedImages = 200;
+
+// How many different descriptors of an image enter the kernel, on average (the paper's Fig. 8).
+double selected_points(Fit& fit, std::size_t set, const Indices& images) {
+  const Workspace& workspace = fit.workspace();
+  const auto timer = workspace.job.time("select");
+  const Encoder encoder(fit.options(), workspace.store.describer().types(), fit.centers()[set]);
+  std::atomic<std::int64_t> mine = 0;
+  visit_images(workspace, "counting selections", images, [&](std::size_t /*position*/, const StoredImage& image) {
+    for (std::size_t f = 0; f < workspace.store.feature_count(); ++f) {
+      const std::vector<bool> selected = encoder.selected(image, f);
+      mine += std::count(selected.begin(), selected.end(), true);
+    }
+  });
+  std::int64_t total = mine;
+  workspace.job.world.sum(std::span(&total, 1));
+  return static_cast<double>(total) / static_cast<double>(images.size());
+}
+
+Survey survey_fold(Fit& fit, const Indices& test, bool with_eigenvalues) {
+  const Workspace& workspace = fit.workspace();
+  const Grid grid(fit.options(), workspace.store.feature_count());
+  CrossValidation validation(workspace, fit.options(), fit.tuning_sample(), test);
+  Survey survey{fit.tune(&validation)};
+  const std::size_t first = grid.at(survey.tuning.weighting, 0, 0);
+  for (std::size_t point = first; point < first + grid.sigmas.size() * grid.costs.size(); ++point) {
+    const Matrix decisions = validation.outside_decisions(point);
+    auto& errors = survey.errors.emplace_back();
+    for (std::size_t c = 0; c < decisions.columns; ++c) {
+      errors.push_back(survey.tuning.scores[point] < 0 ? NAN : error_rate(decisions, workspace.labels(test), c));
+    }
+  }
+  for (std::size_t set = 0; set < fit.centers().size(); ++set) {
+    survey.selected_points.push_back(selected_points(fit, set, fit.sample_of(test, kCountedImages)));
+  }
+  if (with_eigenvalues) {
+    const Indices sample = fit.sample_of(first_indices(workspace.dataset.size()), kEigenvalueImages);
+    const GatheredGram gram(fit.source(0), sample, grid.layers(survey.tuning.distances[0]));
+    survey.eigenvalues = map_tasks<double>(workspace.job, equal_tasks("eigenvalues", grid.sigmas.size()), [&](auto s) {
+      return smallest_eigenvalue(gram.matrix(grid.mix(survey.tuning.weighting, s)));
+    });
+  }
+  return survey;
+}
+
+// The first four columns of sweep.csv. The Matching kernel has no centers.
+std::string setting_columns(const Options& options, std::string_view feature) {
+  if (options.kernel.kind == KernelKind::kMatching) return "matching,none,0,0";
+  return fmt::format("im,{},{},{}", options.settings.at("centers-from"), options.centers.of(feature),
+                     options.neighbors.of(feature));
+}
+
+std::string csv_rows(const Workspace& workspace, const Options& options, const std::vector<Survey>& folds) {
+  const auto over_folds = [&](const auto& value_of) {
+    std::vector<double> values;
+    values.reserve(folds.size());
+    for (const Survey& fold : folds) values.push_back(value_of(fold));
+    return mean_and_deviation(values);
+  };
+  const auto place = [](const std::vector<double>& values, double value) {
+    return static_cast<std::size_t>(std::find(values.begin(), values.end(), value) - values.begin());
+  };
+  const std::string setting = setting_columns(options, workspace.store.describer().types()[0].name);
+  const std::size_t costs = options.costs.size();
+  std::string rows;
+  for (std::size_t point = 0; point < options.sigmas.size() * costs; ++point) {
+    for (std::size_t c = 0; c < workspace.class_count(); ++c) {
+      const std::size_t set = folds[0].selected_points.size() == 1 ? 0 : c;
+      const double sigma = options.sigmas[point / costs];
+      const auto error = over_folds([&](const Survey& fold) { return fold.errors[point][c]; });
+      const auto nested = over_folds([&](const Survey& fold) {
+        return fold
+            .errors[place(options.sigmas, fold.tuning.sigma) * costs + place(options.costs, fold.tuning.cost)][c];
+      });
+      rows += fmt::format("{},{:g},{:.6g},{:g},{},{:.6f},{:.6f},{:.6f},{:.2f}\n", setting, sigma,
+                          sigma * over_folds([&](const Survey& fold) { return fold.tuning.distances[set][0]; }).mean,
+                          options.costs[point % costs], io::csv_text(workspace.dataset.classes[c]), error.mean,
+                          error.deviation, nested.mean,
+                          over_folds([&](const Survey& fold) { return fold.selected_points[set]; }).mean);
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& settings, const Plan& plan) {
+  Job& job = workspace.job;
+  std::string csv =
+      "kernel,centers_from,centers,neighbors,sigma,sigma_absolute,cost,class,error_rate,error_std,"
+      "nested_error_rate,selected_points\n";
+  SweepOutcome outcome;
+  std::vector<double> scores;
+  bool sampled = false;
+  for (const Options& options : settings) {
+    const std::string setting = setting_columns(options, workspace.store.describer().types()[0].name);
+    job.note(fmt::format("sweep {} of {}: {}", scores.size() + 1, settings.size(), setting));
+    std::vector<Survey> folds;
+    double& score = scores.emplace_back();
+    for (std::size_t fold = 0; fold < workspace.dataset.fold_count; ++fold) {
+      Fit fit(workspace, options, plan, workspace.dataset.fold(fold), fmt::format("{}, fold {}", setting, fold));
+      const Indices test = fit.sample_of(fit.partition().test, plan.tune_sample);
+      sampled = sampled || std::max(fit.partition().train.size(), fit.partition().test.size()) > plan.tune_sample;
+      const io::Key key = fit.tuning_key().with(workspace.contents(test), workspace.labels(test), fold == 0);
+      folds.push_back(
+          stored_record(job, workspace.run.fits(), "survey", key, [&] { return survey_fold(fit, test, fold == 0); }));
+      fit.release(true);
+      const auto& tried = folds.back().tuning.scores;
+      score += *std::max_element(tried.begin(), tried.end());
+    }
+    csv += csv_rows(workspace, options, folds);
+    const auto lowest = std::min_element(folds[0].eigenvalues.begin(), folds[0].eigenvalues.end());
+    outcome.details["eigenvalues"].push_back({{"setting", setting},
+                                              {"smallest", *lowest},
+                                              {"sigma", options.sigmas[lowest - folds[0].eigenvalues.begin()]}});
+  }
+  outcome.best = static_cast<std::size_t>(std::max_element(scores.begin(), scores.end()) - scores.begin());
+  outcome.details["best"] = outcome.details["eigenvalues"][outcome.best]["setting"];
+  outcome.details["eigenvalue_images"] = std::min(kEigenvalueImages, workspace.dataset.size());
+  outcome.details["sample"] = sampled ? plan.tune_sample : 0;
+  if (sampled)
+    job.warn(fmt::format("the sweep used stratified samples of {} images a fold (--tune-sample)", plan.tune_sample));
+  if (job.world.is_root()) io::write_text(workspace.run.sweep(), csv);
+  return outcome;
+}
+
+}  // namespace imk

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <tuple>
+#include <vector>
+
+namespace imk {
+
+// Limited-memory BFGS for a convex function, driven by its caller: evaluate at point(), call step(), and repeat until
+// done(). Many problems can so share each pass over the data, and be stored between passes.
+class Lbfgs {
+ public:
+  Lbfgs() = default;
+  // Ends when a step lowers the function by less than `tolerance` of its value, several times running.
+  Lbfgs(std::vector<double> start, double tolerance) : trial_(std::move(start)), tolerance_(tolerance) {}
+
+  [[nodiscard]] const std::vector<double>& point() const { return trial_; }
+  void step(double value, std::span<const double> gradient);
+  [[nodiscard]] bool done() const { return small_steps_ >= kSmallSteps; }
+  // The lowest point evaluated so far.
+  [[nodiscard]] const std::vector<double>& best() const { return best_; }
+
+  static auto fields(auto& self) {
+    return std::tie(self.trial_, self.best_, self.gradient_, self.direction_, self.moves_, self.changes_, self.value_,
+                    self.length_, self.tolerance_, self.small_steps_);
+  }
+
+ private:
+  static constexpr int kSmallSteps = 3;
+  void choose_direction();
+
+  std::vector<double> trial_, best_, gradient_, direction_;
+  std::vector<std::vector<double>> moves_, changes_;  // recent steps, and the gradient's change over each
+  double value_ = 0, length_ = 1, tolerance_ = 0;
+  int small_steps_ = 0;
+};
+
+}  // namespace imk

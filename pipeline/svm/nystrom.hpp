@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <tuple>
+#include <vector>
+
+#include "pipeline/arrays/exact_sum.hpp"
+#include "pipeline/arrays/matrix.hpp"
+#include "pipeline/svm/lbfgs.hpp"
+
+namespace imk {
+
+struct NystromProblem {
+  Matrix landmark_gram;     // m x m
+  Matrix local;             // this rank's images against the landmarks, cut from the whole at a multiple of kChunkRows
+  std::vector<int> labels;  // of those images
+  std::size_t images = 0;   // on all ranks
+  std::size_t classes = 0;
+  double cost = 1;
+};
+
+struct NystromState {
+  std::vector<Lbfgs> searches;  // one for each class
+  std::size_t steps = 0;
+
+  static auto fields(auto& self) { return std::tie(self.searches, self.steps); }
+};
+
+struct NystromSolution {
+  Matrix coefficients;  // classes x landmarks
+  std::vector<float> biases;
+};
+
+constexpr std::size_t kNystromSteps = 300;  // at most
+
+// One-against-the-rest SVMs with a squared hinge loss, whose support is the landmarks. Continues from `state`. All
+// classes share each pass over the rows and its one call of `sum_over_ranks`; `after_step` may store the state.
+NystromSolution solve_nystrom(const NystromProblem& problem, NystromState& state, const Reduction& sum_over_ranks,
+                              const std::function<void()>& after_step = nullptr);
+
+}  // namespace imk

@@ -1,0 +1,118 @@
+#include "pipeline/svm/precomputed.hpp"
+
+#include <svm.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <mutex>
+
+namespace imk {
+namespace {
+
+static_assert(sizeof(GramCell) == sizeof(svm_node) && offsetof(GramCell, value) == offsetof(svm_node, value));
+
+constexpr double kMegabyte = 1 << 20;
+// A hard margin is a soft one whose cost no coefficient reaches. These costs are tried, over the mean of the diagonal.
+constexpr std::array kHardMarginCosts{1e2, 1e4, 1e6};
+
+struct ModelDeleter {
+  void operator()(svm_model* model) const { svm_free_and_destroy_model(&model); }
+};
+
+class Problem {
+ public:
+  Problem(const PrecomputedGram& gram, const Indices& members, const std::vector<int>& labels, int label)
+      : members_(members) {
+    for (const std::size_t member : members) {
+      rows_.push_back(reinterpret_cast<svm_node*>(gram.row(member)));
+      signs_.push_back(labels[member] == label ? 1 : -1);  // with these two labels, libsvm's sign is ours
+      mean_diagonal_ += gram.at(member, member) / static_cast<double>(members.size());
+    }
+  }
+
+  Svm solve(double cost) {
+    const auto positives = static_cast<std::size_t>(std::count(signs_.begin(), signs_.end(), 1));
+    if (positives == 0 || positives == signs_.size()) return {.bias = positives == 0 ? kAbsentClass : 1};
+    if (std::isfinite(cost)) return solve_soft(cost);
+    for (const double relative : kHardMarginCosts) {
+      Svm svm = solve_soft(relative / std::max(mean_diagonal_, 1e-12));
+      if (!bounded_) return svm;
+    }
+    return {.separable = false};
+  }
+
+  // Whether a coefficient of the last solution reached its cost. If none did, a larger cost gives the same solution.
+  [[nodiscard]] bool bounded() const { return bounded_; }
+
+ private:
+  Svm solve_soft(double cost) {
+    svm_problem problem{};
+    problem.l = static_cast<int>(rows_.size());
+    problem.y = signs_.data();
+    problem.x = rows_.data();
+    svm_parameter parameter{};
+    parameter.svm_type = C_SVC;
+    parameter.kernel_type = PRECOMPUTED;
+    parameter.cache_size = svm_cache_bytes(rows_.size()) / kMegabyte;
+    parameter.eps = 1e-3;
+    parameter.C = cost;
+    parameter.shrinking = 1;
+    const std::unique_ptr<svm_model, ModelDeleter> model(svm_train(&problem, &parameter));
+    Svm svm{.bias = -model->rho[0]};
+    bounded_ = false;
+    for (int i = 0; i < model->l; ++i) {
+      svm.support.push_back(members_[static_cast<std::size_t>(model->sv_indices[i] - 1)]);
+      svm.coefficients.push_back(model->sv_coef[0][i]);
+      bounded_ = bounded_ || std::abs(svm.coefficients.back()) >= cost;
+    }
+    return svm;
+  }
+
+  const Indices& members_;
+  std::vector<svm_node*> rows_;
+  std::vector<double> signs_;
+  double mean_diagonal_ = 0;
+  bool bounded_ = false;
+};
+
+}  // namespace
+
+void PrecomputedGram::set_block(std::size_t top, std::size_t left, std::size_t rows, std::size_t columns,
+                                const float* values) const {
+  for (std::size_t r = top; r < top + rows; ++r) {
+    if (left == 0) row(r)[0] = {0, static_cast<double>(r + 1)};
+    for (std::size_t c = left; c < std::min(left + columns, r + 1); ++c) {
+      row(r)[c + 1] = {static_cast<int>(c + 1), values[(r - top) * columns + c - left]};
+    }
+  }
+  for (std::size_t c = left; c < left + columns; ++c) {
+    for (std::size_t r = std::max(top, c + 1); r < top + rows; ++r) {
+      row(c)[r + 1] = {static_cast<int>(r + 1), values[(r - top) * columns + c - left]};
+    }
+  }
+}
+
+double Svm::decision(const PrecomputedGram& gram, std::size_t row) const {
+  double sum = bias;
+  for (std::size_t i = 0; i < support.size(); ++i) sum += coefficients[i] * gram.at(row, support[i]);
+  return sum;
+}
+
+std::vector<Svm> train_one_against_rest(const PrecomputedGram& gram, const Indices& members,
+                                        const std::vector<int>& labels, int label, std::span<const double> costs) {
+  static std::once_flag silenced;
+  std::call_once(silenced, [] { svm_set_print_string_function([](const char*) {}); });
+  Problem problem(gram, members, labels, label);
+  std::vector<Svm> svms;
+  for (const double cost : costs) svms.push_back(svms.empty() || problem.bounded() ? problem.solve(cost) : svms.back());
+  return svms;
+}
+
+double svm_cache_bytes(std::size_t members) {
+  return std::min(512 * kMegabyte, kMegabyte + 4 * std::pow(static_cast<double>(members), 2));
+}
+
+int libsvm_release() { return libsvm_version; }
+
+}  // namespace imk

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <opencv2/core/mat.hpp>
+
+namespace imk {
+
+// One class of a synthetic corpus: a textured object with an outline of its own.
+class SyntheticObject {
+ public:
+  SyntheticObject(std::size_t label, cv::Size image_size, std::uint64_t seed);
+
+  // An RGB picture of it, in a random pose and light, before a cluttered background.
+  [[nodiscard]] cv::Mat picture(std::size_t number) const;
+
+ private:
+  cv::Size size_;
+  std::uint64_t seed_;
+  cv::Mat texture_, outline_;
+};
+
+}  // namespace imk
