@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# What the job scripts share. Source it; it sets $jobs to their folder.
+
+jobs=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+
+die() {
+  printf '%s: %s\n' "${0##*/}" "$*" >&2
+  exit 2
+}
+
+# The comment at the top of the calling script.
+usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
+
+need_count() { [[ $2 =~ ^(0|[1-9][0-9]*)$ && $2 -ge ${3:-1} ]] || die "$1 needs a whole number from ${3:-1}, not '$2'"; }
+
+# Sets $imk: $IMK, or the binary installed with these scripts, or the checkout's build, or the one on the PATH.
+find_imk() {
+  local candidate
+  if [[ -n ${IMK:-} ]]; then
+    imk=$(command -v -- "$IMK") || die "\$IMK is '$IMK', which is not a program"
+    imk=$(realpath -s -- "$imk")
+    return
+  fi
+  for candidate in "$jobs/../../../bin/imk" "$jobs/../build/imk" "$(command -v imk)"; do
+    [[ $candidate == "$jobs/../../../bin/imk" && $jobs != */share/imk/jobs ]] && continue
+    if [[ -f $candidate && -x $candidate ]]; then
+      imk=$(realpath -- "$candidate")
+      return
+    fi
+  done
+  die "cannot find imk; build it, or set \$IMK to the binary"
+}
+
+# Lets Open MPI start as root, as in a container, and with more ranks than cores.
+permit_local_mpirun() {
+  if ((EUID == 0)); then export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1; fi
+  export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+}
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+  local package missing=() as_root=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so these packages are taken to be present: $*" >&2
+    return
+  fi
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build_imk FOLDER [CMAKE OPTION...], in a checkout.
+build_imk() {
+  local folder=$1
+  shift
+  [[ -n ${CONDA_PREFIX:-} && -f $CONDA_PREFIX/include/hwy/highway.h ]] ||
+    install_packages g++ cmake make openmpi-bin libopenmpi-dev libhdf5-dev libopencv-dev libeigen3-dev libsvm-dev \
+      libhwy-dev libcli11-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libarchive-dev \
+      libxxhash-dev libjpeg-dev libtiff-dev libwebp-dev libexif-dev
+  cmake -S "$jobs/.." -B "$folder" --log-level=WARNING "$@"
+  cmake --build "$folder" --parallel "$(nproc)"
+}

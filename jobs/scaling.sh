@@ -1,0 +1,97 @@
+#!/usr/bin/env bash
+# Usage: scaling.sh CORPUS DIR [OPTION...] [-- IMK OPTION...]
+#
+# Runs CORPUS from scratch for each number of ranks and threads, then writes tables and plots into DIR.
+#
+#   --ranks LIST          (1,2)
+#   --threads LIST        (1)
+#   --repeats N           (3)
+#   --weak STAGE          grow the corpus with the cores: in proportion for 'extract', as their root for 'gram'
+#   --images N            images of the smallest weak run
+#   --solver NAME         pinned, so that every run does the same work (gathered)
+#   --slurm               submit the runs one after another, instead of running them here
+#   --ranks-per-node R    with --slurm, at most (all on one node)
+#   --time T, --account A, --partition P, --mem SIZE, --site FILE    with --slurm, as for submit.sh
+#
+# Local runs start with "$IMK_MPIRUN -n RANKS" (mpirun).
+set -euo pipefail
+# shellcheck source=jobs/common.sh
+source "$(dirname "$0")/common.sh"
+
+rank_list=1,2 thread_list=1 repeats=3 weak='' images='' solver=gathered slurm=false per_node=1000000 site=${IMK_SITE:-}
+paths=() resources=()
+while (($#)); do
+  case $1 in
+    -h | --help) usage && exit ;;
+    --) shift && break ;;
+    --slurm) slurm=true ;;
+    -*)
+      (($# > 1)) || die "$1 needs a value, or is unknown; see --help"
+      case $1 in
+        --ranks) rank_list=$2 ;;
+        --threads) thread_list=$2 ;;
+        --repeats) need_count "$1" "$2" && repeats=$2 ;;
+        --weak) weak=$2 ;;
+        --images) need_count "$1" "$2" && images=$2 ;;
+        --solver) solver=$2 ;;
+        --ranks-per-node) need_count "$1" "$2" && per_node=$2 ;;
+        --time | --account | --partition | --mem) resources+=("$1" "$2") ;;
+        --site) site=$2 ;;
+        *) die "unknown option $1; imk's own options go after --" ;;
+      esac
+      shift
+      ;;
+    *) paths+=("$1") ;;
+  esac
+  shift
+done
+((${#paths[@]} == 2)) || die "give a corpus and a folder for the study; see --help"
+corpus=${paths[0]} study=$(realpath -ms -- "${paths[1]}")
+[[ -z $weak || ($weak =~ ^(extract|gram)$ && -n $images) ]] || die "--weak needs 'extract' or 'gram', and --images N"
+[[ ! -e $study/runs ]] || die "$study/runs exists, and a study never reuses stored work; choose a new folder"
+mapfile -t all_ranks < <(tr , '\n' <<<"$rank_list" | sort -nu)
+mapfile -t all_threads < <(tr , '\n' <<<"$thread_list" | sort -nu)
+for count in "${all_ranks[@]}" "${all_threads[@]}"; do need_count "--ranks or --threads" "$count"; done
+for ranks in "${all_ranks[@]}"; do
+  ((ranks <= per_node || ranks % per_node == 0)) || die "$ranks ranks do not fill whole nodes of $per_node"
+done
+find_imk
+export IMK=$imk
+$slurm || permit_local_mpirun
+
+runs=() last_job=''
+for ((repeat = 1; repeat <= repeats; repeat++)); do
+  for ranks in "${all_ranks[@]}"; do
+    for threads in "${all_threads[@]}"; do
+      run=$study/runs/ranks$ranks-threads$threads-repeat$repeat
+      runs+=("$run")
+      options=(--no-model --no-report "$@" --solver "$solver" --threads "$threads")
+      if [[ -n $weak ]]; then
+        options+=(--limit "$(awk -v n="$images" -v cores=$((ranks * threads)) -v stage="$weak" \
+          -v least=$((all_ranks[0] * all_threads[0])) 'BEGIN { printf "%.0f", n * (cores / least) ^ (stage == "gram" ? 0.5 : 1) }')")
+      fi
+      if $slurm; then
+        last_job=$("$jobs/submit.sh" "$corpus" "$run" --nodes $(((ranks + per_node - 1) / per_node)) \
+          --ranks-per-node $((ranks < per_node ? ranks : per_node)) --threads "$threads" --max-requeues 0 \
+          ${last_job:+--after "$last_job"} ${site:+--site "$site"} "${resources[@]}" -- "${options[@]}")
+        continue
+      fi
+      echo "$ranks ranks x $threads threads, repeat $repeat of $repeats" >&2
+      mkdir -p -- "$study/runs"
+      binding=()
+      ((threads == 1)) || binding=(--bind-to none)
+      "${IMK_MPIRUN:-mpirun}" -n "$ranks" "${binding[@]}" "$imk" run "$corpus" -o "$run" "${options[@]}" >"$run.log" 2>&1 ||
+        { tail "$run.log" >&2 && exit 1; }
+      rm -rf -- "$run/features" "$run/fits"
+    done
+  done
+done
+
+analysis=("$imk" scaling "${runs[@]}" -o "$study" ${weak:+--weak})
+if $slurm; then
+  [[ -n $site || ! -f ~/.config/imk/site.sh ]] || site=~/.config/imk/site.sh
+  sbatch --parsable --job-name=imk-scaling --ntasks=1 "--dependency=afterok:$last_job" --kill-on-invalid-dep=yes \
+    "--output=${study//%/%%}/scaling-%j.log" "${resources[@]}" "$jobs/slurm-job.sh" "$site" 0 "${analysis[@]}"
+else
+  "${IMK_MPIRUN:-mpirun}" -n 1 "${analysis[@]}"
+fi

@@ -1,0 +1,105 @@
+#!/usr/bin/env bash
+# Usage: submit.sh CORPUS RUN [OPTION...] [-- IMK OPTION...]
+#        submit.sh IMAGES LABELS.csv --predict MODEL [OPTION...] [-- IMK OPTION...]
+#
+# Submits a run or a prediction to Slurm, and prints the job numbers. Logs go to RUN.logs/.
+#
+#   --nodes N             (1)
+#   --ranks-per-node R    (1)
+#   --threads T           cores for each rank (1)
+#   --time T              of each job, as Slurm writes it (04:00:00)
+#   --account A, --partition P, --mem SIZE
+#   --staged              a chain of jobs, one for each stage
+#   --stage-nodes S=N     nodes for stage S of the chain; may be repeated
+#   --warn SECONDS        stop at a checkpoint this long before the time limit, and requeue (180)
+#   --max-requeues N      (10)
+#   --after JOB           wait for that job to succeed
+#   --site FILE           modules and the launcher; see site.example.sh ($IMK_SITE, or ~/.config/imk/site.sh)
+#   --dry-run             print the sbatch commands instead
+set -euo pipefail
+# shellcheck source=jobs/common.sh
+source "$(dirname "$0")/common.sh"
+
+nodes=1 ranks=1 threads=1 limit=04:00:00 warn=180 requeues=10 after='' model='' staged=false dry_run=false
+site=${IMK_SITE:-} paths=() resources=()
+declare -A stage_nodes=()
+while (($#)); do
+  case $1 in
+    -h | --help) usage && exit ;;
+    --) shift && break ;;
+    --staged) staged=true ;;
+    --dry-run) dry_run=true ;;
+    --*=*) set -- "$1" "${1%%=*}" "${1#*=}" "${@:2}" ;;
+    -*)
+      (($# > 1)) || die "$1 needs a value, or is unknown; see --help"
+      case $1 in
+        --nodes) need_count "$1" "$2" && nodes=$2 ;;
+        --ranks-per-node) need_count "$1" "$2" && ranks=$2 ;;
+        --threads) need_count "$1" "$2" && threads=$2 ;;
+        --warn) need_count "$1" "$2" && warn=$2 ;;
+        --max-requeues) need_count "$1" "$2" 0 && requeues=$2 ;;
+        --time) limit=$2 ;;
+        --account | --partition | --mem) resources+=("$1=$2") ;;
+        --stage-nodes)
+          [[ $2 =~ ^(extract|cluster|gram|evaluate|train|report)=([1-9][0-9]*)$ ]] || die "$1 needs STAGE=N, as in cluster=2"
+          stage_nodes[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
+          ;;
+        --after) after=$2 ;;
+        --predict) model=$2 ;;
+        --site) site=$2 ;;
+        *) die "unknown option $1; imk's own options go after --" ;;
+      esac
+      shift
+      ;;
+    *) paths+=("$1") ;;
+  esac
+  shift
+done
+((${#paths[@]} == 2)) || die "give a corpus and a run folder; see --help"
+[[ -z $model ]] || ! $staged || die "a prediction is one job; drop --staged"
+[[ -n $site || ! -f ~/.config/imk/site.sh ]] || site=~/.config/imk/site.sh
+for path in "${paths[0]}" ${model:+"$model"} ${site:+"$site"}; do
+  [[ -e $path ]] || $dry_run || die "$path: no such file or folder"
+done
+$dry_run || command -v sbatch >/dev/null || die "sbatch is not on the PATH; submit from a login node"
+find_imk
+corpus=$(realpath -ms -- "${paths[0]}") run=$(realpath -ms -- "${paths[1]}") logs=$run.logs
+[[ -z $site ]] || site=$(realpath -ms -- "$site")
+submitted=()
+
+# submit NODES RANKS COMMAND [ARGUMENT...], after the job before it. The arguments reach imk as they are, never
+# through a shell.
+submit() {
+  local command=(sbatch --parsable "--job-name=imk-$3" "--nodes=$1" "--ntasks-per-node=$2" "--cpus-per-task=$threads"
+    "--time=$limit" "--signal=B:USR1@$warn" --requeue --open-mode=append "--output=${logs//%/%%}/%x-%j.log"
+    "${resources[@]}")
+  [[ -z $after ]] || command+=("--dependency=afterok:$after" --kill-on-invalid-dep=yes)
+  command+=("$jobs/slurm-job.sh" "$site" "$requeues" "$imk" "${@:3}")
+  if $dry_run; then
+    printf '%q ' "${command[@]}" && echo
+    after=JOB_OF_${3^^}
+    return
+  fi
+  mkdir -p -- "$logs"
+  if ! after=$("${command[@]}"); then
+    ((${#submitted[@]} == 0)) || scancel "${submitted[@]}"
+    die "Slurm refused the $3 job, so nothing is left in the queue"
+  fi
+  after=${after%%;*}
+  submitted+=("$after")
+  echo "$after"
+  echo "Submitted $3 as job $after; its log is $logs/imk-$3-$after.log" >&2
+}
+
+if [[ -n $model ]]; then
+  submit "$nodes" "$ranks" predict "$(realpath -ms -- "$model")" "$corpus" -o "$run" "$@"
+elif $staged; then
+  submit "${stage_nodes[extract]:-$nodes}" "$ranks" extract "$corpus" -o "$run" "$@"
+  # Clustering works on a sample and the report on one core, so they take less.
+  submit "${stage_nodes[cluster]:-$(((nodes + 3) / 4))}" "$ranks" cluster "$run"
+  for stage in gram evaluate; do submit "${stage_nodes[$stage]:-$nodes}" "$ranks" "$stage" "$run"; done
+  [[ " $* " == *" --no-model "* ]] || submit "${stage_nodes[train]:-$nodes}" "$ranks" train "$run"
+  [[ " $* " == *" --no-report "* ]] || submit "${stage_nodes[report]:-1}" 1 report "$run"
+else
+  submit "$nodes" "$ranks" run "$corpus" -o "$run" "$@"
+fi
