@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+find_package(benchmark REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE imk_stages imk_synthetic opencv_imgproc GTest::gtest rapidcheck)
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+
+add_executable(distributed_tests distributed/world_test.cpp)
+target_link_libraries(distributed_tests PRIVATE imk_mpi imk_io imk_cluster GTest::gtest)
+foreach(ranks 1 2 3 7)
+  add_test(NAME distributed_${ranks} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:distributed_tests> --gtest_brief=1)
+  set_tests_properties(distributed_${ranks} PROPERTIES TIMEOUT 300)
+endforeach()
+
+foreach(target unit_tests distributed_tests)
+  target_compile_options(${target} PRIVATE -O1)
+endforeach()
+
+add_executable(kernel_benchmarks benchmarks/kernels.cpp)
+target_link_libraries(kernel_benchmarks PRIVATE imk_kernels imk_cluster imk::highway benchmark::benchmark)

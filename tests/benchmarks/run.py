@@ -1,0 +1,257 @@
+"""Measures each speed target beside its peer, and prints the ratios. Start it with tests/benchmarks/run.sh."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
+IMK = os.environ.get("IMK", str(ROOT / "build/imk"))
+PEER_SETTINGS = "--fuzzifier 1.15 --sigma 0.7 --cost 30 --no-model --no-report".split()
+MILLION = "--max-points 32 --centers 32 --solver nystrom --landmarks 1000 --no-report".split()
+GB = 2**30
+
+
+def row(work, figure, target, detail=""):
+    sign, limit = target.split()
+    met = figure >= float(limit) if sign == ">=" else figure <= float(limit)
+    print(f"{work:<58}{figure:8.3f}  {target:<9}{'met   ' if met else 'MISSED'}  {detail}", flush=True)
+
+
+def timed(*words):
+    start = time.perf_counter()
+    done = subprocess.run([str(word) for word in words], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return time.perf_counter() - start, done.stdout
+
+
+def imk(*arguments, ranks=2, threads=1):
+    return timed(
+        "mpirun", "-n", ranks, *(["--bind-to", "none"] if threads > 1 else []), IMK, *arguments, "--threads", threads
+    )
+
+
+class Run:
+    def __init__(self, scratch, corpus, *options, **job):
+        self.folder = Path(tempfile.mkdtemp(dir=scratch))
+        self.seconds = imk("run", corpus, "-o", self.folder, *options, **job)[0]
+        self.accuracy = json.loads((self.folder / "results.json").read_text())["accuracy"]
+        timings = json.loads((self.folder / "timings.json").read_text())
+        self.stages = timings["stages"]
+        self.memory = timings["ranks"] * max(stage["peak_memory_bytes"] for stage in self.stages.values())
+
+
+def peer(script, corpus):
+    seconds, printed = timed(sys.executable, SHARED / "peers" / script, SHARED / f"corpora/{corpus}.csv", 2)
+    return seconds, json.loads(printed)
+
+
+def best_of(repeats, function, *arguments):
+    def once():
+        start = time.perf_counter()
+        function(*arguments)
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(repeats))
+
+
+def whole(scratch):
+    for corpus in ("grocery", "caltech101"):
+        seconds, theirs = peer("numpy_imk.py", corpus)
+        ours = Run(scratch, SHARED / f"corpora/{corpus}.csv", *PEER_SETTINGS)
+        row(f"whole run, {corpus}", seconds / ours.seconds, ">= 4", f"{ours.seconds:.1f} s against {seconds:.1f} s")
+        row(f"extraction, {corpus}", theirs["stages"]["extract"] / ours.stages["extract"]["seconds"], ">= 3")
+        if corpus == "grocery":
+            default = Run(scratch, SHARED / "corpora/grocery.csv")
+            row(
+                "default run with grid, model and report, grocery",
+                seconds / default.seconds,
+                ">= 1.5",
+                f"{default.seconds:.1f} s",
+            )
+            rate = (
+                1745
+                / imk(
+                    "predict", default.folder / "model.h5", SHARED / "corpora/grocery.csv", "-o", scratch / "out.csv"
+                )[0]
+            )
+            row("prediction, grocery images a second", rate, ">= 200")
+
+
+def kernels(_):
+    sys.path.insert(0, str(SHARED / "peers"))
+    import numpy_imk  # before NumPy, since it pins the thread counts
+    import numpy as np
+
+    printed = timed(
+        Path(IMK).parent / "kernel_benchmarks",
+        "--benchmark_format=json",
+        "--benchmark_repetitions=5",
+        "--benchmark_min_time=0.2",
+        "--benchmark_enable_random_interleaving=true",
+    )[1]
+    repeats = [item for item in json.loads(printed)["benchmarks"] if item["run_type"] == "iteration"]
+    ours = {
+        item["name"]: min(other["real_time"] for other in repeats if other["name"] == item["name"]) / 1e9
+        for item in repeats
+    }
+    peak = next(item["flops"] for item in repeats if item["name"] == "fma_peak") / ours["fma_peak"]
+    generator, n = np.random.default_rng(0), 1536
+    terms = n * (n + 1) / 2 * 80
+
+    def random(*shape):
+        return (generator.uniform(-1, 1, shape) * np.sqrt(3 / shape[-1])).astype("f4")
+
+    for d, target in ((8, 6), (19, 4)):
+        seconds = ours[f"gram/im/{n}/80/{d}/1"]
+        theirs = best_of(5, numpy_imk.im_gram, random(n, 80, d), 1.0, 1)
+        row(f"IM Gram, d = {d}", theirs / seconds, f">= {target}", f"{terms / seconds / 1e9:.2f}e9 terms a second")
+    square = random(2048, 2048)
+    sgemm, flops = (
+        2 * 2048**3 / best_of(5, np.matmul, square, square),
+        2 * 128 * terms / ours[f"gram/im/{n}/80/128/1"],
+    )
+    row(
+        "IM Gram, d = 128, share of sgemm",
+        flops / sgemm,
+        ">= 0.75",
+        f"{flops / 1e9:.0f} against {sgemm / 1e9:.0f} GFLOP/s",
+    )
+    for d in (8, 19):
+        row(f"five sigmas over one, d = {d}", ours[f"gram/im/{n}/80/{d}/5"] / ours[f"gram/im/{n}/80/{d}/1"], "<= 1.5")
+    flops = 2 * 8 * 300**2 * 48 * 49 / 2 / ours["gram/matching/48/300/8/1"]
+    row(
+        "Matching Gram, d = 8, share of FMA peak",
+        flops / peak,
+        ">= 0.5",
+        f"{flops / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s",
+    )
+
+    def clustering(iterations):
+        numpy_imk.ITERATIONS = iterations
+        return best_of(3, numpy_imk.fuzzy_c_means, random(65536, 19), 1, generator)
+
+    row(
+        "FCM iteration",
+        (clustering(5) - clustering(0)) / 5 / ours["fcm_iteration"],
+        ">= 5",
+        f"{ours['fcm_iteration'] * 1e3:.1f} ms",
+    )
+    sets, centers = random(100, 300, 19), random(256, 19)
+    theirs = best_of(5, lambda: [numpy_imk.select(points, centers) for points in sets]) / len(sets)
+    row("selection", theirs / ours["selection"], ">= 5", f"{ours['selection'] * 1e6:.0f} us an image")
+
+
+def synthetic(scratch, per_class, size):
+    corpus = Path(tempfile.mkdtemp(dir=scratch))
+    imk(
+        "synth",
+        "-o",
+        corpus,
+        "--classes",
+        10,
+        "--per-class",
+        per_class,
+        "--test-per-class",
+        per_class // 10,
+        "--size",
+        size,
+        "--tar",
+    )
+    return corpus
+
+
+def scaling(scratch):
+    corpus = synthetic(scratch, 1600, "400x300")
+    options = ["--no-model", "--no-report", "--solver", "gathered"]
+    alone = Run(scratch, corpus, *options, ranks=1)
+    for name, job in (("2 ranks", {}), ("2 threads", dict(ranks=1, threads=2))):
+        row(
+            f"parallel efficiency, {name}",
+            alone.seconds / Run(scratch, corpus, *options, **job).seconds / 2,
+            ">= 0.9",
+            f"{alone.seconds:.0f} s on one core",
+        )
+    options = [*PEER_SETTINGS, "--solver", "nystrom", "--landmarks", 100, "--tune-sample", 100]
+    small, large = (Run(scratch, corpus, *options, "--limit", images).stages for images in (1600, 16000))
+    for stage in ("extract", "select"):
+        row(
+            f"ten times the images, {stage} time",
+            large[stage]["seconds"] / small[stage]["seconds"],
+            "<= 11",
+            "peak memory a rank {:.0f} MB, from {:.0f} MB".format(
+                *(run[stage]["peak_memory_bytes"] / 2**20 for run in (large, small))
+            ),
+        )
+
+
+def accuracy(scratch):
+    for corpus, least in (("caltech101", 0.68), ("grocery", 0.72), ("flowers", 0.81)):
+        seconds, theirs = peer("fisher.py", corpus)
+        ours = Run(scratch, SHARED / f"corpora/{corpus}.csv", "--preset", "accurate")
+        row(f"--preset accurate, {corpus}", ours.accuracy, f">= {least}", f"fisher.py: {theirs['accuracy']}")
+        row(
+            "  its time over fisher.py's",
+            ours.seconds / seconds,
+            "<= 2",
+            f"{ours.seconds:.0f} s against {seconds:.0f} s",
+        )
+
+
+def planned_run(scratch, name, corpus, *options):
+    plan = json.loads(imk("plan", corpus, *options, "--ranks-per-node", 2, "--json", ranks=1)[1])
+    run = Run(scratch, corpus, *options)
+    print(
+        f"{name}: {plan['solver']}, accuracy {run.accuracy:.4f}, {run.seconds:.0f} s, {run.memory / GB:.2f} GB",
+        flush=True,
+    )
+    for target in (">= 1", "<= 2"):
+        row("  planned memory over peak", plan["memory_bytes"] / run.memory, target)
+    row(
+        "  planned and real time, the larger over the smaller",
+        max(plan["seconds"] / run.seconds, run.seconds / plan["seconds"]),
+        "<= 2",
+        f"planned {plan['seconds']:.0f} s",
+    )
+    return run
+
+
+def fashion(scratch):
+    timed(ROOT / "jobs/fashion-mnist.sh", scratch, "--limit", 100)
+    options = [scratch / "shards", "--config", ROOT / "jobs/tiny-images.toml"]
+    exact = planned_run(scratch, "Fashion-MNIST", *options, "--solver", "working-set")
+    row("  accuracy", exact.accuracy, ">= 0.926")
+    row("  minutes", exact.seconds / 60, "<= 15")
+    row("  GB over all ranks", exact.memory / GB, "<= 20")
+    nystrom = planned_run(scratch, "Fashion-MNIST", *options, "--solver", "nystrom")
+    row("  points below the exact solver", 100 * (exact.accuracy - nystrom.accuracy), "<= 1.5")
+    row("  minutes", nystrom.seconds / 60, "<= 5")
+    row("  GB over all ranks", nystrom.memory / GB, "<= 4")
+
+
+def million(scratch):
+    small, large = (
+        planned_run(scratch, f"{10 * count} images", synthetic(scratch, count, "32x32"), *MILLION)
+        for count in (10**4, 10**5)
+    )
+    row("  GB over all ranks", large.memory / GB, "<= 16")
+    row("  GB of disk, with the corpus, at the end", int(timed("du", "-sb", scratch)[1].split()[0]) / GB, "<= 20")
+    row("  accuracy gained over 100,000", large.accuracy - small.accuracy, ">= 0")
+    row("  time over 100,000's", large.seconds / small.seconds, "<= 12")
+
+
+if __name__ == "__main__":
+    groups = {group.__name__: group for group in (whole, kernels, scaling, accuracy, fashion, million)}
+    for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
+        if chosen not in groups:
+            sys.exit(f"unknown group {chosen}; choose from {', '.join(groups)}")
+        if chosen in ("whole", "kernels", "accuracy") and not SHARED.exists():
+            print(f"{chosen}: skipped, because the peers and corpora in ../shared are absent")
+            continue
+        with tempfile.TemporaryDirectory(prefix="imk-benchmark-") as folder:
+            groups[chosen](Path(folder))

@@ -1,0 +1,100 @@
+// Run under mpirun, at several rank counts. No test may return early on some ranks only, so none uses ASSERT.
+#include "mpi/world.hpp"
+
+#include <numeric>
+
+#include "mpi/partition.hpp"
+#include "mpi/shared_array.hpp"
+#include "pipeline/cluster/fuzzy_c_means.hpp"
+#include "pipeline/cluster/seeding.hpp"
+#include "tests/unit/support.hpp"
+
+namespace imk {
+namespace {
+
+mpi::World* world = nullptr;
+
+std::vector<int> counted(std::size_t first, std::size_t count) {
+  std::vector<int> values(count);
+  std::iota(values.begin(), values.end(), static_cast<int>(first));
+  return values;
+}
+
+TEST(World, CollectivesGiveTheSameWhenMessagesAreSplit) {
+  const std::size_t rank = world->rank(), size = world->size();
+  for (const std::size_t limit : {3, INT_MAX}) {
+    world->limit_messages(limit);
+    std::vector<std::int64_t> sums(10, static_cast<std::int64_t>(rank));
+    world->sum(sums);
+    EXPECT_EQ(sums, std::vector<std::int64_t>(10, size * (size - 1) / 2));
+
+    std::vector<int> shared = world->is_root() ? counted(5, 11) : std::vector<int>();
+    world->broadcast(shared);
+    EXPECT_EQ(shared, counted(5, 11));
+
+    // Rank r gives r values, so the first gives none.
+    EXPECT_EQ(world->all_gather(counted(rank * (rank - 1) / 2, rank)), counted(0, size * (size - 1) / 2));
+
+    std::vector<std::vector<int>> outgoing(size);
+    for (std::size_t to = 0; to < size; ++to) outgoing[to] = counted(100 * to + rank * to, to);
+    EXPECT_EQ(world->exchange(outgoing), counted(100 * rank, size * rank));
+
+    mpi::SharedArray<int> array(*world, 7 * size);
+    std::iota(&array.values()[7 * rank], &array.values()[7 * rank] + 7, static_cast<int>(7 * rank));
+    array.merge();
+    EXPECT_EQ(std::vector(array.values().begin(), array.values().end()), counted(0, 7 * size));
+  }
+}
+
+TEST(World, AFailureOnAnyRankReachesTheOthersWhateverTheyAreDoing) {
+  for (std::size_t failing = 0; failing < world->size(); ++failing) {
+    int status = 0;
+    try {
+      const mpi::SharedArray<int> held(*world, 10);
+      if (world->rank() == failing) throw std::runtime_error("failed");
+      while (world->rank() % 2 == 0) world->poll(0);
+      world->any(true);
+      ADD_FAILURE() << "a collective completed without rank " << failing;
+    } catch (const mpi::PeerFailure&) {
+      EXPECT_NE(world->rank(), failing);
+    } catch (const std::runtime_error&) {
+      status = 2;
+    }
+    const auto verdict = world->settle(status);
+    EXPECT_EQ(verdict.status, 2);
+    EXPECT_EQ(verdict.mine, world->rank() == failing);
+  }
+}
+
+TEST(World, FuzzyCMeansGivesTheBitsOfOneRank) {
+  Random random(1);
+  const Matrix points = random_matrix(2100, 6, random);
+  const mpi::Range mine = mpi::even_share(points.rows, world->rank(), world->size(), kChunkRows);
+  FuzzyCMeansState alone{seed_centers(points, 21, 0)}, together = alone;
+  fuzzy_c_means(points, alone, {}, one_rank);
+  fuzzy_c_means(matrix_of(6, {points.at(mine.first), points.at(mine.last)}), together, {},
+                [](std::span<std::int64_t> values) { world->sum(values); });
+  EXPECT_EQ(together.centers.values, alone.centers.values);
+}
+
+TEST(Partition, DealsEveryTaskOnceAndEvenly) {
+  std::vector<double> costs(100);
+  std::iota(costs.begin(), costs.end(), 1.0);
+  const Indices mine = mpi::balanced_share(costs, world->rank(), world->size());
+  const auto own = pick(costs, mine);
+  EXPECT_NEAR(std::accumulate(own.begin(), own.end(), 0.0), 5050.0 / static_cast<double>(world->size()), 10);
+  Indices all = world->all_gather(mine);
+  std::sort(all.begin(), all.end());
+  EXPECT_EQ(all, first_indices(100));
+}
+
+}  // namespace
+}  // namespace imk
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  return imk::mpi::World::run([](imk::mpi::World& ranks) {
+    imk::world = &ranks;
+    return RUN_ALL_TESTS();
+  });
+}

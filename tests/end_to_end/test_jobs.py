@@ -1,0 +1,167 @@
+"""Clusters, scaling studies and installation."""
+
+import json
+import shlex
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from testbeds import slurm_cluster, two_hosts, until
+from tools import IMK, QUICK, ROOT, SMALL, call, imk, outputs, refusal, results, rows
+
+SUBMIT, SCALING = ROOT / "jobs/submit.sh", ROOT / "jobs/scaling.sh"
+AWKWARD = 'it\'s a "run" $(touch x) 100%j'
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with slurm_cluster() as cluster:
+        yield cluster
+
+
+def test_a_dry_run_prints_commands_that_keep_paths_whole(corpus, tmp_path):
+    lines = call(
+        [
+            SUBMIT,
+            corpus,
+            tmp_path / AWKWARD,
+            "--staged",
+            "--dry-run",
+            "--nodes=8",
+            "--account",
+            "a b",
+            "--",
+            "--no-report",
+        ]
+    )
+    commands = [shlex.split(line) for line in lines.stdout.splitlines()]
+    assert [words[2:4] for words in commands] == [
+        [f"--job-name=imk-{stage}", f"--nodes={nodes}"]
+        for stage, nodes in [("extract", 8), ("cluster", 2), ("gram", 8), ("evaluate", 8), ("train", 8)]
+    ]
+    assert all(str(tmp_path / AWKWARD) in words and "--account=a b" in words for words in commands)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("options", [[], ["--staged"]])
+def test_slurm_runs_a_submission(slurm, corpus, reference, tmp_path, options):
+    jobs = slurm(SUBMIT, corpus, tmp_path / AWKWARD, "--ranks-per-node", 2, *options, "--", *SMALL).split()
+    assert slurm.outcomes(jobs) == ["COMPLETED"] * (6 if options else 1)
+    assert outputs(tmp_path / AWKWARD) == outputs(reference) and (tmp_path / AWKWARD / "report.html").exists()
+    assert "2 ranks" in "".join(log.read_text() for log in (tmp_path / f"{AWKWARD}.logs").iterdir())
+
+
+def test_slurm_runs_a_prediction_with_a_site_file(slurm, corpus, reference, tmp_path):
+    (tmp_path / "site.sh").write_text(f"touch {tmp_path}/sourced\nlauncher=(mpirun --mca oob_tcp_if_include lo)\n")
+    jobs = slurm(
+        SUBMIT, corpus, tmp_path / "out.csv", "--predict", reference / "model.h5", "--site", tmp_path / "site.sh"
+    ).split()
+    assert slurm.outcomes(jobs) == ["COMPLETED"]
+    assert len(rows(tmp_path / "out.csv")) == 96 and (tmp_path / "sourced").exists()
+
+
+def test_a_failed_stage_cancels_the_chain(slurm, corpus, run):
+    assert (
+        slurm.outcomes(slurm(SUBMIT, corpus, run, "--staged", "--", "--centers", 0).split())
+        == ["FAILED"] + ["CANCELLED"] * 5
+    )
+
+
+@pytest.mark.parametrize("requeues, outcome", [(1, "COMPLETED"), (0, "FAILED")])
+def test_a_warned_job_is_requeued_a_bounded_number_of_times(slurm, corpus, tmp_path, run, requeues, outcome):
+    options = [*QUICK, "--folds", 48, "--checkpoint-seconds", 0]  # long enough to be interrupted
+    (job,) = slurm(SUBMIT, corpus, run, "--ranks-per-node", 2, "--max-requeues", requeues, "--", *options).split()
+    until((run / "fits").exists, "the job to start")
+    slurm("scancel", "--batch", "--signal=USR1", job)
+    if requeues:
+        until(lambda: slurm.job(job)["JobState"] == "PENDING", "the requeue")
+        assert not (run / "results.json").exists()
+        time.sleep(3)  # Slurm rejects a credential from the second in which it revoked the last one
+        slurm("scontrol", "update", f"jobid={job}", "StartTime=now")
+    assert slurm.outcomes([job]) == [outcome]
+    if requeues:
+        imk("run", corpus, "-o", tmp_path / "unbroken", *options)
+        assert outputs(run) == outputs(tmp_path / "unbroken")
+
+
+def test_slurm_runs_a_scaling_study(slurm, corpus, tmp_path):
+    assert slurm.outcomes(slurm(SCALING, corpus, tmp_path, "--slurm", "--repeats", 1, "--", *SMALL).split()) == [
+        "COMPLETED"
+    ]
+    assert {row["ranks"] for row in rows(tmp_path / "scaling.csv")} == {"1", "2"}
+
+
+@pytest.mark.parametrize("solver", ["gathered", "working-set", "nystrom"])
+def test_two_hosts_over_tcp_equal_one_rank(corpus, tmp_path, run, solver):
+    options = [*QUICK, "--solver", solver, "--folds", 2]
+    with two_hosts(tmp_path) as mpirun:
+        call([*mpirun, IMK, "run", corpus, "-o", run, *options])
+    assert json.loads((run / "timings.json").read_text())["nodes"] == 2
+    imk("run", corpus, "-o", tmp_path / "alone", *options)
+    assert outputs(run) == outputs(tmp_path / "alone")
+
+
+def test_local_strong_and_weak_studies(corpus, reference, tmp_path):
+    call([SCALING, corpus, tmp_path / "strong", "--threads", "1,2", "--repeats", 2, "--", *SMALL])
+    assert len(list(tmp_path.glob("strong/runs/*/timings.json"))) == 8 and len(list(tmp_path.glob("strong/*.svg"))) == 7
+    assert "never reuses" in call([SCALING, corpus, tmp_path / "strong"], status=2).stderr
+    call(
+        [
+            SCALING,
+            corpus,
+            tmp_path / "weak",
+            "--ranks",
+            "1,4",
+            "--repeats",
+            1,
+            "--weak",
+            "gram",
+            "--images",
+            40,
+            "--",
+            *SMALL,
+        ]
+    )
+    assert [row["images"] for row in rows(tmp_path / "weak/scaling.csv") if row["stage"] == "gram"] == ["40", "80"]
+
+    strong, weak = (
+        sorted(path.parent for path in tmp_path.glob(f"{kind}/runs/*/timings.json")) for kind in ("strong", "weak")
+    )
+    assert "images differ" in refusal("scaling", *weak, "-o", tmp_path)
+    assert "options or solvers differ" in refusal("scaling", *strong, reference, "-o", tmp_path)
+    imk("run", corpus, "-o", shutil.copytree(reference, tmp_path / "again"), *SMALL)
+    assert "resumed" in refusal("scaling", reference, tmp_path / "again", "-o", tmp_path)
+
+
+def test_scaling_measures_match_hand_worked_values(reference, tmp_path):
+    timings = json.loads((reference / "timings.json").read_text())
+    for name, ranks, seconds in (("base", 2, 90), ("fast", 8, 20), ("usual", 8, 30), ("slow", 8, 70)):
+        timings["stages"]["gram"].update(
+            seconds=seconds, communication_seconds=6, mean_work_seconds=24, max_work_seconds=30
+        )
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "timings.json").write_text(json.dumps({**timings, "ranks": ranks}))
+    imk("scaling", *tmp_path.iterdir(), "-o", tmp_path / "study")
+    row = [row for row in rows(tmp_path / "study/scaling.csv") if row["stage"] == "gram"][1]
+    expected = dict(
+        seconds=30,
+        speedup=3,
+        efficiency=0.75,
+        serial_fraction=1 / 9,
+        load_imbalance=0.25,
+        communication_share=0.2,
+        core_hours=1 / 15,
+    )
+    assert {name: float(row[name]) for name in expected} == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_package_runs_outside_the_checkout(tmp_path):
+    if not shutil.which("dpkg-deb"):
+        pytest.skip("dpkg is not installed")
+    call(["cpack", "--config", Path(IMK).parent / "CPackConfig.cmake", "-B", tmp_path])
+    (package,) = tmp_path.glob("*.deb")
+    assert "libhdf5" in call(["dpkg-deb", "--field", package, "Depends"]).stdout
+    call(["dpkg-deb", "--extract", package, tmp_path / "root"])
+    call([tmp_path / "root/usr/share/imk/jobs/quickstart.sh"], cwd=tmp_path, env={"IMK": ""})
+    assert results(tmp_path / "quickstart/run")["accuracy"] > 0.7

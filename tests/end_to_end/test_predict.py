@@ -1,0 +1,147 @@
+"""Models, and prediction from them alone."""
+
+import shutil
+import signal
+
+import h5py
+import numpy as np
+import pytest
+from tools import (
+    QUICK,
+    SMALL,
+    blob_sets,
+    images_of,
+    imk,
+    refusal,
+    results,
+    rows,
+    start,
+    wait_for,
+    write_manifest,
+    write_sets,
+)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--preset paper",
+        "--preset accurate",
+        "--kernel matching",
+        "--solver working-set",
+        "--solver nystrom --landmarks 30",
+        "--balance --local-kernel linear",
+    ],
+)
+def test_a_copied_model_repeats_the_runs_predictions(corpus, tmp_path, run, options):
+    table = [(image, image.parent.name, "train" if i % 3 else "test") for i, image in enumerate(images_of(corpus))]
+    imk(
+        "run",
+        write_manifest(tmp_path / "all.csv", ["path", "label", "split"], table),
+        "-o",
+        run,
+        *SMALL,
+        *options.split(),
+    )
+    expected, accuracy = rows(run / "predictions.csv"), results(run)["accuracy"]
+    shutil.copy(run / "model.h5", tmp_path)
+    shutil.rmtree(run)
+    tested = write_manifest(tmp_path / "test.csv", ["path", "label"], [row[:2] for row in table if row[2] == "test"])
+    assert (
+        f"Accuracy {accuracy:.4f}"
+        in imk("predict", tmp_path / "model.h5", tested, "-o", tmp_path / "out.csv", ranks=2).stdout
+    )
+    columns = ("path", "predicted", "score")
+    assert [[row[c] for c in columns] for row in rows(tmp_path / "out.csv")] == [
+        [row[c] for c in columns] for row in expected
+    ]
+
+
+def test_top_classes_and_unreadable_images(corpus, reference, tmp_path):
+    (tmp_path / "bad.jpg").write_text("not an image")
+    imk(
+        "predict",
+        reference / "model.h5",
+        tmp_path / "bad.jpg",
+        corpus / "class-1",
+        tmp_path / "gone.png",
+        "-o",
+        tmp_path / "out.csv",
+        "--top",
+        9,
+    )
+    bad, *good, gone = rows(tmp_path / "out.csv")
+    assert (bad["status"], bad["predicted"], gone["status"]) == ("skipped", "", "skipped") and "missing" in gone[
+        "reason"
+    ]
+    assert len(good) == 24
+    for row in good:
+        shares = [float(row[column]) for column in ("probability", "probability_2", "probability_3", "probability_4")]
+        assert shares == sorted(shares, reverse=True) and sum(shares) == pytest.approx(1, abs=1e-5)
+    assert not (tmp_path / "out.csv.parts").exists()
+
+
+def test_probabilities_are_calibrated_on_new_sets(tmp_path, run):
+    sets, labels = blob_sets(3000, spread=1.6)
+    imk("run", write_sets(tmp_path / "old.h5", sets[:600], labels[:600]), "-o", run, *SMALL, "--folds", 2)
+    imk(
+        "predict",
+        run / "model.h5",
+        write_sets(tmp_path / "new.h5", sets[600:], labels[600:]),
+        "-o",
+        tmp_path / "out.csv",
+    )
+    table = rows(tmp_path / "out.csv")
+    sure = np.array([float(row["probability"]) for row in table])
+    right = np.array([int(row["predicted"]) for row in table]) == labels[600:]
+    for half in np.array_split(np.argsort(sure), 2):
+        assert sure[half].mean() == pytest.approx(right[half].mean(), abs=0.06)
+
+
+def test_a_wild_descriptor_gives_no_nan(tmp_path, run):
+    sets, labels = blob_sets(60)
+    imk("run", write_sets(tmp_path / "old.h5", sets, labels), "-o", run, *SMALL)
+    wild = write_sets(tmp_path / "new.h5", [1e36 * points for points in sets], labels)
+    imk("predict", run / "model.h5", wild, "-o", tmp_path / "out.csv")
+    assert all(0.3 < float(row["probability"]) <= 1 for row in rows(tmp_path / "out.csv"))
+
+
+def test_balance_helps_rare_classes(tmp_path):
+    sets, labels = blob_sets(3000, spread=1.8)
+    kept = [i for i in range(3000) if labels[i] == 0 or i < 120]
+    corpus = write_sets(tmp_path / "sets.h5", [sets[i] for i in kept], labels[kept])
+    imk("run", corpus, "-o", tmp_path / "plain", *QUICK)
+    imk("run", corpus, "-o", tmp_path / "balanced", *QUICK, "--balance")
+    assert results(tmp_path / "balanced")["balanced_accuracy"] > results(tmp_path / "plain")["balanced_accuracy"] + 0.1
+
+
+def test_prediction_stops_with_75_and_resumes(corpus, reference, tmp_path):
+    sheet = write_manifest(tmp_path / "many.csv", ["path"], [[image] for image in images_of(corpus)] * 60)
+    imk("predict", reference / "model.h5", sheet, "-o", tmp_path / "unbroken.csv")
+    arguments = ["predict", reference / "model.h5", sheet, "-o", tmp_path / "out.csv", "--checkpoint-seconds", 0]
+    job = start(*arguments, "--threads", 1)
+    wait_for(job, tmp_path, "out.csv.parts/*/part-*")
+    job.send_signal(signal.SIGUSR1)
+    assert job.wait() == 75 and not (tmp_path / "out.csv").exists()
+    imk(*arguments, ranks=3)
+    assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
+
+
+def test_unusable_models_and_requests_are_refused(corpus, reference, tmp_path):
+    model = tmp_path / "model.h5"
+    arguments = ["predict", model, corpus, "-o", tmp_path / "out.csv"]
+    model.write_bytes((reference / "model.h5").read_bytes()[:-2000])
+    assert "damaged" in refusal(*arguments)
+    shutil.copy(reference / "model.h5", model)
+    assert "trained on images" in refusal(
+        "predict", model, write_sets(tmp_path / "sets.h5", *blob_sets(6)), "-o", tmp_path / "out.csv"
+    )
+    assert "overwrite" in refusal("predict", model, corpus, "-o", model)
+    with h5py.File(model, "r+") as file:
+        file["parts/0/machines/coefficients"][0, 0] += 1
+    assert "damaged" in refusal(*arguments, ranks=2)
+    with h5py.File(model, "r+") as file:
+        file.attrs["format_version"] = 2
+    assert "newer" in refusal(*arguments)
+    assert not (tmp_path / "out.csv").exists()

@@ -1,0 +1,91 @@
+"""The solvers past the gather limit, and planning."""
+
+import json
+
+import h5py
+import pytest
+from tools import QUICK, blob_sets, imk, outputs, refusal, results, write_sets
+
+ONE_SETTING = [*QUICK, "--sigma", "1", "--cost", "10", "--folds", "2"]
+
+
+@pytest.fixture(scope="module")
+def sets(tmp_path_factory):
+    return write_sets(tmp_path_factory.mktemp("sets") / "sets.h5", *blob_sets(6000, spread=0.6))
+
+
+@pytest.fixture(scope="module")
+def gathered(sets, tmp_path_factory):
+    run = tmp_path_factory.mktemp("gathered")
+    imk("run", sets, "-o", run, *ONE_SETTING, "--tune-sample", 500)
+    return run
+
+
+def decisions(run):
+    return [
+        h5py.File(path)["decisions"][()]
+        for path in sorted(run.glob("fits/decisions-*"), key=lambda p: p.stat().st_mtime_ns)
+    ]
+
+
+def test_the_working_set_is_exact_on_any_ranks_and_in_little_memory(sets, gathered, tmp_path):
+    choices = {1: "--solver working-set", 2: "--memory 160M", 3: "--solver working-set --threads 2"}
+    for ranks, choice in choices.items():
+        run = tmp_path / str(ranks)
+        log = imk("run", sets, "-o", run, *ONE_SETTING, "--tune-sample", 500, *choice.split(), ranks=ranks).stderr
+        assert "working-set (exact)" in log and "stratified sample of 500" in log and "round 3" in log
+        assert outputs(run) == outputs(tmp_path / "1")
+    assert (results(gathered)["solver"], results(run)["solver"], results(run)["exact"]) == (
+        "gathered",
+        "working-set",
+        True,
+    )
+    assert len(decisions(run)) == 2
+    for ours, theirs in zip(decisions(run), decisions(gathered)):
+        assert abs(ours - theirs).max() < 1e-2
+
+
+def test_nystrom_comes_close_on_any_ranks(sets, gathered, tmp_path):
+    for ranks in (1, 3, 7):
+        run = tmp_path / str(ranks)
+        imk(
+            "run",
+            sets,
+            "-o",
+            run,
+            *ONE_SETTING,
+            "--solver",
+            "nystrom",
+            "--landmarks",
+            200,
+            ranks=ranks,
+            env={"IMK_MESSAGE_LIMIT": "999"},
+        )
+        assert outputs(run) == outputs(tmp_path / "1")
+    assert (results(run)["exact"], results(run)["landmarks"]) == (False, 200)
+    assert results(run)["accuracy"] == pytest.approx(results(gathered)["accuracy"], abs=0.01)
+
+
+def test_a_resumed_run_keeps_its_solver(sets, run):
+    imk("extract", sets, "-o", run, *ONE_SETTING)
+    imk("gram", run, "--memory", "120M", "--threads", 1)
+    imk("evaluate", run, "--memory", "8G")
+    assert results(run)["solver"] == "working-set"
+
+
+def test_a_run_that_cannot_fit_is_refused_at_once(sets, run):
+    message = refusal("run", sets, "-o", run, "--solver", "gathered", "--memory", "200M")
+    assert "needs about" in message and "--solver auto" in message
+    assert "needs about" in refusal("run", sets, "-o", run, env={"SLURM_MEM_PER_NODE": "10"})
+    assert "disk space" in refusal("run", sets, "-o", run, "--centers", 10**11, "--memory", "100000T")
+    assert not (run / "features").exists()
+
+
+def test_plan_moves_from_solver_to_solver_as_the_corpus_grows(corpus):
+    plans = [
+        json.loads(imk("plan", corpus, "--json", "--memory", "32G", "--images", images, "--nodes", 2).stdout)
+        for images in (10_000, 100_000, 2_000_000)
+    ]
+    assert [plan["solver"] for plan in plans] == ["gathered", "working-set", "nystrom"]
+    assert plans[0]["seconds"] < plans[1]["seconds"] and plans[1]["disk_bytes"] < plans[2]["disk_bytes"]
+    assert all(plan["memory_bytes"] < 33 * 2**30 and plan["files"] < 4200 for plan in plans)

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Usage: tests/run.sh [--sanitize] [PYTEST OPTION...]
+#
+# Installs missing packages, builds, and runs every test. --sanitize does so under AddressSanitizer and UBSan.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=jobs/common.sh
+source jobs/common.sh
+
+build=build options=()
+if [[ ${1:-} == --sanitize ]]; then
+  shift
+  build=build-sanitize options=(-DIMK_SANITIZE=ON)
+  export ASAN_OPTIONS=detect_leaks=0 # Open MPI's plugins leak, and are unloaded before they can be named
+fi
+install_packages libgtest-dev libbenchmark-dev librapidcheck-dev libsvm-tools python3-pytest python3-h5py \
+  python3-opencv python3-sklearn python3-pil git file dpkg-dev
+# The cluster testbeds need root, and are skipped without it.
+if ((EUID == 0)); then install_packages iproute2 munge slurmctld slurmd slurm-client; fi
+build_imk "$build" -DIMK_TESTS=ON -DIMK_WARNINGS_AS_ERRORS=ON "${options[@]}"
+permit_local_mpirun
+ctest --test-dir "$build" --output-on-failure
+IMK=$PWD/$build/imk /usr/bin/python3 -m pytest -q -rs -p no:cacheprovider tests/end_to_end "$@"

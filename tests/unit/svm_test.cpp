@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline/svm/active_set.hpp"
+#include "pipeline/svm/calibration.hpp"
+#include "pipeline/svm/nystrom.hpp"
+#include "tests/unit/support.hpp"
+
+namespace imk {
+namespace {
+
+struct Stored {
+  explicit Stored(const Matrix& values) : cells(PrecomputedGram::cells_for(values.rows)), gram(cells, values.rows) {
+    gram.set_block(0, 0, values.rows, values.rows, values.at(0));
+  }
+  [[nodiscard]] Svm train(const Indices& members, const std::vector<int>& labels, int label, double cost) const {
+    return train_one_against_rest(gram, members, labels, label, std::span(&cost, 1))[0];
+  }
+
+  std::vector<GramCell> cells;
+  PrecomputedGram gram;
+};
+
+Matrix gaussian_gram(const Matrix& points) {
+  Matrix gram(points.rows, points.rows);
+  for (std::size_t i = 0; i < gram.values.size(); ++i) {
+    gram.values[i] = std::exp(-2 * squared_distance(points.row(i / points.rows), points.row(i % points.rows)));
+  }
+  return gram;
+}
+
+// Inside or outside a circle whose edge is blurred.
+std::vector<int> ring_labels(const Matrix& points, Random& random) {
+  std::vector<int> labels;
+  for (std::size_t r = 0; r < points.rows; ++r)
+    labels.push_back(squared_norm(points.row(r)) < random.uniform(0.4, 0.6) ? 1 : 0);
+  return labels;
+}
+
+TEST(Svm, TheHardMarginOfPointsOnALine) {
+  const Stored stored(matrix_of(3, {1, 3, 4, 3, 9, 12, 4, 12, 16}));  // x = 1, 3 and 4 under the linear kernel
+  for (const int label : {0, 1}) {
+    const Svm svm = stored.train({0, 1, 2}, {0, 1, 1}, label, HUGE_VAL);
+    ASSERT_TRUE(svm.separable);
+    EXPECT_NEAR(svm.decision(stored.gram, 2), label == 1 ? 2 : -2, 1e-3);  // f(x) = x - 2
+  }
+  EXPECT_FALSE(stored.train({0, 1, 2}, {0, 1, 0}, 1, HUGE_VAL).separable);
+  EXPECT_EQ(stored.train({0, 1, 2}, {0, 1, 1}, 2, 1).decision(stored.gram, 0), kAbsentClass);
+}
+
+TEST(Svm, ActiveSetsReachTheFullSolutionWithFewRows) {
+  Random random(1);
+  const Matrix points = random_matrix(900, 2, random);
+  const auto labels = ring_labels(points, random);
+  const Stored stored(gaussian_gram(points));
+  ActiveSet set = ActiveSet::start(labels, 1, 30);
+  while (!set.optimal) {
+    ASSERT_LT(set.members.size(), 450);
+    set.svm = stored.train(set.members, labels, 1, 10);
+    std::vector<float> margins(points.rows);
+    for (std::size_t r = 0; r < points.rows; ++r)
+      margins[r] = static_cast<float>((2 * labels[r] - 1) * set.svm.decision(stored.gram, r));
+    set.update(margins);
+  }
+  EXPECT_GT(set.rounds, 2);
+  const Svm full = stored.train(first_indices(points.rows), labels, 1, 10);
+  for (std::size_t r = 0; r < points.rows; ++r)
+    ASSERT_NEAR(set.svm.decision(stored.gram, r), full.decision(stored.gram, r), 1e-2);
+}
+
+// At the optimum of the squared hinge loss over all images, f = sum of C y slack (k + 1).
+TEST(Nystrom, WithEveryImageALandmarkMeetsTheOptimalityCondition) {
+  Random random(2);
+  const Matrix points = random_matrix(200, 2, random), gram = gaussian_gram(points);
+  const NystromProblem problem{gram, gram, ring_labels(points, random), points.rows, 2, 0.1};
+  NystromState state;
+  const NystromSolution solution = solve_nystrom(problem, state, one_rank);
+  std::vector<double> values(points.rows, solution.biases[1]), implied(points.rows);
+  for (std::size_t i = 0; i < gram.values.size(); ++i)
+    values[i / gram.rows] += gram.values[i] * solution.coefficients.at(1)[i % gram.rows];
+  for (std::size_t i = 0; i < gram.values.size(); ++i) {
+    const double sign = 2 * problem.labels[i % gram.rows] - 1;
+    implied[i / gram.rows] +=
+        problem.cost * sign * std::max(0.0, 1 - sign * values[i % gram.rows]) * (gram.values[i] + 1);
+  }
+  for (std::size_t r = 0; r < points.rows; ++r) ASSERT_NEAR(values[r], implied[r], 2e-2);
+  EXPECT_GT(*std::max_element(values.begin(), values.end()), 0.8);
+}
+
+TEST(Calibration, RecoversTheSlopeAndOffsetsThatMadeTheLabels) {
+  Random random(3);
+  const Matrix decisions = random_matrix(20000, 2, random);
+  const auto labels_with = [&](double offset) {
+    std::vector<int> labels;
+    for (std::size_t r = 0; r < decisions.rows; ++r) {
+      labels.push_back(
+          random.uniform() < 1 / (1 + std::exp(2 * (decisions.at(r)[0] - decisions.at(r)[1]) + offset)) ? 1 : 0);
+    }
+    return labels;
+  };
+  EXPECT_NEAR(fit_calibration(decisions, labels_with(0), false).slopes[0], 2, 0.1);
+  // Class 1 is rare here. Giving both classes the same weight takes most of its handicap away.
+  const Calibration balanced = fit_calibration(decisions, labels_with(3), true);
+  EXPECT_NEAR(balanced.slopes[1], 2, 0.2);
+  EXPECT_LT(std::abs(balanced.offsets[0] - balanced.offsets[1]), 1);
+}
+
+}  // namespace
+}  // namespace imk
