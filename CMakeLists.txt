@@ -4,6 +4,7 @@ project(imk VERSION 0.1.0 LANGUAGES C CXX
 
 option(IMK_TESTS "Build the tests and benchmarks" OFF)
 option(IMK_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+option(IMK_SIMGRID "Build for SimGrid's smpirun instead of a real MPI" OFF)
 option(IMK_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -29,8 +30,17 @@ if(IMK_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI REQUIRED COMPONENTS CXX)
+if(IMK_SIMGRID)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+  find_path(SMPI_INCLUDE_DIR smpi/mpi.h REQUIRED)
+  add_library(MPI::MPI_CXX INTERFACE IMPORTED)
+  target_include_directories(MPI::MPI_CXX INTERFACE ${SMPI_INCLUDE_DIR}/smpi)
+  target_compile_definitions(MPI::MPI_CXX INTERFACE SMPI_NO_OVERRIDE_MALLOC)
+  target_link_libraries(MPI::MPI_CXX INTERFACE simgrid)
+else()
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+endif()
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 find_package(OpenCV REQUIRED COMPONENTS core imgproc imgcodecs features2d)
@@ -111,6 +121,10 @@ target_include_directories(imk_report PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 add_executable(imk pipeline/cli/main.cpp)
 target_link_libraries(imk PRIVATE imk_cli)
+if(IMK_SIMGRID)
+  target_compile_definitions(imk_mpi PUBLIC IMK_SIMGRID)
+  target_link_options(imk PRIVATE -shared) # the simulator loads a copy for each rank
+endif()
 
 install(TARGETS imk)
 install(DIRECTORY jobs DESTINATION share/imk USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)

@@ -44,8 +44,6 @@ std::size_t ask(int (*question)(MPI_Comm, int*), MPI_Comm communicator) {
 
 double now() { return MPI_Wtime(); }
 
-bool is_simulated() { return library_version().find("SMPI") != std::string::npos; }
-
 std::string library_version() {
   std::string version(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
   int length = 0;
@@ -87,6 +85,11 @@ World::~World() {
 
 void World::post_roll_call(bool failed, bool busy, std::int64_t progress) {
   handles_->answer = {failed ? 1 : 0, busy ? 1 : 0, progress};
+  if (is_simulated()) {
+    MPI_Allreduce(handles_->answer.data(), handles_->answers.data(), Handles::kAnswers, MPI_INT64_T, MPI_SUM,
+                  MPI_COMM_WORLD);
+    return;
+  }
   MPI_Iallreduce(handles_->answer.data(), handles_->answers.data(), Handles::kAnswers, MPI_INT64_T, MPI_SUM,
                  MPI_COMM_WORLD, &handles_->roll_call);
   last_roll_call_ = now();
@@ -102,7 +105,7 @@ std::optional<std::int64_t> World::poll(std::int64_t progress) {
   if (failure_known_) throw PeerFailure();
   if (size_ == 1) return progress;
   if (handles_->roll_call == MPI_REQUEST_NULL) {
-    if (now() - last_roll_call_ < kRollCallSeconds) return std::nullopt;
+    if (is_simulated() || now() - last_roll_call_ < kRollCallSeconds) return std::nullopt;
     post_roll_call(false, true, progress);
   }
   int complete = 0;

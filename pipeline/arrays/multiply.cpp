@@ -19,12 +19,13 @@ void multiply_panel(const Product& p, const float* panel, std::size_t stride, st
                     std::size_t k) {
   const std::size_t width = std::min(kTileColumns, p.columns - column);
   const bool fresh = k == 0 && !p.accumulate;
-  alignas(64) std::array<float, kTileRows * kTileColumns> edge{};
+  thread_local Scratch scratch;
+  float* edge = scratch.floats(kTileRows * kTileColumns);  // stands in for a tile that the array cuts off
   for (std::size_t row = first_row; row < std::min(p.rows, first_row + kBlockRows); row += kTileRows) {
     const std::size_t height = std::min(kTileRows, p.rows - row);
     const bool whole = height == kTileRows && width == kVectors * kLanes;
     float* out = p.out + row * p.out_stride + column;
-    float* target = whole ? out : edge.data();
+    float* target = whole ? out : edge;
     const std::size_t target_stride = whole ? p.out_stride : kTileColumns;
     for (std::size_t r = 0; !whole && !fresh && r < height; ++r) {
       std::copy_n(out + r * p.out_stride, width, &edge[r * kTileColumns]);
@@ -50,8 +51,8 @@ void multiply_tiles(const Product& p) {
       for (std::size_t column = 0; column < p.columns; column += kTileColumns) {
         const std::size_t width = std::min(kTileColumns, p.columns - column);
         const float* panel = p.right + k * p.right_stride + column;
-        // A copy keeps loads inside the array, and keeps long strides from crowding one cache set.
-        const bool copied = width % kLanes != 0 || (p.rows > 2 * kTileRows && p.depth > 64);
+        // A copy keeps loads inside the array, and aligns them, and keeps long strides from crowding one cache set.
+        const bool copied = width % kLanes != 0 || p.rows > 8 * kTileRows || (p.rows > 2 * kTileRows && p.depth > 64);
         for (std::size_t i = 0; copied && i < std::min(kPanelDepth, p.depth - k); ++i) {
           std::copy_n(panel + i * p.right_stride, width, padded + i * kTileColumns);
         }

@@ -38,26 +38,44 @@ HWY_INLINE unsigned bits_of(hn::Mask<Floats> mask) {
   return bytes[0] | (kLanes > 8 ? static_cast<unsigned>(bytes[1]) << 8U : 0);
 }
 
-// 2^(gain * x) for x <= 0 and gain > 0, to a relative 2e-7, and 0 below 2^-126. Half the work of a general exp.
+// 2^(gain * x) for x <= 0 and gain > 0, and 0 below 2^-126, in half the work of a general exp.
 class ScaledExp2 {
  public:
   explicit ScaledExp2(float gain) : gain_(gain), lowest_(-127 / gain) {}
 
+  // To a relative 2e-7.
   HWY_INLINE Vector operator()(Vector x) const {
-    // Adding 1.5 * 2^23 rounds to a whole number in the low bits; the 127 is the exponent's bias.
-    const Vector magic = splat(12582912.0F + 127);
-    const Vector clamped = hn::Max(x, splat(lowest_));
-    const Vector rounded = hn::MulAdd(clamped, splat(gain_), magic);
-    const Vector f = hn::MulAdd(clamped, splat(gain_), hn::Sub(magic, rounded));
+    const auto [f, whole_power] = split(x);
     Vector power = hn::MulAdd(f, splat(0.00132647461F), splat(0.0096715204F));
     power = hn::MulAdd(f, power, splat(0.0555073377F));
     power = hn::MulAdd(f, power, splat(0.24022242F));
     power = hn::MulAdd(f, power, splat(0.693146978F));
-    power = hn::MulAdd(f, power, splat(1));
-    return hn::Mul(power, hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(Ints(), rounded))));
+    return hn::Mul(hn::MulAdd(f, power, splat(1)), whole_power);
+  }
+
+  // Adds it to `sum`, to a relative 3e-6. That is enough for a term that is not raised to a power afterwards.
+  HWY_INLINE Vector add_roughly(Vector x, Vector sum) const {
+    const auto [f, whole_power] = split(x);
+    Vector power = hn::MulAdd(f, splat(0.00958287125F), splat(0.0559065012F));
+    power = hn::MulAdd(f, power, splat(0.240240988F));
+    power = hn::MulAdd(f, power, splat(0.693124185F));
+    return hn::MulAdd(hn::MulAdd(f, power, splat(1)), whole_power, sum);
   }
 
  private:
+  struct Parts {
+    Vector fraction, whole_power;  // gain * x less the nearest whole number, and 2 to that number
+  };
+
+  HWY_INLINE Parts split(Vector x) const {
+    // Adding 1.5 * 2^23 rounds to a whole number in the low bits; the 127 is the exponent's bias.
+    const Vector magic = splat(12582912.0F + 127);
+    const Vector clamped = hn::Max(x, splat(lowest_));
+    const Vector rounded = hn::MulAdd(clamped, splat(gain_), magic);
+    return {hn::MulAdd(clamped, splat(gain_), hn::Sub(magic, rounded)),
+            hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(Ints(), rounded)))};
+  }
+
   float gain_, lowest_;
 };
 
@@ -72,6 +90,23 @@ HWY_INLINE Vector log2_of(Vector x) {
   series = hn::MulAdd(t, series, splat(-0.721131809F));
   series = hn::MulAdd(t, series, splat(1.44271349F));
   return hn::MulAdd(t, series, hn::ConvertTo(Floats(), exponent));
+}
+
+// Transposes a square of kLanes vectors. Each round rotates the bits of an element's number by one place.
+HWY_INLINE void transpose([[maybe_unused]] Vector* square) {
+#if HWY_TARGET != HWY_SCALAR
+  HWY_UNROLL(4)
+  for (std::size_t round = 1; round < kLanes; round *= 2) {
+    Vector dealt[kLanes];
+    HWY_UNROLL(8)
+    for (std::size_t i = 0; i < kLanes / 2; ++i) {
+      dealt[i] = hn::ConcatEven(Floats(), square[2 * i + 1], square[2 * i]);
+      dealt[kLanes / 2 + i] = hn::ConcatOdd(Floats(), square[2 * i + 1], square[2 * i]);
+    }
+    HWY_UNROLL(16)
+    for (std::size_t i = 0; i < kLanes; ++i) square[i] = dealt[i];
+  }
+#endif
 }
 
 // A tile of a matrix product stays in registers: 18 of AVX-512's 32, or 12 of 16 elsewhere.
@@ -92,6 +127,7 @@ struct Tile {
   // at[r][column] += sum over k < depth of rows[r][first + k * step] * panel[k * stride + column]
   HWY_INLINE void add_products(const TileRows& rows, std::size_t first, std::size_t step, const float* panel,
                                std::size_t stride, std::size_t depth) {
+    HWY_UNROLL(2)
     for (std::size_t k = 0; k < depth; ++k, first += step, panel += stride) {
       IMK_FOR_TILE(r, v, kVectors) at[r][v] = hn::MulAdd(splat(rows[r][first]), load(panel + v * kLanes), at[r][v]);
     }

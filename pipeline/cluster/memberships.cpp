@@ -14,18 +14,30 @@ namespace imk::HWY_NAMESPACE {
 void weigh_rows(float* values, std::size_t rows, std::size_t columns, float fuzzifier) {
   const Vector floor = splat(1e-12F);  // a descriptor on a center, or a rounding error past it
   const ScaledExp2 share_of(1 / std::max(fuzzifier - 1, 1e-9F)), normalizer_of(fuzzifier);
-  for (float* row = values; row < values + rows * columns; row += columns) {
-    Vector least = splat(kNoCenter), total = splat(0);
-    for (std::size_t c = 0; c < columns; c += kLanes) least = hn::Min(least, load(row + c));
-    const Vector nearest = hn::Max(hn::MinOfLanes(Floats(), least), floor);
-    for (std::size_t c = 0; c < columns; c += kLanes) {
-      const Vector ratio = hn::Div(nearest, hn::Max(load(row + c), floor));
-      const Vector share = hn::IfThenZeroElse(hn::Ge(load(row + c), splat(kNoCenter)), share_of(log2_of(ratio)));
+  // Step by step over all rows, so that one row's sum across lanes overlaps the next row's work.
+  thread_local Scratch scratch;
+  float* per_row = scratch.floats(rows + kLanes);
+  for (std::size_t r = 0; r < rows; ++r) {
+    Vector least = splat(kNoCenter);
+    for (std::size_t c = 0; c < columns; c += kLanes) least = hn::Min(least, load(values + r * columns + c));
+    per_row[r] = min_of(hn::Max(least, floor));
+  }
+  for (std::size_t r = 0; r < rows; ++r) {
+    const Vector nearest = splat(per_row[r]);
+    Vector total = splat(0);
+    for (float* at = values + r * columns; at < values + (r + 1) * columns; at += kLanes) {
+      const Vector ratio = hn::Div(nearest, hn::Max(load(at), floor));
+      const Vector share = hn::IfThenZeroElse(hn::Ge(load(at), splat(kNoCenter)), share_of(log2_of(ratio)));
       total = hn::Add(total, share);
-      store(hn::Mul(share, ratio), row + c);
+      store(hn::Mul(share, ratio), at);
     }
-    const Vector normalizer = normalizer_of(hn::Neg(log2_of(hn::SumOfLanes(Floats(), total))));
-    for (std::size_t c = 0; c < columns; c += kLanes) store(hn::Mul(load(row + c), normalizer), row + c);
+    per_row[r] = sum_of(total);
+  }
+  for (std::size_t r = 0; r < rows; r += kLanes) store(normalizer_of(hn::Neg(log2_of(load(per_row + r)))), per_row + r);
+  for (std::size_t r = 0; r < rows; ++r) {
+    const Vector normalizer = splat(per_row[r]);
+    for (float* at = values + r * columns; at < values + (r + 1) * columns; at += kLanes)
+      store(hn::Mul(load(at), normalizer), at);
   }
 }
 

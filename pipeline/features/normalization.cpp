@@ -13,6 +13,9 @@ namespace {
 // Relative to the largest value squared, a variance below this is rounding noise.
 constexpr double kNoVariance = 1e-13;
 
+// In standard deviations. A wild descriptor in a new image stops here, where its squares are still exact enough.
+constexpr float kFarthest = 100;
+
 // Moments of the descriptors over all ranks, in units that bring the largest value near 1 for the fixed-point sums.
 class Moments {
  public:
@@ -128,7 +131,8 @@ void Normalization::apply(const Matrix& raw, Matrix& out) const {
       for (std::size_t k = 0; k < width; ++k) out.at(r)[k] -= shift[k];
     }
   }
-  for (std::size_t r = 0; position_weight > 0 && r < raw.rows; ++r) {
+  for (float& value : out.values) value = std::min(kFarthest, std::max(-kFarthest, value));
+for (std::size_t r = 0; position_weight > 0 && r < raw.rows; ++r) {
     out.at(r)[width] = position_weight * raw.at(r)[d];
     out.at(r)[width + 1] = position_weight * raw.at(r)[d + 1];
   }

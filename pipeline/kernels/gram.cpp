@@ -67,7 +67,7 @@ void add_gram_block(const Kernel& kernel, const GramBlock& block) {
 double matched_distance(KernelKind kind, std::span<const Item> items, std::size_t dimension) {
   const double mean_squared = kind == KernelKind::kIntermediate ? mean_squared_between_selections(items, dimension)
                                                                 : mean_squared_between_neighbors(items, dimension);
-  return mean_squared > 1e-10 ? std::sqrt(mean_squared) : 1;
+  return mean_squared > 1e-8 ? std::sqrt(mean_squared) : 1;
 }
 
 }  // namespace imk

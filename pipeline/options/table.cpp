@@ -83,7 +83,10 @@ std::vector<OptionSpec> make_table() {
       {"components", "N", "auto", kCluster, "principal components kept of SIFT and patches (per feature)",
        into(&Options::components, count(1, "auto"))},
       {"position-weight", "X", "1", kCluster, "weight of a descriptor's place in the image (per feature)",
-       into(&Options::position_weight, real(0))},
+       into(&Options::position_weight, [](Text text) {
+if (parse_real(text, 0) > 100) throw std::invalid_argument("a number from 0 to 100");
+return parse_real(text, 0);
+})},
       {"centers", "N", "256", kCluster, "the paper's virtual local features (per feature)",
        into(&Options::centers, count(1))},
       {"centers-from", "WORD", "pooled", kCluster, "pooled, one-vs-rest or uniform",
@@ -175,7 +178,7 @@ Settings preset_settings(const std::string& preset, bool sweep) {
   if (sweep) {
     presets["paper"]["centers"] = "2,5,10,20,40,80";
     presets["paper"].insert(
-        {{"kernel", "im,matching"}, {"sigma", "0.125,0.25,0.5,1,2,4,8"}, {"cost", "0.1,1,10,100,1000,10000"}});
+        {{"kernel", "im,matching"}, {"sigma", "0.125,0.25,0.5,1,2,4,8"}, {"cost", "1,10,100,1000,10000"}});
   }
   Settings settings = presets[preset];
   for (const auto& other : presets) {

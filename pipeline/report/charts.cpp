@@ -55,9 +55,14 @@ class Scale {
 std::string tick_text(double value) { return fmt::format("{:.5g}", value); }
 
 double label_width(const std::vector<std::string>& labels) {
-  std::size_t longest = 0;
-  for (const auto& label : labels) longest = std::max(longest, std::min(kLabelLetters, letter_count(label)));
-  return 16 + kLetterWidth * static_cast<double>(longest);
+  double longest = 0;
+for (const auto& label : labels) {
+const std::string shown = shortened(label, kLabelLetters);
+// Capitals are wider, and so are most letters that take several bytes.
+const auto wide = std::count_if(shown.begin(), shown.end(), [](unsigned char byte) { return std::isupper(byte) != 0 || byte > 127; });
+longest = std::max(longest, static_cast<double>(letter_count(shown)) + 0.3 * static_cast<double>(wide));
+}
+return 16 + kLetterWidth * longest;
 }
 
 void draw_series(Drawing& drawing, std::size_t number, const std::vector<Point>& points,

@@ -58,8 +58,10 @@ void Run::open_corpus() {
         !io::stored_files(directory_.features(), "").empty() || !io::stored_files(directory_.fits(), "").empty();
     if (!afresh) facts_.earlier = io::read_json_if_sound(directory_.timings());
     if (listed) check_before_extraction(*entries);
-    if (goal_ != Goal::kExport) io::write_text(directory_.config(), to_toml(config_));
-    job_.progress_file = directory_.progress();
+    if (goal_ != Goal::kExport) {
+      io::write_text(directory_.config(), to_toml(config_));
+      job_.progress_file = directory_.progress();
+    }
     write_progress(job_, "starting", 0);
   }
   job_.world.barrier();

@@ -122,11 +122,12 @@ SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& s
   bool sampled = false;
   for (const Options& options : settings) {
     const std::string setting = setting_columns(options, workspace.store.describer().types()[0].name);
-    job.note(fmt::format("sweep {} of {}: {}", scores.size() + 1, settings.size(), setting));
+    const std::string name = fmt::format("setting {} of {}", scores.size() + 1, settings.size());
+    job.note(fmt::format("{} (kernel, centers from, centers, neighbors): {}", name, setting));
     std::vector<Survey> folds;
     double& score = scores.emplace_back();
     for (std::size_t fold = 0; fold < workspace.dataset.fold_count; ++fold) {
-      Fit fit(workspace, options, plan, workspace.dataset.fold(fold), fmt::format("{}, fold {}", setting, fold));
+      Fit fit(workspace, options, plan, workspace.dataset.fold(fold), fmt::format("{}, fold {}", name, fold));
       const Indices test = fit.sample_of(fit.partition().test, plan.tune_sample);
       sampled = sampled || std::max(fit.partition().train.size(), fit.partition().test.size()) > plan.tune_sample;
       const io::Key key = fit.tuning_key().with(workspace.contents(test), workspace.labels(test), fold == 0);

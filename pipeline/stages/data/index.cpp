@@ -7,6 +7,7 @@
 #include "io/index_file.hpp"
 #include "mpi/partition.hpp"
 #include "pipeline/evaluation/folds.hpp"
+#include "pipeline/stages/runtime/journal.hpp"
 #include "pipeline/stages/runtime/tasks.hpp"
 
 namespace imk {
@@ -60,7 +61,20 @@ struct Hashed {
   static auto fields(auto& self) { return std::tie(self.content, self.problem); }
 };
 
-void hash_entries(Job& job, io::Entries& entries, const Indices& unknown) {
+std::vector<Hashed> hashes_of(const io::Entries& entries, std::span<const std::size_t> wanted) {
+io::EntryReader reader;
+std::vector<Hashed> results;
+for (const std::size_t i : wanted) {
+try {
+results.push_back({io::hash_bytes(reader.read(entries[i]))});
+} catch (const io::BadImage& bad) {
+results.push_back({0, bad.what()});
+}
+}
+return results;
+}
+
+void hash_entries(Job& job, Journal& journal, io::Entries& entries, const Indices& unknown) {
   std::vector<mpi::Range> runs;  // a compressed tar stays whole, since it can only be read from its start
   for (std::size_t i = 0; i < unknown.size(); ++i) {
     const io::Entry& entry = entries[unknown[i]];
@@ -70,16 +84,10 @@ void hash_entries(Job& job, io::Entries& entries, const Indices& unknown) {
     ++runs.back().last;
   }
   const auto hashed = map_tasks<std::vector<Hashed>>(job, equal_tasks("hashing", runs.size()), [&](std::size_t task) {
-    io::EntryReader reader;
-    std::vector<Hashed> results;
-    for (std::size_t i = runs[task].first; i < runs[task].last; ++i) {
-      try {
-        results.push_back({io::hash_bytes(reader.read(entries[unknown[i]]))});
-      } catch (const io::BadImage& bad) {
-        results.push_back({0, bad.what()});
-      }
-    }
-    return results;
+    const auto own = std::span(unknown).subspan(runs[task].first, runs[task].size());
+io::Key key;
+for (const std::size_t i : own) key = key.with(place_of(entries[i]));
+return journal.remember(key, [&] { return hashes_of(entries, own); });
   });
   auto next = unknown.begin();
   for (const auto& results : hashed) {
@@ -117,8 +125,10 @@ io::Entries list_inputs(Job& job, const std::vector<std::string>& corpus, const 
 void update_index(Job& job, const io::RunDirectory& run, const std::vector<std::string>& corpus, const Options& options,
                   io::Entries& entries) {
   const auto timer = job.time("index");
-  hash_entries(job, entries, reuse_hashes(run, entries));
-  if (job.world.is_root()) io::write_index(run.index(), entries, source_digest(corpus, options));
+  Journal journal(job, run.checkpoints() / "index");
+hash_entries(job, journal, entries, reuse_hashes(run, entries));
+if (job.world.is_root()) io::write_index(run.index(), entries, source_digest(corpus, options));
+journal.discard();
 }
 
 std::optional<io::Entries> stored_index(Job& job, const io::RunDirectory& run, const std::vector<std::string>& corpus,

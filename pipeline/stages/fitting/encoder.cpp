@@ -1,6 +1,7 @@
 #include "pipeline/stages/fitting/encoder.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace imk {
 
@@ -80,7 +81,10 @@ std::vector<float> Encoder::block(const KernelTerms& terms, const Encoded& rows,
                   .weight = term.weight,
                   .lower = lower});
   }
-  return values;
+  if (!std::isfinite(squared_norm(values))) {
+throw io::InputError("the kernel's values overflow single precision; use a larger --sigma or a smaller --degree");
+}
+return values;
 }
 
 void EncodedBatch::add(const StoredImage& image) {

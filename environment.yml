@@ -1,0 +1,26 @@
+# Everything that imk builds and runs with, without root. See docs/install.md.
+name: imk
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cxx-compiler
+  - c-compiler
+  - cmake
+  - make
+  - openmpi
+  - hdf5
+  - libopencv=*=headless*
+  - eigen
+  - libsvm
+  - libhwy
+  - cli11
+  - fmt
+  - nlohmann_json
+  - tomlplusplus
+  - libarchive
+  - xxhash
+  - libjpeg-turbo
+  - libtiff
+  - libwebp-base
+  - libexif
