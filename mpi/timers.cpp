@@ -47,6 +47,7 @@ std::vector<StageTiming> Timers::over_ranks() const {
       timing.max_work_seconds = std::max(timing.max_work_seconds, work);
       timing.mean_work_seconds += work / ranks;
       timing.communication_seconds += all[at].communication / ranks;
+      timing.total_memory_bytes += all[at].memory;
       timing.peak_memory_bytes = std::max(timing.peak_memory_bytes, all[at].memory);
     }
     timings.push_back(timing);

@@ -14,7 +14,8 @@ struct StageTiming {
   // Seconds outside collectives, over the ranks.
   double min_work_seconds = 0, mean_work_seconds = 0, max_work_seconds = 0;
   double communication_seconds = 0;  // mean over the ranks
-  double peak_memory_bytes = 0;      // the largest resident size that a rank had reached when it last left the stage
+  // The largest resident size that a rank had reached when it last left the stage, and the sum of those over the ranks.
+  double peak_memory_bytes = 0, total_memory_bytes = 0;
 };
 
 // Time per stage. Scopes nest, and time counts for the innermost one only.

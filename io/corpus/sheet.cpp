@@ -85,7 +85,11 @@ class SheetReader {
     const std::size_t at = header_.columns.at(column);
     if (at >= row.cells.size()) return "";
     if (row.cells[at].find('\n') != std::string::npos) fail(row, "a cell runs over several lines; close its quote");
-    return row.cells[at];
+    std::string text = row.cells[at];
+    // Pasted text brings no-break spaces, which would make a second class that looks like the first.
+    for (std::size_t space = 0; column != kPath && (space = text.find("\u00a0")) != std::string::npos;)
+      text.replace(space, 2, " ");
+    return text;
   }
 
   [[nodiscard]] Entry entry(const CsvRow& row, const SplitNames& splits) const {

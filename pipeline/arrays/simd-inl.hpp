@@ -137,13 +137,9 @@ struct Tile {
 // Calls `body` with the number of vectors that `columns` need, at most a tile's, as a compile-time constant.
 template <class Body>
 HWY_INLINE void with_vectors_for(std::size_t columns, const Body& body) {
-  if (columns <= kLanes) {
-    body(std::integral_constant<std::size_t, 1>());
-  } else if (columns <= 2 * kLanes) {
-    body(std::integral_constant<std::size_t, 2>());
-  } else {
-    body(std::integral_constant<std::size_t, kTileVectors>());
-  }
+  if (columns <= kLanes) return body(std::integral_constant<std::size_t, 1>());
+  if (columns <= 2 * kLanes) return body(std::integral_constant<std::size_t, 2>());
+  body(std::integral_constant<std::size_t, kTileVectors>());
 }
 
 // The rows of the tile that starts at row `first` of `count`. Past the end, the last row repeats.

@@ -132,7 +132,7 @@ void Normalization::apply(const Matrix& raw, Matrix& out) const {
     }
   }
   for (float& value : out.values) value = std::min(kFarthest, std::max(-kFarthest, value));
-for (std::size_t r = 0; position_weight > 0 && r < raw.rows; ++r) {
+  for (std::size_t r = 0; position_weight > 0 && r < raw.rows; ++r) {
     out.at(r)[width] = position_weight * raw.at(r)[d];
     out.at(r)[width + 1] = position_weight * raw.at(r)[d + 1];
   }

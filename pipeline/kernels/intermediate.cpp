@@ -69,21 +69,24 @@ void pack_columns(std::span<const Item> columns, std::size_t first, std::size_t 
 
 struct Pass {
   std::size_t dimension = 0, first = 0, count = 0;  // which floats of the items
-std::size_t rungs = 1;
+  std::size_t rungs = 1;
   float gain = 0;
   int degree = 1;
 };
 
 // Minus half the squared distances of one center's selections. Meanwhile fetches `coming`, a row of the next tile.
 template <std::size_t kVectors>
-HWY_INLINE void exponents(std::size_t d, std::size_t at, const TileRows& rows, const float* coming, const float* panel, Tile<kVectors>& tile) {
-  IMK_FOR_TILE(r, v, kVectors) tile.at[r][v] = hn::Add(splat(rows[r][at + d]), load(panel + d * kTileColumns + v * kLanes));
+HWY_INLINE void exponents(std::size_t d, std::size_t at, const TileRows& rows, const float* coming, const float* panel,
+                          Tile<kVectors>& tile) {
+  IMK_FOR_TILE(r, v, kVectors)
+  tile.at[r][v] = hn::Add(splat(rows[r][at + d]), load(panel + d * kTileColumns + v * kLanes));
   for (std::size_t i = 0; i <= d; i += kMaxLanes) __builtin_prefetch(coming + at + i, 0, 2);
   tile.add_products(rows, at, 1, panel, kTileColumns, d);
 }
 
 template <std::size_t kVectors>
-HWY_NOINLINE void add_gaussians(const Pass pass, const TileRows rows, const float* coming, const float* panel, float* sums) {
+HWY_NOINLINE void add_gaussians(const Pass pass, const TileRows rows, const float* coming, const float* panel,
+                                float* sums) {
   const ScaledExp2 gaussian(pass.gain);
   const std::size_t d = pass.dimension;
   for (std::size_t at = pass.first; at < pass.first + pass.count; at += d + 1, panel += (d + 1) * kTileColumns) {
@@ -118,7 +121,8 @@ void climb_ladder(const float* values, std::size_t count, float* sums) {
 
 // The exponentials of a few centers wait in the L1 cache, so that each rung's sum is stored once for all of them.
 template <std::size_t kVectors>
-HWY_NOINLINE void add_ladders(const Pass pass, const TileRows rows, const float* coming, const float* panel, float* sums) {
+HWY_NOINLINE void add_ladders(const Pass pass, const TileRows rows, const float* coming, const float* panel,
+                              float* sums) {
   constexpr std::size_t kWaiting = 8;
   constexpr std::array kClimbs{climb_ladder<2>, climb_ladder<3>, climb_ladder<4>, climb_ladder<kLongestLadder>};
   thread_local Scratch scratch;
@@ -130,7 +134,8 @@ HWY_NOINLINE void add_ladders(const Pass pass, const TileRows rows, const float*
     for (; count < kWaiting && at < end; ++count, at += d + 1, panel += (d + 1) * kTileColumns) {
       Tile<kVectors> tile;
       exponents(d, at, rows, coming, panel, tile);
-      IMK_FOR_TILE(r, v, kVectors) store(gaussian(tile.at[r][v]), values + count * kTileFloats + r * kTileColumns + v * kLanes);
+      IMK_FOR_TILE(r, v, kVectors)
+      store(gaussian(tile.at[r][v]), values + count * kTileFloats + r * kTileColumns + v * kLanes);
     }
     kClimbs[pass.rungs - 2](values, count, sums);
   }
@@ -156,7 +161,7 @@ HWY_NOINLINE void add_powers(const Pass pass, const TileRows rows, const float* 
 template <std::size_t kVectors>
 auto tile_kernel(LocalKernel local, std::size_t rungs) {
   if (local != LocalKernel::kGaussian) return add_powers<kVectors>;
-return rungs > 1 ? add_ladders<kVectors> : add_gaussians<kVectors>;
+  return rungs > 1 ? add_ladders<kVectors> : add_gaussians<kVectors>;
 }
 
 // Adds the finished sums of the tile at (top, left) to the block.
@@ -189,8 +194,8 @@ void add_columns(const Kernel& kernel, const GramBlock& block, const Ladder& lad
   const auto scale = static_cast<float>(block.weight / (kernel.raw ? 1 : static_cast<double>(centers)));
 
   for (std::size_t first = 0; first < size; first += pass_floats) {
-    const Pass pass{block.dimension, first, std::min(pass_floats, size - first), rungs, ladder.gain,
-                    kernel.local == LocalKernel::kPolynomial ? kernel.degree : 1};
+    const Pass pass{block.dimension, first,       std::min(pass_floats, size - first),
+                    rungs,           ladder.gain, kernel.local == LocalKernel::kPolynomial ? kernel.degree : 1};
     pack_columns(columns, first, pass.count, packed);
     float* sums = all_sums;
     for (std::size_t row = 0; row < height; row += kTileRows) {

@@ -83,10 +83,11 @@ std::vector<OptionSpec> make_table() {
       {"components", "N", "auto", kCluster, "principal components kept of SIFT and patches (per feature)",
        into(&Options::components, count(1, "auto"))},
       {"position-weight", "X", "1", kCluster, "weight of a descriptor's place in the image (per feature)",
-       into(&Options::position_weight, [](Text text) {
-if (parse_real(text, 0) > 100) throw std::invalid_argument("a number from 0 to 100");
-return parse_real(text, 0);
-})},
+       into(&Options::position_weight,
+            [](Text text) {
+              if (parse_real(text, 0) > 100) throw std::invalid_argument("a number from 0 to 100");
+              return parse_real(text, 0);
+            })},
       {"centers", "N", "256", kCluster, "the paper's virtual local features (per feature)",
        into(&Options::centers, count(1))},
       {"centers-from", "WORD", "pooled", kCluster, "pooled, one-vs-rest or uniform",

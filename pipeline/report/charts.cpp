@@ -56,13 +56,14 @@ std::string tick_text(double value) { return fmt::format("{:.5g}", value); }
 
 double label_width(const std::vector<std::string>& labels) {
   double longest = 0;
-for (const auto& label : labels) {
-const std::string shown = shortened(label, kLabelLetters);
-// Capitals are wider, and so are most letters that take several bytes.
-const auto wide = std::count_if(shown.begin(), shown.end(), [](unsigned char byte) { return std::isupper(byte) != 0 || byte > 127; });
-longest = std::max(longest, static_cast<double>(letter_count(shown)) + 0.3 * static_cast<double>(wide));
-}
-return 16 + kLetterWidth * longest;
+  for (const auto& label : labels) {
+    const std::string shown = shortened(label, kLabelLetters);
+    // Capitals are wider, and so are most letters that take several bytes.
+    const auto wide = std::count_if(shown.begin(), shown.end(),
+                                    [](unsigned char byte) { return std::isupper(byte) != 0 || byte > 127; });
+    longest = std::max(longest, static_cast<double>(letter_count(shown)) + 0.3 * static_cast<double>(wide));
+  }
+  return 16 + kLetterWidth * longest;
 }
 
 void draw_series(Drawing& drawing, std::size_t number, const std::vector<Point>& points,

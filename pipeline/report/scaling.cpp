@@ -21,7 +21,9 @@ constexpr std::array<const char*, kMeasures> kColumns{
 
 struct Shape {
   std::size_t cores = 0, ranks = 0, threads = 0, nodes = 0, images = 0;
-  auto operator<=>(const Shape&) const = default;
+  bool operator<(const Shape& other) const {
+    return std::tie(cores, ranks, nodes, images) < std::tie(other.cores, other.ranks, other.nodes, other.images);
+  }
 };
 // The repeats of each shape of job, smallest first.
 using Study = std::map<Shape, std::vector<io::Json>>;

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from pathlib import Path
@@ -43,7 +44,7 @@ class Run:
         self.accuracy = json.loads((self.folder / "results.json").read_text())["accuracy"]
         timings = json.loads((self.folder / "timings.json").read_text())
         self.stages = timings["stages"]
-        self.memory = timings["ranks"] * max(stage["peak_memory_bytes"] for stage in self.stages.values())
+        self.memory = max(stage["total_memory_bytes"] for stage in self.stages.values())
 
 
 def peer(script, corpus):
@@ -234,6 +235,25 @@ def fashion(scratch):
     row("  GB over all ranks", nystrom.memory / GB, "<= 4")
 
 
+def balance(scratch):
+    timed(ROOT / "jobs/fashion-mnist.sh", scratch, "--limit", 100)
+    by_class = {}
+    for tar in sorted(scratch.glob("shards/*.tar")):
+        with tarfile.open(tar) as shard:
+            for name in shard.getnames():
+                by_class.setdefault(tuple(name.split("/")[:2]), []).append(name)
+    sizes = dict(zip(sorted({label for _, label in by_class}), (2000, 1000, 400, 200, 80, 40, 20, 16, 10, 8)))
+    table = [
+        f"{name},{label},{split}\n"
+        for (split, label), names in by_class.items()
+        for name in names[: sizes[label] if split == "train" else 200]
+    ]
+    (scratch / "cut.csv").write_text("path,label,split\n" + "".join(table))
+    options = [scratch / "shards", "--config", ROOT / "jobs/tiny-images.toml", "--labels", scratch / "cut.csv"]
+    plain, balanced = Run(scratch, *options).accuracy, Run(scratch, *options, "--balance").accuracy
+    row("--balance, points gained", 100 * (balanced - plain), ">= 0", f"{balanced:.3f} against {plain:.3f}")
+
+
 def million(scratch):
     small, large = (
         planned_run(scratch, f"{10 * count} images", synthetic(scratch, count, "32x32"), *MILLION)
@@ -246,7 +266,7 @@ def million(scratch):
 
 
 if __name__ == "__main__":
-    groups = {group.__name__: group for group in (whole, kernels, scaling, accuracy, fashion, million)}
+    groups = {group.__name__: group for group in (whole, kernels, scaling, accuracy, balance, fashion, million)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
         if chosen not in groups:
             sys.exit(f"unknown group {chosen}; choose from {', '.join(groups)}")

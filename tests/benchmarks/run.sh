@@ -2,7 +2,7 @@
 # Usage: tests/benchmarks/run.sh [GROUP...]
 #
 # Builds, and measures each target beside its peer. Run it on an idle machine.
-# Groups: whole, kernels and scaling (the default); accuracy, fashion and million.
+# Groups: whole, kernels and scaling (the default); accuracy, balance, fashion and million.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh

@@ -104,35 +104,9 @@ def two_hosts(folder):
             call(["ip", "-n", network, "address", "add", address, "dev", "wire"])
             call(["ip", "-n", network, "link", "set", "wire", "up"])
         agent = folder / "agent"
-        agent.write_text(
-            f'#!/bin/sh\nshift\nexec ip netns exec {second} unshare --uts sh -c "hostname second; export TMPDIR={folder}; $*"\n'
-        )
+        shell = f'sh -c "hostname second; export TMPDIR={folder}; $*"'
+        agent.write_text(f"#!/bin/sh\nshift\nexec ip netns exec {second} unshare --uts {shell}\n")
         agent.chmod(0o755)
-        yield [
-            "ip",
-            "netns",
-            "exec",
-            first,
-            "mpirun",
-            "-n",
-            "4",
-            "--host",
-            "10.77.0.1:2,10.77.0.2:2",
-            "--bind-to",
-            "none",
-            "--mca",
-            "plm_rsh_agent",
-            agent,
-            "--mca",
-            "pml",
-            "ob1",
-            "--mca",
-            "mpi_yield_when_idle",
-            "1",
-            "--mca",
-            "oob_tcp_if_include",
-            "10.77.0.0/24",
-            "--mca",
-            "btl_tcp_if_include",
-            "10.77.0.0/24",
-        ]
+        launch = f"ip netns exec {first} mpirun -n 4 --host 10.77.0.1:2,10.77.0.2:2 --bind-to none --mca pml ob1"
+        links = "--mca oob_tcp_if_include 10.77.0.0/24 --mca btl_tcp_if_include 10.77.0.0/24"
+        yield [*f"{launch} {links} --mca mpi_yield_when_idle 1 --mca plm_rsh_agent".split(), agent]

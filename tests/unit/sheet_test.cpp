@@ -45,7 +45,8 @@ TEST(Sheet, ReadsTheSameRowsHoweverASpreadsheetSavedThem) {
       for (auto& cell : cells) {
         const bool quoted = random.below(2) == 0 || cell.find_first_of(delimiter + "\"") != std::string::npos;
         if (quoted) cell = "\"" + io::join(io::split(cell, '"'), "\"\"") + "\"";
-        cell = one_of(random, {"", " "}) + cell + one_of(random, {"", "  "});
+        cell.insert(0, one_of(random, {"", " "}));
+        cell += one_of(random, {"", "  "});
       }
       return io::join(cells, delimiter) + one_of(random, {"", delimiter}) + end +
              one_of(random, {"", "", end, delimiter + end});
@@ -72,6 +73,10 @@ TEST(Sheet, OurOwnCellsComeBackAsTheyWereAndNeverStartAFormula) {
     RC_ASSERT(std::string("=+-@").find(cell[cell[0] == '"' ? 1 : 0]) == std::string::npos);
     RC_ASSERT(read("path,label\na.jpg," + cell + "\n").at(0).label == label);
   }));
+}
+
+TEST(Sheet, ANoBreakSpaceInALabelIsASpace) {
+  EXPECT_EQ(read("path,label\na.jpg,oat\u00a0milk\n").at(0).label, "oat milk");
 }
 
 TEST(Sheet, AnyBytesAreReadOrRefusedByName) {

@@ -62,16 +62,16 @@ struct Hashed {
 };
 
 std::vector<Hashed> hashes_of(const io::Entries& entries, std::span<const std::size_t> wanted) {
-io::EntryReader reader;
-std::vector<Hashed> results;
-for (const std::size_t i : wanted) {
-try {
-results.push_back({io::hash_bytes(reader.read(entries[i]))});
-} catch (const io::BadImage& bad) {
-results.push_back({0, bad.what()});
-}
-}
-return results;
+  io::EntryReader reader;
+  std::vector<Hashed> results;
+  for (const std::size_t i : wanted) {
+    try {
+      results.push_back({io::hash_bytes(reader.read(entries[i]))});
+    } catch (const io::BadImage& bad) {
+      results.push_back({0, bad.what()});
+    }
+  }
+  return results;
 }
 
 void hash_entries(Job& job, Journal& journal, io::Entries& entries, const Indices& unknown) {
@@ -85,9 +85,9 @@ void hash_entries(Job& job, Journal& journal, io::Entries& entries, const Indice
   }
   const auto hashed = map_tasks<std::vector<Hashed>>(job, equal_tasks("hashing", runs.size()), [&](std::size_t task) {
     const auto own = std::span(unknown).subspan(runs[task].first, runs[task].size());
-io::Key key;
-for (const std::size_t i : own) key = key.with(place_of(entries[i]));
-return journal.remember(key, [&] { return hashes_of(entries, own); });
+    io::Key key;
+    for (const std::size_t i : own) key = key.with(place_of(entries[i]));
+    return journal.remember(key, [&] { return hashes_of(entries, own); });
   });
   auto next = unknown.begin();
   for (const auto& results : hashed) {
@@ -126,9 +126,9 @@ void update_index(Job& job, const io::RunDirectory& run, const std::vector<std::
                   io::Entries& entries) {
   const auto timer = job.time("index");
   Journal journal(job, run.checkpoints() / "index");
-hash_entries(job, journal, entries, reuse_hashes(run, entries));
-if (job.world.is_root()) io::write_index(run.index(), entries, source_digest(corpus, options));
-journal.discard();
+  hash_entries(job, journal, entries, reuse_hashes(run, entries));
+  if (job.world.is_root()) io::write_index(run.index(), entries, source_digest(corpus, options));
+  journal.discard();
 }
 
 std::optional<io::Entries> stored_index(Job& job, const io::RunDirectory& run, const std::vector<std::string>& corpus,

@@ -82,9 +82,9 @@ std::vector<float> Encoder::block(const KernelTerms& terms, const Encoded& rows,
                   .lower = lower});
   }
   if (!std::isfinite(squared_norm(values))) {
-throw io::InputError("the kernel's values overflow single precision; use a larger --sigma or a smaller --degree");
-}
-return values;
+    throw io::InputError("the kernel's values overflow single precision; use a larger --sigma or a smaller --degree");
+  }
+  return values;
 }
 
 void EncodedBatch::add(const StoredImage& image) {

@@ -55,6 +55,7 @@ Indices Fit::sample_of(const Indices& images, std::size_t size) const {
 }
 
 const std::vector<CenterSet>& Fit::centers() {
+  if (centers_.size() == sets_) return centers_;
   const auto timer = workspace_.job.time("cluster");
   std::optional<Clustering> clustering;
   for (std::size_t set = centers_.size(); set < sets_; ++set) {

@@ -23,8 +23,10 @@ void write_timings(Job& job, const io::Path& path, const TimingFacts& facts) {
                                         {"communication_seconds", timing.communication_seconds}}) {
       stage[name] = seconds + earlier(at + name);
     }
-    stage["peak_memory_bytes"] =
-        static_cast<std::size_t>(std::max(timing.peak_memory_bytes, earlier(at + "peak_memory_bytes")));
+    for (const auto& [name, bytes] : {std::pair("peak_memory_bytes", timing.peak_memory_bytes),
+                                      {"total_memory_bytes", timing.total_memory_bytes}}) {
+      stage[name] = static_cast<std::size_t>(std::max(bytes, earlier(at + name)));
+    }
   }
   io::write_json(path, {{"nodes", job.world.nodes()},
                         {"ranks", job.world.size()},

@@ -28,7 +28,7 @@ double gathered_memory(const Workload& work, double size, double layers, double 
 
 }  // namespace
 
-double likely_active_set(double train) { return std::min(train, std::min(0.4 * train, 1000.0) + 0.22 * train); }
+double likely_active_set(double train) { return std::min(train, std::min(0.4 * train, 1000.0) + 0.26 * train); }
 
 double likely_support(double train) { return std::min(train, 3000 + 0.45 * train); }
 

@@ -25,10 +25,7 @@ void write_progress(const Job& job, const std::string& activity, double share_do
 }
 
 Progress::Progress(Job& job, std::string title, std::size_t total)
-    : job_(job),
-      title_(job.activity.empty() ? std::move(title) : job.activity + ", " + title),
-      total_(total),
-      start_(job.timers.elapsed()) {
+    : job_(job), title_(job.activity.empty() ? std::move(title) : job.activity + ", " + title), total_(total) {
   stop_if_asked();
 }
 
@@ -51,11 +48,12 @@ void Progress::show(std::int64_t done) {
   if (!job_.world.is_root() || done == 0) return;
   static const bool terminal = isatty(STDERR_FILENO) != 0;
   const double time = job_.timers.elapsed(), before = job_.last_line;
-  if (time - before < (terminal ? kBarSeconds : kLineSeconds)) return;
-  job_.last_line = time;
   const double share = std::min(1.0, static_cast<double>(done) / static_cast<double>(total_));
-  const std::string state =
-      fmt::format("{:.0f}%, {} left", 100 * share, io::duration((time - start_) * (1 / share - 1)));
+  if (first_share_ == 0) std::tie(first_time_, first_share_) = std::pair(time, share);
+  if (share <= first_share_ || share == 1 || time - before < (terminal ? kBarSeconds : kLineSeconds)) return;
+  job_.last_line = time;
+  const double left = (time - first_time_) * (1 - share) / (share - first_share_);
+  const std::string state = fmt::format("{:.0f}%, {} left", 100 * share, io::duration(left));
   if (terminal) {
     const std::string bar(static_cast<std::size_t>(share * kBarWidth), '#');
     fmt::print(stderr, "\r\033[K{} [{:<{}}] {}", title_, bar, kBarWidth, state);

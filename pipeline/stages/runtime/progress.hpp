@@ -27,7 +27,8 @@ class Progress {
   std::string title_;
   std::size_t total_;
   std::atomic<std::int64_t> done_ = 0;
-  double start_;
+  // When progress was first reported, and how much. The pace is taken from there, which leaves set-up out.
+  double first_time_ = 0, first_share_ = 0;
   bool bar_drawn_ = false;
 };
 
