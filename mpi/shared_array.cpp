@@ -1,6 +1,7 @@
 #include "mpi/shared_array.hpp"
 
 #include <atomic>
+#include <cstdlib>
 #include <stdexcept>
 #include <string>
 
@@ -16,7 +17,8 @@ constexpr std::size_t kMergeWords = std::size_t{1} << 21;
 
 struct SharedBytes::Storage {
   MPI_Win window = MPI_WIN_NULL;
-  std::vector<std::uint64_t> own;  // for a rank that has its node to itself
+  // For a rank that has its node to itself. calloc leaves each page to the thread that first writes it.
+  std::unique_ptr<void, void (*)(void*)> own{nullptr, std::free};
   std::span<std::uint64_t> words;
 };
 
@@ -37,8 +39,9 @@ SharedBytes::SharedBytes(World& world, std::size_t size) : world_(world), storag
                              " MB of shared memory; enlarge /dev/shm, or run one rank a node with --threads");
   }
   if (world.node_size() == 1) {
-    storage_->own.resize(words);
-    start = storage_->own.data();
+    storage_->own.reset(std::calloc(words, sizeof(std::uint64_t)));
+    if (!storage_->own) throw std::bad_alloc();
+    start = static_cast<std::uint64_t*>(storage_->own.get());
   } else {
     const std::size_t rank = world.node_rank(), ranks = world.node_size();
     std::fill(start + words * rank / ranks, start + words * (rank + 1) / ranks, 0);

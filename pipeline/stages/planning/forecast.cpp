@@ -15,9 +15,11 @@ namespace {
 
 // Pages of shared libraries, which count in each rank's resident size.
 constexpr double kLibraryBytes = 90 << 20;
+// For what the allocator keeps, and for shared memory that monitors count in each rank.
+constexpr double kMemoryMargin = 1.15;
 // What a short calibration cannot measure, in seconds of one core, from runs on real corpora.
 constexpr double kIndexPerImage = 12e-6, kShardFile = 3e-3, kShardByte = 0.4e-9, kSvmPerEntry = 4e-9;
-constexpr double kFactoringFlop = 0.12e-9, kStreamedFloat = 0.45e-9;
+constexpr double kFactoringFlop = 0.12e-9, kStreamedFloat = 0.45e-9, kRoutedFloat = 40e-9;
 constexpr double kWorkingSetPasses = 2.5, kWorkingSetRounds = 8, kLikelyNystromSteps = 120;
 
 // Seconds of one core, except that `serial` holds those that every rank spends.
@@ -49,7 +51,7 @@ void add_solver(const Workload& work, const Plan& plan, const Speeds& speeds, do
     effort.gram += entry * kWorkingSetPasses * train * support;
     effort.svm += kWorkingSetRounds * work.classes * kSvmPerEntry * std::pow(likely_active_set(train), 2);
   } else {
-    effort.gram += entry * (train + m / 2) * m;
+    effort.gram += (entry + sets * kRoutedFloat) * (train + m / 2) * m;
     effort.svm += kLikelyNystromSteps * sets * train * m * (kStreamedFloat + 2 * work.classes / sets * speeds.multiply);
     effort.serial_svm += kFactoringFlop * m * m * (sets * m + 4 * kLikelyNystromSteps * work.classes);
   }
@@ -114,15 +116,16 @@ void forecast(mpi::World& world, const Options& options, const ForecastRequest& 
       std::ceil(work.images / static_cast<double>(images_per_shard(static_cast<std::size_t>(work.images))));
   const std::size_t records = work.fit_trains.size() * (3 + center_set_count(options, dataset.classes.size()));
   constexpr std::size_t kOtherFiles = 30;
-  io::Json facts{{"images", static_cast<std::size_t>(work.images)},
-                 {"solver", solver_name(plan.solver)},
-                 {"exact", plan.exact()},
-                 {"landmarks", plan.landmarks},
-                 {"fits", memory_needed(work, plan) <= work.memory},
-                 {"memory_bytes", std::ceil(peak_memory(work, plan) + work.ranks_per_node * kLibraryBytes)},
-                 {"disk_bytes", std::ceil(disk_needed(measured, plan) + checkpoint_disk(work, plan))},
-                 {"files", static_cast<std::size_t>(shards) + records + kOtherFiles},
-                 {"stages", stage_seconds(measured, plan, speeds, shards)}};
+  io::Json facts{
+      {"images", static_cast<std::size_t>(work.images)},
+      {"solver", solver_name(plan.solver)},
+      {"exact", plan.exact()},
+      {"landmarks", plan.landmarks},
+      {"fits", memory_needed(work, plan) <= work.memory},
+      {"memory_bytes", std::ceil(kMemoryMargin * peak_memory(work, plan) + work.ranks_per_node * kLibraryBytes)},
+      {"disk_bytes", std::ceil(disk_needed(measured, plan) + checkpoint_disk(work, plan))},
+      {"files", static_cast<std::size_t>(shards) + records + kOtherFiles},
+      {"stages", stage_seconds(measured, plan, speeds, shards)}};
   double seconds = 0;
   for (const double stage : facts["stages"]) seconds += stage;
   facts["seconds"] = seconds;
