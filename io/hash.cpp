@@ -1,6 +1,6 @@
 #include "io/hash.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 namespace imk::io {

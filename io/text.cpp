@@ -1,6 +1,7 @@
 #include "io/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <resolv.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "pipeline/report/figure.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "io/csv.hpp"
 

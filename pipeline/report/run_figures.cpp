@@ -1,6 +1,6 @@
 #include "pipeline/report/run_figures.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 

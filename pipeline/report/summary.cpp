@@ -1,6 +1,6 @@
 #include "pipeline/report/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ctime>
 

@@ -1,6 +1,6 @@
 #include "pipeline/report/svg.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "pipeline/stages/versions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <opencv2/core/utility.hpp>
 

@@ -1,6 +1,6 @@
 #include "pipeline/stages/runtime/job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <csignal>
