@@ -1,5 +1,6 @@
 #include "pipeline/cluster/fuzzy_c_means.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "pipeline/arrays/multiply.hpp"

@@ -34,7 +34,7 @@ Html sweep_section(const io::RunDirectory& run, const io::Json& details) {
     settings += html_row("td", {setting.name(), fmt::format("{:.2f}", 100 * setting.mean_of_best(&SweepRow::error)),
                                 fmt::format("{:.2f}", 100 * setting.mean_of_best(&SweepRow::nested_error)),
                                 fmt::format("{:.2g}", eigenvalue["smallest"].get<double>()), eigenvalue["sigma"]});
-    if (setting.key == details["best"]) chosen = setting.name();
+    if (setting.key == details.value("best", "")) chosen = setting.name();
   }
   const Html sampled =
       html(R"(<p class="warning">Each fold was cut to stratified samples of {} images (--tune-sample).</p>)",

@@ -112,7 +112,7 @@ Plan settle_plan(Job& job, const io::RunDirectory& run, const Workload& work, co
       const auto solver = static_cast<SolverKind>(parse_choice(old.value("solver", ""), kSolverNames));
       plan = with_spare_memory(
           work, {solver, old.at("landmarks").get<std::size_t>(), old.at("tune_sample").get<std::size_t>()});
-      if (old.at("instruction_set") != instruction_set) {
+      if (old.value("instruction_set", "") != instruction_set) {
         job.warn(
             fmt::format("this run began with the {} instruction set and goes on with {}, so the last digits of its "
                         "results may differ from an unbroken run's",
