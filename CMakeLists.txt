@@ -122,7 +122,7 @@ target_include_directories(imk_report PRIVATE ${PROJECT_BINARY_DIR}/generated)
 add_executable(imk pipeline/cli/main.cpp)
 target_link_libraries(imk PRIVATE imk_cli)
 if(IMK_SIMGRID)
-  target_compile_definitions(imk_mpi PUBLIC IMK_SIMGRID)
+  target_compile_definitions(imk_mpi PRIVATE IMK_SIMGRID)
   target_link_options(imk PRIVATE -shared) # the simulator loads a copy for each rank
 endif()
 

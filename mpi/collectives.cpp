@@ -1,4 +1,5 @@
 // The collectives of World, split into messages whose counts fit an `int`.
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 

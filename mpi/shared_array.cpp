@@ -1,5 +1,6 @@
 #include "mpi/shared_array.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <stdexcept>

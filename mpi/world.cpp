@@ -44,6 +44,14 @@ std::size_t ask(int (*question)(MPI_Comm, int*), MPI_Comm communicator) {
 
 double now() { return MPI_Wtime(); }
 
+bool is_simulated() {
+#ifdef IMK_SIMGRID
+  return true;
+#else
+  return false;
+#endif
+}
+
 std::string library_version() {
   std::string version(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
   int length = 0;

@@ -122,13 +122,7 @@ class World {
 double now();
 // Whether this is a build for SimGrid's SMPI. Its nonblocking reduction sends a message between every pair of ranks, so
 // there a roll call blocks, and is not answered in the middle of local work.
-constexpr bool is_simulated() {
-#ifdef IMK_SIMGRID
-  return true;
-#else
-  return false;
-#endif
-}
+bool is_simulated();
 // The MPI library's name and version.
 std::string library_version();
 

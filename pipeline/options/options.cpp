@@ -1,5 +1,6 @@
 #include "pipeline/options/options.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "io/error.hpp"

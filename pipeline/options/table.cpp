@@ -1,5 +1,7 @@
 #include "pipeline/options/table.hpp"
 
+#include <algorithm>
+
 #include "io/error.hpp"
 #include "io/text.hpp"
 #include "pipeline/options/values.hpp"

@@ -1,5 +1,7 @@
 #include "pipeline/report/report.hpp"
 
+#include <algorithm>
+
 #include "io/stored_file.hpp"
 #include "io/text.hpp"
 #include "pipeline/evaluation/metrics.hpp"

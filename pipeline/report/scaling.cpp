@@ -1,5 +1,6 @@
 #include "pipeline/report/scaling.hpp"
 
+#include <algorithm>
 #include <array>
 #include <map>
 

@@ -1,5 +1,7 @@
 #include "pipeline/stages/predict.hpp"
 
+#include <algorithm>
+
 #include "io/csv.hpp"
 #include "io/run_directory.hpp"
 #include "io/text.hpp"

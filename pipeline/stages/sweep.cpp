@@ -1,5 +1,6 @@
 #include "pipeline/stages/sweep.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 #include "io/csv.hpp"

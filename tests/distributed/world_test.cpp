@@ -1,6 +1,7 @@
 // Run under mpirun, at several rank counts. No test may return early on some ranks only, so none uses ASSERT.
 #include "mpi/world.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "mpi/partition.hpp"

@@ -1,5 +1,6 @@
 #include "pipeline/stages/data/dataset.hpp"
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <unordered_set>

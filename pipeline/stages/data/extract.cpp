@@ -1,5 +1,6 @@
 #include "pipeline/stages/data/extract.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <unordered_set>
 

@@ -1,5 +1,6 @@
 #include "pipeline/stages/data/index.hpp"
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 

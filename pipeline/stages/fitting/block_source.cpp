@@ -1,5 +1,7 @@
 #include "pipeline/stages/fitting/block_source.hpp"
 
+#include <algorithm>
+
 #include "pipeline/stages/fitting/sampling.hpp"
 
 namespace imk {

@@ -1,5 +1,7 @@
 #include "pipeline/stages/fitting/gathered_gram.hpp"
 
+#include <algorithm>
+
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/stages/runtime/tasks.hpp"
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "pipeline/stages/fitting/gathered_gram.hpp"
 #include "pipeline/stages/fitting/solvers.hpp"
 #include "pipeline/stages/runtime/tasks.hpp"

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "io/text.hpp"
 #include "pipeline/stages/fitting/gathered_gram.hpp"
 #include "pipeline/stages/fitting/solvers.hpp"

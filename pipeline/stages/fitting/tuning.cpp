@@ -1,5 +1,7 @@
 #include "pipeline/stages/fitting/tuning.hpp"
 
+#include <algorithm>
+
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/stages/runtime/tasks.hpp"
 

@@ -1,5 +1,7 @@
 #include "pipeline/stages/outputs/details.hpp"
 
+#include <algorithm>
+
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/stages/versions.hpp"
 

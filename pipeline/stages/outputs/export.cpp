@@ -1,5 +1,7 @@
 #include "pipeline/stages/outputs/export.hpp"
 
+#include <algorithm>
+
 #include "io/text.hpp"
 
 namespace imk {

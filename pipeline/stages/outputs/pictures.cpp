@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "io/text.hpp"
 #include "pipeline/stages/outputs/details.hpp"
 

@@ -1,5 +1,7 @@
 #include "pipeline/stages/outputs/results.hpp"
 
+#include <algorithm>
+
 #include "io/csv.hpp"
 #include "io/json.hpp"
 #include "pipeline/evaluation/metrics.hpp"
