@@ -48,6 +48,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(TIFF REQUIRED)
 find_package(LibArchive REQUIRED)
@@ -84,7 +85,7 @@ endfunction()
 imk_layer(mpi PRIVATE MPI::MPI_CXX)
 imk_layer(io PUBLIC fmt::fmt opencv_core nlohmann_json::nlohmann_json
           PRIVATE HDF5::HDF5 opencv_imgproc opencv_imgcodecs JPEG::JPEG TIFF::TIFF LibArchive::LibArchive
-                  imk::exif imk::tiffxx imk::webp imk::xxhash resolv)
+                  Iconv::Iconv imk::exif imk::tiffxx imk::webp imk::xxhash resolv)
 
 # Register tiles are arrays of vectors, which instruction sets without a fixed vector size cannot hold.
 target_compile_definitions(imk::highway INTERFACE
@@ -123,6 +124,7 @@ add_executable(imk pipeline/cli/main.cpp)
 target_link_libraries(imk PRIVATE imk_cli)
 if(IMK_SIMGRID)
   target_compile_definitions(imk_mpi PRIVATE IMK_SIMGRID)
+  set_target_properties(imk PROPERTIES POSITION_INDEPENDENT_CODE OFF COMPILE_OPTIONS -fPIC)
   target_link_options(imk PRIVATE -shared) # the simulator loads a copy for each rank
 endif()
 
