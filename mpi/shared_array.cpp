@@ -29,7 +29,8 @@ SharedBytes::SharedBytes(World& world, std::size_t size) : world_(world), storag
   int status = MPI_SUCCESS;
   world.collective([&] {
     if (world.node_size() == 1) return;
-    auto own = static_cast<MPI_Aint>(world.node_rank() == 0 ? words * sizeof(std::uint64_t) : 0);
+    // Equal shares, which MPI lays end to end.
+    auto own = static_cast<MPI_Aint>((words / world.node_size() + 1) * sizeof(std::uint64_t));
     MPI_Comm_set_errhandler(world.handles_->node, MPI_ERRORS_RETURN);
     status = MPI_Win_allocate_shared(own, 1, MPI_INFO_NULL, world.handles_->node, &start, &storage_->window);
     int unit = 0;

@@ -111,7 +111,7 @@ class Extraction {
 }  // namespace
 
 std::size_t images_per_shard(std::size_t images) {
-  return std::max(std::clamp<std::size_t>(images / 32, 8, 48), divide_up(images, kMostShards));
+  return std::max(std::clamp<std::size_t>(images / 32, 8, 16), divide_up(images, kMostShards));
 }
 
 void extract_missing(Job& job, const io::Entries& entries, const Indices& wanted, FeatureStore& store) {

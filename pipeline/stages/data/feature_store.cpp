@@ -9,7 +9,7 @@ namespace imk {
 namespace {
 
 // A batch meets all support vectors at once, so larger ones are cheaper; more of them balance better.
-constexpr std::size_t kSmallestBatch = 24, kLargestBatch = 160, kWantedBatches = 512;
+constexpr std::size_t kSmallestBatch = 48, kLargestBatch = 160, kWantedBatches = 512;
 
 }  // namespace
 
