@@ -26,13 +26,13 @@ double integer_at(std::string_view bytes, std::size_t at, std::size_t width, boo
 }
 
 Decoded decode_png(std::string_view bytes, const DecodeLimits& limits) {
-  check_pixels(integer_at(bytes, 16, 4, true), integer_at(bytes, 20, 4, true), limits);
+  checked_size(integer_at(bytes, 16, 4, true), integer_at(bytes, 20, 4, true), limits);
   return {decode_with_opencv(bytes, "PNG")};
 }
 
 Decoded decode_bmp(std::string_view bytes, const DecodeLimits& limits) {
   const std::size_t width = integer_at(bytes, 14, 4, false) == 12 ? 2 : 4;  // OS/2 headers have 16-bit sizes
-  check_pixels(integer_at(bytes, 18, width, false), integer_at(bytes, 18 + width, width, false), limits);
+  checked_size(integer_at(bytes, 18, width, false), integer_at(bytes, 18 + width, width, false), limits);
   return {decode_with_opencv(bytes, "BMP")};
 }
 
@@ -45,7 +45,7 @@ Decoded decode_pnm(std::string_view bytes, const DecodeLimits& limits) {
     return value;
   };
   const double width = number();
-  check_pixels(width, number(), limits);
+  checked_size(width, number(), limits);
   return {decode_with_opencv(bytes, "PNM")};
 }
 
@@ -102,16 +102,26 @@ Bytes encode(const char* extension, const cv::Mat& image, const std::vector<int>
 
 }  // namespace
 
-void check_pixels(double width, double height, const DecodeLimits& limits) {
+cv::Mat Canvas::image(cv::Size size, int type) {
+  constexpr std::size_t kMostKept = 16 << 20;  // so that one huge image does not cost its memory for good
+  const std::size_t bytes = static_cast<std::size_t>(size.width) * size.height * CV_ELEM_SIZE(type);
+  if (bytes > kMostKept) return {size, type};
+  pixels_.resize(std::max(pixels_.size(), bytes + 1));
+  return {size, type, pixels_.data()};
+}
+
+cv::Size checked_size(double width, double height, const DecodeLimits& limits) {
   if (width * height > limits.max_pixels) {
     throw BadImage("{:.0f} x {:.0f} pixels is past the limit of {:.0f} (--max-pixels)", width, height,
                    limits.max_pixels);
   }
+  const auto side = [](double length) { return static_cast<int>(std::clamp<double>(length, 0, INT_MAX)); };
+  return {side(width), side(height)};
 }
 
 cv::Mat decode_with_opencv(std::string_view bytes, const char* format) {
   if (bytes.size() > INT_MAX) throw BadImage("the file is larger than 2 GB");
-  cv::Mat image;
+  cv::Mat image;  // not a canvas: given one, OpenCV returns its old pixels for a damaged header
   try {
     image = cv::imdecode(cv::_InputArray(bytes.data(), static_cast<int>(bytes.size())),
                          cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH);
@@ -120,8 +130,10 @@ cv::Mat decode_with_opencv(std::string_view bytes, const char* format) {
   }
   if (image.empty()) throw BadImage("the {} data is cut short, damaged, or of an unsupported kind", format);
   if (image.depth() != CV_8U && image.depth() != CV_16U) image.convertTo(image, CV_32F);
-  cv::cvtColor(image, image, image.channels() == 1 ? cv::COLOR_GRAY2RGB : cv::COLOR_BGR2RGB);
-  return image;
+  thread_local Canvas canvas;
+  cv::Mat rgb = canvas.image(image.size(), CV_MAKETYPE(image.depth(), 3));
+  cv::cvtColor(image, rgb, image.channels() == 1 ? cv::COLOR_GRAY2RGB : cv::COLOR_BGR2RGB);
+  return rgb;
 }
 
 int exif_orientation(std::string_view block) {
@@ -141,7 +153,10 @@ cv::Mat decode_image(std::span<const std::byte> bytes, const DecodeLimits& limit
   const double shrink = static_cast<double>(limits.max_side) / std::max(image.rows, image.cols);
   if (shrink < 1) {
     const cv::Size size(std::max(1, cvRound(image.cols * shrink)), std::max(1, cvRound(image.rows * shrink)));
-    cv::resize(image, image, size, 0, 0, cv::INTER_AREA);
+    thread_local Canvas canvas;
+    cv::Mat smaller = canvas.image(size, image.type());
+    cv::resize(image, smaller, size, 0, 0, cv::INTER_AREA);
+    image = smaller;
   }
   return upright(image, decoded.orientation);
 }

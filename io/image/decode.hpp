@@ -13,7 +13,8 @@ struct DecodeLimits {
   double max_pixels = 120e6;  // larger images are refused before they are decoded
 };
 
-// An upright RGB image: 8 bits a channel, or floats from 0 to 255 for deeper files. Throws BadImage.
+// An upright RGB image: 8 bits a channel, or floats from 0 to 255 for deeper files. It is valid until
+// this thread's next call. Throws BadImage.
 cv::Mat decode_image(std::span<const std::byte> bytes, const DecodeLimits& limits);
 
 Bytes encode_jpeg(const cv::Mat& rgb, int quality);

@@ -62,17 +62,18 @@ Decoded decode_jpeg(std::string_view bytes, const DecodeLimits& limits) {
   jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(&decoder, TRUE);
-  check_pixels(decoder.image_width, decoder.image_height, limits);
+  const cv::Size size = checked_size(decoder.image_width, decoder.image_height, limits);
 
-  const auto side = static_cast<int>(std::max(decoder.image_width, decoder.image_height));
+  const int side = std::max(size.width, size.height);
   decoder.scale_num = decoder.scale_denom = 1;
   for (int halved = side / 2; decoder.scale_denom < 8 && halved >= limits.max_side; halved /= 2)
     decoder.scale_denom *= 2;
   const bool cmyk = decoder.num_components == 4;
   decoder.out_color_space = cmyk ? JCS_CMYK : JCS_RGB;
   jpeg_start_decompress(&decoder);
-  cv::Mat image(static_cast<int>(decoder.output_height), static_cast<int>(decoder.output_width),
-                cmyk ? CV_8UC4 : CV_8UC3);
+  thread_local Canvas canvas;
+  cv::Mat image = canvas.image({static_cast<int>(decoder.output_width), static_cast<int>(decoder.output_height)},
+                               cmyk ? CV_8UC4 : CV_8UC3);
   while (decoder.output_scanline < decoder.output_height) {
     JSAMPROW row = image.ptr(static_cast<int>(decoder.output_scanline));
     jpeg_read_scanlines(&decoder, &row, 1);

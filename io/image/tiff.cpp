@@ -51,8 +51,7 @@ Decoded decode_tiff(std::string_view bytes, const DecodeLimits& limits) {
   require(file != nullptr);
   const auto width = tag<std::uint32_t>(file, TIFFTAG_IMAGEWIDTH),
              height = tag<std::uint32_t>(file, TIFFTAG_IMAGELENGTH);
-  check_pixels(width, height, limits);
-  const cv::Size size(static_cast<int>(width), static_cast<int>(height));
+  const cv::Size size = checked_size(width, height, limits);
   require(!size.empty());
   const auto bits = tag<std::uint16_t>(file, TIFFTAG_BITSPERSAMPLE);
   const auto orientation = tag<std::uint16_t>(file, TIFFTAG_ORIENTATION);
@@ -62,11 +61,12 @@ Decoded decode_tiff(std::string_view bytes, const DecodeLimits& limits) {
   if (bits == 16 && TIFFIsTiled(file) == 0 && tag<std::uint16_t>(file, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_RGB) {
     return {read_planes(file, size), orientation};
   }
-  cv::Mat image(size, CV_8UC4);
+  thread_local Canvas rgba_canvas, rgb_canvas;
+  cv::Mat image = rgba_canvas.image(size, CV_8UC4), rgb = rgb_canvas.image(size, CV_8UC3);
   // Asking for the file's own orientation keeps the rows as stored; libtiff would flip but never transpose them.
   require(TIFFReadRGBAImageOriented(file, width, height, image.ptr<std::uint32_t>(), orientation, 1) == 1);
-  cv::cvtColor(image, image, cv::COLOR_RGBA2RGB);
-  return {image, orientation};
+  cv::cvtColor(image, rgb, cv::COLOR_RGBA2RGB);
+  return {rgb, orientation};
 }
 
 }  // namespace imk::io

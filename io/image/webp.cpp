@@ -17,8 +17,8 @@ Decoded decode_webp(std::string_view bytes, const DecodeLimits& limits) {
   const std::unique_ptr<WebPDemuxer, decltype(&WebPDemuxDelete)> container(WebPDemux(&data), WebPDemuxDelete);
   WebPIterator frame{};
   require(container && WebPDemuxGetFrame(container.get(), 1, &frame) != 0);
-  check_pixels(frame.width, frame.height, limits);
-  Decoded decoded{cv::Mat(frame.height, frame.width, CV_8UC3)};
+  thread_local Canvas canvas;
+  Decoded decoded{canvas.image(checked_size(frame.width, frame.height, limits), CV_8UC3)};
   require(WebPDecodeRGBInto(frame.fragment.bytes, frame.fragment.size, decoded.rgb.data, 3 * decoded.rgb.total(),
                             3 * frame.width) != nullptr);
   if (WebPChunkIterator exif{}; WebPDemuxGetChunk(container.get(), "EXIF", 1, &exif) != 0) {

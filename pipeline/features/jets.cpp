@@ -130,13 +130,15 @@ void describe_jets2(const cv::Mat& image, std::size_t max_points, DescriptorSet&
 void describe_opponent_jets(const cv::Mat& image, std::size_t max_points, DescriptorSet& out) {
   // Each level has half the pixels of the one before. The coarsest goes first, and passes on the points it cannot use.
   constexpr std::size_t kLevels = 3;
-  thread_local std::array<cv::Mat, kLevels> scaled;
+  thread_local Scratch scratch;
+  float* pixels = scratch.floats(3 * image.total());
   for (std::size_t level = kLevels; level-- > 0;) {
     const double zoom = std::sqrt(std::pow(0.5, level));
     const cv::Size size(std::max(1, cvRound(image.cols * zoom)), std::max(1, cvRound(image.rows * zoom)));
-    cv::resize(image, scaled[level], size, 0, 0, cv::INTER_LINEAR);
+    cv::Mat scaled(size, image.type(), pixels);
+    cv::resize(image, scaled, size, 0, 0, cv::INTER_LINEAR);
     const std::size_t left = max_points - out.positions.size() / 2;
-    add_jets(scaled[level], left / (level + 1), {kSecondOrderJet, write_opponent_jet}, level == 0, out);
+    add_jets(scaled, left / (level + 1), {kSecondOrderJet, write_opponent_jet}, level == 0, out);
   }
 }
 

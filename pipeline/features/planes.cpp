@@ -17,7 +17,12 @@ void Planes::assign(const cv::Mat& rgb) {
   stride_ = static_cast<std::ptrdiff_t>(3 * length);
   origin_ = scratch_.floats(static_cast<std::size_t>(stride_ * (height_ + 2 * kBorder))) + kBorder * stride_ + kBorder;
 
-  thread_local std::array<cv::Mat, 3> channels;
+  thread_local std::array<Scratch, 3> split_scratch;
+  std::array<cv::Mat, 3> channels;
+  for (std::size_t c = 0; c < 3; ++c) {
+    channels.at(c) =
+        cv::Mat(rgb.size(), rgb.depth(), split_scratch.at(c).floats(rgb.total() * rgb.elemSize1() / 4 + 1));
+  }
   cv::split(rgb, channels.data());
   std::array<int, kBorder> left{}, right{};
   for (int i = 0; i < kBorder; ++i) {
