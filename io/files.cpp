@@ -23,7 +23,7 @@ std::string describe(int error) { return std::generic_category().message(error);
 
 }  // namespace
 
-Descriptor::Descriptor(const Path& path, int flags) : descriptor_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+Descriptor::Descriptor(const std::string& path, int flags) : descriptor_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
 
 Descriptor::~Descriptor() {
   if (descriptor_ >= 0) close(descriptor_);
@@ -88,17 +88,16 @@ std::string read_text(const Path& path) {
   return text.str();
 }
 
-Bytes read_bytes(const Path& path, std::uint64_t offset, std::uint64_t size) {
+void read_bytes(const std::string& path, std::uint64_t offset, std::uint64_t size, Bytes& bytes) {
   const Descriptor file(path, O_RDONLY);
   if (file.get() < 0) throw BadImage("cannot be opened: {}", describe(errno));
-  Bytes bytes(size);
+  bytes.resize(size);
   for (std::size_t done = 0; done < size;) {
     const ssize_t got = pread(file.get(), bytes.data() + done, size - done, static_cast<off_t>(offset + done));
     if (got < 0) throw BadImage("cannot be read: {}", describe(errno));
     if (got == 0) throw BadImage("the file is cut short");
     done += static_cast<std::size_t>(got);
   }
-  return bytes;
 }
 
 FileState file_state(const Path& path) {

@@ -15,7 +15,7 @@ using Path = std::filesystem::path;
 // An open file descriptor. `get()` is negative, and errno set, if the file did not open.
 class Descriptor {
  public:
-  Descriptor(const Path& path, int flags);
+  Descriptor(const std::string& path, int flags);
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor();
@@ -50,8 +50,8 @@ class PendingFile {
 // A file that already holds `text` is left as it is.
 void write_text(const Path& path, std::string_view text);
 std::string read_text(const Path& path);
-// Throws BadImage if the bytes are not all there.
-Bytes read_bytes(const Path& path, std::uint64_t offset, std::uint64_t size);
+// Reuses the memory of `bytes`. Throws BadImage if they are not all there.
+void read_bytes(const std::string& path, std::uint64_t offset, std::uint64_t size, Bytes& bytes);
 
 struct FileState {
   std::uint64_t size = 0;

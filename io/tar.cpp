@@ -43,10 +43,9 @@ std::optional<TarReader::Member> TarReader::next() {
   return member;
 }
 
-Bytes TarReader::read(const Member& member) {
-  Bytes bytes(member.size);
+void TarReader::read(const Member& member, Bytes& bytes) {
+  bytes.resize(member.size);
   if (archive_read_data(archive_.get(), bytes.data(), bytes.size()) != static_cast<la_ssize_t>(bytes.size())) fail();
-  return bytes;
 }
 
 bool TarReader::compressed() const { return archive_filter_code(archive_.get(), 0) != ARCHIVE_FILTER_NONE; }

@@ -24,7 +24,7 @@ class TarReader {
   explicit TarReader(Path path);
   std::optional<Member> next();
   // The bytes of the member that `next` returned last.
-  Bytes read(const Member& member);
+  void read(const Member& member, Bytes& bytes);
   [[nodiscard]] bool compressed() const;
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] std::uint64_t members_passed() const { return passed_; }

@@ -62,6 +62,10 @@ std::string base64(std::span<const std::byte> bytes) {
   return text;
 }
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string byte_size(double bytes) {
   constexpr std::array kUnits{"KB", "MB", "GB", "TB"};
   std::size_t unit = 0;

@@ -18,6 +18,8 @@ std::string some_of(const std::vector<std::string>& names, std::size_t most = 5)
 // The number that the whole of `text` spells, if it does.
 std::optional<double> parse_number(std::string_view text);
 std::string base64(std::span<const std::byte> bytes);
+// "1 rank" or "2 ranks".
+std::string counted(std::size_t count, std::string_view noun);
 // "1.5 GB", in powers of 1024.
 std::string byte_size(double bytes);
 // "42 s", "3.5 min" or "2.0 h".

@@ -16,13 +16,51 @@ std::vector<std::size_t> starts_of(const std::vector<std::uint64_t>& sizes) {
   return starts;
 }
 
-void broadcast_from(std::size_t root, std::span<std::byte> bytes, std::size_t limit) {
+void broadcast_from(std::size_t root, MPI_Comm communicator, std::span<std::byte> bytes, std::size_t limit) {
   in_pieces(bytes, limit, [&](std::byte* piece, int count) {
-    MPI_Bcast(piece, count, MPI_BYTE, static_cast<int>(root), MPI_COMM_WORLD);
+    MPI_Bcast(piece, count, MPI_BYTE, static_cast<int>(root), communicator);
   });
 }
 
+// How many bytes each rank has for this one. Only ranks that have some say so, since an all-to-all of sizes would take
+// a message between every pair.
+std::vector<std::uint64_t> incoming_sizes(const std::vector<std::span<const std::byte>>& outgoing, std::size_t rank) {
+  std::vector<int> senders(outgoing.size());
+  std::vector<std::uint64_t> sent(outgoing.size()), received(outgoing.size());
+  for (std::size_t to = 0; to < outgoing.size(); ++to) senders[to] = outgoing[to].empty() ? 0 : 1;
+  MPI_Allreduce(MPI_IN_PLACE, senders.data(), static_cast<int>(senders.size()), MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  std::vector<MPI_Request> requests;
+  for (std::size_t to = 0; to < outgoing.size(); ++to) {
+    sent[to] = outgoing[to].size();
+    if (sent[to] == 0) continue;
+    MPI_Isend(&sent[to], 1, MPI_UINT64_T, static_cast<int>(to), 0, MPI_COMM_WORLD, &requests.emplace_back());
+  }
+  for (int message = 0; message < senders[rank]; ++message) {
+    std::uint64_t size = 0;
+    MPI_Status status;
+    MPI_Recv(&size, 1, MPI_UINT64_T, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &status);
+    received[static_cast<std::size_t>(status.MPI_SOURCE)] = size;
+  }
+  MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
+  return received;
+}
+
 }  // namespace
+
+void gather_in_place(MPI_Comm communicator, std::span<std::byte> all, const std::vector<std::size_t>& starts,
+                     std::size_t limit) {
+  std::vector<std::size_t> sizes(starts.size());
+  std::adjacent_difference(starts.begin(), starts.end(), sizes.begin());
+  // One broadcast is quicker where a single rank has everything.
+  if (all.size() <= limit && *std::max_element(sizes.begin(), sizes.end()) < all.size()) {
+    const std::vector<int> counts(sizes.begin() + 1, sizes.end()), offsets(starts.begin(), starts.end());
+    MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all.data(), counts.data(), offsets.data(), MPI_BYTE, communicator);
+    return;
+  }
+  for (std::size_t from = 0; from + 1 < starts.size(); ++from) {
+    broadcast_from(from, communicator, all.subspan(starts[from], sizes[from + 1]), limit);
+  }
+}
 
 void World::sum(std::span<std::int64_t> values) {
   collective([&] {
@@ -47,7 +85,7 @@ bool World::any(bool flag) {
 }
 
 void World::broadcast_bytes(std::span<std::byte> bytes) {
-  collective([&] { broadcast_from(0, bytes, message_limit_); });
+  collective([&] { broadcast_from(0, MPI_COMM_WORLD, bytes, message_limit_); });
 }
 
 void World::all_gather_bytes(std::span<const std::byte> mine, const Resizer& resize) {
@@ -58,22 +96,12 @@ void World::all_gather_bytes(std::span<const std::byte> mine, const Resizer& res
   const auto all = resize(starts.back());  // between two roll calls, because it may run out of memory
   if (all.empty()) return;
   std::copy(mine.begin(), mine.end(), all.data() + starts[rank_]);
-  collective([&] {
-    if (all.size() <= message_limit_) {
-      const std::vector<int> counts(sizes.begin(), sizes.end()), offsets(starts.begin(), starts.end());
-      MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, all.data(), counts.data(), offsets.data(), MPI_BYTE, MPI_COMM_WORLD);
-      return;
-    }
-    for (std::size_t from = 0; from < size_; ++from) {
-      broadcast_from(from, all.subspan(starts[from], sizes[from]), message_limit_);
-    }
-  });
+  collective([&] { gather_in_place(MPI_COMM_WORLD, all, starts, message_limit_); });
 }
 
 void World::exchange_bytes(const std::vector<std::span<const std::byte>>& outgoing, const Resizer& resize) {
-  std::vector<std::uint64_t> sent(size_), received(size_);
-  for (std::size_t to = 0; to < size_; ++to) sent[to] = outgoing[to].size();
-  collective([&] { MPI_Alltoall(sent.data(), 1, MPI_UINT64_T, received.data(), 1, MPI_UINT64_T, MPI_COMM_WORLD); });
+  std::vector<std::uint64_t> received;
+  collective([&] { received = incoming_sizes(outgoing, rank_); });
   const auto starts = starts_of(received);
   const auto incoming = resize(starts.back());
   collective([&] {

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace imk::mpi {
 
@@ -26,5 +27,9 @@ void in_pieces(std::span<T> values, std::size_t limit, const Send& send) {
     send(values.data() + first, static_cast<int>(std::min(limit, values.size() - first)));
   }
 }
+
+// Rank r of `communicator` has written all[starts[r], starts[r + 1]). Afterwards each has the whole.
+void gather_in_place(MPI_Comm communicator, std::span<std::byte> all, const std::vector<std::size_t>& starts,
+                     std::size_t limit);
 
 }  // namespace imk::mpi

@@ -12,21 +12,20 @@ Range even_share(std::size_t count, std::size_t part, std::size_t parts, std::si
   return {cut(part), cut(part + 1)};
 }
 
-std::vector<std::size_t> balanced_share(std::span<const double> costs, std::size_t part, std::size_t parts) {
-  std::vector<std::size_t> order(costs.size()), mine;
+std::vector<std::size_t> deal(std::span<const double> costs, std::span<const double> capacities) {
+  std::vector<std::size_t> order(costs.size()), parts(costs.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return costs[a] > costs[b]; });
   using Load = std::pair<double, std::size_t>;
   std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
-  for (std::size_t each = 0; each < parts; ++each) loads.emplace(0, each);
+  for (std::size_t part = 0; part < capacities.size(); ++part) loads.emplace(0, part);
   for (const std::size_t task : order) {
     const auto [load, idlest] = loads.top();
     loads.pop();
-    loads.emplace(load + costs[task], idlest);
-    if (idlest == part) mine.push_back(task);
+    loads.emplace(load + costs[task] / capacities[idlest], idlest);
+    parts[task] = idlest;
   }
-  std::sort(mine.begin(), mine.end());
-  return mine;
+  return parts;
 }
 
 }  // namespace imk::mpi

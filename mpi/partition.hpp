@@ -14,7 +14,7 @@ struct Range {
 // Part `part` of `parts` nearly equal runs of [0, count), cut at multiples of `grain`.
 Range even_share(std::size_t count, std::size_t part, std::size_t parts, std::size_t grain = 1);
 
-// The tasks of part `part`, ascending, when each task, costliest first, goes to the part with the least work so far.
-std::vector<std::size_t> balanced_share(std::span<const double> costs, std::size_t part, std::size_t parts);
+// The part of each task, when each, costliest first, goes to the part that has the least work for its capacity.
+std::vector<std::size_t> deal(std::span<const double> costs, std::span<const double> capacities);
 
 }  // namespace imk::mpi

@@ -2,25 +2,16 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <stdexcept>
 #include <string>
 
 #include "mpi/handles.hpp"
 
 namespace imk::mpi {
-namespace {
-
-// MPI libraries copy a reduction's operand, so large merges go in pieces of this many 64-bit words.
-constexpr std::size_t kMergeWords = std::size_t{1} << 21;
-
-}  // namespace
 
 struct SharedBytes::Storage {
   MPI_Win window = MPI_WIN_NULL;
-  // For a rank that has its node to itself. calloc leaves each page to the thread that first writes it.
-  std::unique_ptr<void, void (*)(void*)> own{nullptr, std::free};
-  std::span<std::uint64_t> words;
+  std::unique_ptr<std::uint64_t[]> own;  // NOLINT(*-c-arrays): for a rank that has its node to itself
 };
 
 SharedBytes::SharedBytes(World& world, std::size_t size) : world_(world), storage_(std::make_unique<Storage>()) {
@@ -41,16 +32,10 @@ SharedBytes::SharedBytes(World& world, std::size_t size) : world_(world), storag
                              " MB of shared memory; enlarge /dev/shm, or run one rank a node with --threads");
   }
   if (world.node_size() == 1) {
-    storage_->own.reset(std::calloc(words, sizeof(std::uint64_t)));
-    if (!storage_->own) throw std::bad_alloc();
-    start = static_cast<std::uint64_t*>(storage_->own.get());
-  } else {
-    const std::size_t rank = world.node_rank(), ranks = world.node_size();
-    std::fill(start + words * rank / ranks, start + words * (rank + 1) / ranks, 0);
+    storage_->own = std::make_unique_for_overwrite<std::uint64_t[]>(words);  // NOLINT(*-c-arrays)
+    start = storage_->own.get();
   }
-  storage_->words = {start, words};
-  bytes_ = std::as_writable_bytes(storage_->words).first(size);
-  publish();
+  bytes_ = std::as_writable_bytes(std::span(start, words)).first(size);
 }
 
 SharedBytes::~SharedBytes() {
@@ -71,14 +56,12 @@ void SharedBytes::publish() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
-void SharedBytes::merge() {
+void SharedBytes::merge_bytes(std::vector<std::size_t> starts, std::size_t unit) {
   publish();
   if (world_.nodes() == 1) return;
+  for (std::size_t& start : starts) start *= unit;
   world_.collective([&] {
-    if (world_.node_rank() != 0) return;
-    in_pieces(storage_->words, std::min(kMergeWords, world_.message_limit_), [&](std::uint64_t* piece, int count) {
-      MPI_Allreduce(MPI_IN_PLACE, piece, count, MPI_UINT64_T, MPI_BOR, world_.handles_->leaders);
-    });
+    if (world_.node_rank() == 0) gather_in_place(world_.handles_->leaders, bytes_, starts, world_.message_limit_);
   });
   publish();
 }

@@ -2,12 +2,14 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "mpi/world.hpp"
 
 namespace imk::mpi {
 
-// Zeroed memory that the ranks of a node hold once, together. Making and destroying one are collective.
+// Uninitialized memory that the ranks of a node hold once, together. Nodes may differ in its size. Making and
+// destroying one are collective, as are its methods.
 class SharedBytes {
  public:
   SharedBytes(World& world, std::size_t size);
@@ -17,14 +19,14 @@ class SharedBytes {
 
   // Makes what each rank wrote visible to the other ranks of its node.
   void publish();
-  // Makes it visible on every node. No two ranks may have written different values to one place.
-  void merge();
 
  protected:
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+  void merge_bytes(std::vector<std::size_t> starts, std::size_t unit);
 
  private:
   struct Storage;
+
   World& world_;
   std::unique_ptr<Storage> storage_;
   std::span<std::byte> bytes_;
@@ -37,6 +39,8 @@ class SharedArray : public SharedBytes {
   [[nodiscard]] std::span<T> values() const {
     return {reinterpret_cast<T*>(bytes().data()), bytes().size() / sizeof(T)};
   }
+  // Node n has written the values from starts[n] to starts[n + 1]. Afterwards every node has them all.
+  void merge(const std::vector<std::size_t>& starts) { merge_bytes(starts, sizeof(T)); }
 };
 
 }  // namespace imk::mpi

@@ -78,12 +78,14 @@ World::World()
       size_(ask(MPI_Comm_size, MPI_COMM_WORLD)) {
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &handles_->node);
   node_rank_ = ask(MPI_Comm_rank, handles_->node);
-  node_size_ = ask(MPI_Comm_size, handles_->node);
+
   MPI_Comm_split(MPI_COMM_WORLD, node_rank_ == 0 ? 0 : MPI_UNDEFINED, 0, &handles_->leaders);
   cores_ = own_cores(handles_->node);
-  std::int64_t leaders = node_rank_ == 0 ? 1 : 0;
-  sum(std::span(&leaders, 1));
-  nodes_ = static_cast<std::size_t>(leaders);
+  if (node_rank_ == 0) node_ = ask(MPI_Comm_rank, handles_->leaders);
+  MPI_Bcast(&node_, sizeof node_, MPI_BYTE, 0, handles_->node);
+  const auto node_of = all_gather(std::vector{node_});
+  node_ranks_.resize(*std::max_element(node_of.begin(), node_of.end()) + 1);
+  for (std::size_t rank = 0; rank < size_; ++rank) node_ranks_[node_of[rank]].push_back(rank);
 }
 
 World::~World() {

@@ -34,9 +34,12 @@ class World {
   [[nodiscard]] std::size_t rank() const { return rank_; }
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool is_root() const { return rank_ == 0; }
-  [[nodiscard]] std::size_t nodes() const { return nodes_; }
+  [[nodiscard]] std::size_t nodes() const { return node_ranks_.size(); }
+  // This rank's node. The first rank is the first of node 0.
+  [[nodiscard]] std::size_t node() const { return node_; }
+  [[nodiscard]] const std::vector<std::size_t>& ranks_of(std::size_t node) const { return node_ranks_[node]; }
   [[nodiscard]] std::size_t node_rank() const { return node_rank_; }
-  [[nodiscard]] std::size_t node_size() const { return node_size_; }
+  [[nodiscard]] std::size_t node_size() const { return ranks_of(node_).size(); }
   // The cores of this rank's affinity mask, divided among the ranks of the node that share them.
   [[nodiscard]] int cores() const { return cores_; }
   // Time spent in collectives so far, waiting for other ranks included.
@@ -77,6 +80,16 @@ class World {
     return incoming;
   }
 
+  // Sends `mine` to each of `receivers`; returns what the ranks sent here, in rank order.
+  template <class T>
+  std::vector<T> send(const std::vector<T>& mine, const std::vector<std::size_t>& receivers) {
+    std::vector<std::span<const std::byte>> messages(size_);
+    for (const std::size_t to : receivers) messages[to] = std::as_bytes(std::span(mine));
+    std::vector<T> incoming;
+    exchange_bytes(messages, resizer(incoming));
+    return incoming;
+  }
+
   // For long local work: answers the roll call without waiting, so that a failure elsewhere ends the work early.
   // Returns the sum of `progress` over the ranks whenever a roll call has completed.
   std::optional<std::int64_t> poll(std::int64_t progress);
@@ -110,7 +123,8 @@ class World {
   void exchange_bytes(const std::vector<std::span<const std::byte>>& outgoing, const Resizer& resize);
 
   std::unique_ptr<Handles> handles_;
-  std::size_t rank_ = 0, size_ = 1, nodes_ = 1, node_rank_ = 0, node_size_ = 1;
+  std::size_t rank_ = 0, size_ = 1, node_ = 0, node_rank_ = 0;
+  std::vector<std::vector<std::size_t>> node_ranks_;
   int cores_ = 1;
   std::size_t message_limit_ = std::numeric_limits<int>::max();
   double communication_seconds_ = 0;

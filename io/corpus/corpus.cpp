@@ -14,20 +14,11 @@ namespace imk::io {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::size_t kRowsPerPart = 1024;
-
 Entries list_manifest(const Path& file, const CorpusSource& source, const Spread& spread, const Notify& notify) {
-  const Entries rows = read_sheet(file, source.columns, source.needs_labels && source.labels.empty(), notify);
+  Entries rows = read_sheet(file, source.columns, source.needs_labels && source.labels.empty(), notify);
   const Path root = source.image_root.empty() ? file.parent_path() : Path(source.image_root);
-  return spread((rows.size() + kRowsPerPart - 1) / kRowsPerPart, [&](std::size_t part) {
-    Entries entries;
-    for (std::size_t i = part * kRowsPerPart; i < std::min(rows.size(), (part + 1) * kRowsPerPart); ++i) {
-      const Entry& row = rows[i];
-      Entry& entry = entries.emplace_back(file_entry(root / with_slashes(row.path), row.path));
-      std::tie(entry.label, entry.group, entry.fold, entry.split) = std::tie(row.label, row.group, row.fold, row.split);
-    }
-    return entries;
-  });
+  for (Entry& row : rows) row.file = root / with_slashes(row.path);
+  return spread(Lookup::kFile, std::move(rows));
 }
 
 // A folder's images, or if it has none, those of its tars.
@@ -110,17 +101,28 @@ Entries list_corpus(const CorpusSource& source, const Spread& spread, const Noti
   return entries;
 }
 
+Entries look_up(Lookup lookup, const Entry& seed) {
+  if (lookup == Lookup::kFile) return {with_file_state(seed)};
+  return lookup == Lookup::kFolder ? read_folder(seed) : list_tar(seed);
+}
+
 bool reads_before(const Entry& a, const Entry& b) { return std::tie(a.file, a.offset) < std::tie(b.file, b.offset); }
 
-Bytes EntryReader::read(const Entry& entry) {
+std::span<const std::byte> EntryReader::read(const Entry& entry) {
+  thread_local Bytes bytes;
+  read_into(entry, bytes);
+  return bytes;
+}
+
+void EntryReader::read_into(const Entry& entry, Bytes& bytes) {
   if (!entry.problem.empty()) throw BadImage("{}", entry.problem);
-  if (entry.storage == Storage::kDescriptorRows) return read_descriptor_set(entry);
-  if (entry.storage == Storage::kPlain) return read_bytes(entry.file, entry.offset, entry.size);
+  if (entry.storage == Storage::kDescriptorRows) return read_descriptor_set(entry, bytes);
+  if (entry.storage == Storage::kPlain) return read_bytes(entry.file, entry.offset, entry.size, bytes);
   if (!stream_ || stream_->path() != entry.file || stream_->members_passed() > entry.offset) {
     stream_ = std::make_unique<TarReader>(entry.file);
   }
   while (const auto member = stream_->next()) {
-    if (member->number == entry.offset) return stream_->read(*member);
+    if (member->number == entry.offset) return stream_->read(*member, bytes);
   }
   throw BadImage("no longer in its tar file");
 }

@@ -19,15 +19,21 @@ struct CorpusSource {
 // Every input, in corpus order, without its content hash.
 Entries list_corpus(const CorpusSource& source, const Spread& spread, const Notify& notify);
 
+// One step of what a `Spread` does.
+Entries look_up(Lookup lookup, const Entry& seed);
+
 // Files front to back, which is the only cheap order for a compressed tar.
 bool reads_before(const Entry& a, const Entry& b);
 
 // Fetches entries' bytes. Throws BadImage for one that cannot be read. Not thread-safe.
 class EntryReader {
  public:
-  Bytes read(const Entry& entry);
+  // The bytes are valid until this thread's next read.
+  std::span<const std::byte> read(const Entry& entry);
 
  private:
+  void read_into(const Entry& entry, Bytes& bytes);
+
   std::unique_ptr<TarReader> stream_;
 };
 

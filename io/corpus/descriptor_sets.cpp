@@ -94,7 +94,7 @@ Entries list_descriptor_sets(const Path& file, bool needs_labels) {
   return entries;
 }
 
-Bytes read_descriptor_set(const Entry& set) {
+void read_descriptor_set(const Entry& set, Bytes& bytes) {
   const auto held = h5::lock();
   const h5::Id dataset = open_dataset(set.file, "descriptors", 2);
   const std::array<hsize_t, 2> start{set.offset, 0}, shape{set.size, h5::shape_of(dataset)[1]};
@@ -107,8 +107,8 @@ Bytes read_descriptor_set(const Entry& set) {
   if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
     throw InputError("{}: set {} holds NaN or infinity; remove or replace those descriptors", set.file, set.path);
   }
-  const auto bytes = std::as_bytes(std::span(values));
-  return {bytes.begin(), bytes.end()};
+  bytes.clear();
+  append_raw(bytes, std::as_bytes(std::span(values)));
 }
 
 }  // namespace imk::io

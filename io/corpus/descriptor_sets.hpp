@@ -8,6 +8,6 @@ namespace imk::io {
 Entries list_descriptor_sets(const Path& file, bool needs_labels);
 std::size_t descriptor_dimension(const Path& file);
 // The set's rows as 32-bit floats, all finite.
-Bytes read_descriptor_set(const Entry& set);
+void read_descriptor_set(const Entry& set, Bytes& bytes);
 
 }  // namespace imk::io

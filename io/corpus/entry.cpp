@@ -2,13 +2,16 @@
 
 namespace imk::io {
 
+Entry with_file_state(Entry entry) {
+  FileState state = file_state(entry.file);
+  entry.problem = std::move(state.problem);
+  entry.size = state.size;
+  entry.stamp = state.stamp;
+  return entry;
+}
+
 Entry file_entry(const Path& file, std::string path) {
-  FileState state = file_state(file);
-  return {.path = std::move(path),
-          .file = file,
-          .problem = std::move(state.problem),
-          .size = state.size,
-          .stamp = state.stamp};
+  return with_file_state({.path = std::move(path), .file = file});
 }
 
 }  // namespace imk::io

@@ -39,10 +39,18 @@ struct Entry {
 };
 using Entries = std::vector<Entry>;
 
+// `entry`, with the size and stamp of its file, or with the problem of that file.
+Entry with_file_state(Entry entry);
 Entry file_entry(const Path& file, std::string path);
 
-// Runs `list` once for each of `count` parts of a corpus, on any rank, and returns all results in order.
-using Spread = std::function<Entries(std::size_t count, const std::function<Entries(std::size_t)>& list)>;
+// The steps of a listing that touch the file system, and that ranks can therefore share.
+enum class Lookup : std::int8_t {
+  kFile,    // an entry, with its file's size and stamp or its problem
+  kFolder,  // what lies directly in the folder `path` below `file`; the paths of subfolders end in a slash
+  kTar,     // the images in a tar
+};
+// Makes that lookup for each of `seeds`, on any rank, and returns all results in order.
+using Spread = std::function<Entries(Lookup, Entries seeds)>;
 // Receives what the user should know about the corpus.
 using Notify = std::function<void(const std::string&)>;
 

@@ -1,6 +1,7 @@
 #include "io/corpus/folder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
@@ -8,11 +9,6 @@
 namespace imk::io {
 namespace fs = std::filesystem;
 namespace {
-
-// Paths from the root.
-struct Contents {
-  std::vector<std::string> files, folders;
-};
 
 bool leads_back(const Path& root, const Path& link) {
   for (Path above = link; !above.empty();) {
@@ -22,44 +18,38 @@ bool leads_back(const Path& root, const Path& link) {
   return false;
 }
 
-void read_folder(const Path& root, const Path& folder, Contents& contents) {
-  std::error_code error;
-  const fs::directory_iterator items(root / folder, error);
-  if (error) {
-    throw InputError("cannot list {}: {}; fix its permissions or move it out of the corpus", (root / folder).string(),
-                     error.message());
-  }
-  for (const auto& item : items) {
-    const Path name = item.path().filename();
-    if (is_clutter(name.string())) continue;
-    if (!item.is_directory(error)) {
-      contents.files.push_back(folder / name);
-    } else if (!item.is_symlink() || !leads_back(root, folder / name)) {
-      contents.folders.push_back(folder / name);
-    }
-  }
-}
-
 }  // namespace
 
-Entries list_folder(const Path& root, const Spread& spread) {
-  Contents top;
-  read_folder(root, "", top);
-  std::sort(top.folders.begin(), top.folders.end());
-  // A part for each top folder, and a last one for the files beside them.
-  Entries entries = spread(top.folders.size() + 1, [&](std::size_t part) {
-    Contents found = part < top.folders.size() ? Contents{{}, {top.folders[part]}} : Contents{top.files, {}};
-    while (!found.folders.empty()) {
-      const std::string folder = std::move(found.folders.back());
-      found.folders.pop_back();
-      read_folder(root, folder, found);
+Entries read_folder(const Entry& folder) {
+  const Path root = folder.file;
+  std::error_code error;
+  const fs::directory_iterator items(root / folder.path, error);
+  if (error) {
+    throw InputError("cannot list {}: {}; fix its permissions or move it out of the corpus",
+                     (root / folder.path).string(), error.message());
+  }
+  Entries found;
+  for (const auto& item : items) {
+    const std::string name = item.path().filename(), path = folder.path + name;
+    if (is_clutter(name)) continue;
+    if (!item.is_directory(error)) {
+      found.push_back({.path = path, .file = root / path});
+    } else if (!item.is_symlink() || !leads_back(root, path)) {
+      found.push_back({.path = path + "/", .file = root});
     }
-    Entries listed;
-    for (const auto& path : found.files) listed.push_back(file_entry(root / path, path));
-    return listed;
-  });
-  std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.path < b.path; });
-  return entries;
+  }
+  return found;
+}
+
+Entries list_folder(const Path& root, const Spread& spread) {
+  Entries files;
+  for (Entries level{{.file = root}}; !level.empty();) {
+    for (Entry& found : spread(Lookup::kFolder, std::exchange(level, {}))) {
+      (found.path.ends_with('/') ? level : files).push_back(std::move(found));
+    }
+  }
+  std::sort(files.begin(), files.end(), [](const Entry& a, const Entry& b) { return a.path < b.path; });
+  return spread(Lookup::kFile, std::move(files));
 }
 
 }  // namespace imk::io

@@ -6,5 +6,7 @@ namespace imk::io {
 
 // Every file below `root` that is not clutter, sorted by its path from there. Symbolic links are followed.
 Entries list_folder(const Path& root, const Spread& spread);
+// Lookup::kFolder.
+Entries read_folder(const Entry& folder);
 
 }  // namespace imk::io

@@ -13,38 +13,6 @@ namespace {
 // WebDataset pairs files whose names agree up to the first dot.
 std::string sample_key(const std::string& name) { return name.substr(0, name.find('.', name.rfind('/') + 1)); }
 
-Entries list_tar(const Entry& tar) {
-  TarReader reader(tar.file);
-  std::map<std::string, TarReader::Member> members;  // as on extraction, a later member replaces its namesake
-  std::map<std::string, std::string> labels;
-  while (auto member = reader.next()) {
-    if (is_clutter(member->name) || (!member->regular && member->link.empty())) continue;
-    if (is_image_name(member->name)) members[member->name] = *member;
-    if (member->name.ends_with(".cls")) {
-      const Bytes label = reader.read(*member);
-      labels[member->name] = trimmed({reinterpret_cast<const char*>(label.data()), label.size()});
-    }
-  }
-  Entries entries;
-  for (const auto& [name, member] : members) {
-    Entry entry = tar;
-    entry.path += "/" + name;
-    auto label = labels.find(name.substr(0, name.rfind('.')) + ".cls");
-    if (label == labels.end()) label = labels.find(sample_key(name) + ".cls");
-    if (label != labels.end()) entry.label = label->second;
-    const auto target = members.find(member.link.empty() ? name : member.link);
-    if (target == members.end() || !target->second.link.empty()) {
-      entry.problem = "a link to a file that the tar does not hold";
-    } else {
-      entry.storage = reader.compressed() ? Storage::kCompressed : Storage::kPlain;
-      entry.offset = reader.compressed() ? target->second.number : target->second.offset;
-      entry.size = target->second.size;
-    }
-    entries.push_back(std::move(entry));
-  }
-  return entries;
-}
-
 // `tar cf corpus.tar data/corpus` wraps the class folders in folders that say nothing.
 void drop_shared_folders(std::vector<std::string_view>& paths) {
   while (!paths.empty()) {
@@ -70,8 +38,41 @@ void split_by_tar_name(Entries& entries, const Entries& tars, const Notify& noti
 
 }  // namespace
 
+Entries list_tar(const Entry& tar) {
+  TarReader reader(tar.file);
+  std::map<std::string, TarReader::Member> members;  // as on extraction, a later member replaces its namesake
+  std::map<std::string, std::string> labels;
+  while (auto member = reader.next()) {
+    if (is_clutter(member->name) || (!member->regular && member->link.empty())) continue;
+    if (is_image_name(member->name)) members[member->name] = *member;
+    if (member->name.ends_with(".cls")) {
+      Bytes label;
+      reader.read(*member, label);
+      labels[member->name] = trimmed({reinterpret_cast<const char*>(label.data()), label.size()});
+    }
+  }
+  Entries entries;
+  for (const auto& [name, member] : members) {
+    Entry entry = tar;
+    entry.path += "/" + name;
+    auto label = labels.find(name.substr(0, name.rfind('.')) + ".cls");
+    if (label == labels.end()) label = labels.find(sample_key(name) + ".cls");
+    if (label != labels.end()) entry.label = label->second;
+    const auto target = members.find(member.link.empty() ? name : member.link);
+    if (target == members.end() || !target->second.link.empty()) {
+      entry.problem = "a link to a file that the tar does not hold";
+    } else {
+      entry.storage = reader.compressed() ? Storage::kCompressed : Storage::kPlain;
+      entry.offset = reader.compressed() ? target->second.number : target->second.offset;
+      entry.size = target->second.size;
+    }
+    entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
 Entries list_tar_shards(const Entries& tars, const Spread& spread, const Notify& notify) {
-  Entries entries = spread(tars.size(), [&](std::size_t part) { return list_tar(tars[part]); });
+  Entries entries = spread(Lookup::kTar, tars);
   std::map<std::string_view, std::size_t> prefixes;
   for (const Entry& tar : tars) prefixes[tar.file] = tar.path.size() + 1;
   std::vector<std::string_view> members;

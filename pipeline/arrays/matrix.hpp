@@ -70,4 +70,11 @@ std::vector<T> pick(const std::vector<T>& values, std::span<const std::size_t> a
 constexpr std::size_t divide_up(std::size_t count, std::size_t by) { return (count + by - 1) / by; }
 constexpr std::size_t round_up(std::size_t count, std::size_t to) { return divide_up(count, to) * to; }
 
+// `indices`, cut into groups of `size` and a last one that may be smaller.
+inline std::vector<Indices> groups_of(const Indices& indices, std::size_t size) {
+  std::vector<Indices> groups(divide_up(indices.size(), size));
+  for (std::size_t i = 0; i < indices.size(); ++i) groups[i / size].push_back(indices[i]);
+  return groups;
+}
+
 }  // namespace imk

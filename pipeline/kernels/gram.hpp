@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "pipeline/arrays/exact_sum.hpp"
 #include "pipeline/arrays/matrix.hpp"
 
 namespace imk {
@@ -45,6 +46,6 @@ void add_matching_block(const Kernel& kernel, const GramBlock& block);
 
 // What a relative sigma is a multiple of: the root mean squared distance between matched descriptors. For IM, over all
 // pairs of items; for Matching, over the nearest neighbors in a sample of pairs. 1 if all of them coincide.
-double matched_distance(KernelKind kind, std::span<const Item> items, std::size_t dimension);
+double matched_distance(KernelKind kind, std::span<const Item> items, std::size_t dimension, const Team& team);
 
 }  // namespace imk

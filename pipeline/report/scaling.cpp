@@ -7,6 +7,7 @@
 #include "io/error.hpp"
 #include "io/json.hpp"
 #include "io/run_directory.hpp"
+#include "io/text.hpp"
 #include "pipeline/report/figure.hpp"
 
 namespace imk {
@@ -112,9 +113,12 @@ std::string write_scaling_study(const std::vector<std::string>& runs, const io::
                          shape.images, repeats.size(), simulated);
       for (std::size_t i = 0; i < kMeasures; ++i) {
         csv += std::isnan(m.at(i)) ? "," : fmt::format(",{:.6g}", m.at(i));
-        const LineChart blank{
-            fmt::format("{}, {} threads a rank", title, shape.threads), "cores", kColumns.at(i), {}, true,
-            i == kSeconds || i == kSpeedup || i == kCoreHours};
+        const LineChart blank{fmt::format("{}, {} a rank", title, io::counted(shape.threads, "thread")),
+                              "cores",
+                              kColumns.at(i),
+                              {},
+                              true,
+                              i == kSeconds || i == kSpeedup || i == kCoreHours};
         add_point(charts.at(i).try_emplace(shape.threads, blank).first->second, stage,
                   {static_cast<double>(shape.cores), m.at(i)});
       }

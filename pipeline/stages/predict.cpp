@@ -7,7 +7,8 @@
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/options/config.hpp"
-#include "pipeline/stages/data/index.hpp"
+#include "pipeline/stages/data/entry_groups.hpp"
+#include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/outputs/model.hpp"
 
 namespace imk {
@@ -168,7 +169,7 @@ void print_summary(const Tally& tally, const PredictRequest& request, double sec
 void predict(mpi::World& world, const Options& options, const PredictRequest& request) {
   Job job(world, options);
   const Classifier classifier(request.model, request.top);
-  const io::Entries entries = list_inputs(job, request.inputs, options, false);
+  io::Entries entries = list_inputs(job, request.inputs, options, false);
   const io::Path parts = request.output.string() + ".parts";
   std::optional<io::FolderLock> lock;
   if (world.is_root()) {
@@ -178,23 +179,24 @@ void predict(mpi::World& world, const Options& options, const PredictRequest& re
   Journal journal(job, parts / "chunks");
   journal.expendable = false;
 
-  const std::size_t size = std::min(kLargestChunk, divide_up(entries.size(), kWantedChunks));
-  const std::size_t chunks = divide_up(entries.size(), size);
+  const std::size_t size = std::clamp<std::size_t>(divide_up(entries.size(), kWantedChunks), 1, kLargestChunk);
+  const EntryGroups chunks(job, entries, groups_of(first_indices(entries.size()), size));
+  entries = io::Entries();
   std::vector<io::EntryReader> readers(thread_count());
   const auto result_of = [&](std::size_t chunk) {
-    const auto own = std::span(entries).subspan(chunk * size, std::min(size, entries.size() - chunk * size));
+    const io::Entries own = chunks[chunk];
     io::Key key = classifier.key();
     for (const io::Entry& entry : own) key = key.with(entry.path, entry.label, entry.split, entry.stamp);
     return journal.remember(key, [&] { return classifier.classify(own, readers[thread_number()]); });
   };
-  run_tasks(job, equal_tasks("predicting", chunks), result_of);
+  run_tasks(job, equal_tasks("predicting", chunks.size()), result_of);
   journal.synchronize();
 
   if (world.is_root()) {
     io::PendingFile file(request.output);
     file.append(classifier.header());
     Tally total;
-    for (std::size_t chunk = 0; chunk < chunks; ++chunk) {
+    for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk) {
       const auto [tally, rows] = result_of(chunk);
       file.append(rows);
       total.images += tally.images;

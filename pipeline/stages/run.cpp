@@ -7,6 +7,7 @@
 #include "pipeline/report/summary.hpp"
 #include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/data/index.hpp"
+#include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/outputs/details.hpp"
 #include "pipeline/stages/outputs/model.hpp"
 #include "pipeline/stages/planning/memory.hpp"
@@ -38,9 +39,13 @@ Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal
       config_(std::move(config)),
       goal_(goal),
       settings_(settings_of(config_, goal)),
+      method_(Options{config_.settings}.method_key()),
       job_(world, settings_[0]) {
   open_corpus();
-  if (goal_ != Goal::kExtract) make_fits();
+  if (goal_ == Goal::kExtract) return;
+  if (job_.world.is_root()) make_plan();
+  job_.share(plan_);
+  make_fits();
 }
 
 void Run::open_corpus() {
@@ -50,23 +55,28 @@ void Run::open_corpus() {
   if (!afresh) entries = stored_index(job_, directory_, config_.corpus, settings_[0]);
   const bool listed = !entries;
   if (listed) entries = list_inputs(job_, config_.corpus, settings_[0], true);
-  if (job_.world.is_root()) {
-    lock_ = directory_.claim();
-    if (!lock_->effective())
-      job_.warn("this file system has no locks, so a second job on this folder would go unnoticed");
-    facts_.resumed =
-        !io::stored_files(directory_.features(), "").empty() || !io::stored_files(directory_.fits(), "").empty();
-    if (!afresh) facts_.earlier = io::read_json_if_sound(directory_.timings());
-    if (listed) check_before_extraction(*entries);
-    if (goal_ != Goal::kExport) {
-      io::write_text(directory_.config(), to_toml(config_));
-      job_.progress_file = directory_.progress();
-    }
-    write_progress(job_, "starting", 0);
+  {
+    const auto timer = job_.time("index");
+    if (job_.world.is_root()) claim_folder(*entries, afresh, listed);
+    job_.world.barrier();
   }
-  job_.world.barrier();
   if (listed) update_index(job_, directory_, config_.corpus, settings_[0], *entries);
   extract(std::move(*entries));
+}
+
+void Run::claim_folder(const io::Entries& entries, bool afresh, bool listed) {
+  lock_ = directory_.claim();
+  if (!lock_->effective())
+    job_.warn("this file system has no locks, so a second job on this folder would go unnoticed");
+  facts_.resumed =
+      !io::stored_files(directory_.features(), "").empty() || !io::stored_files(directory_.fits(), "").empty();
+  if (!afresh) facts_.earlier = io::read_json_if_sound(directory_.timings());
+  if (listed) check_before_extraction(entries);
+  if (goal_ != Goal::kExport) {
+    io::write_text(directory_.config(), to_toml(config_));
+    job_.progress_file = directory_.progress();
+  }
+  write_progress(job_, "starting", 0);
 }
 
 Workload Run::workload(const Describer& describer, const io::Entries& entries, const Dataset& dataset) const {
@@ -99,16 +109,25 @@ void Run::check_before_extraction(const io::Entries& entries) {
 }
 
 void Run::extract(io::Entries entries) {
-  const Options& options = settings_[0];
-  std::size_t imported_dimension = job_.world.is_root() ? imported_dimension_of(entries) : 0;
+  const auto timer = job_.time("index");
+  std::size_t imported_dimension = imported_dimension_of(entries);
+  Dataset dataset = job_.world.is_root() ? make_dataset(entries, settings_[0]) : Dataset();
+  job_.note(fmt::format("{} images in {} classes, {}; {} x {}", dataset.size(), dataset.classes.size(),
+                        protocol_name(dataset), io::counted(job_.world.size(), "rank"),
+                        io::counted(thread_count(), "thread")));
   job_.share(imported_dimension);
-  FeatureStore store(job_, directory_.features(), Describer(options, imported_dimension));
-  Dataset dataset = make_dataset(entries, options);
-  job_.note(fmt::format("{} images in {} classes, {}; {} ranks x {} threads", dataset.size(), dataset.classes.size(),
-                        protocol_name(dataset), job_.world.size(), thread_count()));
+
+  FeatureStore store(job_, directory_.features(), Describer(settings_[0], imported_dimension));
   extract_missing(job_, entries, dataset.entries, store);
 
-  const auto timer = job_.time("index");
+  if (job_.world.is_root()) review_extraction(store, entries, dataset);
+  job_.share(dataset);
+  workspace_.emplace(Workspace{job_, directory_, std::move(entries), std::move(store), std::move(dataset)});
+}
+
+// Leaves out the images that could not be decoded, and records what became of each.
+void Run::review_extraction(const FeatureStore& store, io::Entries& entries, Dataset& dataset) {
+  const Options& options = settings_[0];
   bool skipped = false;
   for (const std::size_t i : dataset.entries) {
     entries[i].problem = store.reason(entries[i].content);
@@ -116,29 +135,28 @@ void Run::extract(io::Entries entries) {
   }
   const std::string excess = too_many_skipped(entries, options);
   if (skipped && excess.empty()) dataset = make_dataset(entries, options);
+
   facts_.images = dataset.size();
   facts_.dataset = dataset_key(entries).with(options.key(Stage::kDataset)).hex();
-  if (job_.world.is_root()) {
-    directory_.retire_stale_outputs(Options{config_.settings}.method_key().with(facts_.dataset, config_.sweep).hex());
-    write_image_list(directory_.images(), entries, &store, dataset.dropped_classes);
-    if (!excess.empty()) throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
-    for (const auto& warning : dataset_warnings(entries, dataset, options)) job_.warn(warning);
+  directory_.retire_stale_outputs(method_.with(facts_.dataset, config_.sweep).hex());
+  write_image_list(directory_.images(), entries, &store, dataset.dropped_classes);
+  if (!excess.empty()) throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
+  for (const auto& warning : dataset_warnings(entries, dataset, options)) job_.warn(warning);
+}
+
+void Run::make_plan() {
+  if (goal_ != Goal::kCluster || config_.sweep) {
+    const bool solving = goal_ == Goal::kTrain || !std::filesystem::exists(directory_.results());
+    const Workload work = workload(workspace_->store.describer(), workspace_->entries, workspace_->dataset);
+    plan_ = settle_plan(job_, directory_, work, method_.with(workspace_->dataset.contents), solving);
+    job_.note(fmt::format("solver: {}", describe_plan(work, plan_)));
   }
-  job_.world.barrier();
-  workspace_.emplace(Workspace{job_, directory_, std::move(entries), std::move(store), std::move(dataset)});
+  facts_.work = method_.with(plan_.solver, plan_.landmarks, settings_[0].no_model, settings_[0].no_report).hex();
 }
 
 void Run::make_fits() {
   const Workspace& workspace = *workspace_;
   const Dataset& dataset = workspace.dataset;
-  const io::Key method = Options{config_.settings}.method_key();
-  if (goal_ != Goal::kCluster || config_.sweep) {
-    const bool solving = goal_ == Goal::kTrain || !std::filesystem::exists(directory_.results());
-    const Workload work = workload(workspace.store.describer(), workspace.entries, dataset);
-    plan_ = settle_plan(job_, directory_, work, method.with(dataset.contents), solving);
-    job_.note(fmt::format("solver: {}", describe_plan(work, plan_)));
-  }
-  facts_.work = method.with(plan_.solver, plan_.landmarks, settings_[0].no_model, settings_[0].no_report).hex();
   Options options = settings_[0];
   if (config_.sweep) {
     SweepOutcome outcome = run_sweep(workspace, settings_, plan_);

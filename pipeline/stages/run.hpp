@@ -11,7 +11,7 @@ namespace imk {
 // How far a command takes a run. Each goal first does whatever it needs and finds missing.
 enum class Goal { kExtract, kCluster, kGram, kEvaluate, kTrain, kReport, kEverything, kExport };
 
-// A run folder, opened by one job. The constructor and every method are collective.
+// A run folder, opened by one job. The constructor and the public methods are collective.
 class Run {
  public:
   // Indexes the corpus, extracts its features, and settles the plan.
@@ -24,10 +24,16 @@ class Run {
 
  private:
   void open_corpus();
-  void check_before_extraction(const io::Entries& entries);
   void extract(io::Entries entries);
-  [[nodiscard]] Workload workload(const Describer& describer, const io::Entries& entries, const Dataset& dataset) const;
   void make_fits();
+
+  // For the first rank, which alone holds the entries.
+  void claim_folder(const io::Entries& entries, bool afresh, bool listed);
+  void check_before_extraction(const io::Entries& entries);
+  void review_extraction(const FeatureStore& store, io::Entries& entries, Dataset& dataset);
+  [[nodiscard]] Workload workload(const Describer& describer, const io::Entries& entries, const Dataset& dataset) const;
+  void make_plan();
+
   [[nodiscard]] Fit& final_fit() { return final_ ? *final_ : folds_[0]; }
   void prepare_fits();
   void evaluate(bool with_model);
@@ -38,6 +44,7 @@ class Run {
   Config config_;
   Goal goal_;
   std::vector<Options> settings_;  // several for a sweep
+  io::Key method_;
   Job job_;
   std::unique_ptr<io::FolderLock> lock_;
   TimingFacts facts_;

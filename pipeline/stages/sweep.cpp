@@ -64,10 +64,12 @@ Survey survey_fold(Fit& fit, const Indices& test, bool with_eigenvalues) {
   }
   if (with_eigenvalues) {
     const Indices sample = fit.sample_of(first_indices(workspace.dataset.size()), kEigenvalueImages);
-    const GatheredGram gram(fit.source(0), sample, grid.layers(survey.tuning.distances[0]));
-    survey.eigenvalues = map_tasks<double>(workspace.job, equal_tasks("eigenvalues", grid.sigmas.size()), [&](auto s) {
-      return smallest_eigenvalue(gram.matrix(grid.mix(survey.tuning.weighting, s)));
-    });
+    GatheredGram& gram = fit.source(0).gram(sample, grid.layers(survey.tuning.distances[0]));
+    for (std::size_t s = 0; s < grid.sigmas.size(); ++s) {
+      const Matrix values = gram.matrix(grid.mix(survey.tuning.weighting, s));
+      if (workspace.job.world.is_root()) survey.eigenvalues.push_back(smallest_eigenvalue(values));
+    }
+    workspace.job.share(survey.eigenvalues);
   }
   return survey;
 }

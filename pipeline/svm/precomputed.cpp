@@ -1,6 +1,7 @@
 #include "pipeline/svm/precomputed.hpp"
 
 #include <svm.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +11,7 @@
 namespace imk {
 namespace {
 
-static_assert(sizeof(GramCell) == sizeof(svm_node) && offsetof(GramCell, value) == offsetof(svm_node, value));
+static_assert(sizeof(svm_node) == 2 * sizeof(double) && offsetof(svm_node, value) == sizeof(double));
 
 constexpr double kMegabyte = 1 << 20;
 // A hard margin is a soft one whose cost no coefficient reaches. These costs are tried, over the mean of the diagonal.
@@ -25,7 +26,7 @@ class Problem {
   Problem(const PrecomputedGram& gram, const Indices& members, const std::vector<int>& labels, int label)
       : members_(members) {
     for (const std::size_t member : members) {
-      rows_.push_back(reinterpret_cast<svm_node*>(gram.row(member)));
+      rows_.push_back(reinterpret_cast<svm_node*>(gram.row(member) - 1));
       signs_.push_back(labels[member] == label ? 1 : -1);  // with these two labels, libsvm's sign is ours
       mean_diagonal_ += gram.at(member, member) / static_cast<double>(members.size());
     }
@@ -78,17 +79,26 @@ class Problem {
 
 }  // namespace
 
+PrecomputedGram::PrecomputedGram(std::span<double> cells, std::size_t size) : cells_(cells), size_(size) {
+  // Blocks are written, and rows read, far apart. Huge pages spare most of the faults and TLB misses of that.
+  constexpr std::size_t kHugePage = 2 << 20;
+  void* first = cells.data();
+  std::size_t bytes = cells.size_bytes();
+  if (std::align(kHugePage, kHugePage, first, bytes) != nullptr)
+    madvise(first, bytes - bytes % kHugePage, MADV_HUGEPAGE);
+}
+
 void PrecomputedGram::set_block(std::size_t top, std::size_t left, std::size_t rows, std::size_t columns,
                                 const float* values) const {
   for (std::size_t r = top; r < top + rows; ++r) {
-    if (left == 0) row(r)[0] = {0, static_cast<double>(r + 1)};
+    if (left == 0) row(r)[0] = static_cast<double>(r + 1);
     for (std::size_t c = left; c < std::min(left + columns, r + 1); ++c) {
-      row(r)[c + 1] = {static_cast<int>(c + 1), values[(r - top) * columns + c - left]};
+      row(r)[2 * c + 2] = values[(r - top) * columns + c - left];
     }
   }
   for (std::size_t c = left; c < left + columns; ++c) {
     for (std::size_t r = std::max(top, c + 1); r < top + rows; ++r) {
-      row(c)[r + 1] = {static_cast<int>(r + 1), values[(r - top) * columns + c - left]};
+      row(c)[2 * r + 2] = values[(r - top) * columns + c - left];
     }
   }
 }

@@ -9,29 +9,28 @@
 
 namespace imk {
 
-// libsvm's svm_node.
-struct GramCell {
-  int index;
-  double value;
-};
-
 // A square Gram matrix in libsvm's layout, in memory that the caller owns. Problems over any subset of its images
 // share its rows by pointer.
+//
+// libsvm takes a row as nodes of an index and a value, and with a precomputed kernel its training reads only the
+// values. So rows lie in pairs, each one's values in the place of the other's indices, and an entry takes 8 bytes,
+// not 16.
 class PrecomputedGram {
  public:
   // An odd stride, so that the heads of the rows, which libsvm reads for every entry, spread over the cache.
   static constexpr std::size_t stride_for(std::size_t size) { return (size + 1) | 1U; }
-  static constexpr std::size_t cells_for(std::size_t size) { return size * stride_for(size); }
+  static constexpr std::size_t cells_for(std::size_t size) { return 1 + round_up(size, 2) * stride_for(size); }
 
-  PrecomputedGram(std::span<GramCell> cells, std::size_t size) : cells_(cells), size_(size) {}
+  PrecomputedGram(std::span<double> cells, std::size_t size);
 
   // Stores a block of the lower triangle whose corner is (top, left), and its mirror image.
   void set_block(std::size_t top, std::size_t left, std::size_t rows, std::size_t columns, const float* values) const;
-  [[nodiscard]] double at(std::size_t r, std::size_t c) const { return row(r)[c + 1].value; }
-  [[nodiscard]] GramCell* row(std::size_t r) const { return cells_.data() + r * stride_for(size_); }
+  [[nodiscard]] double at(std::size_t r, std::size_t c) const { return row(r)[2 * c + 2]; }
+  // The row's number from 1, and then its entries, in every second cell.
+  [[nodiscard]] double* row(std::size_t r) const { return cells_.data() + 1 + r / 2 * 2 * stride_for(size_) + r % 2; }
 
  private:
-  std::span<GramCell> cells_;
+  std::span<double> cells_;
   std::size_t size_;
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "mpi/node_counter.hpp"
 #include "mpi/partition.hpp"
 #include "mpi/shared_array.hpp"
 #include "pipeline/cluster/fuzzy_c_means.hpp"
@@ -40,9 +41,11 @@ TEST(World, CollectivesGiveTheSameWhenMessagesAreSplit) {
     for (std::size_t to = 0; to < size; ++to) outgoing[to] = counted(100 * to + rank * to, to);
     EXPECT_EQ(world->exchange(outgoing), counted(100 * rank, size * rank));
 
+    EXPECT_EQ(world->send(counted(2 * rank, 2), {size - 1}), counted(0, rank == size - 1 ? 2 * size : 0));
+
     mpi::SharedArray<int> array(*world, 7 * size);
     std::iota(&array.values()[7 * rank], &array.values()[7 * rank] + 7, static_cast<int>(7 * rank));
-    array.merge();
+    array.merge({0, 7 * size});
     EXPECT_EQ(std::vector(array.values().begin(), array.values().end()), counted(0, 7 * size));
   }
 }
@@ -78,15 +81,26 @@ TEST(World, FuzzyCMeansGivesTheBitsOfOneRank) {
   EXPECT_EQ(together.centers.values, alone.centers.values);
 }
 
-TEST(Partition, DealsEveryTaskOnceAndEvenly) {
-  std::vector<double> costs(100);
+TEST(World, ANodesCounterGivesEachNumberOnce) {
+  mpi::NodeCounter counter(*world);
+  for (int round = 0; round < 3; ++round) {
+    counter.reset();
+    Indices mine;
+    for (std::size_t turn = counter.take(); turn < 100000; turn = counter.take()) mine.push_back(turn);
+    Indices all = world->all_gather(mine);
+    std::sort(all.begin(), all.end());
+    EXPECT_EQ(all, first_indices(100000));
+  }
+}
+
+TEST(Partition, DealsTasksInProportionToCapacity) {
+  std::vector<double> costs(100), loads(3);
   std::iota(costs.begin(), costs.end(), 1.0);
-  const Indices mine = mpi::balanced_share(costs, world->rank(), world->size());
-  const auto own = pick(costs, mine);
-  EXPECT_NEAR(std::accumulate(own.begin(), own.end(), 0.0), 5050.0 / static_cast<double>(world->size()), 10);
-  Indices all = world->all_gather(mine);
-  std::sort(all.begin(), all.end());
-  EXPECT_EQ(all, first_indices(100));
+  const Indices parts = mpi::deal(costs, std::vector{1.0, 3.0, 6.0});
+  for (std::size_t task = 0; task < costs.size(); ++task) loads[parts[task]] += costs[task];
+  EXPECT_NEAR(loads[0], 505, 10);
+  EXPECT_NEAR(loads[1], 1515, 10);
+  EXPECT_NEAR(loads[2], 3030, 10);
 }
 
 }  // namespace

@@ -196,8 +196,8 @@ TEST(UniformCenters, ConvergeToVoronoiAreas) {
 
 TEST(MatchedDistance, IsTheRootMeanSquareOverAllPairs) {
   const std::vector<float> a{0, 0, 1, -0.5}, b{4, -8, 1, -0.5};  // two centers in one dimension
-  EXPECT_NEAR(matched_distance(KernelKind::kIntermediate, Items{a, b}, 1), std::sqrt(16.0 * 2 / 8), 1e-9);
-  EXPECT_EQ(matched_distance(KernelKind::kIntermediate, Items{a, a}, 1), 1);
+  EXPECT_NEAR(matched_distance(KernelKind::kIntermediate, Items{a, b}, 1, {}), std::sqrt(16.0 * 2 / 8), 1e-9);
+  EXPECT_EQ(matched_distance(KernelKind::kIntermediate, Items{a, a}, 1, {}), 1);
 }
 
 TEST(Multiply, MatchesAPlainLoop) {

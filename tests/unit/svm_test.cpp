@@ -17,7 +17,7 @@ struct Stored {
     return train_one_against_rest(gram, members, labels, label, std::span(&cost, 1))[0];
   }
 
-  std::vector<GramCell> cells;
+  std::vector<double> cells;
   PrecomputedGram gram;
 };
 

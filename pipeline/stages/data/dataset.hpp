@@ -24,6 +24,11 @@ struct Dataset {
   [[nodiscard]] Partition fold(std::size_t number) const { return hold_out(folds, static_cast<int>(number)); }
   // `images`, reordered as the corpus lists them; the result holds positions in `images`.
   [[nodiscard]] Indices corpus_order(const Indices& images) const;
+
+  static auto fields(auto& self) {
+    return std::tie(self.classes, self.entries, self.contents, self.labels, self.units, self.folds, self.fold_count,
+                    self.protocol, self.dropped_classes);
+  }
 };
 
 // Of the labelled entries without a problem. Throws InputError if they cannot be evaluated. Entries that have no hash

@@ -1,77 +1,74 @@
 #include "pipeline/stages/data/extract.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <unordered_set>
 
 #include "io/error.hpp"
-#include "mpi/partition.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/stages/data/entry_groups.hpp"
 #include "pipeline/stages/runtime/progress.hpp"
 
 namespace imk {
 namespace {
 
 constexpr std::size_t kMostShards = 4096;
-// Beside the time that grows with its size, an image costs as much as this many bytes do.
-constexpr double kBytesPerImage = 8000;
 
 // The entries of each new shard.
 std::vector<Indices> plan_shards(const io::Entries& entries, const Indices& wanted, const FeatureStore& store) {
-  Indices order = wanted;
+  // Through a mask, since corpus order is mostly reading order already, which the sort is quick on.
+  std::vector<bool> chosen(entries.size());
+  for (const std::size_t entry : wanted) chosen[entry] = !store.holds(entries[entry].content);
+  Indices order = first_indices(entries.size());
+  std::erase_if(order, [&](std::size_t entry) { return !chosen[entry]; });
   std::stable_sort(order.begin(), order.end(),
                    [&](auto a, auto b) { return io::reads_before(entries[a], entries[b]); });
-  std::unordered_set<std::uint64_t> planned;
-  std::vector<Indices> shards;
-  for (const std::size_t entry : order) {
-    if (store.holds(entries[entry].content) || !planned.insert(entries[entry].content).second) continue;
-    if (shards.empty() || shards.back().size() == images_per_shard(wanted.size())) shards.emplace_back();
-    shards.back().push_back(entry);
-  }
-  return shards;
+  std::unordered_set<std::uint64_t> planned(order.size());
+  std::erase_if(order, [&](std::size_t entry) { return !planned.insert(entries[entry].content).second; });
+  return groups_of(order, images_per_shard(wanted.size()));
 }
 
-// One rank's shards. Its threads take images in reading order, and whichever finishes a shard's last one writes it.
+// One rank's part. It takes a shard from its node's queue whenever the last one is begun in full. Its threads take
+// images in reading order, and whichever finishes a shard's last one writes it.
 class Extraction {
  public:
-  Extraction(const io::Entries& entries, std::vector<Indices> shards, const FeatureStore& store)
-      : entries_(entries), shards_(std::move(shards)), store_(store), open_(shards_.size()) {}
+  Extraction(Job& job, const EntryGroups& shards, const FeatureStore& store)
+      : shards_(shards), store_(store), queue_(job, tasks_of_node(job, shards.tasks("extracting"))) {}
 
-  [[nodiscard]] std::size_t images() const {
-    std::size_t count = 0;
-    for (const Indices& shard : shards_) count += shard.size();
-    return count;
-  }
-
-  void extract_next() {
+  // False once the node has no image left.
+  bool extract_next() {
     std::unique_lock lock(mutex_);
-    const std::size_t shard = next_shard_, slot = next_slot_++;
-    if (next_slot_ == shards_[shard].size()) std::tie(next_shard_, next_slot_) = std::pair(shard + 1, 0);
-    if (slot == 0) open_[shard].descriptions = spare_descriptions();
-    Description& description = open_[shard].descriptions[slot];
-    const io::Entry& entry = entries_[shards_[shard][slot]];
+    if (!open_ || next_slot_ == open_->entries.size()) open_next();
+    if (!open_) return false;
+    const std::shared_ptr<OpenShard> shard = open_;
+    const std::size_t slot = next_slot_++;
+    const io::Entry& entry = shard->entries[slot];
+
     // A compressed tar has one reader, which the threads take turns at. Anything else they read side by side.
     io::EntryReader own_reader;
     if (entry.storage != io::Storage::kCompressed) lock.unlock();
-    const io::Bytes bytes = read(lock ? stream_reader_ : own_reader, entry);
+    const auto bytes = read(lock ? stream_reader_ : own_reader, entry);
     if (lock) lock.unlock();
 
-    store_.describer().describe(bytes, description);
-    if (++open_[shard].described == shards_[shard].size()) write(shard);
+    store_.describer().describe(bytes, shard->descriptions[slot]);
+    if (++shard->described == shard->entries.size()) write(*shard);
+    return true;
   }
 
   io::Bytes summaries;
 
  private:
   struct OpenShard {
+    io::Entries entries;
     std::vector<Description> descriptions;
     std::atomic<std::size_t> described = 0;
   };
 
-  static io::Bytes read(io::EntryReader& reader, const io::Entry& entry) {
+  static std::span<const std::byte> read(io::EntryReader& reader, const io::Entry& entry) {
     std::string problem = "has changed";
     try {
-      io::Bytes bytes = reader.read(entry);
+      const auto bytes = reader.read(entry);
       if (io::hash_bytes(bytes) == entry.content) return bytes;
     } catch (const io::BadImage& bad) {
       problem = bad.what();
@@ -80,32 +77,38 @@ class Extraction {
                     entry.path, problem);
   }
 
-  std::vector<Description> spare_descriptions() {
-    if (spare_.empty()) return std::vector<Description>(shards_[0].size());
-    std::vector<Description> descriptions = std::move(spare_.back());
-    spare_.pop_back();
-    return descriptions;
+  void open_next() {
+    const auto number = queue_.take();
+    open_ = number ? std::make_shared<OpenShard>() : nullptr;
+    if (!number) return;
+    next_slot_ = 0;
+    open_->entries = shards_[*number];
+    if (!spare_.empty()) {
+      open_->descriptions = std::move(spare_.back());
+      spare_.pop_back();
+    }
+    open_->descriptions.resize(open_->entries.size());
   }
 
-  void write(std::size_t number) {
+  void write(OpenShard& finished) {
     io::Shard shard = store_.describer().empty_shard();
-    for (std::size_t slot = 0; slot < shards_[number].size(); ++slot) {
-      append_image(shard, entries_[shards_[number][slot]].content, open_[number].descriptions[slot]);
+    for (std::size_t slot = 0; slot < finished.entries.size(); ++slot) {
+      append_image(shard, finished.entries[slot].content, finished.descriptions[slot]);
     }
     const ShardSummary summary = store_.write(shard);
     const std::lock_guard lock(mutex_);
     io::append(summaries, summary);
-    spare_.push_back(std::move(open_[number].descriptions));
+    spare_.push_back(std::move(finished.descriptions));
   }
 
-  const io::Entries& entries_;
-  std::vector<Indices> shards_;  // only the last may be smaller than the first
+  const EntryGroups& shards_;
   const FeatureStore& store_;
-  std::vector<OpenShard> open_;
-  std::vector<std::vector<Description>> spare_;
+  TaskQueue queue_;
   std::mutex mutex_;
+  std::shared_ptr<OpenShard> open_;
+  std::size_t next_slot_ = 0;
+  std::vector<std::vector<Description>> spare_;
   io::EntryReader stream_reader_;
-  std::size_t next_shard_ = 0, next_slot_ = 0;
 };
 
 }  // namespace
@@ -116,22 +119,18 @@ std::size_t images_per_shard(std::size_t images) {
 
 void extract_missing(Job& job, const io::Entries& entries, const Indices& wanted, FeatureStore& store) {
   const auto timer = job.time("extract");
-  const std::vector<Indices> shards = plan_shards(entries, wanted, store);
-  if (shards.empty()) return;
-  std::vector<double> costs;
-  std::size_t total = 0;
-  for (const Indices& shard : shards) {
-    double& cost = costs.emplace_back();
-    for (const std::size_t entry : shard) cost += kBytesPerImage + static_cast<double>(entries[entry].size);
-    total += shard.size();
-  }
-  job.note(fmt::format("extracting {} of {} images into {} shards", total, wanted.size(), shards.size()));
+  const EntryGroups shards(job, entries,
+                           job.world.is_root() ? plan_shards(entries, wanted, store) : std::vector<Indices>());
+  if (shards.size() == 0) return;
+  job.note(
+      fmt::format("extracting {} of {} images into {} shards", shards.entry_count(), wanted.size(), shards.size()));
 
-  Extraction extraction(entries, pick(shards, mpi::balanced_share(costs, job.world.rank(), job.world.size())), store);
-  Progress progress(job, "extracting", total);
-  parallel_for(extraction.images(), [&](std::size_t /*turn*/) {
-    extraction.extract_next();
-    progress.advance();
+  Extraction extraction(job, shards, store);
+  Progress progress(job, "extracting", shards.entry_count());
+  parallel_while([&] {
+    const bool extracted = extraction.extract_next();
+    if (extracted) progress.advance();
+    return extracted;
   });
   progress.finish();
 

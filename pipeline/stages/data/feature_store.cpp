@@ -6,12 +6,6 @@
 #include "pipeline/stages/runtime/tasks.hpp"
 
 namespace imk {
-namespace {
-
-// A batch meets all support vectors at once, so larger ones are cheaper; more of them balance better.
-constexpr std::size_t kSmallestBatch = 48, kLargestBatch = 160, kWantedBatches = 512;
-
-}  // namespace
 
 ShardSummary summarize(std::string name, const io::Shard& shard) {
   ShardSummary summary{std::move(name), shard.contents, shard.statuses, shard.reasons, {}};
@@ -72,14 +66,13 @@ std::size_t FeatureStore::count(std::uint64_t content, std::size_t feature) cons
   return shards_[place.shard].counts[place.slot * feature_count() + feature];
 }
 
-std::vector<Indices> FeatureStore::batches(const Contents& images) const {
+std::vector<Indices> FeatureStore::batches(const Contents& images, std::size_t size) const {
   std::vector<Indices> by_shard(shards_.size());
   for (std::size_t i = 0; i < images.size(); ++i) by_shard[places_.at(images[i]).shard].push_back(i);
   // By name, since the order in which shards were found differs between a job and its successor.
   Indices order = first_indices(shards_.size());
   std::sort(order.begin(), order.end(), [&](auto a, auto b) { return shards_[a].name < shards_[b].name; });
-  const std::size_t size =
-      std::min(std::clamp(images.size() / kWantedBatches, kSmallestBatch, kLargestBatch), divide_up(images.size(), 8));
+
   std::vector<Indices> batches;
   for (const std::size_t shard : order) {
     if (by_shard[shard].empty()) continue;

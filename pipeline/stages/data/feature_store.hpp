@@ -42,8 +42,8 @@ class FeatureStore {
   [[nodiscard]] ShardSummary write(const io::Shard& shard) const;
   void add(ShardSummary summary);
 
-  // Positions in `images`, cut into batches that need few shards each.
-  [[nodiscard]] std::vector<Indices> batches(const Contents& images) const;
+  // Positions in `images`, cut between shards into batches of at least `size`, but for the last.
+  [[nodiscard]] std::vector<Indices> batches(const Contents& images, std::size_t size = 1) const;
   // Calls `visit(position, image)` for the positions of one batch. For any thread.
   void read(const Contents& images, const Indices& batch,
             const std::function<void(std::size_t, const StoredImage&)>& visit) const;

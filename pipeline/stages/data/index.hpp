@@ -5,8 +5,7 @@
 
 namespace imk {
 
-// Collective. Lists the corpus, the ranks sharing the work, and applies --limit. Reads no image.
-io::Entries list_inputs(Job& job, const std::vector<std::string>& corpus, const Options& options, bool needs_labels);
+// Only the first rank holds entries; on the others they are empty.
 
 // Collective. Gives labelled entries their content hashes, reading only files that changed since the run's index was
 // stored, and stores it anew.

@@ -9,7 +9,7 @@ namespace imk {
 struct Workspace {
   Job& job;
   io::RunDirectory run;
-  io::Entries entries;
+  io::Entries entries;  // on the first rank only
   FeatureStore store;
   Dataset dataset;
 

@@ -6,54 +6,53 @@
 
 namespace imk {
 
-BlockSource::BlockSource(const Workspace& workspace, Encoder encoder, io::Key key, Journal& journal)
-    : workspace_(workspace), encoder_(std::move(encoder)), key_(key), journal_(journal) {
-  held_.features.resize(workspace.store.feature_count());
+namespace {
+
+constexpr std::size_t kNotHeld = SIZE_MAX;
+// A batch meets all support vectors at once, so larger ones are cheaper; more of them balance better.
+constexpr std::size_t kSmallestBatch = 48, kLargestBatch = 160, kWantedBatches = 512, kLeastBatches = 8;
+
+}  // namespace
+
+std::size_t stream_batch_size(std::size_t images) {
+  const std::size_t size = std::clamp(images / kWantedBatches, kSmallestBatch, kLargestBatch);
+  return std::clamp<std::size_t>(divide_up(images, kLeastBatches), 1, size);
 }
+
+BlockSource::BlockSource(const Workspace& workspace, Encoder encoder, io::Key key, Journal& journal)
+    : workspace_(workspace), encoder_(std::move(encoder)), key_(key), journal_(journal) {}
 
 io::Key BlockSource::key(const Indices& images, const KernelTerms& terms) const {
   return key_.with(workspace_.contents(images), key_of(terms));
 }
 
 Encoded BlockSource::gather(const Indices& images) {
-  if (std::any_of(images.begin(), images.end(), [&](std::size_t image) { return !held_positions_.contains(image); })) {
+  const auto missing = [&](std::size_t image) { return held_positions_[image] == kNotHeld; };
+  if (!held_ || std::any_of(images.begin(), images.end(), missing)) {
     const auto timer = job().time("select");
-    const std::size_t features = workspace_.store.feature_count();
-    Indices starts{0};
-    for (const auto content : workspace_.contents(images)) {
-      for (std::size_t f = 0; f < features; ++f) {
-        starts.push_back(starts.back() + encoder_.item_floats(f, workspace_.store.count(content, f)));
-      }
-    }
-    memory_.reset();
-    memory_ = std::make_unique<mpi::SharedArray<float>>(job().world, starts.back());
-    const auto item = [&](std::size_t position, std::size_t f) {
-      const std::size_t at = position * features + f;
-      return memory_->values().subspan(starts[at], starts[at + 1] - starts[at]);
-    };
-    visit_images(workspace_, "selecting", images, [&](std::size_t position, const StoredImage& image) {
-      for (std::size_t f = 0; f < features; ++f) encoder_.encode(image, f, item(position, f));
-    });
-    memory_->merge();
-    held_ = {std::vector<Items>(features)};
-    held_positions_.clear();
-    for (std::size_t position = 0; position < images.size(); ++position) {
-      held_positions_[images[position]] = position;
-      for (std::size_t f = 0; f < features; ++f) held_.features[f].emplace_back(item(position, f));
-    }
+    held_.reset();
+    held_ = std::make_unique<SharedItems>(workspace_, encoder_, images, SharedItems::Holders::kEveryNode);
+    held_positions_.assign(workspace_.dataset.size(), kNotHeld);
+    for (std::size_t position = 0; position < images.size(); ++position) held_positions_[images[position]] = position;
   }
-  Indices positions;
-  for (const std::size_t image : images) positions.push_back(held_positions_.at(image));
-  return held_.subset(positions);
+  return held_->views().subset(pick(held_positions_, images));
+}
+
+GatheredGram& BlockSource::gram(const Indices& images, const KernelTerms& terms) {
+  const io::Key wanted = key(images, terms);
+  if (gram_ && gram_key_.value() == wanted.value()) return *gram_;
+  drop_gram();
+  gram_ = std::make_unique<GatheredGram>(job(), journal_, wanted, encoder_, gather(images), terms);
+  gram_key_ = wanted;
+  return *gram_;
 }
 
 void BlockSource::stream(const Indices& images, const io::Key& key,
-                         const std::function<Matrix(const Encoded&)>& compute,
-                         const std::function<void(const Indices&, const Matrix&)>& take,
+                         const std::function<Matrix(const Encoded&)>& compute, const Take& take,
                          const std::function<void()>& between_waves) {
   const auto timer = job().time("gram");
   const Contents contents = workspace_.contents(images);
-  const auto batches = workspace_.store.batches(contents);
+  const auto batches = workspace_.store.batches(contents, stream_batch_size(images.size()));
   Tasks tasks = batch_tasks("kernel rows", batches);
   tasks.between_waves = between_waves;
   run_tasks(job(), tasks, [&](std::size_t task) {
@@ -67,31 +66,6 @@ void BlockSource::stream(const Indices& images, const io::Key& key,
     });
     take(batches[task], rows);
   });
-}
-
-Matrix BlockSource::decide(const Indices& images, const Indices& train, const KernelTerms& terms,
-                           const Machines& machines) {
-  const Indices support_images = pick(train, machines.support);
-  const Encoded support = gather(support_images);
-  std::mutex mutex;
-  Indices positions;
-  std::vector<float> values;
-  stream(
-      images, key(support_images, terms).with(machines.coefficients.values, machines.biases),
-      [&](const Encoded& batch) { return decision_values(encoder_, terms, machines, support, batch); },
-      [&](const Indices& batch, const Matrix& rows) {
-        const std::lock_guard lock(mutex);
-        positions.insert(positions.end(), batch.begin(), batch.end());
-        values.insert(values.end(), rows.values.begin(), rows.values.end());
-      });
-  const auto timer = job().time("gram");
-  positions = job().world.all_gather(positions);
-  values = job().world.all_gather(values);
-  Matrix decisions(images.size(), machines.classes.size());
-  for (std::size_t i = 0; i < positions.size(); ++i) {
-    std::copy_n(&values[i * decisions.columns], decisions.columns, decisions.at(positions[i]));
-  }
-  return decisions;
 }
 
 }  // namespace imk

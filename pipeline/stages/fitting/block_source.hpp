@@ -2,9 +2,8 @@
 
 #include <memory>
 
-#include "mpi/shared_array.hpp"
-#include "pipeline/stages/data/workspace.hpp"
-#include "pipeline/stages/fitting/machines.hpp"
+#include "pipeline/stages/fitting/gathered_gram.hpp"
+#include "pipeline/stages/fitting/shared_items.hpp"
 #include "pipeline/stages/runtime/journal.hpp"
 
 namespace imk {
@@ -15,6 +14,7 @@ class BlockSource {
  public:
   BlockSource(const Workspace& workspace, Encoder encoder, io::Key key, Journal& journal);
 
+  [[nodiscard]] const Workspace& workspace() const { return workspace_; }
   [[nodiscard]] Job& job() const { return workspace_.job; }
   [[nodiscard]] Journal& journal() const { return journal_; }
   [[nodiscard]] const Encoder& encoder() const { return encoder_; }
@@ -24,14 +24,15 @@ class BlockSource {
   // The images' items, held once a node. Valid until a call for images outside these.
   Encoded gather(const Indices& images);
 
+  // The images' Gram matrices. They are kept, for anyone who asks the same, until another call or `drop_gram`.
+  GatheredGram& gram(const Indices& images, const KernelTerms& terms);
+  void drop_gram() { gram_.reset(); }
+
+  using Take = std::function<void(const Indices& positions, const Matrix& rows)>;
   // Streams `images` from their shards in batches, each to one thread of one rank. There `compute` makes a row for each
   // image, and `take` receives the rows with their positions in `images`. `key` names what `compute` does.
   void stream(const Indices& images, const io::Key& key, const std::function<Matrix(const Encoded&)>& compute,
-              const std::function<void(const Indices&, const Matrix&)>& take,
-              const std::function<void()>& between_waves = nullptr);
-
-  // Images x the machines' classes, on every rank. The images meet the support vectors only.
-  Matrix decide(const Indices& images, const Indices& train, const KernelTerms& terms, const Machines& machines);
+              const Take& take, const std::function<void()>& between_waves = nullptr);
 
  private:
   const Workspace& workspace_;
@@ -39,9 +40,13 @@ class BlockSource {
   io::Key key_;
   Journal& journal_;
 
-  std::unique_ptr<mpi::SharedArray<float>> memory_;
-  Encoded held_;
-  std::unordered_map<std::size_t, std::size_t> held_positions_;
+  std::unique_ptr<SharedItems> held_;
+  Indices held_positions_;  // for each image of the dataset
+  std::unique_ptr<GatheredGram> gram_;
+  io::Key gram_key_;
 };
+
+// The least size of a batch when this many images are streamed. It does not depend on the job, so checkpoints suit any.
+std::size_t stream_batch_size(std::size_t images);
 
 }  // namespace imk

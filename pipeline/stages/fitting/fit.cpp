@@ -1,6 +1,6 @@
 #include "pipeline/stages/fitting/fit.hpp"
 
-#include "pipeline/stages/fitting/solvers.hpp"
+#include "pipeline/stages/fitting/decide.hpp"
 
 namespace imk {
 namespace {
@@ -38,10 +38,34 @@ io::Key Fit::tuning_key() const {
                              pick(workspace_.dataset.units, sample));
 }
 
+SvmProblem Fit::problem(std::size_t set) {
+  const Tuning& tuned = tuning();
+  SvmProblem problem{.dataset = workspace_.dataset,
+                     .train = partition_.train,
+                     .classes = classes_of(set),
+                     .terms = tuned.terms(set),
+                     .layers = tuned.terms(set),
+                     .mix = only_layer(),
+                     .cost = tuned.cost,
+                     .landmarks = plan_.landmarks,
+                     .seed = options_.seed,
+                     .spare_memory = plan_.spare_memory};
+  // Where tuning saw every training image, it has computed the solver's matrix already. A job that resumes after it
+  // asks for the same layers, since a sigma's last digits depend on its place in the ladder.
+  if (plan_.solver == SolverKind::kGathered && sets_ == 1 && tuned.images == partition_.train.size()) {
+    const Grid grid(options_, workspace_.store.feature_count());
+    const auto sigma = std::find(grid.sigmas.begin(), grid.sigmas.end(), tuned.sigma) - grid.sigmas.begin();
+    problem.layers = grid.layers(tuned.distances[set]);
+    problem.mix = grid.mix(tuned.weighting, static_cast<std::size_t>(sigma));
+  }
+  return problem;
+}
+
 io::Key Fit::solution_key() {
   io::Key key =
       labelled_key().with(tuning().cost, plan_.solver, plan_.solver == SolverKind::kNystrom ? plan_.landmarks : 0);
-  for (std::size_t set = 0; set < sets_; ++set) key = key.with(key_of(tuning().terms(set)));
+  for (std::size_t set = 0; set < sets_; ++set)
+    key = key.with(key_of(tuning().terms(set)), key_of(problem(set).layers));
   return key;
 }
 
@@ -80,6 +104,7 @@ BlockSource& Fit::source(std::size_t set) {
 }
 
 Tuning Fit::tune(CrossValidation* validation) {
+  Job& job = workspace_.job;
   const Indices sample = tuning_sample();
   const Grid grid(options_, workspace_.store.feature_count());
   Tuning tuning{.weights = grid.weightings[0], .sigma = grid.sigmas[0], .cost = grid.costs[0], .images = sample.size()};
@@ -88,8 +113,9 @@ Tuning Fit::tune(CrossValidation* validation) {
     const Encoded items = blocks.gather(sample);
     auto& distances = tuning.distances.emplace_back();
     for (std::size_t f = 0; f < items.features.size(); ++f) {
-      const auto timer = workspace_.job.time("select");
-      distances.push_back(matched_distance(options_.kernel.kind, items.features[f], blocks.encoder().dimension(f)));
+      const auto timer = job.time("select");
+      distances.push_back(matched_distance(options_.kernel.kind, items.features[f], blocks.encoder().dimension(f),
+                                           {job.world.rank(), job.world.size(), job.reduction()}));
     }
     if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
   }
@@ -113,7 +139,8 @@ void Fit::store_blocks() {
       workspace_.job.world.any(std::filesystem::exists(record_path(workspace_.run.fits(), "svms", solution_key())));
   if (solved || plan_.solver != SolverKind::kGathered) return;
   for (std::size_t set = 0; set < sets_; ++set) {
-    const GatheredGram blocks(source(set), partition_.train, tuning().terms(set));
+    const KernelTerms layers = problem(set).layers;
+    source(set).gram(partition_.train, layers);
     journal().flush();
   }
 }
@@ -123,9 +150,8 @@ const std::vector<Machines>& Fit::machines() {
   machines_ = stored_record(workspace_.job, workspace_.run.fits(), "svms", solution_key(), [&] {
     std::vector<Machines> solved;
     for (std::size_t set = 0; set < sets_; ++set) {
-      const SvmProblem problem{workspace_.dataset, partition_.train, classes_of(set), tuning().terms(set),
-                               tuning().cost,      plan_.landmarks,  options_.seed,   plan_.spare_memory};
-      solved.push_back(solver_for(plan_.solver)(source(set), problem));
+      const SvmProblem own = problem(set);  // tunes, which may change the source
+      solved.push_back(solver_for(plan_.solver)(source(set), own));
     }
     return solved;
   });
@@ -139,7 +165,7 @@ const Matrix& Fit::decisions() {
     Matrix all(partition_.test.size(), workspace_.class_count());
     for (std::size_t set = 0; set < sets_; ++set) {
       const Machines& own = machines()[set];
-      place_columns(source(set).decide(partition_.test, partition_.train, tuning().terms(set), own), own.classes, all);
+      place_columns(decide(source(set), partition_.test, partition_.train, tuning().terms(set), own), own.classes, all);
     }
     return all;
   });

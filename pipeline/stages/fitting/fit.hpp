@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/stages/fitting/clustering.hpp"
+#include "pipeline/stages/fitting/solvers.hpp"
 #include "pipeline/stages/fitting/tuning.hpp"
 #include "pipeline/stages/planning/plan.hpp"
 
@@ -42,6 +43,7 @@ class Fit {
   Journal& journal();
   [[nodiscard]] io::Key center_key(std::size_t set) const;
   [[nodiscard]] io::Key labelled_key() const;
+  SvmProblem problem(std::size_t set);
   io::Key solution_key();
 
   const Workspace& workspace_;

@@ -1,81 +1,112 @@
 #include "pipeline/stages/fitting/gathered_gram.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "pipeline/arrays/parallel.hpp"
-#include "pipeline/stages/runtime/tasks.hpp"
 
 namespace imk {
 
 std::vector<GramTile> lower_tiles(std::size_t size, KernelKind kind) {
-  // Large tiles spend less on packing, small ones balance better. A Matching entry costs a hundred IM entries.
-  constexpr std::size_t kUnit = 48;
-  const std::size_t side = kind == KernelKind::kMatching ? kUnit : kUnit * (size < 600 ? 2 : (size < 4000 ? 4 : 8));
+  // Small tiles balance better, and tall ones spend less on packing their columns. A Matching entry costs a hundred IM
+  // entries.
+  const std::size_t width = kind == KernelKind::kMatching ? 48 : 96;
+  const std::size_t height = kind == KernelKind::kMatching || size < 600 ? width : 4 * width;
   std::vector<GramTile> tiles;
-  for (std::size_t top = 0; top < size; top += side) {
-    for (std::size_t left = 0; left <= top; left += side) {
-      tiles.push_back({{top, std::min(size, top + side)}, {left, std::min(size, left + side)}});
+  for (std::size_t left = 0; left < size; left += width) {
+    for (std::size_t top = left; top < size; top += height) {
+      tiles.push_back({{top, std::min(size, top + height)}, {left, std::min(size, left + width)}});
     }
   }
   return tiles;
 }
 
-GatheredGram::GatheredGram(BlockSource& source, const Indices& images, const KernelTerms& terms)
-    : job_(source.job()), size_(images.size()), tiles_(lower_tiles(size_, source.encoder().kernel().kind)) {
-  const Encoded items = source.gather(images);
+GatheredGram::GatheredGram(Job& job, Journal& journal, const io::Key& key, const Encoder& encoder, const Encoded& items,
+                           const KernelTerms& terms)
+    : job_(job), size_(items.size()), tiles_(lower_tiles(size_, encoder.kernel().kind)), blocks_(tiles_.size()) {
   const auto timer = job_.time("gram");
   Tasks tasks{"Gram blocks"};
   for (const GramTile& tile : tiles_) {
-    starts_.push_back(starts_.back() + tile.area() * layer_count(terms));
-    tasks.costs.push_back(static_cast<double>(tile.area()) * (tile.diagonal() ? 0.65 : 1));
+    const std::size_t above_diagonal = tile.diagonal() ? tile.columns.size() * tile.columns.size() / 3 : 0;
+    tasks.costs.push_back(static_cast<double>(tile.area() - above_diagonal));
   }
-  values_ = std::make_unique<mpi::SharedArray<float>>(job_.world, starts_.back());
-  const io::Key key = source.key(images, terms);
   run_tasks(job_, tasks, [&](std::size_t t) {
     const GramTile& tile = tiles_[t];
-    const auto block = source.journal().remember(key.with(tile.rows.first, tile.columns.first, tile.area()), [&] {
-      return source.encoder().block(terms, items, tile.rows, items, tile.columns, tile.diagonal());
+    blocks_[t] = journal.remember(key.with(tile.rows.first, tile.columns.first, tile.area()), [&] {
+      return encoder.block(terms, items, tile.rows, items, tile.columns, tile.diagonal());
     });
-    std::copy(block.begin(), block.end(), &values_->values()[starts_[t]]);
   });
-  values_->merge();
 }
 
 std::vector<float> GatheredGram::mixed(std::size_t tile, const LayerMix& mix) const {
   std::vector<float> sum(tiles_[tile].area());
   for (const auto& [layer, weight] : mix) {
-    const float* values = &values_->values()[starts_[tile] + layer * sum.size()];
+    const float* values = &blocks_[tile][layer * sum.size()];
     for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += static_cast<float>(weight) * values[i];
   }
   return sum;
 }
 
-PrecomputedGram GatheredGram::for_libsvm(const LayerMix& mix) {
+void GatheredGram::deliver(const LayerMix& mix, Indices receivers, const Place& place) {
+  Indices own = first_indices(tiles_.size());
+  std::erase_if(own, [&](std::size_t tile) { return blocks_[tile].empty(); });
+  const auto starts_of = [&](const Indices& tiles) {
+    Indices starts{0};
+    for (const std::size_t tile : tiles) starts.push_back(starts.back() + tiles_[tile].area());
+    return starts;
+  };
+
+  const bool kept = std::erase(receivers, job_.world.rank()) > 0;
+  Indices starts = starts_of(own);
+  std::vector<float> values(receivers.empty() ? 0 : starts.back());
+  parallel_for(own.size(), [&](std::size_t i) {
+    const auto tile = mixed(own[i], mix);
+    if (kept) place(tiles_[own[i]], tile.data());
+    if (!receivers.empty()) std::copy(tile.begin(), tile.end(), &values[starts[i]]);
+  });
+
+  const Indices arrived = job_.world.send(own, receivers);
+  values = job_.world.send(values, receivers);
+  starts = starts_of(arrived);
+  parallel_for(arrived.size(), [&](std::size_t i) { place(tiles_[arrived[i]], &values[starts[i]]); });
+}
+
+PrecomputedGram GatheredGram::for_libsvm(const LayerMix& mix, Tasks& problems) {
   const auto timer = job_.time("svm");
-  if (!cells_) cells_ = std::make_unique<mpi::SharedArray<GramCell>>(job_.world, PrecomputedGram::cells_for(size_));
+  mpi::World& world = job_.world;
+  Indices receivers;  // one rank of each node that solves
+  for (double threads = 0; receivers.size() < world.nodes() && threads < static_cast<double>(problems.costs.size());) {
+    const std::size_t node = receivers.size();
+    const Indices& ranks = world.ranks_of(node);
+    receivers.push_back(node == world.node() ? world.rank() : ranks[world.rank() % ranks.size()]);
+    threads += job_.node_threads[node];
+  }
+  problems.nodes = deal_to_nodes(job_, problems.costs, receivers.size());
+
+  const std::size_t size = world.node() < receivers.size() ? size_ : 0;
+  if (std::exchange(nodes_with_cells_, receivers.size()) != receivers.size()) {
+    cells_.reset();
+    cells_ = std::make_unique<mpi::SharedArray<double>>(world, PrecomputedGram::cells_for(size));
+  }
   cells_->publish();  // no rank still reads the previous mix
-  const PrecomputedGram gram(cells_->values(), size_);
-  const mpi::Range mine = mpi::even_share(tiles_.size(), job_.world.node_rank(), job_.world.node_size());
-  parallel_for(mine.size(), [&](std::size_t i) {
-    const GramTile& tile = tiles_[mine.first + i];
-    gram.set_block(tile.rows.first, tile.columns.first, tile.rows.size(), tile.columns.size(),
-                   mixed(mine.first + i, mix).data());
+  const PrecomputedGram gram(cells_->values(), size);
+  deliver(mix, receivers, [&](const GramTile& tile, const float* values) {
+    gram.set_block(tile.rows.first, tile.columns.first, tile.rows.size(), tile.columns.size(), values);
   });
   cells_->publish();
   return gram;
 }
 
-Matrix GatheredGram::matrix(const LayerMix& mix) const {
-  Matrix gram(size_, size_);
-  for (std::size_t t = 0; t < tiles_.size(); ++t) {
-    const auto& [rows, columns] = tiles_[t];
-    const auto values = mixed(t, mix);
+Matrix GatheredGram::matrix(const LayerMix& mix) {
+  Matrix gram = job_.world.is_root() ? Matrix(size_, size_) : Matrix();
+  deliver(mix, {0}, [&](const GramTile& tile, const float* values) {
+    const auto& [rows, columns] = tile;
     for (std::size_t r = rows.first; r < rows.last; ++r) {
       for (std::size_t c = columns.first; c < std::min(columns.last, r + 1); ++c) {
         gram.at(r)[c] = gram.at(c)[r] = values[(r - rows.first) * columns.size() + c - columns.first];
       }
     }
-  }
+  });
   return gram;
 }
 

@@ -1,6 +1,12 @@
 #pragma once
 
-#include "pipeline/stages/fitting/block_source.hpp"
+#include <memory>
+
+#include "mpi/shared_array.hpp"
+#include "pipeline/stages/fitting/encoder.hpp"
+#include "pipeline/stages/runtime/journal.hpp"
+#include "pipeline/stages/runtime/tasks.hpp"
+#include "pipeline/svm/precomputed.hpp"
 
 namespace imk {
 
@@ -10,31 +16,41 @@ struct GramTile {
   [[nodiscard]] std::size_t area() const { return rows.size() * columns.size(); }
   [[nodiscard]] bool diagonal() const { return rows.first == columns.first; }
 };
+
 // The tiles of a lower triangle. They depend on the size and the kernel, never on the rank count.
 std::vector<GramTile> lower_tiles(std::size_t size, KernelKind kind);
 
 // A weighted sum of layers.
 using LayerMix = std::vector<std::pair<std::size_t, double>>;
 
-// The Gram matrices of some images, one layer for each sigma and term: computed in tiles across ranks, and held once a
-// node. The constructor and `for_libsvm` are collective.
+// The Gram matrices of some images, one layer for each sigma and term. Each rank keeps the tiles that it computed, and
+// one mix at a time is gathered where it is needed. The constructor and the methods are collective.
 class GatheredGram {
  public:
-  GatheredGram(BlockSource& source, const Indices& images, const KernelTerms& terms);
+  // `key` names the values, for checkpoints.
+  GatheredGram(Job& job, Journal& journal, const io::Key& key, const Encoder& encoder, const Encoded& items,
+               const KernelTerms& terms);
 
-  // Valid until the next call, since libsvm's layout takes 16 bytes an entry.
-  PrecomputedGram for_libsvm(const LayerMix& mix);
-  [[nodiscard]] Matrix matrix(const LayerMix& mix) const;
+  // Deals `problems` to as few nodes as give each a thread, and gathers the mix once on each of those. Valid there
+  // until the next call.
+  PrecomputedGram for_libsvm(const LayerMix& mix, Tasks& problems);
+  // On the first rank; empty on the others.
+  Matrix matrix(const LayerMix& mix);
 
  private:
+  using Place = std::function<void(const GramTile&, const float* values)>;
+
   [[nodiscard]] std::vector<float> mixed(std::size_t tile, const LayerMix& mix) const;
+  // Sends this rank's tiles to `receivers`. Calls `place`, on any thread, for each tile that arrives, and for this
+  // rank's own if it is among the receivers.
+  void deliver(const LayerMix& mix, Indices receivers, const Place& place);
 
   Job& job_;
   std::size_t size_;
   std::vector<GramTile> tiles_;
-  Indices starts_{0};
-  std::unique_ptr<mpi::SharedArray<float>> values_;
-  std::unique_ptr<mpi::SharedArray<GramCell>> cells_;
+  std::vector<std::vector<float>> blocks_;  // for each tile; empty for those of other ranks
+  std::unique_ptr<mpi::SharedArray<double>> cells_;
+  std::size_t nodes_with_cells_ = 0;
 };
 
 // The one layer of terms that each have one sigma.

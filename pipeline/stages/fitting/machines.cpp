@@ -7,7 +7,6 @@
 namespace imk {
 namespace {
 
-// Support vectors whose terms are added in single precision, before the sum continues in double.
 constexpr std::size_t kSupportRun = 768;
 
 }  // namespace
@@ -29,16 +28,28 @@ Machines merge_svms(const Indices& classes, const std::vector<Svm>& svms) {
   return machines;
 }
 
-Matrix decision_values(const Encoder& encoder, const KernelTerms& terms, const Machines& machines,
-                       const Encoded& support, const Encoded& batch) {
-  const std::size_t classes = machines.classes.size(), images = batch.size();
+std::vector<mpi::Range> support_runs(const Machines& machines) {
+  std::vector<mpi::Range> runs;
+  for (std::size_t first = 0; first < machines.support.size(); first += kSupportRun) {
+    runs.push_back({first, std::min(machines.support.size(), first + kSupportRun)});
+  }
+  return runs;
+}
+
+void sum_support_run(const Encoder& encoder, const KernelTerms& terms, const Machines& machines, const Encoded& support,
+                     mpi::Range run, const Encoded& batch, float* sums) {
+  const std::size_t images = batch.size();
+  const auto kernel = encoder.block(terms, support, run, batch, {0, images});
+  multiply({machines.classes.size(), run.size(), images, machines.coefficients.at(0) + run.first, support.size(), 1,
+            kernel.data(), images, sums, images});
+}
+
+Matrix add_support_runs(const Machines& machines, std::size_t images,
+                        const std::function<const float*(std::size_t run)>& sums_of) {
+  const std::size_t classes = machines.classes.size();
   std::vector<double> sums(classes * images);
-  std::vector<float> part(sums.size());
-  for (std::size_t first = 0; first < support.size(); first += kSupportRun) {
-    const mpi::Range run{first, std::min(support.size(), first + kSupportRun)};
-    const auto kernel = encoder.block(terms, support, run, batch, {0, images});
-    multiply({classes, run.size(), images, machines.coefficients.at(0) + first, support.size(), 1, kernel.data(),
-              images, part.data(), images});
+  for (std::size_t run = 0; run < divide_up(machines.support.size(), kSupportRun); ++run) {
+    const float* part = sums_of(run);
     for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += part[i];
   }
   Matrix values(images, classes);
@@ -47,6 +58,16 @@ Matrix decision_values(const Encoder& encoder, const KernelTerms& terms, const M
       values.at(i)[c] = static_cast<float>(sums[c * images + i] + machines.biases[c]);
   }
   return values;
+}
+
+Matrix decision_values(const Encoder& encoder, const KernelTerms& terms, const Machines& machines,
+                       const Encoded& support, const Encoded& batch) {
+  const auto runs = support_runs(machines);
+  std::vector<float> sums(machines.classes.size() * batch.size());
+  return add_support_runs(machines, batch.size(), [&](std::size_t run) {
+    sum_support_run(encoder, terms, machines, support, runs[run], batch, sums.data());
+    return sums.data();
+  });
 }
 
 void place_columns(const Matrix& values, const Indices& classes, Matrix& all) {

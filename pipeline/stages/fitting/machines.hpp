@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "pipeline/stages/fitting/encoder.hpp"
 #include "pipeline/svm/precomputed.hpp"
 
@@ -21,6 +23,15 @@ void describe(Like<Machines> auto& record, const auto& member) {
 }
 
 Machines merge_svms(const Indices& classes, const std::vector<Svm>& svms);
+
+// Support vectors come in runs, whose terms are added in single precision. The runs' sums are added in double.
+std::vector<mpi::Range> support_runs(const Machines& machines);
+// Writes one run's sums, classes x the images of `batch`.
+void sum_support_run(const Encoder& encoder, const KernelTerms& terms, const Machines& machines, const Encoded& support,
+                     mpi::Range run, const Encoded& batch, float* sums);
+// Images x classes, from the sums of each run in turn.
+Matrix add_support_runs(const Machines& machines, std::size_t images,
+                        const std::function<const float*(std::size_t run)>& sums_of);
 
 // A row of decision values for each image of `batch`. A row does not depend on what else is in the batch.
 Matrix decision_values(const Encoder& encoder, const KernelTerms& terms, const Machines& machines,

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "pipeline/stages/fitting/gathered_gram.hpp"
 #include "pipeline/stages/fitting/solvers.hpp"
 #include "pipeline/stages/runtime/progress.hpp"
 #include "pipeline/stages/runtime/row_router.hpp"
@@ -47,7 +46,9 @@ Machines solve_with_landmarks(BlockSource& source, const SvmProblem& problem) {
                                             kLandmarksPerClass, problem.seed);
   const Indices landmarks = pick(problem.train, support);
   NystromProblem primal{.images = labels.size(), .classes = problem.classes.size(), .cost = problem.cost};
-  primal.landmark_gram = GatheredGram(source, landmarks, problem.terms).matrix(only_layer());
+  primal.landmark_gram = source.gram(landmarks, problem.terms).matrix(only_layer());
+  source.drop_gram();
+  job.share(primal.landmark_gram);
   add_kernel_rows(source, problem, landmarks, primal);
 
   const io::Key key = source.key(problem.train, problem.terms).with(labels, problem.cost, support);

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "io/text.hpp"
-#include "pipeline/stages/fitting/gathered_gram.hpp"
+#include "pipeline/stages/fitting/decide.hpp"
 #include "pipeline/stages/fitting/solvers.hpp"
 #include "pipeline/stages/runtime/tasks.hpp"
 #include "pipeline/svm/active_set.hpp"
@@ -14,8 +14,9 @@ constexpr std::size_t kFirstActiveSet = 1500;
 // One thread computes the Gram matrix of one class's active set, and solves it.
 Svm solve_active_set(BlockSource& source, const SvmProblem& problem, const Encoded& items, const Indices& members,
                      int label) {
-  std::vector<GramCell> cells(PrecomputedGram::cells_for(members.size()));
-  const PrecomputedGram gram(cells, members.size());
+  const std::size_t count = PrecomputedGram::cells_for(members.size());
+  const auto cells = std::make_unique_for_overwrite<double[]>(count);
+  const PrecomputedGram gram({cells.get(), count}, members.size());
   for (const GramTile& tile : lower_tiles(members.size(), KernelKind::kIntermediate)) {
     const auto timer = source.job().time("gram");
     const auto block = source.encoder().block(problem.terms, items, tile.rows, items, tile.columns, tile.diagonal());
@@ -72,11 +73,12 @@ std::vector<Svm> solve_round(BlockSource& source, const SvmProblem& problem, con
 }  // namespace
 
 double active_set_bytes(std::size_t members) {
-  return static_cast<double>(PrecomputedGram::cells_for(members) * sizeof(GramCell)) + svm_cache_bytes(members);
+  return static_cast<double>(PrecomputedGram::cells_for(members) * sizeof(double)) + svm_cache_bytes(members);
 }
 
 Machines solve_working_set(BlockSource& source, const SvmProblem& problem) {
   const auto timer = source.job().time("svm");
+  source.drop_gram();
   const std::vector<int> labels = problem.labels();
   const io::Key key = source.key(problem.train, problem.terms).with(labels, problem.cost, "working-set");
   std::vector<ActiveSet> sets;
@@ -92,7 +94,7 @@ Machines solve_working_set(BlockSource& source, const SvmProblem& problem) {
     const std::vector<Svm> svms = solve_round(source, problem, sets, open, key);
     // The open classes share one pass over the training images.
     const Machines machines = problem.machines(pick(problem.classes, open), svms);
-    const Matrix decisions = source.decide(problem.train, problem.train, problem.terms, machines);
+    const Matrix decisions = decide(source, problem.train, problem.train, problem.terms, machines);
     std::vector<float> margins(labels.size());
     for (std::size_t c = 0; c < open.size(); ++c) {
       for (std::size_t i = 0; i < labels.size(); ++i) {

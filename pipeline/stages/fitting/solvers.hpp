@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/stages/fitting/block_source.hpp"
+#include "pipeline/stages/fitting/machines.hpp"
 
 namespace imk {
 
@@ -10,6 +11,9 @@ struct SvmProblem {
   const Indices& train;
   Indices classes;
   KernelTerms terms;
+  // The same kernel, as a mix of layers that the block source may still hold from tuning.
+  KernelTerms layers;
+  LayerMix mix;
   double cost = 1;
   std::size_t landmarks = 0;
   std::uint64_t seed = 0;

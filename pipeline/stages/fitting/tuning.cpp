@@ -72,7 +72,7 @@ CrossValidation::CrossValidation(const Workspace& workspace, const Options& opti
 void CrossValidation::add(BlockSource& source, const Indices& classes, const std::vector<double>& distances) {
   Job& job = workspace_.job;
   const KernelTerms terms = grid_.layers(distances);
-  GatheredGram layers(source, images_, terms);
+  GatheredGram& layers = source.gram(images_, terms);
   const auto timer = job.time("svm");
   const io::Key key = source.key(images_, terms).with(labels_, grid_.costs);
   Tasks tasks{"tuning"};
@@ -84,7 +84,8 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
   }
   for (std::size_t point = 0; point < grid_.size(); point += grid_.costs.size()) {
     const std::size_t pair = point / grid_.costs.size();
-    const PrecomputedGram gram = layers.for_libsvm(grid_.mix(pair / grid_.sigmas.size(), pair % grid_.sigmas.size()));
+    const PrecomputedGram gram =
+        layers.for_libsvm(grid_.mix(pair / grid_.sigmas.size(), pair % grid_.sigmas.size()), tasks);
     // For each cost, the held-out images' values, or none if there is no hard margin.
     const auto results = map_tasks<std::vector<std::vector<float>>>(job, tasks, [&](std::size_t task) {
       const Partition& partition = partitions_[task / classes.size()];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/stages/fitting/gathered_gram.hpp"
+#include "pipeline/stages/fitting/block_source.hpp"
 #include "pipeline/svm/calibration.hpp"
 
 namespace imk {

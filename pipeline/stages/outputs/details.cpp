@@ -36,7 +36,9 @@ io::Json gram_sample(Fit& fit) {
   Indices images = fit.sample_of(fit.partition().train, kGramImages);
   std::stable_sort(images.begin(), images.end(),
                    [&](auto a, auto b) { return workspace.dataset.labels[a] < workspace.dataset.labels[b]; });
-  const Matrix gram = GatheredGram(fit.source(0), images, fit.tuning().terms(0)).matrix(only_layer());
+  const KernelTerms terms = fit.tuning().terms(0);
+  const Matrix gram = fit.source(0).gram(images, terms).matrix(only_layer());
+  if (!workspace.job.world.is_root()) return nullptr;
   std::vector<double> rounded;
   for (const float value : gram.values) rounded.push_back(std::round(1e4 * value) / 1e4);
   return {
@@ -110,7 +112,7 @@ void write_details(std::deque<Fit>& folds, const HeldOut& held_out, const Config
   io::Json details{{"options", to_toml(config)},
                    {"versions", dependency_versions()},
                    {"corpus", config.corpus},
-                   {"warnings", dataset_warnings(workspace.entries, workspace.dataset, folds[0].options())},
+
                    {"grid", grid_errors(folds)},
                    {"gram", gram_sample(folds[0])},
                    {"classes", class_details(folds, held_out)},
@@ -119,6 +121,7 @@ void write_details(std::deque<Fit>& folds, const HeldOut& held_out, const Config
                    {"skipped", io::Json::array()},
                    {"sweep", sweep}};
   if (!workspace.job.world.is_root()) return;
+  details["warnings"] = dataset_warnings(workspace.entries, workspace.dataset, folds[0].options());
   for (const io::Entry& entry : workspace.entries) {
     if (entry.problem.empty() || entry.label.empty() || details["skipped"].size() == kListedSkips) continue;
     details["skipped"].push_back({{"path", entry.path}, {"reason", entry.problem}});

@@ -22,7 +22,7 @@ Exported exported(Fit& fit) {
   }
   Exported all{workspace.dataset.corpus_order(first_indices(workspace.dataset.size()))};
   const auto size = static_cast<double>(all.images.size());
-  if (const double needed = 8 * size * size; needed > workspace.job.memory) {
+  if (const double needed = 10 * size * size; needed > workspace.job.memory) {
     throw io::InputError("exporting the Gram matrix of {} images needs {} of memory; export a run made with --limit",
                          all.images.size(), io::byte_size(needed));
   }
@@ -30,8 +30,8 @@ Exported exported(Fit& fit) {
   for (const std::size_t image : all.images)
     all.train.push_back(std::binary_search(train.begin(), train.end(), image) ? 1 : 0);
   const KernelTerms terms = fit.tuning().terms(0);
-  const GatheredGram gram(fit.source(0), all.images, terms);
-  if (workspace.job.world.is_root()) all.gram = gram.matrix(only_layer());
+  all.gram = fit.source(0).gram(all.images, terms).matrix(only_layer());
+  fit.source(0).drop_gram();
   return all;
 }
 

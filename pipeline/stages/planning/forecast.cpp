@@ -4,7 +4,7 @@
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/stages/data/extract.hpp"
-#include "pipeline/stages/data/index.hpp"
+#include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/fitting/clustering.hpp"
 #include "pipeline/stages/fitting/tuning.hpp"
 #include "pipeline/stages/planning/memory.hpp"
@@ -80,8 +80,11 @@ io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& spe
 }
 
 void print_forecast(const io::Json& facts, const Workload& work, const Plan& plan) {
-  fmt::print("{:.0f} images in {:.0f} classes, on {:.0f} nodes x {:.0f} ranks x {:.0f} threads\n\n", work.images,
-             work.classes, work.nodes, work.ranks_per_node, work.threads);
+  const auto counted = [](double count, const char* noun) {
+    return io::counted(static_cast<std::size_t>(count), noun);
+  };
+  fmt::print("{:.0f} images in {:.0f} classes, on {} x {} x {}\n\n", work.images, work.classes,
+             counted(work.nodes, "node"), counted(work.ranks_per_node, "rank"), counted(work.threads, "thread"));
   fmt::print("solver   {}\nmemory   {} a node, of {}\ndisk     {} in about {} files\ntime     {}\n",
              describe_plan(work, plan), io::byte_size(facts["memory_bytes"]), io::byte_size(work.memory),
              io::byte_size(facts["disk_bytes"]), facts["files"].get<std::size_t>(), io::duration(facts["seconds"]));

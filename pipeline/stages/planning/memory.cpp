@@ -14,7 +14,7 @@ constexpr double kMegabyte = 1 << 20;
 constexpr double kRankBytes = 20 * kMegabyte, kThreadBytes = 8 * kMegabyte;
 // An image's rows in the index, the catalog and the dataset, beside its strings.
 constexpr double kBytesPerImage = 560;
-constexpr double kCellBytes = sizeof(GramCell), kTriangleBytes = 2.2;  // an entry, for libsvm and in float tiles
+constexpr double kCellBytes = sizeof(double), kTriangleBytes = 2.2;  // an entry, for libsvm and in float tiles
 
 std::size_t whole(double count) { return static_cast<std::size_t>(count); }
 

@@ -102,32 +102,28 @@ std::string describe_plan(const Workload& work, const Plan& plan) {
   return text;
 }
 
-Plan settle_plan(Job& job, const io::RunDirectory& run, const Workload& work, const io::Key& key, bool must_fit) {
-  Plan plan;
-  if (job.world.is_root()) {
-    plan = choose_plan(work);
-    std::string instruction_set = instruction_set_name();
-    const auto old = io::read_json_if_sound(run.plan());
-    if (old.is_object() && old.value("key", "") == key.hex()) {
-      const auto solver = static_cast<SolverKind>(parse_choice(old.value("solver", ""), kSolverNames));
-      plan = with_spare_memory(
-          work, {solver, old.at("landmarks").get<std::size_t>(), old.at("tune_sample").get<std::size_t>()});
-      if (old.value("instruction_set", "") != instruction_set) {
-        job.warn(
-            fmt::format("this run began with the {} instruction set and goes on with {}, so the last digits of its "
-                        "results may differ from an unbroken run's",
-                        old.value("instruction_set", ""), instruction_set));
-      }
-      old.at("instruction_set").get_to(instruction_set);
+Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& work, const io::Key& key, bool must_fit) {
+  Plan plan = choose_plan(work);
+  std::string instruction_set = instruction_set_name();
+  const auto old = io::read_json_if_sound(run.plan());
+  if (old.is_object() && old.value("key", "") == key.hex()) {
+    const auto solver = static_cast<SolverKind>(parse_choice(old.value("solver", ""), kSolverNames));
+    plan = with_spare_memory(
+        work, {solver, old.at("landmarks").get<std::size_t>(), old.at("tune_sample").get<std::size_t>()});
+    if (old.value("instruction_set", "") != instruction_set) {
+      job.warn(
+          fmt::format("this run began with the {} instruction set and goes on with {}, so the last digits of its "
+                      "results may differ from an unbroken run's",
+                      old.value("instruction_set", ""), instruction_set));
     }
-    if (must_fit) check_memory(work, plan);
-    io::write_json(run.plan(), {{"key", key.hex()},
-                                {"solver", solver_name(plan.solver)},
-                                {"landmarks", plan.landmarks},
-                                {"tune_sample", plan.tune_sample},
-                                {"instruction_set", instruction_set}});
+    old.at("instruction_set").get_to(instruction_set);
   }
-  job.share(plan);
+  if (must_fit) check_memory(work, plan);
+  io::write_json(run.plan(), {{"key", key.hex()},
+                              {"solver", solver_name(plan.solver)},
+                              {"landmarks", plan.landmarks},
+                              {"tune_sample", plan.tune_sample},
+                              {"instruction_set", instruction_set}});
   return plan;
 }
 

@@ -25,7 +25,7 @@ void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& 
 // The solver, whether it is exact, and any sampling, in words.
 std::string describe_plan(const Workload& work, const Plan& plan);
 
-// Collective. The plan that the run recorded for these images and options, or else a new one, which it records.
-Plan settle_plan(Job& job, const io::RunDirectory& run, const Workload& work, const io::Key& key, bool must_fit);
+// For the first rank. The plan that the run recorded for these images and options, or else a new one, which it records.
+Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& work, const io::Key& key, bool must_fit);
 
 }  // namespace imk

@@ -27,7 +27,7 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& entries
   for (std::size_t i = 0; i < dataset.size() && shard.contents.size() < kImages && speeds.extract < 20 * kPatience;
        i += step) {
     const double start = mpi::now();
-    const io::Bytes bytes = reader.read(entries[dataset.entries[i]]);
+    const auto bytes = reader.read(entries[dataset.entries[i]]);
     const double read = mpi::now();
     describer.describe(bytes, description);
     if (!description.problem.empty()) continue;

@@ -16,6 +16,12 @@ namespace {
 
 std::atomic<bool> stop_asked = false;
 
+struct RankFacts {
+  std::int64_t instruction_sets;
+  double memory;
+  std::size_t node, threads;
+};
+
 }  // namespace
 
 void catch_stop_signals() {
@@ -35,15 +41,19 @@ void stop_if_asked() {
 Job::Job(mpi::World& ranks, const Options& options)
     : world(ranks),
       timers(ranks, {"index", "extract", "cluster", "select", "gram", "svm", "report"}),
+      turns(ranks),
+      node_threads(ranks.nodes()),
       memory(options.memory > 0 ? options.memory : io::memory_limit()),
       checkpoint_seconds(options.checkpoint_seconds) {
   set_thread_count(options.threads > 0 ? options.threads : static_cast<std::size_t>(world.cores()));
   cv::setNumThreads(0);
   make_eigen_reproducible();
   std::int64_t shared_sets = ~std::int64_t{0};
-  for (const auto& [sets, bytes] : world.all_gather(std::vector{std::pair(available_instruction_sets(), memory)})) {
-    shared_sets &= sets;
-    memory = std::min(memory, bytes);
+  const RankFacts own{available_instruction_sets(), memory, world.node(), thread_count()};
+  for (const RankFacts& rank : world.all_gather(std::vector{own})) {
+    shared_sets &= rank.instruction_sets;
+    memory = std::min(memory, rank.memory);
+    node_threads[rank.node] += static_cast<double>(rank.threads);
   }
   use_instruction_sets(shared_sets);
 }

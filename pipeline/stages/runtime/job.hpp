@@ -6,6 +6,7 @@
 
 #include "io/bytes.hpp"
 #include "io/corpus/entry.hpp"
+#include "mpi/node_counter.hpp"
 #include "mpi/timers.hpp"
 #include "mpi/world.hpp"
 #include "pipeline/arrays/exact_sum.hpp"
@@ -37,17 +38,22 @@ class Job {
 
   [[nodiscard]] Reduction reduction() const;
 
-  // Collective. Gives every rank the first rank's value.
-  template <class T>
-  void share(T& value) const {
-    io::Bytes packed = world.is_root() ? io::pack(value) : io::Bytes();
+  // Collective. Gives every rank the first rank's values.
+  template <class... Values>
+  void share(Values&... values) const {
+    if (world.size() == 1) return;
+    io::Bytes packed;
+    if (world.is_root()) (io::append(packed, values), ...);
     world.broadcast(packed);
-    value = io::unpack<T>(packed);
+    std::span<const std::byte> rest = packed;
+    if (!world.is_root()) (io::take(rest, values), ...);
   }
 
   mpi::World& world;
   mpi::Timers timers;
-  double memory;  // bytes a node
+  mpi::NodeCounter turns;            // for the one TaskQueue that is in use
+  std::vector<double> node_threads;  // of all the ranks of each node
+  double memory;                     // bytes a node
   double checkpoint_seconds;
   std::string activity;    // such as "fold 2", before each progress line
   io::Path progress_file;  // for 'imk status'; empty for none

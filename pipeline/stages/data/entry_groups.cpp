@@ -1,0 +1,41 @@
+#include "pipeline/stages/data/entry_groups.hpp"
+
+#include <algorithm>
+
+namespace imk {
+namespace {
+
+// Beside the time that grows with its size, an image costs as much as this many bytes do.
+constexpr double kBytesPerImage = 8000;
+
+}  // namespace
+
+EntryGroups::EntryGroups(Job& job, const io::Entries& entries, const std::vector<Indices>& groups) {
+  io::Bytes packed;
+  for (const Indices& group : groups) {
+    starts_.push_back(packed.size());
+    double& cost = costs_.emplace_back();
+    entry_count_ += group.size();
+    for (const std::size_t entry : group) {
+      io::append(packed, entries[entry]);
+      cost += kBytesPerImage + static_cast<double>(entries[entry].size);
+    }
+  }
+  starts_.push_back(packed.size());
+  job.share(costs_, entry_count_, starts_);
+
+  packed_ = std::make_unique<mpi::SharedArray<std::byte>>(job.world, starts_.back());
+  std::copy(packed.begin(), packed.end(), packed_->values().begin());
+  Indices from_first_node(job.world.nodes() + 1, starts_.back());
+  from_first_node[0] = 0;
+  packed_->merge(from_first_node);
+}
+
+io::Entries EntryGroups::operator[](std::size_t group) const {
+  std::span<const std::byte> rest = packed_->values().subspan(starts_[group], starts_[group + 1] - starts_[group]);
+  io::Entries entries;
+  while (!rest.empty()) io::take(rest, entries.emplace_back());
+  return entries;
+}
+
+}  // namespace imk
