@@ -100,8 +100,9 @@ void FileWriter::write_typed(const std::string& name, hid_t type, std::span<cons
   for (std::size_t slash = name.find('/', 1); slash != std::string::npos; slash = name.find('/', slash + 1)) {
     const std::string group = name.substr(0, slash);
     if (H5Lexists(*file_, group.c_str(), H5P_DEFAULT) > 0) continue;
-    if (!h5::Id(H5Gcreate2(*file_, group.c_str(), H5P_DEFAULT, group_creation, H5P_DEFAULT)).close())
+    if (!h5::Id(H5Gcreate2(*file_, group.c_str(), H5P_DEFAULT, group_creation, H5P_DEFAULT)).close()) {
       pending_.fail(errno);
+    }
   }
   h5::Id dataset(H5Dcreate2(*file_, name.c_str(), type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
   if (!bytes.empty() && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data()) < 0) pending_.fail(errno);

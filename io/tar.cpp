@@ -38,8 +38,9 @@ std::optional<TarReader::Member> TarReader::next() {
                 .offset = static_cast<std::uint64_t>(archive_filter_bytes(archive_.get(), 0)),
                 .size = static_cast<std::uint64_t>(archive_entry_size(header))};
   if (const char* target = archive_entry_hardlink(header)) member.link = normal(target);
-  if (const char* target = archive_entry_symlink(header))
+  if (const char* target = archive_entry_symlink(header)) {
     member.link = normal(Path(member.name).parent_path() / target);
+  }
   return member;
 }
 

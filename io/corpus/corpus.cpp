@@ -5,6 +5,7 @@
 
 #include "io/corpus/descriptor_sets.hpp"
 #include "io/corpus/folder.hpp"
+#include "io/corpus/labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/tar_shards.hpp"
 #include "io/error.hpp"
@@ -31,8 +32,9 @@ Entries list_any_folder(const Path& root, const Spread& spread, const Notify& no
     if (!wanted) ignored.push_back(entry.path);
     return !wanted;
   });
-  if (!ignored.empty())
+  if (!ignored.empty()) {
     notify(fmt::format("{}: ignoring files that are not images: {}", root.string(), some_of(ignored)));
+  }
   if (!loose) return list_tar_shards(files, spread, notify);
   std::vector<std::string_view> paths;
   paths.reserve(files.size());
@@ -104,27 +106,6 @@ Entries list_corpus(const CorpusSource& source, const Spread& spread, const Noti
 Entries look_up(Lookup lookup, const Entry& seed) {
   if (lookup == Lookup::kFile) return {with_file_state(seed)};
   return lookup == Lookup::kFolder ? read_folder(seed) : list_tar(seed);
-}
-
-bool reads_before(const Entry& a, const Entry& b) { return std::tie(a.file, a.offset) < std::tie(b.file, b.offset); }
-
-std::span<const std::byte> EntryReader::read(const Entry& entry) {
-  thread_local Bytes bytes;
-  read_into(entry, bytes);
-  return bytes;
-}
-
-void EntryReader::read_into(const Entry& entry, Bytes& bytes) {
-  if (!entry.problem.empty()) throw BadImage("{}", entry.problem);
-  if (entry.storage == Storage::kDescriptorRows) return read_descriptor_set(entry, bytes);
-  if (entry.storage == Storage::kPlain) return read_bytes(entry.file, entry.offset, entry.size, bytes);
-  if (!stream_ || stream_->path() != entry.file || stream_->members_passed() > entry.offset) {
-    stream_ = std::make_unique<TarReader>(entry.file);
-  }
-  while (const auto member = stream_->next()) {
-    if (member->number == entry.offset) return stream_->read(*member, bytes);
-  }
-  throw BadImage("no longer in its tar file");
 }
 
 }  // namespace imk::io

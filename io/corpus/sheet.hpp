@@ -12,9 +12,6 @@ struct SheetColumns {
 // The rows of a CSV manifest, with `path`, `label`, `group`, `fold` and `split` filled in.
 Entries read_sheet(const Path& file, const SheetColumns& columns, bool needs_labels, const Notify& notify);
 
-// Gives `entries` the labels, groups, folds and splits of the sheet's rows, matched by name.
-void join_labels(Entries& entries, const Path& file, const SheetColumns& columns, const Notify& notify);
-
 // A path from a sheet, with Windows' backslashes turned round.
 std::string with_slashes(std::string path);
 

@@ -93,13 +93,6 @@ cv::Mat upright(cv::Mat image, int orientation) {
   return image;
 }
 
-Bytes encode(const char* extension, const cv::Mat& image, const std::vector<int>& settings) {
-  std::vector<unsigned char> encoded;
-  cv::imencode(extension, image, encoded, settings);
-  const auto bytes = std::as_bytes(std::span(encoded));
-  return {bytes.begin(), bytes.end()};
-}
-
 }  // namespace
 
 cv::Mat Canvas::image(cv::Size size, int type) {
@@ -160,14 +153,5 @@ cv::Mat decode_image(std::span<const std::byte> bytes, const DecodeLimits& limit
   }
   return upright(image, decoded.orientation);
 }
-
-Bytes encode_jpeg(const cv::Mat& rgb, int quality) {
-  cv::Mat bgr;
-  cv::cvtColor(rgb, bgr, cv::COLOR_RGB2BGR);
-  bgr.convertTo(bgr, CV_8U);
-  return encode(".jpg", bgr, {cv::IMWRITE_JPEG_QUALITY, quality});
-}
-
-Bytes encode_png(const cv::Mat& gray) { return encode(".png", gray, {}); }
 
 }  // namespace imk::io

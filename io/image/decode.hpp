@@ -17,7 +17,4 @@ struct DecodeLimits {
 // this thread's next call. Throws BadImage.
 cv::Mat decode_image(std::span<const std::byte> bytes, const DecodeLimits& limits);
 
-Bytes encode_jpeg(const cv::Mat& rgb, int quality);
-Bytes encode_png(const cv::Mat& gray);
-
 }  // namespace imk::io

@@ -66,8 +66,9 @@ Decoded decode_jpeg(std::string_view bytes, const DecodeLimits& limits) {
 
   const int side = std::max(size.width, size.height);
   decoder.scale_num = decoder.scale_denom = 1;
-  for (int halved = side / 2; decoder.scale_denom < 8 && halved >= limits.max_side; halved /= 2)
+  for (int halved = side / 2; decoder.scale_denom < 8 && halved >= limits.max_side; halved /= 2) {
     decoder.scale_denom *= 2;
+  }
   const bool cmyk = decoder.num_components == 4;
   decoder.out_color_space = cmyk ? JCS_CMYK : JCS_RGB;
   jpeg_start_decompress(&decoder);

@@ -4,7 +4,7 @@
 #include "pipeline/options/table.hpp"
 #include "pipeline/options/values.hpp"
 #include "pipeline/report/scaling.hpp"
-#include "pipeline/report/summary.hpp"
+#include "pipeline/report/status.hpp"
 #include "pipeline/stages/outputs/export.hpp"
 #include "pipeline/stages/planning/forecast.hpp"
 #include "pipeline/stages/predict.hpp"
@@ -20,8 +20,9 @@ constexpr const char* kOutput = "-o,--output";
 
 // `config`, then the --config file, then the flags.
 Config with_changes(Config config, const Invocation& call) {
-  if (!call.config_file.empty())
+  if (!call.config_file.empty()) {
     config.apply(read_config(call.config_file).settings, io::Path(call.config_file).parent_path());
+  }
   config.apply(call.settings, "");
   return config;
 }

@@ -23,8 +23,9 @@ int run_command(mpi::World& world, std::span<char*> words) {
   try {
     if (const char* limit = std::getenv("IMK_MESSAGE_LIMIT")) world.limit_messages(parse_count(limit, 1));
     Invocation invocation;
-    if (const Command* command = parse_command_line(words, world.is_root(), invocation))
+    if (const Command* command = parse_command_line(words, world.is_root(), invocation)) {
       command->run(world, invocation);
+    }
   } catch (const mpi::PeerFailure&) {  // the rank that failed has the message
   } catch (const Stopped& stop) {
     fail(kStopped, stop.what());

@@ -36,8 +36,9 @@ void weigh_rows(float* values, std::size_t rows, std::size_t columns, float fuzz
   for (std::size_t r = 0; r < rows; r += kLanes) store(normalizer_of(hn::Neg(log2_of(load(per_row + r)))), per_row + r);
   for (std::size_t r = 0; r < rows; ++r) {
     const Vector normalizer = splat(per_row[r]);
-    for (float* at = values + r * columns; at < values + (r + 1) * columns; at += kLanes)
+    for (float* at = values + r * columns; at < values + (r + 1) * columns; at += kLanes) {
       store(hn::Mul(load(at), normalizer), at);
+    }
   }
 }
 

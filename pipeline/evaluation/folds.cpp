@@ -58,8 +58,9 @@ std::vector<int> stratified_folds(const std::vector<int>& labels, const std::vec
     std::vector<std::tuple<double, std::size_t, std::size_t>> choices;
     for (std::size_t fold = 0; fold < folds; ++fold) {
       double crowding = 0;
-      for (const std::size_t i : *unit)
+      for (const std::size_t i : *unit) {
         crowding += static_cast<double>(counts[fold][labels[i]]) / class_sizes[labels[i]];
+      }
       choices.emplace_back(crowding, sizes[fold], fold);
     }
     const std::size_t fold = std::get<2>(*std::min_element(choices.begin(), choices.end()));

@@ -39,6 +39,8 @@ struct FeatureType {
   float quantum = 0;           // if positive, a descriptor is stored as multiples of this, a byte each
   // Adds from 1 to `max_points` descriptors. The image is RGB from 0 to 255, as bytes or floats.
   void (*describe)(const cv::Mat& image, std::size_t max_points, DescriptorSet& out) = nullptr;
+
+  [[nodiscard]] constexpr bool imported() const { return describe == nullptr; }
 };
 
 std::span<const FeatureType> feature_types();

@@ -174,8 +174,9 @@ void emit_tile(const GramBlock& block, const Ladder& ladder, float scale, std::s
       float* out = block.out + ladder.rungs[rung] * block.sigma_stride + (top + r) * block.row_stride + left;
       const float* sum = sums + rung * kTileFloats + r * kTileColumns;
       std::size_t c = 0;
-      for (; c + kLanes <= width; c += kLanes)
+      for (; c + kLanes <= width; c += kLanes) {
         store(hn::Add(load(out + c), hn::Mul(splat(scale), load(sum + c))), out + c);
+      }
       for (; c < width; ++c) out[c] += scale * sum[c];
     }
   }

@@ -9,6 +9,7 @@
 #include "io/error.hpp"
 #include "io/stored_file.hpp"
 #include "io/text.hpp"
+#include "pipeline/options/presets.hpp"
 #include "pipeline/options/table.hpp"
 #include "pipeline/options/values.hpp"
 
@@ -33,8 +34,9 @@ std::string nearest_option(const std::string& name) {
   const auto likeness = [&](const OptionSpec& spec) {
     const std::string padded = " " + name + " ", other = " " + spec.name + " ";
     double shared = 0;
-    for (std::size_t i = 0; i + 1 < padded.size(); ++i)
+    for (std::size_t i = 0; i + 1 < padded.size(); ++i) {
       shared += other.find(padded.substr(i, 2)) == std::string::npos ? 0 : 1;
+    }
     return shared / static_cast<double>(padded.size() + other.size());
   };
   const auto less_alike = [&](const OptionSpec& a, const OptionSpec& b) { return likeness(a) < likeness(b); };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "io/error.hpp"
 #include "io/text.hpp"
+#include "pipeline/options/presets.hpp"
 #include "pipeline/options/values.hpp"
 
 namespace imk {
@@ -11,8 +11,6 @@ namespace {
 
 using Text = const std::string&;
 using Parser = std::function<void(Options&, Text)>;
-
-constexpr std::array kPresets{"fast", "paper", "accurate"};
 
 auto count(std::size_t least, const char* zero_word = "") {
   return [=](Text text) { return parse_count(text, least, zero_word); };
@@ -154,40 +152,6 @@ const OptionSpec* find_option(const std::string& name) {
   const auto found =
       std::find_if(table.begin(), table.end(), [&](const OptionSpec& spec) { return spec.name == name; });
   return found == table.end() ? nullptr : &*found;
-}
-
-Settings preset_settings(const std::string& preset, bool sweep) {
-  std::map<std::string, Settings> presets{
-      {"fast", {}},
-      {"paper",
-       {{"features", "jets"},
-        {"centers", "80"},
-        {"centers-from", "one-vs-rest"},
-        {"cluster-sample", "all"},
-        {"cluster-iterations", "300"},
-        {"neighbors", "1"},
-        {"position-weight", "0"}}},
-      {"accurate",
-       {{"features", "opponent-jets,dense-sift"},
-        {"max-points", "1200:dense-sift=3000"},
-        {"centers", "1024"},
-        {"cluster-iterations", "5"},
-        {"neighbors", "3:dense-sift=10"},
-        {"position-weight", "1:dense-sift=1.5"},
-        {"sigma", "0.5,1"},
-        {"cost", "30"}}},
-  };
-  if (!presets.contains(preset)) throw io::InputError("--preset '{}': expected one of fast, paper, accurate", preset);
-  if (sweep) {
-    presets["paper"]["centers"] = "2,5,10,20,40,80";
-    presets["paper"].insert(
-        {{"kernel", "im,matching"}, {"sigma", "0.125,0.25,0.5,1,2,4,8"}, {"cost", "1,10,100,1000,10000"}});
-  }
-  Settings settings = presets[preset];
-  for (const auto& other : presets) {
-    for (const auto& setting : other.second) settings.try_emplace(setting.first, find_option(setting.first)->fallback);
-  }
-  return settings;
 }
 
 }  // namespace imk

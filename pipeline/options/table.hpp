@@ -27,7 +27,4 @@ const std::vector<OptionSpec>& option_table();
 // Null for an unknown name.
 const OptionSpec* find_option(const std::string& name);
 
-// The value of every option that any preset sets.
-Settings preset_settings(const std::string& preset, bool sweep);
-
 }  // namespace imk

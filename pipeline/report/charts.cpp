@@ -17,14 +17,17 @@ constexpr const char* kBold = R"(font-weight="bold")";
 constexpr std::size_t kLabelLetters = 32;
 constexpr double kRowHeight = 16;
 
+// The last two make a scale logarithmic. Too many values get decades instead.
+enum class Ticks { kRound, kDecades, kAtValues };
+
 // Maps values to pixels, and picks round ticks.
 class Scale {
  public:
-  Scale(const std::set<double>& values, bool logarithmic, double first_pixel, double last_pixel)
-      : logarithmic_(logarithmic), first_(first_pixel), last_(last_pixel) {
+  Scale(const std::set<double>& values, Ticks kind, double first_pixel, double last_pixel)
+      : logarithmic_(kind != Ticks::kRound), first_(first_pixel), last_(last_pixel) {
     const double low = values.empty() ? 1 : warp(*values.begin());
     const double high = std::max(values.empty() ? 1 : warp(*values.rbegin()), low + 1e-9);
-    if (logarithmic && values.size() <= 12) {
+    if (kind == Ticks::kAtValues && values.size() <= 12) {
       ticks.assign(values.begin(), values.end());
       std::tie(low_, high_) = std::pair(low - 0.03 * (high - low), high + 0.03 * (high - low));
       return;
@@ -32,12 +35,12 @@ class Scale {
     const double rough = high - low > 1e-8 ? (high - low) / 5 : 0.2,
                  decade = std::pow(10, std::floor(std::log10(rough)));
     const double round = decade * (rough > 5 * decade ? 10 : (rough > 2 * decade ? 5 : 2));
-    const double step = logarithmic ? std::max(1.0, round) : round;
+    const double step = logarithmic_ ? std::max(1.0, round) : round;
     low_ = step * std::floor(low / step + 1e-9);
     high_ = std::max(low_ + step, step * std::ceil(high / step - 1e-9));
     for (int i = 0; low_ + i * step <= high_ + step / 2; ++i) {
       const double tick = step * std::round(low_ / step + i) + 0.0;
-      ticks.push_back(logarithmic ? std::pow(10, tick) : tick);
+      ticks.push_back(logarithmic_ ? std::pow(10, tick) : tick);
     }
   }
 
@@ -94,8 +97,9 @@ class Rows {
         bottom(middle(labels.size()) - kRowHeight / 2),
         drawing(left + plot_width, bottom + 8) {
     for (std::size_t r = 0; r < labels.size(); ++r) {
-      if (r % 2 == 0)
+      if (r % 2 == 0) {
         drawing.rectangle({0, middle(r) - kRowHeight / 2}, {left + plot_width, kRowHeight}, R"(fill="#f4f4f4")");
+      }
       drawing.text({left - 8, middle(r)}, shortened(labels[r], kLabelLetters), "end");
     }
   }
@@ -126,9 +130,8 @@ Drawing draw(const LineChart& chart) {
       if (drawable(point)) ys.insert(point.y);
     }
   }
-  // A logarithmic y axis gets whole decades, not a tick at each value.
-  for (int i = 1; chart.log_y && !ys.empty() && i <= 12; ++i) ys.insert(*ys.begin() * (1 + i * 1e-9));
-  const Scale x(xs, chart.log_x, kLeft, kRight), y(ys, chart.log_y, kBottom, kTop);
+  const Scale x(xs, chart.log_x ? Ticks::kAtValues : Ticks::kRound, kLeft, kRight);
+  const Scale y(ys, chart.log_y ? Ticks::kDecades : Ticks::kRound, kBottom, kTop);
   const double legend = chart.series.size() > 1 ? kRowHeight * static_cast<double>(chart.series.size()) : 0;
   Drawing drawing(kWidth, kBottom + 54 + legend);
   drawing.text({kLeft, 14}, shortened(chart.title, 50), "start", kBold);
@@ -165,7 +168,7 @@ Drawing draw_bars(const std::vector<std::string>& labels, const std::vector<BarC
   for (const BarColumn& column : columns) {
     std::set<double> values(column.values.begin(), column.values.end());
     values.insert(0);
-    const Scale x(values, false, left, left + width - 52);
+    const Scale x(values, Ticks::kRound, left, left + width - 52);
     rows.axis(x, column.title);
     for (std::size_t r = 0; r < labels.size(); ++r) {
       const double value = column.values[r];
@@ -187,7 +190,7 @@ Drawing draw_boxes(const std::vector<std::string>& labels, const std::vector<std
     for (const auto& box : *boxes) values.insert(box.begin(), box.end());
   }
   Rows rows(labels, kWidth);
-  const Scale x(values, false, rows.left + 8, rows.left + kWidth - 20);
+  const Scale x(values, Ticks::kRound, rows.left + 8, rows.left + kWidth - 20);
   rows.axis(x, title);
   for (const auto& [boxes, fill, shift] : {std::tuple(&hollow, "#fff", 2.5), std::tuple(&filled, "#3b6a8f", -2.5)}) {
     for (std::size_t r = 0; r < labels.size(); ++r) {

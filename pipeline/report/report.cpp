@@ -5,6 +5,7 @@
 #include "io/stored_file.hpp"
 #include "io/text.hpp"
 #include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/report/best_errors.hpp"
 #include "pipeline/report/html.hpp"
 #include "pipeline/report/run_figures.hpp"
 #include "pipeline/report/sweep_figures.hpp"
@@ -79,8 +80,9 @@ Html results_section(const io::RunDirectory& run, const io::Json& results, const
   std::size_t number = 0;
   for (const io::Json& fold : results["folds"]) {
     std::vector<std::string> weights;
-    for (const auto& item : fold["weights"].items())
+    for (const auto& item : fold["weights"].items()) {
       weights.push_back(fmt::format("{} {:.2f}", item.key(), item.value().get<double>()));
+    }
     rows += html_row("td", {number++, fold["train_images"], fold["tuning_images"], fold["test_images"], fold["sigma"],
                             fold["cost"], io::join(weights, ", "), percent(fold["accuracy"])});
   }
@@ -104,8 +106,9 @@ Html images_section(const io::Json& details) {
     samples += html("<div>{}<b>{}</b>: {} of {} selected<br><small>{}</small></div>\n", draw_points(item),
                     item["label"], selected, item["points"].size(), item["path"]);
   }
-  for (const io::Json& item : details["skipped"])
+  for (const io::Json& item : details["skipped"]) {
     skipped += html_row("td", io::Json::array({item["path"], item["reason"]}));
+  }
   const auto or_else = [](const Html& part, const char* text) {
     return part.markup.empty() ? html("<p>{}</p>", text) : part;
   };
@@ -125,11 +128,12 @@ Html reproduce_section(const io::Json& details, const io::Json& timings) {
   std::string command = details["sweep"].is_null() ? "imk run" : "imk sweep";
   for (const std::string path : details["corpus"]) command += " '" + io::join(io::split(path, '\''), R"('\'')") + "'";
   return html(R"(<h2 id="reproduce">Reproduce</h2>
-<p class="note">Each chart is also in figures/, as SVG with its data as CSV. The job had {} nodes, {} ranks and {} threads
-a rank, on {}.</p>
+<p class="note">Each chart is also in figures/, as SVG with its data as CSV. The job had {}, {} and {} a rank,
+on {}.</p>
 <pre>{} -o RUN --config config.toml</pre><pre>{}</pre><p>config.toml:</p><pre>{}</pre>
 )",
-              timings["nodes"], timings["ranks"], timings["threads"], timings["cpu"], command, details["versions"],
+              io::counted(timings["nodes"], "node"), io::counted(timings["ranks"], "rank"),
+              io::counted(timings["threads"], "thread"), timings["cpu"], command, details["versions"],
               details["options"]);
 }
 

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "io/csv.hpp"
-#include "io/image/decode.hpp"
+#include "io/image/encode.hpp"
 #include "io/text.hpp"
 
 namespace imk {
@@ -99,8 +99,9 @@ Figure tuning_grid(const io::Json& grid) {
   double best = 1, worst = 0;
   for (const io::Json& row : grid["errors"]) {
     for (const io::Json& error : row) {
-      if (!error.is_null())
+      if (!error.is_null()) {
         std::tie(best, worst) = std::pair(std::min<double>(best, error), std::max<double>(worst, error));
+      }
     }
   }
   for (const io::Json& row : grid["errors"]) {
@@ -184,8 +185,9 @@ Figure convergence(const io::Json& curves) {
   for (const io::Json& curve : curves) {
     Series& series = chart.series.emplace_back();
     series.name = fmt::format("fold {}, fuzzifier {:g}", chart.series.size() - 1, curve["fuzzifier"].get<double>());
-    for (const double move : curve["movements"])
+    for (const double move : curve["movements"]) {
       series.points.push_back({static_cast<double>(series.points.size() + 1), move});
+    }
   }
   return line_figure(
       "fcm_convergence", "Fuzzy c-means convergence",

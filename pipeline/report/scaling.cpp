@@ -48,8 +48,9 @@ Study read_study(const std::vector<std::string>& runs, bool weak) {
     const std::size_t ranks = timings["ranks"], threads = timings["threads"];
     study[{ranks * threads, ranks, threads, timings["nodes"], timings["images"]}].push_back(timings);
   }
-  if (study.size() < 2)
+  if (study.size() < 2) {
     throw io::InputError("a scaling study needs runs with at least two different numbers of ranks or threads");
+  }
   return study;
 }
 

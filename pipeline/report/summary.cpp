@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "io/json.hpp"
 #include "io/text.hpp"
@@ -74,29 +73,6 @@ std::string run_summary(const io::RunDirectory& run) {
              number("images"), number("skipped"), results["classes"].size(), results.value("protocol", ""),
              results.value("solver", ""), results["exact"] ? "exact" : "approximate") +
          class_lines(results) + "\n" + stage_summary(run);
-}
-
-std::string run_status_text(const io::RunDirectory& run) {
-  run.require_run();
-  const io::Json progress = io::read_json_if_sound(run.progress()), results = io::read_json_if_sound(run.results());
-  const std::string activity = progress.is_null() ? "starting" : progress.value("activity", "");
-  std::string state = results.is_null() ? "waiting for its next stage" : "finished";
-  if (activity != "finished") state = "stopped before the end; the same command resumes it";
-  if (io::FolderLock::is_held(run.root())) state = "running";
-  std::string text = fmt::format("{}: {}\n", run.root().string(), state);
-  if (activity != "finished" && !progress.is_null()) {
-    text += fmt::format("  last seen  {}, {:.0f}%, on {} ranks, {} ago\n", activity, 100 * progress.value("done", 0.0),
-                        progress.value("ranks", 0),
-                        io::duration(std::difftime(std::time(nullptr), progress.value("updated", std::time_t{0}))));
-  }
-  const auto count = [&](const char* prefix) { return io::stored_files(run.fits(), prefix).size(); };
-  const auto stored = [](const io::Path& path) { return std::filesystem::exists(path) ? "written" : "none"; };
-  return text + fmt::format(
-                    "  extract    {} shards\n  cluster    {} center sets\n  gram       {} tuned fits\n"
-                    "  evaluate   {} tested folds{}\n  model      {}\n  report     {}\n",
-                    io::stored_files(run.features(), "").size(), count("centers"), count("tuning"), count("decisions"),
-                    results.is_null() ? "" : fmt::format(", accuracy {:.4f}", results.value("accuracy", 0.0)),
-                    stored(run.model()), stored(run.report()));
 }
 
 }  // namespace imk

@@ -11,6 +11,5 @@ namespace imk {
 std::string run_summary(const io::RunDirectory& run);
 // For the commands that leave no results.
 std::string stage_summary(const io::RunDirectory& run);
-std::string run_status_text(const io::RunDirectory& run);
 
 }  // namespace imk

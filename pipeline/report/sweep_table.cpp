@@ -47,8 +47,9 @@ SweepTable::SweepTable(const io::Path& csv) {
     const auto& cells = line.cells;
     const auto number = [&](std::size_t column) { return io::parse_number(cells.at(column)).value_or(NAN); };
     const std::string key = io::join({cells.begin(), cells.begin() + 4}, ",");
-    if (settings.empty() || settings.back().key != key)
+    if (settings.empty() || settings.back().key != key) {
       settings.push_back({key, cells[0], cells[1], number(2), number(3)});
+    }
     place_in(sigmas, number(4));
     settings.back().rows.push_back(
         {number(4), number(6), number(8), number(10), number(11), place_in(classes, cells[7])});

@@ -9,6 +9,7 @@
 #include "pipeline/stages/data/index.hpp"
 #include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/outputs/details.hpp"
+#include "pipeline/stages/outputs/image_list.hpp"
 #include "pipeline/stages/outputs/model.hpp"
 #include "pipeline/stages/planning/memory.hpp"
 #include "pipeline/stages/runtime/progress.hpp"
@@ -66,8 +67,9 @@ void Run::open_corpus() {
 
 void Run::claim_folder(const io::Entries& entries, bool afresh, bool listed) {
   lock_ = directory_.claim();
-  if (!lock_->effective())
+  if (!lock_->effective()) {
     job_.warn("this file system has no locks, so a second job on this folder would go unnoticed");
+  }
   facts_.resumed =
       !io::stored_files(directory_.features(), "").empty() || !io::stored_files(directory_.fits(), "").empty();
   if (!afresh) facts_.earlier = io::read_json_if_sound(directory_.timings());

@@ -150,8 +150,9 @@ SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& s
   outcome.details["best"] = outcome.details["eigenvalues"][outcome.best]["setting"];
   outcome.details["eigenvalue_images"] = std::min(kEigenvalueImages, workspace.dataset.size());
   outcome.details["sample"] = sampled ? plan.tune_sample : 0;
-  if (sampled)
+  if (sampled) {
     job.warn(fmt::format("the sweep used stratified samples of {} images a fold (--tune-sample)", plan.tune_sample));
+  }
   if (job.world.is_root()) io::write_text(workspace.run.sweep(), csv);
   return outcome;
 }

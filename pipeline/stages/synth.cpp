@@ -3,7 +3,8 @@
 #include <fstream>
 
 #include "io/error.hpp"
-#include "io/image/decode.hpp"
+#include "io/image/encode.hpp"
+#include "io/tar.hpp"
 #include "pipeline/stages/runtime/tasks.hpp"
 #include "pipeline/synthetic/scenes.hpp"
 
@@ -29,8 +30,9 @@ void write_image(const io::Path& path, const io::Bytes& bytes) {
 
 void synthesize(mpi::World& world, const Options& options, const SynthRequest& request) {
   Job job(world, options);
-  if (request.test_per_class >= request.per_class)
+  if (request.test_per_class >= request.per_class) {
     throw io::InputError("--test-per-class must be less than --per-class");
+  }
   if (world.is_root() && std::filesystem::exists(request.folder) && !std::filesystem::is_empty(request.folder)) {
     throw io::InputError("{} is not empty, so it is left alone; give -o a new or empty folder",
                          request.folder.string());
@@ -59,8 +61,9 @@ void synthesize(mpi::World& world, const Options& options, const SynthRequest& r
     }
     if (tar) tar->commit();
   });
-  if (world.is_root())
+  if (world.is_root()) {
     fmt::print("Wrote {} images in {} classes to {}\n", total, request.classes, request.folder.string());
+  }
 }
 
 }  // namespace imk

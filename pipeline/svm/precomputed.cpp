@@ -84,8 +84,9 @@ PrecomputedGram::PrecomputedGram(std::span<double> cells, std::size_t size) : ce
   constexpr std::size_t kHugePage = 2 << 20;
   void* first = cells.data();
   std::size_t bytes = cells.size_bytes();
-  if (std::align(kHugePage, kHugePage, first, bytes) != nullptr)
+  if (std::align(kHugePage, kHugePage, first, bytes) != nullptr) {
     madvise(first, bytes - bytes % kHugePage, MADV_HUGEPAGE);
+  }
 }
 
 void PrecomputedGram::set_block(std::size_t top, std::size_t left, std::size_t rows, std::size_t columns,

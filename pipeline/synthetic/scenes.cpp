@@ -33,8 +33,9 @@ SyntheticObject::SyntheticObject(std::size_t label, cv::Size image_size, std::ui
   const int side = std::max(8, std::min(size_.width, size_.height));
   const std::array palette{random_color(random), random_color(random), random_color(random), random_color(random)};
   texture_ = cv::Mat(side, side, CV_8UC3, palette[0]);
-  for (int i = 0; i < kObjectShapes; ++i)
+  for (int i = 0; i < kObjectShapes; ++i) {
     draw_shape(texture_, palette.at(random.below(palette.size())), side / 4.0, random);
+  }
   std::vector<cv::Point> corners;
   for (int i = 0; i < kOutlineCorners; ++i) {
     const double angle = 2 * std::numbers::pi * i / kOutlineCorners, radius = random.uniform(0.36, 0.5) * side;

@@ -28,8 +28,9 @@ std::vector<double> plain_step(const Matrix& points, const Matrix& centers, doub
                             1 / (f - 1));
       }
       total += std::pow(inverse, -f);
-      for (std::size_t c = 0; c < points.columns; ++c)
+      for (std::size_t c = 0; c < points.columns; ++c) {
         sums[i * points.columns + c] += std::pow(inverse, -f) * points.at(k)[c];
+      }
     }
     for (std::size_t c = 0; c < points.columns; ++c) sums[i * points.columns + c] /= total;
   }
@@ -55,8 +56,9 @@ TEST(FuzzyCMeans, FewerDistinctDescriptorsThanCentersStayOnTheirCenters) {
       const Matrix centers = clustered(points, seed_centers(points, 20, 0), fuzzifier, 10);
       for (std::size_t c = 0; c < centers.rows; ++c) {
         double nearest = HUGE_VAL;
-        for (std::size_t r = 0; r < points.rows; ++r)
+        for (std::size_t r = 0; r < points.rows; ++r) {
           nearest = std::min(nearest, exact_squared_distance(centers.row(c), points.row(r)));
+        }
         ASSERT_LT(nearest, 1e-8);
       }
     });

@@ -46,8 +46,9 @@ TEST(Folds, NeverSplitAGroupOrTwoCopies) {
     const auto folds = stratified_folds(images.labels, units_of(groups, images.contents), 3, seed);
     for (std::size_t i = 0; i < folds.size(); ++i) {
       for (std::size_t j = 0; j < i; ++j) {
-        if ((groups[i] != 0 && groups[i] == groups[j]) || images.contents[i] == images.contents[j])
+        if ((groups[i] != 0 && groups[i] == groups[j]) || images.contents[i] == images.contents[j]) {
           RC_ASSERT(folds[i] == folds[j]);
+        }
       }
     }
   }));
@@ -71,8 +72,9 @@ TEST(Samples, AreNestedAndInProportion) {
 
 TEST(Metrics, MatchHandWorkedValues) {
   Confusion confusion(3);  // class 2 has no held-out image
-  for (const auto& [label, predicted] : {std::pair(0, 0), {0, 0}, {0, 1}, {0, 2}, {1, 1}})
+  for (const auto& [label, predicted] : {std::pair(0, 0), {0, 0}, {0, 1}, {0, 2}, {1, 1}}) {
     confusion.add(label, predicted);
+  }
   EXPECT_DOUBLE_EQ(confusion.accuracy(), 0.6);
   EXPECT_DOUBLE_EQ(confusion.balanced_accuracy(), 0.75);
   EXPECT_DOUBLE_EQ(confusion.macro_f1(), 2.0 / 3);

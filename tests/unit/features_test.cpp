@@ -85,8 +85,9 @@ TEST(Jets, OfARampAreItsColorAndSlope) {
 
 TEST(Features, GiveFromOneToTheMostFiniteDescriptorsForAnyImage) {
   std::vector images{scene(), cv::Mat(40, 40, CV_8UC3, cv::Scalar::all(0))};
-  for (const cv::Size size : {cv::Size(1, 1), {2, 3}, {640, 1}, {1, 640}, {9, 9}, {28, 28}})
+  for (const cv::Size size : {cv::Size(1, 1), {2, 3}, {640, 1}, {1, 640}, {9, 9}, {28, 28}}) {
     cv::resize(scene(), images.emplace_back(), size);
+  }
   scene().convertTo(images.emplace_back(), CV_32F);
   for (const FeatureType& type : feature_types()) {
     for (const cv::Mat& image : images) {

@@ -51,8 +51,9 @@ double plain_kernel(const Kernel& kernel, const Matrix& x, const Matrix& y, doub
     for (std::size_t i = 0; i < from.rows; ++i) {
       double best = -HUGE_VAL;
       for (std::size_t j = 0; j < to.rows; ++j) {
-        if (kernel.kind == KernelKind::kMatching || i == j)
+        if (kernel.kind == KernelKind::kMatching || i == j) {
           best = std::max(best, local_kernel(kernel, from.row(i), to.row(j), sigma));
+        }
       }
       sum += best;
     }
@@ -173,8 +174,9 @@ TEST(Kernels, TheIntermediateKernelNeverHasOne) {
 // Equation 5 on the unit box, against the areas in which the two sets' Voronoi cells meet.
 void expect_convergence(const Matrix& x, const Matrix& y, const std::vector<double>& areas) {
   double exact = 0;
-  for (std::size_t i = 0; i < areas.size(); ++i)
+  for (std::size_t i = 0; i < areas.size(); ++i) {
     exact += areas[i] * local_kernel({}, x.row(i / y.rows), y.row(i % y.rows), 0.3);
+  }
   const std::vector<double> low(x.columns, 0), high(x.columns, 1);
   for (const std::size_t count : {64, 1024, 16384}) {
     const Sets selected = selections_of({x, y}, uniform_centers(low, high, count, 0), 1);
@@ -209,8 +211,9 @@ TEST(Multiply, MatchesAPlainLoop) {
       multiply(left, right, out);
       for (std::size_t i = 0; i < out.values.size(); ++i) {
         double sum = 0;
-        for (std::size_t j = 0; j < right.rows; ++j)
+        for (std::size_t j = 0; j < right.rows; ++j) {
           sum += double{left.at(i / out.columns)[j]} * right.at(j)[i % out.columns];
+        }
         ASSERT_NEAR(out.values[i], sum, 2e-5);
       }
     });

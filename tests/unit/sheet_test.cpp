@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "io/corpus/labels.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
 #include "io/text.hpp"

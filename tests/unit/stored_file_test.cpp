@@ -18,9 +18,10 @@ TEST(Shard, NoDamageIsEverReadAsData) {
   const auto bytes_of = [](const io::Shard& s) {
     io::Bytes bytes = io::pack(s.contents);
     io::append(bytes, s.reasons);
-    for (const auto& f : s.features)
+    for (const auto& f : s.features) {
       std::apply([&](const auto&... part) { (io::append(bytes, part), ...); },
                  std::tie(f.values, f.steps, f.positions, f.offsets));
+    }
     return bytes;
   };
   EXPECT_EQ(io::read_shard(folder / "shard.h5", empty).features[1].steps, (std::vector<std::int8_t>{2, -4}));

@@ -32,8 +32,9 @@ Matrix gaussian_gram(const Matrix& points) {
 // Inside or outside a circle whose edge is blurred.
 std::vector<int> ring_labels(const Matrix& points, Random& random) {
   std::vector<int> labels;
-  for (std::size_t r = 0; r < points.rows; ++r)
+  for (std::size_t r = 0; r < points.rows; ++r) {
     labels.push_back(squared_norm(points.row(r)) < random.uniform(0.4, 0.6) ? 1 : 0);
+  }
   return labels;
 }
 
@@ -58,14 +59,16 @@ TEST(Svm, ActiveSetsReachTheFullSolutionWithFewRows) {
     ASSERT_LT(set.members.size(), 450);
     set.svm = stored.train(set.members, labels, 1, 10);
     std::vector<float> margins(points.rows);
-    for (std::size_t r = 0; r < points.rows; ++r)
+    for (std::size_t r = 0; r < points.rows; ++r) {
       margins[r] = static_cast<float>((2 * labels[r] - 1) * set.svm.decision(stored.gram, r));
+    }
     set.update(margins);
   }
   EXPECT_GT(set.rounds, 2);
   const Svm full = stored.train(first_indices(points.rows), labels, 1, 10);
-  for (std::size_t r = 0; r < points.rows; ++r)
+  for (std::size_t r = 0; r < points.rows; ++r) {
     ASSERT_NEAR(set.svm.decision(stored.gram, r), full.decision(stored.gram, r), 1e-2);
+  }
 }
 
 // At the optimum of the squared hinge loss over all images, f = sum of C y slack (k + 1).
@@ -76,8 +79,9 @@ TEST(Nystrom, WithEveryImageALandmarkMeetsTheOptimalityCondition) {
   NystromState state;
   const NystromSolution solution = solve_nystrom(problem, state, one_rank);
   std::vector<double> values(points.rows, solution.biases[1]), implied(points.rows);
-  for (std::size_t i = 0; i < gram.values.size(); ++i)
+  for (std::size_t i = 0; i < gram.values.size(); ++i) {
     values[i / gram.rows] += gram.values[i] * solution.coefficients.at(1)[i % gram.rows];
+  }
   for (std::size_t i = 0; i < gram.values.size(); ++i) {
     const double sign = 2 * problem.labels[i % gram.rows] - 1;
     implied[i / gram.rows] +=

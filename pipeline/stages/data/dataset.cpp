@@ -104,8 +104,9 @@ Dataset make_dataset(const io::Entries& entries, const Options& options) {
 std::vector<std::string> dataset_warnings(const io::Entries& entries, const Dataset& dataset, const Options& options) {
   std::vector<std::string> unusable, relabelled, crossing, look_alikes, absent, warnings;
   for (const io::Entry& entry : entries) {
-    if (!entry.label.empty() && !entry.problem.empty())
+    if (!entry.label.empty() && !entry.problem.empty()) {
       unusable.push_back(fmt::format("{} ({})", entry.path, entry.problem));
+    }
   }
   std::vector<std::set<int>> class_folds(dataset.classes.size());
   std::map<std::string_view, int> group_folds;

@@ -40,8 +40,9 @@ void Describer::describe(std::span<const std::byte> bytes, Description& out) con
 
 io::Shard Describer::empty_shard() const {
   io::Shard shard;
-  for (const FeatureType& type : types_)
+  for (const FeatureType& type : types_) {
     shard.features.push_back({std::string(type.name), type.dimension, type.quantum});
+  }
   return shard;
 }
 

@@ -19,9 +19,7 @@ class Describer {
   Describer(const Options& options, std::size_t imported_dimension);
 
   [[nodiscard]] const std::vector<FeatureType>& types() const { return types_; }
-  [[nodiscard]] std::size_t imported_dimension() const {
-    return types_[0].describe == nullptr ? types_[0].dimension : 0;
-  }
+  [[nodiscard]] std::size_t imported_dimension() const { return types_[0].imported() ? types_[0].dimension : 0; }
   [[nodiscard]] const io::DecodeLimits& limits() const { return limits_; }
   [[nodiscard]] const io::Key& key() const { return key_; }
 

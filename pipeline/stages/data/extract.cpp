@@ -5,6 +5,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/stages/data/entry_groups.hpp"

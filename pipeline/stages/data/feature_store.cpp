@@ -10,8 +10,9 @@ namespace imk {
 ShardSummary summarize(std::string name, const io::Shard& shard) {
   ShardSummary summary{std::move(name), shard.contents, shard.statuses, shard.reasons, {}};
   for (std::size_t slot = 0; slot < shard.contents.size(); ++slot) {
-    for (const auto& features : shard.features)
+    for (const auto& features : shard.features) {
       summary.counts.push_back(static_cast<std::uint32_t>(features.count(slot)));
+    }
   }
   return summary;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
 #include "io/index_file.hpp"
 #include "pipeline/stages/data/entry_groups.hpp"

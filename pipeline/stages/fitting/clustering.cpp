@@ -19,6 +19,12 @@ std::size_t center_set_count(const Options& options, std::size_t classes) {
   return own ? classes : 1;
 }
 
+NormalizationOptions::NormalizationOptions(const Options& options, const FeatureType& type)
+    : components(type.dimension), position_weight(type.imported() ? 0 : options.position_weight.of(type.name)) {
+  const std::size_t asked = options.components.of(type.name);
+  if (type.scaling == Scaling::kPca) components = std::min(components, asked > 0 ? asked : type.components);
+}
+
 Clustering::Clustering(const Workspace& workspace, const Options& options, const Indices& train, Journal& journal)
     : workspace_(workspace),
       options_(options),
@@ -27,11 +33,9 @@ Clustering::Clustering(const Workspace& workspace, const Options& options, const
       types_(workspace.store.describer().types()) {
   auto raw = sample_descriptors(workspace, train, options.cluster_sample, options.seed);
   for (std::size_t f = 0; f < types_.size(); ++f) {
-    const FeatureType& type = types_[f];
-    const std::size_t components = options.components.of(type.name);
-    const double position_weight = type.describe == nullptr ? 0 : options.position_weight.of(type.name);
-    blank_.push_back({fit_normalization(raw[f].local, type.scaling, components == 0 ? type.components : components,
-                                        position_weight, workspace.job.reduction())});
+    const NormalizationOptions kept(options, types_[f]);
+    blank_.push_back({fit_normalization(raw[f].local, types_[f].scaling, kept.components, kept.position_weight,
+                                        workspace.job.reduction())});
   }
   if (center_set_count(options, workspace.class_count()) == 1) pooled_ = normalized(std::move(raw));
 }
@@ -61,8 +65,9 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
   std::erase_if(sides, [](const Indices& side) { return side.empty(); });
   for (std::size_t side = 0; side < sides.size(); ++side) {
     std::vector<SpreadRows> own;
-    if (pooled_.empty())
+    if (pooled_.empty()) {
       own = normalized(sample_descriptors(workspace_, sides[side], options_.cluster_sample, options_.seed));
+    }
     for (std::size_t f = 0; f < types_.size(); ++f) {
       const std::size_t count = mpi::even_share(options_.centers.of(types_[f].name), side, sides.size()).size();
       if (count > 0) add_clusters((own.empty() ? pooled_ : own)[f], f, count, key.with(side, f), fitted[f]);

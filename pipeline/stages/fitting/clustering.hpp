@@ -9,6 +9,16 @@ namespace imk {
 // How many center sets a fit has: one, or one for each class.
 std::size_t center_set_count(const Options& options, std::size_t classes);
 
+// What the options make of one feature type before it is clustered.
+struct NormalizationOptions {
+  NormalizationOptions(const Options& options, const FeatureType& type);
+
+  [[nodiscard]] std::size_t dimension() const { return components + (position_weight > 0 ? 2 : 0); }
+
+  std::size_t components;
+  double position_weight;
+};
+
 // The cluster stage of one fit: normalization and centers from its training images. All methods are collective.
 class Clustering {
  public:

@@ -64,8 +64,9 @@ SvmProblem Fit::problem(std::size_t set) {
 io::Key Fit::solution_key() {
   io::Key key =
       labelled_key().with(tuning().cost, plan_.solver, plan_.solver == SolverKind::kNystrom ? plan_.landmarks : 0);
-  for (std::size_t set = 0; set < sets_; ++set)
+  for (std::size_t set = 0; set < sets_; ++set) {
     key = key.with(key_of(tuning().terms(set)), key_of(problem(set).layers));
+  }
   return key;
 }
 

@@ -54,8 +54,9 @@ Matrix add_support_runs(const Machines& machines, std::size_t images,
   }
   Matrix values(images, classes);
   for (std::size_t i = 0; i < images; ++i) {
-    for (std::size_t c = 0; c < classes; ++c)
+    for (std::size_t c = 0; c < classes; ++c) {
       values.at(i)[c] = static_cast<float>(sums[c * images + i] + machines.biases[c]);
+    }
   }
   return values;
 }

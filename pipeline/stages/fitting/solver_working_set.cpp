@@ -63,8 +63,9 @@ std::vector<Svm> solve_round(BlockSource& source, const SvmProblem& problem, con
     const auto label = static_cast<int>(problem.classes[open[task]]);
     return source.journal().remember(key.with(label, members), [&] {
       Indices places;
-      for (const std::size_t member : members)
+      for (const std::size_t member : members) {
         places.push_back(std::lower_bound(all.begin(), all.end(), member) - all.begin());
+      }
       return solve_active_set(source, problem, items.subset(places), members, label);
     });
   });

@@ -9,7 +9,6 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kInnerFolds = 3;
-constexpr double kFavor = 3;  // of one feature type over each other, in the weightings after the even one
 
 }  // namespace
 
@@ -18,28 +17,6 @@ void refuse_hard_margin(const std::string& class_name) {
       "--cost inf: class '{}' cannot be separated from the rest, so it has no hard margin. Give a "
       "finite --cost, or try more --centers or a smaller --sigma, and look for one image under two labels",
       class_name);
-}
-
-Grid::Grid(const Options& options, std::size_t features) : sigmas(options.sigmas), costs(options.costs) {
-  const auto count = static_cast<double>(features);
-  weightings.emplace_back(features, 1 / count);
-  for (std::size_t f = 0; features > 1 && f < features; ++f) {
-    weightings.emplace_back(features, 1 / (count - 1 + kFavor))[f] *= kFavor;
-  }
-}
-
-KernelTerms Grid::layers(const std::vector<double>& distances) const {
-  KernelTerms terms;
-  for (std::size_t f = 0; f < distances.size(); ++f) {
-    for (double& sigma : terms.emplace_back(KernelTerm{f, sigmas, 1, f * sigmas.size()}).sigmas) sigma *= distances[f];
-  }
-  return terms;
-}
-
-LayerMix Grid::mix(std::size_t weighting, std::size_t sigma) const {
-  LayerMix mix;
-  for (const double weight : weightings[weighting]) mix.emplace_back(mix.size() * sigmas.size() + sigma, weight);
-  return mix;
 }
 
 KernelTerms Tuning::terms(std::size_t set) const {
@@ -94,8 +71,9 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
         std::vector<std::vector<float>> by_cost;
         for (const Svm& svm : train_one_against_rest(gram, partition.train, labels_, label, grid_.costs)) {
           auto& values = by_cost.emplace_back(svm.separable ? partition.test.size() : 0);
-          for (std::size_t i = 0; i < values.size(); ++i)
+          for (std::size_t i = 0; i < values.size(); ++i) {
             values[i] = static_cast<float>(svm.decision(gram, partition.test[i]));
+          }
         }
         return by_cost;
       });

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/arrays/eigenvalues.hpp"
+#include "pipeline/stages/outputs/pictures.hpp"
 #include "pipeline/stages/versions.hpp"
 
 namespace imk {

@@ -27,8 +27,9 @@ Exported exported(Fit& fit) {
                          all.images.size(), io::byte_size(needed));
   }
   const Indices& train = fit.partition().train;
-  for (const std::size_t image : all.images)
+  for (const std::size_t image : all.images) {
     all.train.push_back(std::binary_search(train.begin(), train.end(), image) ? 1 : 0);
+  }
   const KernelTerms terms = fit.tuning().terms(0);
   all.gram = fit.source(0).gram(all.images, terms).matrix(only_layer());
   fit.source(0).drop_gram();
@@ -39,8 +40,9 @@ void write_descriptors(Fit& fit, const Encoder& encoder, const Indices& images, 
   const FeatureStore& store = fit.workspace().store;
   const Contents contents = fit.workspace().contents(images);
   std::vector<std::int64_t> offsets{0};
-  for (const auto content : contents)
+  for (const auto content : contents) {
     offsets.push_back(offsets.back() + static_cast<std::int64_t>(store.count(content, 0)));
+  }
   Matrix descriptors(offsets.back(), encoder.dimension(0));
   for (const Indices& batch : store.batches(contents)) {
     store.read(contents, batch, [&](std::size_t position, const StoredImage& image) {
@@ -72,8 +74,9 @@ void export_hdf5(Fit& fit, const io::Path& path) {
   file.write("labels", workspace.labels(all.images));
   file.write("classes", workspace.dataset.classes);
   file.write("train", all.train);
-  if (options.kernel.kind == KernelKind::kIntermediate)
+  if (options.kernel.kind == KernelKind::kIntermediate) {
     write_record(file, "centers", encoder.vocabularies()[0].centers);
+  }
   write_record(file, "gram", all.gram);
   std::vector<float> ordered;
   for (const std::size_t row : workspace.dataset.corpus_order(fit.partition().test)) {

@@ -23,8 +23,9 @@ namespace {
 std::string method_options(const Options& options) {
   Config config = default_config(false);
   for (const OptionSpec& spec : option_table()) {
-    if (spec.stage != Stage::kIndex && spec.stage != Stage::kJob)
+    if (spec.stage != Stage::kIndex && spec.stage != Stage::kJob) {
       config.settings[spec.name] = options.settings.at(spec.name);
+    }
   }
   config.settings["preset"] = options.settings.at("preset");
   return to_toml(config);

@@ -1,7 +1,10 @@
+#include "pipeline/stages/outputs/pictures.hpp"
+
 #include <algorithm>
 
+#include "io/corpus/entry_reader.hpp"
+#include "io/image/encode.hpp"
 #include "io/text.hpp"
-#include "pipeline/stages/outputs/details.hpp"
 
 namespace imk {
 namespace {

@@ -9,24 +9,6 @@
 namespace imk {
 namespace {
 
-// Rows reach the file in pieces, so that a long table is never held whole.
-class CsvFile {
- public:
-  CsvFile(const io::Path& path, std::string header) : file_(path), text_(std::move(header)) {}
-  void add(const std::string& row) {
-    text_ += row;
-    if (text_.size() > (1U << 20U)) file_.append(std::exchange(text_, {}));
-  }
-  void commit() {
-    file_.append(text_);
-    file_.commit();
-  }
-
- private:
-  io::PendingFile file_;
-  std::string text_;
-};
-
 io::Json fold_results(Fit& fit, const Confusion& confusion) {
   const Workspace& workspace = fit.workspace();
   const Tuning& tuning = fit.tuning();
@@ -52,7 +34,7 @@ io::Json fold_results(Fit& fit, const Confusion& confusion) {
 
 void write_predictions(const Workspace& workspace, const HeldOut& held_out) {
   const Dataset& dataset = workspace.dataset;
-  CsvFile file(workspace.run.predictions(), "path,label,predicted,fold,score\n");
+  io::CsvFile file(workspace.run.predictions(), "path,label,predicted,fold,score\n");
   for (std::size_t r = 0; r < held_out.images.size(); ++r) {
     const io::Entry& entry = workspace.entry(held_out.images[r]);
     file.add(fmt::format("{},{},{},{},{:.6f}\n", io::csv_text(entry.path), io::csv_text(entry.label),
@@ -124,32 +106,6 @@ void write_results(std::deque<Fit>& folds, const HeldOut& held_out, const Plan& 
                   {"dropped_classes", dataset.dropped_classes},
                   {"classes", classes},
                   {"folds", fold_list}});
-}
-
-void write_image_list(const io::Path& path, const io::Entries& entries, const FeatureStore* store,
-                      const std::vector<std::string>& dropped_classes) {
-  CsvFile file(path, "path,label,status,reason,points\n");
-  for (const io::Entry& entry : entries) {
-    std::string status = "ok", reason = entry.problem, points = "0";
-    if (entry.label.empty()) {
-      status = "unlabelled";
-    } else if (!reason.empty()) {
-      status = "skipped";
-    } else if (std::binary_search(dropped_classes.begin(), dropped_classes.end(), entry.label)) {
-      status = "skipped";
-      reason = "its class is smaller than --min-class-size";
-    } else if (store == nullptr) {
-      points.clear();
-    } else {
-      if (store->status(entry.content) == io::ImageStatus::kNoPoints) status = "no-points";
-      std::size_t count = 0;
-      for (std::size_t f = 0; f < store->feature_count(); ++f) count += store->count(entry.content, f);
-      points = std::to_string(count);
-    }
-    file.add(fmt::format("{},{},{},{},{}\n", io::csv_text(entry.path), io::csv_text(entry.label), status,
-                         io::csv_text(reason), points));
-  }
-  file.commit();
 }
 
 }  // namespace imk

@@ -6,7 +6,7 @@
 #include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/fitting/clustering.hpp"
-#include "pipeline/stages/fitting/tuning.hpp"
+#include "pipeline/stages/fitting/grid.hpp"
 #include "pipeline/stages/planning/memory.hpp"
 #include "pipeline/stages/planning/speeds.hpp"
 
@@ -37,14 +37,15 @@ void add_solver(const Workload& work, const Plan& plan, const Speeds& speeds, do
   const double sample = std::min(train, static_cast<double>(plan.tune_sample));
   effort.select += encode * (sample + test + (sample < train ? train : 0));
   effort.gram += entry * test * support;
-  if (needs_inner_folds(work.options, work.features.size())) {
+  const bool tuned = needs_inner_folds(work.options, work.features.size());
+  if (tuned) {
     const Grid grid(work.options, work.features.size());
     effort.gram += entry * sample * sample / 2 * (0.85 + 0.15 * static_cast<double>(grid.sigmas.size()));
     effort.svm +=
         static_cast<double>(grid.size()) * 3 * std::sqrt(work.classes) * kSvmPerEntry * std::pow(sample * 2 / 3, 2);
   }
   if (plan.solver == SolverKind::kGathered) {
-    effort.gram += entry * train * train / 2;
+    if (sample < train || sets > 1 || !tuned) effort.gram += entry * train * train / 2;  // else tuning's matrix serves
     effort.svm += (2 + std::sqrt(work.classes)) * kSvmPerEntry * train * train;
   } else if (plan.solver == SolverKind::kWorkingSet) {
     effort.select += encode * kWorkingSetRounds * train;
@@ -65,8 +66,9 @@ io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& spe
       work.options.kernel.kind == KernelKind::kIntermediate && work.options.centers_from != CentersFrom::kUniform;
   for (std::size_t fit = 0; fit < work.fit_trains.size(); ++fit) {
     effort.cluster += sets * work.images * kShardByte * work.shard_bytes_per_image();
-    if (clustered)
+    if (clustered) {
       effort.cluster += speeds.cluster * std::max(1.0, sets / 2) * static_cast<double>(work.options.cluster_iterations);
+    }
     add_solver(work, plan, speeds, work.fit_trains[fit], work.fit_tests[fit], effort);
   }
   const double cores = work.nodes * work.workers_per_node();
@@ -97,8 +99,9 @@ void forecast(mpi::World& world, const Options& options, const ForecastRequest& 
   Job job(world, options);
   const io::Entries entries = list_inputs(job, request.corpus, options, true);
   if (!world.is_root()) return;
-  if (const std::string excess = too_many_skipped(entries, options); !excess.empty())
+  if (const std::string excess = too_many_skipped(entries, options); !excess.empty()) {
     throw io::InputError("{}", excess);
+  }
   const Dataset dataset = make_dataset(entries, options);
   const Describer describer(options, imported_dimension_of(entries));
   Workload work(options, describer, entries, dataset);

@@ -4,26 +4,27 @@
 
 #include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/fitting/clustering.hpp"
+#include "pipeline/stages/fitting/grid.hpp"
 #include "pipeline/stages/fitting/solvers.hpp"
-#include "pipeline/stages/fitting/tuning.hpp"
 
 namespace imk {
 namespace {
 
 constexpr double kMegabyte = 1 << 20;
 constexpr double kRankBytes = 20 * kMegabyte, kThreadBytes = 8 * kMegabyte;
-// An image's rows in the index, the catalog and the dataset, beside its strings.
-constexpr double kBytesPerImage = 560;
+// An image's row in the index, which the first rank holds, beside its strings; and in each rank's catalog and dataset.
+constexpr double kIndexBytesPerImage = 340, kRankBytesPerImage = 220;
 constexpr double kCellBytes = sizeof(double), kTriangleBytes = 2.2;  // an entry, for libsvm and in float tiles
 
 std::size_t whole(double count) { return static_cast<std::size_t>(count); }
 
-// A gathered matrix with `layers` float layers, and libsvm at work on every thread.
-double gathered_memory(const Workload& work, double size, double layers, double solved_size) {
-  const double tiles = layers * kTriangleBytes * size * size;
-  return size * work.item_bytes() + tiles + kCellBytes * size * size +
+// On a node that solves: its share of `layers` float layers, one gathered matrix, and libsvm at work on `problems`.
+double gathered_memory(const Workload& work, double size, double layers, double solved_size, double problems) {
+  const double triangle = kTriangleBytes * size * size, tiles = layers * triangle / work.nodes;
+  const double in_transit = work.nodes > 1 ? triangle : 0;
+  return size * work.item_bytes() + tiles + in_transit + kCellBytes * size * size +
          std::min(tiles, work.ranks_per_node * kJournalBytes) +
-         work.workers_per_node() * svm_cache_bytes(whole(solved_size));
+         std::min(problems, work.workers_per_node()) * svm_cache_bytes(whole(solved_size));
 }
 
 }  // namespace
@@ -37,8 +38,9 @@ double resident_memory(const Workload& work) {
   const double batch_images = shard_images + std::min(160.0, work.images / 512);
   const double thread =
       kThreadBytes + 3 * shard_images * work.shard_bytes_per_image() + batch_images * work.item_bytes();
-  const double rank = kRankBytes + work.images * (kBytesPerImage + 2 * work.path_bytes + 12 * work.classes);
-  return work.ranks_per_node * rank + work.workers_per_node() * thread;
+  const double rank = kRankBytes + work.images * (kRankBytesPerImage + 12 * work.classes);
+  return work.images * (kIndexBytesPerImage + 2 * work.path_bytes) + work.ranks_per_node * rank +
+         work.workers_per_node() * thread;
 }
 
 double clustering_memory(const Workload& work) {
@@ -55,13 +57,14 @@ double tuning_memory(const Workload& work, std::size_t sample) {
   if (!work.sweep && !needs_inner_folds(work.options, work.features.size())) return trained * work.item_bytes();
   const double size = work.sweep ? std::min(work.images, 2 * trained) : trained;
   const Grid grid(work.options, work.features.size());
-  return gathered_memory(work, size, static_cast<double>(grid.sigmas.size() * work.features.size()), trained * 2 / 3) +
+  return gathered_memory(work, size, static_cast<double>(grid.sigmas.size() * work.features.size()), trained * 2 / 3,
+                         4 * work.classes) +
          work.ranks_per_node * 4 * static_cast<double>(grid.size()) * size * work.classes;
 }
 
 double solver_memory(const Workload& work, const Plan& plan) {
   const double n = work.largest_train;
-  if (plan.solver == SolverKind::kGathered) return gathered_memory(work, n, 1, n);
+  if (plan.solver == SolverKind::kGathered) return gathered_memory(work, n, 1, n, work.classes);
   if (plan.solver == SolverKind::kWorkingSet) {
     return likely_support(n) * work.item_bytes() + active_set_bytes(whole(likely_active_set(n)));
   }

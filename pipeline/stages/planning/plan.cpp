@@ -47,8 +47,9 @@ Plan choose_plan(const Workload& work) {
   };
   if (plan.solver == SolverKind::kAuto) {
     plan.solver = SolverKind::kGathered;
-    if (options.kernel.kind == KernelKind::kIntermediate && !fits(plan.solver, 0))
+    if (options.kernel.kind == KernelKind::kIntermediate && !fits(plan.solver, 0)) {
       plan.solver = SolverKind::kWorkingSet;
+    }
     if (plan.solver == SolverKind::kWorkingSet && !fits(plan.solver, 0) && std::isfinite(options.costs.back())) {
       plan.solver = SolverKind::kNystrom;
     }
@@ -84,8 +85,9 @@ void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& 
   double room = io::free_disk(run.root());
   const double needed = disk_needed(work, plan);
   if (needed <= room) return;
-  for (const auto& shard : io::stored_files(run.features(), ""))
+  for (const auto& shard : io::stored_files(run.features(), "")) {
     room += static_cast<double>(io::file_state(shard).size);
+  }
   if (needed <= room) return;
   throw io::InputError(
       "{} needs up to {} of disk space, and has {}. Free some space, put the run on another disk, or "

@@ -1,8 +1,9 @@
 #include "pipeline/stages/planning/speeds.hpp"
 
+#include "io/corpus/entry_reader.hpp"
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/cluster/fuzzy_c_means.hpp"
-#include "pipeline/stages/fitting/encoder.hpp"
+#include "pipeline/stages/fitting/clustering.hpp"
 
 namespace imk {
 namespace {
@@ -44,16 +45,15 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& entries
 // As large as the real one would be. Its centers are sampled descriptors, since only its speed matters.
 Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f, const io::Shard& shard,
                     Speeds& speeds) {
-  const Reduction alone = [](std::span<std::int64_t> /*values*/) {};
+  const Reduction alone = Team().sum_over_ranks;
   Matrix raw(4 * kChunkRows, type.dimension + 2), rows;
   for (std::size_t r = 0; r < raw.rows; ++r) {
     const std::size_t slot = r % shard.contents.size();
     StoredImage{shard, slot}.copy_row(f, r / shard.contents.size() % shard.features[f].count(slot), raw.at(r));
   }
   const Workload::Feature& feature = work.features[f];
-  const double position_weight = type.describe == nullptr ? 0 : work.options.position_weight.of(type.name);
-  const auto components = static_cast<std::size_t>(feature.dimension) - (position_weight > 0 ? 2 : 0);
-  Vocabulary vocabulary{fit_normalization(raw, type.scaling, components, position_weight, alone)};
+  const NormalizationOptions kept(work.options, type);
+  Vocabulary vocabulary{fit_normalization(raw, type.scaling, kept.components, kept.position_weight, alone)};
   vocabulary.normalization.apply(raw, rows);
   vocabulary.centers = Matrix(static_cast<std::size_t>(feature.centers), rows.columns);
   for (std::size_t i = 0; i < vocabulary.centers.values.size(); ++i) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/stages/fitting/clustering.hpp"
+
 namespace imk {
 
 Workload::Workload(const Options& settings, const Describer& describer, const io::Entries& entries,
@@ -12,18 +14,15 @@ Workload::Workload(const Options& settings, const Describer& describer, const io
   double mean_size = 0;
   for (const io::Entry& entry : entries) {
     mean_size += static_cast<double>(entry.size) / images;
-    largest_file = std::max(largest_file, static_cast<double>(entry.size));
+
     path_bytes += static_cast<double>(entry.path.size() + entry.file.size() + entry.label.size()) / images;
   }
   for (const FeatureType& type : describer.types()) {
-    const bool imported = type.describe == nullptr;
-    const std::size_t asked = options.components.of(type.name);
-    const std::size_t kept = type.scaling != Scaling::kPca ? type.dimension : (asked > 0 ? asked : type.components);
     Feature& feature = features.emplace_back();
-    feature.points = imported ? mean_size : static_cast<double>(options.max_points.of(type.name));
+    feature.points = type.imported() ? mean_size : static_cast<double>(options.max_points.of(type.name));
     feature.raw_dimension = static_cast<double>(type.dimension);
     feature.stored_bytes = feature.raw_dimension * (type.quantum > 0 ? 1 : 4) + 8;
-    feature.dimension = static_cast<double>(kept) + (!imported && options.position_weight.of(type.name) > 0 ? 2 : 0);
+    feature.dimension = static_cast<double>(NormalizationOptions(options, type).dimension());
     feature.centers = static_cast<double>(options.centers.of(type.name));
     feature.vectors = options.kernel.kind == KernelKind::kMatching ? feature.points : feature.centers;
   }

@@ -22,9 +22,9 @@ struct Workload {
   Options options;
   std::vector<Feature> features;
   double images = 0, classes = 0;
-  double largest_train = 0;        // of any fit
-  double path_bytes = 0;           // of an entry's strings, on average
-  double largest_file = 0;         // in bytes
+  double largest_train = 0;  // of any fit
+  double path_bytes = 0;     // of an entry's strings, on average
+
   std::vector<double> fit_trains;  // training images of each fit
   std::vector<double> fit_tests;
   bool sweep = false;

@@ -42,8 +42,9 @@ void Journal::synchronize() {
   std::vector<std::array<std::uint64_t, 2>> found;
   for (std::size_t part = job_.world.rank(); part < parts_.size(); part += job_.world.size()) {
     try {
-      for (const auto key : io::FileReader(parts_[part], kKind).read<std::uint64_t>("keys"))
+      for (const auto key : io::FileReader(parts_[part], kKind).read<std::uint64_t>("keys")) {
         found.push_back({key, part});
+      }
     } catch (const io::DamagedFile&) {  // its results are computed again
     }
   }
@@ -74,8 +75,9 @@ void Journal::keep_state(const io::Key& key, io::Bytes state) {
 
 io::Bytes Journal::shared_state(const io::Key& key) {
   io::Bytes state;
-  if (job_.world.is_root())
+  if (job_.world.is_root()) {
     state = read_entry(folder_ / fmt::format("state-{}.h5", key.hex()), "state").value_or(state);
+  }
   job_.world.broadcast(state);
   return state;
 }

@@ -29,8 +29,9 @@ void RowRouter::put(std::size_t row, std::span<const float> values) {
 void RowRouter::deliver() {
   const Indices rows = world_.exchange(outgoing_rows_);
   const std::vector<float> values = world_.exchange(outgoing_values_);
-  for (std::size_t i = 0; i < rows.size(); ++i)
+  for (std::size_t i = 0; i < rows.size(); ++i) {
     put(rows[i], std::span(values).subspan(i * local.columns, local.columns));
+  }
   for (auto& sent : outgoing_rows_) sent.clear();
   for (auto& sent : outgoing_values_) sent.clear();
 }

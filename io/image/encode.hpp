@@ -1,0 +1,12 @@
+#pragma once
+
+#include <opencv2/core.hpp>
+
+#include "io/bytes.hpp"
+
+namespace imk::io {
+
+Bytes encode_jpeg(const cv::Mat& rgb, int quality);
+Bytes encode_png(const cv::Mat& gray);
+
+}  // namespace imk::io

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <array>
+
+#include "pipeline/options/options.hpp"
+
+namespace imk {
+
+inline constexpr std::array kPresets{"fast", "paper", "accurate"};
+
+// The value of every option that any preset sets.
+Settings preset_settings(const std::string& preset, bool sweep);
+
+}  // namespace imk

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+
+#include "io/run_directory.hpp"
+
+namespace imk {
+
+std::string run_status_text(const io::RunDirectory& run);
+
+}  // namespace imk

@@ -1,0 +1,37 @@
+#include "pipeline/stages/outputs/image_list.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "io/csv.hpp"
+
+namespace imk {
+
+void write_image_list(const io::Path& path, const io::Entries& entries, const FeatureStore* store,
+                      const std::vector<std::string>& dropped_classes) {
+  io::CsvFile file(path, "path,label,status,reason,points\n");
+  for (const io::Entry& entry : entries) {
+    std::string status = "ok", reason = entry.problem, points = "0";
+    if (entry.label.empty()) {
+      status = "unlabelled";
+    } else if (!reason.empty()) {
+      status = "skipped";
+    } else if (std::binary_search(dropped_classes.begin(), dropped_classes.end(), entry.label)) {
+      status = "skipped";
+      reason = "its class is smaller than --min-class-size";
+    } else if (store == nullptr) {
+      points.clear();
+    } else {
+      if (store->status(entry.content) == io::ImageStatus::kNoPoints) status = "no-points";
+      std::size_t count = 0;
+      for (std::size_t f = 0; f < store->feature_count(); ++f) count += store->count(entry.content, f);
+      points = std::to_string(count);
+    }
+    file.add(fmt::format("{},{},{},{},{}\n", io::csv_text(entry.path), io::csv_text(entry.label), status,
+                         io::csv_text(reason), points));
+  }
+  file.commit();
+}
+
+}  // namespace imk

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "io/corpus/entry.hpp"
+#include "pipeline/stages/data/feature_store.hpp"
+
+namespace imk {
+
+// images.csv. Before extraction there is no `store`, and the points stay blank.
+void write_image_list(const io::Path& path, const io::Entries& entries, const FeatureStore* store,
+                      const std::vector<std::string>& dropped_classes);
+
+}  // namespace imk
