@@ -13,6 +13,34 @@ usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 
 need_count() { [[ $2 =~ ^(0|[1-9][0-9]*)$ && $2 -ge ${3:-1} ]] || die "$1 needs a whole number from ${3:-1}, not '$2'"; }
 
+# read_arguments ARGUMENT..., for the scripts that submit jobs. Sets $paths; $imk_options, which follow --; $resources,
+# for sbatch; and $site. It gives any other option to the script's own `take_flag NAME` or `take_option NAME VALUE`.
+# shellcheck disable=SC2034
+read_arguments() {
+  paths=() resources=() site=${IMK_SITE:-}
+  while (($#)) && [[ $1 != -- ]]; do
+    case $1 in
+      -h | --help) usage && exit ;;
+      --*=*) set -- "$1" "${1%%=*}" "${1#*=}" "${@:2}" ;;
+      -*)
+        if take_flag "$1"; then shift && continue; fi
+        (($# > 1)) || die "$1 needs a value, or is unknown; see --help"
+        case $1 in
+          --time | --account | --partition | --mem) resources+=("$1=$2") ;;
+          --site) site=$2 ;;
+          *) take_option "$1" "$2" || die "unknown option $1; imk's own options go after --" ;;
+        esac
+        shift
+        ;;
+      *) paths+=("$1") ;;
+    esac
+    shift
+  done
+  imk_options=("${@:2}")
+  [[ -n $site || ! -f ~/.config/imk/site.sh ]] || site=~/.config/imk/site.sh
+  [[ -z $site ]] || site=$(realpath -ms -- "$site")
+}
+
 # Sets $imk: $IMK, or the binary installed with these scripts, or the checkout's build, or the one on the PATH.
 find_imk() {
   local candidate

@@ -18,33 +18,21 @@ set -euo pipefail
 # shellcheck source=jobs/common.sh
 source "$(dirname "$0")/common.sh"
 
-rank_list=1,2 thread_list=1 repeats=3 weak='' images='' solver=gathered slurm=false per_node=1000000 site=${IMK_SITE:-}
-paths=() resources=()
-while (($#)); do
+rank_list=1,2 thread_list=1 repeats=3 weak='' images='' solver=gathered slurm=false per_node=1000000
+take_flag() { [[ $1 == --slurm ]] && slurm=true; }
+take_option() {
   case $1 in
-    -h | --help) usage && exit ;;
-    --) shift && break ;;
-    --slurm) slurm=true ;;
-    -*)
-      (($# > 1)) || die "$1 needs a value, or is unknown; see --help"
-      case $1 in
-        --ranks) rank_list=$2 ;;
-        --threads) thread_list=$2 ;;
-        --repeats) need_count "$1" "$2" && repeats=$2 ;;
-        --weak) weak=$2 ;;
-        --images) need_count "$1" "$2" && images=$2 ;;
-        --solver) solver=$2 ;;
-        --ranks-per-node) need_count "$1" "$2" && per_node=$2 ;;
-        --time | --account | --partition | --mem) resources+=("$1" "$2") ;;
-        --site) site=$2 ;;
-        *) die "unknown option $1; imk's own options go after --" ;;
-      esac
-      shift
-      ;;
-    *) paths+=("$1") ;;
+    --ranks) rank_list=$2 ;;
+    --threads) thread_list=$2 ;;
+    --repeats) need_count "$@" && repeats=$2 ;;
+    --weak) weak=$2 ;;
+    --images) need_count "$@" && images=$2 ;;
+    --solver) solver=$2 ;;
+    --ranks-per-node) need_count "$@" && per_node=$2 ;;
+    *) false ;;
   esac
-  shift
-done
+}
+read_arguments "$@"
 ((${#paths[@]} == 2)) || die "give a corpus and a folder for the study; see --help"
 corpus=${paths[0]} study=$(realpath -ms -- "${paths[1]}")
 [[ -z $weak || ($weak =~ ^(extract|gram)$ && -n $images) ]] || die "--weak needs 'extract' or 'gram', and --images N"
@@ -65,7 +53,7 @@ for ((repeat = 1; repeat <= repeats; repeat++)); do
     for threads in "${all_threads[@]}"; do
       run=$study/runs/ranks$ranks-threads$threads-repeat$repeat
       runs+=("$run")
-      options=(--no-model --no-report "$@" --solver "$solver" --threads "$threads")
+      options=(--no-model --no-report "${imk_options[@]}" --solver "$solver" --threads "$threads")
       if [[ -n $weak ]]; then
         options+=(--limit "$(awk -v n="$images" -v cores=$((ranks * threads)) -v stage="$weak" \
           -v least=$((all_ranks[0] * all_threads[0])) 'BEGIN { printf "%.0f", n * (cores / least) ^ (stage == "gram" ? 0.5 : 1) }')")
@@ -89,7 +77,6 @@ done
 
 analysis=("$imk" scaling "${runs[@]}" -o "$study" ${weak:+--weak})
 if $slurm; then
-  [[ -n $site || ! -f ~/.config/imk/site.sh ]] || site=~/.config/imk/site.sh
   sbatch --parsable --job-name=imk-scaling --ntasks=1 "--dependency=afterok:$last_job" --kill-on-invalid-dep=yes \
     "--output=${study//%/%%}/scaling-%j.log" "${resources[@]}" "$jobs/slurm-job.sh" "$site" 0 "${analysis[@]}"
 else

@@ -20,58 +20,49 @@ set -euo pipefail
 # shellcheck source=jobs/common.sh
 source "$(dirname "$0")/common.sh"
 
-nodes=1 ranks=1 threads=1 limit=04:00:00 warn=180 requeues=10 after='' model='' staged=false dry_run=false
-site=${IMK_SITE:-} paths=() resources=()
+nodes=1 ranks=1 threads=1 warn=180 requeues=10 after='' model='' staged=false dry_run=false
 declare -A stage_nodes=()
-while (($#)); do
+take_flag() {
   case $1 in
-    -h | --help) usage && exit ;;
-    --) shift && break ;;
     --staged) staged=true ;;
     --dry-run) dry_run=true ;;
-    --*=*) set -- "$1" "${1%%=*}" "${1#*=}" "${@:2}" ;;
-    -*)
-      (($# > 1)) || die "$1 needs a value, or is unknown; see --help"
-      case $1 in
-        --nodes) need_count "$1" "$2" && nodes=$2 ;;
-        --ranks-per-node) need_count "$1" "$2" && ranks=$2 ;;
-        --threads) need_count "$1" "$2" && threads=$2 ;;
-        --warn) need_count "$1" "$2" && warn=$2 ;;
-        --max-requeues) need_count "$1" "$2" 0 && requeues=$2 ;;
-        --time) limit=$2 ;;
-        --account | --partition | --mem) resources+=("$1=$2") ;;
-        --stage-nodes)
-          [[ $2 =~ ^(extract|cluster|gram|evaluate|train|report)=([1-9][0-9]*)$ ]] || die "$1 needs STAGE=N, as in cluster=2"
-          stage_nodes[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
-          ;;
-        --after) after=$2 ;;
-        --predict) model=$2 ;;
-        --site) site=$2 ;;
-        *) die "unknown option $1; imk's own options go after --" ;;
-      esac
-      shift
-      ;;
-    *) paths+=("$1") ;;
+    *) false ;;
   esac
-  shift
-done
+}
+take_option() {
+  case $1 in
+    --nodes) need_count "$@" && nodes=$2 ;;
+    --ranks-per-node) need_count "$@" && ranks=$2 ;;
+    --threads) need_count "$@" && threads=$2 ;;
+    --warn) need_count "$@" && warn=$2 ;;
+    --max-requeues) need_count "$@" 0 && requeues=$2 ;;
+    --stage-nodes)
+      [[ $2 =~ ^(extract|cluster|gram|evaluate|train|report)=([1-9][0-9]*)$ ]] || die "$1 needs STAGE=N, as in cluster=2"
+      stage_nodes[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
+      ;;
+    --after) after=$2 ;;
+    --predict) model=$2 ;;
+    *) false ;;
+  esac
+}
+read_arguments "$@"
+set -- "${imk_options[@]}"
+[[ " ${resources[*]}" == *" --time="* ]] || resources+=(--time=04:00:00)
 ((${#paths[@]} == 2)) || die "give a corpus and a run folder; see --help"
 [[ -z $model ]] || ! $staged || die "a prediction is one job; drop --staged"
-[[ -n $site || ! -f ~/.config/imk/site.sh ]] || site=~/.config/imk/site.sh
 for path in "${paths[0]}" ${model:+"$model"} ${site:+"$site"}; do
   [[ -e $path ]] || $dry_run || die "$path: no such file or folder"
 done
 $dry_run || command -v sbatch >/dev/null || die "sbatch is not on the PATH; submit from a login node"
 find_imk
 corpus=$(realpath -ms -- "${paths[0]}") run=$(realpath -ms -- "${paths[1]}") logs=$run.logs
-[[ -z $site ]] || site=$(realpath -ms -- "$site")
 submitted=()
 
 # submit NODES RANKS COMMAND [ARGUMENT...], after the job before it. The arguments reach imk as they are, never
 # through a shell.
 submit() {
   local command=(sbatch --parsable "--job-name=imk-$3" "--nodes=$1" "--ntasks-per-node=$2" "--cpus-per-task=$threads"
-    "--time=$limit" "--signal=B:USR1@$warn" --requeue --open-mode=append "--output=${logs//%/%%}/%x-%j.log"
+    "--signal=B:USR1@$warn" --requeue --open-mode=append "--output=${logs//%/%%}/%x-%j.log"
     "${resources[@]}")
   [[ -z $after ]] || command+=("--dependency=afterok:$after" --kill-on-invalid-dep=yes)
   command+=("$jobs/slurm-job.sh" "$site" "$requeues" "$imk" "${@:3}")

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from tools import SMALL, imk
+from tools import SMALL, blob_sets, imk, write_sets
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +18,12 @@ def reference(corpus, tmp_path_factory):
     run = tmp_path_factory.mktemp("reference")
     imk("run", corpus, "-o", run, *SMALL, "--threads", 1)
     return run
+
+
+@pytest.fixture(scope="session")
+def noisy_sets(tmp_path_factory):
+    """Descriptor sets whose classes overlap, so that most are support vectors. Read only."""
+    return write_sets(tmp_path_factory.mktemp("noisy") / "sets.h5", *blob_sets(3000, spread=3))
 
 
 @pytest.fixture

@@ -60,6 +60,7 @@ def test_extreme_sizes_and_unusable_files(corpus, tmp_path):
     Image.open(photo).save(tmp_path / "a.gif")
     (tmp_path / "cut.jpg").write_bytes(photo.read_bytes()[:1500])
     (tmp_path / "empty.jpg").touch()
+    (tmp_path / "headless.png").write_bytes((tmp_path / "dot.png").read_bytes()[:30])
     # Headers alone, so that these can only be refused before they are decoded.
     (tmp_path / "vast.pgm").write_bytes(b"P5\n# comment\n30000 30000\n255\n")
     (tmp_path / "vast.png").write_bytes((tmp_path / "dot.png").read_bytes()[:16] + (30000).to_bytes(4, "big") * 2)
@@ -67,6 +68,7 @@ def test_extreme_sizes_and_unusable_files(corpus, tmp_path):
         "a.gif": "unsupported",
         "cut.jpg": "cut short",
         "empty.jpg": "empty",
+        "headless.png": "cut short",
         "missing.jpg": "missing",
         "vast.pgm": "--max-pixels",
         "vast.png": "--max-pixels",

@@ -92,11 +92,15 @@ def test_slurm_runs_a_scaling_study(slurm, corpus, tmp_path):
     assert {row["ranks"] for row in rows(tmp_path / "scaling.csv")} == {"1", "2"}
 
 
-@pytest.mark.parametrize("solver", ["gathered", "working-set", "nystrom"])
-def test_two_hosts_over_tcp_equal_one_rank(corpus, tmp_path, run, solver):
-    options = [*QUICK, "--solver", solver, "--folds", 2]
+@pytest.mark.parametrize(
+    "images, solver",
+    # With 4 classes both hosts solve. With 3 and two threads a rank, the second sends its tiles and holds no matrix.
+    [("corpus", "gathered"), ("corpus", "working-set"), ("corpus", "nystrom"), ("noisy_sets", "gathered --threads 2")],
+)
+def test_two_hosts_over_tcp_equal_one_rank(request, tmp_path, run, images, solver):
+    corpus, options = request.getfixturevalue(images), [*QUICK, "--solver", *solver.split(), "--folds", 2]
     with two_hosts(tmp_path) as mpirun:
-        call([*mpirun, IMK, "run", corpus, "-o", run, *options])
+        call([*mpirun, "-x", "IMK_MESSAGE_LIMIT=99999", IMK, "run", corpus, "-o", run, *options])
     assert json.loads((run / "timings.json").read_text())["nodes"] == 2
     imk("run", corpus, "-o", tmp_path / "alone", *options)
     assert outputs(run) == outputs(tmp_path / "alone")

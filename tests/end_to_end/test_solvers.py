@@ -3,6 +3,7 @@
 import json
 
 import h5py
+import numpy as np
 import pytest
 from tools import QUICK, blob_sets, imk, outputs, refusal, results, write_sets
 
@@ -43,6 +44,25 @@ def test_the_working_set_is_exact_on_any_ranks_and_in_little_memory(sets, gather
     assert len(decisions(run)) == 2
     for ours, theirs in zip(decisions(run), decisions(gathered)):
         assert abs(ours - theirs).max() < 1e-2
+
+
+def test_many_threads_split_the_support_and_get_the_same_decisions(noisy_sets, tmp_path):
+    for ranks, threads in ((1, 1), (3, 2), (7, 1)):
+        run = tmp_path / str(ranks)
+        imk("run", noisy_sets, "-o", run, *ONE_SETTING, "--threads", threads, ranks=ranks)
+        assert all(map(np.array_equal, decisions(run), decisions(tmp_path / "1"))) and len(decisions(run)) == 2
+    assert all(len(h5py.File(path)["svms/0/support"]) > 768 for path in run.glob("fits/svms-*"))  # several runs
+
+
+def test_the_solver_takes_its_matrix_from_tuning(noisy_sets, tmp_path):
+    def stored_values(name, *options):
+        imk("extract", noisy_sets, "-o", tmp_path / name, *QUICK, "--folds", 2, *options)
+        imk("gram", tmp_path / name)
+        parts = tmp_path.glob(f"{name}/checkpoints/*/part-*")
+        return sum(entry.size for part in parts for entry in h5py.File(part)["entries"].values()) / 4
+
+    one = stored_values("one", "--sigma", 1, "--cost", 10)
+    assert stored_values("three", "--sigma", "0.5,1,2", "--cost", 10) / one == pytest.approx(3, abs=0.1)
 
 
 def test_nystrom_comes_close_on_any_ranks(sets, gathered, tmp_path):

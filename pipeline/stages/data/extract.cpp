@@ -14,7 +14,11 @@
 namespace imk {
 namespace {
 
+// The last eighth of the images go into shards of a quarter the size, so that the ranks end together.
+constexpr std::size_t kTailShare = 8, kTailShrink = 4;
 constexpr std::size_t kMostShards = 4096;
+
+constexpr std::size_t as_whole_shards(std::size_t images) { return images + images / kTailShare * (kTailShrink - 1); }
 
 // The entries of each new shard.
 std::vector<Indices> plan_shards(const io::Entries& entries, const Indices& wanted, const FeatureStore& store) {
@@ -27,7 +31,13 @@ std::vector<Indices> plan_shards(const io::Entries& entries, const Indices& want
                    [&](auto a, auto b) { return io::reads_before(entries[a], entries[b]); });
   std::unordered_set<std::uint64_t> planned(order.size());
   std::erase_if(order, [&](std::size_t entry) { return !planned.insert(entries[entry].content).second; });
-  return groups_of(order, images_per_shard(wanted.size()));
+  const std::size_t size = images_per_shard(wanted.size());
+  const auto tail = order.begin() + std::min(order.size(), round_up(order.size() - order.size() / kTailShare, size));
+  auto shards = groups_of({order.begin(), tail}, size);
+  for (Indices& shard : groups_of({tail, order.end()}, divide_up(size, kTailShrink))) {
+    shards.push_back(std::move(shard));
+  }
+  return shards;
 }
 
 // One rank's part. It takes a shard from its node's queue whenever the last one is begun in full. Its threads take
@@ -115,8 +125,10 @@ class Extraction {
 }  // namespace
 
 std::size_t images_per_shard(std::size_t images) {
-  return std::max(std::clamp<std::size_t>(images / 32, 8, 16), divide_up(images, kMostShards));
+  return std::max(std::clamp<std::size_t>(images / 32, 8, 16), divide_up(as_whole_shards(images), kMostShards));
 }
+
+std::size_t shard_count(std::size_t images) { return divide_up(as_whole_shards(images), images_per_shard(images)); }
 
 void extract_missing(Job& job, const io::Entries& entries, const Indices& wanted, FeatureStore& store) {
   const auto timer = job.time("extract");

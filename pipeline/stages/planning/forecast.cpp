@@ -118,8 +118,7 @@ void forecast(mpi::World& world, const Options& options, const ForecastRequest& 
   const Speeds speeds = measure_speeds(work, describer, entries, dataset);
   Workload measured = work;  // with the points that images really have, rather than --max-points
   for (std::size_t f = 0; f < work.features.size(); ++f) measured.features[f].points = speeds.points[f];
-  const double shards =
-      std::ceil(work.images / static_cast<double>(images_per_shard(static_cast<std::size_t>(work.images))));
+  const auto shards = static_cast<double>(shard_count(static_cast<std::size_t>(work.images)));
   const std::size_t records = work.fit_trains.size() * (3 + center_set_count(options, dataset.classes.size()));
   constexpr std::size_t kOtherFiles = 30;
   io::Json facts{

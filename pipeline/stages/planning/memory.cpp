@@ -100,7 +100,7 @@ double disk_needed(const Workload& work, const Plan& plan) {
   const double support = plan.exact() ? likely_support(work.largest_train) : static_cast<double>(plan.landmarks);
   const auto sets = static_cast<double>(center_set_count(work.options, whole(work.classes)));
   const double model = work.options.no_model ? 0 : support * work.item_bytes() * std::sqrt(sets);
-  const double shards = work.images / static_cast<double>(images_per_shard(whole(work.images)));
+  const auto shards = static_cast<double>(shard_count(whole(work.images)));
   return work.images * (work.shard_bytes_per_image() + 3 * work.path_bytes + 100 + 4 * work.classes) + 8192 * shards +
          model + static_cast<double>(work.fit_trains.size()) * 4 * support * work.classes;
 }
