@@ -12,9 +12,10 @@ if [[ ${1:-} == -n ]]; then # scaling.sh calls this script again as its launcher
   hosts=$(mktemp)
   trap 'rm -f -- "$hosts"' EXIT
   printf 'n%d:64\n' {0..15} >"$hosts"
+  # Open MPI's collectives, but for those whose messages grow as the square of the ranks and are slow to simulate.
   smpirun -platform "$jobs/cluster.xml" -hostfile "$hosts" --cfg=smpi/host-speed:10Gf --cfg=smpi/coll-selector:ompi \
-    --cfg=smpi/allgatherv:ompi_bruck --cfg=smpi/allgather:bruck --cfg=contexts/stack-size:1024 \
-    --log=root.thres:warning -np "${@:2}"
+    --cfg=smpi/allgatherv:ompi_bruck --cfg=smpi/allgather:bruck --cfg=smpi/allreduce:smp_rdb \
+    --cfg=contexts/stack-size:1024 --log=root.thres:warning -np "${@:2}"
   exit
 fi
 

@@ -19,4 +19,4 @@ foreach(target unit_tests distributed_tests)
 endforeach()
 
 add_executable(kernel_benchmarks benchmarks/kernels.cpp)
-target_link_libraries(kernel_benchmarks PRIVATE imk_kernels imk_cluster imk::highway benchmark::benchmark)
+target_link_libraries(kernel_benchmarks PRIVATE imk_stages imk_cluster imk::highway benchmark::benchmark)

@@ -105,6 +105,7 @@ void climb_ladder(const float* values, std::size_t count, float* sums) {
   for (std::size_t i = 0; i < kTileFloats; i += kLanes) {
     Vector sum[kRungs];
     for (std::size_t rung = 0; rung < kRungs; ++rung) sum[rung] = load(sums + rung * kTileFloats + i);
+    HWY_UNROLL(8)
     for (std::size_t tile = 0; tile < count; ++tile) {
       Vector value = load(values + tile * kTileFloats + i);
       sum[0] = hn::Add(sum[0], value);
@@ -123,7 +124,7 @@ void climb_ladder(const float* values, std::size_t count, float* sums) {
 template <std::size_t kVectors>
 HWY_NOINLINE void add_ladders(const Pass pass, const TileRows rows, const float* coming, const float* panel,
                               float* sums) {
-  constexpr std::size_t kWaiting = 8;
+  constexpr std::size_t kWaiting = 16;
   constexpr std::array kClimbs{climb_ladder<2>, climb_ladder<3>, climb_ladder<4>, climb_ladder<kLongestLadder>};
   thread_local Scratch scratch;
   float* values = scratch.floats(kWaiting * kTileFloats);

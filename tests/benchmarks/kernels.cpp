@@ -32,6 +32,7 @@ HWY_AFTER_NAMESPACE();
 #include "pipeline/cluster/fuzzy_c_means.hpp"
 #include "pipeline/kernels/gram.hpp"
 #include "pipeline/kernels/selection.hpp"
+#include "pipeline/stages/fitting/gathered_gram.hpp"
 
 namespace imk {
 
@@ -64,16 +65,13 @@ void gram(benchmark::State& state, KernelKind kind) {
     items.emplace_back(storage.row(i));
   }
   const std::vector<double> sigmas{1, 2, 4, 0.5, 0.25};
-  const std::size_t side = std::min<std::size_t>(384, items.size());
-  std::vector<float> out(size(3) * side * side);
+  const auto part = [&](mpi::Range range) { return std::span(items).subspan(range.first, range.size()); };
   while (state.KeepRunning()) {
-    for (std::size_t top = 0; top < items.size(); top += side) {
-      for (std::size_t left = 0; left <= top; left += side) {
-        std::fill(out.begin(), out.end(), 0.0F);
-        add_gram_block({kind}, {size(2), std::span(items).subspan(top, side), std::span(items).subspan(left, side),
-                                std::span(sigmas).first(size(3)), out.data(), side, side * side, 1, left == top});
-        benchmark::DoNotOptimize(out.data());
-      }
+    for (const GramTile& tile : lower_tiles(items.size(), kind)) {
+      std::vector<float> out(size(3) * tile.area());
+      add_gram_block({kind}, {size(2), part(tile.rows), part(tile.columns), std::span(sigmas).first(size(3)),
+                              out.data(), tile.columns.size(), tile.area(), 1, tile.diagonal()});
+      benchmark::DoNotOptimize(out.data());
     }
   }
 }
@@ -97,6 +95,7 @@ void selection(benchmark::State& state) {
 
 BENCHMARK(fma_peak);
 BENCHMARK_CAPTURE(gram, im, KernelKind::kIntermediate)->ArgsProduct({{1536}, {80}, {8, 19, 128}, {1, 5}});
+BENCHMARK_CAPTURE(gram, im, KernelKind::kIntermediate)->ArgsProduct({{1536}, {256}, {19}, {1, 5}});
 BENCHMARK_CAPTURE(gram, matching, KernelKind::kMatching)->Args({48, 300, 8, 1});
 BENCHMARK(fcm_iteration);
 BENCHMARK(selection);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tarfile
@@ -14,6 +15,7 @@ SHARED = ROOT.parent / "shared"
 IMK = os.environ.get("IMK", str(ROOT / "build/imk"))
 PEER_SETTINGS = "--fuzzifier 1.15 --sigma 0.7 --cost 30 --no-model --no-report".split()
 MILLION = "--max-points 32 --centers 32 --solver nystrom --landmarks 1000 --no-report".split()
+FIVE_SIGMAS = "0.175,0.35,0.7,1.4,2.8"
 GB = 2**30
 
 
@@ -45,6 +47,19 @@ class Run:
         timings = json.loads((self.folder / "timings.json").read_text())
         self.stages = timings["stages"]
         self.memory = max(stage["total_memory_bytes"] for stage in self.stages.values())
+
+
+def in_turns(scratch, *runs):
+    """Three rounds of the runs, one after another, since the machine's speed drifts."""
+    rounds = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            rounds.append([Run(folder, *arguments, **job) for arguments, job in runs])
+    return rounds
+
+
+def median_row(work, figures, target, detail=""):
+    row(work, statistics.median(figures), target, f"{min(figures):.2f} to {max(figures):.2f}{detail}")
 
 
 def peer(script, corpus):
@@ -82,6 +97,10 @@ def whole(scratch):
                 )[0]
             )
             row("prediction, grocery images a second", rate, ">= 200")
+            grids = ([SHARED / "corpora/grocery.csv", *PEER_SETTINGS, "--sigma", grid] for grid in (FIVE_SIGMAS, 0.7))
+            rounds = in_turns(scratch, *((arguments, {}) for arguments in grids))
+            ratios = [five.stages["gram"]["seconds"] / one.stages["gram"]["seconds"] for five, one in rounds]
+            median_row("five sigmas over one, Gram stage, grocery", ratios, "<= 1.5")
 
 
 def kernels(_):
@@ -92,8 +111,8 @@ def kernels(_):
     printed = timed(
         Path(IMK).parent / "kernel_benchmarks",
         "--benchmark_format=json",
-        "--benchmark_repetitions=5",
-        "--benchmark_min_time=0.2",
+        "--benchmark_repetitions=25",
+        "--benchmark_min_time=0.02",
         "--benchmark_enable_random_interleaving=true",
     )[1]
     repeats = [item for item in json.loads(printed)["benchmarks"] if item["run_type"] == "iteration"]
@@ -123,8 +142,9 @@ def kernels(_):
         ">= 0.75",
         f"{flops / 1e9:.0f} against {sgemm / 1e9:.0f} GFLOP/s",
     )
-    for d in (8, 19):
-        row(f"five sigmas over one, d = {d}", ours[f"gram/im/{n}/80/{d}/5"] / ours[f"gram/im/{n}/80/{d}/1"], "<= 1.5")
+    for centers, d in ((256, 19), (80, 19), (80, 8)):
+        five, one = (ours[f"gram/im/{n}/{centers}/{d}/{sigmas}"] for sigmas in (5, 1))
+        row(f"five sigmas over one, {centers} centers, d = {d}", five / one, "<= 1.5")
     flops = 2 * 8 * 300**2 * 48 * 49 / 2 / ours["gram/matching/48/300/8/1"]
     row(
         "Matching Gram, d = 8, share of FMA peak",
@@ -168,27 +188,21 @@ def synthetic(scratch, per_class, size):
 
 
 def scaling(scratch):
-    corpus = synthetic(scratch, 1600, "400x300")
-    options = ["--no-model", "--no-report", "--solver", "gathered"]
-    alone = Run(scratch, corpus, *options, ranks=1)
-    for name, job in (("2 ranks", {}), ("2 threads", dict(ranks=1, threads=2))):
-        row(
-            f"parallel efficiency, {name}",
-            alone.seconds / Run(scratch, corpus, *options, **job).seconds / 2,
-            ">= 0.9",
-            f"{alone.seconds:.0f} s on one core",
+    corpus = synthetic(scratch, 1800, "400x300")
+    arguments = [corpus, "--no-model", "--no-report", "--solver", "gathered"]
+    rounds = in_turns(scratch, *((arguments, job) for job in ({}, dict(ranks=1), dict(ranks=1, threads=2))))
+    for name, side in (("2 ranks", 0), ("2 threads", 2)):
+        efficiencies = [runs[1].seconds / runs[side].seconds / 2 for runs in rounds]
+        median_row(
+            f"parallel efficiency, {name}", efficiencies, ">= 0.9", f"; {rounds[0][1].seconds:.0f} s on one core"
         )
     options = [*PEER_SETTINGS, "--solver", "nystrom", "--landmarks", 100, "--tune-sample", 100]
-    small, large = (Run(scratch, corpus, *options, "--limit", images).stages for images in (1600, 16000))
+    rounds = in_turns(scratch, *(([corpus, *options, "--limit", images], {}) for images in (1800, 18000)))
     for stage in ("extract", "select"):
-        row(
-            f"ten times the images, {stage} time",
-            large[stage]["seconds"] / small[stage]["seconds"],
-            "<= 11",
-            "peak memory a rank {:.0f} MB, from {:.0f} MB".format(
-                *(run[stage]["peak_memory_bytes"] / 2**20 for run in (large, small))
-            ),
-        )
+        growth = [large.stages[stage]["seconds"] / small.stages[stage]["seconds"] for small, large in rounds]
+        small, large = (run.stages[stage]["peak_memory_bytes"] / 2**20 for run in rounds[0])
+        detail = f"; peak memory a rank {large:.0f} MB, from {small:.0f} MB"
+        median_row(f"ten times the images, {stage} time", growth, "<= 11", detail)
 
 
 def accuracy(scratch):
