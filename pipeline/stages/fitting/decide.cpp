@@ -12,6 +12,20 @@ namespace {
 // With fewer batches than this for each thread, the last ones leave too many threads idle.
 constexpr double kBatchesPerThread = 8;
 constexpr std::size_t kPieceImages = 48;  // a tile's width
+// Of a node's memory, what the pieces may take. The solver's matrices, which are freed by then, leave that room.
+constexpr double kMemoryShare = 0.05;
+
+bool pieces_pay(const Job& job, std::size_t images, const Machines& machines, const Encoded& support) {
+  const std::size_t runs = support_runs(machines).size();
+  const double threads = std::accumulate(job.node_threads.begin(), job.node_threads.end(), 0.0);
+  const auto batches = static_cast<double>(divide_up(images, stream_batch_size(images)));
+  if (runs < 2 || batches >= kBatchesPerThread * (threads - 1)) return false;
+
+  std::size_t image_floats = runs * machines.classes.size();
+  for (const Items& items : support.features) image_floats += items[0].size();
+  const double largest_share = *std::max_element(job.node_threads.begin(), job.node_threads.end()) / threads;
+  return largest_share * static_cast<double>(images * image_floats * sizeof(float)) <= kMemoryShare * job.memory;
+}
 
 // For a job with many threads. A node selects its images together, and then each group of them against each run of the
 // support is a task. The work is over too soon to be worth a checkpoint.
@@ -66,9 +80,7 @@ Matrix decide(BlockSource& source, const Indices& images, const Indices& train, 
     positions.insert(positions.end(), batch.begin(), batch.end());
     values.insert(values.end(), rows.values.begin(), rows.values.end());
   };
-  const double threads = std::accumulate(job.node_threads.begin(), job.node_threads.end(), 0.0);
-  const auto batches = static_cast<double>(divide_up(images.size(), stream_batch_size(images.size())));
-  if (batches < kBatchesPerThread * (threads - 1) && support_runs(machines).size() > 1) {
+  if (pieces_pay(job, images.size(), machines, support)) {
     decide_in_pieces(source, images, terms, machines, support, take);
   } else {
     const auto compute = [&](const Encoded& batch) {

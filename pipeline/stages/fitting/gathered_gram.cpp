@@ -32,9 +32,9 @@ GatheredGram::GatheredGram(Job& job, Journal& journal, const io::Key& key, const
   }
   run_tasks(job_, tasks, [&](std::size_t t) {
     const GramTile& tile = tiles_[t];
-    blocks_[t] = journal.remember(key.with(tile.rows.first, tile.columns.first, tile.area()), [&] {
-      return encoder.block(terms, items, tile.rows, items, tile.columns, tile.diagonal());
-    });
+    blocks_[t] =
+        journal.remember(key.with(tile.rows.first, tile.rows.last, tile.columns.first, tile.columns.last),
+                         [&] { return encoder.block(terms, items, tile.rows, items, tile.columns, tile.diagonal()); });
   });
 }
 
