@@ -64,7 +64,7 @@ for ((repeat = 1; repeat <= repeats; repeat++)); do
           ${last_job:+--after "$last_job"} ${site:+--site "$site"} "${resources[@]}" -- "${options[@]}")
         continue
       fi
-      echo "$ranks ranks x $threads threads, repeat $repeat of $repeats" >&2
+      echo "Ranks $ranks, threads $threads, repeat $repeat of $repeats" >&2
       mkdir -p -- "$study/runs"
       binding=()
       ((threads == 1)) || binding=(--bind-to none)
