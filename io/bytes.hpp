@@ -23,23 +23,27 @@ concept HasFields = requires(T& record) {
   T::fields(record);
 };
 
-template <class T>
-void append(Bytes& bytes, const T& value) {
-  const auto raw = [&](const auto* data, std::size_t count) {
-    append_raw(bytes, std::as_bytes(std::span(data, count)));
-  };
+// Calls `put` with each run of bytes of the record, in order.
+template <class T, class Put>
+void flatten(const T& value, const Put& put) {
+  const auto raw = [&](const auto* data, std::size_t count) { put(std::as_bytes(std::span(data, count))); };
   if constexpr (HasFields<T>) {
-    std::apply([&](const auto&... field) { (append(bytes, field), ...); }, T::fields(value));
+    std::apply([&](const auto&... field) { (flatten(field, put), ...); }, T::fields(value));
   } else if constexpr (std::is_trivially_copyable_v<T>) {
     raw(&value, 1);
   } else {
-    append(bytes, std::uint64_t{value.size()});
+    flatten(std::uint64_t{value.size()}, put);
     if constexpr (std::is_arithmetic_v<typename T::value_type>) {
       raw(value.data(), value.size());
     } else {
-      for (const auto& element : value) append(bytes, element);
+      for (const auto& element : value) flatten(element, put);
     }
   }
+}
+
+template <class T>
+void append(Bytes& bytes, const T& value) {
+  flatten(value, [&](std::span<const std::byte> run) { append_raw(bytes, run); });
 }
 
 // Reads what `append` wrote, and moves `bytes` past it.

@@ -1,11 +1,41 @@
 #include "io/corpus/entry_reader.hpp"
 
+#include <algorithm>
+
 #include "io/corpus/descriptor_sets.hpp"
 #include "io/error.hpp"
 
 namespace imk::io {
 
-bool reads_before(const Entry& a, const Entry& b) { return std::tie(a.file, a.offset) < std::tie(b.file, b.offset); }
+void sort_for_reading(std::span<const Entry> entries, std::vector<std::size_t>& positions) {
+  // A corpus lists the members of a tar together, so file names are compared once for each run of them.
+  struct Run {
+    std::string_view file;
+    std::size_t first, last;
+  };
+  std::vector<Run> runs;
+  for (std::size_t i = 0; i < positions.size(); ++i) {
+    if (runs.empty() || runs.back().file != entries[positions[i]].file) {
+      runs.push_back({entries[positions[i]].file, i, i});
+    }
+    ++runs.back().last;
+  }
+  std::stable_sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return a.file < b.file; });
+
+  std::vector<std::pair<std::uint64_t, std::size_t>> members;  // of one file: offsets and positions
+  std::vector<std::size_t> sorted;
+  sorted.reserve(positions.size());
+  for (std::size_t r = 0; r < runs.size(); ++r) {
+    for (std::size_t i = runs[r].first; i < runs[r].last; ++i) {
+      members.emplace_back(entries[positions[i]].offset, positions[i]);
+    }
+    if (r + 1 < runs.size() && runs[r + 1].file == runs[r].file) continue;
+    std::sort(members.begin(), members.end());
+    for (const auto& member : members) sorted.push_back(member.second);
+    members.clear();
+  }
+  positions = std::move(sorted);
+}
 
 std::span<const std::byte> EntryReader::read(const Entry& entry) {
   thread_local Bytes bytes;

@@ -7,8 +7,9 @@
 
 namespace imk::io {
 
-// Files front to back, which is the only cheap order for a compressed tar.
-bool reads_before(const Entry& a, const Entry& b);
+// Sorts positions in `entries` by file, and within one front to back, which is the only cheap order for a compressed
+// tar.
+void sort_for_reading(std::span<const Entry> entries, std::vector<std::size_t>& positions);
 
 // Fetches entries' bytes. Throws BadImage for one that cannot be read. Not thread-safe.
 class EntryReader {

@@ -120,7 +120,7 @@ void Run::extract(io::Entries entries) {
   job_.share(imported_dimension);
 
   FeatureStore store(job_, directory_.features(), Describer(settings_[0], imported_dimension));
-  extract_missing(job_, entries, dataset.entries, store);
+  extract_missing(job_, entries, dataset, store);
 
   if (job_.world.is_root()) review_extraction(store, entries, dataset);
   job_.share(dataset);

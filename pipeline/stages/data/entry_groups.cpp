@@ -11,21 +11,26 @@ constexpr double kBytesPerImage = 8000;
 }  // namespace
 
 EntryGroups::EntryGroups(Job& job, const io::Entries& entries, const std::vector<Indices>& groups) {
-  io::Bytes packed;
+  std::size_t size = 0;
   for (const Indices& group : groups) {
-    starts_.push_back(packed.size());
+    starts_.push_back(size);
     double& cost = costs_.emplace_back();
     entry_count_ += group.size();
     for (const std::size_t entry : group) {
-      io::append(packed, entries[entry]);
+      io::flatten(entries[entry], [&](auto run) { size += run.size(); });
       cost += kBytesPerImage + static_cast<double>(entries[entry].size);
     }
   }
-  starts_.push_back(packed.size());
+  starts_.push_back(size);
   job.share(costs_, entry_count_, starts_);
 
   packed_ = std::make_unique<mpi::SharedArray<std::byte>>(job.world, starts_.back());
-  std::copy(packed.begin(), packed.end(), packed_->values().begin());
+  std::byte* end = packed_->values().data();
+  for (const Indices& group : groups) {
+    for (const std::size_t entry : group) {
+      io::flatten(entries[entry], [&](auto run) { end = std::copy(run.begin(), run.end(), end); });
+    }
+  }
   Indices from_first_node(job.world.nodes() + 1, starts_.back());
   from_first_node[0] = 0;
   packed_->merge(from_first_node);

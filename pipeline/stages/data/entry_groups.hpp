@@ -11,7 +11,7 @@ namespace imk {
 // Only the first rank holds a corpus's entries. It hands out work on them as groups, which each node holds once.
 class EntryGroups {
  public:
-  // Collective. The first rank's arguments count.
+  // Collective. The first rank gives the groups, as positions in `entries`; the others give none.
   EntryGroups(Job& job, const io::Entries& entries, const std::vector<Indices>& groups);
 
   [[nodiscard]] std::size_t size() const { return costs_.size(); }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
-#include <unordered_set>
 
 #include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
@@ -21,17 +20,16 @@ constexpr std::size_t kMostShards = 4096;
 constexpr std::size_t as_whole_shards(std::size_t images) { return images + images / kTailShare * (kTailShrink - 1); }
 
 // The entries of each new shard.
-std::vector<Indices> plan_shards(const io::Entries& entries, const Indices& wanted, const FeatureStore& store) {
-  // Through a mask, since corpus order is mostly reading order already, which the sort is quick on.
-  std::vector<bool> chosen(entries.size());
-  for (const std::size_t entry : wanted) chosen[entry] = !store.holds(entries[entry].content);
+std::vector<Indices> plan_shards(const io::Entries& entries, const Dataset& dataset, const FeatureStore& store) {
+  std::vector<bool> wanted(entries.size());
+  for (std::size_t i = 0; i < dataset.size(); ++i) {
+    const bool copy = i > 0 && dataset.contents[i] == dataset.contents[i - 1];
+    wanted[dataset.entries[i]] = !copy && !store.holds(dataset.contents[i]);
+  }
   Indices order = first_indices(entries.size());
-  std::erase_if(order, [&](std::size_t entry) { return !chosen[entry]; });
-  std::stable_sort(order.begin(), order.end(),
-                   [&](auto a, auto b) { return io::reads_before(entries[a], entries[b]); });
-  std::unordered_set<std::uint64_t> planned(order.size());
-  std::erase_if(order, [&](std::size_t entry) { return !planned.insert(entries[entry].content).second; });
-  const std::size_t size = images_per_shard(wanted.size());
+  std::erase_if(order, [&](std::size_t entry) { return !wanted[entry]; });
+  io::sort_for_reading(entries, order);
+  const std::size_t size = images_per_shard(dataset.size());
   const auto tail = order.begin() + std::min(order.size(), round_up(order.size() - order.size() / kTailShare, size));
   auto shards = groups_of({order.begin(), tail}, size);
   for (Indices& shard : groups_of({tail, order.end()}, divide_up(size, kTailShrink))) {
@@ -130,13 +128,12 @@ std::size_t images_per_shard(std::size_t images) {
 
 std::size_t shard_count(std::size_t images) { return divide_up(as_whole_shards(images), images_per_shard(images)); }
 
-void extract_missing(Job& job, const io::Entries& entries, const Indices& wanted, FeatureStore& store) {
+void extract_missing(Job& job, const io::Entries& entries, const Dataset& dataset, FeatureStore& store) {
   const auto timer = job.time("extract");
-  const EntryGroups shards(job, entries,
-                           job.world.is_root() ? plan_shards(entries, wanted, store) : std::vector<Indices>());
+  const EntryGroups shards(job, entries, plan_shards(entries, dataset, store));
   if (shards.size() == 0) return;
   job.note(
-      fmt::format("extracting {} of {} images into {} shards", shards.entry_count(), wanted.size(), shards.size()));
+      fmt::format("extracting {} of {} images into {} shards", shards.entry_count(), dataset.size(), shards.size()));
 
   Extraction extraction(job, shards, store);
   Progress progress(job, "extracting", shards.entry_count());
@@ -148,6 +145,7 @@ void extract_missing(Job& job, const io::Entries& entries, const Indices& wanted
   progress.finish();
 
   const io::Bytes all = job.world.all_gather(extraction.summaries);
+  store.reserve(shards.size(), shards.entry_count());
   for (std::span<const std::byte> rest = all; !rest.empty();) {
     ShardSummary summary;
     io::take(rest, summary);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/stages/data/dataset.hpp"
 #include "pipeline/stages/data/feature_store.hpp"
 
 namespace imk {
@@ -8,7 +9,7 @@ namespace imk {
 std::size_t images_per_shard(std::size_t images);
 std::size_t shard_count(std::size_t images);
 
-// Collective. Adds new shards for those of the `wanted` entries that `store` lacks. The first rank gives them.
-void extract_missing(Job& job, const io::Entries& entries, const Indices& wanted, FeatureStore& store);
+// Collective. Adds new shards for the images that `store` lacks. The first rank gives the entries and their dataset.
+void extract_missing(Job& job, const io::Entries& entries, const Dataset& dataset, FeatureStore& store);
 
 }  // namespace imk

@@ -8,7 +8,10 @@
 namespace imk {
 
 ShardSummary summarize(std::string name, const io::Shard& shard) {
-  ShardSummary summary{std::move(name), shard.contents, shard.statuses, shard.reasons, {}};
+  ShardSummary summary{std::move(name), shard.contents, shard.statuses};
+  if (std::any_of(shard.reasons.begin(), shard.reasons.end(), [](const auto& reason) { return !reason.empty(); })) {
+    summary.reasons = shard.reasons;
+  }
   for (std::size_t slot = 0; slot < shard.contents.size(); ++slot) {
     for (const auto& features : shard.features) {
       summary.counts.push_back(static_cast<std::uint32_t>(features.count(slot)));
@@ -46,6 +49,11 @@ void FeatureStore::add(ShardSummary summary) {
   shards_.push_back(std::move(summary));
 }
 
+void FeatureStore::reserve(std::size_t shards, std::size_t images) {
+  shards_.reserve(shards_.size() + shards);
+  places_.reserve(places_.size() + images);
+}
+
 ShardSummary FeatureStore::write(const io::Shard& shard) const {
   const std::string name = fmt::format("{}-{}.h5", describer_.key().hex(), io::Key().with(shard.contents).hex());
   io::write_shard(folder_ / name, shard);
@@ -57,9 +65,10 @@ io::ImageStatus FeatureStore::status(std::uint64_t content) const {
   return static_cast<io::ImageStatus>(shards_[place.shard].statuses[place.slot]);
 }
 
-const std::string& FeatureStore::reason(std::uint64_t content) const {
+std::string FeatureStore::reason(std::uint64_t content) const {
   const Place place = places_.at(content);
-  return shards_[place.shard].reasons[place.slot];
+  const auto& reasons = shards_[place.shard].reasons;
+  return reasons.empty() ? "" : reasons[place.slot];
 }
 
 std::size_t FeatureStore::count(std::uint64_t content, std::size_t feature) const {

@@ -15,7 +15,7 @@ struct ShardSummary {
   std::string name;
   Contents contents;
   std::vector<std::int8_t> statuses;
-  std::vector<std::string> reasons;
+  std::vector<std::string> reasons;   // none if no image was skipped
   std::vector<std::uint32_t> counts;  // of descriptors, for each image and then each feature type
 
   static auto fields(auto& self) {
@@ -35,12 +35,14 @@ class FeatureStore {
 
   [[nodiscard]] bool holds(std::uint64_t content) const { return places_.contains(content); }
   [[nodiscard]] io::ImageStatus status(std::uint64_t content) const;
-  [[nodiscard]] const std::string& reason(std::uint64_t content) const;
+  [[nodiscard]] std::string reason(std::uint64_t content) const;
   [[nodiscard]] std::size_t count(std::uint64_t content, std::size_t feature) const;
 
   // Writes a new shard, from any thread. All ranks must then be told of it by `add`.
   [[nodiscard]] ShardSummary write(const io::Shard& shard) const;
   void add(ShardSummary summary);
+  // Makes room for this many more.
+  void reserve(std::size_t shards, std::size_t images);
 
   // Positions in `images`, cut between shards into batches of at least `size`, but for the last.
   [[nodiscard]] std::vector<Indices> batches(const Contents& images, std::size_t size = 1) const;

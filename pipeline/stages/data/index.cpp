@@ -1,6 +1,5 @@
 #include "pipeline/stages/data/index.hpp"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "io/corpus/entry_reader.hpp"
@@ -34,8 +33,7 @@ Indices reuse_hashes(const io::RunDirectory& run, io::Entries& entries) {
     if (const auto found = known.find(place_of(entries[i])); found != known.end()) entries[i].content = found->second;
     if (entries[i].content == 0) unknown.push_back(i);
   }
-  std::stable_sort(unknown.begin(), unknown.end(),
-                   [&](auto a, auto b) { return io::reads_before(entries[a], entries[b]); });
+  io::sort_for_reading(entries, unknown);
   return unknown;
 }
 

@@ -10,8 +10,8 @@ namespace imk {
 std::vector<GramTile> lower_tiles(std::size_t size, KernelKind kind) {
   // Small tiles balance better, and tall ones spend less on packing their columns. A Matching entry costs a hundred IM
   // entries.
-  const std::size_t width = kind == KernelKind::kMatching ? 48 : 96;
-  const std::size_t height = kind == KernelKind::kMatching || size < 600 ? width : 4 * width;
+  const std::size_t width = kind == KernelKind::kMatching || size < 8000 ? 48 : 96;
+  const std::size_t height = kind == KernelKind::kMatching ? 48 : 384;
   std::vector<GramTile> tiles;
   for (std::size_t left = 0; left < size; left += width) {
     for (std::size_t top = left; top < size; top += height) {

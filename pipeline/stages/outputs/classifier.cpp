@@ -55,7 +55,7 @@ std::string Classifier::header() const {
 
 Chunk Classifier::classify(std::span<const io::Entry> entries, io::EntryReader& reader) const {
   Indices order = first_indices(entries.size()), slots(entries.size());
-  std::sort(order.begin(), order.end(), [&](auto a, auto b) { return io::reads_before(entries[a], entries[b]); });
+  io::sort_for_reading(entries, order);
   io::Shard shard = describer_.empty_shard();
   Description description;
   for (const std::size_t i : order) {
