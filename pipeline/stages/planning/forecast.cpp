@@ -22,7 +22,7 @@ constexpr double kIndexPerImage = 12e-6, kShardFile = 3e-3, kShardByte = 0.4e-9,
 constexpr double kFactoringFlop = 0.12e-9, kStreamedFloat = 0.45e-9, kRoutedFloat = 40e-9;
 constexpr double kWorkingSetPasses = 2.5, kWorkingSetRounds = 8, kLikelyNystromSteps = 120;
 
-// Seconds of one core, except that `serial` holds those that every rank spends.
+// Seconds of one core, except that `serial_svm` holds those that every rank spends.
 struct Effort {
   double extract = 0, cluster = 0, select = 0, gram = 0, svm = 0;
   double serial_svm = 0;
