@@ -42,10 +42,11 @@ def test_outputs_agree_with_each_other(corpus, reference):
     assert all(timings["stages"][stage]["seconds"] > 0 for stage in ("extract", "cluster", "select", "gram", "svm"))
 
 
-@pytest.mark.parametrize("ranks, threads", [(1, 2), (2, 1), (3, 2), (7, 1), (14, 1)])
+@pytest.mark.parametrize("ranks, threads", [(1, 2), (2, 1), (3, 2), (7, 1), (16, 1)])
 def test_results_do_not_depend_on_ranks_or_threads(corpus, reference, run, ranks, threads):
     imk("run", corpus, "-o", run, *SMALL, "--threads", threads, ranks=ranks, env={"IMK_MESSAGE_LIMIT": "1000"})
-    assert len(stamps(run / "features")) == 12
+    assert stamps(run / "features").keys() == stamps(reference / "features").keys()
+    assert len(stamps(run / "features")) == 15  # so that the largest job has a rank without a shard
     assert outputs(run) == outputs(reference)
     assert (run / "model.h5").read_bytes() == (reference / "model.h5").read_bytes()
 
