@@ -7,13 +7,14 @@
 
 namespace imk {
 
-// Adds integers over all ranks, in place. For a single rank it does nothing.
+// Adds integers over all ranks, in place.
 using Reduction = std::function<void(std::span<std::int64_t>)>;
+inline void one_rank(std::span<std::int64_t> /*values*/) {}
 
 // Ranks that all hold the same data, and share a sum over it.
 struct Team {
   std::size_t rank = 0, size = 1;
-  Reduction sum_over_ranks = [](std::span<std::int64_t> /*values*/) {};
+  Reduction sum_over_ranks = one_rank;
 };
 
 // Sums in fixed point, to 2^-40 and up to 2^54. Integer addition is associative, so the totals do not depend on

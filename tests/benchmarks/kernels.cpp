@@ -81,7 +81,7 @@ void fcm_iteration(benchmark::State& state) {
   const Matrix points = random_matrix(65536, 19), centers = random_matrix(256, 19);
   while (state.KeepRunning()) {
     FuzzyCMeansState progress{centers};
-    fuzzy_c_means(points, progress, {1.15, 1}, [](std::span<std::int64_t> /*values*/) {});
+    fuzzy_c_means(points, progress, {1.15, 1}, one_rank);
   }
 }
 

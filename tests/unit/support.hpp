@@ -42,8 +42,6 @@ inline double exact_squared_distance(std::span<const float> a, std::span<const f
   return sum;
 }
 
-inline void one_rank(std::span<std::int64_t> /*values*/) {}
-
 class TemporaryFolder {
  public:
   TemporaryFolder() : path_(std::filesystem::temp_directory_path() / ("imk-test-" + io::unique_name())) {

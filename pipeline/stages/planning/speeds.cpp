@@ -45,7 +45,6 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& entries
 // As large as the real one would be. Its centers are sampled descriptors, since only its speed matters.
 Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f, const io::Shard& shard,
                     Speeds& speeds) {
-  const Reduction alone = Team().sum_over_ranks;
   Matrix raw(4 * kChunkRows, type.dimension + 2), rows;
   for (std::size_t r = 0; r < raw.rows; ++r) {
     const std::size_t slot = r % shard.contents.size();
@@ -53,7 +52,7 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
   }
   const Workload::Feature& feature = work.features[f];
   const NormalizationOptions kept(work.options, type);
-  Vocabulary vocabulary{fit_normalization(raw, type.scaling, kept.components, kept.position_weight, alone)};
+  Vocabulary vocabulary{fit_normalization(raw, type.scaling, kept.components, kept.position_weight, one_rank)};
   vocabulary.normalization.apply(raw, rows);
   vocabulary.centers = Matrix(static_cast<std::size_t>(feature.centers), rows.columns);
   for (std::size_t i = 0; i < vocabulary.centers.values.size(); ++i) {
@@ -64,7 +63,7 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
   const double all = work.largest_train * speeds.points[f], asked = static_cast<double>(work.options.cluster_sample);
   speeds.cluster += (asked > 0 ? std::min(asked, all) : all) / static_cast<double>(rows.rows) * seconds_for([&] {
                       FuzzyCMeansState state{vocabulary.centers};
-                      fuzzy_c_means(rows, state, {.max_iterations = 1}, alone);
+                      fuzzy_c_means(rows, state, {.max_iterations = 1}, one_rank);
                     });
   return vocabulary;
 }
