@@ -48,7 +48,8 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(Iconv REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(GLib REQUIRED IMPORTED_TARGET glib-2.0>=2.60)
 find_package(JPEG REQUIRED)
 find_package(TIFF REQUIRED)
 find_package(LibArchive REQUIRED)
@@ -85,7 +86,7 @@ endfunction()
 imk_layer(mpi PRIVATE MPI::MPI_CXX)
 imk_layer(io PUBLIC fmt::fmt opencv_core nlohmann_json::nlohmann_json
           PRIVATE HDF5::HDF5 opencv_imgproc opencv_imgcodecs JPEG::JPEG TIFF::TIFF LibArchive::LibArchive
-                  Iconv::Iconv imk::exif imk::tiffxx imk::webp imk::xxhash resolv)
+                  PkgConfig::GLib imk::exif imk::tiffxx imk::webp imk::xxhash)
 
 # Register tiles are arrays of vectors, which instruction sets without a fixed vector size cannot hold.
 target_compile_definitions(imk::highway INTERFACE
@@ -102,17 +103,19 @@ imk_layer(pipeline/evaluation PUBLIC imk_arrays)
 imk_layer(pipeline/options PUBLIC imk_io imk_kernels PRIVATE imk_features imk::toml)
 imk_layer(pipeline/synthetic PUBLIC opencv_core PRIVATE opencv_imgproc)
 imk_layer(pipeline/report PUBLIC imk_io PRIVATE imk_evaluation)
-imk_layer(pipeline/stages
-          PUBLIC imk_io imk_mpi imk_options imk_features imk_cluster imk_kernels imk_svm imk_evaluation
-          PRIVATE imk_report imk_synthetic)
+imk_layer(pipeline/model PUBLIC imk_io imk_options imk_features imk_kernels imk_svm)
+imk_layer(pipeline/runtime PUBLIC imk_io imk_mpi imk_options imk_arrays)
+imk_layer(pipeline/stages PUBLIC imk_model imk_runtime imk_cluster imk_evaluation PRIVATE imk_report imk_synthetic)
 imk_layer(pipeline/cli PUBLIC imk_stages PRIVATE imk_report CLI11::CLI11)
-set_source_files_properties(pipeline/stages/versions.cpp PROPERTIES COMPILE_DEFINITIONS IMK_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(pipeline/stages/outputs/versions.cpp PROPERTIES COMPILE_DEFINITIONS IMK_VERSION="${PROJECT_VERSION}")
 # These layers hold no hot loop, and compile twice as fast without full optimization.
 foreach(layer options report cli)
   target_compile_options(imk_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
-target_compile_options(imk_stages PRIVATE $<$<CONFIG:Release>:-O2>)
+foreach(layer model runtime stages)
+  target_compile_options(imk_${layer} PRIVATE $<$<CONFIG:Release>:-O2>)
+endforeach()
 
 # The report's style sheet becomes a string in the binary.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pipeline/report/page.css)

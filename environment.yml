@@ -8,6 +8,7 @@ dependencies:
   - c-compiler
   - cmake
   - make
+  - pkg-config
   - openmpi
   - hdf5
   - libopencv=*=headless*
@@ -24,3 +25,4 @@ dependencies:
   - libtiff
   - libwebp-base
   - libexif
+  - glib

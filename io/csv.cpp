@@ -1,9 +1,8 @@
 #include "io/csv.hpp"
 
-#include <iconv.h>
+#include <glib.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "io/error.hpp"
 #include "io/text.hpp"
@@ -15,16 +14,6 @@ namespace {
 bool looks_like_formula(std::string_view text) {
   const std::size_t first = text.find_first_not_of('\'');
   return first != std::string_view::npos && std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
-}
-
-// How many leading bytes are UTF-8 text.
-std::size_t text_length(std::string& text) {
-  const std::unique_ptr<void, decltype(&iconv_close)> decoder(iconv_open("UTF-8", "UTF-8"), iconv_close);
-  std::string copy = text;
-  char *in = text.data(), *out = copy.data();
-  std::size_t unread = text.size(), room = copy.size();
-  iconv(decoder.get(), &in, &unread, &out, &room);
-  return std::min(text.size() - unread, text.find('\0'));
 }
 
 // Removes one cell from the front of `text`, up to its delimiter or line end. A quote is special only at the start of
@@ -56,9 +45,9 @@ std::string read_sheet_text(const Path& path) {
   for (std::size_t i = 0; i < raw.size(); ++i) {
     if (raw[i] != '\n' || i == 0 || raw[i - 1] != '\r') text += raw[i] == '\r' ? '\n' : raw[i];
   }
-  if (const std::size_t length = text_length(text); length < text.size()) {
+  if (const char* end = nullptr; g_utf8_validate_len(text.data(), text.size(), &end) == FALSE) {
     throw InputError("{}, line {}: not UTF-8 text; save the sheet as \"CSV UTF-8\"", path.string(),
-                     1 + std::count(text.data(), text.data() + length, '\n'));
+                     1 + std::count(text.c_str(), end, '\n'));
   }
   return text;
 }

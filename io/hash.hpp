@@ -21,6 +21,10 @@ class Key {
     (key.add(parts), ...);
     return key;
   }
+  // Adds the revision of an algorithm. The first adds nothing, so its results keep the names that they have always had.
+  [[nodiscard]] Key at_revision(std::string_view algorithm, int revision) const {
+    return revision == 1 ? *this : with(algorithm, revision);
+  }
   [[nodiscard]] std::uint64_t value() const { return value_; }
   [[nodiscard]] std::string hex() const;
 

@@ -1,12 +1,12 @@
 #include "io/json.hpp"
 
 #include "io/error.hpp"
-#include "io/stored_file.hpp"
+#include "io/format.hpp"
 
 namespace imk::io {
 
 void write_json(const Path& path, const Json& object, int indent) {
-  Json versioned{{"format_version", kFormatVersion}};
+  Json versioned{{"format_version", format_version_of("json")}};
   versioned.update(object);
   write_text(path, versioned.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n");
 }

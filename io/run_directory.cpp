@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "io/error.hpp"
-#include "io/stored_file.hpp"
+#include "io/format.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -33,7 +33,7 @@ Path made(Path folder) {
 }
 
 std::string marker_text(const std::string& digest) {
-  return fmt::format("{}{}\noutputs {}\n", kMarkerStart, kFormatVersion, digest);
+  return fmt::format("{}{}\noutputs {}\n", kMarkerStart, format_version_of("run"), digest);
 }
 
 }  // namespace

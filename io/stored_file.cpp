@@ -35,20 +35,13 @@ std::string without_padding(std::string_view text) { return std::string(text.sub
 
 }  // namespace
 
-void check_format_version(const Path& path, double version) {
-  if (version > kFormatVersion) {
-    throw InputError("{} has format version {}, newer than this imk reads (up to {}); upgrade imk", path.string(),
-                     version, kFormatVersion);
-  }
-}
-
 std::string hdf5_version() { return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE); }
 
 FileWriter::FileWriter(const Path& path, const std::string& kind)
     : pending_(path), file_(std::make_unique<h5::Id>(h5::create_file(pending_.temporary()))) {
   if (!file_->valid()) pending_.fail(errno);
   attribute("format", "imk-" + kind);
-  attribute("format_version", kFormatVersion);
+  attribute("format_version", format_version_of(kind));
 }
 
 FileWriter::~FileWriter() = default;
@@ -122,7 +115,9 @@ FileReader::FileReader(Path path, const std::string& kind)
     const std::string problem = file_state(path_).problem;
     throw DamagedFile("{}: {}", path_.string(), problem.empty() ? "the file is damaged, or is not HDF5" : problem);
   }
-  check_format_version(path_, number("format_version"));
+  const double version = number("format_version");
+  check_format_version(path_, version);
+  version_ = static_cast<int>(version);
   if (text("format") != "imk-" + kind) throw DamagedFile("{}: not an imk {} file", path_.string(), kind);
 }
 

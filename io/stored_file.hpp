@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/files.hpp"
+#include "io/format.hpp"
 
 // imk's own HDF5 files. Each names its kind and format version, and each dataset carries a checksum.
 namespace imk::io {
@@ -14,11 +15,6 @@ namespace imk::io {
 namespace h5 {
 class Id;
 }
-
-constexpr int kFormatVersion = 1;
-
-// Refuses what a later release wrote.
-void check_format_version(const Path& path, double version);
 
 std::string hdf5_version();
 
@@ -68,6 +64,7 @@ class FileReader {
   FileReader(Path path, const std::string& kind);
   ~FileReader();
 
+  [[nodiscard]] int version() const { return version_; }
   [[nodiscard]] double number(const std::string& attribute) const;
   [[nodiscard]] std::string text(const std::string& attribute) const;
   [[nodiscard]] Shape shape(const std::string& name) const;
@@ -88,6 +85,7 @@ class FileReader {
 
   Path path_;
   std::unique_ptr<h5::Id> file_;
+  int version_ = 0;
 };
 
 }  // namespace imk::io

@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <resolv.h>
+#include <glib.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 namespace imk::io {
 
@@ -57,9 +58,9 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 std::string base64(std::span<const std::byte> bytes) {
-  std::string text(bytes.size() / 3 * 4 + 5, '\0');
-  text.resize(b64_ntop(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), text.data(), text.size()));
-  return text;
+  const std::unique_ptr<char, decltype(&g_free)> text(
+      g_base64_encode(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()), g_free);
+  return text.get();
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

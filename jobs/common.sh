@@ -89,7 +89,7 @@ build_imk() {
   [[ -n ${CONDA_PREFIX:-} && -f $CONDA_PREFIX/include/hwy/highway.h ]] ||
     install_packages g++ cmake make openmpi-bin libopenmpi-dev libhdf5-dev libopencv-dev libeigen3-dev libsvm-dev \
       libhwy-dev libcli11-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libarchive-dev \
-      libxxhash-dev libjpeg-dev libtiff-dev libwebp-dev libexif-dev
+      libxxhash-dev libjpeg-dev libtiff-dev libwebp-dev libexif-dev libglib2.0-dev pkgconf
   cmake -S "$jobs/.." -B "$folder" --log-level=WARNING "$@"
   cmake --build "$folder" --parallel "$(nproc)"
 }

@@ -40,6 +40,13 @@ std::size_t ask(int (*question)(MPI_Comm, int*), MPI_Comm communicator) {
   return static_cast<std::size_t>(answer);
 }
 
+// For tests: with IMK_TEST_NODE_SIZE=N, each N ranks of a host count as a node of their own.
+int part_of_host(MPI_Comm host) {
+  const char* node_size = std::getenv("IMK_TEST_NODE_SIZE");
+  if (node_size == nullptr) return 0;
+  return static_cast<int>(ask(MPI_Comm_rank, host)) / std::max(1, std::atoi(node_size));
+}
+
 }  // namespace
 
 double now() { return MPI_Wtime(); }
@@ -76,11 +83,14 @@ World::World()
     : handles_(std::make_unique<Handles>()),
       rank_(ask(MPI_Comm_rank, MPI_COMM_WORLD)),
       size_(ask(MPI_Comm_size, MPI_COMM_WORLD)) {
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &handles_->node);
+  MPI_Comm host = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  cores_ = own_cores(host);
+  MPI_Comm_split(host, part_of_host(host), 0, &handles_->node);
+  MPI_Comm_free(&host);
   node_rank_ = ask(MPI_Comm_rank, handles_->node);
 
   MPI_Comm_split(MPI_COMM_WORLD, node_rank_ == 0 ? 0 : MPI_UNDEFINED, 0, &handles_->leaders);
-  cores_ = own_cores(handles_->node);
   if (node_rank_ == 0) node_ = ask(MPI_Comm_rank, handles_->leaders);
   MPI_Bcast(&node_, sizeof node_, MPI_BYTE, 0, handles_->node);
   const auto node_of = all_gather(std::vector{node_});

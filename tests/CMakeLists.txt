@@ -4,7 +4,7 @@ find_package(rapidcheck REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE imk_stages imk_synthetic opencv_imgproc GTest::gtest rapidcheck)
+target_link_libraries(unit_tests PRIVATE imk_model imk_cluster imk_evaluation imk_synthetic opencv_imgproc GTest::gtest rapidcheck)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 add_executable(distributed_tests distributed/world_test.cpp)
@@ -13,6 +13,9 @@ foreach(ranks 1 2 3 7)
   add_test(NAME distributed_${ranks} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:distributed_tests> --gtest_brief=1)
   set_tests_properties(distributed_${ranks} PROPERTIES TIMEOUT 300)
 endforeach()
+
+add_test(NAME distributed_nodes COMMAND ${MPIEXEC_EXECUTABLE} -n 5 $<TARGET_FILE:distributed_tests> --gtest_brief=1)
+set_tests_properties(distributed_nodes PROPERTIES TIMEOUT 300 ENVIRONMENT IMK_TEST_NODE_SIZE=2)
 
 foreach(target unit_tests distributed_tests)
   target_compile_options(${target} PRIVATE -O1)

@@ -94,6 +94,11 @@ Entries list_descriptor_sets(const Path& file, bool needs_labels) {
   return entries;
 }
 
+std::size_t imported_dimension_of(const Entries& entries) {
+  const bool imported = !entries.empty() && entries[0].storage == Storage::kDescriptorRows;
+  return imported ? descriptor_dimension(entries[0].file) : 0;
+}
+
 void read_descriptor_set(const Entry& set, Bytes& bytes) {
   const auto held = h5::lock();
   const h5::Id dataset = open_dataset(set.file, "descriptors", 2);

@@ -140,9 +140,8 @@ int exif_orientation(std::string_view block) {
   return entry == nullptr || entry->size < 2 ? 1 : exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
 }
 
-cv::Mat decode_image(std::span<const std::byte> bytes, const DecodeLimits& limits) {
-  const Decoded decoded = decode_any({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, limits);
-  cv::Mat image = on_byte_scale(decoded.rgb);
+cv::Mat prepare_image(const cv::Mat& rgb, const DecodeLimits& limits) {
+  cv::Mat image = on_byte_scale(rgb);
   const double shrink = static_cast<double>(limits.max_side) / std::max(image.rows, image.cols);
   if (shrink < 1) {
     const cv::Size size(std::max(1, cvRound(image.cols * shrink)), std::max(1, cvRound(image.rows * shrink)));
@@ -151,7 +150,12 @@ cv::Mat decode_image(std::span<const std::byte> bytes, const DecodeLimits& limit
     cv::resize(image, smaller, size, 0, 0, cv::INTER_AREA);
     image = smaller;
   }
-  return upright(image, decoded.orientation);
+  return image;
+}
+
+cv::Mat decode_image(std::span<const std::byte> bytes, const DecodeLimits& limits) {
+  const Decoded decoded = decode_any({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, limits);
+  return upright(prepare_image(decoded.rgb, limits), decoded.orientation);
 }
 
 }  // namespace imk::io

@@ -9,6 +9,13 @@ namespace imk {
 
 using Indices = std::vector<std::size_t>;
 
+// From `first` up to, and without, `last`.
+struct Range {
+  std::size_t first = 0, last = 0;
+
+  [[nodiscard]] std::size_t size() const { return last - first; }
+};
+
 // Rows of floats, end to end.
 struct Matrix {
   Matrix() = default;

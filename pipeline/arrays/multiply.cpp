@@ -1,5 +1,7 @@
 #include "pipeline/arrays/multiply.hpp"
 
+#include "pipeline/arrays/check.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "pipeline/arrays/multiply.cpp"
 #include <hwy/foreach_target.h>
@@ -24,19 +26,19 @@ void multiply_panel(const Product& p, const float* panel, std::size_t stride, st
   for (std::size_t row = first_row; row < std::min(p.rows, first_row + kBlockRows); row += kTileRows) {
     const std::size_t height = std::min(kTileRows, p.rows - row);
     const bool whole = height == kTileRows && width == kVectors * kLanes;
-    float* out = p.out + row * p.out_stride + column;
+    float* out = p.out.values + row * p.out.stride + column;
     float* target = whole ? out : edge;
-    const std::size_t target_stride = whole ? p.out_stride : kTileColumns;
+    const std::size_t target_stride = whole ? p.out.stride : kTileColumns;
     for (std::size_t r = 0; !whole && !fresh && r < height; ++r) {
-      std::copy_n(out + r * p.out_stride, width, &edge[r * kTileColumns]);
+      std::copy_n(out + r * p.out.stride, width, &edge[r * kTileColumns]);
     }
     Tile<kVectors> tile;
     IMK_FOR_TILE(r, v, kVectors) tile.at[r][v] = fresh ? splat(0) : load(target + r * target_stride + v * kLanes);
-    tile.add_products(tile_rows(row, p.rows, [&](std::size_t r) { return p.left + r * p.left_row_step; }),
-                      k * p.left_depth_step, p.left_depth_step, panel, stride, std::min(kPanelDepth, p.depth - k));
+    tile.add_products(tile_rows(row, p.rows, [&](std::size_t r) { return p.left.values + r * p.left.row_step; }),
+                      k * p.left.depth_step, p.left.depth_step, panel, stride, std::min(kPanelDepth, p.depth - k));
     IMK_FOR_TILE(r, v, kVectors) store(tile.at[r][v], target + r * target_stride + v * kLanes);
     for (std::size_t r = 0; !whole && r < height; ++r) {
-      std::copy_n(&edge[r * kTileColumns], width, out + r * p.out_stride);
+      std::copy_n(&edge[r * kTileColumns], width, out + r * p.out.stride);
     }
   }
 }
@@ -50,14 +52,14 @@ void multiply_tiles(const Product& p) {
     for (std::size_t k = 0; k == 0 || k < p.depth; k += kPanelDepth) {
       for (std::size_t column = 0; column < p.columns; column += kTileColumns) {
         const std::size_t width = std::min(kTileColumns, p.columns - column);
-        const float* panel = p.right + k * p.right_stride + column;
+        const float* panel = p.right.values + k * p.right.stride + column;
         // A copy keeps loads inside the array, and aligns them, and keeps long strides from crowding one cache set.
         const bool copied = width % kLanes != 0 || p.rows > 8 * kTileRows || (p.rows > 2 * kTileRows && p.depth > 64);
         for (std::size_t i = 0; copied && i < std::min(kPanelDepth, p.depth - k); ++i) {
-          std::copy_n(panel + i * p.right_stride, width, padded + i * kTileColumns);
+          std::copy_n(panel + i * p.right.stride, width, padded + i * kTileColumns);
         }
         with_vectors_for(width, [&](auto vectors) HWY_ATTR {
-          multiply_panel<vectors()>(p, copied ? padded : panel, copied ? kTileColumns : p.right_stride, row, column, k);
+          multiply_panel<vectors()>(p, copied ? padded : panel, copied ? kTileColumns : p.right.stride, row, column, k);
         });
       }
     }
@@ -73,14 +75,20 @@ namespace imk {
 HWY_EXPORT(multiply_tiles);
 
 void multiply(const Product& product) {
+  IMK_CHECK(product.columns <= product.right.stride && product.columns <= product.out.stride);
   const FlushDenormals flush;
   HWY_DYNAMIC_DISPATCH(multiply_tiles)(product);
 }
 
 void multiply(const Matrix& left, const Matrix& right, Matrix& out) {
+  IMK_CHECK(left.columns == right.rows);
   out.reshape(left.rows, right.columns);
-  multiply({left.rows, left.columns, right.columns, left.at(0), left.columns, 1, right.at(0), right.columns, out.at(0),
-            out.columns});
+  multiply({.rows = left.rows,
+            .depth = left.columns,
+            .columns = right.columns,
+            .left = as_stored(left.at(0), left.columns),
+            .right = {right.at(0), right.columns},
+            .out = {out.at(0), out.columns}});
 }
 
 }  // namespace imk

@@ -6,16 +6,33 @@
 
 namespace imk {
 
+// An array whose rows start `stride` floats apart.
+template <class Float>
+struct Strided {
+  Float* values = nullptr;
+  std::size_t stride = 0;
+};
+
+struct LeftFactor {
+  const float* values = nullptr;
+  std::size_t row_step = 0, depth_step = 0;
+};
+
+inline LeftFactor as_stored(const float* values, std::size_t stride) {
+  return {.values = values, .row_step = stride, .depth_step = 1};
+}
+
+inline LeftFactor transposed(const float* values, std::size_t stride) {
+  return {.values = values, .row_step = 1, .depth_step = stride};
+}
+
 // out (rows x columns) = left (rows x depth) * right (depth x columns). An entry is summed in order of depth, so its
 // value does not depend on which other rows and columns are computed with it.
 struct Product {
   std::size_t rows = 0, depth = 0, columns = 0;
-  const float* left = nullptr;
-  std::size_t left_row_step = 0, left_depth_step = 1;  // swap them to multiply by a transpose
-  const float* right = nullptr;
-  std::size_t right_stride = 0;
-  float* out = nullptr;
-  std::size_t out_stride = 0;
+  LeftFactor left;
+  Strided<const float> right;
+  Strided<float> out;
   bool accumulate = false;  // add to `out`
 };
 

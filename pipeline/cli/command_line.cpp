@@ -3,7 +3,8 @@
 #include "io/error.hpp"
 #include "pipeline/cli/commands.hpp"
 #include "pipeline/options/table.hpp"
-#include "pipeline/stages/versions.hpp"
+#include "pipeline/stages/fitting/solver.hpp"
+#include "pipeline/stages/outputs/versions.hpp"
 
 namespace imk {
 namespace {
@@ -50,8 +51,9 @@ void add_options(CLI::App& app, const Command& command, Invocation& invocation) 
     if (!command.takes(spec.name)) continue;
     const auto set = [&invocation, &spec](const std::string& value) { invocation.settings[spec.name] = value; };
     const auto set_flag = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
-    CLI::Option* option = spec.is_flag() ? app.add_flag_function("--" + spec.name, set_flag, spec.help)
-                                         : app.add_option_function<std::string>("--" + spec.name, set, spec.help);
+    const std::string help = spec.name == "solver" ? spec.help + " " + solver_names() : spec.help;
+    CLI::Option* option = spec.is_flag() ? app.add_flag_function("--" + spec.name, set_flag, help)
+                                         : app.add_option_function<std::string>("--" + spec.name, set, help);
     option->group(heading_of(spec.stage));
     if (!spec.is_flag()) option->type_name(spec.value_name)->default_str(spec.fallback)->take_last();
   }

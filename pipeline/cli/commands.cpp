@@ -1,5 +1,6 @@
 #include "pipeline/cli/commands.hpp"
 
+#include "io/error.hpp"
 #include "io/text.hpp"
 #include "pipeline/options/table.hpp"
 #include "pipeline/options/values.hpp"

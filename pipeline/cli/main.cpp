@@ -5,7 +5,7 @@
 #include "io/error.hpp"
 #include "pipeline/cli/commands.hpp"
 #include "pipeline/options/values.hpp"
-#include "pipeline/stages/runtime/job.hpp"
+#include "pipeline/runtime/job.hpp"
 
 namespace imk {
 namespace {

@@ -39,7 +39,12 @@ double collapse_fuzzifier(const Matrix& pool) {
     const float length = std::sqrt(squared_distance(pool.row(r), mean) * static_cast<float>(pool.rows));
     for (std::size_t k = 0; length > 0 && k < d; ++k) directions.at(r)[k] = (pool.at(r)[k] - mean[k]) / length;
   }
-  multiply({d, pool.rows, d, directions.at(0), 1, d, directions.at(0), d, scatter.at(0), d});
+  multiply({.rows = d,
+            .depth = pool.rows,
+            .columns = d,
+            .left = transposed(directions.at(0), d),
+            .right = {directions.at(0), d},
+            .out = {scatter.at(0), d}});
   std::iota(vector.values.begin(), vector.values.end(), 1.0F);
   float lambda = 0;
   for (int iteration = 0; iteration < kPowerIterations; ++iteration) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/arrays/simd.hpp"
 #include "pipeline/cluster/memberships.hpp"
@@ -42,9 +43,20 @@ void add_weighted_sums(const Matrix& local, std::size_t chunk, const Matrix& tab
       tail[0] = 1;
       tail[1] = squared_norm(local.row(first + r));
     }
-    multiply({rows, d + 2, p, points, d + 2, 1, table.at(0), p, weights, p});
+    multiply({.rows = rows,
+              .depth = d + 2,
+              .columns = p,
+              .left = as_stored(points, d + 2),
+              .right = {table.at(0), p},
+              .out = {weights, p}});
     distances_to_weights(weights, rows, p, fuzzifier);
-    multiply({d + 1, rows, p, points, 1, d + 2, weights, p, sums, p, first != start});
+    multiply({.rows = d + 1,
+              .depth = rows,
+              .columns = p,
+              .left = transposed(points, d + 2),
+              .right = {weights, p},
+              .out = {sums, p},
+              .accumulate = first != start});
   }
   total.add(0, {sums, (d + 1) * p});
 }
@@ -55,6 +67,7 @@ void fuzzy_c_means(const Matrix& local, FuzzyCMeansState& state, const FuzzyCMea
                    const Reduction& sum_over_ranks, const std::function<void()>& after_iteration) {
   Matrix& centers = state.centers;
   const std::size_t d = centers.columns;
+  IMK_CHECK(local.columns == d);
   while (state.movements.size() < options.max_iterations &&
          (state.movements.empty() || state.movements.back() > options.tolerance)) {
     const Matrix table = distance_table(centers);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <span>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "pipeline/features/normalization.hpp"
@@ -31,23 +31,16 @@ struct DescriptorSet {
   }
 };
 
+// One kind of descriptor. Each has its own normalization, centers and kernel.
 struct FeatureType {
-  std::string_view name;
+  std::string name;       // in shards and results
+  std::string extractor;  // the name that per-feature options go by
   std::size_t dimension = 0;
   Scaling scaling = Scaling::kWhole;
   std::size_t components = 0;  // kept by PCA
   float quantum = 0;           // if positive, a descriptor is stored as multiples of this, a byte each
-  // Adds from 1 to `max_points` descriptors. The image is RGB from 0 to 255, as bytes or floats.
-  void (*describe)(const cv::Mat& image, std::size_t max_points, DescriptorSet& out) = nullptr;
-
-  [[nodiscard]] constexpr bool imported() const { return describe == nullptr; }
+  std::size_t max_points = 0;  // descriptors an image; 0 if there is no bound
+  bool has_positions = true;
 };
-
-std::span<const FeatureType> feature_types();
-// Null for an unknown name.
-const FeatureType* find_feature_type(std::string_view name);
-
-// Descriptors that users bring. They have no position.
-constexpr FeatureType imported_feature_type(std::size_t dimension) { return {"imported", dimension}; }
 
 }  // namespace imk

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/arrays/multiply.hpp"
 
@@ -45,7 +46,12 @@ class Moments {
   [[nodiscard]] std::vector<double> covariance() const {
     return average(d_ * d_, [&](const Matrix& rows, ExactSums& total) {
       Matrix products(d_, d_);
-      multiply({d_, rows.rows, d_, rows.at(0), 1, d_, rows.at(0), d_, products.at(0), d_});
+      multiply({.rows = d_,
+                .depth = rows.rows,
+                .columns = d_,
+                .left = transposed(rows.at(0), d_),
+                .right = {rows.at(0), d_},
+                .out = {products.at(0), d_}});
       total.add(0, products.values);
     });
   }
@@ -118,6 +124,7 @@ Matrix principal_axes(const Moments& moments, std::size_t components) {
 
 void Normalization::apply(const Matrix& raw, Matrix& out) const {
   const std::size_t d = mean.size(), width = projection.columns;
+  IMK_CHECK(raw.columns == d + 2);
   out.reshape(raw.rows, dimension());
   if (projection.rows == 1) {
     for (std::size_t r = 0; r < raw.rows; ++r) {
@@ -125,8 +132,18 @@ void Normalization::apply(const Matrix& raw, Matrix& out) const {
     }
   } else {
     std::vector<float> shift(width);
-    multiply({1, d, width, mean.data(), d, 1, projection.at(0), width, shift.data(), width});
-    multiply({raw.rows, d, width, raw.at(0), raw.columns, 1, projection.at(0), width, out.at(0), out.columns});
+    multiply({.rows = 1,
+              .depth = d,
+              .columns = width,
+              .left = as_stored(mean.data(), d),
+              .right = {projection.at(0), width},
+              .out = {shift.data(), width}});
+    multiply({.rows = raw.rows,
+              .depth = d,
+              .columns = width,
+              .left = as_stored(raw.at(0), raw.columns),
+              .right = {projection.at(0), width},
+              .out = {out.at(0), out.columns}});
     for (std::size_t r = 0; r < raw.rows; ++r) {
       for (std::size_t k = 0; k < width; ++k) out.at(r)[k] -= shift[k];
     }

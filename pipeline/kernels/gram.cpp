@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/simd.hpp"
 
 namespace imk {
@@ -52,6 +53,7 @@ void add_between_neighbors(std::span<const Item> items, std::size_t dimension, s
 }  // namespace
 
 void write_item(const Matrix& vectors, std::span<float> item) {
+  IMK_CHECK(item.size() == item_size(vectors.rows, vectors.columns));
   float* out = item.data();
   for (std::size_t r = 0; r < vectors.rows; ++r) {
     out = std::copy_n(vectors.at(r), vectors.columns, out);
@@ -61,6 +63,8 @@ void write_item(const Matrix& vectors, std::span<float> item) {
 
 void add_gram_block(const Kernel& kernel, const GramBlock& block) {
   if (block.rows.empty() || block.columns.empty()) return;
+  IMK_CHECK(block.columns.size() <= block.row_stride && block.rows[0].size() % (block.dimension + 1) == 0);
+  IMK_CHECK(kernel.kind == KernelKind::kMatching || block.rows[0].size() == block.columns[0].size());
   const FlushDenormals flush;
   (kernel.kind == KernelKind::kIntermediate ? add_intermediate_block : add_matching_block)(kernel, block);
 }

@@ -3,6 +3,7 @@
 #include <bit>
 #include <limits>
 
+#include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/kernels/gram.hpp"
 
@@ -89,8 +90,12 @@ void nearest_rows(const Matrix& set, const Matrix& transposed, std::size_t cente
   write_item(set, {item, set.rows * width});
   for (std::size_t first = 0; first < centers; first += kTileColumns) {
     const std::size_t columns = std::min(kTileColumns, centers - first);
-    multiply({set.rows, width, round_up(columns, kLanes), item, width, 1, transposed.at(0) + first, transposed.columns,
-              scores, kTileColumns});
+    multiply({.rows = set.rows,
+              .depth = width,
+              .columns = round_up(columns, kLanes),
+              .left = as_stored(item, width),
+              .right = {transposed.at(0) + first, transposed.columns},
+              .out = {scores, kTileColumns}});
     for (std::size_t c = 0; c < columns; c += kLanes) {
       best_rows(scores + c, set.rows, k, std::min(kLanes, columns - c), out + (first + c) * k);
     }
@@ -137,6 +142,7 @@ Selector::Selector(const Matrix& centers, std::size_t neighbors)
 }
 
 void Selector::nearest(const Matrix& set, std::vector<std::uint32_t>& rows) const {
+  IMK_CHECK(centers_ == 0 || (set.rows > 0 && set.columns + 1 == transposed_.rows));
   const std::size_t k = std::min(neighbors_, set.rows);
   rows.resize(centers_ * k);
   HWY_DYNAMIC_DISPATCH(nearest_rows)(set, transposed_, centers_, k, rows.data());

@@ -7,7 +7,7 @@
 
 #include "io/csv.hpp"
 #include "io/error.hpp"
-#include "io/stored_file.hpp"
+#include "io/format.hpp"
 #include "io/text.hpp"
 #include "pipeline/options/presets.hpp"
 #include "pipeline/options/table.hpp"
@@ -100,7 +100,7 @@ Config read_config(const io::Path& file) { return parse_config(io::read_sheet_te
 std::string to_toml(const Config& config) {
   std::vector<std::string> paths;
   for (const auto& path : config.corpus) paths.push_back(toml_string(path));
-  std::string toml = fmt::format("format-version = {}\ncorpus = [{}]\nsweep = {}\n", io::kFormatVersion,
+  std::string toml = fmt::format("format-version = {}\ncorpus = [{}]\nsweep = {}\n", io::format_version_of("config"),
                                  io::join(paths, ", "), config.sweep);
   for (const OptionSpec& spec : option_table()) {
     const std::string& value = config.settings.at(spec.name);

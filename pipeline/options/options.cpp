@@ -5,6 +5,7 @@
 
 #include "io/error.hpp"
 #include "io/text.hpp"
+#include "pipeline/options/baseline.hpp"
 #include "pipeline/options/table.hpp"
 
 namespace imk {
@@ -13,22 +14,10 @@ namespace {
 constexpr std::array kSwept{"kernel", "centers-from", "centers", "neighbors"};
 
 void check_combination(const Options& options) {
-  const bool hard_margin = std::isinf(options.costs.back());
-  if (options.kernel.kind == KernelKind::kMatching) {
-    if (options.solver == SolverKind::kWorkingSet || options.solver == SolverKind::kNystrom) {
-      throw io::InputError(
-          "--solver {} needs a positive definite kernel, and the Matching kernel is indefinite; use "
-          "--solver gathered or --kernel im",
-          solver_name(options.solver));
-    }
-    if (hard_margin) {
-      throw io::InputError(
-          "--cost inf needs a positive definite kernel, and the Matching kernel is indefinite; give "
-          "a finite --cost or --kernel im");
-    }
-  }
-  if (hard_margin && options.solver == SolverKind::kNystrom) {
-    throw io::InputError("--solver nystrom has no hard margin; give a finite --cost or an exact solver");
+  if (options.kernel.kind == KernelKind::kMatching && std::isinf(options.costs.back())) {
+    throw io::InputError(
+        "--cost inf needs a positive definite kernel, and the Matching kernel is indefinite; give "
+        "a finite --cost or --kernel im");
   }
 }
 
@@ -37,15 +26,19 @@ void check_combination(const Options& options) {
 io::Key Options::key(Stage stage) const {
   io::Key key;
   for (const OptionSpec& spec : option_table()) {
-    // An option that a later release adds leaves stored results valid, as long as it keeps its default.
     const std::string& value = settings.at(spec.name);
-    if (spec.stage == stage && value != spec.fallback) key = key.with(spec.name, value);
+    if (spec.stage == stage && value != baseline_value(spec.name)) key = key.with(spec.name, value);
   }
-  return key;
+  return key.at_revision("stage", revision_of(stage));
 }
 
 io::Key Options::method_key() const {
   return key(Stage::kExtract).with(key(Stage::kCluster), key(Stage::kSelect), key(Stage::kTune), key(Stage::kSolve));
+}
+
+std::size_t center_set_count(const Options& options, std::size_t classes) {
+  const bool own = options.kernel.kind == KernelKind::kIntermediate && options.centers_from == CentersFrom::kOneVsRest;
+  return own ? classes : 1;
 }
 
 Options parse_options(const Settings& settings) {
@@ -84,7 +77,5 @@ std::vector<Options> expand_sweep(const Settings& settings) {
   for (const Settings& combination : combinations) all.push_back(parse_options(combination));
   return all;
 }
-
-std::string solver_name(SolverKind solver) { return kSolverNames.at(static_cast<std::size_t>(solver)); }
 
 }  // namespace imk

@@ -26,7 +26,6 @@ enum class Stage {
 };
 
 enum class CentersFrom { kPooled, kOneVsRest, kUniform };
-enum class SolverKind { kAuto, kGathered, kWorkingSet, kNystrom };
 
 // Written "256" or "256:dense-sift=512".
 template <class T>
@@ -60,18 +59,21 @@ struct Options {
   Kernel kernel;
   std::vector<double> sigmas, costs;  // ascending
   bool balance = false;
-  SolverKind solver = SolverKind::kAuto;
+  std::string solver;  // empty for auto. The table of solvers checks it.
   std::size_t landmarks = 0, tune_sample = 0;
 
   std::size_t threads = 0;
   double memory = 0, checkpoint_seconds = 0;
   bool no_model = false, no_report = false;
 
-  // A digest of the options of one stage.
+  // A digest of the options of one stage, and of the revision of its algorithm.
   [[nodiscard]] io::Key key(Stage stage) const;
   // Of every option that says how images are classified.
   [[nodiscard]] io::Key method_key() const;
 };
+
+// How many center sets a fit has: one, or one for each class.
+std::size_t center_set_count(const Options& options, std::size_t classes);
 
 // Throws InputError for a bad value or a combination that cannot work.
 Options parse_options(const Settings& settings);
@@ -79,7 +81,5 @@ Options parse_options(const Settings& settings);
 // One Options for each combination of the lists that a sweep takes. The Matching kernel, which has no centers, comes
 // once.
 std::vector<Options> expand_sweep(const Settings& settings);
-
-std::string solver_name(SolverKind solver);
 
 }  // namespace imk

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/text.hpp"
+#include "pipeline/features/extractor.hpp"
 #include "pipeline/options/presets.hpp"
 #include "pipeline/options/values.hpp"
 
@@ -43,6 +44,12 @@ Enum choice(Text text, const std::array<const char*, kCount>& names) {
   return static_cast<Enum>(parse_choice(text, names));
 }
 
+std::string extractor_names() {
+  std::vector<std::string> names;
+  for (const ExtractorKind& kind : extractor_kinds()) names.push_back(kind.name);
+  return io::join(names, ", ");
+}
+
 std::vector<OptionSpec> make_table() {
   using enum Stage;
   return {
@@ -67,8 +74,7 @@ std::vector<OptionSpec> make_table() {
        into(&Options::max_skipped, parse_share)},
       {"folds", "K", "4", kDataset, "folds, where the corpus gives no folds or split", into(&Options::folds, count(2))},
 
-      {"features", "LIST", "jets2", kExtract,
-       "jets, jets2, opponent-jets, sift, dense-sift, patches; a list sums kernels",
+      {"features", "LIST", "jets2", kExtract, extractor_names() + "; a list sums kernels",
        into(&Options::features, parse_features)},
       {"max-points", "N", "300", kExtract, "descriptors an image, at most (per feature)",
        into(&Options::max_points, count(1))},
@@ -125,8 +131,8 @@ std::vector<OptionSpec> make_table() {
       {"tune-sample", "N", "auto", kTune, "training images on which sigma and C are chosen, at most",
        into(&Options::tune_sample, count(4, "auto"))},
 
-      {"solver", "WORD", "auto", kSolve, "gathered, working-set (both exact), nystrom, or auto: the first that fits",
-       [](Options& o, Text text) { o.solver = choice<SolverKind>(text, kSolverNames); }},
+      {"solver", "WORD", "auto", kSolve,
+       "auto is the first that fits of these:", [](Options& o, Text text) { o.solver = text == "auto" ? "" : text; }},
       {"landmarks", "N", "auto", kSolve, "of the nystrom solver", into(&Options::landmarks, count(1, "auto"))},
 
       {"threads", "N", "auto", kJob, "threads a rank; auto is its share of the cores it may use",

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <array>
 #include <functional>
 
 #include "pipeline/options/options.hpp"
 
 namespace imk {
-
-inline constexpr std::array kSolverNames{"auto", "gathered", "working-set", "nystrom"};
 
 // An option is declared once, here. Its flag, config key, help text and staleness all follow.
 struct OptionSpec {

@@ -8,7 +8,7 @@
 #include <stdexcept>
 
 #include "io/text.hpp"
-#include "pipeline/features/feature_type.hpp"
+#include "pipeline/features/extractor.hpp"
 
 namespace imk {
 namespace {
@@ -75,7 +75,7 @@ std::size_t parse_choice(const std::string& text, std::span<const char* const> c
 
 std::vector<std::string> parse_features(const std::string& text) {
   std::vector<const char*> known;
-  for (const FeatureType& type : feature_types()) known.push_back(type.name.data());
+  for (const ExtractorKind& kind : extractor_kinds()) known.push_back(kind.name.c_str());
   std::vector<std::string> names;
   for (const auto& name : io::split(text, ',')) {
     parse_choice(name, known);

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "io/stored_file.hpp"
+#include "io/format.hpp"
 #include "io/text.hpp"
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/report/best_errors.hpp"
 #include "pipeline/report/html.hpp"
 #include "pipeline/report/run_figures.hpp"
+#include "pipeline/report/summary.hpp"
 #include "pipeline/report/sweep_figures.hpp"
 
 namespace imk {
@@ -145,14 +146,14 @@ void write_report(const io::RunDirectory& run) {
   const bool sweep = !details["sweep"].is_null();
   std::vector<std::string> names;
   for (const std::string path : details["corpus"]) names.push_back((io::Path(path) / "").parent_path().filename());
-  Html body = html(R"(<h1>{}</h1>
+  Html body =
+      html(R"(<h1>{}</h1>
 <p class="note">{} images in {} classes, {} skipped; {}; {} solver ({}).</p>
 <nav>{}<a href="#results">Results</a><a href="#images">Images</a><a href="#fitting">Fitting</a>
 <a href="#reproduce">Reproduce</a></nav>
 )",
-                   io::some_of(names, 3), results["images"], results["classes"].size(), results["skipped"],
-                   results["protocol"], results["solver"], results["exact"] ? "exact" : "approximate",
-                   html(sweep ? R"(<a href="#sweep">Sweep</a>)" : ""));
+           io::some_of(names, 3), results["images"], results["classes"].size(), results["skipped"], results["protocol"],
+           results["solver"], solution_kind(results), html(sweep ? R"(<a href="#sweep">Sweep</a>)" : ""));
   for (const io::Json& warning : details["warnings"]) body += html(R"(<p class="warning">{}</p>)", warning);
   if (sweep) body += sweep_section(run, details["sweep"]);
   body += results_section(run, results, details);
@@ -168,7 +169,7 @@ void write_report(const io::RunDirectory& run) {
 <title>imk: {}</title><style>{}</style></head>
 <body>{}</body></html>
 )",
-                         io::kFormatVersion, io::some_of(names, 3), Html{kStyle}, body);
+                         io::format_version_of("report"), io::some_of(names, 3), Html{kStyle}, body);
   io::write_text(run.report(), page.markup);
 }
 

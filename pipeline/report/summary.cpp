@@ -47,6 +47,11 @@ std::string sweep_lines(const io::RunDirectory& run) {
 
 }  // namespace
 
+std::string solution_kind(const io::Json& results) {
+  const std::string kind = results["exact"] ? "exact" : "approximate";
+  return results.value("converged", true) ? kind : kind + ", but stopped before it converged";
+}
+
 std::string stage_summary(const io::RunDirectory& run) {
   const io::Json timings = io::read_json(run.timings());
   std::vector<std::string> stages, files;
@@ -71,7 +76,7 @@ std::string run_summary(const io::RunDirectory& run) {
              "{:.0f} images ({:.0f} skipped) in {} classes, {}, {} solver ({})\n",
              number("accuracy"), number("majority_baseline"), number("balanced_accuracy"), number("macro_f1"),
              number("images"), number("skipped"), results["classes"].size(), results.value("protocol", ""),
-             results.value("solver", ""), results["exact"] ? "exact" : "approximate") +
+             results.value("solver", ""), solution_kind(results)) +
          class_lines(results) + "\n" + stage_summary(run);
 }
 

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "io/corpus/descriptor_sets.hpp"
+#include "io/error.hpp"
 #include "io/run_directory.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/runtime/journal.hpp"
 #include "pipeline/stages/data/entry_groups.hpp"
 #include "pipeline/stages/data/listing.hpp"
-#include "pipeline/stages/outputs/classifier.hpp"
+#include "pipeline/stages/outputs/prediction_rows.hpp"
 
 namespace imk {
 namespace {
@@ -26,9 +29,10 @@ void check_request(const PredictRequest& request, const Classifier& classifier, 
     throw io::InputError("-o {} is a folder; name a file, such as labels.csv", request.output.string());
   }
   const auto kind = [](std::size_t d) { return d == 0 ? "images" : fmt::format("descriptors of {} dimensions", d); };
-  if (const std::size_t given = imported_dimension_of(entries); given != classifier.imported_dimension()) {
+  const std::size_t trained = classifier.describer().imported_dimension();
+  if (const std::size_t given = imported_dimension_of(entries); given != trained) {
     throw io::InputError("{} was trained on {}, and {} holds {}; give it inputs of its own kind",
-                         request.model.string(), kind(classifier.imported_dimension()), request.inputs[0], kind(given));
+                         request.model.string(), kind(trained), request.inputs[0], kind(given));
   }
 }
 
@@ -48,7 +52,8 @@ void print_summary(const Tally& tally, const PredictRequest& request, double sec
 
 void predict(mpi::World& world, const Options& options, const PredictRequest& request) {
   Job job(world, options);
-  const Classifier classifier(request.model, request.top);
+  const Classifier classifier(read_model(request.model));
+  const PredictionRows table(classifier, request.top);
   io::Entries entries = list_inputs(job, request.inputs, options, false);
   const io::Path parts = request.output.string() + ".parts";
   std::optional<io::FolderLock> lock;
@@ -65,16 +70,16 @@ void predict(mpi::World& world, const Options& options, const PredictRequest& re
   std::vector<io::EntryReader> readers(thread_count());
   const auto result_of = [&](std::size_t chunk) {
     const io::Entries own = chunks[chunk];
-    io::Key key = classifier.key();
+    io::Key key = table.key();
     for (const io::Entry& entry : own) key = key.with(entry.path, entry.label, entry.split, entry.stamp);
-    return journal.remember(key, [&] { return classifier.classify(own, readers[thread_number()]); });
+    return journal.remember(key, [&] { return table.rows_of(own, readers[thread_number()]); });
   };
   run_tasks(job, equal_tasks("predicting", chunks.size()), result_of);
   journal.synchronize();
 
   if (world.is_root()) {
     io::PendingFile file(request.output);
-    file.append(classifier.header());
+    file.append(table.header());
     Tally total;
     for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk) {
       const auto [tally, rows] = result_of(chunk);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/stages/runtime/job.hpp"
+#include "pipeline/runtime/job.hpp"
 
 namespace imk {
 

@@ -1,18 +1,20 @@
 #include "pipeline/stages/run.hpp"
 
+#include "io/corpus/descriptor_sets.hpp"
+#include "io/error.hpp"
 #include "io/machine.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/report/report.hpp"
 #include "pipeline/report/summary.hpp"
+#include "pipeline/runtime/progress.hpp"
 #include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/data/index.hpp"
 #include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/outputs/details.hpp"
+#include "pipeline/stages/outputs/final_model.hpp"
 #include "pipeline/stages/outputs/image_list.hpp"
-#include "pipeline/stages/outputs/model.hpp"
 #include "pipeline/stages/planning/memory.hpp"
-#include "pipeline/stages/runtime/progress.hpp"
 #include "pipeline/stages/sweep.hpp"
 
 namespace imk {
@@ -21,6 +23,7 @@ namespace {
 std::vector<Options> settings_of(const Config& config, Goal goal) {
   auto settings = config.sweep ? expand_sweep(config.settings) : std::vector{parse_options(config.settings)};
   for (Options& options : settings) {
+    solvers_for(options);  // refuses a solver that cannot serve them
     if (goal == Goal::kTrain) options.no_model = false;
     if (goal == Goal::kReport) options.no_report = false;
   }
@@ -153,7 +156,8 @@ void Run::make_plan() {
     plan_ = settle_plan(job_, directory_, work, method_.with(workspace_->dataset.contents), solving);
     job_.note(fmt::format("solver: {}", describe_plan(work, plan_)));
   }
-  facts_.work = method_.with(plan_.solver, plan_.landmarks, settings_[0].no_model, settings_[0].no_report).hex();
+  const int solver = plan_.solver_name.empty() ? 0 : plan_.solver().traits.number;
+  facts_.work = method_.with(solver, plan_.landmarks, settings_[0].no_model, settings_[0].no_report).hex();
 }
 
 void Run::make_fits() {
@@ -192,17 +196,21 @@ void Run::prepare_fits() {
 void Run::evaluate(bool with_model) {
   for (std::size_t fold = 0; fold < folds_.size(); ++fold) {
     Fit& fit = folds_[fold];
+    fit.machines();
     fit.decisions();
     job_.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}", fold, folds_.size() - 1,
                           fit.tuning().sigma, fit.tuning().cost));
     write_progress(job_, "evaluating", static_cast<double>(fold + 1) / static_cast<double>(folds_.size()));
     if (!with_model || final_) fit.release(true);  // else the model reuses the support that is in memory
   }
-  if (job_.world.is_root()) write_results(folds_, held_out_results(folds_), plan_);
+  if (!job_.world.is_root()) return;
+  write_results(folds_, held_out_results(folds_));
+  job_.hooks.task_done("output", "results");
 }
 
 void Run::train() {
-  write_model(final_fit(), directory_.model());
+  write_final_model(final_fit(), directory_.model());
+  if (job_.world.is_root()) job_.hooks.task_done("output", "model");
   final_fit().release(true);
 }
 

@@ -6,6 +6,8 @@
 #include "io/csv.hpp"
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/model/feature_settings.hpp"
+#include "pipeline/runtime/stored_record.hpp"
 #include "pipeline/stages/fitting/fit.hpp"
 
 namespace imk {
@@ -18,7 +20,7 @@ struct Survey {
   std::vector<double> eigenvalues;          // the smallest, for each sigma; first fold only
 };
 
-void describe(Like<Survey> auto& record, const auto& member) {
+void describe(io::Like<Survey> auto& record, const auto& member) {
   member("tuning", record.tuning);
   member("errors", record.errors);
   member("selected_points", record.selected_points);
@@ -75,10 +77,10 @@ Survey survey_fold(Fit& fit, const Indices& test, bool with_eigenvalues) {
 }
 
 // The first four columns of sweep.csv. The Matching kernel has no centers.
-std::string setting_columns(const Options& options, std::string_view feature) {
+std::string setting_columns(const Options& options, const FeatureType& type) {
   if (options.kernel.kind == KernelKind::kMatching) return "matching,none,0,0";
-  return fmt::format("im,{},{},{}", options.settings.at("centers-from"), options.centers.of(feature),
-                     options.neighbors.of(feature));
+  const FeatureSettings chosen(options, type);
+  return fmt::format("im,{},{},{}", options.settings.at("centers-from"), chosen.centers, chosen.neighbors);
 }
 
 std::string csv_rows(const Workspace& workspace, const Options& options, const std::vector<Survey>& folds) {
@@ -91,7 +93,7 @@ std::string csv_rows(const Workspace& workspace, const Options& options, const s
   const auto place = [](const std::vector<double>& values, double value) {
     return static_cast<std::size_t>(std::find(values.begin(), values.end(), value) - values.begin());
   };
-  const std::string setting = setting_columns(options, workspace.store.describer().types()[0].name);
+  const std::string setting = setting_columns(options, workspace.store.describer().types()[0]);
   const std::size_t costs = options.costs.size();
   std::string rows;
   for (std::size_t point = 0; point < options.sigmas.size() * costs; ++point) {
@@ -124,7 +126,7 @@ SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& s
   std::vector<double> scores;
   bool sampled = false;
   for (const Options& options : settings) {
-    const std::string setting = setting_columns(options, workspace.store.describer().types()[0].name);
+    const std::string setting = setting_columns(options, workspace.store.describer().types()[0]);
     const std::string name = fmt::format("setting {} of {}", scores.size() + 1, settings.size());
     job.note(fmt::format("{} (kernel, centers from, centers, neighbors): {}", name, setting));
     std::vector<Survey> folds;

@@ -5,7 +5,7 @@
 #include "io/error.hpp"
 #include "io/image/encode.hpp"
 #include "io/tar.hpp"
-#include "pipeline/stages/runtime/tasks.hpp"
+#include "pipeline/runtime/tasks.hpp"
 #include "pipeline/synthetic/scenes.hpp"
 
 namespace imk {

@@ -19,6 +19,7 @@ class Lbfgs {
   [[nodiscard]] bool done() const { return small_steps_ >= kSmallSteps; }
   // The lowest point evaluated so far.
   [[nodiscard]] const std::vector<double>& best() const { return best_; }
+  static double bytes_for(double variables);
 
   static auto fields(auto& self) {
     return std::tie(self.trial_, self.best_, self.gradient_, self.direction_, self.moves_, self.changes_, self.value_,

@@ -76,7 +76,12 @@ void add_chunk(const NystromProblem& problem, const Indices& classes, const Matr
   const std::size_t end = std::min(problem.local.rows, (chunk + 1) * kChunkRows);
   for (std::size_t first = chunk * kChunkRows; first < end; first += kStripRows) {
     const std::size_t rows = std::min(kStripRows, end - first);
-    multiply({rows, m, width, problem.local.at(first), m, 1, coefficients.at(0), width, errors.at(0), width});
+    multiply({.rows = rows,
+              .depth = m,
+              .columns = width,
+              .left = as_stored(problem.local.at(first), m),
+              .right = {coefficients.at(0), width},
+              .out = {errors.at(0), width}});
     for (std::size_t r = 0; r < rows; ++r) {
       for (std::size_t c = 0; c < classes.size(); ++c) {
         const double sign = static_cast<std::size_t>(problem.labels[first + r]) == classes[c] ? 1 : -1;
@@ -85,7 +90,13 @@ void add_chunk(const NystromProblem& problem, const Indices& classes, const Matr
         losses[c] += slack * slack / 2;
       }
     }
-    multiply({classes.size(), rows, m, errors.at(0), 1, width, problem.local.at(first), m, gradients.at(0), m, true});
+    multiply({.rows = classes.size(),
+              .depth = rows,
+              .columns = m,
+              .left = transposed(errors.at(0), width),
+              .right = {problem.local.at(first), m},
+              .out = {gradients.at(0), m},
+              .accumulate = true});
   }
   for (std::size_t c = 0; c < classes.size(); ++c) {
     total.add(c * (m + 2), gradients.row(c));
@@ -137,7 +148,16 @@ NystromSolution solve_nystrom(const NystromProblem& problem, NystromState& state
   NystromSolution solution{Matrix(problem.classes, m), {}};
   std::copy_n(exact.data(), exact.size(), solution.coefficients.at(0));
   for (Index c = 0; c < exact.cols(); ++c) solution.biases.push_back(static_cast<float>(exact.col(c).sum()));
+  solution.converged =
+      std::all_of(state.searches.begin(), state.searches.end(), [](const Lbfgs& search) { return search.done(); });
   return solution;
+}
+
+double nystrom_bytes(double landmarks, double classes) {
+  constexpr double kFactorEntryBytes = 2 * sizeof(double), kWorkSpaceEntryBytes = 1;  // of the preconditioner
+  constexpr double kStateCopies = 3;  // the searches themselves, and two packed ones while a checkpoint is replaced
+  const double matrices = (sizeof(float) + kFactorEntryBytes + kWorkSpaceEntryBytes) * landmarks * landmarks;
+  return matrices + kStateCopies * classes * Lbfgs::bytes_for(landmarks);
 }
 
 }  // namespace imk

@@ -29,6 +29,7 @@ struct NystromState {
 struct NystromSolution {
   Matrix coefficients;  // classes x landmarks
   std::vector<float> biases;
+  bool converged = true;  // false if a class was still improving at the last step
 };
 
 constexpr std::size_t kNystromSteps = 300;  // at most
@@ -37,5 +38,8 @@ constexpr std::size_t kNystromSteps = 300;  // at most
 // classes share each pass over the rows and its one call of `sum_over_ranks`; `after_step` may store the state.
 NystromSolution solve_nystrom(const NystromProblem& problem, NystromState& state, const Reduction& sum_over_ranks,
                               const std::function<void()>& after_step = nullptr);
+
+// Bytes that it takes on each rank, beside the rank's kernel rows.
+double nystrom_bytes(double landmarks, double classes);
 
 }  // namespace imk

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <memory>
 #include <mutex>
 
@@ -16,6 +17,13 @@ static_assert(sizeof(svm_node) == 2 * sizeof(double) && offsetof(svm_node, value
 constexpr double kMegabyte = 1 << 20;
 // A hard margin is a soft one whose cost no coefficient reaches. These costs are tried, over the mean of the diagonal.
 constexpr std::array kHardMarginCosts{1e2, 1e4, 1e6};
+
+// libsvm tells how many iterations it took only in its log.
+thread_local std::size_t last_iterations = 0;
+void read_log(const char* line) { std::sscanf(line, " optimization finished, #iter = %zu", &last_iterations); }
+
+// As libsvm sets it.
+std::size_t iteration_limit(std::size_t rows) { return std::max<std::size_t>(10'000'000, 100 * rows); }
 
 struct ModelDeleter {
   void operator()(svm_model* model) const { svm_free_and_destroy_model(&model); }
@@ -40,7 +48,7 @@ class Problem {
       Svm svm = solve_soft(relative / std::max(mean_diagonal_, 1e-12));
       if (!bounded_) return svm;
     }
-    return {.separable = false};
+    return {.outcome = Outcome::kInseparable};
   }
 
   // Whether a coefficient of the last solution reached its cost. If none did, a larger cost gives the same solution.
@@ -60,7 +68,8 @@ class Problem {
     parameter.C = cost;
     parameter.shrinking = 1;
     const std::unique_ptr<svm_model, ModelDeleter> model(svm_train(&problem, &parameter));
-    Svm svm{.bias = -model->rho[0]};
+    const bool capped = last_iterations >= iteration_limit(rows_.size());
+    Svm svm{.bias = -model->rho[0], .outcome = capped ? Outcome::kCapped : Outcome::kConverged};
     bounded_ = false;
     for (int i = 0; i < model->l; ++i) {
       svm.support.push_back(members_[static_cast<std::size_t>(model->sv_indices[i] - 1)]);
@@ -112,8 +121,8 @@ double Svm::decision(const PrecomputedGram& gram, std::size_t row) const {
 
 std::vector<Svm> train_one_against_rest(const PrecomputedGram& gram, const Indices& members,
                                         const std::vector<int>& labels, int label, std::span<const double> costs) {
-  static std::once_flag silenced;
-  std::call_once(silenced, [] { svm_set_print_string_function([](const char*) {}); });
+  static std::once_flag redirected;
+  std::call_once(redirected, svm_set_print_string_function, read_log);
   Problem problem(gram, members, labels, label);
   std::vector<Svm> svms;
   for (const double cost : costs) svms.push_back(svms.empty() || problem.bounded() ? problem.solve(cost) : svms.back());

@@ -37,15 +37,23 @@ class PrecomputedGram {
 // The decision value of a class that had no training image.
 constexpr double kAbsentClass = -1e9;
 
+// Checkpoints store these numbers.
+enum class Outcome : std::uint8_t {
+  kInseparable = 0,  // a hard margin was asked for, and there is none
+  kConverged = 1,
+  kCapped = 2,  // libsvm stopped at its limit of iterations, short of the optimum
+};
+
 // decision(x) = bias + sum of coefficients[i] * K(support[i], x)
 struct Svm {
   Indices support;  // rows of the Gram matrix
   std::vector<double> coefficients;
   double bias = 0;
-  bool separable = true;  // false if a hard margin was asked for and there is none
+  Outcome outcome = Outcome::kConverged;
 
+  [[nodiscard]] bool separable() const { return outcome != Outcome::kInseparable; }
   [[nodiscard]] double decision(const PrecomputedGram& gram, std::size_t row) const;
-  static auto fields(auto& self) { return std::tie(self.support, self.coefficients, self.bias, self.separable); }
+  static auto fields(auto& self) { return std::tie(self.support, self.coefficients, self.bias, self.outcome); }
 };
 
 // The C-SVC of class `label` against the rest, on the rows `members`, for each of the ascending `costs`. An infinite

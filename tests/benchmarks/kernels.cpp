@@ -65,7 +65,7 @@ void gram(benchmark::State& state, KernelKind kind) {
     items.emplace_back(storage.row(i));
   }
   const std::vector<double> sigmas{1, 2, 4, 0.5, 0.25};
-  const auto part = [&](mpi::Range range) { return std::span(items).subspan(range.first, range.size()); };
+  const auto part = [&](Range range) { return std::span(items).subspan(range.first, range.size()); };
   while (state.KeepRunning()) {
     for (const GramTile& tile : lower_tiles(items.size(), kind)) {
       std::vector<float> out(size(3) * tile.area());

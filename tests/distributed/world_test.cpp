@@ -45,7 +45,9 @@ TEST(World, CollectivesGiveTheSameWhenMessagesAreSplit) {
 
     mpi::SharedArray<int> array(*world, 7 * size);
     std::iota(&array.values()[7 * rank], &array.values()[7 * rank] + 7, static_cast<int>(7 * rank));
-    array.merge({0, 7 * size});
+    Indices starts{0};
+    for (std::size_t node = 0; node < world->nodes(); ++node) starts.push_back(7 * (world->ranks_of(node).back() + 1));
+    array.merge(starts);
     EXPECT_EQ(std::vector(array.values().begin(), array.values().end()), counted(0, 7 * size));
   }
 }
@@ -87,7 +89,7 @@ TEST(World, ANodesCounterGivesEachNumberOnce) {
     counter.reset();
     Indices mine;
     for (std::size_t turn = counter.take(); turn < 100000; turn = counter.take()) mine.push_back(turn);
-    Indices all = world->all_gather(mine);
+    Indices all = world->send(mine, world->ranks_of(world->node()));
     std::sort(all.begin(), all.end());
     EXPECT_EQ(all, first_indices(100000));
   }

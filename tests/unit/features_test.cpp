@@ -3,7 +3,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "pipeline/features/color_harris.hpp"
-#include "pipeline/features/feature_type.hpp"
+#include "pipeline/features/extractor.hpp"
 #include "pipeline/synthetic/scenes.hpp"
 #include "tests/unit/support.hpp"
 
@@ -12,9 +12,11 @@ namespace {
 
 cv::Mat scene() { return SyntheticObject(0, {157, 103}, 5).picture(0); }
 
+FeatureType type_named(std::string_view name) { return extractor_kind(name).make({})->types()[0]; }
+
 DescriptorSet described(std::string_view type, const cv::Mat& image, std::size_t max_points) {
   DescriptorSet set;
-  find_feature_type(type)->describe(image, max_points, set);
+  extractor_kind(type).make({.max_points = max_points})->describe(image, {&set, 1});
   return set;
 }
 
@@ -61,7 +63,7 @@ TEST(Jets, StayTheSameWhenTheImageIsTurned) {
   cv::rotate(scene(), turned, cv::ROTATE_90_CLOCKWISE);
   for (const char* type : {"jets", "jets2"}) {
     const DescriptorSet before = described(type, scene(), 50), after = described(type, turned, 50);
-    ASSERT_EQ(before.values.size(), 50 * find_feature_type(type)->dimension);
+    ASSERT_EQ(before.values.size(), 50 * type_named(type).dimension);
     ASSERT_EQ(after.values.size(), before.values.size());
     for (std::size_t i = 0; i < before.values.size(); ++i) ASSERT_NEAR(before.values[i], after.values[i], 1e-4);
     for (std::size_t i = 0; i < before.positions.size(); i += 2) {
@@ -89,7 +91,8 @@ TEST(Features, GiveFromOneToTheMostFiniteDescriptorsForAnyImage) {
     cv::resize(scene(), images.emplace_back(), size);
   }
   scene().convertTo(images.emplace_back(), CV_32F);
-  for (const FeatureType& type : feature_types()) {
+  for (const ExtractorKind& kind : extractor_kinds()) {
+    const FeatureType type = type_named(kind.name);
     for (const cv::Mat& image : images) {
       for (const std::size_t most : {1, 7, 300}) {
         const DescriptorSet set = described(type.name, image, most);

@@ -42,11 +42,25 @@ TEST(Svm, TheHardMarginOfPointsOnALine) {
   const Stored stored(matrix_of(3, {1, 3, 4, 3, 9, 12, 4, 12, 16}));  // x = 1, 3 and 4 under the linear kernel
   for (const int label : {0, 1}) {
     const Svm svm = stored.train({0, 1, 2}, {0, 1, 1}, label, HUGE_VAL);
-    ASSERT_TRUE(svm.separable);
+    ASSERT_TRUE(svm.separable());
     EXPECT_NEAR(svm.decision(stored.gram, 2), label == 1 ? 2 : -2, 1e-3);  // f(x) = x - 2
   }
-  EXPECT_FALSE(stored.train({0, 1, 2}, {0, 1, 0}, 1, HUGE_VAL).separable);
+  EXPECT_FALSE(stored.train({0, 1, 2}, {0, 1, 0}, 1, HUGE_VAL).separable());
   EXPECT_EQ(stored.train({0, 1, 2}, {0, 1, 1}, 2, 1).decision(stored.gram, 0), kAbsentClass);
+}
+
+TEST(Svm, SaysWhenItStopsAtTheLimitOfIterations) {
+  Random random(4);
+  const Matrix points = random_matrix(30, 2, random);
+  Matrix linear(points.rows, points.rows);
+  for (std::size_t i = 0; i < linear.values.size(); ++i) {
+    const auto a = points.row(i / points.rows), b = points.row(i % points.rows);
+    linear.values[i] = std::round(64 * a[0]) * std::round(64 * b[0]) + std::round(64 * a[1]) * std::round(64 * b[1]);
+  }
+  const Stored stored(linear);
+  const auto labels = ring_labels(points, random);  // which no line separates
+  EXPECT_EQ(stored.train(first_indices(points.rows), labels, 1, 1e9).outcome, Outcome::kCapped);
+  EXPECT_EQ(stored.train(first_indices(points.rows), labels, 1, 1e-3).outcome, Outcome::kConverged);
 }
 
 TEST(Svm, ActiveSetsReachTheFullSolutionWithFewRows) {

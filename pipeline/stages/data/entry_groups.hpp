@@ -4,7 +4,7 @@
 
 #include "io/corpus/entry.hpp"
 #include "mpi/shared_array.hpp"
-#include "pipeline/stages/runtime/tasks.hpp"
+#include "pipeline/runtime/tasks.hpp"
 
 namespace imk {
 

@@ -7,8 +7,8 @@
 #include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/runtime/progress.hpp"
 #include "pipeline/stages/data/entry_groups.hpp"
-#include "pipeline/stages/runtime/progress.hpp"
 
 namespace imk {
 namespace {
@@ -43,7 +43,7 @@ std::vector<Indices> plan_shards(const io::Entries& entries, const Dataset& data
 class Extraction {
  public:
   Extraction(Job& job, const EntryGroups& shards, const FeatureStore& store)
-      : shards_(shards), store_(store), queue_(job, tasks_of_node(job, shards.tasks("extracting"))) {}
+      : job_(job), shards_(shards), store_(store), queue_(job, tasks_of_node(job, shards.tasks("extracting"))) {}
 
   // False once the node has no image left.
   bool extract_next() {
@@ -105,11 +105,13 @@ class Extraction {
       append_image(shard, finished.entries[slot].content, finished.descriptions[slot]);
     }
     const ShardSummary summary = store_.write(shard);
+    job_.hooks.task_done("shard", summary.name);
     const std::lock_guard lock(mutex_);
     io::append(summaries, summary);
     spare_.push_back(std::move(finished.descriptions));
   }
 
+  const Job& job_;
   const EntryGroups& shards_;
   const FeatureStore& store_;
   TaskQueue queue_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "io/error.hpp"
-#include "pipeline/stages/runtime/tasks.hpp"
+#include "pipeline/runtime/tasks.hpp"
 
 namespace imk {
 

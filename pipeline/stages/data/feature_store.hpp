@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
-#include "pipeline/stages/data/describer.hpp"
-#include "pipeline/stages/runtime/job.hpp"
+#include "pipeline/model/describer.hpp"
+#include "pipeline/runtime/job.hpp"
 
 namespace imk {
 

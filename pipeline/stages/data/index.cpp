@@ -5,8 +5,8 @@
 #include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
 #include "io/index_file.hpp"
+#include "pipeline/runtime/journal.hpp"
 #include "pipeline/stages/data/entry_groups.hpp"
-#include "pipeline/stages/runtime/journal.hpp"
 
 namespace imk {
 namespace {

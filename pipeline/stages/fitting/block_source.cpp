@@ -19,6 +19,10 @@ std::size_t stream_batch_size(std::size_t images) {
   return std::clamp<std::size_t>(divide_up(images, kLeastBatches), 1, size);
 }
 
+double largest_stream_batch(const Workload& work) {
+  return static_cast<double>(stream_batch_size(whole(work.images))) + work.images_per_shard();
+}
+
 BlockSource::BlockSource(const Workspace& workspace, Encoder encoder, io::Key key, Journal& journal)
     : workspace_(workspace), encoder_(std::move(encoder)), key_(key), journal_(journal) {}
 

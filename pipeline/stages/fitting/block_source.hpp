@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "pipeline/runtime/journal.hpp"
 #include "pipeline/stages/fitting/gathered_gram.hpp"
 #include "pipeline/stages/fitting/shared_items.hpp"
-#include "pipeline/stages/runtime/journal.hpp"
 
 namespace imk {
 
@@ -48,5 +48,7 @@ class BlockSource {
 
 // The least size of a batch when this many images are streamed. It does not depend on the job, so checkpoints suit any.
 std::size_t stream_batch_size(std::size_t images);
+// The most images in such a batch, which ends where a shard does.
+double largest_stream_batch(const Workload& work);
 
 }  // namespace imk

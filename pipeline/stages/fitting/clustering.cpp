@@ -1,9 +1,13 @@
 #include "pipeline/stages/fitting/clustering.hpp"
 
+#include <fmt/format.h>
+
+#include "mpi/partition.hpp"
 #include "pipeline/cluster/fuzzifier.hpp"
 #include "pipeline/cluster/fuzzy_c_means.hpp"
 #include "pipeline/cluster/seeding.hpp"
-#include "pipeline/stages/runtime/progress.hpp"
+#include "pipeline/model/feature_settings.hpp"
+#include "pipeline/runtime/progress.hpp"
 
 namespace imk {
 namespace {
@@ -14,17 +18,6 @@ constexpr int kRetreats = 3;                   // of an automatic fuzzifier, the
 
 }  // namespace
 
-std::size_t center_set_count(const Options& options, std::size_t classes) {
-  const bool own = options.kernel.kind == KernelKind::kIntermediate && options.centers_from == CentersFrom::kOneVsRest;
-  return own ? classes : 1;
-}
-
-NormalizationOptions::NormalizationOptions(const Options& options, const FeatureType& type)
-    : components(type.dimension), position_weight(type.imported() ? 0 : options.position_weight.of(type.name)) {
-  const std::size_t asked = options.components.of(type.name);
-  if (type.scaling == Scaling::kPca) components = std::min(components, asked > 0 ? asked : type.components);
-}
-
 Clustering::Clustering(const Workspace& workspace, const Options& options, const Indices& train, Journal& journal)
     : workspace_(workspace),
       options_(options),
@@ -33,7 +26,7 @@ Clustering::Clustering(const Workspace& workspace, const Options& options, const
       types_(workspace.store.describer().types()) {
   auto raw = sample_descriptors(workspace, train, options.cluster_sample, options.seed);
   for (std::size_t f = 0; f < types_.size(); ++f) {
-    const NormalizationOptions kept(options, types_[f]);
+    const FeatureSettings kept(options, types_[f]);
     blank_.push_back({fit_normalization(raw[f].local, types_[f].scaling, kept.components, kept.position_weight,
                                         workspace.job.reduction())});
   }
@@ -69,7 +62,8 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
       own = normalized(sample_descriptors(workspace_, sides[side], options_.cluster_sample, options_.seed));
     }
     for (std::size_t f = 0; f < types_.size(); ++f) {
-      const std::size_t count = mpi::even_share(options_.centers.of(types_[f].name), side, sides.size()).size();
+      const std::size_t count =
+          mpi::even_share(FeatureSettings(options_, types_[f]).centers, side, sides.size()).size();
       if (count > 0) add_clusters((own.empty() ? pooled_ : own)[f], f, count, key.with(side, f), fitted[f]);
     }
   }
@@ -93,7 +87,7 @@ void Clustering::add_uniform_centers(CenterSet& set) {
     workspace_.job.world.max(extremes);
     for (std::size_t k = 0; k < d; ++k) extremes[k] = -extremes[k];
     set[f].centers = uniform_centers(std::span(extremes).first(d), std::span(extremes).last(d),
-                                     options_.centers.of(types_[f].name), options_.seed);
+                                     FeatureSettings(options_, types_[f]).centers, options_.seed);
   }
 }
 
@@ -102,7 +96,7 @@ void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, std::
   Job& job = workspace_.job;
   const Matrix pool = gather_some(job.world, rows, std::max(kLeastSeedPool, kSeedPoolPerCenter * count));
   const Matrix seeds = seed_centers(pool, count, options_.seed);
-  const double bound = collapse_fuzzifier(pool), given = options_.fuzzifier.of(types_[feature].name);
+  const double bound = collapse_fuzzifier(pool), given = FeatureSettings(options_, types_[feature]).fuzzifier;
   FuzzyCMeansOptions settings{given > 0 ? given : safe_fuzzifier(bound), options_.cluster_iterations};
   FuzzyCMeansState state;
   std::size_t merged = 0;
@@ -132,6 +126,15 @@ void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, std::
   to.centers.reshape(to.centers.rows + count, pool.columns);
   to.fuzzifier = settings.fuzzifier;
   to.movements = state.movements;
+}
+
+double clustering_memory(const Workload& work) {
+  constexpr double kRawCopies = 1.5;  // the sample, and the part of it that is on its way to another rank
+  double floats = 0;
+  for (const auto& feature : work.features) {
+    floats += work.cluster_sample(feature) * (kRawCopies * (feature.raw_dimension + 2) + feature.dimension);
+  }
+  return kFloatBytes * floats / work.nodes;
 }
 
 }  // namespace imk

@@ -1,23 +1,11 @@
 #pragma once
 
-#include "pipeline/stages/fitting/encoder.hpp"
+#include "pipeline/model/encoder.hpp"
+#include "pipeline/runtime/journal.hpp"
+#include "pipeline/stages/data/workload.hpp"
 #include "pipeline/stages/fitting/sampling.hpp"
-#include "pipeline/stages/runtime/journal.hpp"
 
 namespace imk {
-
-// How many center sets a fit has: one, or one for each class.
-std::size_t center_set_count(const Options& options, std::size_t classes);
-
-// What the options make of one feature type before it is clustered.
-struct NormalizationOptions {
-  NormalizationOptions(const Options& options, const FeatureType& type);
-
-  [[nodiscard]] std::size_t dimension() const { return components + (position_weight > 0 ? 2 : 0); }
-
-  std::size_t components;
-  double position_weight;
-};
 
 // The cluster stage of one fit: normalization and centers from its training images. All methods are collective.
 class Clustering {
@@ -41,5 +29,8 @@ class Clustering {
   std::vector<SpreadRows> pooled_;
   bool warned_ = false;
 };
+
+// Bytes that it takes on a node.
+double clustering_memory(const Workload& work);
 
 }  // namespace imk

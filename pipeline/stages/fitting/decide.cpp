@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "mpi/partition.hpp"
 #include "pipeline/arrays/parallel.hpp"
-#include "pipeline/stages/runtime/tasks.hpp"
+#include "pipeline/runtime/tasks.hpp"
 
 namespace imk {
 namespace {
@@ -39,7 +40,7 @@ void decide_in_pieces(BlockSource& source, const Indices& images, const KernelTe
   for (std::size_t node = 0; node < job.world.nodes(); ++node) {
     if (node == job.world.node()) first_own = tasks.costs.size();
     for (const Indices& group : groups_of(items.part_of(node), kPieceImages)) {
-      for (const mpi::Range& run : runs) tasks.costs.push_back(static_cast<double>(group.size() * run.size()));
+      for (const Range& run : runs) tasks.costs.push_back(static_cast<double>(group.size() * run.size()));
     }
     tasks.nodes.resize(tasks.costs.size(), node);
   }

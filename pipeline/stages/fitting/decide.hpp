@@ -1,7 +1,7 @@
 #pragma once
 
+#include "pipeline/model/machines.hpp"
 #include "pipeline/stages/fitting/block_source.hpp"
-#include "pipeline/stages/fitting/machines.hpp"
 
 namespace imk {
 

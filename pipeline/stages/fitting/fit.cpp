@@ -1,5 +1,9 @@
 #include "pipeline/stages/fitting/fit.hpp"
 
+#include <algorithm>
+
+#include "pipeline/options/baseline.hpp"
+#include "pipeline/runtime/stored_record.hpp"
 #include "pipeline/stages/fitting/decide.hpp"
 
 namespace imk {
@@ -9,10 +13,10 @@ constexpr std::size_t kSampledPerClass = 6;  // at least: two for each inner fol
 
 }  // namespace
 
-Fit::Fit(const Workspace& workspace, Options options, const Plan& plan, Partition partition, std::string name)
+Fit::Fit(const Workspace& workspace, Options options, Plan plan, Partition partition, std::string name)
     : workspace_(workspace),
       options_(std::move(options)),
-      plan_(plan),
+      plan_(std::move(plan)),
       partition_(std::move(partition)),
       name_(std::move(name)),
       key_(workspace.store.describer().key().with(options_.key(Stage::kCluster), workspace.contents(partition_.train))),
@@ -42,17 +46,16 @@ SvmProblem Fit::problem(std::size_t set) {
   const Tuning& tuned = tuning();
   SvmProblem problem{.dataset = workspace_.dataset,
                      .train = partition_.train,
+                     .plan = plan_,
                      .classes = classes_of(set),
                      .terms = tuned.terms(set),
                      .layers = tuned.terms(set),
                      .mix = only_layer(),
                      .cost = tuned.cost,
-                     .landmarks = plan_.landmarks,
-                     .seed = options_.seed,
-                     .spare_memory = plan_.spare_memory};
+                     .seed = options_.seed};
   // Where tuning saw every training image, it has computed the solver's matrix already. A job that resumes after it
   // asks for the same layers, since a sigma's last digits depend on its place in the ladder.
-  if (plan_.solver == SolverKind::kGathered && sets_ == 1 && tuned.images == partition_.train.size()) {
+  if (plan_.solver().traits.whole_gram && sets_ == 1 && tuned.images == partition_.train.size()) {
     const Grid grid(options_, workspace_.store.feature_count());
     const auto sigma = std::find(grid.sigmas.begin(), grid.sigmas.end(), tuned.sigma) - grid.sigmas.begin();
     problem.layers = grid.layers(tuned.distances[set]);
@@ -62,8 +65,9 @@ SvmProblem Fit::problem(std::size_t set) {
 }
 
 io::Key Fit::solution_key() {
-  io::Key key =
-      labelled_key().with(tuning().cost, plan_.solver, plan_.solver == SolverKind::kNystrom ? plan_.landmarks : 0);
+  const Solver& solver = plan_.solver();
+  io::Key key = solver.revised(labelled_key().with(tuning().cost, solver.traits.number, plan_.landmarks));
+  key = key.at_revision("stage", revision_of(Stage::kSolve));
   for (std::size_t set = 0; set < sets_; ++set) {
     key = key.with(key_of(tuning().terms(set)), key_of(problem(set).layers));
   }
@@ -138,7 +142,7 @@ const Tuning& Fit::tuning() {
 void Fit::store_blocks() {
   const bool solved =
       workspace_.job.world.any(std::filesystem::exists(record_path(workspace_.run.fits(), "svms", solution_key())));
-  if (solved || plan_.solver != SolverKind::kGathered) return;
+  if (solved || !plan_.solver().traits.whole_gram) return;
   for (std::size_t set = 0; set < sets_; ++set) {
     const KernelTerms layers = problem(set).layers;
     source(set).gram(partition_.train, layers);
@@ -152,11 +156,20 @@ const std::vector<Machines>& Fit::machines() {
     std::vector<Machines> solved;
     for (std::size_t set = 0; set < sets_; ++set) {
       const SvmProblem own = problem(set);  // tunes, which may change the source
-      solved.push_back(solver_for(plan_.solver)(source(set), own));
+      solved.push_back(plan_.solver().solve(source(set), own));
     }
     return solved;
   });
+  if (!converged()) {
+    workspace_.job.warn(fmt::format(
+        "{}: the {} solver stopped at its limit of steps before it converged, which may cost accuracy; lower --cost",
+        name_, plan_.solver_name));
+  }
   return machines_;
+}
+
+bool Fit::converged() {
+  return std::all_of(machines().begin(), machines().end(), [](const Machines& own) { return own.converged; });
 }
 
 const Matrix& Fit::decisions() {

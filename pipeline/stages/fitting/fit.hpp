@@ -1,9 +1,8 @@
 #pragma once
 
 #include "pipeline/stages/fitting/clustering.hpp"
-#include "pipeline/stages/fitting/solvers.hpp"
+#include "pipeline/stages/fitting/solver.hpp"
 #include "pipeline/stages/fitting/tuning.hpp"
-#include "pipeline/stages/planning/plan.hpp"
 
 namespace imk {
 
@@ -11,7 +10,7 @@ namespace imk {
 // It loads its result if one is stored under the key of all that it depends on, and otherwise runs the steps it needs.
 class Fit {
  public:
-  Fit(const Workspace& workspace, Options options, const Plan& plan, Partition partition, std::string name);
+  Fit(const Workspace& workspace, Options options, Plan plan, Partition partition, std::string name);
 
   const std::vector<CenterSet>& centers();
   const Tuning& tuning();
@@ -19,6 +18,8 @@ class Fit {
   void store_blocks();
   // One for each center set.
   const std::vector<Machines>& machines();
+  // False if the solver stopped at a cap for one of them.
+  bool converged();
   // Test images x classes.
   const Matrix& decisions();
 
@@ -27,6 +28,7 @@ class Fit {
 
   [[nodiscard]] const Workspace& workspace() const { return workspace_; }
   [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const Partition& partition() const { return partition_; }
   [[nodiscard]] Indices classes_of(std::size_t set) const;
   // Valid until a call for another set.

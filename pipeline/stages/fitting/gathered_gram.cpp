@@ -110,4 +110,18 @@ Matrix GatheredGram::matrix(const LayerMix& mix) {
   return gram;
 }
 
+double tile_bytes(double images) {
+  constexpr double kCoveredShare = 0.55;  // of the square: its lower half, and what diagonal tiles reach over
+  return kCoveredShare * kFloatBytes * images * images;
+}
+
+double gathered_memory(const Workload& work, const GatheredSize& size) {
+  const double tiles = size.layers * tile_bytes(size.images) / work.nodes;
+  const double unsaved = std::min(tiles, work.ranks_per_node * kJournalBytes);
+  const double in_transit = work.nodes > 1 ? tile_bytes(size.images) : 0;
+  const double cells = sizeof(double) * size.images * size.images;
+  const double caches = std::min(size.problems, work.workers_per_node()) * svm_cache_bytes(whole(size.problem_images));
+  return size.images * work.item_bytes() + tiles + unsaved + in_transit + cells + caches;
+}
+
 }  // namespace imk

@@ -3,15 +3,16 @@
 #include <memory>
 
 #include "mpi/shared_array.hpp"
-#include "pipeline/stages/fitting/encoder.hpp"
-#include "pipeline/stages/runtime/journal.hpp"
-#include "pipeline/stages/runtime/tasks.hpp"
+#include "pipeline/model/encoder.hpp"
+#include "pipeline/runtime/journal.hpp"
+#include "pipeline/runtime/tasks.hpp"
+#include "pipeline/stages/data/workload.hpp"
 #include "pipeline/svm/precomputed.hpp"
 
 namespace imk {
 
 struct GramTile {
-  mpi::Range rows, columns;
+  Range rows, columns;
 
   [[nodiscard]] std::size_t area() const { return rows.size() * columns.size(); }
   [[nodiscard]] bool diagonal() const { return rows.first == columns.first; }
@@ -52,6 +53,16 @@ class GatheredGram {
   std::unique_ptr<mpi::SharedArray<double>> cells_;
   std::size_t nodes_with_cells_ = 0;
 };
+
+// Bytes of one layer's tiles, over all ranks.
+double tile_bytes(double images);
+
+struct GatheredSize {
+  double images = 0, layers = 1;
+  double problems = 0, problem_images = 0;  // that libsvm solves on it
+};
+// Bytes on a node that solves: the images' items, its share of the layers, one gathered mix, and libsvm at work.
+double gathered_memory(const Workload& work, const GatheredSize& size);
 
 // The one layer of terms that each have one sigma.
 inline LayerMix only_layer() { return {{0, 1.0}}; }

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "pipeline/arrays/random.hpp"
-#include "pipeline/stages/runtime/row_router.hpp"
+#include "pipeline/runtime/row_router.hpp"
 
 namespace imk {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "pipeline/runtime/tasks.hpp"
 #include "pipeline/stages/data/workspace.hpp"
-#include "pipeline/stages/runtime/tasks.hpp"
 
 namespace imk {
 

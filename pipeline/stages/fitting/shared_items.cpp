@@ -19,7 +19,7 @@ SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, con
   }
 
   // Each node's items lie together, so that one all-gather completes them.
-  std::vector places(store.feature_count(), std::vector<mpi::Range>(images.size()));
+  std::vector places(store.feature_count(), std::vector<Range>(images.size()));
   Indices starts{0};
   for (std::size_t node = 0; node < parts_.size(); ++node) {
     std::size_t& end = starts.emplace_back(std::size_t{starts.back()});
@@ -32,11 +32,11 @@ SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, con
     }
   }
   memory_ = std::make_unique<mpi::SharedArray<float>>(job.world, starts.back());
-  const auto item = [&](const mpi::Range& place) { return memory_->values().subspan(place.first, place.size()); };
+  const auto item = [&](const Range& place) { return memory_->values().subspan(place.first, place.size()); };
   for (const auto& of_feature : places) {
     Items& items = views_.features.emplace_back();
     items.reserve(images.size());
-    for (const mpi::Range& place : of_feature) items.emplace_back(item(place));
+    for (const Range& place : of_feature) items.emplace_back(item(place));
   }
 
   run_tasks(job, tasks, [&](std::size_t batch) {

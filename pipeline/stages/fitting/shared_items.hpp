@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "mpi/shared_array.hpp"
+#include "pipeline/model/encoder.hpp"
 #include "pipeline/stages/data/workspace.hpp"
-#include "pipeline/stages/fitting/encoder.hpp"
 
 namespace imk {
 

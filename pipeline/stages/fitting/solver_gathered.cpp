@@ -1,16 +1,45 @@
+// Exact: the whole Gram matrix on each node that solves, and libsvm.
 #include <algorithm>
 
-#include "pipeline/stages/fitting/solvers.hpp"
-#include "pipeline/stages/runtime/tasks.hpp"
+#include "pipeline/runtime/tasks.hpp"
+#include "pipeline/stages/fitting/solver.hpp"
+#include "pipeline/stages/fitting/tuning.hpp"
 
 namespace imk {
+namespace {
 
-Machines solve_gathered(BlockSource& source, const SvmProblem& problem) {
+class GatheredSolver : public Solver {
+ public:
+  GatheredSolver() : Solver({.name = "gathered", .number = 1, .indefinite_kernels = true, .whole_gram = true}) {}
+
+  [[nodiscard]] Machines solve(BlockSource& source, const SvmProblem& problem) const override;
+
+  [[nodiscard]] double memory(const Workload& work, const Plan& /*plan*/) const override {
+    const double train = work.largest_train;
+    return gathered_memory(work, {.images = train, .problems = work.classes, .problem_images = train});
+  }
+
+  [[nodiscard]] double checkpoint_disk(const Workload& work, const Plan& /*plan*/) const override {
+    return tile_bytes(work.largest_train);
+  }
+
+  void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
+                  Effort& effort) const override {
+    constexpr double kGatherPasses = 2;  // over the matrix, each at the price of one of libsvm's
+    const bool tuning_has_the_matrix = train <= static_cast<double>(plan.tune_sample) && work.center_sets() == 1 &&
+                                       needs_inner_folds(work.options, work.features.size());
+    if (!tuning_has_the_matrix) effort.gram += speeds.gram * train * train / 2;
+    effort.class_svm += (kGatherPasses + std::sqrt(work.classes)) * kSvmSecondsPerEntry * train * train;
+  }
+};
+
+Machines GatheredSolver::solve(BlockSource& source, const SvmProblem& problem) const {
   GatheredGram& blocks = source.gram(problem.train, problem.layers);
   const auto timer = source.job().time("svm");
   const std::vector<int> labels = problem.labels();
   const Indices everyone = first_indices(labels.size());
-  const io::Key key = source.key(problem.train, problem.layers).with(key_of(problem.terms), labels, problem.cost);
+  const io::Key key =
+      revised(source.key(problem.train, problem.layers).with(key_of(problem.terms), labels, problem.cost));
   Tasks tasks{"SVMs"};
   for (const std::size_t label : problem.classes) {
     tasks.costs.push_back(std::sqrt(1 + static_cast<double>(std::count(labels.begin(), labels.end(), label))));
@@ -25,5 +54,9 @@ Machines solve_gathered(BlockSource& source, const SvmProblem& problem) {
   source.drop_gram();
   return problem.machines(problem.classes, svms);
 }
+
+}  // namespace
+
+std::unique_ptr<Solver> make_gathered_solver() { return std::make_unique<GatheredSolver>(); }
 
 }  // namespace imk

@@ -1,14 +1,18 @@
+// Approximate: kernel rows against landmarks, spread over the ranks.
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "pipeline/stages/fitting/solvers.hpp"
-#include "pipeline/stages/runtime/progress.hpp"
-#include "pipeline/stages/runtime/row_router.hpp"
+#include "pipeline/runtime/progress.hpp"
+#include "pipeline/runtime/row_router.hpp"
+#include "pipeline/stages/fitting/solver.hpp"
 #include "pipeline/svm/nystrom.hpp"
 
 namespace imk {
 namespace {
 
 constexpr std::size_t kLandmarksPerClass = 10;  // at least, where there is room
+constexpr double kUsualLandmarks = 4000, kLeastLandmarks = 100;
 
 // Each training image against the landmarks, on the rank that owns its chunk.
 void add_kernel_rows(BlockSource& source, const SvmProblem& problem, const Indices& landmarks, NystromProblem& to) {
@@ -36,14 +40,64 @@ void add_kernel_rows(BlockSource& source, const SvmProblem& problem, const Indic
   }
 }
 
-}  // namespace
+// What add_kernel_rows allocates on a node.
+double kernel_row_bytes(const Workload& work, double landmarks) {
+  constexpr double kCopiesInWave = 2;  // as sent and as received
+  const double row = kFloatBytes * landmarks, own_rows = row * work.largest_train / work.nodes;
+  const double wave = work.workers_per_node() * kTasksPerThreadInWave * largest_stream_batch(work) * row;
+  const double in_transit = std::min(own_rows, work.ranks_per_node * kJournalBytes + kCopiesInWave * wave);
+  return landmarks * work.item_bytes() + own_rows + in_transit;
+}
 
-Machines solve_with_landmarks(BlockSource& source, const SvmProblem& problem) {
+class NystromSolver : public Solver {
+ public:
+  NystromSolver() : Solver({.name = "nystrom", .number = 3, .exact = false, .hard_margins = false}) {}
+
+  [[nodiscard]] Machines solve(BlockSource& source, const SvmProblem& problem) const override;
+
+  void complete(const Workload& work, const Fits& fits, Plan& plan) const override {
+    plan.landmarks = work.options.landmarks;
+    if (plan.landmarks > 0) return;
+    const double most = std::min(work.largest_train, std::max(kUsualLandmarks, kLandmarksPerClass * work.classes));
+    plan.landmarks = largest_that(most, std::max(kLeastLandmarks, work.classes), [&](std::size_t landmarks) {
+      Plan tried = plan;
+      tried.landmarks = landmarks;
+      return fits(tried);
+    });
+  }
+
+  [[nodiscard]] double memory(const Workload& work, const Plan& plan) const override {
+    const double landmarks = likely_support(plan, work.largest_train);
+    return kernel_row_bytes(work, landmarks) + work.ranks_per_node * nystrom_bytes(landmarks, work.classes);
+  }
+
+  [[nodiscard]] double checkpoint_disk(const Workload& work, const Plan& plan) const override {
+    return kFloatBytes * work.largest_train * likely_support(plan, work.largest_train);
+  }
+
+  [[nodiscard]] double likely_support(const Plan& plan, double train) const override {
+    return std::min(train, static_cast<double>(plan.landmarks));
+  }
+
+  void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
+                  Effort& effort) const override {
+    // In seconds, from runs on real corpora.
+    constexpr double kRoutedFloat = 40e-9, kStreamedFloat = 0.45e-9, kFactoringFlop = 0.12e-9;
+    constexpr double kLikelySteps = 120, kProductsPerStep = 2, kTriangularSolvesPerStep = 4;
+    const double m = likely_support(plan, train), sets = work.center_sets();
+    effort.gram += (speeds.gram + sets * kRoutedFloat) * (train + m / 2) * m;
+    const double entry_in_step = sets * kStreamedFloat + kProductsPerStep * work.classes * speeds.multiply;
+    effort.spread_svm += kLikelySteps * train * m * entry_in_step;
+    effort.serial_svm += kFactoringFlop * m * m * (sets * m + kTriangularSolvesPerStep * kLikelySteps * work.classes);
+  }
+};
+
+Machines NystromSolver::solve(BlockSource& source, const SvmProblem& problem) const {
   Job& job = source.job();
   const auto timer = job.time("svm");
   const std::vector<int> labels = problem.labels();
-  const Indices support = stratified_sample(labels, pick(problem.dataset.contents, problem.train), problem.landmarks,
-                                            kLandmarksPerClass, problem.seed);
+  const Indices support = stratified_sample(labels, pick(problem.dataset.contents, problem.train),
+                                            problem.plan.landmarks, kLandmarksPerClass, problem.seed);
   const Indices landmarks = pick(problem.train, support);
   NystromProblem primal{.images = labels.size(), .classes = problem.classes.size(), .cost = problem.cost};
   primal.landmark_gram = source.gram(landmarks, problem.terms).matrix(only_layer());
@@ -51,7 +105,7 @@ Machines solve_with_landmarks(BlockSource& source, const SvmProblem& problem) {
   job.share(primal.landmark_gram);
   add_kernel_rows(source, problem, landmarks, primal);
 
-  const io::Key key = source.key(problem.train, problem.terms).with(labels, problem.cost, support);
+  const io::Key key = revised(source.key(problem.train, problem.terms).with(labels, problem.cost, support));
   NystromState state;
   source.journal().restore(key, state);
   Progress progress(job, "Nystrom steps", kNystromSteps);
@@ -65,7 +119,11 @@ Machines solve_with_landmarks(BlockSource& source, const SvmProblem& problem) {
     std::fill_n(solution.coefficients.at(c), support.size(), 0.0F);
     solution.biases[c] = kAbsentClass;
   }
-  return {problem.classes, support, std::move(solution.coefficients), std::move(solution.biases)};
+  return {problem.classes, support, std::move(solution.coefficients), std::move(solution.biases), solution.converged};
 }
+
+}  // namespace
+
+std::unique_ptr<Solver> make_nystrom_solver() { return std::make_unique<NystromSolver>(); }
 
 }  // namespace imk

@@ -1,15 +1,30 @@
+// Exact: libsvm on each class's active set, and margins from all ranks.
 #include <algorithm>
 
+#include "io/error.hpp"
 #include "io/text.hpp"
+#include "pipeline/runtime/tasks.hpp"
 #include "pipeline/stages/fitting/decide.hpp"
-#include "pipeline/stages/fitting/solvers.hpp"
-#include "pipeline/stages/runtime/tasks.hpp"
+#include "pipeline/stages/fitting/solver.hpp"
 #include "pipeline/svm/active_set.hpp"
 
 namespace imk {
 namespace {
 
 constexpr std::size_t kFirstActiveSet = 1500;
+// From runs on real corpora. The rounds together meet the final support about this many times.
+constexpr double kLikelyRounds = 8, kLikelyPasses = 2.5;
+
+// A guess at the largest active set of a class: a share of the images, and a larger one of the first few.
+double likely_active_set(double train) {
+  constexpr double kShare = 0.26, kExtraShare = 0.4, kMostExtra = 1000;
+  return kShare * train + std::min(kExtraShare * train, kMostExtra);
+}
+
+// What solve_active_set allocates.
+double active_set_bytes(std::size_t members) {
+  return static_cast<double>(PrecomputedGram::cells_for(members) * sizeof(double)) + svm_cache_bytes(members);
+}
 
 // One thread computes the Gram matrix of one class's active set, and solves it.
 Svm solve_active_set(BlockSource& source, const SvmProblem& problem, const Encoded& items, const Indices& members,
@@ -43,7 +58,7 @@ std::vector<Svm> solve_round(BlockSource& source, const SvmProblem& problem, con
   std::sort(all.begin(), all.end());
   all.erase(std::unique(all.begin(), all.end()), all.end());
 
-  double room = problem.spare_memory;
+  double room = problem.plan.spare_memory;
   for (const KernelTerm& term : problem.terms) {
     room -= static_cast<double>(all.size() * source.encoder().item_floats(term.feature, 0) * sizeof(float));
   }
@@ -71,17 +86,41 @@ std::vector<Svm> solve_round(BlockSource& source, const SvmProblem& problem, con
   });
 }
 
-}  // namespace
+class WorkingSetSolver : public Solver {
+ public:
+  WorkingSetSolver() : Solver({.name = "working-set", .number = 2}) {}
 
-double active_set_bytes(std::size_t members) {
-  return static_cast<double>(PrecomputedGram::cells_for(members) * sizeof(double)) + svm_cache_bytes(members);
-}
+  [[nodiscard]] Machines solve(BlockSource& source, const SvmProblem& problem) const override;
 
-Machines solve_working_set(BlockSource& source, const SvmProblem& problem) {
+  [[nodiscard]] double memory(const Workload& work, const Plan& plan) const override {
+    const double items = likely_support(plan, work.largest_train) * work.item_bytes();
+    return items + active_set_bytes(whole(likely_active_set(work.largest_train)));
+  }
+
+  // For the classes that are solved beside the first.
+  [[nodiscard]] double optional_memory(const Workload& work) const override {
+    const double others = std::min(work.classes, work.workers_per_node()) - 1;
+    return others * active_set_bytes(whole(likely_active_set(work.largest_train)));
+  }
+
+  // The decision values of each round.
+  [[nodiscard]] double checkpoint_disk(const Workload& work, const Plan& /*plan*/) const override {
+    return kLikelyRounds * kFloatBytes * work.largest_train * work.classes;
+  }
+
+  void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
+                  Effort& effort) const override {
+    effort.select += speeds.select * kLikelyRounds * train;
+    effort.gram += speeds.gram * kLikelyPasses * train * likely_support(plan, train);
+    effort.class_svm += kLikelyRounds * work.classes * kSvmSecondsPerEntry * std::pow(likely_active_set(train), 2);
+  }
+};
+
+Machines WorkingSetSolver::solve(BlockSource& source, const SvmProblem& problem) const {
   const auto timer = source.job().time("svm");
   source.drop_gram();
   const std::vector<int> labels = problem.labels();
-  const io::Key key = source.key(problem.train, problem.terms).with(labels, problem.cost, "working-set");
+  const io::Key key = revised(source.key(problem.train, problem.terms).with(labels, problem.cost, "working-set"));
   std::vector<ActiveSet> sets;
   for (const std::size_t label : problem.classes) {
     const std::size_t size = std::clamp<std::size_t>(labels.size() / 4, 6, kFirstActiveSet);
@@ -112,5 +151,9 @@ Machines solve_working_set(BlockSource& source, const SvmProblem& problem) {
   for (const ActiveSet& set : sets) svms.push_back(set.svm);
   return problem.machines(problem.classes, svms);
 }
+
+}  // namespace
+
+std::unique_ptr<Solver> make_working_set_solver() { return std::make_unique<WorkingSetSolver>(); }
 
 }  // namespace imk

@@ -1,19 +1,21 @@
-#include "pipeline/stages/fitting/solvers.hpp"
-
-#include "pipeline/stages/fitting/tuning.hpp"
+// The table of solvers.
+#include "pipeline/stages/fitting/solver.hpp"
 
 namespace imk {
 
-Machines SvmProblem::machines(const Indices& solved, const std::vector<Svm>& svms) const {
-  for (std::size_t c = 0; c < solved.size(); ++c) {
-    if (!svms[c].separable) refuse_hard_margin(dataset.classes[solved[c]]);
-  }
-  return merge_svms(solved, svms);
-}
+std::unique_ptr<Solver> make_gathered_solver();
+std::unique_ptr<Solver> make_working_set_solver();
+std::unique_ptr<Solver> make_nystrom_solver();
 
-Solver solver_for(SolverKind kind) {
-  if (kind == SolverKind::kWorkingSet) return solve_working_set;
-  return kind == SolverKind::kNystrom ? solve_with_landmarks : solve_gathered;
+const std::vector<std::unique_ptr<Solver>>& solvers() {
+  static const auto table = [] {
+    std::vector<std::unique_ptr<Solver>> rows;
+    rows.push_back(make_gathered_solver());
+    rows.push_back(make_working_set_solver());
+    rows.push_back(make_nystrom_solver());
+    return rows;
+  }();
+  return table;
 }
 
 }  // namespace imk

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "io/error.hpp"
 #include "pipeline/evaluation/metrics.hpp"
-#include "pipeline/stages/runtime/tasks.hpp"
+#include "pipeline/runtime/tasks.hpp"
 
 namespace imk {
 namespace {
 
 constexpr std::size_t kInnerFolds = 3;
+constexpr double kInnerTrainShare = 1 - 1.0 / kInnerFolds;
 
 }  // namespace
 
@@ -70,7 +72,7 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
       return source.journal().remember(key.with(point, partition.test, label), [&] {
         std::vector<std::vector<float>> by_cost;
         for (const Svm& svm : train_one_against_rest(gram, partition.train, labels_, label, grid_.costs)) {
-          auto& values = by_cost.emplace_back(svm.separable ? partition.test.size() : 0);
+          auto& values = by_cost.emplace_back(svm.separable() ? partition.test.size() : 0);
           for (std::size_t i = 0; i < values.size(); ++i) {
             values[i] = static_cast<float>(svm.decision(gram, partition.test[i]));
           }
@@ -90,7 +92,7 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
   }
 }
 
-Matrix CrossValidation::rows(std::size_t point, mpi::Range range) const {
+Matrix CrossValidation::rows(std::size_t point, Range range) const {
   Matrix part(range.size(), decisions_[point].columns);
   std::copy_n(decisions_[point].at(range.first), part.values.size(), part.at(0));
   return part;
@@ -132,6 +134,41 @@ void CrossValidation::choose(Tuning& tuning) const {
     tuning.calibration = fit_calibration(rows(best, {0, sample_size_}), labels, options_.balance);
   }
   workspace_.job.share(tuning.calibration);
+}
+
+bool needs_inner_folds(const Options& options, std::size_t features) {
+  // The model and the report need them for calibration, even where there is nothing to choose.
+  return options.sigmas.size() * options.costs.size() * features > 1 || options.balance || !options.no_model ||
+         !options.no_report;
+}
+
+double tuning_memory(const Workload& work, double sample) {
+  const double trained = std::min(sample, work.largest_train);
+  if (!work.sweep && !needs_inner_folds(work.options, work.features.size())) return trained * work.item_bytes();
+  const double images = work.sweep ? std::min(work.images, 2 * trained) : trained;  // a sweep adds as many test images
+  const Grid grid(work.options, work.features.size());
+  const double decisions = kFloatBytes * static_cast<double>(grid.size()) * images * work.classes;
+  const GatheredSize size{.images = images,
+                          .layers = static_cast<double>(grid.sigmas.size() * work.features.size()),
+                          .problems = (kInnerFolds + 1) * work.classes,
+                          .problem_images = kInnerTrainShare * trained};
+  return gathered_memory(work, size) + work.ranks_per_node * decisions;
+}
+
+double tuning_checkpoint_disk(const Workload& work, double sample) {
+  const auto layers = static_cast<double>(work.options.sigmas.size() * work.features.size());
+  return layers * tile_bytes(std::min(sample, work.largest_train));
+}
+
+void add_tuning_effort(const Workload& work, double sample, const Speeds& speeds, Effort& effort) {
+  constexpr double kFurtherSigma = 0.15;  // of the first one's time
+  effort.select += speeds.select * sample;
+  if (!needs_inner_folds(work.options, work.features.size())) return;
+  const Grid grid(work.options, work.features.size());
+  const double ladder = 1 + kFurtherSigma * static_cast<double>(grid.sigmas.size() - 1);
+  effort.gram += speeds.gram * ladder * sample * sample / 2;
+  const double one_fold = std::sqrt(work.classes) * kSvmSecondsPerEntry * std::pow(kInnerTrainShare * sample, 2);
+  effort.class_svm += static_cast<double>(grid.size() * kInnerFolds) * one_fold;
 }
 
 }  // namespace imk

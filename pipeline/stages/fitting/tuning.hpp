@@ -1,8 +1,9 @@
 #pragma once
 
+#include "pipeline/model/model.hpp"
 #include "pipeline/stages/fitting/block_source.hpp"
+#include "pipeline/stages/fitting/effort.hpp"
 #include "pipeline/stages/fitting/grid.hpp"
-#include "pipeline/svm/calibration.hpp"
 
 namespace imk {
 
@@ -18,12 +19,7 @@ struct Tuning {
   [[nodiscard]] KernelTerms terms(std::size_t set) const;
 };
 
-void describe(Like<Calibration> auto& record, const auto& member) {
-  member("slopes", record.slopes);
-  member("offsets", record.offsets);
-}
-
-void describe(Like<Tuning> auto& record, const auto& member) {
+void describe(io::Like<Tuning> auto& record, const auto& member) {
   member("weighting", record.weighting);
   member("weights", record.weights);
   member("sigma", record.sigma);
@@ -49,7 +45,7 @@ class CrossValidation {
   [[nodiscard]] Matrix outside_decisions(std::size_t point) const;
 
  private:
-  [[nodiscard]] Matrix rows(std::size_t point, mpi::Range range) const;
+  [[nodiscard]] Matrix rows(std::size_t point, Range range) const;
 
   const Workspace& workspace_;
   const Options& options_;
@@ -61,6 +57,13 @@ class CrossValidation {
   std::vector<Matrix> decisions_;         // for each grid point
   std::vector<std::string> inseparable_;  // for each grid point, a class that has no hard margin there
 };
+
+bool needs_inner_folds(const Options& options, std::size_t features);
+
+// What tuning on at most `sample` images takes: bytes on a node, bytes of checkpoints, and time for one fit.
+double tuning_memory(const Workload& work, double sample);
+double tuning_checkpoint_disk(const Workload& work, double sample);
+void add_tuning_effort(const Workload& work, double sample, const Speeds& speeds, Effort& effort);
 
 [[noreturn]] void refuse_hard_margin(const std::string& class_name);
 

@@ -1,10 +1,12 @@
 #include "pipeline/stages/outputs/details.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/stages/outputs/pictures.hpp"
-#include "pipeline/stages/versions.hpp"
+#include "pipeline/stages/outputs/versions.hpp"
 
 namespace imk {
 namespace {

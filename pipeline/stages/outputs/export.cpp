@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "io/error.hpp"
 #include "io/text.hpp"
+#include "pipeline/model/feature_settings.hpp"
 
 namespace imk {
 namespace {
@@ -68,7 +70,8 @@ void export_hdf5(Fit& fit, const io::Path& path) {
   file.attribute("kernel", options.settings.at("kernel"));
   file.attribute("sigma", fit.tuning().terms(0)[0].sigmas[0]);
   file.attribute("cost", fit.tuning().cost);
-  file.attribute("neighbors", static_cast<int>(options.neighbors.of(workspace.store.describer().types()[0].name)));
+  file.attribute("neighbors",
+                 static_cast<int>(FeatureSettings(options, workspace.store.describer().types()[0]).neighbors));
   file.attribute("fuzzifier", encoder.vocabularies()[0].fuzzifier);
   write_descriptors(fit, encoder, all.images, file);
   file.write("labels", workspace.labels(all.images));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/corpus/entry_reader.hpp"
+#include "io/error.hpp"
 #include "io/image/encode.hpp"
 #include "io/text.hpp"
 

@@ -1,5 +1,7 @@
 #include "pipeline/stages/outputs/results.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "io/csv.hpp"
@@ -17,7 +19,7 @@ io::Json fold_results(Fit& fit, const Confusion& confusion) {
   std::erase(absent, "");
   io::Json weights;
   for (std::size_t f = 0; f < tuning.weights.size(); ++f) {
-    weights[std::string(workspace.store.describer().types()[f].name)] = tuning.weights[f];
+    weights[workspace.store.describer().types()[f].name] = tuning.weights[f];
   }
   return {{"accuracy", confusion.accuracy()},
           {"balanced_accuracy", confusion.balanced_accuracy()},
@@ -68,7 +70,8 @@ HeldOut held_out_results(std::deque<Fit>& folds) {
   return held_out;
 }
 
-void write_results(std::deque<Fit>& folds, const HeldOut& held_out, const Plan& plan) {
+void write_results(std::deque<Fit>& folds, const HeldOut& held_out) {
+  const Plan& plan = folds[0].plan();
   const Workspace& workspace = folds[0].workspace();
   const Dataset& dataset = workspace.dataset;
   Confusion all(workspace.class_count());
@@ -96,8 +99,9 @@ void write_results(std::deque<Fit>& folds, const HeldOut& held_out, const Plan& 
                   {"skipped", workspace.entries.size() - dataset.size() - unlabelled},
                   {"unlabelled", unlabelled},
                   {"protocol", protocol_name(dataset)},
-                  {"solver", solver_name(plan.solver)},
-                  {"exact", plan.exact()},
+                  {"solver", plan.solver_name},
+                  {"exact", plan.solver().traits.exact},
+                  {"converged", std::all_of(folds.begin(), folds.end(), std::mem_fn(&Fit::converged))},
                   {"landmarks", plan.landmarks},
                   {"accuracy", all.accuracy()},
                   {"balanced_accuracy", all.balanced_accuracy()},

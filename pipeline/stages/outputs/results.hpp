@@ -18,7 +18,7 @@ struct HeldOut {
 // Collective, unless every fold has its decisions already.
 HeldOut held_out_results(std::deque<Fit>& folds);
 
-// results.json and predictions.csv.
-void write_results(std::deque<Fit>& folds, const HeldOut& held_out, const Plan& plan);
+// results.json and predictions.csv, once every fold has its machines and decisions.
+void write_results(std::deque<Fit>& folds, const HeldOut& held_out);
 
 }  // namespace imk

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/json.hpp"
-#include "pipeline/stages/runtime/job.hpp"
+#include "pipeline/runtime/job.hpp"
 
 namespace imk {
 

@@ -5,21 +5,14 @@
 #include "io/machine.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/simd.hpp"
-#include "pipeline/options/table.hpp"
-#include "pipeline/options/values.hpp"
+#include "pipeline/stages/fitting/clustering.hpp"
+#include "pipeline/stages/fitting/tuning.hpp"
 #include "pipeline/stages/planning/memory.hpp"
 
 namespace imk {
 namespace {
 
 constexpr double kTuneSample = 4000, kTuneSamplePerClass = 10, kLeastTuneSample = 200;
-constexpr double kLandmarks = 4000, kLandmarksPerClass = 10, kLeastLandmarks = 100;
-
-// The largest of `most`, 4/5 of it and so on, down to `least`, that `fits`.
-std::size_t largest_that(double most, double least, const std::function<bool(std::size_t)>& fits) {
-  while (most * 0.8 >= least && !fits(static_cast<std::size_t>(most))) most *= 0.8;
-  return static_cast<std::size_t>(most);
-}
 
 Plan with_spare_memory(const Workload& work, Plan plan) {
   plan.spare_memory = work.memory - resident_memory(work);
@@ -28,38 +21,21 @@ Plan with_spare_memory(const Workload& work, Plan plan) {
 
 }  // namespace
 
-bool needs_inner_folds(const Options& options, std::size_t features) {
-  // The model and the report need them for calibration, even where there is nothing to choose.
-  return options.sigmas.size() * options.costs.size() * features > 1 || options.balance || !options.no_model ||
-         !options.no_report;
-}
-
 Plan choose_plan(const Workload& work) {
-  const Options& options = work.options;
-  Plan plan{options.solver, options.landmarks, options.tune_sample};
-  if (plan.tune_sample == 0) {
-    plan.tune_sample =
-        largest_that(std::max(kTuneSample, kTuneSamplePerClass * work.classes), kLeastTuneSample,
-                     [&](auto size) { return resident_memory(work) + tuning_memory(work, size) <= work.memory; });
+  std::size_t tune_sample = work.options.tune_sample;
+  if (tune_sample == 0) {
+    const auto tuning_fits = [&](std::size_t size) {
+      return resident_memory(work) + tuning_memory(work, static_cast<double>(size)) <= work.memory;
+    };
+    tune_sample =
+        largest_that(std::max(kTuneSample, kTuneSamplePerClass * work.classes), kLeastTuneSample, tuning_fits);
   }
-  const auto fits = [&](SolverKind solver, std::size_t landmarks) {
-    return memory_needed(work, {solver, landmarks, plan.tune_sample}) <= work.memory;
-  };
-  if (plan.solver == SolverKind::kAuto) {
-    plan.solver = SolverKind::kGathered;
-    if (options.kernel.kind == KernelKind::kIntermediate && !fits(plan.solver, 0)) {
-      plan.solver = SolverKind::kWorkingSet;
-    }
-    if (plan.solver == SolverKind::kWorkingSet && !fits(plan.solver, 0) && std::isfinite(options.costs.back())) {
-      plan.solver = SolverKind::kNystrom;
-    }
-  }
-  if (plan.solver != SolverKind::kNystrom) {
-    plan.landmarks = 0;
-  } else if (plan.landmarks == 0) {
-    plan.landmarks = largest_that(std::min(work.largest_train, std::max(kLandmarks, kLandmarksPerClass * work.classes)),
-                                  std::max(kLeastLandmarks, work.classes),
-                                  [&](std::size_t landmarks) { return fits(plan.solver, landmarks); });
+  const auto fits = [&](const Plan& plan) { return memory_needed(work, plan) <= work.memory; };
+  Plan plan;
+  for (const Solver* solver : solvers_for(work.options)) {
+    plan = {.solver_name = solver->traits.name, .tune_sample = tune_sample};
+    solver->complete(work, fits, plan);
+    if (fits(plan)) break;
   }
   return with_spare_memory(work, plan);
 }
@@ -67,18 +43,19 @@ Plan choose_plan(const Workload& work) {
 void check_memory(const Workload& work, const Plan& plan) {
   const double needed = memory_needed(work, plan);
   if (needed <= work.memory) return;
-  std::string advice =
-      plan.exact() ? "--solver auto, which takes the first solver that fits" : "fewer --landmarks, more nodes";
+  std::string advice = plan.solver().traits.exact ? "--solver auto, which takes the first solver that fits"
+                                                  : "fewer --landmarks, more nodes";
   if (work.options.kernel.kind == KernelKind::kMatching) advice = "--kernel im, which has solvers that need less";
-  if (clustering_memory(work) > solver_memory(work, plan)) advice = "a smaller --cluster-sample";
-  if (tuning_memory(work, plan.tune_sample) > std::max(clustering_memory(work), solver_memory(work, plan))) {
+  const double clustering = clustering_memory(work), solving = plan.solver().memory(work, plan);
+  if (clustering > solving) advice = "a smaller --cluster-sample";
+  if (tuning_memory(work, static_cast<double>(plan.tune_sample)) > std::max(clustering, solving)) {
     advice = "a smaller --tune-sample";
   }
   if (resident_memory(work) > work.memory / 2) advice = "fewer ranks a node with more --threads";
   throw io::InputError(
       "this run needs about {} of memory a node with the {} solver, and has {}. Give it more --memory, "
       "or use {}, or fewer images with --limit",
-      io::byte_size(needed), solver_name(plan.solver), io::byte_size(work.memory), advice);
+      io::byte_size(needed), plan.solver_name, io::byte_size(work.memory), advice);
 }
 
 void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& run) {
@@ -96,8 +73,8 @@ void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& 
 }
 
 std::string describe_plan(const Workload& work, const Plan& plan) {
-  std::string text = solver_name(plan.solver);
-  text += plan.exact() ? " (exact)" : fmt::format(" (approximate, {} landmarks)", plan.landmarks);
+  std::string text = plan.solver_name;
+  text += plan.solver().traits.exact ? " (exact)" : fmt::format(" (approximate, {} landmarks)", plan.landmarks);
   if (static_cast<double>(plan.tune_sample) < work.largest_train) {
     text += fmt::format("; sigma and C are chosen on a stratified sample of {} training images", plan.tune_sample);
   }
@@ -109,9 +86,9 @@ Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& wo
   std::string instruction_set = instruction_set_name();
   const auto old = io::read_json_if_sound(run.plan());
   if (old.is_object() && old.value("key", "") == key.hex()) {
-    const auto solver = static_cast<SolverKind>(parse_choice(old.value("solver", ""), kSolverNames));
     plan = with_spare_memory(
-        work, {solver, old.at("landmarks").get<std::size_t>(), old.at("tune_sample").get<std::size_t>()});
+        work,
+        {.solver_name = old.at("solver"), .landmarks = old.at("landmarks"), .tune_sample = old.at("tune_sample")});
     if (old.value("instruction_set", "") != instruction_set) {
       job.warn(
           fmt::format("this run began with the {} instruction set and goes on with {}, so the last digits of its "
@@ -122,7 +99,7 @@ Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& wo
   }
   if (must_fit) check_memory(work, plan);
   io::write_json(run.plan(), {{"key", key.hex()},
-                              {"solver", solver_name(plan.solver)},
+                              {"solver", plan.solver_name},
                               {"landmarks", plan.landmarks},
                               {"tune_sample", plan.tune_sample},
                               {"instruction_set", instruction_set}});

@@ -1,20 +1,9 @@
 #pragma once
 
 #include "io/run_directory.hpp"
-#include "pipeline/stages/planning/workload.hpp"
+#include "pipeline/stages/fitting/solver.hpp"
 
 namespace imk {
-
-// What a run settles from its size and its memory before it starts.
-struct Plan {
-  SolverKind solver = SolverKind::kGathered;
-  std::size_t landmarks = 0, tune_sample = 0;
-  double spare_memory = 0;  // bytes a node that are left for the solver
-
-  [[nodiscard]] bool exact() const { return solver != SolverKind::kNystrom; }
-};
-
-bool needs_inner_folds(const Options& options, std::size_t features);
 
 // Takes what the options say, and fills in "auto" with the first solver that fits, or failing that the smallest.
 Plan choose_plan(const Workload& work);

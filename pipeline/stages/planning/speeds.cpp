@@ -1,9 +1,11 @@
 #include "pipeline/stages/planning/speeds.hpp"
 
 #include "io/corpus/entry_reader.hpp"
+#include "io/error.hpp"
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/cluster/fuzzy_c_means.hpp"
-#include "pipeline/stages/fitting/clustering.hpp"
+#include "pipeline/model/encoder.hpp"
+#include "pipeline/model/feature_settings.hpp"
 
 namespace imk {
 namespace {
@@ -50,21 +52,21 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
     const std::size_t slot = r % shard.contents.size();
     StoredImage{shard, slot}.copy_row(f, r / shard.contents.size() % shard.features[f].count(slot), raw.at(r));
   }
-  const Workload::Feature& feature = work.features[f];
-  const NormalizationOptions kept(work.options, type);
+  Workload::Feature feature = work.features[f];
+  const FeatureSettings kept(work.options, type);
   Vocabulary vocabulary{fit_normalization(raw, type.scaling, kept.components, kept.position_weight, one_rank)};
   vocabulary.normalization.apply(raw, rows);
   vocabulary.centers = Matrix(static_cast<std::size_t>(feature.centers), rows.columns);
   for (std::size_t i = 0; i < vocabulary.centers.values.size(); ++i) {
     vocabulary.centers.values[i] = rows.values[i % rows.values.size()];
   }
-  speeds.points.push_back(static_cast<double>(shard.features[f].offsets.back()) /
-                          static_cast<double>(shard.contents.size()));
-  const double all = work.largest_train * speeds.points[f], asked = static_cast<double>(work.options.cluster_sample);
-  speeds.cluster += (asked > 0 ? std::min(asked, all) : all) / static_cast<double>(rows.rows) * seconds_for([&] {
-                      FuzzyCMeansState state{vocabulary.centers};
-                      fuzzy_c_means(rows, state, {.max_iterations = 1}, one_rank);
-                    });
+  feature.points = static_cast<double>(shard.features[f].offsets.back()) / static_cast<double>(shard.contents.size());
+  speeds.points.push_back(feature.points);
+  const double iteration = seconds_for([&] {
+    FuzzyCMeansState state{vocabulary.centers};
+    fuzzy_c_means(rows, state, {.max_iterations = 1}, one_rank);
+  });
+  speeds.cluster += iteration * work.cluster_sample(feature) / static_cast<double>(rows.rows);
   return vocabulary;
 }
 
@@ -83,14 +85,17 @@ Speeds measure_speeds(const Workload& work, const Describer& describer, const io
   const Encoder encoder(work.options, describer.types(), vocabularies);
   const std::size_t side = work.options.kernel.kind == KernelKind::kMatching ? 12 : 3 * kImages;
   std::optional<EncodedBatch> batch;
-  speeds.select = seconds_for([&] {
-                    batch.emplace(encoder);
-                    for (std::size_t i = 0; i < side; ++i) batch->add({shard, i % shard.contents.size()});
-                  }) /
-                  static_cast<double>(side);
+  const double selecting = seconds_for([&] {
+    batch.emplace(encoder);
+    for (std::size_t i = 0; i < side; ++i) batch->add({shard, i % shard.contents.size()});
+  });
+  const double reading = kShardByteSeconds * work.with_points(speeds.points).shard_bytes_per_image();
+  speeds.select = work.center_sets() * (reading + selecting / static_cast<double>(side));
   std::vector<float> block;
-  speeds.gram = seconds_for([&] { block = encoder.block(terms, batch->views, {0, side}, batch->views, {0, side}); });
-  speeds.gram /= static_cast<double>(block.size());
+  const double comparing = seconds_for([&] {
+    block = encoder.block(terms, batch->views, {0, side}, batch->views, {0, side});
+  });
+  speeds.gram = work.center_sets() * comparing / static_cast<double>(block.size());
   Matrix square(256, 256), product;
   speeds.multiply = seconds_for([&] { multiply(square, square, product); }) / std::pow(256.0, 3);
   return speeds;

@@ -1,0 +1,21 @@
+#include "io/format.hpp"
+
+#include <map>
+
+#include "io/error.hpp"
+
+namespace imk::io {
+
+int format_version_of(std::string_view kind) {
+  static const std::map<std::string_view, int> changed{{"svms", 2}, {"model", 2}};
+  return changed.contains(kind) ? changed.at(kind) : 1;
+}
+
+void check_format_version(const Path& path, double version) {
+  if (version > kNewestFormat) {
+    throw InputError("{} has format version {}, newer than this imk reads (up to {}); upgrade imk", path.string(),
+                     version, kNewestFormat);
+  }
+}
+
+}  // namespace imk::io

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace imk {
+
+[[noreturn]] void fail_check(const char* condition, const char* file, int line);
+
+}  // namespace imk
+
+// An invariant that costs next to nothing to test, so every build tests it. Bad input gets an InputError instead.
+#define IMK_CHECK(condition) ((condition) ? void() : ::imk::fail_check(#condition, __FILE_NAME__, __LINE__))

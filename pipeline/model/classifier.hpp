@@ -1,0 +1,37 @@
+#pragma once
+
+#include "pipeline/model/model.hpp"
+
+namespace imk {
+
+// A model at work. Its methods are for any thread, and an image's values do not depend on the others in the call.
+class Classifier {
+ public:
+  explicit Classifier(Model model);
+  Classifier(const Classifier&) = delete;
+  Classifier& operator=(const Classifier&) = delete;
+
+  [[nodiscard]] const std::vector<std::string>& classes() const { return model_.classes; }
+  [[nodiscard]] const Describer& describer() const { return describer_; }
+  // Differs between models that predict differently.
+  [[nodiscard]] const io::Key& key() const { return key_; }
+
+  // Images x classes. `images` is the describer's empty shard with descriptions appended; a skipped one's row is NaN.
+  [[nodiscard]] Matrix decision_values(const io::Shard& images) const;
+  // The same for RGB pixels.
+  [[nodiscard]] Matrix decision_values(std::span<const cv::Mat> images) const;
+
+  // These take one image's decision values.
+  [[nodiscard]] std::vector<double> probabilities(std::span<const float> values) const;
+  // The `count` likeliest classes, best first.
+  [[nodiscard]] Indices ranking(std::span<const float> values, std::size_t count) const;
+
+ private:
+  Model model_;
+  Describer describer_;
+  io::Key key_;
+  std::vector<Encoder> encoders_;  // for each part
+  std::vector<Encoded> supports_;
+};
+
+}  // namespace imk

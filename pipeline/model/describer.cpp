@@ -1,0 +1,91 @@
+#include "pipeline/model/describer.hpp"
+
+#include "io/error.hpp"
+#include "pipeline/arrays/check.hpp"
+
+namespace imk {
+
+Describer::Describer(const Options& options, std::size_t imported_dimension)
+    : limits_{static_cast<int>(std::min<std::size_t>(options.max_side, INT_MAX)),
+              static_cast<double>(options.max_pixels)},
+      key_(imported_dimension > 0 ? io::Key().with(imported_dimension) : options.key(Stage::kExtract)) {
+  if (imported_dimension > 0) {
+    types_ = {{.name = "imported", .extractor = "imported", .dimension = imported_dimension, .has_positions = false}};
+    return;
+  }
+  for (const auto& name : options.features) {
+    const ExtractorKind& kind = extractor_kind(name);
+    key_ = key_.at_revision(name, kind.revision);
+    const std::shared_ptr<const Extractor> extractor = kind.make({.max_points = options.max_points.of(name)});
+    const std::size_t first = types_.size();
+    for (FeatureType& type : extractor->types()) types_.push_back(std::move(type));
+    extractors_.push_back({extractor, {first, types_.size()}});
+  }
+}
+
+void Describer::clear(Description& out) const {
+  out.problem.clear();
+  out.sets.resize(types_.size());
+  for (DescriptorSet& set : out.sets) set.clear();
+}
+
+void Describer::describe(std::span<const std::byte> bytes, Description& out) const {
+  if (imported_dimension() == 0) return describe_image([&] { return io::decode_image(bytes, limits_); }, out);
+  IMK_CHECK(bytes.size() % (imported_dimension() * sizeof(float)) == 0);
+  clear(out);
+  DescriptorSet& set = out.sets[0];
+  set.values.resize(bytes.size() / sizeof(float));
+  std::memcpy(set.values.data(), bytes.data(), bytes.size());
+  set.positions.resize(2 * set.values.size() / imported_dimension());
+}
+
+void Describer::describe_pixels(const cv::Mat& rgb, Description& out) const {
+  IMK_CHECK(imported_dimension() == 0 && rgb.channels() == 3 && !rgb.empty());
+  describe_image([&] { return io::prepare_image(rgb, limits_); }, out);
+}
+
+void Describer::describe_image(const std::function<cv::Mat()>& load, Description& out) const {
+  clear(out);
+  try {
+    const cv::Mat image = load();
+    for (const auto& [extractor, types] : extractors_) {
+      extractor->describe(image, std::span(out.sets).subspan(types.first, types.size()));
+    }
+  } catch (const io::BadImage& bad) {
+    out.problem = bad.what();
+  }
+}
+
+io::Shard Describer::empty_shard() const {
+  io::Shard shard;
+  for (const FeatureType& type : types_) {
+    shard.features.push_back({type.name, type.dimension, type.quantum});
+  }
+  return shard;
+}
+
+void append_image(io::Shard& shard, std::uint64_t content, const Description& description) {
+  auto status = description.problem.empty() ? io::ImageStatus::kOk : io::ImageStatus::kSkipped;
+  for (std::size_t f = 0; f < shard.features.size(); ++f) {
+    shard.features[f].append(description.sets[f].values, description.sets[f].positions);
+    if (description.sets[f].no_points) status = io::ImageStatus::kNoPoints;
+  }
+  shard.contents.push_back(content);
+  shard.statuses.push_back(static_cast<std::int8_t>(status));
+  shard.reasons.push_back(description.problem);
+}
+
+void StoredImage::copy_row(std::size_t feature, std::size_t row, float* out) const {
+  const io::ShardFeatures& features = shard.features[feature];
+  const std::size_t at = features.offsets[slot] + row;
+  features.copy(at, out);
+  out[features.dimension] = features.positions[2 * at];
+  out[features.dimension + 1] = features.positions[2 * at + 1];
+}
+
+void StoredImage::copy_rows(std::size_t feature, Matrix& raw) const {
+  raw.reshape(shard.features[feature].count(slot), shard.features[feature].dimension + 2);
+  for (std::size_t row = 0; row < raw.rows; ++row) copy_row(feature, row, raw.at(row));
+}
+
+}  // namespace imk

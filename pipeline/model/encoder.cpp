@@ -1,0 +1,104 @@
+#include "pipeline/model/encoder.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/error.hpp"
+#include "pipeline/arrays/check.hpp"
+#include "pipeline/model/feature_settings.hpp"
+
+namespace imk {
+
+Encoded Encoded::subset(std::span<const std::size_t> positions) const {
+  Encoded part;
+  for (const Items& items : features) part.features.push_back(pick(items, positions));
+  return part;
+}
+
+std::size_t layer_count(const KernelTerms& terms) { return terms.back().first_layer + terms.back().sigmas.size(); }
+
+io::Key key_of(const KernelTerms& terms) {
+  io::Key key;
+  for (const KernelTerm& term : terms) key = key.with(term.feature, term.sigmas, term.weight, term.first_layer);
+  return key;
+}
+
+Encoder::Encoder(const Options& options, const std::vector<FeatureType>& types, CenterSet vocabularies)
+    : kernel_(options.kernel),
+      vocabularies_(std::move(vocabularies)),
+      near_centers_(options.centers_from != CentersFrom::kUniform) {
+  IMK_CHECK(vocabularies_.size() == types.size());
+  for (std::size_t f = 0; f < types.size(); ++f) {
+    selectors_.emplace_back(vocabularies_[f].centers, FeatureSettings(options, types[f]).neighbors);
+  }
+}
+
+std::size_t Encoder::dimension(std::size_t feature) const { return vocabularies_[feature].normalization.dimension(); }
+
+std::size_t Encoder::item_floats(std::size_t feature, std::size_t descriptors) const {
+  return item_size(kernel_.kind == KernelKind::kMatching ? descriptors : vocabularies_[feature].centers.rows,
+                   dimension(feature));
+}
+
+const Matrix& Encoder::normalized(const StoredImage& image, std::size_t feature) const {
+  thread_local Matrix raw, set;
+  image.copy_rows(feature, raw);
+  vocabularies_[feature].normalization.apply(raw, set);
+  return set;
+}
+
+void Encoder::encode(const StoredImage& image, std::size_t feature, std::span<float> item) const {
+  const Matrix& set = normalized(image, feature);
+  if (kernel_.kind == KernelKind::kMatching) return write_item(set, item);
+  thread_local Matrix selections;
+  selectors_[feature].select(set, selections);
+  // A Gaussian is the same for offsets from the center, and these are small, so their dot products round less.
+  if (near_centers_ && kernel_.local == LocalKernel::kGaussian) {
+    const auto& centers = vocabularies_[feature].centers.values;
+    std::transform(selections.values.begin(), selections.values.end(), centers.begin(), selections.values.begin(),
+                   std::minus<>());
+  }
+  write_item(selections, item);
+}
+
+std::vector<bool> Encoder::selected(const StoredImage& image, std::size_t feature) const {
+  const Matrix& set = normalized(image, feature);
+  std::vector<bool> used(set.rows, kernel_.kind == KernelKind::kMatching);
+  std::vector<std::uint32_t> rows;
+  selectors_[feature].nearest(set, rows);
+  for (const std::uint32_t row : rows) used[row] = true;
+  return used;
+}
+
+std::vector<float> Encoder::block(const KernelTerms& terms, const Encoded& rows, Range row_range,
+                                  const Encoded& columns, Range column_range, bool lower) const {
+  IMK_CHECK(row_range.last <= rows.size() && column_range.last <= columns.size());
+  const std::size_t area = row_range.size() * column_range.size();
+  std::vector<float> values(layer_count(terms) * area);
+  for (const KernelTerm& term : terms) {
+    add_gram_block(
+        kernel_, {.dimension = dimension(term.feature),
+                  .rows = std::span(rows.features[term.feature]).subspan(row_range.first, row_range.size()),
+                  .columns = std::span(columns.features[term.feature]).subspan(column_range.first, column_range.size()),
+                  .sigmas = term.sigmas,
+                  .out = values.data() + term.first_layer * area,
+                  .row_stride = column_range.size(),
+                  .sigma_stride = area,
+                  .weight = term.weight,
+                  .lower = lower});
+  }
+  if (!std::isfinite(squared_norm(values))) {
+    throw io::InputError("the kernel's values overflow single precision; use a larger --sigma or a smaller --degree");
+  }
+  return values;
+}
+
+void EncodedBatch::add(const StoredImage& image) {
+  for (std::size_t f = 0; f < views.features.size(); ++f) {
+    auto& item = items_.emplace_back(encoder_.item_floats(f, image.shard.features[f].count(image.slot)));
+    encoder_.encode(image, f, item);
+    views.features[f].emplace_back(item);
+  }
+}
+
+}  // namespace imk

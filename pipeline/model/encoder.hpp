@@ -1,0 +1,100 @@
+#pragma once
+
+#include "io/record.hpp"
+#include "pipeline/kernels/selection.hpp"
+#include "pipeline/model/describer.hpp"
+
+namespace imk {
+
+// What was fitted for one feature type before any kernel value exists.
+struct Vocabulary {
+  Normalization normalization;
+  Matrix centers;  // none for the Matching kernel
+  double fuzzifier = 0;
+  std::vector<double> movements;  // of fuzzy c-means, in each iteration
+};
+// One for each feature type. All classes share a center set, or under one-vs-rest each has its own.
+using CenterSet = std::vector<Vocabulary>;
+
+void describe(io::Like<Normalization> auto& record, const auto& member) {
+  member("mean", record.mean);
+  member("projection", record.projection);
+  member("position_weight", record.position_weight);
+}
+
+void describe(io::Like<Vocabulary> auto& record, const auto& member) {
+  member("normalization", record.normalization);
+  member("centers", record.centers);
+  member("fuzzifier", record.fuzzifier);
+  member("movements", record.movements);
+}
+
+// Views of images as the kernel sees them: a list of items for each feature type.
+struct Encoded {
+  std::vector<Items> features;
+
+  [[nodiscard]] std::size_t size() const { return features[0].size(); }
+  [[nodiscard]] Encoded subset(std::span<const std::size_t> positions) const;
+};
+
+// One feature type's part in a block of kernel values. It adds to one layer for each sigma.
+struct KernelTerm {
+  std::size_t feature = 0;
+  std::vector<double> sigmas;  // absolute
+  double weight = 1;
+  std::size_t first_layer = 0;
+};
+using KernelTerms = std::vector<KernelTerm>;
+
+void describe(io::Like<KernelTerm> auto& record, const auto& member) {
+  member("feature", record.feature);
+  member("sigmas", record.sigmas);
+  member("weight", record.weight);
+}
+
+std::size_t layer_count(const KernelTerms& terms);
+io::Key key_of(const KernelTerms& terms);
+
+// From descriptors to items, and from items to kernel values.
+class Encoder {
+ public:
+  Encoder(const Options& options, const std::vector<FeatureType>& types, CenterSet vocabularies);
+
+  [[nodiscard]] const Kernel& kernel() const { return kernel_; }
+  [[nodiscard]] const CenterSet& vocabularies() const { return vocabularies_; }
+  [[nodiscard]] std::size_t dimension(std::size_t feature) const;
+  [[nodiscard]] std::size_t item_floats(std::size_t feature, std::size_t descriptors) const;
+
+  // Valid until this thread's next call.
+  [[nodiscard]] const Matrix& normalized(const StoredImage& image, std::size_t feature) const;
+  void encode(const StoredImage& image, std::size_t feature, std::span<float> item) const;
+  // Whether each of the image's descriptors enters the kernel.
+  [[nodiscard]] std::vector<bool> selected(const StoredImage& image, std::size_t feature) const;
+
+  // Layers x rows x columns. With `lower`, entries above the diagonal are unspecified.
+  [[nodiscard]] std::vector<float> block(const KernelTerms& terms, const Encoded& rows, Range row_range,
+                                         const Encoded& columns, Range column_range, bool lower = false) const;
+
+ private:
+  Kernel kernel_;
+  CenterSet vocabularies_;
+  std::vector<Selector> selectors_;
+  bool near_centers_;
+};
+
+// Items that one thread encodes for itself.
+class EncodedBatch {
+ public:
+  explicit EncodedBatch(const Encoder& encoder) : encoder_(encoder) {
+    views.features.resize(encoder.vocabularies().size());
+  }
+  void add(const StoredImage& image);
+
+  Encoded views;
+
+ private:
+  const Encoder& encoder_;
+  std::vector<std::vector<float>> items_;
+};
+
+}  // namespace imk

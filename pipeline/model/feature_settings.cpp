@@ -1,0 +1,17 @@
+#include "pipeline/model/feature_settings.hpp"
+
+#include <algorithm>
+
+namespace imk {
+
+FeatureSettings::FeatureSettings(const Options& options, const FeatureType& type)
+    : components(type.dimension),
+      centers(options.centers.of(type.extractor)),
+      neighbors(options.neighbors.of(type.extractor)),
+      position_weight(type.has_positions ? options.position_weight.of(type.extractor) : 0),
+      fuzzifier(options.fuzzifier.of(type.extractor)) {
+  const std::size_t asked = options.components.of(type.extractor);
+  if (type.scaling == Scaling::kPca) components = std::min(components, asked > 0 ? asked : type.components);
+}
+
+}  // namespace imk

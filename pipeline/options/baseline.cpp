@@ -1,0 +1,58 @@
+#include "pipeline/options/baseline.hpp"
+
+namespace imk {
+
+const std::string& baseline_value(const std::string& option) {
+  // Never edit a value. A new option gets the one under which imk behaves as it did without the option.
+  static const Settings baseline{
+      {"preset", "fast"},
+      {"labels", ""},
+      {"path-column", ""},
+      {"label-column", ""},
+      {"group-column", ""},
+      {"image-root", ""},
+      {"limit", "all"},
+      {"min-class-size", "1"},
+      {"max-skipped", "0.05"},
+      {"folds", "4"},
+      {"features", "jets2"},
+      {"max-points", "300"},
+      {"max-side", "640"},
+      {"max-pixels", "120000000"},
+      {"kernel", "im"},
+      {"components", "auto"},
+      {"position-weight", "1"},
+      {"centers", "256"},
+      {"centers-from", "pooled"},
+      {"fuzzifier", "auto"},
+      {"cluster-sample", "65536"},
+      {"cluster-iterations", "30"},
+      {"seed", "0"},
+      {"neighbors", "5"},
+      {"local-kernel", "gaussian"},
+      {"degree", "2"},
+      {"raw-kernel", "false"},
+      {"sigma", "0.35,0.7,1.4"},
+      {"cost", "3,30"},
+      {"balance", "false"},
+      {"tune-sample", "auto"},
+      {"solver", "auto"},
+      {"landmarks", "auto"},
+      {"threads", "auto"},
+      {"memory", "auto"},
+      {"checkpoint-seconds", "20"},
+      {"no-model", "false"},
+      {"no-report", "false"},
+  };
+  return baseline.at(option);
+}
+
+int revision_of(Stage stage) {
+  static const std::map<Stage, int> revisions{
+      {Stage::kIndex, 1},  {Stage::kDataset, 1}, {Stage::kExtract, 1}, {Stage::kCluster, 1},
+      {Stage::kSelect, 1}, {Stage::kTune, 1},    {Stage::kSolve, 1},
+  };
+  return revisions.at(stage);
+}
+
+}  // namespace imk

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+#include <string>
+
+#include "io/bytes.hpp"
+#include "io/corpus/entry.hpp"
+#include "mpi/node_counter.hpp"
+#include "mpi/timers.hpp"
+#include "mpi/world.hpp"
+#include "pipeline/arrays/exact_sum.hpp"
+#include "pipeline/options/options.hpp"
+#include "pipeline/runtime/test_hooks.hpp"
+
+namespace imk {
+
+// Thrown at the next safe point after SIGUSR1, SIGTERM or SIGINT.
+struct Stopped : std::exception {
+  [[nodiscard]] const char* what() const noexcept override { return "stopped early; the same command resumes"; }
+};
+
+void catch_stop_signals();
+void stop_if_asked();
+
+// What every stage works with: the ranks and their threads, the log, and the clocks.
+class Job {
+ public:
+  // Collective. Sets the thread count, and picks the best instruction set that every rank has.
+  Job(mpi::World& ranks, const Options& options);
+
+  // These print on the first rank only.
+  void note(const std::string& message) const;
+  void warn(const std::string& message) const;
+  [[nodiscard]] io::Notify notifier() const;
+
+  // Counts time for `stage` while the result lives. On any thread but the main one, it does nothing.
+  [[nodiscard]] std::optional<mpi::Timers::Scope> time(std::string_view stage);
+
+  [[nodiscard]] Reduction reduction() const;
+
+  // Collective. Gives every rank the first rank's values.
+  template <class... Values>
+  void share(Values&... values) const {
+    if (world.size() == 1) return;
+    io::Bytes packed;
+    if (world.is_root()) (io::append(packed, values), ...);
+    world.broadcast(packed);
+    std::span<const std::byte> rest = packed;
+    if (!world.is_root()) (io::take(rest, values), ...);
+  }
+
+  mpi::World& world;
+  mpi::Timers timers;
+  mpi::NodeCounter turns;  // for the one TaskQueue that is in use
+  TestHooks hooks;
+  std::vector<double> node_threads;  // of all the ranks of each node
+  double memory;                     // bytes a node
+  double checkpoint_seconds;
+  std::string activity;    // such as "fold 2", before each progress line
+  std::string phase;       // the title of the Progress that is under way
+  io::Path progress_file;  // for 'imk status'; empty for none
+  double last_line = 0;    // when progress was last shown, in seconds of the job
+};
+
+}  // namespace imk

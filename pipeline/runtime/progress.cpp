@@ -1,0 +1,69 @@
+#include "pipeline/runtime/progress.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <ctime>
+
+#include "io/json.hpp"
+#include "io/text.hpp"
+#include "pipeline/arrays/parallel.hpp"
+
+namespace imk {
+namespace {
+
+constexpr double kBarSeconds = 0.2, kLineSeconds = 10;
+constexpr std::size_t kBarWidth = 24;
+
+}  // namespace
+
+void write_progress(const Job& job, const std::string& activity, double share_done) {
+  if (!job.world.is_root() || job.progress_file.empty()) return;
+  io::write_json(
+      job.progress_file,
+      {{"activity", activity}, {"done", share_done}, {"ranks", job.world.size()}, {"updated", std::time(nullptr)}});
+}
+
+Progress::Progress(Job& job, const std::string& title, std::size_t total)
+    : job_(job), title_(job.activity.empty() ? title : job.activity + ", " + title), total_(total) {
+  stop_if_asked();
+  job_.phase = title;
+}
+
+Progress::~Progress() {
+  job_.phase.clear();
+  if (bar_drawn_) std::fputs("\r\033[K", stderr);
+}
+
+void Progress::advance(std::size_t amount) {
+  done_ += static_cast<std::int64_t>(amount);
+  stop_if_asked();
+  if (thread_number() != 0) return;
+  if (const auto everywhere = job_.world.poll(done_)) show(*everywhere);
+}
+
+void Progress::finish() {
+  job_.world.wait_for_all(done_, [this](std::int64_t everywhere) { show(everywhere); });
+}
+
+void Progress::show(std::int64_t done) {
+  if (!job_.world.is_root() || done == 0) return;
+  static const bool terminal = isatty(STDERR_FILENO) != 0;
+  const double time = job_.timers.elapsed(), before = job_.last_line;
+  const double share = std::min(1.0, static_cast<double>(done) / static_cast<double>(total_));
+  if (first_share_ == 0) std::tie(first_time_, first_share_) = std::pair(time, share);
+  if (share <= first_share_ || share == 1 || time - before < (terminal ? kBarSeconds : kLineSeconds)) return;
+  job_.last_line = time;
+  const double left = (time - first_time_) * (1 - share) / (share - first_share_);
+  const std::string state = fmt::format("{:.0f}%, {} left", 100 * share, io::duration(left));
+  if (terminal) {
+    const std::string bar(static_cast<std::size_t>(share * kBarWidth), '#');
+    fmt::print(stderr, "\r\033[K{} [{:<{}}] {}", title_, bar, kBarWidth, state);
+    bar_drawn_ = true;
+  } else {
+    job_.note(title_ + ": " + state);
+  }
+  if (std::floor(time / kLineSeconds) > std::floor(before / kLineSeconds)) write_progress(job_, title_, share);
+}
+
+}  // namespace imk

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/bytes.hpp"
+#include "pipeline/arrays/matrix.hpp"
+#include "pipeline/runtime/job.hpp"
+
+namespace imk {
+
+constexpr std::size_t kTasksPerThreadInWave = 16;
+
+struct Tasks {
+  std::string title;
+  std::vector<double> costs;  // relative; one for each task
+  // The node of each task. If empty, tasks are dealt over all nodes by their costs.
+  Indices nodes;
+  // For tasks that are too large to run on every thread of a node at once. 0 is no limit.
+  std::size_t at_once_per_node = 0;
+  // If set, all ranks call this together after each wave of tasks.
+  std::function<void()> between_waves;
+};
+
+inline Tasks equal_tasks(std::string title, std::size_t count) { return {std::move(title), std::vector(count, 1.0)}; }
+
+// A node for each task, among the first `nodes`, so that each has work in proportion to its threads.
+Indices deal_to_nodes(const Job& job, std::span<const double> costs, std::size_t nodes);
+// The tasks that `Tasks::nodes` gives to this node, ascending.
+Indices tasks_of_node(const Job& job, const Tasks& tasks);
+
+// A node's tasks, which its ranks and threads take in turn as they come free.
+class TaskQueue {
+ public:
+  // Collective. The ranks of a node give the same `order`.
+  TaskQueue(Job& job, Indices order);
+  // For any thread.
+  std::optional<std::size_t> take();
+
+ private:
+  Job& job_;
+  Indices order_;
+};
+
+// Collective. Runs each task once, on some thread of some rank.
+void run_tasks(Job& job, const Tasks& tasks, const std::function<void(std::size_t)>& body);
+
+enum class Receivers { kEveryRank, kFirstRank };
+
+// The same, and the receivers get every task's result.
+template <class Result>
+std::vector<Result> map_tasks(Job& job, const Tasks& tasks, const std::function<Result(std::size_t)>& body,
+                              Receivers receivers = Receivers::kEveryRank) {
+  std::mutex mutex;
+  io::Bytes packed;
+  std::vector<Result> results(receivers == Receivers::kEveryRank || job.world.is_root() ? tasks.costs.size() : 0);
+  const bool sent = job.world.size() > 1 && (receivers == Receivers::kEveryRank || !job.world.is_root());
+  run_tasks(job, tasks, [&](std::size_t task) {
+    Result result = body(task);
+    if (!sent) {
+      results[task] = std::move(result);
+      return;
+    }
+    const std::lock_guard lock(mutex);
+    io::append(packed, task);
+    io::append(packed, result);
+  });
+  packed = receivers == Receivers::kEveryRank ? job.world.all_gather(packed) : job.world.send(packed, {0});
+  for (std::span<const std::byte> rest = packed; !rest.empty();) {
+    std::size_t task = 0;
+    io::take(rest, task);
+    io::take(rest, results[task]);
+  }
+  return results;
+}
+
+}  // namespace imk

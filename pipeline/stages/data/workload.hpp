@@ -1,0 +1,50 @@
+#pragma once
+
+#include "pipeline/stages/data/dataset.hpp"
+
+namespace imk {
+
+constexpr double kFloatBytes = sizeof(float);
+
+inline std::size_t whole(double count) { return static_cast<std::size_t>(count); }
+
+// The largest of `most`, 4/5 of it and so on, down to `least`, that `fits`.
+std::size_t largest_that(double most, double least, const std::function<bool(std::size_t)>& fits);
+
+// The size of a run's work, and of the job that does it.
+struct Workload {
+  struct Feature {
+    double points = 0, raw_dimension = 0, stored_bytes = 0;  // of a descriptor; `points` is for an image
+    double dimension = 0, centers = 0;                       // as the kernel sees them
+    double vectors = 0;                                      // in an item
+  };
+
+  Workload(const Options& settings, const Describer& describer, const io::Entries& entries, const Dataset& dataset);
+  // As if the corpus had this many images.
+  void scale_to(double image_count);
+  // With the descriptors that images really have, for each feature type, rather than the most.
+  [[nodiscard]] Workload with_points(const std::vector<double>& points) const;
+  [[nodiscard]] double item_bytes() const;
+  [[nodiscard]] double shard_bytes_per_image() const;
+  [[nodiscard]] double images_per_shard() const;
+  [[nodiscard]] double center_sets() const;
+  // The descriptors that the largest fit clusters.
+  [[nodiscard]] double cluster_sample(const Feature& feature) const;
+  [[nodiscard]] double workers_per_node() const { return ranks_per_node * threads; }
+  [[nodiscard]] double cores() const { return nodes * workers_per_node(); }
+
+  Options options;
+  std::vector<Feature> features;
+  double images = 0, classes = 0;
+  double largest_train = 0;  // of any fit
+  double path_bytes = 0;     // of an entry's strings, on average
+
+  std::vector<double> fit_trains;  // training images of each fit
+  std::vector<double> fit_tests;
+  bool sweep = false;
+
+  double nodes = 1, ranks_per_node = 1, threads = 1;
+  double memory = 0;  // bytes a node
+};
+
+}  // namespace imk

@@ -1,0 +1,67 @@
+#include "pipeline/stages/fitting/solver.hpp"
+
+#include <algorithm>
+
+#include "io/error.hpp"
+#include "io/text.hpp"
+#include "pipeline/stages/fitting/tuning.hpp"
+
+namespace imk {
+namespace {
+
+const Solver& solver_named(const std::string& name) {
+  for (const auto& solver : solvers()) {
+    if (solver->traits.name == name) return *solver;
+  }
+  throw io::InputError("--solver '{}': expected one of auto, {}", name, solver_names());
+}
+
+// Why the solver cannot serve these options; empty if it can.
+std::string objection(const SolverTraits& solver, const Options& options) {
+  if (options.kernel.kind == KernelKind::kMatching && !solver.indefinite_kernels) {
+    return "needs a positive definite kernel, and the Matching kernel is indefinite; use --solver gathered or --kernel "
+           "im";
+  }
+  if (std::isinf(options.costs.back()) && !solver.hard_margins) {
+    return "has no hard margin; give a finite --cost or an exact solver";
+  }
+  return "";
+}
+
+}  // namespace
+
+const Solver& Plan::solver() const { return solver_named(solver_name); }
+
+Machines SvmProblem::machines(const Indices& solved, const std::vector<Svm>& svms) const {
+  for (std::size_t c = 0; c < solved.size(); ++c) {
+    if (!svms[c].separable()) refuse_hard_margin(dataset.classes[solved[c]]);
+  }
+  return merge_svms(solved, svms);
+}
+
+double Solver::likely_support(const Plan& /*plan*/, double train) const {
+  constexpr double kFirstImages = 3000, kShareOfAll = 0.45;  // from runs on real corpora
+  return std::min(train, kFirstImages + kShareOfAll * train);
+}
+
+std::vector<const Solver*> solvers_for(const Options& options) {
+  if (!options.solver.empty()) {
+    const Solver& named = solver_named(options.solver);
+    const std::string why = objection(named.traits, options);
+    if (!why.empty()) throw io::InputError("--solver {} {}", options.solver, why);
+    return {&named};
+  }
+  std::vector<const Solver*> able;
+  for (const auto& solver : solvers()) {
+    if (objection(solver->traits, options).empty()) able.push_back(solver.get());
+  }
+  return able;
+}
+
+std::string solver_names() {
+  std::vector<std::string> names;
+  for (const auto& solver : solvers()) names.push_back(solver->traits.name);
+  return io::join(names, ", ");
+}
+
+}  // namespace imk

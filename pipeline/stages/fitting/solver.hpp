@@ -1,0 +1,88 @@
+#pragma once
+
+#include "pipeline/model/machines.hpp"
+#include "pipeline/stages/fitting/block_source.hpp"
+#include "pipeline/stages/fitting/effort.hpp"
+
+namespace imk {
+
+class Solver;
+
+// What a run settles from its size and its memory before it starts.
+struct Plan {
+  std::string solver_name;
+  std::size_t landmarks = 0, tune_sample = 0;
+  double spare_memory = 0;  // bytes a node that are left for the solver
+
+  [[nodiscard]] const Solver& solver() const;
+  static auto fields(auto& self) {
+    return std::tie(self.solver_name, self.landmarks, self.tune_sample, self.spare_memory);
+  }
+};
+
+// The SVMs of `classes`, each against the rest of the training images.
+struct SvmProblem {
+  const Dataset& dataset;
+  const Indices& train;
+  const Plan& plan;
+  Indices classes;
+  KernelTerms terms;
+  // The same kernel, as a mix of layers that the block source may still hold from tuning.
+  KernelTerms layers;
+  LayerMix mix;
+  double cost = 1;
+  std::uint64_t seed = 0;
+
+  [[nodiscard]] std::vector<int> labels() const { return pick(dataset.labels, train); }
+  // Throws if a class of `solved` has no hard margin.
+  [[nodiscard]] Machines machines(const Indices& solved, const std::vector<Svm>& svms) const;
+};
+
+struct SolverTraits {
+  std::string name;
+  int number = 0;    // stands for the solver in keys, so it never changes and no other solver takes it
+  int revision = 1;  // raise it when the solution or the checkpoints change
+  bool exact = true;
+  bool indefinite_kernels = false, hard_margins = true;  // what it can solve
+  bool whole_gram = false;  // it asks for `SvmProblem::layers` of all training images, which can so be computed ahead
+};
+
+// One way to train the SVMs, with what it costs. To add one, write its file and its row in solvers.cpp.
+//
+// `solve` is collective, and its result depends on neither ranks nor threads. It keeps unfinished work in the source's
+// journal, and clears Machines::converged if it stops at a cap. The estimates are for the workload's largest fit.
+class Solver {
+ public:
+  explicit Solver(SolverTraits own) : traits(std::move(own)) {}
+  virtual ~Solver() = default;
+
+  [[nodiscard]] virtual Machines solve(BlockSource& source, const SvmProblem& problem) const = 0;
+
+  using Fits = std::function<bool(const Plan&)>;
+  // Fills in what the solver leaves to the plan, so that it fits if it can.
+  virtual void complete(const Workload& /*work*/, const Fits& /*fits*/, Plan& /*plan*/) const {}
+  // Bytes that it must have on a node, and more that it uses where they are free.
+  [[nodiscard]] virtual double memory(const Workload& work, const Plan& plan) const = 0;
+  [[nodiscard]] virtual double optional_memory(const Workload& /*work*/) const { return 0; }
+  [[nodiscard]] virtual double checkpoint_disk(const Workload& work, const Plan& plan) const = 0;
+  // A guess at the support vectors of all classes together, among `train` images.
+  [[nodiscard]] virtual double likely_support(const Plan& plan, double train) const;
+  // Adds the time to solve for `train` images, once tuning is done.
+  virtual void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
+                          Effort& effort) const = 0;
+
+  // For the keys of its solutions and checkpoints.
+  [[nodiscard]] io::Key revised(const io::Key& key) const { return key.at_revision(traits.name, traits.revision); }
+
+  const SolverTraits traits;
+};
+
+// In the order in which --solver auto tries them.
+const std::vector<std::unique_ptr<Solver>>& solvers();
+// Those that the options allow: the one that they name, or for auto each that can solve their problem. Throws
+// InputError if they name an unknown solver, or one that cannot.
+std::vector<const Solver*> solvers_for(const Options& options);
+// "gathered, working-set, ...", for help and errors.
+std::string solver_names();
+
+}  // namespace imk
