@@ -4,6 +4,17 @@ import pytest
 from tools import SMALL, blob_sets, imk, write_sets
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="a skipped test fails the run")
+
+
+def pytest_sessionfinish(session):
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and session.config.getoption("--no-skips"):
+        print(f"\n--no-skips: {len(skipped)} skipped, so the run fails")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
     """4 classes of 24 images. Read only."""

@@ -3,11 +3,13 @@
 import json
 import shlex
 import shutil
+import signal
 import time
 from pathlib import Path
 
 import pytest
-from testbeds import slurm_cluster, two_hosts, until
+from interruptions import continue_once_signalled, paused_process, signal_after, traced, until
+from testbeds import slurm_cluster, two_hosts
 from tools import IMK, QUICK, ROOT, SMALL, call, imk, outputs, refusal, results, rows
 
 SUBMIT, SCALING = ROOT / "jobs/submit.sh", ROOT / "jobs/scaling.sh"
@@ -70,10 +72,13 @@ def test_a_failed_stage_cancels_the_chain(slurm, corpus, run):
 
 @pytest.mark.parametrize("requeues, outcome", [(1, "COMPLETED"), (0, "FAILED")])
 def test_a_warned_job_is_requeued_a_bounded_number_of_times(slurm, corpus, tmp_path, run, requeues, outcome):
-    options = [*QUICK, "--folds", 48, "--checkpoint-seconds", 0]  # long enough to be interrupted
-    (job,) = slurm(SUBMIT, corpus, run, "--ranks-per-node", 2, "--max-requeues", requeues, "--", *options).split()
-    until((run / "fits").exists, "the job to start")
+    submission = [SUBMIT, corpus, run, "--ranks-per-node", 2, "--max-requeues", requeues, "--", *QUICK]
+    # A rank pauses at a task that the requeued job, with less left to do, does not reach.
+    tasks = len(traced("run", corpus, "-o", tmp_path / "unbroken", *QUICK, "--threads", 2)) * 3 // 4
+    (job,) = slurm(*submission, env=signal_after(tasks, signal.SIGSTOP)).split()
+    paused = until(lambda: paused_process("-f", str(run)), "the job to pause")
     slurm("scancel", "--batch", "--signal=USR1", job)
+    continue_once_signalled(paused, signal.SIGUSR1)
     if requeues:
         until(lambda: slurm.job(job)["JobState"] == "PENDING", "the requeue")
         assert not (run / "results.json").exists()
@@ -81,7 +86,6 @@ def test_a_warned_job_is_requeued_a_bounded_number_of_times(slurm, corpus, tmp_p
         slurm("scontrol", "update", f"jobid={job}", "StartTime=now")
     assert slurm.outcomes([job]) == [outcome]
     if requeues:
-        imk("run", corpus, "-o", tmp_path / "unbroken", *options)
         assert outputs(run) == outputs(tmp_path / "unbroken")
 
 

@@ -2,30 +2,45 @@ import re
 
 from tools import ROOT
 
-MATHEMATICS = ["features", "cluster", "kernels", "svm", "evaluation", "synthetic"]
+
+def pipeline(*names):
+    return [f"pipeline/{name}" for name in names]
+
+
+MATHEMATICS = pipeline("features", "cluster", "kernels", "svm", "evaluation", "synthetic")
+BELOW_STAGES = ["io", "mpi", *MATHEMATICS, *pipeline("arrays", "options", "report", "model", "runtime")]
+INSIDE_STAGES = pipeline("stages/data", "stages/fitting", "stages/planning", "stages/outputs")  # lowest first
 MAY_INCLUDE = {
     "mpi": [],
     "io": [],
     "pipeline/arrays": [],
-    **{f"pipeline/{name}": ["pipeline/arrays"] for name in MATHEMATICS},
-    "pipeline/options": ["io", "pipeline/features", "pipeline/kernels"],
-    "pipeline/report": ["io", "pipeline/evaluation"],
-    "pipeline/stages": ["io", "mpi", *(f"pipeline/{name}" for name in [*MATHEMATICS, "arrays", "options", "report"])],
-    "pipeline/cli": ["io", "mpi", "pipeline/options", "pipeline/report", "pipeline/stages"],
+    **{layer: pipeline("arrays") for layer in MATHEMATICS},
+    "pipeline/options": ["io", *pipeline("features", "kernels")],
+    "pipeline/report": ["io", *pipeline("evaluation")],
+    "pipeline/model": ["io", *pipeline("arrays", "features", "kernels", "svm", "options")],
+    "pipeline/runtime": ["io", "mpi", *pipeline("arrays", "options")],
+    **{layer: BELOW_STAGES + INSIDE_STAGES[:place] for place, layer in enumerate(INSIDE_STAGES)},
+    "pipeline/stages": BELOW_STAGES + INSIDE_STAGES,
+    "pipeline/cli": ["io", "mpi", *pipeline("options", "report", "runtime", "stages"), *INSIDE_STAGES],
 }
+NEVER_INCLUDES = {"pipeline/model": ["io/run_directory.hpp"]}
 CONFINED = {"mpi.h": "mpi", "hdf5.h": "io", "svm.h": "pipeline/svm"}
 
 
 def layer_of(path):
-    return "/".join(path.split("/")[: 2 if path.startswith("pipeline/") else 1])
+    """A new folder of pipeline/ or of stages/ is a new layer, which MAY_INCLUDE must list."""
+    folders = path.split("/")[:-1]
+    depth = 3 if path.startswith("pipeline/stages/") else 2 if path.startswith("pipeline/") else 1
+    return "/".join(folders[:depth])
 
 
 def test_includes_go_one_way():
     sources = [path for top in ("mpi", "io", "pipeline") for path in (ROOT / top).rglob("*.?pp")]
-    assert sources
+    assert {layer_of(str(source.relative_to(ROOT))) for source in sources} == MAY_INCLUDE.keys()
     for source in sources:
         layer, text = layer_of(str(source.relative_to(ROOT))), source.read_text()
         for header in re.findall(r'#include "(.+\.hpp)"', text):
             assert layer_of(header) in [layer, *MAY_INCLUDE[layer]], f"{source} includes {header}"
+            assert header not in NEVER_INCLUDES.get(layer, []), f"{source} includes {header}"
         for header in re.findall(r"#include <(.+)>", text):
             assert CONFINED.get(header, layer) == layer, f"{source} includes <{header}>"

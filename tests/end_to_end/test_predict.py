@@ -6,20 +6,8 @@ import signal
 import h5py
 import numpy as np
 import pytest
-from tools import (
-    QUICK,
-    SMALL,
-    blob_sets,
-    images_of,
-    imk,
-    refusal,
-    results,
-    rows,
-    start,
-    wait_for,
-    write_manifest,
-    write_sets,
-)
+from interruptions import traced
+from tools import QUICK, SMALL, blob_sets, images_of, imk, refusal, results, rows, write_manifest, write_sets
 
 
 @pytest.mark.parametrize(
@@ -116,15 +104,13 @@ def test_balance_helps_rare_classes(tmp_path):
     assert results(tmp_path / "balanced")["balanced_accuracy"] > results(tmp_path / "plain")["balanced_accuracy"] + 0.1
 
 
-def test_prediction_stops_with_75_and_resumes(corpus, reference, tmp_path):
-    sheet = write_manifest(tmp_path / "many.csv", ["path"], [[image] for image in images_of(corpus)] * 60)
-    imk("predict", reference / "model.h5", sheet, "-o", tmp_path / "unbroken.csv")
-    arguments = ["predict", reference / "model.h5", sheet, "-o", tmp_path / "out.csv", "--checkpoint-seconds", 0]
-    job = start(*arguments, "--threads", 1)
-    wait_for(job, tmp_path, "out.csv.parts/*/part-*")
-    job.send_signal(signal.SIGUSR1)
-    assert job.wait() == 75 and not (tmp_path / "out.csv").exists()
-    imk(*arguments, ranks=3)
+@pytest.mark.parametrize("stop, seconds", [(signal.SIGUSR1, 1000), (signal.SIGKILL, 0)])
+def test_a_stopped_prediction_resumes_with_the_chunks_that_it_lacks(corpus, reference, tmp_path, stop, seconds):
+    arguments = ["predict", reference / "model.h5", corpus, "--threads", 1, "--checkpoint-seconds", seconds, "-o"]
+    unbroken = traced(*arguments, tmp_path / "unbroken.csv")
+    before = traced(*arguments, tmp_path / "out.csv", stop=(5, stop))
+    assert before == unbroken[:5] and not (tmp_path / "out.csv").exists()
+    assert sorted(traced(*arguments, tmp_path / "out.csv", ranks=3)) == sorted(unbroken[5:])
     assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
 
 
@@ -142,6 +128,6 @@ def test_unusable_models_and_requests_are_refused(corpus, reference, tmp_path):
         file["parts/0/machines/coefficients"][0, 0] += 1
     assert "damaged" in refusal(*arguments, ranks=2)
     with h5py.File(model, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] += 1
     assert "newer" in refusal(*arguments)
     assert not (tmp_path / "out.csv").exists()

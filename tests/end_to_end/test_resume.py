@@ -5,64 +5,81 @@ import random
 import resource
 import shutil
 import signal
-import subprocess
-import time
+from collections import Counter
 
 import h5py
 import pytest
-from tools import QUICK, SMALL, images_of, imk, outputs, refusal, rows, stamps, start, wait_for
+from interruptions import continue_once_signalled, start_paused, traced
+from tools import QUICK, SMALL, images_of, imk, outputs, refusal, rows, stamps
 
-EAGER = [*SMALL, "--checkpoint-seconds", "0"]
-
-
-def kill(job):
-    subprocess.run(["pkill", "-KILL", "-s", str(job.pid)])
-    job.wait()
+ALONE = ["--threads", "1"]
+EAGER = [*SMALL, *ALONE, "--checkpoint-seconds", "0"]
+KINDS = ["hashing", "shard", "state", "centers", "Gram blocks", "tuning", "SVMs", "svms", "kernel rows", "decisions"]
 
 
-MOMENTS = [
-    ("imk-run.txt", 1),
-    ("config.toml", 1),
-    ("index.h5", 1),
-    *(("features/*.h5", n) for n in (1, 5, 12)),
-    ("checkpoints/*/state-*", 1),
-    *((f"fits/{kind}-*", n) for n in (1, 3) for kind in ("centers", "tuning", "svms")),
-    *(("checkpoints/*/part-*", n) for n in (1, 9, 25)),
-    ("fits/decisions-*", 2),
-    ("fits/decisions-*", 4),
-    ("results.json", 1),
-    ("fits/centers-*", 5),
-    ("fits/svms-*", 5),
-    ("model.h5", 1),
-    ("details.json", 1),
-    ("figures/*", 3),
-]
+@pytest.fixture(scope="module")
+def all_tasks(corpus, tmp_path_factory):
+    return traced("run", corpus, "-o", tmp_path_factory.mktemp("traced"), *EAGER)
 
 
-@pytest.mark.parametrize("moment", range(len(MOMENTS)))
-def test_a_killed_run_finishes_the_same_on_other_ranks(corpus, reference, run, moment):
-    choice = random.Random(moment)
-    job = start("run", corpus, "-o", run, *EAGER, ranks=choice.choice([0, 2]))
-    wait_for(job, run, *MOMENTS[moment])
-    time.sleep(choice.uniform(0, 0.004))
-    kill(job)
+def places_of(kind, tasks):
+    """How many tasks are done when each of this kind is. The report's are left out, since every job writes it anew."""
+    return [number for number, task in enumerate(stored(tasks), 1) if task[0] == kind]
+
+
+def stored(tasks):
+    """Those before the model is written, which only a report follows."""
+    last = ("output", "model")
+    return tasks[: tasks.index(last) + 1] if last in tasks else tasks
+
+
+def repeated(before, after):
+    """The tasks that both jobs computed. Outputs are always written again, and an iteration's steps share a name."""
+    return {task for task in set(before) & set(stored(after)) if task[0] not in ("output", "state")}
+
+
+def steps(*jobs):
+    return Counter(task for tasks in jobs for task in tasks if task[0] == "state")
+
+
+@pytest.mark.parametrize("ranks", [0, 2])
+@pytest.mark.parametrize("kind", [*KINDS, "output"])
+def test_a_killed_run_finishes_the_same_on_other_ranks(corpus, reference, all_tasks, run, kind, ranks):
+    choice = random.Random(f"{kind} {ranks}")
+    count = choice.choice(places_of(kind, all_tasks))
+    if ranks:  # these split the kernel rows of a small job into pieces that are not stored, so have fewer tasks
+        count = min(count, len(stored(all_tasks)) - len(places_of("kernel rows", all_tasks)))
+    before = traced("run", corpus, "-o", run, *EAGER, ranks=ranks, stop=(count, signal.SIGKILL))
     finished = stamps(run / "features") | stamps(run / "fits")
-    imk("run", corpus, "-o", run, *SMALL, ranks=choice.choice([1, 2, 3]))
+    after = traced("run", corpus, "-o", run, *SMALL, ranks=choice.choice([1, 2, 3]))
+    assert len(before) >= count and not repeated(before, after)
+    assert steps(before, after) == steps(all_tasks)
     assert outputs(run) == outputs(reference)
     assert (run / "model.h5").read_bytes() == (reference / "model.h5").read_bytes()
     assert finished.items() <= (stamps(run / "features") | stamps(run / "fits")).items()
     assert not list(run.rglob("*.imk-tmp"))
 
 
-@pytest.mark.parametrize("solver, pattern", [("working-set", "part-*"), ("nystrom", "state-*")])
-def test_the_large_solvers_resume(corpus, tmp_path, run, solver, pattern):
-    options = [*QUICK, "--solver", solver, "--sigma", 1, "--cost", 10, "--folds", 2]
-    imk("run", corpus, "-o", tmp_path / "unbroken", *options)
-    job = start("run", corpus, "-o", run, *options, "--checkpoint-seconds", 0, ranks=2)
-    wait_for(job, run, f"checkpoints/*/{pattern}", 2 if solver == "nystrom" else 14)
-    kill(job)
-    imk("run", corpus, "-o", run, *options, ranks=3)
-    assert outputs(run) == outputs(tmp_path / "unbroken")
+def test_what_a_killed_writer_left_is_cleared(corpus, reference, run):
+    shutil.copytree(reference, run)
+    (run / "features/.0123.imk-tmp").write_text("half a shard")
+    imk("run", corpus, "-o", run, *SMALL)
+    assert not list(run.rglob("*.imk-tmp")) and outputs(run) == outputs(reference)
+
+
+@pytest.mark.parametrize(
+    "solver, kind, back",
+    [("working-set", "active sets", 2), ("working-set", "state", 1), ("nystrom", "state", 3)],
+)
+def test_the_large_solvers_resume(corpus, tmp_path, run, solver, kind, back):
+    options = [*QUICK, *ALONE, "--solver", solver, "--sigma", 1, "--cost", 10, "--folds", 2]
+    unbroken = traced("run", corpus, "-o", tmp_path / "unbroken", *options)
+    count = places_of(kind, unbroken)[-1 - back]  # shortly before the last fold's solver ends
+    before = traced("run", corpus, "-o", run, *options, "--checkpoint-seconds", 0, stop=(count, signal.SIGKILL))
+    on_more_ranks = shutil.copytree(run, tmp_path / "more")
+    assert before + traced("run", corpus, "-o", run, *options) == unbroken
+    imk("run", corpus, "-o", on_more_ranks, *options, ranks=3)
+    assert outputs(run) == outputs(on_more_ranks) == outputs(tmp_path / "unbroken")
 
 
 def test_stored_blocks_are_loaded_unless_damaged(corpus, reference, run):
@@ -82,20 +99,24 @@ def test_stored_blocks_are_loaded_unless_damaged(corpus, reference, run):
 @pytest.mark.parametrize(
     "stop, ranks", [(signal.SIGUSR1, 0), (signal.SIGUSR1, 2), (signal.SIGTERM, 0), (signal.SIGINT, 0)]
 )
-def test_a_signal_stops_with_75_and_the_run_resumes(corpus, reference, run, stop, ranks):
-    job = start("run", corpus, "-o", run, *EAGER, ranks=ranks)
-    wait_for(job, run, "features/*.h5")
-    job.send_signal(stop)
-    assert job.wait() == 75
+def test_a_signal_stops_with_75_and_the_run_resumes(corpus, reference, all_tasks, run, stop, ranks):
+    count = places_of("tuning", all_tasks)[5]  # with results that only the stop itself writes
+    before = traced("run", corpus, "-o", run, *SMALL, *ALONE, ranks=ranks, stop=(count, stop))
+    assert ranks or before == all_tasks[:count]
     assert "stopped" in imk("status", run).stdout
-    imk("run", corpus, "-o", run, *SMALL)
+    assert not repeated(before, traced("run", corpus, "-o", run, *SMALL))
     assert outputs(run) == outputs(reference)
 
 
+def test_mpirun_passes_a_signal_on(corpus, run):
+    job, paused = start_paused("run", corpus, "-o", run, *SMALL, tasks=5, ranks=2)
+    job.send_signal(signal.SIGUSR1)
+    continue_once_signalled(paused, signal.SIGUSR1)
+    assert job.wait() == 75
+
+
 def test_a_second_job_is_refused_while_the_first_lives(corpus, reference, run):
-    job = start("run", corpus, "-o", run, *EAGER)
-    wait_for(job, run, "index.h5")
-    job.send_signal(signal.SIGSTOP)
+    job, _ = start_paused("run", corpus, "-o", run, *SMALL, tasks=5)
     try:
         assert "in use" in refusal("run", corpus, "-o", run, *SMALL, "--cost", 1)
         assert "running" in imk("status", run).stdout

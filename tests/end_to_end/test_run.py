@@ -51,6 +51,17 @@ def test_results_do_not_depend_on_ranks_or_threads(corpus, reference, run, ranks
     assert (run / "model.h5").read_bytes() == (reference / "model.h5").read_bytes()
 
 
+@pytest.mark.parametrize("ranks, node_size, nodes", [(2, 1, 2), (5, 2, 3)])
+@pytest.mark.parametrize("solver", ["gathered", "working-set", "nystrom"])
+def test_results_do_not_depend_on_nodes(corpus, tmp_path, run, solver, ranks, node_size, nodes):
+    options = [*SMALL, "--folds", 2, "--solver", solver]
+    imk("run", corpus, "-o", run, *options, ranks=ranks, env={"IMK_TEST_NODE_SIZE": str(node_size)})
+    assert json.loads((run / "timings.json").read_text())["nodes"] == nodes
+    imk("run", corpus, "-o", tmp_path / "alone", *options)
+    assert outputs(run) == outputs(tmp_path / "alone")
+    assert (run / "model.h5").read_bytes() == (tmp_path / "alone/model.h5").read_bytes()
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -160,6 +171,8 @@ def test_an_error_on_one_rank_ends_the_job_with_one_message(tmp_path, run):
         ("--memory 5", "16G"),
         ("--fuzzifier 0.5", "at least 1"),
         ("--kernel matching --solver nystrom", "indefinite"),
+        ("--solver fastest", "working-set"),
+        ("--solver nystrom --cost inf", "no hard margin"),
         ("--centres 4", "--centres"),
         ("--kernel matching --solver working-set", "indefinite"),
         ("--kernel matching --cost inf", "finite"),

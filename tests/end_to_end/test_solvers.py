@@ -86,6 +86,22 @@ def test_nystrom_comes_close_on_any_ranks(sets, gathered, tmp_path):
     assert results(run)["accuracy"] == pytest.approx(results(gathered)["accuracy"], abs=0.01)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--solver nystrom --sigma 0.5 --cost 1e6 --landmarks 150 --limit 600",
+        "--solver gathered --local-kernel linear --centers 1 --cost 1e9 --limit 60",
+    ],
+)
+def test_a_solver_that_stops_at_its_cap_says_so(noisy_sets, gathered, run, options):
+    assert results(gathered)["converged"] is True
+    arguments = ["run", noisy_sets, "-o", run, *ONE_SETTING, *options.split()]
+    for _ in ("computed", "loaded"):
+        done = imk(*arguments, ranks=2)
+        assert "before it converged" in done.stderr and "before it converged" in done.stdout
+        assert results(run)["converged"] is False
+
+
 def test_a_resumed_run_keeps_its_solver(sets, run):
     imk("extract", sets, "-o", run, *ONE_SETTING)
     imk("gram", run, "--memory", "120M", "--threads", 1)

@@ -6,10 +6,10 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
+from interruptions import until
 from tools import call
 
 SLURM_CONF = """ClusterName=test
@@ -34,13 +34,6 @@ MailProg=/bin/true
 NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=8000
 PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 """
-
-
-def until(condition, what, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
 
 
 @contextlib.contextmanager

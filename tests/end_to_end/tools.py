@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import h5py
@@ -56,27 +55,16 @@ def refusal(*arguments, status=2, **options):
     return errors[0]
 
 
-def start(*arguments, ranks=0):
+def start(*arguments, ranks=0, env=None, **options):
     return subprocess.Popen(
         command(*arguments, ranks=ranks),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
+        env={**os.environ, **(env or {})},
+        **options,
     )
-
-
-def wait_for(job, run, pattern, count=1):
-    """Returns once the job has written that many such files."""
-    while True:
-        ended = job.poll() is not None
-        try:
-            if len(list(run.glob(pattern))) >= count:
-                return
-        except FileNotFoundError:  # a checkpoint folder went away under the search
-            continue
-        assert not ended, f"the job ended before it wrote {count} of {pattern}"
-        time.sleep(0.001)
 
 
 def results(run):

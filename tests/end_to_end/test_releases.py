@@ -1,0 +1,107 @@
+"""What each release offered still works, and what it stored still opens."""
+
+import json
+import shutil
+import tarfile
+from collections import Counter
+
+import h5py
+import numpy as np
+import pytest
+from interruptions import traced
+from releases import FINISHED, RELEASES, STOPPED, arguments_of, interface, make_runs
+from tools import ROOT, imk, results, rows, stamps
+
+COMMITS = [path.stem for path in RELEASES.glob("*.json")]
+# Another CPU rounds otherwise, and libsvm then stops at another point within its tolerance.
+CLOSE = 1e-2
+
+
+@pytest.fixture(params=COMMITS)
+def commit(request):
+    return request.param
+
+
+@pytest.fixture
+def old(commit, tmp_path):
+    with tarfile.open(RELEASES / f"{commit}.tar.xz") as tar:
+        tar.extractall(tmp_path / "old")
+    return tmp_path / "old"
+
+
+def assert_same_table(ours, theirs):
+    assert len(ours) == len(theirs) > 0
+    for our_row, their_row in zip(ours, theirs):
+        for column, cell in their_row.items():
+            if column.startswith(("score", "probability")):
+                assert float(our_row[column]) == pytest.approx(float(cell), abs=CLOSE)
+            else:
+                assert our_row[column] == cell
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_an_old_model_predicts_the_same(old, name):
+    imk("predict", f"{name}/model.h5", "corpus", "-o", "now.csv", "--top", 2, cwd=old, ranks=2)
+    assert_same_table(rows(old / "now.csv"), rows(old / f"{name}.csv"))
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_an_old_run_is_loaded_and_not_computed_again(old, name):
+    run = old / name
+    files = stamps(run / "features") | stamps(run / "fits")
+    their_results, their_predictions = results(run), (run / "predictions.csv").read_bytes()
+    assert "finished" in imk("status", run).stdout
+    for command in (["evaluate", name], arguments_of(name, name), arguments_of(name, name), ["report", name]):
+        imk(*command, cwd=old)
+        assert stamps(run / "features") | stamps(run / "fits") == files
+        assert (run / "predictions.csv").read_bytes() == their_predictions
+        assert their_results.items() <= results(run).items()
+    imk("predict", run, "corpus", "-o", "now.csv", "--top", 2, cwd=old)  # with the model that was written again
+    assert_same_table(rows(old / "now.csv"), rows(old / f"{name}.csv"))
+
+
+@pytest.mark.parametrize("name", STOPPED)
+def test_an_old_stopped_run_resumes_from_its_checkpoints(old, name):
+    run = old / f"stopped-{name}"
+    shutil.copytree(run, old / "bare", ignore=shutil.ignore_patterns("checkpoints"))
+    resumed, bare = (traced(*arguments_of(name, folder), "--threads", 1, cwd=old) for folder in (run, old / "bare"))
+    spared = Counter(bare) - Counter(resumed)
+    assert {"SVMs", "state"} & {kind for kind, _ in spared} and "shard" not in dict(resumed)
+    assert_same_table(rows(run / "predictions.csv"), rows(old / name / "predictions.csv"))
+
+
+def arrays_of(path):
+    arrays = {}
+    with h5py.File(path) as file:
+        file.visititems(lambda name, item: arrays.update({name: item[()]}) if isinstance(item, h5py.Dataset) else None)
+    return arrays
+
+
+def test_a_key_still_names_the_same_result(old, tmp_path):
+    """If this fails, an algorithm has changed: raise its revision, so that old results are not loaded for it."""
+    new = shutil.copytree(old / "corpus", tmp_path / "new/corpus").parent
+    make_runs(new)
+    twins = [(path, new / path.relative_to(old)) for path in old.glob("*/f*/*.h5")]
+    twins = [(theirs, ours) for theirs, ours in twins if ours.exists()]
+    assert {theirs.parent.name for theirs, _ in twins} == {"features", "fits"}
+    for theirs, ours in twins:
+        our_arrays = arrays_of(ours)
+        for name, values in arrays_of(theirs).items():
+            if name.startswith("svms"):  # libsvm's solution is not unique, but the decisions that follow from it are
+                continue
+            if values.dtype.kind == "S":
+                assert np.array_equal(our_arrays[name], values)
+            else:
+                allowed = 1 if values.dtype == "i1" and name.endswith("descriptors") else 0.05  # a step of a byte
+                assert our_arrays[name] == pytest.approx(values, abs=allowed, nan_ok=True), f"{theirs}: {name}"
+
+
+def test_every_flag_field_and_column_is_still_there(commit, old, tmp_path):
+    new = shutil.copytree(old / "corpus", tmp_path / "new/corpus").parent
+    make_runs(new)
+    theirs, ours = json.loads((RELEASES / f"{commit}.json").read_text()), interface(new, ROOT)
+    for kind in ("flags", "fields"):
+        for owner, names in theirs[kind].items():
+            assert set(names) <= set(ours[kind][owner]), owner
+    for table, columns in theirs["columns"].items():
+        assert ours["columns"][table][: len(columns)] == columns, table
