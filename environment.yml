@@ -26,3 +26,4 @@ dependencies:
   - libwebp-base
   - libexif
   - glib
+  - onnxruntime-cpp=*=*cpu*

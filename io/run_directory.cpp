@@ -32,8 +32,8 @@ Path made(Path folder) {
   return folder;
 }
 
-std::string marker_text(const std::string& digest) {
-  return fmt::format("{}{}\noutputs {}\n", kMarkerStart, format_version_of("run"), digest);
+std::string marker_text(int version, const std::string& digest) {
+  return fmt::format("{}{}\noutputs {}\n", kMarkerStart, version, digest);
 }
 
 }  // namespace
@@ -67,8 +67,13 @@ void RunDirectory::require_run() const {
     throw InputError("{} is not an imk run folder; start one with 'imk run CORPUS -o RUN' or 'imk extract'",
                      root_.string());
   }
+  check_format_version(marker(), format_version());
+}
+
+int RunDirectory::format_version() const {
+  if (!file_state(marker()).problem.empty()) return format_version_of("run");
   const std::string line = split(read_text(marker()), '\n')[0];
-  check_format_version(marker(), parse_number(line.substr(line.rfind(' ') + 1)).value_or(0));
+  return static_cast<int>(parse_number(line.substr(line.rfind(' ') + 1)).value_or(format_version_of("run")));
 }
 
 std::unique_ptr<FolderLock> RunDirectory::claim() const {
@@ -79,7 +84,7 @@ std::unique_ptr<FolderLock> RunDirectory::claim() const {
       throw InputError("{} exists and is not an imk run folder, so it is left alone; give -o a new or empty folder",
                        root_.string());
     }
-    write_text(marker(), marker_text("none"));
+    write_text(marker(), marker_text(format_version(), "none"));
   }
   require_run();
   auto lock = std::make_unique<FolderLock>(root_);
@@ -88,11 +93,12 @@ std::unique_ptr<FolderLock> RunDirectory::claim() const {
 }
 
 void RunDirectory::retire_stale_outputs(const std::string& digest) const {
-  if (read_text(marker()) == marker_text(digest)) return;
+  const std::string text = marker_text(format_version(), digest);
+  if (read_text(marker()) == text) return;
   for (const Path& output : {results(), predictions(), details(), sweep(), model(), report(), figures()}) {
     fs::remove_all(output);
   }
-  write_text(marker(), marker_text(digest));
+  write_text(marker(), text);
 }
 
 }  // namespace imk::io

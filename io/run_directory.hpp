@@ -31,6 +31,8 @@ class RunDirectory {
 
   // Throws unless this is a run folder of a format that this release reads.
   void require_run() const;
+  // The one that the folder was made with, or for a new folder would be.
+  [[nodiscard]] int format_version() const;
   // Makes the folder a run folder if it is new or empty, locks it, and clears what a killed job left half written.
   [[nodiscard]] std::unique_ptr<FolderLock> claim() const;
 

@@ -75,6 +75,11 @@ class FileReader {
     read(name, element_of(values.data()), std::as_writable_bytes(std::span(values)));
     return values;
   }
+  template <class T>
+  void read_into(const std::string& name, std::span<T> values) const {
+    require(values.size() == count(name), name);
+    read(name, element_of(values.data()), std::as_writable_bytes(values));
+  }
   [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
 
  private:

@@ -82,14 +82,26 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Makes a virtual environment in a temporary folder, $scratch, which goes when the script ends.
+make_python_environment() {
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv ca-certificates
+  scratch=$(mktemp -d)
+  trap 'rm -rf -- "$scratch"' EXIT
+  python3 -m venv "$scratch"
+}
+
+pip_install() { "$scratch/bin/pip" install --quiet --disable-pip-version-check "$@"; }
+
 # build_imk FOLDER [CMAKE OPTION...], in a checkout.
 build_imk() {
   local folder=$1
   shift
-  [[ -n ${CONDA_PREFIX:-} && -f $CONDA_PREFIX/include/hwy/highway.h ]] ||
+  if [[ -z ${CONDA_PREFIX:-} || ! -f $CONDA_PREFIX/include/hwy/highway.h ]]; then
     install_packages g++ cmake make openmpi-bin libopenmpi-dev libhdf5-dev libopencv-dev libeigen3-dev libsvm-dev \
       libhwy-dev libcli11-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libarchive-dev \
       libxxhash-dev libjpeg-dev libtiff-dev libwebp-dev libexif-dev libglib2.0-dev pkgconf
+    "$jobs/get-engine.sh" "$jobs/../build-engine" || echo "ONNX Runtime could not be had; building without networks" >&2
+  fi
   cmake -S "$jobs/.." -B "$folder" --log-level=WARNING "$@"
   cmake --build "$folder" --parallel "$(nproc)"
 }

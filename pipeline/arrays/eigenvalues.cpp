@@ -1,19 +1,57 @@
 #include "pipeline/arrays/eigenvalues.hpp"
 
 #include <Eigen/Eigenvalues>
+#include <Eigen/QR>
+
+#include "pipeline/arrays/check.hpp"
+#include "pipeline/arrays/random.hpp"
 
 namespace imk {
+namespace {
 
-Eigenpairs eigenpairs(const std::vector<double>& symmetric, std::size_t size) {
-  const auto n = static_cast<Eigen::Index>(size);
-  const Eigen::MatrixXd matrix = Eigen::Map<const Eigen::MatrixXd>(symmetric.data(), n, n);
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(matrix);
-  Eigenpairs pairs{{}, Matrix(size, size)};
-  for (Eigen::Index i = n - 1; i >= 0; --i) {
-    Eigen::Map<Eigen::VectorXf>(pairs.vectors.at(pairs.values.size()), n) = solver.eigenvectors().col(i).cast<float>();
-    pairs.values.push_back(solver.eigenvalues()[i]);
+using Eigen::Index;
+using Eigen::MatrixXd;
+
+constexpr Index kLargestExact = 256;  // a full decomposition of 1,280 rows takes seconds
+constexpr Index kSpareVectors = 32;
+constexpr int kIterations = 5;
+
+// Orthonormal columns that nearly span the leading eigenvectors, by subspace iteration.
+MatrixXd leading_subspace(const MatrixXd& matrix, Index width) {
+  Random random(0);
+  MatrixXd basis(matrix.rows(), width);
+  for (double& value : basis.reshaped()) value = random.uniform(-1, 1);
+  for (int iteration = 0; iteration < kIterations; ++iteration) {
+    const Eigen::HouseholderQR<MatrixXd> factors(matrix * basis);
+    basis = factors.householderQ() * MatrixXd::Identity(matrix.rows(), width);
+  }
+  return basis;
+}
+
+// From ascending values, and vectors in columns.
+Eigenpairs last_pairs(const Eigen::VectorXd& values, const MatrixXd& vectors, std::size_t count) {
+  Eigenpairs pairs{{}, Matrix(count, vectors.rows())};
+  for (std::size_t place = 0; place < count; ++place) {
+    const Index column = values.size() - 1 - static_cast<Index>(place);
+    Eigen::Map<Eigen::VectorXf>(pairs.vectors.at(place), vectors.rows()) = vectors.col(column).cast<float>();
+    pairs.values.push_back(values[column]);
   }
   return pairs;
+}
+
+}  // namespace
+
+Eigenpairs leading_eigenpairs(const std::vector<double>& symmetric, std::size_t size, std::size_t count) {
+  IMK_CHECK(symmetric.size() == size * size && count <= size);
+  const auto n = static_cast<Index>(size), width = static_cast<Index>(count) + kSpareVectors;
+  const MatrixXd matrix = Eigen::Map<const MatrixXd>(symmetric.data(), n, n);
+  if (n <= kLargestExact || n <= 2 * width) {
+    const Eigen::SelfAdjointEigenSolver<MatrixXd> solver(matrix);
+    return last_pairs(solver.eigenvalues(), solver.eigenvectors(), count);
+  }
+  const MatrixXd basis = leading_subspace(matrix, width), image = matrix * basis;
+  const Eigen::SelfAdjointEigenSolver<MatrixXd> solver(MatrixXd(basis.transpose() * image));
+  return last_pairs(solver.eigenvalues(), basis * solver.eigenvectors(), count);
 }
 
 double smallest_eigenvalue(const Matrix& symmetric) {

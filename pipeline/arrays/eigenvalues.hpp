@@ -11,8 +11,9 @@ struct Eigenpairs {
   Matrix vectors;              // one in each row
 };
 
-// Of a symmetric matrix, given by its size x size entries.
-Eigenpairs eigenpairs(const std::vector<double>& symmetric, std::size_t size);
+// The `count` largest of a positive semidefinite matrix, given by its size x size entries. Of a large matrix they are
+// approximate: the vectors are orthonormal, and span nearly the same variance as the true ones.
+Eigenpairs leading_eigenpairs(const std::vector<double>& symmetric, std::size_t size, std::size_t count);
 double smallest_eigenvalue(const Matrix& symmetric);
 
 // Eigen blocks its sums by cache size. After this call it assumes the same sizes on every machine.

@@ -2,6 +2,7 @@
 
 #include "io/error.hpp"
 #include "io/text.hpp"
+#include "pipeline/options/baseline.hpp"
 #include "pipeline/options/table.hpp"
 #include "pipeline/options/values.hpp"
 #include "pipeline/report/scaling.hpp"
@@ -39,12 +40,23 @@ Config stored_config(const io::RunDirectory& run) {
   return config;
 }
 
+// A folder keeps the defaults of the release that made it, so that the same command still resumes it. A network is new
+// work anyway.
+Config config_for(const io::RunDirectory& run, bool sweep, const Invocation& call) {
+  Config today = with_changes(default_config(sweep), call);
+  if (!today.settings.at("network").empty()) return today;
+  Config defaults = default_config(sweep);
+  defaults.apply(options_added_after(run.format_version()), "");
+  return with_changes(defaults, call);
+}
+
 // The commands that start from a corpus take nothing over from an earlier config.toml.
 auto from_corpus(Goal goal, bool sweep) {
   return [=](mpi::World& world, const Invocation& call) {
-    Config config = with_changes(default_config(sweep), call);
+    const io::RunDirectory run(call.text(kOutput));
+    Config config = config_for(run, sweep, call);
     for (const auto& path : call.list("CORPUS")) config.corpus.push_back(std::filesystem::absolute(path));
-    Run(world, io::RunDirectory(call.text(kOutput)), config, goal).finish();
+    Run(world, run, config, goal).finish();
   };
 }
 

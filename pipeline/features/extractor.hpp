@@ -1,14 +1,33 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <span>
+#include <stdexcept>
 #include <string_view>
 #include <vector>
 
+#include "pipeline/features/engine.hpp"
 #include "pipeline/features/feature_type.hpp"
 
 namespace imk {
+
+// One image that an extractor cannot describe. It is skipped with this reason, and the job goes on.
+struct UnusableImage : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// For the log.
+struct Remarks {
+  std::vector<std::string> notes, warnings;
+};
+
+// Bytes, for the plan.
+struct ExtractorMemory {
+  double rank = 0, thread = 0;
+  double model = 0;  // on disk
+};
 
 // Turns an image into descriptors of one or more feature types. It may hold state, and learn its dimensions from that.
 //
@@ -21,16 +40,34 @@ class Extractor {
   [[nodiscard]] virtual std::vector<FeatureType> types() const = 0;
   // For any thread. The image is RGB from 0 to 255, as bytes or floats. `out` has an empty set for each type.
   virtual void describe(const cv::Mat& image, std::span<DescriptorSet> out) const = 0;
+
+  [[nodiscard]] virtual Remarks remarks() const { return {}; }
+  [[nodiscard]] virtual ExtractorMemory memory() const { return {}; }
+};
+
+// What is left empty comes from the network's metadata.
+struct NetworkSettings {
+  std::vector<std::string> outputs;
+  std::vector<double> mean, deviation;  // one or three, for pixels from 0 to 1
 };
 
 struct ExtractorSettings {
   std::size_t max_points = 0;
+  NetworkSettings network;
+  const NetworkFiles* network_files = nullptr;  // needed only while the extractor is made
+  // An extractor of several types makes only these. Empty stands for all.
+  std::vector<std::string> only_types;
+
+  [[nodiscard]] bool wants(const std::string& type) const {
+    return only_types.empty() || std::find(only_types.begin(), only_types.end(), type) != only_types.end();
+  }
 };
 
 // A row of the table in extractors.cpp, and a name for --features.
 struct ExtractorKind {
   std::string name;
   int revision = 1;  // raise it when its descriptors change, so that stored ones are not taken for the new
+  // Throws std::invalid_argument for settings that it cannot work with.
   std::function<std::unique_ptr<Extractor>(const ExtractorSettings&)> make;
 };
 

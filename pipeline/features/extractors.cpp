@@ -4,6 +4,7 @@
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/features/extractor.hpp"
 #include "pipeline/features/jets.hpp"
+#include "pipeline/features/network.hpp"
 #include "pipeline/features/patches.hpp"
 #include "pipeline/features/sift.hpp"
 
@@ -50,6 +51,7 @@ std::vector<ExtractorKind> make_table() {
       plain("dense-sift", /*revision=*/1, describe_dense_sift, sift),
       plain("opponent-jets", /*revision=*/1, describe_opponent_jets, second_order),
       plain("patches", /*revision=*/1, describe_patches, patch),
+      {.name = "network", .revision = 1, .make = make_network_extractor},
   };
 }
 

@@ -29,6 +29,7 @@ struct DescriptorSet {
     values.resize(values.size() + dimension);
     return std::span(values).last(dimension);
   }
+  std::span<float> add_for_whole_image(std::size_t dimension) { return add(dimension, 0.5, 0.5); }
 };
 
 // One kind of descriptor. Each has its own normalization, centers and kernel.
@@ -41,6 +42,7 @@ struct FeatureType {
   float quantum = 0;           // if positive, a descriptor is stored as multiples of this, a byte each
   std::size_t max_points = 0;  // descriptors an image; 0 if there is no bound
   bool has_positions = true;
+  bool whole_image = false;  // one descriptor an image, which needs no centers
 };
 
 }  // namespace imk

@@ -109,8 +109,8 @@ Matrix factors_of(const Moments& moments, Scaling scaling) {
 
 Matrix principal_axes(const Moments& moments, std::size_t components) {
   const std::size_t d = moments.mean().size();
-  const Eigenpairs pairs = eigenpairs(moments.covariance(), d);
   Matrix axes(d, std::min(components, d));
+  const Eigenpairs pairs = leading_eigenpairs(moments.covariance(), d, axes.columns);
   const double kept = std::accumulate(pairs.values.data(), pairs.values.data() + axes.columns, 0.0);
   for (std::size_t k = 0; k < d; ++k) {
     for (std::size_t c = 0; c < axes.columns; ++c) {
@@ -163,6 +163,13 @@ Normalization fit_normalization(const Matrix& local, Scaling scaling, std::size_
                        static_cast<float>(position_weight)};
   for (const double mean : moments.mean()) fitted.mean.push_back(static_cast<float>(mean * moments.unit()));
   return fitted;
+}
+
+double covariance_bytes(double dimension, double threads) {
+  constexpr double kExactSum = 2 * sizeof(std::int64_t);
+  const double entry =
+      threads * (kExactSum + sizeof(float)) + kExactSum;  // each thread's sums and products, and totals
+  return entry * dimension * dimension;
 }
 
 }  // namespace imk

@@ -31,4 +31,7 @@ struct Normalization {
 Normalization fit_normalization(const Matrix& local, Scaling scaling, std::size_t components, double position_weight,
                                 const Reduction& sum_over_ranks);
 
+// What kPca takes on a rank with this many threads.
+double covariance_bytes(double dimension, double threads);
+
 }  // namespace imk

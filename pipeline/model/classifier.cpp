@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "io/text.hpp"
 #include "pipeline/arrays/check.hpp"
@@ -10,14 +11,34 @@ namespace imk {
 
 Classifier::Classifier(Model model)
     : model_(std::move(model)),
-      describer_(model_.options, model_.imported_dimension),
-      key_(model_.options.method_key().with(io::join(model_.classes, "\n"), model_.calibration.slopes)) {
+      describer_(model_.options, model_.imported_dimension, std::exchange(model_.network, {}), model_.types),
+      key_(describer_.with_network(model_.options.method_key())) {
+  key_ = key_.with(io::join(model_.classes, "\n"), model_.calibration.slopes, model_.options.model_precision);
   for (const ModelPart& part : model_.parts) {
     key_ = key_.with(part.machines.coefficients.values);
     encoders_.emplace_back(model_.options, describer_.types(), part.vocabularies);
-    Encoded& support = supports_.emplace_back();
-    for (const SupportItems& stored : part.support) support.features.push_back(stored.views());
   }
+}
+
+Matrix Classifier::part_values(std::size_t part, const io::Shard& images, const Indices& slots) const {
+  const ModelPart& own = model_.parts[part];
+  const Encoder& encoder = encoders_[part];
+  EncodedBatch batch(encoder, own.terms);
+  for (const std::size_t slot : slots) batch.add({images, slot});
+  return imk::decision_values(own.machines, slots.size(), [&](Range run) {
+    std::vector<float> values(run.size() * slots.size());
+    for (const KernelTerm& term : own.terms) {
+      const GramBlock block{.dimension = encoder.dimension(term.feature),
+                            .columns = batch.views.features[term.feature],
+                            .sigmas = term.sigmas,
+                            .out = values.data(),
+                            .row_stride = slots.size(),
+                            .weight = term.weight};
+      own.support[term.feature].add_kernel_values(encoder.kernel(), run, block);
+    }
+    require_finite(values);
+    return values;
+  });
 }
 
 Matrix Classifier::decision_values(const io::Shard& images) const {
@@ -25,11 +46,7 @@ Matrix Classifier::decision_values(const io::Shard& images) const {
   std::erase_if(usable, [&](std::size_t slot) { return !images.reasons[slot].empty(); });
   Matrix of_usable(usable.size(), classes().size());
   for (std::size_t p = 0; p < model_.parts.size(); ++p) {
-    EncodedBatch batch(encoders_[p]);
-    for (const std::size_t slot : usable) batch.add({images, slot});
-    const ModelPart& part = model_.parts[p];
-    const Matrix values = imk::decision_values(encoders_[p], part.terms, part.machines, supports_[p], batch.views);
-    place_columns(values, part.machines.classes, of_usable);
+    place_columns(part_values(p, images, usable), model_.parts[p].machines.classes, of_usable);
   }
 
   Matrix all(images.contents.size(), classes().size());

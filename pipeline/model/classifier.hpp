@@ -27,11 +27,13 @@ class Classifier {
   [[nodiscard]] Indices ranking(std::span<const float> values, std::size_t count) const;
 
  private:
+  // Images x the classes of one part.
+  [[nodiscard]] Matrix part_values(std::size_t part, const io::Shard& images, const Indices& slots) const;
+
   Model model_;
   Describer describer_;
   io::Key key_;
   std::vector<Encoder> encoders_;  // for each part
-  std::vector<Encoded> supports_;
 };
 
 }  // namespace imk

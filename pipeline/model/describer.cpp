@@ -4,23 +4,63 @@
 #include "pipeline/arrays/check.hpp"
 
 namespace imk {
+namespace {
 
-Describer::Describer(const Options& options, std::size_t imported_dimension)
+std::unique_ptr<Extractor> make_extractor(const ExtractorKind& kind, const Options& options,
+                                          const NetworkFiles& network, const std::vector<std::string>& only_types) try {
+  return kind.make({.max_points = options.max_points.of(kind.name),
+                    .network = options.network,
+                    .network_files = &network,
+                    .only_types = only_types});
+} catch (const std::invalid_argument& refusal) {
+  const bool from_file = kind.name == "network" && !options.network_file.empty();
+  throw io::InputError("{}: {}", from_file ? options.network_file : "the " + kind.name + " features", refusal.what());
+}
+
+}  // namespace
+
+Describer::Describer(const Options& options, std::size_t imported_dimension, const NetworkFiles& network,
+                     const std::vector<std::string>& only_types)
     : limits_{static_cast<int>(std::min<std::size_t>(options.max_side, INT_MAX)),
               static_cast<double>(options.max_pixels)},
       key_(imported_dimension > 0 ? io::Key().with(imported_dimension) : options.key(Stage::kExtract)) {
   if (imported_dimension > 0) {
+    if (!network.empty())
+      throw io::InputError("a network needs images, and this corpus holds descriptors; drop --network");
     types_ = {{.name = "imported", .extractor = "imported", .dimension = imported_dimension, .has_positions = false}};
     return;
   }
+  for (const auto& file : network.contents) network_key_ = network_key_.value_or(io::Key()).with(io::hash_bytes(file));
+  key_ = with_network(key_);
   for (const auto& name : options.features) {
     const ExtractorKind& kind = extractor_kind(name);
     key_ = key_.at_revision(name, kind.revision);
-    const std::shared_ptr<const Extractor> extractor = kind.make({.max_points = options.max_points.of(name)});
+    const std::shared_ptr<const Extractor> extractor = make_extractor(kind, options, network, only_types);
     const std::size_t first = types_.size();
     for (FeatureType& type : extractor->types()) types_.push_back(std::move(type));
     extractors_.push_back({extractor, {first, types_.size()}});
   }
+}
+
+Remarks Describer::remarks() const {
+  Remarks all;
+  for (const Step& step : extractors_) {
+    const Remarks own = step.extractor->remarks();
+    all.notes.insert(all.notes.end(), own.notes.begin(), own.notes.end());
+    all.warnings.insert(all.warnings.end(), own.warnings.begin(), own.warnings.end());
+  }
+  return all;
+}
+
+ExtractorMemory Describer::memory() const {
+  ExtractorMemory all;
+  for (const Step& step : extractors_) {
+    const ExtractorMemory own = step.extractor->memory();
+    all.rank += own.rank;
+    all.thread += own.thread;
+    all.model += own.model;
+  }
+  return all;
 }
 
 void Describer::clear(Description& out) const {
@@ -53,6 +93,9 @@ void Describer::describe_image(const std::function<cv::Mat()>& load, Description
     }
   } catch (const io::BadImage& bad) {
     out.problem = bad.what();
+  } catch (const UnusableImage& unusable) {
+    clear(out);
+    out.problem = unusable.what();
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "io/image/decode.hpp"
 #include "io/shard.hpp"
 #include "pipeline/features/extractor.hpp"
@@ -16,12 +18,19 @@ struct Description {
 class Describer {
  public:
   // `imported_dimension` is 0 for images, and otherwise that of the user's own descriptors.
-  Describer(const Options& options, std::size_t imported_dimension);
+  // With `only_types`, it leaves out the other types of an extractor that has several. Throws InputError for a network
+  // that it cannot use.
+  Describer(const Options& options, std::size_t imported_dimension, const NetworkFiles& network,
+            const std::vector<std::string>& only_types = {});
 
   [[nodiscard]] const std::vector<FeatureType>& types() const { return types_; }
   [[nodiscard]] std::size_t imported_dimension() const { return extractors_.empty() ? types_[0].dimension : 0; }
   [[nodiscard]] const io::DecodeLimits& limits() const { return limits_; }
   [[nodiscard]] const io::Key& key() const { return key_; }
+  // Adds the bytes of its network, if it has one.
+  [[nodiscard]] io::Key with_network(const io::Key& key) const { return network_key_ ? key.with(*network_key_) : key; }
+  [[nodiscard]] Remarks remarks() const;
+  [[nodiscard]] ExtractorMemory memory() const;
 
   // These are for any thread, and reuse the memory of `out`. The bytes are an image file's, or the floats of the user's
   // own descriptors.
@@ -43,6 +52,7 @@ class Describer {
   std::vector<FeatureType> types_;
   io::DecodeLimits limits_;
   io::Key key_;
+  std::optional<io::Key> network_key_;
 };
 
 void append_image(io::Shard& shard, std::uint64_t content, const Description& description);

@@ -23,6 +23,17 @@ io::Key key_of(const KernelTerms& terms) {
   return key;
 }
 
+void require_finite(std::span<const float> kernel_values) {
+  if (std::isfinite(squared_norm(kernel_values))) return;
+  throw io::InputError("the kernel's values overflow single precision; use a larger --sigma or a smaller --degree");
+}
+
+Indices features_of(const KernelTerms& terms) {
+  Indices features;
+  for (const KernelTerm& term : terms) features.push_back(term.feature);
+  return features;
+}
+
 Encoder::Encoder(const Options& options, const std::vector<FeatureType>& types, CenterSet vocabularies)
     : kernel_(options.kernel),
       vocabularies_(std::move(vocabularies)),
@@ -87,17 +98,16 @@ std::vector<float> Encoder::block(const KernelTerms& terms, const Encoded& rows,
                   .weight = term.weight,
                   .lower = lower});
   }
-  if (!std::isfinite(squared_norm(values))) {
-    throw io::InputError("the kernel's values overflow single precision; use a larger --sigma or a smaller --degree");
-  }
+  require_finite(values);
   return values;
 }
 
 void EncodedBatch::add(const StoredImage& image) {
-  for (std::size_t f = 0; f < views.features.size(); ++f) {
+  for (Items& items : views.features) items.emplace_back();
+  for (const std::size_t f : features_) {
     auto& item = items_.emplace_back(encoder_.item_floats(f, image.shard.features[f].count(image.slot)));
     encoder_.encode(image, f, item);
-    views.features[f].emplace_back(item);
+    views.features[f].back() = item;
   }
 }
 

@@ -54,6 +54,10 @@ void describe(io::Like<KernelTerm> auto& record, const auto& member) {
 
 std::size_t layer_count(const KernelTerms& terms);
 io::Key key_of(const KernelTerms& terms);
+// Throws InputError if not.
+void require_finite(std::span<const float> kernel_values);
+// The feature types that they use, ascending. Only those need items; the others' stay empty.
+Indices features_of(const KernelTerms& terms);
 
 // From descriptors to items, and from items to kernel values.
 class Encoder {
@@ -85,7 +89,7 @@ class Encoder {
 // Items that one thread encodes for itself.
 class EncodedBatch {
  public:
-  explicit EncodedBatch(const Encoder& encoder) : encoder_(encoder) {
+  EncodedBatch(const Encoder& encoder, const KernelTerms& terms) : encoder_(encoder), features_(features_of(terms)) {
     views.features.resize(encoder.vocabularies().size());
   }
   void add(const StoredImage& image);
@@ -94,6 +98,7 @@ class EncodedBatch {
 
  private:
   const Encoder& encoder_;
+  Indices features_;
   std::vector<std::vector<float>> items_;
 };
 

@@ -6,7 +6,7 @@ namespace imk {
 
 FeatureSettings::FeatureSettings(const Options& options, const FeatureType& type)
     : components(type.dimension),
-      centers(options.centers.of(type.extractor)),
+      centers(type.whole_image ? 1 : options.centers.of(type.extractor)),
       neighbors(options.neighbors.of(type.extractor)),
       position_weight(type.has_positions ? options.position_weight.of(type.extractor) : 0),
       fuzzifier(options.fuzzifier.of(type.extractor)) {

@@ -38,15 +38,13 @@ std::vector<Range> support_runs(const Machines& machines) {
   return runs;
 }
 
-void sum_support_run(const Encoder& encoder, const KernelTerms& terms, const Machines& machines, const Encoded& support,
-                     Range run, const Encoded& batch, float* sums) {
-  IMK_CHECK(machines.coefficients.columns == support.size());
-  const std::size_t images = batch.size();
-  const auto kernel = encoder.block(terms, support, run, batch, {0, images});
+void sum_support_run(const Machines& machines, Range run, std::span<const float> kernel, float* sums) {
+  IMK_CHECK(run.last <= machines.coefficients.columns && kernel.size() % run.size() == 0);
+  const std::size_t images = kernel.size() / run.size();
   multiply({.rows = machines.classes.size(),
             .depth = run.size(),
             .columns = images,
-            .left = as_stored(machines.coefficients.at(0) + run.first, support.size()),
+            .left = as_stored(machines.coefficients.at(0) + run.first, machines.coefficients.columns),
             .right = {kernel.data(), images},
             .out = {sums, images}});
 }
@@ -68,12 +66,12 @@ Matrix add_support_runs(const Machines& machines, std::size_t images,
   return values;
 }
 
-Matrix decision_values(const Encoder& encoder, const KernelTerms& terms, const Machines& machines,
-                       const Encoded& support, const Encoded& batch) {
+Matrix decision_values(const Machines& machines, std::size_t images,
+                       const std::function<std::vector<float>(Range run)>& kernel_of) {
   const auto runs = support_runs(machines);
-  std::vector<float> sums(machines.classes.size() * batch.size());
-  return add_support_runs(machines, batch.size(), [&](std::size_t run) {
-    sum_support_run(encoder, terms, machines, support, runs[run], batch, sums.data());
+  std::vector<float> sums(machines.classes.size() * images);
+  return add_support_runs(machines, images, [&](std::size_t run) {
+    sum_support_run(machines, runs[run], kernel_of(runs[run]), sums.data());
     return sums.data();
   });
 }

@@ -28,16 +28,16 @@ Machines merge_svms(const Indices& classes, const std::vector<Svm>& svms);
 
 // Support vectors come in runs, whose terms are added in single precision. The runs' sums are added in double.
 std::vector<Range> support_runs(const Machines& machines);
-// Writes one run's sums, classes x the images of `batch`.
-void sum_support_run(const Encoder& encoder, const KernelTerms& terms, const Machines& machines, const Encoded& support,
-                     Range run, const Encoded& batch, float* sums);
+// Writes one run's sums, classes x images, from its kernel values, run x images.
+void sum_support_run(const Machines& machines, Range run, std::span<const float> kernel, float* sums);
 // Images x classes, from the sums of each run in turn.
 Matrix add_support_runs(const Machines& machines, std::size_t images,
                         const std::function<const float*(std::size_t run)>& sums_of);
 
-// A row of decision values for each image of `batch`. A row does not depend on what else is in the batch.
-Matrix decision_values(const Encoder& encoder, const KernelTerms& terms, const Machines& machines,
-                       const Encoded& support, const Encoded& batch);
+// A row of decision values for each image. `kernel_of` gives a run's kernel values. A row does not depend on the
+// others.
+Matrix decision_values(const Machines& machines, std::size_t images,
+                       const std::function<std::vector<float>(Range run)>& kernel_of);
 
 // Copies the columns of `values` to the columns `classes` of `all`.
 void place_columns(const Matrix& values, const Indices& classes, Matrix& all);

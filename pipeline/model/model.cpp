@@ -6,16 +6,10 @@
 
 namespace imk {
 
-void describe(io::Like<SupportItems> auto& record, const auto& member) {
-  member("values", record.values);
-  member("offsets", record.offsets);
-}
-
 void describe(io::Like<ModelPart> auto& record, const auto& member) {
   member("vocabularies", record.vocabularies);
   member("terms", record.terms);
   member("machines", record.machines);
-  member("support", record.support);
 }
 
 namespace {
@@ -28,8 +22,27 @@ std::string method_options(const Options& options) {
       config.settings[spec.name] = options.settings.at(spec.name);
     }
   }
-  config.settings["preset"] = options.settings.at("preset");
+  for (const char* name : {"preset", "model-precision"}) config.settings[name] = options.settings.at(name);
+  config.settings["network"].clear();
   return to_toml(config);
+}
+
+std::string support_group(std::size_t part, std::size_t feature) {
+  return fmt::format("parts/{}/support/{}", part, feature);
+}
+
+void write_network(io::FileWriter& file, const NetworkFiles& network) {
+  file.write("network/names", network.names);
+  for (std::size_t i = 0; i < network.contents.size(); ++i)
+    file.write(fmt::format("network/{}", i), network.contents[i]);
+}
+
+NetworkFiles network_in(const io::FileReader& file) {
+  NetworkFiles network{.names = file.texts("network/names")};
+  for (std::size_t i = 0; i < network.names.size(); ++i) {
+    network.contents.push_back(file.read<std::byte>(fmt::format("network/{}", i)));
+  }
+  return network;
 }
 
 Options options_in(const io::FileReader& file, const io::Path& path) {
@@ -40,35 +53,37 @@ Options options_in(const io::FileReader& file, const io::Path& path) {
 
 }  // namespace
 
-SupportItems::SupportItems(const Items& items) {
-  for (const Item& item : items) offsets.push_back(offsets.back() + item.size());
-  values.reserve(offsets.back());
-  for (const Item& item : items) values.insert(values.end(), item.begin(), item.end());
-}
-
-Items SupportItems::views() const {
-  Items items;
-  for (std::size_t i = 0; i + 1 < offsets.size(); ++i)
-    items.emplace_back(&values[offsets[i]], offsets[i + 1] - offsets[i]);
-  return items;
-}
-
 void write_model(const Model& model, const io::Path& path) {
   io::FileWriter file(path, "model");
   file.write("options", std::vector{method_options(model.options)});
   file.write("classes", model.classes);
   write_record(file, "imported_dimension", model.imported_dimension);
   write_record(file, "calibration", model.calibration);
+  file.write("types", model.types);
+  if (model.options.uses_network()) write_network(file, model.network);
   write_record(file, "parts", model.parts);
+  for (std::size_t p = 0; p < model.parts.size(); ++p) {
+    const auto& support = model.parts[p].support;
+    write_record(file, fmt::format("parts/{}/support/count", p), support.size());
+    for (std::size_t f = 0; f < support.size(); ++f) support[f].write(file, support_group(p, f));
+  }
   file.commit();
 }
 
-Model read_model(const io::Path& path) try {
+Model read_model(const io::Path& path, const SupportMemory& memory) try {
   const io::FileReader file(path, "model");
   Model model{.options = options_in(file, path), .classes = file.texts("classes")};
   read_record(file, "imported_dimension", model.imported_dimension);
   read_record(file, "calibration", model.calibration);
+  if (file.version() >= 2) model.types = file.texts("types");
+  if (model.options.uses_network()) model.network = network_in(file);
   read_record(file, "parts", model.parts);
+  for (std::size_t p = 0; p < model.parts.size(); ++p) {
+    ModelPart& part = model.parts[p];
+    for (std::size_t f = 0; f < part.vocabularies.size(); ++f) {
+      part.support.emplace_back(file, support_group(p, f), model.options.model_precision, memory);
+    }
+  }
   return model;
 } catch (const io::DamagedFile& damage) {
   throw io::InputError("{}; copy the model again, or write it anew with 'imk train RUN'", damage.what());

@@ -1,10 +1,12 @@
 #include "pipeline/options/baseline.hpp"
 
 namespace imk {
+namespace {
 
-const std::string& baseline_value(const std::string& option) {
-  // Never edit a value. A new option gets the one under which imk behaves as it did without the option.
-  static const Settings baseline{
+// By the format version that brought them. Never edit a value. A new option gets the one under which imk behaves as it
+// did without the option.
+std::map<int, Settings> make_baseline() {
+  const Settings first{
       {"preset", "fast"},
       {"labels", ""},
       {"path-column", ""},
@@ -44,7 +46,26 @@ const std::string& baseline_value(const std::string& option) {
       {"no-model", "false"},
       {"no-report", "false"},
   };
-  return baseline.at(option);
+  const Settings second{
+      {"network", ""},         {"network-outputs", ""}, {"network-mean", "auto"},
+      {"network-std", "auto"}, {"weights", "grid"},     {"model-precision", "32"},
+  };
+  return {{1, first}, {2, second}};
+}
+
+}  // namespace
+
+Settings options_added_after(int format_version) {
+  Settings added;
+  for (const auto& [version, options] : make_baseline()) {
+    if (version > format_version) added.insert(options.begin(), options.end());
+  }
+  return added;
+}
+
+const std::string& baseline_value(const std::string& option) {
+  static const Settings all = options_added_after(0);
+  return all.at(option);
 }
 
 int revision_of(Stage stage) {

@@ -9,6 +9,7 @@
 #include "io/error.hpp"
 #include "io/format.hpp"
 #include "io/text.hpp"
+#include "pipeline/options/baseline.hpp"
 #include "pipeline/options/presets.hpp"
 #include "pipeline/options/table.hpp"
 #include "pipeline/options/values.hpp"
@@ -43,6 +44,16 @@ std::string nearest_option(const std::string& name) {
   return std::max_element(option_table().begin(), option_table().end(), less_alike)->name;
 }
 
+// The one that `changes` name; or network, if they bring one that nothing else would use; or none.
+std::optional<std::string> preset_in(const Settings& changes, const Settings& before) {
+  if (changes.contains("preset")) return canonical_value(changes.at("preset"));
+  const bool network = changes.contains("network") && !changes.at("network").empty();
+  const bool features_chosen =
+      changes.contains("features") || before.at("features").find("network") != std::string::npos;
+  if (network && !features_chosen) return "network";
+  return std::nullopt;
+}
+
 std::string toml_string(const std::string& text) {
   std::ostringstream out;
   out << toml::toml_formatter(toml::value(text), toml::format_flags::allow_unicode_strings);
@@ -52,8 +63,9 @@ std::string toml_string(const std::string& text) {
 }  // namespace
 
 void Config::apply(const Settings& changes, const io::Path& folder) {
-  if (const auto preset = changes.find("preset"); preset != changes.end()) {
-    for (const auto& [name, value] : preset_settings(canonical_value(preset->second), sweep)) settings[name] = value;
+  if (const auto preset = preset_in(changes, settings)) {
+    settings["preset"] = *preset;
+    for (const auto& [name, value] : preset_settings(*preset, sweep)) settings[name] = value;
   }
   for (const auto& [name, value] : changes) {
     const OptionSpec& spec = *find_option(name);
@@ -92,6 +104,7 @@ Config parse_config(const std::string& toml, const io::Path& origin) {
                            origin.string(), key.source().begin.line, key.str(), nearest_option(name));
     }
   }
+  config.settings.merge(options_added_after(table["format-version"].value_or(io::kNewestFormat)));
   return config;
 }
 

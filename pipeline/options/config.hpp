@@ -18,7 +18,8 @@ struct Config {
 // Every option at its default.
 Config default_config(bool sweep);
 
-// `origin` names the text in errors. The settings are only those that it gives.
+// `origin` names the text in errors. The settings are only those that it gives, and if it states an earlier format
+// version, those that this version stands for.
 Config parse_config(const std::string& toml, const io::Path& origin);
 Config read_config(const io::Path& file);
 std::string to_toml(const Config& config);

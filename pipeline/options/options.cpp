@@ -14,6 +14,15 @@ namespace {
 constexpr std::array kSwept{"kernel", "centers-from", "centers", "neighbors"};
 
 void check_combination(const Options& options) {
+  const NetworkSettings& network = options.network;
+  const bool network_given =
+      !options.network_file.empty() || !network.outputs.empty() || !network.mean.empty() || !network.deviation.empty();
+  if (network_given && !options.uses_network()) {
+    throw io::InputError(
+        "the --network options would be ignored, since --features is {}; use --preset network, or add network to "
+        "--features",
+        options.settings.at("features"));
+  }
   if (options.kernel.kind == KernelKind::kMatching && std::isinf(options.costs.back())) {
     throw io::InputError(
         "--cost inf needs a positive definite kernel, and the Matching kernel is indefinite; give "
@@ -23,10 +32,13 @@ void check_combination(const Options& options) {
 
 }  // namespace
 
+bool Options::uses_network() const { return std::find(features.begin(), features.end(), "network") != features.end(); }
+
 io::Key Options::key(Stage stage) const {
   io::Key key;
   for (const OptionSpec& spec : option_table()) {
     const std::string& value = settings.at(spec.name);
+    if (spec.name == "network") continue;  // its bytes enter the keys instead
     if (spec.stage == stage && value != baseline_value(spec.name)) key = key.with(spec.name, value);
   }
   return key.at_revision("stage", revision_of(stage));

@@ -6,6 +6,7 @@
 
 #include "io/corpus/corpus.hpp"
 #include "io/hash.hpp"
+#include "pipeline/features/extractor.hpp"
 #include "pipeline/kernels/gram.hpp"
 
 namespace imk {
@@ -50,6 +51,8 @@ struct Options {
   std::vector<std::string> features;
   PerFeature<std::size_t> max_points;
   std::size_t max_side = 0, max_pixels = 0;
+  std::string network_file;
+  NetworkSettings network;
 
   PerFeature<std::size_t> components, centers, neighbors;
   PerFeature<double> position_weight, fuzzifier;
@@ -58,15 +61,18 @@ struct Options {
 
   Kernel kernel;
   std::vector<double> sigmas, costs;  // ascending
+  bool learned_weights = false;
   bool balance = false;
   std::string solver;  // empty for auto. The table of solvers checks it.
   std::size_t landmarks = 0, tune_sample = 0;
 
   std::size_t threads = 0;
   double memory = 0, checkpoint_seconds = 0;
+  std::size_t model_precision = 0;  // bits
   bool no_model = false, no_report = false;
 
-  // A digest of the options of one stage, and of the revision of its algorithm.
+  [[nodiscard]] bool uses_network() const;
+  // A digest of the options of one stage, and of the revision of its algorithm. The network's path is no part of it.
   [[nodiscard]] io::Key key(Stage stage) const;
   // Of every option that says how images are classified.
   [[nodiscard]] io::Key method_key() const;

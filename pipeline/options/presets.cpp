@@ -1,6 +1,7 @@
 #include "pipeline/options/presets.hpp"
 
 #include "io/error.hpp"
+#include "io/text.hpp"
 #include "pipeline/options/table.hpp"
 
 namespace imk {
@@ -25,8 +26,20 @@ Settings preset_settings(const std::string& preset, bool sweep) {
         {"position-weight", "1:dense-sift=1.5"},
         {"sigma", "0.5,1"},
         {"cost", "30"}}},
+      {"network",
+       {{"features", "network,opponent-jets"},
+        {"max-points", "1200"},
+        {"centers", "128:opponent-jets=1024"},
+        {"cluster-iterations", "5"},
+        {"neighbors", "5:opponent-jets=3"},
+        {"position-weight", "0.5:opponent-jets=1"},
+        {"sigma", "0.5,1"},
+        {"cost", "30"}}},
   };
-  if (!presets.contains(preset)) throw io::InputError("--preset '{}': expected one of fast, paper, accurate", preset);
+  if (!presets.contains(preset)) {
+    throw io::InputError("--preset '{}': expected one of {}", preset,
+                         io::join({kPresets.begin(), kPresets.end()}, ", "));
+  }
   if (sweep) {
     presets["paper"]["centers"] = "2,5,10,20,40,80";
     presets["paper"].insert(

@@ -53,7 +53,7 @@ std::string extractor_names() {
 std::vector<OptionSpec> make_table() {
   using enum Stage;
   return {
-      {"preset", "WORD", "fast", kJob, "fast, paper or accurate; other options override it",
+      {"preset", "WORD", "fast", kJob, "fast, paper, accurate or network; other options override it",
        [](Options& /*options*/, Text text) { parse_choice(text, kPresets); }},
 
       {"labels", "FILE", "", kIndex, "a sheet of labels and groups, joined on the image's name",
@@ -81,12 +81,20 @@ std::vector<OptionSpec> make_table() {
       {"max-side", "PIXELS", "640", kExtract, "larger images are shrunk to this", into(&Options::max_side, count(1))},
       {"max-pixels", "N", "120000000", kExtract, "larger images are skipped before they are decoded",
        into(&Options::max_pixels, count(1))},
+      {"network", "FILE", "", kExtract, "an ONNX network with one image input; alone, it brings --preset network",
+       [](Options& o, Text text) { o.network_file = text; }},
+      {"network-outputs", "NAMES", "", kExtract, "its maps, tokens or vectors to use, if not its metadata's or all",
+       [](Options& o, Text text) { o.network.outputs = parse_names(text); }},
+      {"network-mean", "LIST", "auto", kExtract, "1 or 3 numbers, for pixels from 0 to 1; auto reads its metadata",
+       [](Options& o, Text text) { o.network.mean = parse_channel_values(text, /*positive=*/false); }},
+      {"network-std", "LIST", "auto", kExtract, "likewise, what pixels are then divided by",
+       [](Options& o, Text text) { o.network.deviation = parse_channel_values(text, /*positive=*/true); }},
 
       {"kernel", "WORD", "im", kCluster, "im (Intermediate Matching) or matching",
        [](Options& o, Text text) {
          o.kernel.kind = choice<KernelKind>(text, std::array{"im", "matching"});
        }},
-      {"components", "N", "auto", kCluster, "principal components kept of SIFT and patches (per feature)",
+      {"components", "N", "auto", kCluster, "principal components kept of SIFT, patches and cells (per feature)",
        into(&Options::components, count(1, "auto"))},
       {"position-weight", "X", "1", kCluster, "weight of a descriptor's place in the image (per feature)",
        into(&Options::position_weight,
@@ -126,6 +134,10 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.sigmas = parse_reals(text, 0.001, false); }},
       {"cost", "LIST", "3,30", kTune, "SVM costs C to try; inf is a hard margin",
        [](Options& o, Text text) { o.costs = parse_reals(text, 1e-9, true); }},
+      {"weights", "WORD", "learned", kTune, "of the feature types' kernels: learned, or grid for 1:1 and 3:1",
+       [](Options& o, Text text) {
+         o.learned_weights = parse_choice(text, std::array{"grid", "learned"}) == 1;
+       }},
       {"balance", "", "false", kTune, "tune and decide for balanced accuracy, for corpora with rare classes",
        into(&Options::balance, parse_flag)},
       {"tune-sample", "N", "auto", kTune, "training images on which sigma and C are chosen, at most",
@@ -141,6 +153,11 @@ std::vector<OptionSpec> make_table() {
        into(&Options::memory, parse_memory)},
       {"checkpoint-seconds", "S", "20", kJob, "how often unfinished work is stored",
        into(&Options::checkpoint_seconds, real(0))},
+      {"model-precision", "BITS", "8", kJob, "8 or 32 for each support value of model.h5; 32 repeats the run exactly",
+       [](Options& o, Text text) {
+         parse_choice(text, std::array{"8", "32"});
+         o.model_precision = parse_count(text, 1);
+       }},
       {"no-model", "", "false", kJob, "do not train model.h5", into(&Options::no_model, parse_flag)},
       {"no-report", "", "false", kJob, "do not write report.html", into(&Options::no_report, parse_flag)},
   };

@@ -9,7 +9,7 @@ namespace imk {
 // An option is declared once, here. Its flag, config key, help text and staleness all follow.
 struct OptionSpec {
   std::string name;
-  std::string value_name;  // empty for a flag; FILE, DIR and NAME mark users' own text
+  std::string value_name;  // empty for a flag; FILE, DIR, NAME and NAMES mark users' own text
   std::string fallback;    // the value under the default preset
   Stage stage;
   std::string help;
@@ -17,7 +17,7 @@ struct OptionSpec {
 
   [[nodiscard]] bool is_flag() const { return value_name.empty(); }
   [[nodiscard]] bool is_path() const { return value_name == "FILE" || value_name == "DIR"; }
-  [[nodiscard]] bool is_text() const { return is_path() || value_name == "NAME"; }
+  [[nodiscard]] bool is_text() const { return is_path() || value_name.starts_with("NAME"); }
 };
 
 const std::vector<OptionSpec>& option_table();

@@ -84,6 +84,28 @@ std::vector<std::string> parse_features(const std::string& text) {
   return names;
 }
 
+std::vector<std::string> parse_names(const std::string& text) {
+  std::vector<std::string> names;
+  for (const auto& part : io::split(text, ',')) {
+    const std::string name = io::trimmed(part);
+    if (!name.empty() && std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<double> parse_channel_values(const std::string& text, bool positive) {
+  std::vector<double> values;
+  if (text == "auto") return values;
+  for (const auto& part : io::split(text, ',')) values.push_back(io::parse_number(part).value_or(HUGE_VAL));
+  const auto sound = [&](double value) { return std::isfinite(value) && (value > 0 || !positive); };
+  if ((values.size() != 1 && values.size() != 3) || !std::all_of(values.begin(), values.end(), sound)) {
+    throw std::invalid_argument(fmt::format("one or three {}numbers, for pixels from 0 to 1, such as 0.5 or {}",
+                                            positive ? "positive " : "",
+                                            positive ? "0.229,0.224,0.225" : "0.485,0.456,0.406"));
+  }
+  return values;
+}
+
 std::string canonical_value(const std::string& text) {
   std::string canonical;
   for (std::size_t start = 0; start <= text.size();) {

@@ -17,6 +17,10 @@ double parse_memory(const std::string& text);
 bool parse_flag(const std::string& text);
 std::size_t parse_choice(const std::string& text, std::span<const char* const> choices);
 std::vector<std::string> parse_features(const std::string& text);
+// Users' own names, with their capitals and without repeats. None for no text.
+std::vector<std::string> parse_names(const std::string& text);
+// One or three numbers; none for "auto".
+std::vector<double> parse_channel_values(const std::string& text, bool positive);
 
 // One spelling for each value: lower case, no spaces, and 30 for 30.0.
 std::string canonical_value(const std::string& text);

@@ -82,7 +82,8 @@ Html results_section(const io::RunDirectory& run, const io::Json& results, const
   for (const io::Json& fold : results["folds"]) {
     std::vector<std::string> weights;
     for (const auto& item : fold["weights"].items()) {
-      weights.push_back(fmt::format("{} {:.2f}", item.key(), item.value().get<double>()));
+      const double weight = item.value();
+      if (weight > 0) weights.push_back(fmt::format("{} {:.2g}", item.key(), weight));
     }
     rows += html_row("td", {number++, fold["train_images"], fold["tuning_images"], fold["test_images"], fold["sigma"],
                             fold["cost"], io::join(weights, ", "), percent(fold["accuracy"])});

@@ -4,8 +4,10 @@
 
 #include "io/corpus/descriptor_sets.hpp"
 #include "io/error.hpp"
+#include "io/machine.hpp"
 #include "io/run_directory.hpp"
 #include "io/text.hpp"
+#include "mpi/shared_array.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/runtime/journal.hpp"
 #include "pipeline/stages/data/entry_groups.hpp"
@@ -16,6 +18,19 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kLargestChunk = 96, kWantedChunks = 16;
+
+// Collective, as is the end of each allocation. Where shared memory is short, as in a container, each rank has a copy.
+SupportMemory once_a_node(mpi::World& world) {
+  return [&world](std::size_t size, const std::function<void(std::byte*)>& fill) -> std::shared_ptr<const std::byte> {
+    constexpr double kMargin = 1.1;
+    const bool short_of_room = world.node_size() > 1 && io::free_disk("/dev/shm") < kMargin * static_cast<double>(size);
+    if (world.any(short_of_room)) return private_memory(size, fill);
+    const auto array = std::make_shared<mpi::SharedArray<std::byte>>(world, size);
+    if (world.node_rank() == 0) fill(array->values().data());
+    array->publish();
+    return {array, array->values().data()};
+  };
+}
 
 void check_request(const PredictRequest& request, const Classifier& classifier, const io::Entries& entries) {
   std::vector<std::string> inputs = request.inputs;
@@ -52,7 +67,7 @@ void print_summary(const Tally& tally, const PredictRequest& request, double sec
 
 void predict(mpi::World& world, const Options& options, const PredictRequest& request) {
   Job job(world, options);
-  const Classifier classifier(read_model(request.model));
+  const Classifier classifier(read_model(request.model, once_a_node(world)));
   const PredictionRows table(classifier, request.top);
   io::Entries entries = list_inputs(job, request.inputs, options, false);
   const io::Path parts = request.output.string() + ".parts";

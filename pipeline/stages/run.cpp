@@ -1,6 +1,5 @@
 #include "pipeline/stages/run.hpp"
 
-#include "io/corpus/descriptor_sets.hpp"
 #include "io/error.hpp"
 #include "io/machine.hpp"
 #include "io/text.hpp"
@@ -8,6 +7,7 @@
 #include "pipeline/report/report.hpp"
 #include "pipeline/report/summary.hpp"
 #include "pipeline/runtime/progress.hpp"
+#include "pipeline/stages/data/describing.hpp"
 #include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/data/index.hpp"
 #include "pipeline/stages/data/listing.hpp"
@@ -59,16 +59,18 @@ void Run::open_corpus() {
   if (!afresh) entries = stored_index(job_, directory_, config_.corpus, settings_[0]);
   const bool listed = !entries;
   if (listed) entries = list_inputs(job_, config_.corpus, settings_[0], true);
+  const Describer describer = make_describer(job_, settings_[0], *entries, network_);
+  method_ = describer.with_network(method_);
   {
     const auto timer = job_.time("index");
-    if (job_.world.is_root()) claim_folder(*entries, afresh, listed);
+    if (job_.world.is_root()) claim_folder(*entries, describer, afresh, listed);
     job_.world.barrier();
   }
   if (listed) update_index(job_, directory_, config_.corpus, settings_[0], *entries);
-  extract(std::move(*entries));
+  extract(std::move(*entries), describer);
 }
 
-void Run::claim_folder(const io::Entries& entries, bool afresh, bool listed) {
+void Run::claim_folder(const io::Entries& entries, const Describer& describer, bool afresh, bool listed) {
   lock_ = directory_.claim();
   if (!lock_->effective()) {
     job_.warn("this file system has no locks, so a second job on this folder would go unnoticed");
@@ -76,7 +78,7 @@ void Run::claim_folder(const io::Entries& entries, bool afresh, bool listed) {
   facts_.resumed =
       !io::stored_files(directory_.features(), "").empty() || !io::stored_files(directory_.fits(), "").empty();
   if (!afresh) facts_.earlier = io::read_json_if_sound(directory_.timings());
-  if (listed) check_before_extraction(entries);
+  if (listed) check_before_extraction(entries, describer);
   if (goal_ != Goal::kExport) {
     io::write_text(directory_.config(), to_toml(config_));
     job_.progress_file = directory_.progress();
@@ -100,29 +102,26 @@ Workload Run::workload(const Describer& describer, const io::Entries& entries, c
 }
 
 // Whatever can be refused from the listing alone is refused before any image is read.
-void Run::check_before_extraction(const io::Entries& entries) {
+void Run::check_before_extraction(const io::Entries& entries, const Describer& describer) {
   const Options& options = settings_[0];
   if (const std::string excess = too_many_skipped(entries, options); !excess.empty()) {
     write_image_list(directory_.images(), entries, nullptr, {});
     throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
   }
-  const Workload work =
-      workload(Describer(options, imported_dimension_of(entries)), entries, make_dataset(entries, options));
+  const Workload work = workload(describer, entries, make_dataset(entries, options));
   const Plan plan = choose_plan(work);
   if (goal_ == Goal::kEverything) check_memory(work, plan);
   check_disk(work, plan, directory_);
 }
 
-void Run::extract(io::Entries entries) {
+void Run::extract(io::Entries entries, const Describer& describer) {
   const auto timer = job_.time("index");
-  std::size_t imported_dimension = imported_dimension_of(entries);
   Dataset dataset = job_.world.is_root() ? make_dataset(entries, settings_[0]) : Dataset();
   job_.note(fmt::format("{} images in {} classes, {}; {} x {}", dataset.size(), dataset.classes.size(),
                         protocol_name(dataset), io::counted(job_.world.size(), "rank"),
                         io::counted(thread_count(), "thread")));
-  job_.share(imported_dimension);
 
-  FeatureStore store(job_, directory_.features(), Describer(settings_[0], imported_dimension));
+  FeatureStore store(job_, directory_.features(), describer);
   extract_missing(job_, entries, dataset, store);
 
   if (job_.world.is_root()) review_extraction(store, entries, dataset);
@@ -209,7 +208,7 @@ void Run::evaluate(bool with_model) {
 }
 
 void Run::train() {
-  write_final_model(final_fit(), directory_.model());
+  write_final_model(final_fit(), std::move(network_), directory_.model());
   if (job_.world.is_root()) job_.hooks.task_done("output", "model");
   final_fit().release(true);
 }

@@ -24,12 +24,12 @@ class Run {
 
  private:
   void open_corpus();
-  void extract(io::Entries entries);
+  void extract(io::Entries entries, const Describer& describer);
   void make_fits();
 
   // For the first rank, which alone holds the entries.
-  void claim_folder(const io::Entries& entries, bool afresh, bool listed);
-  void check_before_extraction(const io::Entries& entries);
+  void claim_folder(const io::Entries& entries, const Describer& describer, bool afresh, bool listed);
+  void check_before_extraction(const io::Entries& entries, const Describer& describer);
   void review_extraction(const FeatureStore& store, io::Entries& entries, Dataset& dataset);
   [[nodiscard]] Workload workload(const Describer& describer, const io::Entries& entries, const Dataset& dataset) const;
   void make_plan();
@@ -47,6 +47,7 @@ class Run {
   io::Key method_;
   Job job_;
   std::unique_ptr<io::FolderLock> lock_;
+  NetworkFiles network_;  // on the first rank, for the model
   TimingFacts facts_;
   std::optional<Workspace> workspace_;
   Plan plan_;

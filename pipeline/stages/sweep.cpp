@@ -68,7 +68,7 @@ Survey survey_fold(Fit& fit, const Indices& test, bool with_eigenvalues) {
     const Indices sample = fit.sample_of(first_indices(workspace.dataset.size()), kEigenvalueImages);
     GatheredGram& gram = fit.source(0).gram(sample, grid.layers(survey.tuning.distances[0]));
     for (std::size_t s = 0; s < grid.sigmas.size(); ++s) {
-      const Matrix values = gram.matrix(grid.mix(survey.tuning.weighting, s));
+      const Matrix values = gram.matrix(grid.mix(survey.tuning.weights, s));
       if (workspace.job.world.is_root()) survey.eigenvalues.push_back(smallest_eigenvalue(values));
     }
     workspace.job.share(survey.eigenvalues);

@@ -92,6 +92,7 @@ TEST(Features, GiveFromOneToTheMostFiniteDescriptorsForAnyImage) {
   }
   scene().convertTo(images.emplace_back(), CV_32F);
   for (const ExtractorKind& kind : extractor_kinds()) {
+    if (kind.name == "network") continue;  // which the end-to-end tests build
     const FeatureType type = type_named(kind.name);
     for (const cv::Mat& image : images) {
       for (const std::size_t most : {1, 7, 300}) {

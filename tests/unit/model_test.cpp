@@ -33,8 +33,9 @@ Model model_over(const Matrix& support, const Settings& settings, std::size_t im
     write_item(matrix_of(d, {support.at(r), support.at(r + 1)}), items.row(r));
     views.emplace_back(items.row(r));
   }
-  part.support.emplace_back(views);
-  return {.options = parse_options(config.settings),
+  const Options options = parse_options(config.settings);
+  part.support.emplace_back(views, options.kernel.kind, d, options.model_precision);
+  return {.options = options,
           .imported_dimension = imported_dimension,
           .classes = {"a", "b"},
           .calibration = {.slopes = {2, 2}, .offsets = {0, 0}},
@@ -60,7 +61,7 @@ TEST(Classifier, AStoredModelGivesThePlainSumOverItsSupport) {
   const TemporaryFolder folder;
   Random random(2);
   const Matrix support = random_matrix(800, 2, random);  // more than one run
-  const Model model = model_over(support, {}, 2);
+  const Model model = model_over(support, {{"model-precision", "32"}}, 2);
   write_model(model, folder / "model.h5");
   const Classifier classifier(read_model(folder / "model.h5"));
   EXPECT_EQ(classifier.classes(), model.classes);

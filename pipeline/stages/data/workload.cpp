@@ -22,6 +22,7 @@ std::size_t largest_that(double most, double least, const std::function<bool(std
 Workload::Workload(const Options& settings, const Describer& describer, const io::Entries& entries,
                    const Dataset& dataset)
     : options(settings),
+      extractors(describer.memory()),
       images(static_cast<double>(entries.size())),
       classes(static_cast<double>(dataset.classes.size())) {
   double mean_size = 0;
@@ -37,6 +38,7 @@ Workload::Workload(const Options& settings, const Describer& describer, const io
     feature.stored_bytes = feature.raw_dimension * (type.quantum > 0 ? 1 : kFloatBytes) + kPositionBytes;
     feature.dimension = static_cast<double>(chosen.dimension());
     feature.centers = static_cast<double>(chosen.centers);
+    feature.principal_components = type.scaling == Scaling::kPca;
     feature.vectors = options.kernel.kind == KernelKind::kMatching ? feature.points : feature.centers;
   }
   const auto all = static_cast<double>(dataset.size());

@@ -16,7 +16,8 @@ struct Workload {
   struct Feature {
     double points = 0, raw_dimension = 0, stored_bytes = 0;  // of a descriptor; `points` is for an image
     double dimension = 0, centers = 0;                       // as the kernel sees them
-    double vectors = 0;                                      // in an item
+    bool principal_components = false;
+    double vectors = 0;  // in an item
   };
 
   Workload(const Options& settings, const Describer& describer, const io::Entries& entries, const Dataset& dataset);
@@ -35,6 +36,7 @@ struct Workload {
 
   Options options;
   std::vector<Feature> features;
+  ExtractorMemory extractors;
   double images = 0, classes = 0;
   double largest_train = 0;  // of any fit
   double path_bytes = 0;     // of an entry's strings, on average

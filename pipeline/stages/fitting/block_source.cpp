@@ -30,12 +30,15 @@ io::Key BlockSource::key(const Indices& images, const KernelTerms& terms) const 
   return key_.with(workspace_.contents(images), key_of(terms));
 }
 
-Encoded BlockSource::gather(const Indices& images) {
+Encoded BlockSource::gather(const Indices& images, const Indices& features) {
   const auto missing = [&](std::size_t image) { return held_positions_[image] == kNotHeld; };
-  if (!held_ || std::any_of(images.begin(), images.end(), missing)) {
+  const bool features_held =
+      std::includes(held_features_.begin(), held_features_.end(), features.begin(), features.end());
+  if (!held_ || !features_held || std::any_of(images.begin(), images.end(), missing)) {
     const auto timer = job().time("select");
     held_.reset();
-    held_ = std::make_unique<SharedItems>(workspace_, encoder_, images, SharedItems::Holders::kEveryNode);
+    held_ = std::make_unique<SharedItems>(workspace_, encoder_, images, features, SharedItems::Holders::kEveryNode);
+    held_features_ = features;
     held_positions_.assign(workspace_.dataset.size(), kNotHeld);
     for (std::size_t position = 0; position < images.size(); ++position) held_positions_[images[position]] = position;
   }
@@ -46,12 +49,12 @@ GatheredGram& BlockSource::gram(const Indices& images, const KernelTerms& terms)
   const io::Key wanted = key(images, terms);
   if (gram_ && gram_key_.value() == wanted.value()) return *gram_;
   drop_gram();
-  gram_ = std::make_unique<GatheredGram>(job(), journal_, wanted, encoder_, gather(images), terms);
+  gram_ = std::make_unique<GatheredGram>(job(), journal_, wanted, encoder_, gather(images, features_of(terms)), terms);
   gram_key_ = wanted;
   return *gram_;
 }
 
-void BlockSource::stream(const Indices& images, const io::Key& key,
+void BlockSource::stream(const Indices& images, const KernelTerms& terms, const io::Key& key,
                          const std::function<Matrix(const Encoded&)>& compute, const Take& take,
                          const std::function<void()>& between_waves) {
   const auto timer = job().time("gram");
@@ -61,7 +64,7 @@ void BlockSource::stream(const Indices& images, const io::Key& key,
   tasks.between_waves = between_waves;
   run_tasks(job(), tasks, [&](std::size_t task) {
     const Matrix rows = journal_.remember(key.with(pick(contents, batches[task])), [&] {
-      EncodedBatch batch(encoder_);
+      EncodedBatch batch(encoder_, terms);
       {
         const auto selecting = job().time("select");
         workspace_.store.read(contents, batches[task], [&](auto /*position*/, const auto& image) { batch.add(image); });

@@ -21,8 +21,8 @@ class BlockSource {
   // Names the kernel values of `images`.
   [[nodiscard]] io::Key key(const Indices& images, const KernelTerms& terms) const;
 
-  // The images' items, held once a node. Valid until a call for images outside these.
-  Encoded gather(const Indices& images);
+  // The images' items of these feature types, held once a node. Valid until a call for any outside these.
+  Encoded gather(const Indices& images, const Indices& features);
 
   // The images' Gram matrices. They are kept, for anyone who asks the same, until another call or `drop_gram`.
   GatheredGram& gram(const Indices& images, const KernelTerms& terms);
@@ -31,8 +31,9 @@ class BlockSource {
   using Take = std::function<void(const Indices& positions, const Matrix& rows)>;
   // Streams `images` from their shards in batches, each to one thread of one rank. There `compute` makes a row for each
   // image, and `take` receives the rows with their positions in `images`. `key` names what `compute` does.
-  void stream(const Indices& images, const io::Key& key, const std::function<Matrix(const Encoded&)>& compute,
-              const Take& take, const std::function<void()>& between_waves = nullptr);
+  void stream(const Indices& images, const KernelTerms& terms, const io::Key& key,
+              const std::function<Matrix(const Encoded&)>& compute, const Take& take,
+              const std::function<void()>& between_waves = nullptr);
 
  private:
   const Workspace& workspace_;
@@ -41,6 +42,7 @@ class BlockSource {
   Journal& journal_;
 
   std::unique_ptr<SharedItems> held_;
+  Indices held_features_;
   Indices held_positions_;  // for each image of the dataset
   std::unique_ptr<GatheredGram> gram_;
   io::Key gram_key_;

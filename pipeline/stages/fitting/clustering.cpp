@@ -45,6 +45,9 @@ std::vector<SpreadRows> Clustering::normalized(std::vector<SpreadRows> raw) cons
 CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
   CenterSet fitted = blank_;
   if (options_.kernel.kind == KernelKind::kMatching) return fitted;
+  for (std::size_t f = 0; f < types_.size(); ++f) {
+    if (types_[f].whole_image) fitted[f].centers = Matrix(1, fitted[f].normalization.dimension());  // at the mean
+  }
   if (options_.centers_from == CentersFrom::kUniform) {
     add_uniform_centers(fitted);
     return fitted;
@@ -62,6 +65,7 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
       own = normalized(sample_descriptors(workspace_, sides[side], options_.cluster_sample, options_.seed));
     }
     for (std::size_t f = 0; f < types_.size(); ++f) {
+      if (types_[f].whole_image) continue;
       const std::size_t count =
           mpi::even_share(FeatureSettings(options_, types_[f]).centers, side, sides.size()).size();
       if (count > 0) add_clusters((own.empty() ? pooled_ : own)[f], f, count, key.with(side, f), fitted[f]);
@@ -73,6 +77,7 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
 void Clustering::add_uniform_centers(CenterSet& set) {
   const Encoder encoder(options_, types_, blank_);
   for (std::size_t f = 0; f < types_.size(); ++f) {
+    if (types_[f].whole_image) continue;
     const std::size_t d = encoder.dimension(f);
     std::vector<double> extremes(2 * d, -HUGE_VAL);  // the largest -x in each dimension, then the largest x
     std::mutex mutex;
@@ -130,11 +135,13 @@ void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, std::
 
 double clustering_memory(const Workload& work) {
   constexpr double kRawCopies = 1.5;  // the sample, and the part of it that is on its way to another rank
-  double floats = 0;
+  double floats = 0, covariance = 0;
   for (const auto& feature : work.features) {
     floats += work.cluster_sample(feature) * (kRawCopies * (feature.raw_dimension + 2) + feature.dimension);
+    if (feature.principal_components)
+      covariance = std::max(covariance, covariance_bytes(feature.raw_dimension, work.threads));
   }
-  return kFloatBytes * floats / work.nodes;
+  return kFloatBytes * floats / work.nodes + work.ranks_per_node * covariance;
 }
 
 }  // namespace imk

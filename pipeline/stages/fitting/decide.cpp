@@ -33,7 +33,8 @@ bool pieces_pay(const Job& job, std::size_t images, const Machines& machines, co
 void decide_in_pieces(BlockSource& source, const Indices& images, const KernelTerms& terms, const Machines& machines,
                       const Encoded& support, const BlockSource::Take& take) {
   Job& job = source.job();
-  const SharedItems items(source.workspace(), source.encoder(), images, SharedItems::Holders::kOwnNode);
+  const SharedItems items(source.workspace(), source.encoder(), images, features_of(terms),
+                          SharedItems::Holders::kOwnNode);
   const auto runs = support_runs(machines);
   Tasks tasks{"kernel rows"};
   std::size_t first_own = 0;
@@ -50,8 +51,10 @@ void decide_in_pieces(BlockSource& source, const Indices& images, const KernelTe
   mpi::SharedArray<float> sums(job.world, groups.size() * runs.size() * piece_floats);
   run_tasks(job, tasks, [&](std::size_t task) {
     const std::size_t piece = task - first_own;
-    sum_support_run(source.encoder(), terms, machines, support, runs[piece % runs.size()],
-                    items.views().subset(groups[piece / runs.size()]), &sums.values()[piece * piece_floats]);
+    const Range run = runs[piece % runs.size()];
+    const Encoded group = items.views().subset(groups[piece / runs.size()]);
+    const auto kernel = source.encoder().block(terms, support, run, group, {0, group.size()});
+    sum_support_run(machines, run, kernel, &sums.values()[piece * piece_floats]);
   });
   sums.publish();
 
@@ -70,7 +73,7 @@ Matrix decide(BlockSource& source, const Indices& images, const Indices& train, 
               const Machines& machines) {
   Job& job = source.job();
   const Indices support_images = pick(train, machines.support);
-  const Encoded support = source.gather(support_images);
+  const Encoded support = source.gather(support_images, features_of(terms));
   const auto timer = job.time("gram");
 
   std::mutex mutex;
@@ -85,10 +88,12 @@ Matrix decide(BlockSource& source, const Indices& images, const Indices& train, 
     decide_in_pieces(source, images, terms, machines, support, take);
   } else {
     const auto compute = [&](const Encoded& batch) {
-      return decision_values(source.encoder(), terms, machines, support, batch);
+      return decision_values(machines, batch.size(), [&](Range run) {
+        return source.encoder().block(terms, support, run, batch, {0, batch.size()});
+      });
     };
     const io::Key key = source.key(support_images, terms).with(machines.coefficients.values, machines.biases);
-    source.stream(images, key, compute, take);
+    source.stream(images, terms, key, compute, take);
   }
 
   positions = job.world.all_gather(positions);

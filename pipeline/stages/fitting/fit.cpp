@@ -59,7 +59,7 @@ SvmProblem Fit::problem(std::size_t set) {
     const Grid grid(options_, workspace_.store.feature_count());
     const auto sigma = std::find(grid.sigmas.begin(), grid.sigmas.end(), tuned.sigma) - grid.sigmas.begin();
     problem.layers = grid.layers(tuned.distances[set]);
-    problem.mix = grid.mix(tuned.weighting, static_cast<std::size_t>(sigma));
+    problem.mix = grid.mix(tuned.weights, static_cast<std::size_t>(sigma));
   }
   return problem;
 }
@@ -115,7 +115,7 @@ Tuning Fit::tune(CrossValidation* validation) {
   Tuning tuning{.weights = grid.weightings[0], .sigma = grid.sigmas[0], .cost = grid.costs[0], .images = sample.size()};
   for (std::size_t set = 0; set < sets_; ++set) {
     BlockSource& blocks = source(set);
-    const Encoded items = blocks.gather(sample);
+    const Encoded items = blocks.gather(sample, first_indices(workspace_.store.feature_count()));
     auto& distances = tuning.distances.emplace_back();
     for (std::size_t f = 0; f < items.features.size(); ++f) {
       const auto timer = job.time("select");

@@ -97,13 +97,18 @@ PrecomputedGram GatheredGram::for_libsvm(const LayerMix& mix, Tasks& problems) {
   return gram;
 }
 
-Matrix GatheredGram::matrix(const LayerMix& mix) {
-  Matrix gram = job_.world.is_root() ? Matrix(size_, size_) : Matrix();
-  deliver(mix, {0}, [&](const GramTile& tile, const float* values) {
+Matrix GatheredGram::matrix(const LayerMix& mix, const Indices& images, std::size_t receiver) {
+  constexpr std::size_t kLeftOut = SIZE_MAX;
+  Indices places(size_, kLeftOut);
+  for (std::size_t place = 0; place < images.size(); ++place) places[images[place]] = place;
+  Matrix gram = job_.world.rank() == receiver ? Matrix(images.size(), images.size()) : Matrix();
+  deliver(mix, {receiver}, [&](const GramTile& tile, const float* values) {
     const auto& [rows, columns] = tile;
     for (std::size_t r = rows.first; r < rows.last; ++r) {
       for (std::size_t c = columns.first; c < std::min(columns.last, r + 1); ++c) {
-        gram.at(r)[c] = gram.at(c)[r] = values[(r - rows.first) * columns.size() + c - columns.first];
+        if (places[r] == kLeftOut || places[c] == kLeftOut) continue;
+        const float value = values[(r - rows.first) * columns.size() + c - columns.first];
+        gram.at(places[r])[places[c]] = gram.at(places[c])[places[r]] = value;
       }
     }
   });

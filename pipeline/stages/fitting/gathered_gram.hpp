@@ -36,7 +36,9 @@ class GatheredGram {
   // until the next call.
   PrecomputedGram for_libsvm(const LayerMix& mix, Tasks& problems);
   // On the first rank; empty on the others.
-  Matrix matrix(const LayerMix& mix);
+  Matrix matrix(const LayerMix& mix) { return matrix(mix, first_indices(size_), 0); }
+  // Only these rows and columns, on the rank `receiver`.
+  Matrix matrix(const LayerMix& mix, const Indices& images, std::size_t receiver);
 
  private:
   using Place = std::function<void(const GramTile&, const float* values)>;

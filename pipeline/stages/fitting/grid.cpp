@@ -7,10 +7,11 @@ constexpr double kFavor = 3;  // of one feature type over each other, in the wei
 
 }  // namespace
 
-Grid::Grid(const Options& options, std::size_t features) : sigmas(options.sigmas), costs(options.costs) {
+Grid::Grid(const Options& options, std::size_t features)
+    : learns_weights(options.learned_weights && features > 1), sigmas(options.sigmas), costs(options.costs) {
   const auto count = static_cast<double>(features);
   weightings.emplace_back(features, 1 / count);
-  for (std::size_t f = 0; features > 1 && f < features; ++f) {
+  for (std::size_t f = 0; features > 1 && !learns_weights && f < features; ++f) {
     weightings.emplace_back(features, 1 / (count - 1 + kFavor))[f] *= kFavor;
   }
 }
@@ -18,14 +19,16 @@ Grid::Grid(const Options& options, std::size_t features) : sigmas(options.sigmas
 KernelTerms Grid::layers(const std::vector<double>& distances) const {
   KernelTerms terms;
   for (std::size_t f = 0; f < distances.size(); ++f) {
-    for (double& sigma : terms.emplace_back(KernelTerm{f, sigmas, 1, f * sigmas.size()}).sigmas) sigma *= distances[f];
+    for (double& sigma : terms.emplace_back(KernelTerm{f, sigmas, 1, layer(f, 0)}).sigmas) sigma *= distances[f];
   }
   return terms;
 }
 
-LayerMix Grid::mix(std::size_t weighting, std::size_t sigma) const {
+LayerMix Grid::mix(const std::vector<double>& weights, std::size_t sigma) const {
   LayerMix mix;
-  for (const double weight : weightings[weighting]) mix.emplace_back(mix.size() * sigmas.size() + sigma, weight);
+  for (std::size_t f = 0; f < weights.size(); ++f) {
+    if (weights[f] > 0) mix.emplace_back(layer(f, sigma), weights[f]);
+  }
   return mix;
 }
 

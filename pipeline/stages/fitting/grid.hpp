@@ -4,7 +4,8 @@
 
 namespace imk {
 
-// The settings that tuning tries: each weighting of the feature types, at each sigma, at each cost.
+// The settings that tuning tries: each weighting of the feature types, at each sigma, at each cost. Where weights are
+// learned, there is one weighting, whose values here only stand in for those that are learned at each sigma.
 struct Grid {
   Grid(const Options& options, std::size_t features);
 
@@ -14,8 +15,12 @@ struct Grid {
   }
   // A layer for each feature type and sigma. `distances` are what each type's sigmas are multiples of.
   [[nodiscard]] KernelTerms layers(const std::vector<double>& distances) const;
-  [[nodiscard]] LayerMix mix(std::size_t weighting, std::size_t sigma) const;
+  [[nodiscard]] std::size_t layer(std::size_t feature, std::size_t sigma) const {
+    return feature * sigmas.size() + sigma;
+  }
+  [[nodiscard]] LayerMix mix(const std::vector<double>& weights, std::size_t sigma) const;
 
+  bool learns_weights;
   std::vector<std::vector<double>> weightings;
   std::vector<double> sigmas, costs;
 };

@@ -4,7 +4,8 @@
 
 namespace imk {
 
-SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, const Indices& images, Holders holders)
+SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, const Indices& images,
+                         const Indices& features, Holders holders)
     : parts_(workspace.job.world.nodes()) {
   Job& job = workspace.job;
   const auto timer = job.time("select");
@@ -25,7 +26,7 @@ SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, con
     std::size_t& end = starts.emplace_back(std::size_t{starts.back()});
     if (holders == Holders::kOwnNode && node != job.world.node()) continue;
     for (const std::size_t position : parts_[node]) {
-      for (std::size_t f = 0; f < places.size(); ++f) {
+      for (const std::size_t f : features) {
         places[f][position] = {end, end + encoder.item_floats(f, store.count(contents[position], f))};
         end = places[f][position].last;
       }
@@ -41,7 +42,7 @@ SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, con
 
   run_tasks(job, tasks, [&](std::size_t batch) {
     store.read(contents, batches[batch], [&](std::size_t position, const StoredImage& image) {
-      for (std::size_t f = 0; f < places.size(); ++f) encoder.encode(image, f, item(places[f][position]));
+      for (const std::size_t f : features) encoder.encode(image, f, item(places[f][position]));
     });
   });
   holders == Holders::kEveryNode ? memory_->merge(starts) : memory_->publish();

@@ -13,8 +13,9 @@ class SharedItems {
  public:
   enum class Holders { kOwnNode, kEveryNode };
 
-  // Collective.
-  SharedItems(const Workspace& workspace, const Encoder& encoder, const Indices& images, Holders holders);
+  // Collective. Only the items of `features` are made.
+  SharedItems(const Workspace& workspace, const Encoder& encoder, const Indices& images, const Indices& features,
+              Holders holders);
 
   // The positions in `images` that a node selected.
   [[nodiscard]] const Indices& part_of(std::size_t node) const { return parts_[node]; }

@@ -16,7 +16,7 @@ constexpr double kUsualLandmarks = 4000, kLeastLandmarks = 100;
 
 // Each training image against the landmarks, on the rank that owns its chunk.
 void add_kernel_rows(BlockSource& source, const SvmProblem& problem, const Indices& landmarks, NystromProblem& to) {
-  const Encoded items = source.gather(landmarks);
+  const Encoded items = source.gather(landmarks, features_of(problem.terms));
   RowRouter router(source.job().world, problem.train.size(), landmarks.size());
   const auto compute = [&](const Encoded& batch) {
     const auto values = source.encoder().block(problem.terms, items, {0, items.size()}, batch, {0, batch.size()});
@@ -29,7 +29,7 @@ void add_kernel_rows(BlockSource& source, const SvmProblem& problem, const Indic
   const auto route = [&](const Indices& positions, const Matrix& rows) {
     for (std::size_t r = 0; r < rows.rows; ++r) router.put(positions[r], rows.row(r));
   };
-  source.stream(problem.train, source.key(landmarks, problem.terms).with("rows"), compute, route,
+  source.stream(problem.train, problem.terms, source.key(landmarks, problem.terms).with("rows"), compute, route,
                 [&] { router.deliver(); });
   to.local = std::move(router.local);
   for (std::size_t i = router.range.first; i < router.range.last; ++i) {

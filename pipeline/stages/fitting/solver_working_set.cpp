@@ -72,7 +72,7 @@ std::vector<Svm> solve_round(BlockSource& source, const SvmProblem& problem, con
   source.job().note(fmt::format("{}, round {}: {} classes open, largest active set {}, {} images in all",
                                 source.job().activity, sets[open[0]].rounds + 1, open.size(), largest, all.size()));
 
-  const Encoded items = source.gather(pick(problem.train, all));
+  const Encoded items = source.gather(pick(problem.train, all), features_of(problem.terms));
   return map_tasks<Svm>(source.job(), tasks, [&](std::size_t task) {
     const Indices& members = sets[open[task]].members;
     const auto label = static_cast<int>(problem.classes[open[task]]);

@@ -5,6 +5,7 @@
 #include "io/error.hpp"
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/runtime/tasks.hpp"
+#include "pipeline/stages/fitting/weighting.hpp"
 
 namespace imk {
 namespace {
@@ -23,7 +24,9 @@ void refuse_hard_margin(const std::string& class_name) {
 
 KernelTerms Tuning::terms(std::size_t set) const {
   KernelTerms terms;
-  for (std::size_t f = 0; f < weights.size(); ++f) terms.push_back({f, {sigma * distances[set][f]}, weights[f]});
+  for (std::size_t f = 0; f < weights.size(); ++f) {
+    if (weights[f] > 0) terms.push_back({f, {sigma * distances[set][f]}, weights[f]});
+  }
   return terms;
 }
 
@@ -35,9 +38,10 @@ CrossValidation::CrossValidation(const Workspace& workspace, const Options& opti
       images_(sample),
       sample_size_(sample.size()),
       inseparable_(grid_.size()) {
-  const auto folds =
+  folds_ =
       stratified_folds(workspace.labels(sample), pick(workspace.dataset.units, sample), kInnerFolds, options.seed + 1);
-  for (std::size_t fold = 0; fold < kInnerFolds; ++fold) partitions_.push_back(hold_out(folds, static_cast<int>(fold)));
+  for (std::size_t fold = 0; fold < kInnerFolds; ++fold)
+    partitions_.push_back(hold_out(folds_, static_cast<int>(fold)));
   Partition& outer = partitions_.emplace_back(Partition{first_indices(sample.size())});
   for (const std::size_t image : outside) {
     outer.test.push_back(images_.size());
@@ -53,7 +57,14 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
   const KernelTerms terms = grid_.layers(distances);
   GatheredGram& layers = source.gram(images_, terms);
   const auto timer = job.time("svm");
-  const io::Key key = source.key(images_, terms).with(labels_, grid_.costs);
+  io::Key key = source.key(images_, terms).with(labels_, grid_.costs);
+  if (grid_.learns_weights && learned_weights_.empty()) {
+    const Indices sample(images_.data(), images_.data() + sample_size_);
+    learned_weights_ =
+        learn_weights(source, layers, key, grid_, options_,
+                      {.labels = workspace_.labels(sample), .folds = folds_, .contents = workspace_.contents(sample)});
+  }
+  for (const auto& weights : learned_weights_) key = key.with(weights);
   Tasks tasks{"tuning"};
   for (const Partition& partition : partitions_) {
     for (const std::size_t label : classes) {
@@ -63,8 +74,8 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
   }
   for (std::size_t point = 0; point < grid_.size(); point += grid_.costs.size()) {
     const std::size_t pair = point / grid_.costs.size();
-    const PrecomputedGram gram =
-        layers.for_libsvm(grid_.mix(pair / grid_.sigmas.size(), pair % grid_.sigmas.size()), tasks);
+    const std::size_t weighting = pair / grid_.sigmas.size(), sigma = pair % grid_.sigmas.size();
+    const PrecomputedGram gram = layers.for_libsvm(grid_.mix(weights_at(weighting, sigma), sigma), tasks);
     // For each cost, the held-out images' values, or none if there is no hard margin.
     const auto results = map_tasks<std::vector<std::vector<float>>>(job, tasks, [&](std::size_t task) {
       const Partition& partition = partitions_[task / classes.size()];
@@ -90,6 +101,10 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
       }
     }
   }
+}
+
+const std::vector<double>& CrossValidation::weights_at(std::size_t weighting, std::size_t sigma) const {
+  return grid_.learns_weights ? learned_weights_[sigma] : grid_.weightings[weighting];
 }
 
 Matrix CrossValidation::rows(std::size_t point, Range range) const {
@@ -127,7 +142,7 @@ void CrossValidation::choose(Tuning& tuning) const {
   const std::size_t best = grid_.at(weighting, sigma, cost);
   if (!inseparable_[best].empty()) refuse_hard_margin(inseparable_[best]);
   tuning.weighting = weighting;
-  tuning.weights = grid_.weightings[weighting];
+  tuning.weights = weights_at(weighting, sigma);
   tuning.sigma = grid_.sigmas[sigma];
   tuning.cost = grid_.costs[cost];
   if (workspace_.job.world.is_root()) {
@@ -152,7 +167,7 @@ double tuning_memory(const Workload& work, double sample) {
                           .layers = static_cast<double>(grid.sigmas.size() * work.features.size()),
                           .problems = (kInnerFolds + 1) * work.classes,
                           .problem_images = kInnerTrainShare * trained};
-  return gathered_memory(work, size) + work.ranks_per_node * decisions;
+  return gathered_memory(work, size) + work.ranks_per_node * decisions + weighting_memory(work, trained);
 }
 
 double tuning_checkpoint_disk(const Workload& work, double sample) {
@@ -169,6 +184,7 @@ void add_tuning_effort(const Workload& work, double sample, const Speeds& speeds
   effort.gram += speeds.gram * ladder * sample * sample / 2;
   const double one_fold = std::sqrt(work.classes) * kSvmSecondsPerEntry * std::pow(kInnerTrainShare * sample, 2);
   effort.class_svm += static_cast<double>(grid.size() * kInnerFolds) * one_fold;
+  add_weighting_effort(work, sample, speeds, effort);
 }
 
 }  // namespace imk

@@ -16,6 +16,7 @@ struct Tuning {
   Calibration calibration;
   std::size_t images = 0;  // that it was made on
 
+  // One for each feature type that has weight.
   [[nodiscard]] KernelTerms terms(std::size_t set) const;
 };
 
@@ -46,6 +47,7 @@ class CrossValidation {
 
  private:
   [[nodiscard]] Matrix rows(std::size_t point, Range range) const;
+  [[nodiscard]] const std::vector<double>& weights_at(std::size_t weighting, std::size_t sigma) const;
 
   const Workspace& workspace_;
   const Options& options_;
@@ -53,6 +55,8 @@ class CrossValidation {
   Indices images_;  // the sample, then the outside
   std::size_t sample_size_;
   std::vector<int> labels_;
+  std::vector<int> folds_;                            // of the sample
+  std::vector<std::vector<double>> learned_weights_;  // for each sigma, on the first center set
   std::vector<Partition> partitions_;
   std::vector<Matrix> decisions_;         // for each grid point
   std::vector<std::string> inseparable_;  // for each grid point, a class that has no hard margin there

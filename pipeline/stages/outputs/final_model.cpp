@@ -1,21 +1,58 @@
 #include "pipeline/stages/outputs/final_model.hpp"
 
+#include <algorithm>
+
+#include "io/text.hpp"
 #include "pipeline/model/model.hpp"
+#include "pipeline/options/baseline.hpp"
 
 namespace imk {
+namespace {
 
-void write_final_model(Fit& fit, const io::Path& path) {
+// The options of a model that has only these types.
+Options narrowed(const Options& options, const std::vector<FeatureType>& types) {
+  Options fewer = options;
+  std::erase_if(fewer.features, [&](const std::string& extractor) {
+    return std::none_of(types.begin(), types.end(),
+                        [&](const FeatureType& type) { return type.extractor == extractor; });
+  });
+  if (fewer.features.empty()) return options;  // imported descriptors, which have no extractor
+  fewer.settings["features"] = io::join(fewer.features, ",");
+  if (fewer.uses_network()) return fewer;
+  for (const char* name : {"network-outputs", "network-mean", "network-std"})
+    fewer.settings[name] = baseline_value(name);
+  return fewer;
+}
+
+ModelPart part_of(Fit& fit, std::size_t set, const Encoded& support) {
+  ModelPart part{.terms = fit.tuning().terms(set), .machines = fit.machines()[set]};
+  for (KernelTerm& term : part.terms) {
+    const Vocabulary& vocabulary = fit.centers()[set][term.feature];
+    part.support.emplace_back(support.features[term.feature], fit.options().kernel.kind,
+                              vocabulary.normalization.dimension(), fit.options().model_precision);
+    term.feature = part.vocabularies.size();
+    part.vocabularies.push_back(vocabulary);
+  }
+  return part;
+}
+
+}  // namespace
+
+void write_final_model(Fit& fit, NetworkFiles network, const io::Path& path) {
   const Workspace& workspace = fit.workspace();
+  const Describer& describer = workspace.store.describer();
   const auto& machines = fit.machines();
-  Model model{.options = fit.options(),
-              .imported_dimension = workspace.store.describer().imported_dimension(),
+  const Indices features = features_of(fit.tuning().terms(0));
+  const auto types = pick(describer.types(), features);
+  Model model{.options = narrowed(fit.options(), types),
+              .imported_dimension = describer.imported_dimension(),
+              .network = std::move(network),
               .classes = workspace.dataset.classes,
               .calibration = fit.tuning().calibration};
+  for (const FeatureType& type : types) model.types.push_back(type.name);
   for (std::size_t set = 0; set < machines.size(); ++set) {
-    const Encoded support = fit.source(set).gather(pick(fit.partition().train, machines[set].support));
-    if (!workspace.job.world.is_root()) continue;
-    ModelPart& part = model.parts.emplace_back(ModelPart{fit.centers()[set], fit.tuning().terms(set), machines[set]});
-    for (const Items& items : support.features) part.support.emplace_back(items);
+    const Encoded support = fit.source(set).gather(pick(fit.partition().train, machines[set].support), features);
+    if (workspace.job.world.is_root()) model.parts.push_back(part_of(fit, set, support));
   }
   if (workspace.job.world.is_root()) write_model(model, path);
 }

@@ -4,7 +4,8 @@
 
 namespace imk {
 
-// Collective. Gathers the fit's support, and writes it and all else that prediction needs as a model.
-void write_final_model(Fit& fit, const io::Path& path);
+// Collective. Gathers the fit's support, and writes it and all else that prediction needs as a model. Feature types
+// without weight are left out. The first rank gives the network.
+void write_final_model(Fit& fit, NetworkFiles network, const io::Path& path);
 
 }  // namespace imk

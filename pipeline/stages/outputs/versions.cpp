@@ -7,14 +7,15 @@
 #include "io/stored_file.hpp"
 #include "mpi/world.hpp"
 #include "pipeline/arrays/simd.hpp"
+#include "pipeline/features/engine.hpp"
 #include "pipeline/svm/precomputed.hpp"
 
 namespace imk {
 
 std::string dependency_versions() {
-  return fmt::format("imk {}\n{}, HDF5 {}, OpenCV {}, libsvm {:.2f}, {} kernels, file format {}", IMK_VERSION,
+  return fmt::format("imk {}\n{}, HDF5 {}, OpenCV {}, libsvm {:.2f}, {}, {} kernels, file format {}", IMK_VERSION,
                      mpi::library_version(), io::hdf5_version(), cv::getVersionString(), libsvm_release() / 100.0,
-                     instruction_set_name(), io::kNewestFormat);
+                     engine_version(), instruction_set_name(), io::kNewestFormat);
 }
 
 }  // namespace imk

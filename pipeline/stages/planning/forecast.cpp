@@ -1,10 +1,10 @@
 #include "pipeline/stages/planning/forecast.hpp"
 
-#include "io/corpus/descriptor_sets.hpp"
 #include "io/error.hpp"
 #include "io/json.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/stages/data/describing.hpp"
 #include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/fitting/tuning.hpp"
@@ -67,12 +67,13 @@ void print_forecast(const io::Json& facts, const Workload& work, const Plan& pla
 void forecast(mpi::World& world, const Options& options, const ForecastRequest& request) {
   Job job(world, options);
   const io::Entries entries = list_inputs(job, request.corpus, options, true);
+  NetworkFiles network;
+  const Describer describer = make_describer(job, options, entries, network);
   if (!world.is_root()) return;
   if (const std::string excess = too_many_skipped(entries, options); !excess.empty()) {
     throw io::InputError("{}", excess);
   }
   const Dataset dataset = make_dataset(entries, options);
-  const Describer describer(options, imported_dimension_of(entries));
   Workload work(options, describer, entries, dataset);
   if (request.images > 0) work.scale_to(static_cast<double>(request.images));
   work.nodes = static_cast<double>(request.nodes);

@@ -19,13 +19,15 @@ constexpr double kShardsPerThread = 3;       // as descriptors, as a shard, and 
 
 // On disk. An image's strings are in the index and in two tables.
 constexpr double kStoredCopiesOfStrings = 3, kTableBytesPerImage = 100, kShardHeaderBytes = 8192;
+constexpr double kFloatBits = 32;
 
 }  // namespace
 
 double resident_memory(const Workload& work) {
   const double shards = kShardsPerThread * work.images_per_shard() * work.shard_bytes_per_image();
-  const double thread = kThreadBytes + shards + largest_stream_batch(work) * work.item_bytes();
-  const double rank = kRankBytes + work.images * (kRankBytesPerImage + kDecisionCopies * kFloatBytes * work.classes);
+  const double thread = kThreadBytes + work.extractors.thread + shards + largest_stream_batch(work) * work.item_bytes();
+  const double image = kRankBytesPerImage + kDecisionCopies * kFloatBytes * work.classes;
+  const double rank = kRankBytes + work.extractors.rank + work.images * image;
   const double index = work.images * (kIndexBytesPerImage + kIndexCopiesOfStrings * work.path_bytes);
   return index + work.ranks_per_node * rank + work.workers_per_node() * thread;
 }
@@ -52,7 +54,9 @@ double disk_needed(const Workload& work, const Plan& plan) {
   const double headers = kShardHeaderBytes * static_cast<double>(shard_count(whole(work.images)));
   const double support = plan.solver().likely_support(plan, work.largest_train);
   const double coefficients = static_cast<double>(work.fit_trains.size()) * kFloatBytes * support * work.classes;
-  const double model = work.options.no_model ? 0 : support * work.item_bytes() * std::sqrt(work.center_sets());
+  const double stored_item = work.item_bytes() * static_cast<double>(work.options.model_precision) / kFloatBits;
+  const double all_support = support * std::sqrt(work.center_sets());
+  const double model = work.options.no_model ? 0 : work.extractors.model + all_support * stored_item;
   return work.images * image + headers + coefficients + model;
 }
 

@@ -62,6 +62,7 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
   }
   feature.points = static_cast<double>(shard.features[f].offsets.back()) / static_cast<double>(shard.contents.size());
   speeds.points.push_back(feature.points);
+  if (type.whole_image) return vocabulary;
   const double iteration = seconds_for([&] {
     FuzzyCMeansState state{vocabulary.centers};
     fuzzy_c_means(rows, state, {.max_iterations = 1}, one_rank);
@@ -86,7 +87,7 @@ Speeds measure_speeds(const Workload& work, const Describer& describer, const io
   const std::size_t side = work.options.kernel.kind == KernelKind::kMatching ? 12 : 3 * kImages;
   std::optional<EncodedBatch> batch;
   const double selecting = seconds_for([&] {
-    batch.emplace(encoder);
+    batch.emplace(encoder, terms);
     for (std::size_t i = 0; i < side; ++i) batch->add({shard, i % shard.contents.size()});
   });
   const double reading = kShardByteSeconds * work.with_points(speeds.points).shard_bytes_per_image();

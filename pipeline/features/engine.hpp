@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace imk {
+
+// An ONNX file comes first. Any further files hold its weights, under the names by which it refers to them.
+struct NetworkFiles {
+  std::vector<std::string> names;
+  std::vector<std::vector<std::byte>> contents;
+
+  [[nodiscard]] bool empty() const { return contents.empty(); }
+};
+
+// A free dimension is negative.
+using TensorShape = std::vector<std::int64_t>;
+
+// An input or output of a network.
+struct Port {
+  std::string name;
+  TensorShape shape;
+  bool real = false;  // a tensor of floats, of any width
+};
+
+struct Tensor {
+  TensorShape shape;
+  std::vector<float> values;
+};
+
+// A network that is ready to run. Each run stays on the thread that calls it, so its sums have one order.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // Empty if the file has no such entry.
+  [[nodiscard]] virtual std::string metadata(const std::string& key) const = 0;
+  // For any thread. One forward pass from the first input, which like the `wanted` outputs must be real.
+  virtual void run(const Tensor& input, const std::vector<std::string>& wanted, std::vector<Tensor>& results) const = 0;
+
+  std::vector<Port> inputs, outputs;
+};
+
+// Throws std::invalid_argument, with the cause, for files that it cannot run, or if this build has no engine.
+std::unique_ptr<Engine> load_engine(const NetworkFiles& files);
+// "ONNX Runtime 1.2.3", or "no network engine".
+std::string engine_version();
+
+}  // namespace imk

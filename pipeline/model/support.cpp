@@ -1,0 +1,111 @@
+#include "pipeline/model/support.hpp"
+
+#include <algorithm>
+
+#include "pipeline/arrays/simd.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kByteBits = 8;
+// The IM kernel is a sum over centers, so rounded items are restored a few centers at a time, and stay in the cache.
+constexpr std::size_t kSliceFloats = 260;
+
+}  // namespace
+
+std::shared_ptr<const std::byte> private_memory(std::size_t size, const std::function<void(std::byte*)>& fill) {
+  const auto bytes = std::make_shared<io::Bytes>(size);
+  fill(bytes->data());
+  return {bytes, bytes->data()};
+}
+
+Support::Support(const Items& items, KernelKind kind, std::size_t dimension, std::size_t bits)
+    : rounded_(bits == kByteBits) {
+  for (const Item& own : items) offsets_.push_back(offsets_.back() + own.size());
+  if (rounded_) ranges_ = ranges_of(kind, items, dimension);
+  data_ = private_memory(offsets_.back() * bits / kByteBits, [&](std::byte* data) {
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      if (rounded_) {
+        round_item(items[i], ranges_, {reinterpret_cast<std::uint8_t*>(data) + offsets_[i], items[i].size()});
+      } else {
+        std::copy(items[i].begin(), items[i].end(), reinterpret_cast<float*>(data) + offsets_[i]);
+      }
+    }
+  });
+}
+
+Support::Support(const io::FileReader& file, const std::string& group, std::size_t bits, const SupportMemory& memory)
+    : rounded_(bits == kByteBits), offsets_(file.read<std::size_t>(group + "/offsets")) {
+  if (rounded_) ranges_ = {file.read<float>(group + "/low"), file.read<float>(group + "/step")};
+  const std::size_t count = offsets_.back();
+  data_ = memory(count * bits / kByteBits, [&](std::byte* data) {
+    if (rounded_) {
+      file.read_into(group + "/bytes", std::span(data, count));
+    } else {
+      file.read_into(group + "/values", std::span(reinterpret_cast<float*>(data), count));
+    }
+  });
+}
+
+void Support::write(io::FileWriter& file, const std::string& group) const {
+  if (rounded_) {
+    file.write(group + "/bytes", values<std::byte>());
+    file.write(group + "/low", ranges_.low);
+    file.write(group + "/step", ranges_.step);
+  } else {
+    file.write(group + "/values", values<float>());
+  }
+  file.write(group + "/offsets", offsets_);
+}
+
+Items Support::restored(Range rows, std::size_t first, std::size_t count, std::size_t dimension) const {
+  const auto bytes_of = [&](std::size_t row) {
+    const auto rest = item<std::uint8_t>(row).subspan(first);
+    return rest.first(std::min(count, rest.size()));
+  };
+  std::size_t total = 0;
+  for (std::size_t row = rows.first; row < rows.last; ++row) total += bytes_of(row).size();
+  thread_local Scratch scratch;
+  float* out = scratch.floats(total + kMaxLanes);
+  Items items;
+  for (std::size_t row = rows.first; row < rows.last; ++row) {
+    const auto bytes = bytes_of(row);
+    if (row + 2 < rows.last) __builtin_prefetch(bytes_of(row + 2).data());
+    restore_vectors(bytes, first, ranges_, dimension, out);
+    items.emplace_back(out, bytes.size());
+    out += bytes.size();
+  }
+  return items;
+}
+
+Items Support::stored(Range rows) const {
+  Items items;
+  for (std::size_t row = rows.first; row < rows.last; ++row) items.push_back(item<float>(row));
+  return items;
+}
+
+void Support::add_kernel_values(const Kernel& kernel, Range rows, GramBlock block) const {
+  if (rounded_ && kernel.kind == KernelKind::kIntermediate) return add_in_slices(kernel, rows, block);
+  const Items items = rounded_ ? restored(rows, 0, SIZE_MAX, block.dimension) : stored(rows);
+  block.rows = items;
+  add_gram_block(kernel, block);
+}
+
+void Support::add_in_slices(const Kernel& kernel, Range rows, GramBlock block) const {
+  const std::size_t width = block.dimension + 1, floats = ranges_.low.size(), slice = round_up(kSliceFloats, width);
+  const auto whole_columns = block.columns;
+  Kernel summed = kernel;
+  summed.raw = true;
+  if (!kernel.raw) block.weight *= static_cast<double>(width) / static_cast<double>(floats);
+  for (std::size_t first = 0; first < floats; first += slice) {
+    const std::size_t count = std::min(slice, floats - first);
+    Items columns;
+    for (const Item& column : whole_columns) columns.push_back(column.subspan(first, count));
+    const Items items = restored(rows, first, count, block.dimension);
+    block.rows = items;
+    block.columns = columns;
+    add_gram_block(summed, block);
+  }
+}
+
+}  // namespace imk

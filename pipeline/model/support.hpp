@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "pipeline/kernels/rounding.hpp"
+#include "pipeline/model/encoder.hpp"
+
+namespace imk {
+
+// Gives `size` bytes that `fill` has filled. Processes that share memory can so hold one copy, and call `fill` once.
+using SupportMemory =
+    std::function<std::shared_ptr<const std::byte>(std::size_t size, const std::function<void(std::byte*)>& fill)>;
+std::shared_ptr<const std::byte> private_memory(std::size_t size, const std::function<void(std::byte*)>& fill);
+
+// The items of a model's support images for one feature type, end to end, as floats or as a byte for each value.
+class Support {
+ public:
+  Support(const Items& items, KernelKind kind, std::size_t dimension, std::size_t bits);
+  Support(const io::FileReader& file, const std::string& group, std::size_t bits, const SupportMemory& memory);
+
+  void write(io::FileWriter& file, const std::string& group) const;
+
+  // For any thread. As add_gram_block, with the support images `rows` in the place of the block's own.
+  void add_kernel_values(const Kernel& kernel, Range rows, GramBlock block) const;
+
+ private:
+  template <class T>
+  [[nodiscard]] std::span<const T> values() const {
+    return {reinterpret_cast<const T*>(data_.get()), offsets_.back()};
+  }
+  template <class T>
+  [[nodiscard]] std::span<const T> item(std::size_t image) const {
+    return values<T>().subspan(offsets_[image], offsets_[image + 1] - offsets_[image]);
+  }
+  [[nodiscard]] Items stored(Range rows) const;
+  void add_in_slices(const Kernel& kernel, Range rows, GramBlock block) const;
+  // The places from `first` of each of `rows`, at most `count` of them, as floats. Valid until this thread's next call.
+  [[nodiscard]] Items restored(Range rows, std::size_t first, std::size_t count, std::size_t dimension) const;
+
+  bool rounded_;
+  Indices offsets_{0};
+  ValueRanges ranges_;
+  std::shared_ptr<const std::byte> data_;
+};
+
+}  // namespace imk

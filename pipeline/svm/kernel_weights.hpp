@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "pipeline/arrays/matrix.hpp"
+
+namespace imk {
+
+struct WeightProblem {
+  std::vector<Matrix> grams;  // of the same images, one for each kernel
+  std::vector<int> labels, folds;
+  double cost = 1;
+  bool balanced = false;  // every class counts alike
+};
+
+// Weights for the sum of the kernels, which add up to 1. They minimize the cross-entropy of held-out images under
+// least-squares SVMs, which unlike accuracy is smooth, and still tells kernels apart when nearly every image is right.
+// A kernel that the sum does as well without gets exactly 0. `between_steps` may throw, to stop the search.
+std::vector<double> learn_kernel_weights(const WeightProblem& problem, const std::function<void()>& between_steps);
+
+// Bytes, with the Gram matrices; and multiply-adds.
+double kernel_weight_bytes(double images, double kernels, double threads);
+double kernel_weight_operations(double images, double classes);
+
+}  // namespace imk
