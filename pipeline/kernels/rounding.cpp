@@ -1,8 +1,34 @@
 #include "pipeline/kernels/rounding.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "pipeline/arrays/check.hpp"
+
+#ifndef IMK_ROUNDING_ONCE
+#define IMK_ROUNDING_ONCE
+namespace imk {
+namespace {
+
+constexpr float kMiddle = 128, kMostSteps = 127;
+
+// For each byte, ascending. The largest reaches 1,900 deviations.
+const std::array<float, 256>& steps() {
+  static const auto table = [] {
+    constexpr double kBytesPerDoubling = 16, kLeastExponent = -12;
+    std::array<float, 256> all{};
+    for (std::size_t s = 0; s < all.size(); ++s) {
+      all.at(s) = static_cast<float>(std::exp2(static_cast<double>(s) / kBytesPerDoubling + kLeastExponent));
+    }
+    return all;
+  }();
+  return table;
+}
+
+}  // namespace
+}  // namespace imk
+#endif
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "pipeline/kernels/rounding.cpp"
@@ -12,31 +38,44 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace imk::HWY_NAMESPACE {
+namespace {
 
-void restore_values(std::span<const std::uint8_t> bytes, const float* low, const float* step, float* out) {
-  const hn::Rebind<std::uint8_t, Floats> narrow;
-  const auto restore = [&](std::size_t at) HWY_ATTR {
-    const Vector steps = hn::ConvertTo(Floats(), hn::PromoteTo(Ints(), hn::LoadU(narrow, bytes.data() + at)));
-    store(hn::Add(hn::Mul(steps, load(step + at)), load(low + at)), out + at);
-  };
-  if (bytes.size() < kLanes) {
-    for (std::size_t i = 0; i < bytes.size(); ++i) out[i] = static_cast<float>(bytes[i]) * step[i] + low[i];
-    return;
+// With at most kMostLanes lanes, which must be no more than `width`.
+template <std::size_t kMostLanes>
+void restore_with(std::span<const std::uint8_t> bytes, std::size_t place, const ValueScales& scales, std::size_t width,
+                  float* out) {
+  const hn::CappedTag<float, kMostLanes> floats;
+  const hn::RebindToSigned<decltype(floats)> ints;
+  const hn::Rebind<std::uint8_t, decltype(floats)> narrow;
+  // The last lanes overlap those before them, rather than run past the vector.
+  const std::size_t lanes = hn::Lanes(floats), last = width - lanes;
+  const auto overlapping = hn::FirstN(floats, round_up(last, lanes) - last);
+  const auto& step_of = steps();
+  for (const std::uint8_t* from = bytes.data(); from < bytes.data() + bytes.size(); from += width, out += width) {
+    const auto step = hn::Set(floats, step_of[from[width - 1]]);
+    const float *mean = &scales.mean[place], *deviation = &scales.deviation[place];
+    const auto restore = [&](std::size_t k) HWY_ATTR {
+      const auto byte = hn::ConvertTo(floats, hn::PromoteTo(ints, hn::LoadU(narrow, from + k)));
+      const auto deviations = hn::Mul(hn::Sub(byte, hn::Set(floats, kMiddle)), step);
+      const auto values = hn::MulAdd(deviations, hn::LoadU(floats, deviation + k), hn::LoadU(floats, mean + k));
+      hn::StoreU(values, floats, out + k);
+      return hn::Mul(values, values);
+    };
+    auto squares = hn::IfThenZeroElse(overlapping, restore(last));
+    for (std::size_t k = 0; k < last; k += lanes) squares = hn::Add(squares, restore(k));
+    out[width - 1] = -hn::GetLane(hn::SumOfLanes(floats, squares)) / 2;
+    place += width;
+    if (place == scales.mean.size()) place = 0;
   }
-  for (std::size_t at = 0; at + kLanes < bytes.size(); at += kLanes) restore(at);
-  restore(bytes.size() - kLanes);  // overlaps the vector before it, rather than run past the bytes
 }
 
-void restore_norms(float* vectors, std::size_t count, std::size_t dimension) {
-  const std::size_t whole = dimension / kLanes * kLanes;
-  const auto in_tail = hn::FirstN(Floats(), dimension - whole);
-  for (std::size_t v = 0; v < count; ++v) {
-    float* vector = vectors + v * (dimension + 1);
-    const Vector tail = hn::IfThenElseZero(in_tail, load(vector + whole));
-    Vector squares = hn::Mul(tail, tail);
-    for (std::size_t k = 0; k < whole; k += kLanes) squares = hn::MulAdd(load(vector + k), load(vector + k), squares);
-    vector[dimension] = -sum_of(squares) / 2;
-  }
+}  // namespace
+
+void restore_lanes(std::span<const std::uint8_t> bytes, std::size_t place, const ValueScales& scales, std::size_t width,
+                   float* out) {
+  if (width >= kMaxLanes) return restore_with<kMaxLanes>(bytes, place, scales, width, out);
+  if (width >= kMaxLanes / 2) return restore_with<kMaxLanes / 2>(bytes, place, scales, width, out);
+  restore_with<1>(bytes, place, scales, width, out);
 }
 
 }  // namespace imk::HWY_NAMESPACE
@@ -44,58 +83,59 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace imk {
-namespace {
 
-constexpr float kSteps = 255;
+HWY_EXPORT(restore_lanes);
 
-}  // namespace
-
-HWY_EXPORT(restore_values);
-HWY_EXPORT(restore_norms);
-
-ValueRanges ranges_of(KernelKind kind, std::span<const Item> items, std::size_t dimension) {
+ValueScales scales_of(KernelKind kind, std::span<const Item> items, std::size_t dimension) {
   if (items.empty()) return {};
   const std::size_t width = dimension + 1, period = kind == KernelKind::kIntermediate ? items[0].size() : width;
-  std::vector<float> low(items[0].begin(), items[0].begin() + period), high = low;
+  const Item origin = items[0];
+  std::vector<double> sums(period), squares(period);
+  double count = 0;
   for (const Item& item : items) {
-    for (std::size_t first = 0; first < item.size(); first += period) {
+    for (std::size_t first = 0; first < item.size(); first += period, ++count) {
       for (std::size_t i = 0; i < period; ++i) {
-        low[i] = std::min(low[i], item[first + i]);
-        high[i] = std::max(high[i], item[first + i]);
+        const double offset = item[first + i] - origin[i];
+        sums[i] += offset;
+        squares[i] += offset * offset;
       }
     }
   }
-  ValueRanges ranges{std::vector<float>(period), std::vector<float>(period)};
+  ValueScales scales{std::vector<float>(period), std::vector<float>(period)};
   for (std::size_t i = 0; i < period; ++i) {
     if (i % width == dimension) continue;
-    ranges.low[i] = low[i];
-    ranges.step[i] = (high[i] - low[i]) / kSteps;
+    const double mean = sums[i] / count;
+    scales.mean[i] = static_cast<float>(origin[i] + mean);
+    scales.deviation[i] = static_cast<float>(std::sqrt(std::max(0.0, squares[i] / count - mean * mean)));
   }
-  return ranges;
+  return scales;
 }
 
-void round_item(Item item, const ValueRanges& ranges, std::span<std::uint8_t> bytes) {
-  const std::size_t period = ranges.low.size();
+void round_item(Item item, const ValueScales& scales, std::size_t dimension, std::span<std::uint8_t> bytes) {
+  const std::size_t period = scales.mean.size();
   IMK_CHECK(bytes.size() == item.size() && item.size() % period == 0);
-  for (std::size_t first = 0; first < item.size(); first += period) {
-    for (std::size_t i = 0; i < period; ++i) {
-      const float steps = ranges.step[i] > 0 ? (item[first + i] - ranges.low[i]) / ranges.step[i] : 0;
-      bytes[first + i] = static_cast<std::uint8_t>(std::min(steps + 0.5F, kSteps));
+  std::vector<float> deviations(dimension);
+  for (std::size_t first = 0; first < item.size(); first += dimension + 1) {
+    const float *mean = &scales.mean[first % period], *deviation = &scales.deviation[first % period];
+    float farthest = 0;
+    for (std::size_t k = 0; k < dimension; ++k) {
+      deviations[k] = deviation[k] > 0 ? (item[first + k] - mean[k]) / deviation[k] : 0;
+      farthest = std::max(farthest, std::abs(deviations[k]));
+    }
+    const auto* step = std::lower_bound(steps().begin(), steps().end() - 1, farthest / kMostSteps);
+    bytes[first + dimension] = static_cast<std::uint8_t>(step - steps().begin());
+    for (std::size_t k = 0; k < dimension; ++k) {
+      const float count = std::clamp(deviations[k] / *step, -kMostSteps, kMostSteps);
+      bytes[first + k] = static_cast<std::uint8_t>(std::lrint(count + kMiddle));
     }
   }
 }
 
-void restore_vectors(std::span<const std::uint8_t> bytes, std::size_t first, const ValueRanges& ranges,
+void restore_vectors(std::span<const std::uint8_t> bytes, std::size_t first, const ValueScales& scales,
                      std::size_t dimension, float* out) {
-  const std::size_t width = dimension + 1, period = ranges.low.size();
+  const std::size_t width = dimension + 1;
   IMK_CHECK(first % width == 0 && bytes.size() % width == 0);
-  for (std::size_t done = 0; done < bytes.size();) {
-    const std::size_t place = (first + done) % period;
-    const auto part = bytes.subspan(done, std::min(period - place, bytes.size() - done));
-    HWY_DYNAMIC_DISPATCH(restore_values)(part, &ranges.low[place], &ranges.step[place], out + done);
-    done += part.size();
-  }
-  HWY_DYNAMIC_DISPATCH(restore_norms)(out, bytes.size() / width, dimension);
+  HWY_DYNAMIC_DISPATCH(restore_lanes)(bytes, first % scales.mean.size(), scales, width, out);
 }
 
 }  // namespace imk

@@ -22,11 +22,12 @@ std::shared_ptr<const std::byte> private_memory(std::size_t size, const std::fun
 Support::Support(const Items& items, KernelKind kind, std::size_t dimension, std::size_t bits)
     : rounded_(bits == kByteBits) {
   for (const Item& own : items) offsets_.push_back(offsets_.back() + own.size());
-  if (rounded_) ranges_ = ranges_of(kind, items, dimension);
+  if (rounded_) scales_ = scales_of(kind, items, dimension);
   data_ = private_memory(offsets_.back() * bits / kByteBits, [&](std::byte* data) {
     for (std::size_t i = 0; i < items.size(); ++i) {
       if (rounded_) {
-        round_item(items[i], ranges_, {reinterpret_cast<std::uint8_t*>(data) + offsets_[i], items[i].size()});
+        round_item(items[i], scales_, dimension,
+                   {reinterpret_cast<std::uint8_t*>(data) + offsets_[i], items[i].size()});
       } else {
         std::copy(items[i].begin(), items[i].end(), reinterpret_cast<float*>(data) + offsets_[i]);
       }
@@ -36,7 +37,7 @@ Support::Support(const Items& items, KernelKind kind, std::size_t dimension, std
 
 Support::Support(const io::FileReader& file, const std::string& group, std::size_t bits, const SupportMemory& memory)
     : rounded_(bits == kByteBits), offsets_(file.read<std::size_t>(group + "/offsets")) {
-  if (rounded_) ranges_ = {file.read<float>(group + "/low"), file.read<float>(group + "/step")};
+  if (rounded_) scales_ = {file.read<float>(group + "/mean"), file.read<float>(group + "/deviation")};
   const std::size_t count = offsets_.back();
   data_ = memory(count * bits / kByteBits, [&](std::byte* data) {
     if (rounded_) {
@@ -50,8 +51,8 @@ Support::Support(const io::FileReader& file, const std::string& group, std::size
 void Support::write(io::FileWriter& file, const std::string& group) const {
   if (rounded_) {
     file.write(group + "/bytes", values<std::byte>());
-    file.write(group + "/low", ranges_.low);
-    file.write(group + "/step", ranges_.step);
+    file.write(group + "/mean", scales_.mean);
+    file.write(group + "/deviation", scales_.deviation);
   } else {
     file.write(group + "/values", values<float>());
   }
@@ -66,12 +67,12 @@ Items Support::restored(Range rows, std::size_t first, std::size_t count, std::s
   std::size_t total = 0;
   for (std::size_t row = rows.first; row < rows.last; ++row) total += bytes_of(row).size();
   thread_local Scratch scratch;
-  float* out = scratch.floats(total + kMaxLanes);
+  float* out = scratch.floats(total);
   Items items;
   for (std::size_t row = rows.first; row < rows.last; ++row) {
     const auto bytes = bytes_of(row);
     if (row + 2 < rows.last) __builtin_prefetch(bytes_of(row + 2).data());
-    restore_vectors(bytes, first, ranges_, dimension, out);
+    restore_vectors(bytes, first, scales_, dimension, out);
     items.emplace_back(out, bytes.size());
     out += bytes.size();
   }
@@ -92,7 +93,7 @@ void Support::add_kernel_values(const Kernel& kernel, Range rows, GramBlock bloc
 }
 
 void Support::add_in_slices(const Kernel& kernel, Range rows, GramBlock block) const {
-  const std::size_t width = block.dimension + 1, floats = ranges_.low.size(), slice = round_up(kSliceFloats, width);
+  const std::size_t width = block.dimension + 1, floats = scales_.mean.size(), slice = round_up(kSliceFloats, width);
   const auto whole_columns = block.columns;
   Kernel summed = kernel;
   summed.raw = true;

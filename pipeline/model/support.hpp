@@ -40,7 +40,7 @@ class Support {
 
   bool rounded_;
   Indices offsets_{0};
-  ValueRanges ranges_;
+  ValueScales scales_;
   std::shared_ptr<const std::byte> data_;
 };
 

@@ -1,5 +1,6 @@
 """Measures each speed target beside its peer, and prints the ratios. Start it with tests/benchmarks/run.sh."""
 
+import csv
 import json
 import os
 import statistics
@@ -16,7 +17,12 @@ IMK = os.environ.get("IMK", str(ROOT / "build/imk"))
 PEER_SETTINGS = "--fuzzifier 1.15 --sigma 0.7 --cost 30 --no-model --no-report".split()
 MILLION = "--max-points 32 --centers 32 --solver nystrom --landmarks 1000 --no-report".split()
 FIVE_SIGMAS = "0.175,0.35,0.7,1.4,2.8"
-GB = 2**30
+MOBILENET = [
+    *("--network", SHARED / "networks/mobilenet_v2.onnx", "--network-outputs", "map14,map7"),
+    *("--network-mean", 0.5, "--network-std", 0.5),
+]
+CORPORA = ("caltech101", "grocery", "flowers", "eurosat")
+MB, GB = 2**20, 2**30
 
 
 def row(work, figure, target, detail=""):
@@ -33,10 +39,9 @@ def timed(*words):
     return time.perf_counter() - start, done.stdout
 
 
-def imk(*arguments, ranks=2, threads=1):
-    return timed(
-        "mpirun", "-n", ranks, *(["--bind-to", "none"] if threads > 1 else []), IMK, *arguments, "--threads", threads
-    )
+def imk(*arguments, ranks=2, threads=1, program=IMK):
+    binding = ["--bind-to", "none"] if threads > 1 else []
+    return timed("mpirun", "-n", ranks, *binding, program, *arguments, "--threads", threads)
 
 
 class Run:
@@ -218,6 +223,63 @@ def accuracy(scratch):
         )
 
 
+def mobilenet(scratch):
+    for corpus, least in zip(CORPORA, (0.905, 0.82, 0.91, 0.95)):
+        theirs = peer("network_probe.py", corpus)[1]
+        ours = Run(scratch, SHARED / f"corpora/{corpus}.csv", *MOBILENET)
+        detail = f"{ours.seconds:.0f} s; network_probe.py: {max(theirs.values())}"
+        row(f"MobileNetV2, {corpus}", ours.accuracy, f">= {least}", detail)
+
+
+def dinov2(scratch):
+    network, probe = ROOT / "build/dinov2.onnx", [os.environ["PROBE_PYTHON"], ROOT / "tests/benchmarks/linear_probe.py"]
+    for corpus, least in zip(CORPORA, (0.94, 0.82, 0.95, 0.955)):
+        manifest = SHARED / f"corpora/{corpus}.csv"
+        theirs, ours = json.loads(timed(*probe, manifest, network, 2)[1]), Run(scratch, manifest, "--network", network)
+        megabytes = (ours.folder / "model.h5").stat().st_size / MB
+        row(f"DINOv2-small, {corpus}", ours.accuracy, f">= {least}", f"model {megabytes:.0f} MB")
+        gain = 100 * (round(ours.accuracy, 4) - theirs["accuracy"])
+        row("  points above its linear probe", gain, ">= 0", f"probe: {theirs['accuracy']}")
+        detail = f"{ours.seconds:.0f} s against {theirs['seconds']:.0f} s"
+        row("  time over the probe's", ours.seconds / theirs["seconds"], "<= 1.5", detail)
+        if corpus == "caltech101":
+            row("  MB of model", megabytes, "<= 250")
+
+
+def labels_in(table):
+    with open(table, newline="", encoding="utf-8") as text:
+        return {line["path"]: line["predicted"] for line in csv.DictReader(text)}
+
+
+def precision(scratch):
+    for name, options in (("fast", []), ("accurate", ["--preset", "accurate"]), ("MobileNetV2", MOBILENET)):
+        for corpus in ("caltech101", "grocery", "eurosat"):
+            manifest = SHARED / f"corpora/{corpus}.csv"
+            run = Run(scratch, manifest, *options)
+            imk("predict", run.folder / "model.h5", manifest, "-o", scratch / "out.csv")
+            rounded, exact = labels_in(scratch / "out.csv"), labels_in(run.folder / "predictions.csv")
+            kept = statistics.mean(rounded[path] == label for path, label in exact.items())
+            detail = f"model {(run.folder / 'model.h5').stat().st_size / MB:.0f} MB"
+            row(f"test labels kept in 8 bits, {name}, {corpus}", kept, ">= 0.995", detail)
+
+
+def release(scratch):
+    """The target leaves room for the machine's noise."""
+    programs, manifest = (IMK, ROOT / "build-release/imk"), SHARED / "corpora/grocery.csv"
+    for preset in ("fast", "accurate"):
+        runs, predictions = [], []
+        for _ in range(5 if preset == "fast" else 3):
+            ours, theirs = (Run(scratch, manifest, "--preset", preset, program=program) for program in programs)
+            runs.append(ours.seconds / theirs.seconds)
+            now, then = (
+                imk("predict", run.folder, manifest, "-o", scratch / "out.csv", program=program)[0]
+                for run, program in zip((ours, theirs), programs)
+            )
+            predictions.append(now / then)
+        median_row(f"time over the first release's, {preset} run, grocery", runs, "<= 1.05")
+        median_row("  its prediction", predictions, "<= 1.05")
+
+
 def planned_run(scratch, name, corpus, *options):
     plan = json.loads(imk("plan", corpus, *options, "--ranks-per-node", 2, "--json", ranks=1)[1])
     run = Run(scratch, corpus, *options)
@@ -280,11 +342,12 @@ def million(scratch):
 
 
 if __name__ == "__main__":
-    groups = {group.__name__: group for group in (whole, kernels, scaling, accuracy, balance, fashion, million)}
+    with_shared = (whole, kernels, accuracy, mobilenet, dinov2, precision, release)
+    groups = {group.__name__: group for group in (*with_shared, scaling, balance, fashion, million)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
         if chosen not in groups:
             sys.exit(f"unknown group {chosen}; choose from {', '.join(groups)}")
-        if chosen in ("whole", "kernels", "accuracy") and not SHARED.exists():
+        if groups[chosen] in with_shared and not SHARED.exists():
             print(f"{chosen}: skipped, because the peers and corpora in ../shared are absent")
             continue
         with tempfile.TemporaryDirectory(prefix="imk-benchmark-") as folder:

@@ -2,7 +2,8 @@
 # Usage: tests/benchmarks/run.sh [GROUP...]
 #
 # Builds, and measures each target beside its peer. Run it on an idle machine.
-# Groups: whole, kernels and scaling (the default); accuracy, balance, fashion and million.
+# Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, mobilenet, dinov2, precision,
+# and release, which builds the first release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh
@@ -12,4 +13,16 @@ install_packages libgtest-dev libbenchmark-dev librapidcheck-dev python3-opencv 
 build_imk build -DIMK_TESTS=ON >/dev/null
 permit_local_mpirun
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # the peers get their fastest kernels
+if [[ " $* " == *" dinov2 "* ]]; then
+  [[ -f build/dinov2.onnx ]] || jobs/get-network.sh -o build/dinov2.onnx
+  make_python_environment
+  pip_install "onnxruntime==$(build/imk --version | grep -oP 'ONNX Runtime \K[0-9.]+')" scikit-learn opencv-python-headless
+  export PROBE_PYTHON=$scratch/bin/python
+fi
+if [[ " $* " == *" release "* && ! -f build-release/imk ]]; then
+  mkdir -p build-release/source
+  git archive a87548b | tar -x -C build-release/source
+  cmake -S build-release/source -B build-release >/dev/null
+  cmake --build build-release --parallel "$(nproc)" >/dev/null
+fi
 /usr/bin/python3 tests/benchmarks/run.py "$@"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from interruptions import continue_once_signalled, paused_process, signal_after, traced, until
+from networks import write_network
 from testbeds import slurm_cluster, two_hosts
 from tools import IMK, QUICK, ROOT, SMALL, call, imk, outputs, refusal, results, rows
 
@@ -173,3 +174,9 @@ def test_the_package_runs_outside_the_checkout(tmp_path):
     call(["dpkg-deb", "--extract", package, tmp_path / "root"])
     call([tmp_path / "root/usr/share/imk/jobs/quickstart.sh"], cwd=tmp_path, env={"IMK": ""})
     assert results(tmp_path / "quickstart/run")["accuracy"] > 0.7
+
+    installed = tmp_path / "root/usr/bin/imk"
+    assert str(ROOT) not in call(["ldd", installed]).stdout
+    network = write_network(tmp_path / "tiny.onnx")
+    call([installed, "run", tmp_path / "quickstart/corpus", "-o", tmp_path / "cells", *QUICK, "--network", network])
+    assert "network:map" in results(tmp_path / "cells")["folds"][0]["weights"]

@@ -31,6 +31,8 @@ def test_a_copied_model_repeats_the_runs_predictions(corpus, tmp_path, run, opti
         run,
         *SMALL,
         *options.split(),
+        "--model-precision",
+        32,
     )
     expected, accuracy = rows(run / "predictions.csv"), results(run)["accuracy"]
     shutil.copy(run / "model.h5", tmp_path)
@@ -44,6 +46,21 @@ def test_a_copied_model_repeats_the_runs_predictions(corpus, tmp_path, run, opti
     assert [[row[c] for c in columns] for row in rows(tmp_path / "out.csv")] == [
         [row[c] for c in columns] for row in expected
     ]
+
+
+@pytest.mark.parametrize("options", ["--centers 200", "--kernel matching", "--raw-kernel --local-kernel polynomial"])
+def test_the_default_model_has_a_byte_for_each_value_and_nearly_the_same_scores(corpus, tmp_path, run, options):
+    imk("run", corpus, "-o", run, *SMALL, "--folds", 2, "--no-report", *options.split())
+    small = shutil.copy(run / "model.h5", tmp_path / "small.h5")
+    imk("train", run, "--model-precision", 32)
+    assert small.stat().st_size < 0.45 * (run / "model.h5").stat().st_size
+    imk("synth", "-o", tmp_path / "new", "--per-class", 75, "--size", "80x64")
+    imk("predict", run / "model.h5", tmp_path / "new", "-o", tmp_path / "exact.csv")
+    for ranks in (1, 3):
+        imk("predict", small, tmp_path / "new", "-o", tmp_path / f"{ranks}.csv", ranks=ranks)
+    assert (tmp_path / "1.csv").read_bytes() == (tmp_path / "3.csv").read_bytes()
+    exact, rounded = ([float(row["score"]) for row in rows(tmp_path / name)] for name in ("exact.csv", "1.csv"))
+    assert rounded == pytest.approx(exact, abs=0.05) and rounded != exact
 
 
 def test_top_classes_and_unreadable_images(corpus, reference, tmp_path):

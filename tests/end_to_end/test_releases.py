@@ -70,6 +70,14 @@ def test_an_old_stopped_run_resumes_from_its_checkpoints(old, name):
     assert_same_table(rows(run / "predictions.csv"), rows(old / name / "predictions.csv"))
 
 
+def test_a_changed_default_does_not_load_old_results(old):
+    run, arguments = old / "two-features", arguments_of("two-features", "two-features")
+    imk(*arguments_of("two-features", "fresh"), cwd=old)
+    shutil.copy(old / "fresh/imk-run.txt", run)  # which passes it off as a new folder, with today's defaults
+    kinds = dict(traced(*arguments, cwd=old))
+    assert "kernel weights" in kinds and "shard" not in kinds and "centers" not in kinds
+
+
 def arrays_of(path):
     arrays = {}
     with h5py.File(path) as file:
@@ -80,7 +88,8 @@ def arrays_of(path):
 def test_a_key_still_names_the_same_result(old, tmp_path):
     """If this fails, an algorithm has changed: raise its revision, so that old results are not loaded for it."""
     new = shutil.copytree(old / "corpus", tmp_path / "new/corpus").parent
-    make_runs(new)
+    for name in FINISHED:
+        imk(*arguments_of(name, name), "--config", old / name / "config.toml", cwd=new)
     twins = [(path, new / path.relative_to(old)) for path in old.glob("*/f*/*.h5")]
     twins = [(theirs, ours) for theirs, ours in twins if ours.exists()]
     assert {theirs.parent.name for theirs, _ in twins} == {"features", "fits"}

@@ -8,6 +8,7 @@
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/cluster/seeding.hpp"
 #include "pipeline/kernels/gram.hpp"
+#include "pipeline/kernels/rounding.hpp"
 #include "pipeline/kernels/selection.hpp"
 #include "tests/unit/support.hpp"
 
@@ -217,6 +218,34 @@ TEST(Multiply, MatchesAPlainLoop) {
         ASSERT_NEAR(out.values[i], sum, 2e-5);
       }
     });
+  }
+}
+
+TEST(Rounding, RestoresEachValueClosely) {
+  Random random(9);
+  for (const KernelKind kind : {KernelKind::kIntermediate, KernelKind::kMatching}) {
+    for (const std::size_t d : {1, 8, 15, 16, 50}) {
+      constexpr std::size_t kVectors = 5;
+      const std::size_t width = d + 1;
+      Matrix storage(30, item_size(kVectors, d));
+      Items items;
+      for (std::size_t i = 0; i < storage.rows; ++i) {
+        write_item(random_matrix(kVectors, d, random), storage.row(i));
+        items.emplace_back(storage.row(i));
+      }
+      const ValueScales scales = scales_of(kind, items, d);
+      std::vector<std::uint8_t> bytes(storage.columns);
+      round_item(items[7], scales, d, bytes);
+      on_every_instruction_set([&] {
+        std::vector<float> out(bytes.size());
+        restore_vectors(std::span(bytes).subspan(width), width, scales, d, out.data());  // all but the first vector
+        for (std::size_t v = 0; v + 1 < kVectors; ++v) {
+          const auto vector = std::span(out).subspan(v * width, d);
+          for (std::size_t k = 0; k < d; ++k) ASSERT_NEAR(vector[k], items[7][(v + 1) * width + k], 0.01);
+          ASSERT_NEAR(out[v * width + d], -squared_norm(vector) / 2, 1e-5);
+        }
+      });
+    }
   }
 }
 

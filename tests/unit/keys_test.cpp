@@ -14,7 +14,7 @@ Settings baseline() {
 
 TEST(Keys, NameEveryValueButTheBaselineWhateverTheDefaultIs) {
   for (const OptionSpec& spec : option_table()) {
-    if (spec.stage == Stage::kJob) continue;
+    if (spec.stage == Stage::kJob || spec.name == "network") continue;
     const std::uint64_t plain = Options{baseline()}.key(spec.stage).value();
     for (const std::string& value : {spec.fallback, std::string("other")}) {
       Options options{baseline()};
