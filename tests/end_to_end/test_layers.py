@@ -24,7 +24,7 @@ MAY_INCLUDE = {
     "pipeline/cli": ["io", "mpi", *pipeline("options", "report", "runtime", "stages"), *INSIDE_STAGES],
 }
 NEVER_INCLUDES = {"pipeline/model": ["io/run_directory.hpp"]}
-CONFINED = {"mpi.h": "mpi", "hdf5.h": "io", "svm.h": "pipeline/svm"}
+CONFINED = {"mpi.h": "mpi", "hdf5.h": "io", "svm.h": "pipeline/svm", "onnxruntime_cxx_api.h": "pipeline/features"}
 
 
 def layer_of(path):
