@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "io/error.hpp"
+#include "io/signatures.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -38,9 +39,14 @@ std::string take_cell(std::string_view& text, char delimiter, CsvRow& row) {
 
 }  // namespace
 
-std::string read_sheet_text(const Path& path) {
-  std::string raw = read_text(path), text;
-  if (raw.starts_with("\ufeff")) raw.erase(0, 3);
+std::string read_sheet_text(const Path& path) { return sheet_text(path, read_text(path)); }
+
+std::string sheet_text(const Path& path, std::string_view raw) {
+  if (const std::string format = foreign_format(raw); !format.empty()) {
+    throw InputError("{} is {}, where imk expects text; save it as \"CSV UTF-8\"", path.string(), format);
+  }
+  std::string text;
+  if (raw.starts_with("\ufeff")) raw.remove_prefix(3);
   text.reserve(raw.size());
   for (std::size_t i = 0; i < raw.size(); ++i) {
     if (raw[i] != '\n' || i == 0 || raw[i - 1] != '\r') text += raw[i] == '\r' ? '\n' : raw[i];

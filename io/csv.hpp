@@ -17,6 +17,8 @@ struct CsvRow {
 
 // The text of a UTF-8 file, without its byte-order mark, and with every line ending as "\n".
 std::string read_sheet_text(const Path& path);
+// The same from its bytes.
+std::string sheet_text(const Path& path, std::string_view raw);
 
 // The rows that hold anything. Cells are trimmed, and lose the apostrophe that `csv_text` adds.
 std::vector<CsvRow> parse_csv(std::string_view text, char delimiter);

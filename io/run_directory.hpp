@@ -43,6 +43,7 @@ class RunDirectory {
   [[nodiscard]] Path fits() const { return root_ / "fits"; }
   [[nodiscard]] Path checkpoints() const { return root_ / "checkpoints"; }
   [[nodiscard]] Path plan() const { return root_ / "plan.json"; }
+  [[nodiscard]] Path scale() const { return root_ / "scale.json"; }
   [[nodiscard]] Path progress() const { return root_ / "progress.json"; }
   [[nodiscard]] Path images() const { return root_ / "images.csv"; }
   [[nodiscard]] Path predictions() const { return root_ / "predictions.csv"; }

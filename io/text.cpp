@@ -12,6 +12,17 @@
 #include <memory>
 
 namespace imk::io {
+namespace {
+
+// Copies and frees a result of GLib's.
+std::string taken(char* text) {
+  const std::unique_ptr<char, decltype(&g_free)> owner(text, g_free);
+  return text;
+}
+
+bool is_utf8(const std::string& text) { return g_utf8_validate_len(text.data(), text.size(), nullptr) != FALSE; }
+
+}  // namespace
 
 std::string trimmed(std::string_view text) {
   constexpr std::array<std::string_view, 5> kSpaces{" ", "\t", "\r", "\n", "\u00a0"};
@@ -29,6 +40,15 @@ std::string lowercase(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return lower;
+}
+
+std::string composed(std::string text) {
+  if (g_str_is_ascii(text.c_str()) != FALSE || !is_utf8(text)) return text;
+  return taken(g_utf8_normalize(text.c_str(), -1, G_NORMALIZE_NFC));
+}
+
+std::string without_case(const std::string& text) {
+  return is_utf8(text) ? taken(g_utf8_casefold(text.c_str(), -1)) : lowercase(text);
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
@@ -58,9 +78,7 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 std::string base64(std::span<const std::byte> bytes) {
-  const std::unique_ptr<char, decltype(&g_free)> text(
-      g_base64_encode(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()), g_free);
-  return text.get();
+  return taken(g_base64_encode(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()));
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

@@ -11,6 +11,11 @@ namespace imk::io {
 // Without the spaces around it, no-break spaces included.
 std::string trimmed(std::string_view text);
 std::string lowercase(std::string_view text);
+// Unicode's composed form, so that an accent is the same however it was typed. Bytes that are not UTF-8 stay as they
+// are.
+std::string composed(std::string text);
+// For comparing names in any script.
+std::string without_case(const std::string& text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 // "a, b, c and 7 more", for messages.

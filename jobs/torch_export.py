@@ -40,7 +40,9 @@ def load(name: str, is_timm: bool) -> Any:
 
 def to_onnx(module: Any, shape: tuple[int, ...]) -> Any:
     example = (torch.zeros(shape),)
-    program = torch.onnx.export(module, example, input_names=["image"], output_names=OUTPUTS, dynamo=True, verbose=False)
+    program = torch.onnx.export(
+        module, example, input_names=["image"], output_names=OUTPUTS, dynamo=True, verbose=False
+    )
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, whose temporary paths would make each export another file

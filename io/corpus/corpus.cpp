@@ -3,109 +3,251 @@
 #include <algorithm>
 #include <set>
 
+#include "io/corpus/archive_listing.hpp"
 #include "io/corpus/descriptor_sets.hpp"
 #include "io/corpus/folder.hpp"
 #include "io/corpus/labels.hpp"
+#include "io/corpus/layout.hpp"
+#include "io/corpus/manifest.hpp"
 #include "io/corpus/names.hpp"
-#include "io/corpus/tar_shards.hpp"
 #include "io/error.hpp"
+#include "io/signatures.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
 namespace fs = std::filesystem;
 namespace {
 
-Entries list_manifest(const Path& file, const CorpusSource& source, const Spread& spread, const Notify& notify) {
-  Entries rows = read_sheet(file, source.columns, source.needs_labels && source.labels.empty(), notify);
-  const Path root = source.image_root.empty() ? file.parent_path() : Path(source.image_root);
-  for (Entry& row : rows) row.file = root / with_slashes(row.path);
-  return spread(Lookup::kFile, std::move(rows));
-}
+constexpr const char* kWhatToGive =
+    "give a folder with a subfolder of images for each class, a CSV manifest, tar or zip archives, or descriptors in "
+    "an .h5 file";
 
-// A folder's images, or if it has none, those of its tars.
-Entries list_any_folder(const Path& root, const Spread& spread, const Notify& notify) {
-  Entries files = list_folder(root, spread);
-  const bool loose = std::any_of(files.begin(), files.end(), [](const Entry& e) { return is_image_name(e.path); });
-  std::vector<std::string> ignored;
-  std::erase_if(files, [&](const Entry& entry) {
-    const bool wanted = loose ? is_image_name(entry.path) : is_tar_name(entry.path);
-    if (!wanted) ignored.push_back(entry.path);
-    return !wanted;
-  });
-  if (!ignored.empty()) {
-    notify(fmt::format("{}: ignoring files that are not images: {}", root.string(), some_of(ignored)));
-  }
-  if (!loose) return list_tar_shards(files, spread, notify);
-  std::vector<std::string_view> paths;
-  paths.reserve(files.size());
-  for (const Entry& entry : files) paths.emplace_back(entry.path);
-  label_by_folder(files, paths, notify);
-  return files;
-}
-
-Entries list_one(const Path& path, const CorpusSource& source, const Spread& spread, const Notify& notify) {
-  const Path absolute = fs::absolute(path);
-  const std::string extension = lowercase(path.extension().string());
-  if (fs::is_directory(path)) {
-    Entries entries = list_any_folder(absolute, spread, notify);
-    if (source.paths.size() > 1) {
-      for (Entry& entry : entries) entry.path = path / entry.path;
+std::vector<std::string> expanded(const std::vector<std::string>& patterns) {
+  std::vector<std::string> paths;
+  for (const std::string& pattern : patterns) {
+    if (std::error_code too_long; fs::exists(pattern, too_long)) {
+      paths.push_back(pattern);
+      continue;
     }
-    return entries;
+    for (std::string& path : expand_braces(pattern)) paths.push_back(std::move(path));
   }
-  if (is_image_name(extension)) return {file_entry(absolute, path)};
-  if (!fs::exists(path)) throw InputError("{}: no such file or folder; check the path", path.string());
-  if (extension == ".h5" || extension == ".hdf5" || extension == ".hdf") {
-    if (source.paths.size() > 1) throw InputError("{}: give a descriptor file on its own", path.string());
-    return list_descriptor_sets(absolute, source.needs_labels && source.labels.empty());
-  }
-  if (extension == ".xlsx" || extension == ".xls" || extension == ".ods" || extension == ".zip") {
-    throw InputError("{}: imk cannot read {} files; save a sheet as CSV, or unpack an archive", path.string(),
-                     extension);
-  }
-  return list_manifest(absolute, source, spread, notify);
+  return paths;
 }
 
-// Tars given one by one go by their file names, unless two share one.
-Entries tar_files(const std::vector<std::string>& paths) {
-  Entries tars;
+// Each path from the folder that they all share, so that it keeps every name that tells it from the others.
+std::vector<std::string> distinct_names(const std::vector<std::string>& paths) {
+  std::vector<Path> whole;
+  whole.reserve(paths.size());
+  for (const std::string& path : paths) whole.push_back((fs::absolute(path) / "").lexically_normal().parent_path());
+  Path shared = whole[0].parent_path();
+  const auto lies_below = [&](const Path& path) {
+    return path != shared && path.string().starts_with((shared / "").string());
+  };
+  while (shared.has_relative_path() && !std::all_of(whole.begin(), whole.end(), lies_below))
+    shared = shared.parent_path();
+  std::vector<std::string> names;
+  names.reserve(paths.size());
+  for (const Path& path : whole) names.push_back(composed(path.lexically_relative(shared)));
+  return names;
+}
+
+// Archives given one by one go by their file names, unless two share one.
+Entries archive_files(const std::vector<std::string>& paths) {
+  Entries archives;
   std::set<std::string> names;
   for (const Path path : paths) {
-    if (!is_tar_name(path.string()) || fs::is_directory(path)) continue;
-    tars.push_back(file_entry(fs::absolute(path), path.filename()));
+    archives.push_back(file_entry(fs::absolute(path), path.filename()));
     names.insert(path.filename());
   }
-  if (names.size() < tars.size()) {
-    for (Entry& tar : tars) tar.path = Path(tar.file).parent_path().filename() / tar.path;
+  if (names.size() < archives.size()) {
+    for (Entry& archive : archives) archive.path = Path(archive.file).parent_path().filename() / archive.path;
   }
-  std::sort(tars.begin(), tars.end(), [](const Entry& a, const Entry& b) { return a.path < b.path; });
-  return tars;
+  std::sort(archives.begin(), archives.end(), [](const Entry& a, const Entry& b) { return a.path < b.path; });
+  return archives;
 }
+
+void refuse_foreign_file(const Path& path) {
+  constexpr std::uint64_t kSignatureBytes = 512;
+  const std::string extension = lowercase(path.extension().string());
+  if (extension == ".xlsx" || extension == ".xls" || extension == ".ods") {
+    throw InputError("{}: imk cannot read {} files; save the sheet as CSV", path.string(), extension);
+  }
+  Bytes start;
+  read_bytes(path, 0, std::min(kSignatureBytes, file_state(path).size), start);
+  const std::string format = foreign_format({reinterpret_cast<const char*>(start.data()), start.size()});
+  if (!format.empty())
+    throw InputError("{} is {}, which imk cannot read as a corpus; {}", path.string(), format, kWhatToGive);
+}
+
+class Lister {
+ public:
+  Lister(const CorpusSource& source, const Spread& spread, const Notify& notify)
+      : source_(source), spread_(spread), notify_(notify), paths_(expanded(source.paths)) {}
+
+  Corpus list() {
+    const auto is_archive = [](const std::string& path) { return is_archive_name(path) && !fs::is_directory(path); };
+    std::vector<std::string> archives;
+    std::copy_if(paths_.begin(), paths_.end(), std::back_inserter(archives), is_archive);
+    if (!archives.empty()) add_archives(archive_files(archives), {});
+    const auto names = distinct_names(paths_);
+    for (std::size_t i = 0; i < paths_.size(); ++i) {
+      const Step argument{names[i], Step::Kind::kArgument};
+      if (!is_archive(paths_[i]))
+        add_argument(paths_[i], paths_.size() > 1 ? std::vector{argument} : std::vector<Step>());
+    }
+    if (entries_.empty()) {
+      throw InputError("{} holds no images{}; {}", some_of(source_.paths),
+                       ignored_.empty() ? "" : ", only files such as " + some_of(ignored_, 2), kWhatToGive);
+    }
+
+    const Layout layout = read_layout(places_, !source_.labels.empty(), entries_, notify_);
+    if (!layout.labels.empty()) label_sources_.insert(layout.labels);
+    if (!source_.labels.empty()) {
+      const Entries rows = read_sheet(source_.labels, source_.columns, /*needs_labels=*/true, notify_);
+      join_labels(entries_, rows, source_.labels, /*folder=*/"", /*no_label=*/"", notify_);
+      label_sources_ = {Path(source_.labels).filename()};
+    }
+    settle_split(entries_, notify_);
+    std::string text = in_words(layout);
+    return {std::move(entries_), std::move(text)};
+  }
+
+ private:
+  [[nodiscard]] bool needs_own_labels() const { return source_.needs_labels && source_.labels.empty(); }
+
+  void add_argument(const Path& path, const std::vector<Step>& top) {
+    const Path absolute = fs::absolute(path);
+    const std::string extension = lowercase(path.extension().string());
+    if (fs::is_directory(path)) return add_folder(path, top);
+    if (is_image_name(extension)) return append({file_entry(absolute, path)}, "image files");
+    if (!fs::exists(path)) throw InputError("{}: no such file or folder; check the path", path.string());
+    if (extension == ".h5" || extension == ".hdf5" || extension == ".hdf") {
+      if (paths_.size() > 1) throw InputError("{}: give a descriptor file on its own", path.string());
+      label_sources_.insert("/labels");
+      return append(list_descriptor_sets(absolute, needs_own_labels(), notify_), "descriptor sets");
+    }
+    refuse_foreign_file(path);
+    add_manifest(absolute, top);
+  }
+
+  void add_manifest(const Path& file, const std::vector<Step>& top) {
+    const Path root = source_.image_root.empty() ? file.parent_path() : Path(source_.image_root);
+    Entries rows = find_files(read_sheet(file, source_.columns, needs_own_labels(), notify_), root, spread_, notify_);
+    for (Entry& row : rows) {
+      if (row.label.empty()) row.label = kLeftUnlabelled;
+    }
+    places_.push_back({top, entries_.size(), entries_.size() + rows.size()});
+    label_sources_.insert("the manifest");
+    append(std::move(rows), "a manifest");
+  }
+
+  // Its images; or else its tars; or else its zips. A stray picture beside archives is not the corpus.
+  void add_folder(const Path& path, const std::vector<Step>& top) {
+    const Path root = fs::absolute(path);
+    Entries files = list_folder(root, spread_);
+    const auto any = [&](const auto& test) {
+      return std::any_of(files.begin(), files.end(), [&](const Entry& file) { return test(file.path); });
+    };
+    const auto in_a_class = [](const std::string& name) {
+      return is_image_name(name) && name.find('/') != std::string::npos;
+    };
+    const bool strays = needs_own_labels() && any(is_tar_name) && !any(in_a_class) && !any(is_metadata_name);
+    const bool loose = any(is_image_name) && !strays;
+    const auto wanted = loose ? is_image_name : any(is_tar_name) ? is_tar_name : is_archive_name;
+
+    std::vector<MetadataFile> metadata;
+    std::vector<std::string> ignored;
+    std::erase_if(files, [&](const Entry& file) {
+      if (loose && is_metadata_name(file.path) && source_.labels.empty()) {
+        metadata.push_back({file.path, file.file, read_text(file.file)});
+      } else if (!wanted(file.path) && file.file != source_.labels) {
+        ignored.push_back(file.path);
+      }
+      return !wanted(file.path);
+    });
+    if (!ignored.empty())
+      notify_(fmt::format("{}: ignoring files that are not {}: {}", root.string(),
+                          loose || files.empty() ? "images" : "archives", some_of(ignored)));
+    ignored_.insert(ignored_.end(), ignored.begin(), ignored.end());
+
+    const std::size_t first = entries_.size();
+    if (loose) {
+      apply_metadata(files, std::move(metadata), source_.columns, notify_);
+      add_placed(std::move(files), /*in_archives=*/false, top, "folders");
+    } else {
+      add_archives(std::move(files), top);
+    }
+    if (paths_.size() == 1) return;
+    for (Entry& entry : std::span(entries_).subspan(first)) entry.path = path / entry.path;
+  }
+
+  void add_archives(Entries archives, const std::vector<Step>& top) {
+    const std::string kind = counted(archives.size(), "archive");
+    for (Entry& archive : archives) {
+      archive.label = source_.labels.empty() ? source_.columns.label : "";
+      archive.group = source_.labels.empty() ? source_.columns.group : "";
+    }
+    Entries found = spread_(Lookup::kArchive, std::move(archives));
+    std::set<std::string> warnings;
+    for (const Entry& entry : found) {
+      if (entry.file.empty()) warnings.insert(entry.problem);
+    }
+    std::erase_if(found, [](const Entry& entry) { return entry.file.empty(); });
+    for (const std::string& warning : warnings) notify_(warning);
+    add_placed(std::move(found), /*in_archives=*/true, top, kind);
+  }
+
+  void add_placed(Entries more, bool in_archives, const std::vector<Step>& top, const std::string& kind) {
+    if (std::any_of(more.begin(), more.end(), [](const Entry& entry) { return !entry.label.empty(); })) {
+      label_sources_.insert(in_archives ? "samples' .cls, .json or metadata files" : "metadata files");
+    }
+    const std::size_t first = entries_.size();
+    append(std::move(more), kind);
+    add_places(entries_, first, in_archives, top, places_);
+  }
+
+  void append(Entries more, const std::string& kind) {
+    kinds_.insert(kind);
+    if (entries_.empty()) return entries_.swap(more);
+    std::move(more.begin(), more.end(), std::back_inserter(entries_));
+  }
+
+  [[nodiscard]] std::string in_words(const Layout& layout) const {
+    const auto unlabelled =
+        std::count_if(entries_.begin(), entries_.end(), [](const Entry& entry) { return entry.label.empty(); });
+    const auto held_out = std::count_if(entries_.begin(), entries_.end(), [](const Entry& entry) {
+      return !entry.label.empty() && entry.split == Split::kTest;
+    });
+    std::string text =
+        fmt::format("{} in {}", counted(entries_.size(), "input"), join({kinds_.begin(), kinds_.end()}, " and "));
+    if (static_cast<std::size_t>(unlabelled) == entries_.size()) return text + ", without labels";
+    text += ", labelled by " + join({label_sources_.begin(), label_sources_.end()}, " and ");
+    if (unlabelled > 0) text += fmt::format("; {} without a label", unlabelled);
+    if (held_out > 0) text += fmt::format("; {} held out", held_out);
+    if (held_out > 0 && !layout.sides.empty()) text += ", by the names " + some_of(layout.sides, 4);
+    return text;
+  }
+
+  const CorpusSource& source_;
+  const Spread& spread_;
+  const Notify& notify_;
+  std::vector<std::string> paths_;
+
+  Entries entries_;
+  std::vector<Place> places_;
+  std::vector<std::string> ignored_;
+  std::set<std::string> kinds_, label_sources_;  // in words
+};
 
 }  // namespace
 
-Entries list_corpus(const CorpusSource& source, const Spread& spread, const Notify& notify) {
-  const Entries tars = tar_files(source.paths);
-  Entries entries = tars.empty() ? Entries() : list_tar_shards(tars, spread, notify);
-  for (const std::string& path : source.paths) {
-    if (is_tar_name(path) && !fs::is_directory(path)) continue;
-    Entries more = list_one(path, source, spread, notify);
-    if (entries.empty()) entries.swap(more);
-    std::move(more.begin(), more.end(), std::back_inserter(entries));
-  }
-  if (entries.empty()) {
-    throw InputError(
-        "{} holds no images; give a folder with a subfolder of images for each class, a CSV manifest, or "
-        "tar shards",
-        some_of(source.paths));
-  }
-  if (!source.labels.empty()) join_labels(entries, source.labels, source.columns, notify);
-  return entries;
+Corpus list_corpus(const CorpusSource& source, const Spread& spread, const Notify& notify) {
+  return Lister(source, spread, notify).list();
 }
 
 Entries look_up(Lookup lookup, const Entry& seed) {
   if (lookup == Lookup::kFile) return {with_file_state(seed)};
-  return lookup == Lookup::kFolder ? read_folder(seed) : list_tar(seed);
+  return lookup == Lookup::kFolder ? read_folder(seed) : list_archive(seed);
 }
 
 }  // namespace imk::io

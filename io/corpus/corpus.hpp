@@ -6,15 +6,18 @@
 namespace imk::io {
 
 struct CorpusSource {
-  std::vector<std::string> paths;  // folders, manifests, tars, images, or HDF5 descriptor sets
+  std::vector<std::string> paths;  // folders, manifests, archives, images, or HDF5 descriptor sets; or brace patterns
   std::string labels;              // a sheet that replaces the corpus's own labels
   std::string image_root;          // where a manifest's paths start; empty for the manifest's folder
   SheetColumns columns;
   bool needs_labels = true;
 };
 
-// Every input, in corpus order, without its content hash.
-Entries list_corpus(const CorpusSource& source, const Spread& spread, const Notify& notify);
+struct Corpus {
+  Entries entries;     // every input, in corpus order, without its content hash
+  std::string layout;  // what was understood, for the log
+};
+Corpus list_corpus(const CorpusSource& source, const Spread& spread, const Notify& notify);
 
 // One step of what a `Spread` does.
 Entries look_up(Lookup lookup, const Entry& seed);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
+#include "io/corpus/sheet.hpp"
 #include "io/error.hpp"
 #include "io/hdf5_api.hpp"
 #include "io/text.hpp"
@@ -29,31 +31,79 @@ std::vector<T> read_all(const Path& file, const char* name, hid_t type, std::siz
   const h5::Id dataset = open_dataset(file, name, 1);
   std::vector<T> values(h5::shape_of(dataset)[0] * width);
   if (H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) {
-    throw InputError("{}: cannot read /{}; offsets are integers, and labels strings or integers", file.string(), name);
+    throw InputError("{}: cannot read /{}; offsets are integers, and the other lists strings or integers",
+                     file.string(), name);
   }
   return values;
 }
 
-std::vector<std::string> read_labels(const Path& file) {
-  const h5::Id type(H5Dget_type(open_dataset(file, "labels", 1)));
-  std::vector<std::string> labels;
+std::vector<std::string> read_texts(const Path& file, const char* name) {
+  const h5::Id type(H5Dget_type(open_dataset(file, name, 1)));
+  std::vector<std::string> texts;
   if (H5Tget_class(type) != H5T_STRING) {
-    for (const double label : read_all<double>(file, "labels", H5T_NATIVE_DOUBLE)) {
-      labels.push_back(fmt::format("{}", label));
+    for (const double text : read_all<double>(file, name, H5T_NATIVE_DOUBLE)) {
+      texts.push_back(fmt::format("{}", text));
     }
   } else if (H5Tis_variable_str(type) > 0) {
-    for (char* label : read_all<char*>(file, "labels", type)) {
-      labels.push_back(trimmed(label == nullptr ? "" : label));
-      H5free_memory(label);
+    for (char* text : read_all<char*>(file, name, type)) {
+      texts.push_back(trimmed(text == nullptr ? "" : text));
+      H5free_memory(text);
     }
   } else {
     const std::size_t width = H5Tget_size(type);
-    const auto padded = read_all<char>(file, "labels", type, width);
+    const auto padded = read_all<char>(file, name, type, width);
     for (std::size_t at = 0; at < padded.size(); at += width) {
-      labels.push_back(trimmed({&padded[at], strnlen(&padded[at], width)}));
+      texts.push_back(trimmed({&padded[at], strnlen(&padded[at], width)}));
     }
   }
-  return labels;
+  return texts;
+}
+
+std::set<std::string> dataset_names(const Path& file) {
+  std::set<std::string> names;
+  const auto add = [](hid_t /*group*/, const char* name, const H5L_info_t* /*link*/, void* to) -> herr_t {
+    static_cast<std::set<std::string>*>(to)->insert(name);
+    return 0;
+  };
+  H5Literate(h5::open_file(file), H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &names);
+  return names;
+}
+
+// Fills in what the file says of each set.
+void read_columns(const Path& file, bool needs_labels, Entries& sets, const Notify& notify) {
+  std::set<std::string> unused = dataset_names(file);
+  const auto column = [&](const char* name, bool needed, const auto& set_value) {
+    if (unused.erase(name) == 0 && !needed) return false;
+    const auto texts = read_texts(file, name);
+    if (texts.size() != sets.size()) {
+      throw InputError("{}: {} {}, but {} offsets; n sets need n of those and n + 1 offsets", file.string(),
+                       texts.size(), name, sets.size() + 1);
+    }
+    for (std::size_t set = 0; set < sets.size(); ++set) {
+      try {
+        set_value(sets[set], texts[set]);
+      } catch (const std::invalid_argument& problem) {
+        throw InputError("{}: set {}: {}", file.string(), set, problem.what());
+      }
+    }
+    return true;
+  };
+  column("labels", needs_labels, [](Entry& set, const std::string& text) { set.label = clean_label(text); });
+  column("paths", false, [](Entry& set, const std::string& text) { set.path = text; });
+  column("groups", false, [](Entry& set, const std::string& text) { set.group = clean_label(text); });
+  const bool has_split = column("split", false, [](Entry& set, const std::string& text) {
+    if (!text.empty() || !set.label.empty()) set.split = parse_split(text);
+  });
+  if (!has_split) {
+    column("folds", false, [](Entry& set, const std::string& text) {
+      if (!set.label.empty() || parse_number(text).value_or(-1) >= 0) set.fold = parse_fold(text);
+    });
+  }
+  unused.erase("descriptors");
+  unused.erase("offsets");
+  if (unused.empty()) return;
+  notify(fmt::format("{}: unused datasets: {} (imk reads /paths, /groups, and /split or else /folds)", file.string(),
+                     some_of({unused.begin(), unused.end()}, 12)));
 }
 
 }  // namespace
@@ -65,18 +115,14 @@ std::size_t descriptor_dimension(const Path& file) {
   return dimension;
 }
 
-Entries list_descriptor_sets(const Path& file, bool needs_labels) {
+Entries list_descriptor_sets(const Path& file, bool needs_labels, const Notify& notify) {
   const auto held = h5::lock();
   const auto rows = static_cast<std::int64_t>(h5::shape_of(open_dataset(file, "descriptors", 2))[0]);
   const auto offsets = read_all<std::int64_t>(file, "offsets", H5T_NATIVE_INT64);
   const std::size_t sets = std::max<std::size_t>(offsets.size(), 1) - 1;
-  const bool labelled = needs_labels || H5Lexists(h5::open_file(file), "labels", H5P_DEFAULT) > 0;
-  const auto labels = labelled ? read_labels(file) : std::vector<std::string>(sets);
-  if (labels.size() != sets) {
-    throw InputError("{}: {} labels, but {} offsets; n sets need n labels and n + 1 offsets", file.string(),
-                     labels.size(), offsets.size());
-  }
   Entries entries(sets, file_entry(file, ""));
+  for (std::size_t set = 0; set < sets; ++set) entries[set].path = std::to_string(set);
+  read_columns(file, needs_labels, entries, notify);
   for (std::size_t set = 0; set < sets; ++set) {
     const std::int64_t first = offsets[set], last = offsets[set + 1];
     if (last < first || last > rows || (set == 0 && first != 0) || (set + 1 == sets && last != rows)) {
@@ -85,8 +131,6 @@ Entries list_descriptor_sets(const Path& file, bool needs_labels) {
     }
     if (last == first) throw InputError("{}: set {} is empty; remove it, or give it a descriptor", file.string(), set);
     Entry& entry = entries[set];
-    entry.path = std::to_string(set);
-    entry.label = labels[set];
     entry.storage = Storage::kDescriptorRows;
     entry.offset = static_cast<std::uint64_t>(first);
     entry.size = static_cast<std::uint64_t>(last - first);

@@ -10,14 +10,18 @@
 
 namespace imk::io {
 
-enum class Split : std::int8_t { kNone, kTrain, kTest };
+// Validation images join one of the other sides before a listing ends.
+enum class Split : std::int8_t { kNone, kTrain, kTest, kValidation };
 
 // How an entry's bytes lie in its file.
 enum class Storage : std::int8_t {
   kPlain,           // `size` bytes from `offset`: an image file, or a member of a plain tar
-  kCompressed,      // member number `offset` of a compressed tar
+  kCompressed,      // member number `offset` of a compressed tar or a zip, or a sparse member
   kDescriptorRows,  // `size` rows of /descriptors from row `offset`
+  kNested,          // a member of an archive in an archive: `offset` holds both numbers
 };
+
+constexpr unsigned kInnerNumberBits = 32;  // the low ones of a nested member's offset
 
 // One image, or one descriptor set.
 struct Entry {
@@ -31,6 +35,9 @@ struct Entry {
   std::int32_t fold = -1;
   Split split = Split::kNone;
   Storage storage = Storage::kPlain;
+
+  // Whether it can only be reached by reading its archive from the start.
+  [[nodiscard]] bool is_streamed() const { return storage == Storage::kCompressed || storage == Storage::kNested; }
 
   static auto fields(auto& self) {
     return std::tie(self.path, self.label, self.group, self.file, self.problem, self.offset, self.size, self.stamp,
@@ -47,7 +54,9 @@ Entry file_entry(const Path& file, std::string path);
 enum class Lookup : std::int8_t {
   kFile,    // an entry, with its file's size and stamp or its problem
   kFolder,  // what lies directly in the folder `path` below `file`; the paths of subfolders end in a slash
-  kTar,     // the images in a tar
+  // The images in an archive. The seed's label and group are the names of those fields, if the user gave them. Results
+  // without a file are warnings, whose text is their `problem`.
+  kArchive,
 };
 // Makes that lookup for each of `seeds`, on any rank, and returns all results in order.
 using Spread = std::function<Entries(Lookup, Entries seeds)>;

@@ -6,6 +6,16 @@
 #include "io/error.hpp"
 
 namespace imk::io {
+namespace {
+
+ArchiveReader::Member member_numbered(ArchiveReader& archive, std::uint64_t number) {
+  while (const auto member = archive.next()) {
+    if (member->number == number) return *member;
+  }
+  throw BadImage("no longer in its archive");
+}
+
+}  // namespace
 
 void sort_for_reading(std::span<const Entry> entries, std::vector<std::size_t>& positions) {
   // A corpus lists the members of a tar together, so file names are compared once for each run of them.
@@ -47,13 +57,24 @@ void EntryReader::read_into(const Entry& entry, Bytes& bytes) {
   if (!entry.problem.empty()) throw BadImage("{}", entry.problem);
   if (entry.storage == Storage::kDescriptorRows) return read_descriptor_set(entry, bytes);
   if (entry.storage == Storage::kPlain) return read_bytes(entry.file, entry.offset, entry.size, bytes);
-  if (!stream_ || stream_->path() != entry.file || stream_->members_passed() > entry.offset) {
-    stream_ = std::make_unique<TarReader>(entry.file);
+  read_streamed(entry, bytes);
+}
+
+void EntryReader::read_streamed(const Entry& entry, Bytes& bytes) {
+  const bool nested = entry.storage == Storage::kNested;
+  const std::uint64_t number = nested ? entry.offset >> kInnerNumberBits : entry.offset;
+  const std::uint64_t inner_number = entry.offset - (number << kInnerNumberBits);
+  const bool same_file = stream_ && stream_->name() == entry.file;
+  const bool ahead_in_inner = nested && same_file && inner_ && stream_->members_passed() == number + 1 &&
+                              inner_->members_passed() <= inner_number;
+  if (!ahead_in_inner) {
+    inner_.reset();
+    if (!same_file || stream_->members_passed() > number) stream_ = std::make_unique<ArchiveReader>(entry.file);
+    const auto member = member_numbered(*stream_, number);
+    if (!nested) return stream_->read(member, bytes);
+    inner_ = std::make_unique<ArchiveReader>(*stream_, member);
   }
-  while (const auto member = stream_->next()) {
-    if (member->number == entry.offset) return stream_->read(*member, bytes);
-  }
-  throw BadImage("no longer in its tar file");
+  inner_->read(member_numbered(*inner_, inner_number), bytes);
 }
 
 }  // namespace imk::io

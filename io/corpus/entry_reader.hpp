@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "io/archive.hpp"
 #include "io/corpus/entry.hpp"
-#include "io/tar.hpp"
 
 namespace imk::io {
 
@@ -19,8 +19,10 @@ class EntryReader {
 
  private:
   void read_into(const Entry& entry, Bytes& bytes);
+  void read_streamed(const Entry& entry, Bytes& bytes);
 
-  std::unique_ptr<TarReader> stream_;
+  std::unique_ptr<ArchiveReader> stream_;
+  std::unique_ptr<ArchiveReader> inner_;  // of the member that `stream_` passed last
 };
 
 }  // namespace imk::io

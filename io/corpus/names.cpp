@@ -1,7 +1,11 @@
 #include "io/corpus/names.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cctype>
 #include <initializer_list>
+#include <regex>
 
 #include "io/text.hpp"
 
@@ -17,17 +21,28 @@ bool ends_in(std::string_view path, std::initializer_list<std::string_view> endi
   return std::any_of(endings.begin(), endings.end(), [&](std::string_view ending) { return lower.ends_with(ending); });
 }
 
-bool is_train(std::string_view name) { return is_one_of(lowercase(name), {"train", "training"}); }
-bool is_test(std::string_view name) { return is_one_of(lowercase(name), {"test", "testing"}); }
-bool is_validation(std::string_view name) { return is_one_of(lowercase(name), {"val", "valid", "validation"}); }
+bool is_letter(char character) { return std::isalpha(static_cast<unsigned char>(character)) != 0; }
+bool is_capital(char character) { return std::isupper(static_cast<unsigned char>(character)) != 0; }
 
-// Removes the first folder from `path` and returns it; empty for a bare file name.
-std::string_view take_folder(std::string_view& path) {
-  const std::size_t slash = path.find('/');
-  if (slash == std::string_view::npos) return {};
-  const std::string_view folder = path.substr(0, slash);
-  path.remove_prefix(slash + 1);
-  return folder;
+// Where the word from `start` ends: at anything but a letter, or at a capital after a small letter.
+std::size_t word_end(std::string_view name, std::size_t start) {
+  std::size_t end = start + 1;
+  while (end < name.size() && is_letter(name[end]) && !(is_capital(name[end]) && !is_capital(name[end - 1]))) ++end;
+  return end;
+}
+
+// What one pair of braces stands for; nothing if it is neither a range nor a list.
+std::vector<std::string> alternatives(const std::string& inside) {
+  static const std::regex range(R"((\d{1,9})\.\.(\d{1,9}))");
+  std::smatch ends;
+  if (!std::regex_match(inside, ends, range))
+    return inside.find(',') == std::string::npos ? std::vector<std::string>() : split(inside, ',');
+  const bool padded = ends.str(1).starts_with('0') && ends.length(1) > 1;
+  std::vector<std::string> numbers;
+  for (int number = std::stoi(ends[1]); number <= std::stoi(ends[2]); ++number) {
+    numbers.push_back(fmt::format("{:0{}}", number, padded ? ends.length(1) : 1));
+  }
+  return numbers;
 }
 
 }  // namespace
@@ -45,50 +60,77 @@ bool is_image_name(std::string_view path) {
                         ".ppm", ".pnm", ".gif", ".avif", ".heic", ".heif", ".jp2", ".jxl"});
 }
 
+bool is_jpeg_name(std::string_view path) { return ends_in(path, {".jpg", ".jpeg", ".jpe", ".jfif"}); }
+
 bool is_tar_name(std::string_view path) {
   return ends_in(path, {".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst"});
 }
 
-bool SplitNames::note(std::string_view name) {
-  const bool train = is_train(name), validation = is_validation(name), test = is_test(name);
-  train_ = train_ || train;
-  validation_ = validation_ || validation;
-  test_ = test_ || test;
-  return train || validation || test;
+bool is_archive_name(std::string_view path) { return is_tar_name(path) || ends_in(path, {".zip"}); }
+
+bool is_metadata_name(std::string_view path) {
+  return is_one_of(lowercase(file_name(path)), {"metadata.csv", "metadata.jsonl"});
 }
 
-Split SplitNames::of(std::string_view name) const {
-  if (is_validation(name)) return test_ ? Split::kTrain : Split::kTest;
-  if (is_train(name)) return Split::kTrain;
-  return is_test(name) ? Split::kTest : Split::kNone;
+bool is_holder_name(std::string_view folder) {
+  return is_one_of(lowercase(folder),
+                   {"images", "imgs", "img", "jpegimages", "masks", "annotations", "unlabelled", "unlabeled"});
 }
 
-void SplitNames::explain(const Notify& notify) const {
-  if (validation_ && test_) notify("the validation images join the training images, since there are test images too");
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view without_extension(std::string_view path) {
+  if (file_name(path).find('.') == std::string_view::npos) return path;
+  const std::string_view stem = path.substr(0, path.rfind('.'));
+  return is_tar_name(path) && is_tar_name(stem) ? without_extension(stem) : stem;
 }
 
-void label_by_folder(Entries& entries, const std::vector<std::string_view>& inner_paths, const Notify& notify) {
-  SplitNames splits;
-  bool labelled_below = false;  // classes that merely have the names "train" and "test" hold images, not folders
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    std::string_view rest = inner_paths[i];
-    if (splits.note(take_folder(rest))) labelled_below |= !take_folder(rest).empty() || !entries[i].label.empty();
-  }
-  const bool is_split = splits.complete() && labelled_below;
-  if (is_split) splits.explain(notify);
-  std::vector<std::string> outside;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    Entry& entry = entries[i];
-    std::string_view rest = inner_paths[i];
-    if (is_split) entry.split = splits.of(take_folder(rest));
-    if (is_split && entry.split == Split::kNone) {
-      outside.push_back(entry.path);
-      entry.label.clear();
-    } else if (entry.label.empty()) {
-      entry.label = take_folder(rest);
+std::string without_digits(std::string name) {
+  std::erase_if(name, [](char character) { return std::isdigit(static_cast<unsigned char>(character)) != 0; });
+  return name;
+}
+
+std::string without_separators(const std::string& name) {
+  constexpr const char* kSeparators = "-_./ ";
+  const std::size_t first = name.find_first_not_of(kSeparators);
+  return first == std::string::npos ? "" : name.substr(first, name.find_last_not_of(kSeparators) + 1 - first);
+}
+
+Split split_named(std::string_view word) {
+  const std::string lower = lowercase(word);
+  if (is_one_of(lower, {"train", "training", "trainset", "trainval"})) return Split::kTrain;
+  if (is_one_of(lower, {"val", "valid", "validation", "valset"})) return Split::kValidation;
+  return is_one_of(lower, {"test", "testing", "testset"}) ? Split::kTest : Split::kNone;
+}
+
+SplitInName split_in_name(std::string_view name) {
+  SplitInName found;
+  for (std::size_t start = 0, end = 0; start < name.size(); start = end) {
+    end = is_letter(name[start]) ? word_end(name, start) : start + 1;
+    const std::string_view word = name.substr(start, end - start);
+    const Split side = split_named(word);
+    if (side == Split::kNone) {
+      found.rest += word;
+    } else if (found.side == Split::kNone || found.side == side) {
+      found.side = side;
+    } else {
+      return {Split::kNone, std::string(name)};
     }
   }
-  if (!outside.empty()) notify("images outside the train and test folders stay unlabelled: " + some_of(outside));
+  return found;
+}
+
+std::vector<std::string> expand_braces(const std::string& pattern) {
+  const std::size_t open = pattern.find('{'), close = pattern.find('}', open);
+  if (close == std::string::npos) return {pattern};
+  auto middles = alternatives(pattern.substr(open + 1, close - open - 1));
+  if (middles.empty()) middles = {pattern.substr(open, close + 1 - open)};
+  const auto tails = expand_braces(pattern.substr(close + 1));
+  std::vector<std::string> names;
+  for (const std::string& middle : middles) {
+    for (const std::string& tail : tails) names.push_back(fmt::format("{}{}{}", pattern.substr(0, open), middle, tail));
+  }
+  return names;
 }
 
 }  // namespace imk::io

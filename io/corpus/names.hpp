@@ -11,23 +11,35 @@ namespace imk::io {
 bool is_clutter(std::string_view path);
 // By extension. Includes formats that imk cannot decode, so that such files are reported and not overlooked.
 bool is_image_name(std::string_view path);
+bool is_jpeg_name(std::string_view path);
 bool is_tar_name(std::string_view path);
+// A tar or a zip.
+bool is_archive_name(std::string_view path);
+// metadata.csv or metadata.jsonl.
+bool is_metadata_name(std::string_view path);
+// "images" and the like, which say where images are and not what they show.
+bool is_holder_name(std::string_view folder);
 
-// Reads "train", "test", "val" and their usual spellings. With both validation and test images, validation trains.
-class SplitNames {
- public:
-  // Returns whether `name` is such a word.
-  bool note(std::string_view name);
-  [[nodiscard]] bool complete() const { return train_ && (test_ || validation_); }
-  [[nodiscard]] Split of(std::string_view name) const;
-  void explain(const Notify& notify) const;
+// A file's own name, and that without its extension, which for an archive may be ".tar.gz".
+std::string_view file_name(std::string_view path);
+std::string_view without_extension(std::string_view path);
 
- private:
-  bool train_ = false, validation_ = false, test_ = false;
+inline constexpr const char* kDigits = "0123456789";
+std::string without_digits(std::string name);
+// Without the dashes, underscores, dots, slashes and spaces at its ends.
+std::string without_separators(const std::string& name);
+
+// "train", "test", "val" and their usual spellings.
+Split split_named(std::string_view word);
+
+struct SplitInName {
+  Split side = Split::kNone;  // also if the name has words of several sides
+  std::string rest;           // the name without that word
 };
+// Finds such a word in "seg_train", "things-val-0001", "train2017" or "TestSet".
+SplitInName split_in_name(std::string_view name);
 
-// Gives each entry without a label its first folder's name, or its second under train/ and test/, which set its split.
-// `inner_paths` are the entries' paths from the root of the class folders.
-void label_by_folder(Entries& entries, const std::vector<std::string_view>& inner_paths, const Notify& notify);
+// "a-{0,1}-{08..10}" gives a-0-08 to a-1-10. A name without such braces gives itself.
+std::vector<std::string> expand_braces(const std::string& pattern);
 
 }  // namespace imk::io

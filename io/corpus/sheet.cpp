@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <set>
 
+#include "io/corpus/json_fields.hpp"
 #include "io/corpus/names.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
@@ -16,8 +16,13 @@ namespace {
 enum Column { kPath, kLabel, kGroup, kFold, kSplit, kColumns };
 constexpr std::size_t kAbsent = std::string::npos;
 constexpr std::size_t kHeaderSearchBytes = 1 << 16;
+constexpr const char* kOtherPathName = "file_name";  // as in Hugging Face's metadata files
 
 using Names = std::array<std::string, kColumns>;
+
+struct MissingColumn : InputError {
+  using InputError::InputError;
+};
 
 struct Header {
   char delimiter = ',';
@@ -41,6 +46,8 @@ Header find_header(const Path& file, std::string_view text, const Names& names, 
     for (std::size_t r = 0; r < rows.size(); ++r) {
       Header header{delimiter, r, rows[r].cells.size()};
       for (std::size_t c = 0; c < kColumns; ++c) header.columns.at(c) = find_column(rows[r], names.at(c));
+      if (header.columns[kPath] == kAbsent && names[kPath] == "path")
+        header.columns[kPath] = find_column(rows[r], kOtherPathName);
       const auto found = static_cast<std::size_t>(
           std::count_if(required.begin(), required.end(), [&](Column c) { return header.columns.at(c) != kAbsent; }));
       if (found == required.size()) return header;
@@ -49,13 +56,16 @@ Header find_header(const Path& file, std::string_view text, const Names& names, 
     }
   }
   if (likeliest.cells.empty()) {
-    throw InputError("{} is empty; it needs a header such as 'path,label' and a row for each image", file.string());
+    throw MissingColumn("{} is empty; it needs a header such as 'path,label' and a row for each image", file.string());
   }
   constexpr std::array kFlags{"--path-column", "--label-column", "--group-column"};
-  const Column missing = *std::find_if(required.begin(), required.end(),
-                                       [&](Column c) { return find_column(likeliest, names.at(c)) == kAbsent; });
-  throw InputError("{}, line {}: no column is named '{}' (found: {}); add a header row, or name the column with {}",
-                   file.string(), likeliest.line, names.at(missing), some_of(likeliest.cells, 12), kFlags.at(missing));
+  const Column missing = *std::find_if(required.begin(), required.end(), [&](Column c) {
+    const bool by_other_name = names.at(c) == "path" && find_column(likeliest, kOtherPathName) != kAbsent;
+    return !by_other_name && find_column(likeliest, names.at(c)) == kAbsent;
+  });
+  throw MissingColumn("{}, line {}: no column is named '{}' (found: {}); add a header row, or name the column with {}",
+                      file.string(), likeliest.line, names.at(missing), some_of(likeliest.cells, 12),
+                      kFlags.at(missing));
 }
 
 class SheetReader {
@@ -84,15 +94,10 @@ class SheetReader {
     const std::size_t at = header_.columns.at(column);
     if (at >= row.cells.size()) return "";
     if (row.cells[at].find('\n') != std::string::npos) fail(row, "a cell runs over several lines; close its quote");
-    std::string text = row.cells[at];
-    // Pasted text brings no-break spaces, which would make a second class that looks like the first.
-    for (std::size_t space = 0; column != kPath && (space = text.find("\u00a0")) != std::string::npos;) {
-      text.replace(space, 2, " ");
-    }
-    return text;
+    return column == kPath ? row.cells[at] : clean_label(row.cells[at]);
   }
 
-  [[nodiscard]] Entry entry(const CsvRow& row, const SplitNames& splits) const {
+  [[nodiscard]] Entry entry(const CsvRow& row) const {
     if (row.unclosed_quote) fail(row, "a quote is never closed; close it");
     if (row.cells.size() > header_.width) {
       fail(row, fmt::format("{} cells, but the header has {}; put quotes around cells that hold '{}'", row.cells.size(),
@@ -101,17 +106,11 @@ class SheetReader {
     Entry entry{.path = cell(row, kPath), .label = cell(row, kLabel), .group = cell(row, kGroup)};
     if (entry.path.empty()) fail(row, "the path is blank; fill it in or delete the row");
     if (entry.label.empty()) return entry;
-    if (has(kSplit)) {
-      entry.split = splits.of(cell(row, kSplit));
-      if (entry.split == Split::kNone) fail(row, fmt::format("split '{}' must be train or test", cell(row, kSplit)));
-    } else if (has(kFold)) {
-      std::string text = cell(row, kFold);
-      std::replace(text.begin(), text.end(), ',', '.');
-      const double fold = parse_number(text).value_or(-1);
-      if (fold < 0 || fold > 1e9 || fold != std::floor(fold)) {
-        fail(row, fmt::format("fold '{}' must be a whole number from 0", cell(row, kFold)));
-      }
-      entry.fold = static_cast<std::int32_t>(fold);
+    try {
+      if (has(kSplit)) entry.split = parse_split(cell(row, kSplit));
+      if (has(kFold) && !has(kSplit)) entry.fold = parse_fold(cell(row, kFold));
+    } catch (const std::invalid_argument& problem) {
+      fail(row, problem.what());
     }
     return entry;
   }
@@ -126,7 +125,52 @@ class SheetReader {
   Header header_;
 };
 
+Entries parse_sheet(const Path& file, const std::string& bytes, const SheetColumns& columns, bool needs_labels,
+                    const Notify& notify) {
+  const auto named = [](const std::string& given, const char* usual) { return given.empty() ? usual : given; };
+  const Names names{named(columns.path, "path"), named(columns.label, "label"), named(columns.group, "group"), "fold",
+                    "split"};
+  std::vector<Column> required{kPath};
+  if (needs_labels || !columns.label.empty()) required.push_back(kLabel);
+  if (!columns.group.empty()) required.push_back(kGroup);
+  std::string text = sheet_text(file, bytes);
+  const bool json = lowercase(file.extension().string()) == ".jsonl";
+  if (json) text = json_lines_as_csv(file, text);
+  const Header header = find_header(file, text, names, required);
+  const SheetReader reader(file, header);
+  auto all_rows = parse_csv(text, header.delimiter);
+  for (std::size_t r = 1; json && r < all_rows.size(); ++r) --all_rows[r].line;  // the file itself has no header
+  const CsvRow& header_row = all_rows[header.row];
+  reader.check_header(header_row, names, notify);
+
+  Entries entries;
+  for (const CsvRow& row : std::span(all_rows).subspan(header.row + 1)) {
+    if (row.cells != header_row.cells) entries.push_back(reader.entry(row));  // joined sheets repeat it
+  }
+  return entries;
+}
+
 }  // namespace
+
+std::string clean_label(std::string text) {
+  // Pasted text brings no-break spaces, which would make a second class that looks like the first.
+  for (std::size_t space = 0; (space = text.find("\u00a0")) != std::string::npos;) text.replace(space, 2, " ");
+  return composed(trimmed(text));
+}
+
+Split parse_split(const std::string& text) {
+  const Split side = split_named(text);
+  if (side == Split::kNone) throw std::invalid_argument(fmt::format("split '{}' must be train or test", text));
+  return side;
+}
+
+std::int32_t parse_fold(std::string text) {
+  const std::string as_written = text;
+  std::replace(text.begin(), text.end(), ',', '.');
+  const double fold = parse_number(text).value_or(-1);
+  if (fold >= 0 && fold <= 1e9 && fold == std::floor(fold)) return static_cast<std::int32_t>(fold);
+  throw std::invalid_argument(fmt::format("fold '{}' must be a whole number from 0", as_written));
+}
 
 std::string with_slashes(std::string path) {
   std::replace(path.begin(), path.end(), '\\', '/');
@@ -134,28 +178,15 @@ std::string with_slashes(std::string path) {
 }
 
 Entries read_sheet(const Path& file, const SheetColumns& columns, bool needs_labels, const Notify& notify) {
-  const auto named = [](const std::string& given, const char* usual) { return given.empty() ? usual : given; };
-  const Names names{named(columns.path, "path"), named(columns.label, "label"), named(columns.group, "group"), "fold",
-                    "split"};
-  std::vector<Column> required{kPath};
-  if (needs_labels || !columns.label.empty()) required.push_back(kLabel);
-  if (!columns.group.empty()) required.push_back(kGroup);
-  const std::string text = read_sheet_text(file);
-  const Header header = find_header(file, text, names, required);
-  const SheetReader reader(file, header);
-  const auto all_rows = parse_csv(text, header.delimiter);
-  const CsvRow& header_row = all_rows[header.row];
-  reader.check_header(header_row, names, notify);
+  return parse_sheet(file, read_text(file), columns, needs_labels, notify);
+}
 
-  const auto rows = std::span(all_rows).subspan(header.row + 1);
-  SplitNames splits;
-  for (const CsvRow& row : rows) splits.note(reader.cell(row, kSplit));
-  splits.explain(notify);
-  Entries entries;
-  for (const CsvRow& row : rows) {
-    if (row.cells != header_row.cells) entries.push_back(reader.entry(row, splits));  // joined sheets repeat it
-  }
-  return entries;
+std::optional<Entries> read_metadata(const Path& file, const std::string& bytes, const SheetColumns& columns,
+                                     const Notify& notify) try {
+  return parse_sheet(file, bytes, columns, /*needs_labels=*/true, notify);
+} catch (const MissingColumn& missing) {
+  notify(fmt::format("not used for labels: {}", missing.what()));
+  return std::nullopt;
 }
 
 }  // namespace imk::io

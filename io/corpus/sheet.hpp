@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "io/corpus/entry.hpp"
 
 namespace imk::io {
@@ -9,8 +11,18 @@ struct SheetColumns {
   std::string path, label, group;
 };
 
-// The rows of a CSV manifest, with `path`, `label`, `group`, `fold` and `split` filled in.
+// The rows of a manifest, with `path`, `label`, `group`, `fold` and `split` filled in. It is CSV, or JSON lines if its
+// name ends in .jsonl.
 Entries read_sheet(const Path& file, const SheetColumns& columns, bool needs_labels, const Notify& notify);
+// The same from the bytes of a metadata.csv or metadata.jsonl. Nothing, and a warning, if it holds no labels.
+std::optional<Entries> read_metadata(const Path& file, const std::string& bytes, const SheetColumns& columns,
+                                     const Notify& notify);
+
+// A cell's text as a label or a group.
+std::string clean_label(std::string text);
+// These throw std::invalid_argument, with what is wrong.
+Split parse_split(const std::string& text);
+std::int32_t parse_fold(std::string text);
 
 // A path from a sheet, with Windows' backslashes turned round.
 std::string with_slashes(std::string path);

@@ -1,161 +1,152 @@
+// From a decoder's samples to the pixels that features see: bands, scale, size and orientation.
 #include "io/image/decode.hpp"
 
-#include <libexif/exif-data.h>
-
-#include <cmath>
-#include <memory>
-#include <opencv2/imgcodecs.hpp>
+#include <algorithm>
 #include <opencv2/imgproc.hpp>
-#include <sstream>
 
 #include "io/error.hpp"
 #include "io/image/formats.hpp"
+#include "io/image/scale.hpp"
 
 namespace imk::io {
 namespace {
 
-using namespace std::string_view_literals;
+std::string_view text_of(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
-double integer_at(std::string_view bytes, std::size_t at, std::size_t width, bool big_endian) {
-  if (bytes.size() < at + width) throw BadImage("the file is cut short");
-  std::uint32_t value = 0;
-  for (std::size_t i = 0; i < width; ++i) {
-    value = value << 8U | static_cast<unsigned char>(bytes[at + (big_endian ? i : width - 1 - i)]);
+std::size_t band_count(const Decoded& image) { return image.bands.empty() ? 3 : image.bands.size(); }
+
+bool is_deep(const Decoded& image) { return (image.bands.empty() ? image.rgb : image.bands[0]).depth() != CV_8U; }
+
+std::vector<cv::Mat> all_bands(const Decoded& image) {
+  std::vector<cv::Mat> bands = image.bands;
+  if (bands.empty()) cv::split(image.rgb, bands);
+  return bands;
+}
+
+// Some programs write an alpha band without calling it so. Where it is opaque throughout, nothing is lost with it.
+bool has_blank_fourth_band(const Decoded& image) {
+  if (image.bands.size() != 4) return false;
+  double least = 0, most = 0;
+  cv::minMaxLoc(image.bands[3], &least, &most);
+  return least == most;
+}
+
+// From 1.
+std::vector<std::size_t> rgb_bands(const Decoded& image, const ImageReading& reading) {
+  if (!reading.rgb_bands.empty()) return reading.rgb_bands;
+  if (image.starts_with_rgb && (reading.as_first_release || has_blank_fourth_band(image))) return {1, 2, 3};
+  if (image.bands.size() == 2 && reading.as_first_release) return {1};
+  return {};
+}
+
+std::string band_problem(const Decoded& image, const ImageReading& reading) {
+  const std::size_t count = band_count(image);
+  if (reading.band_count > 0 && reading.band_count != count) {
+    return fmt::format("it has {} bands, where --features spectral expects {}", count, reading.band_count);
   }
-  return std::abs(static_cast<double>(static_cast<std::int32_t>(value)));
+  const auto chosen = rgb_bands(image, reading);
+  if (!chosen.empty() && *std::max_element(chosen.begin(), chosen.end()) > count) {
+    return fmt::format("it has {} bands, and --bands names a later one", count);
+  }
+  if (!reading.needs_rgb || count == 3 || !chosen.empty()) return "";
+  return fmt::format(
+      "it has {} bands, and these features see one or three; choose them with --bands, as in --bands {}, or use all "
+      "with --features spectral",
+      count, count > 3 ? "4,3,2" : "1");
 }
 
-Decoded decode_png(std::string_view bytes, const DecodeLimits& limits) {
-  checked_size(integer_at(bytes, 16, 4, true), integer_at(bytes, 20, 4, true), limits);
-  return {decode_with_opencv(bytes, "PNG")};
+cv::Mat rgb_of(const Decoded& image, const ImageReading& reading) {
+  const auto chosen = rgb_bands(image, reading);
+  if (chosen.empty()) return image.rgb;
+  const std::vector<cv::Mat> all = all_bands(image);
+  std::vector<cv::Mat> channels;
+  for (std::size_t c = 0; c < 3; ++c) channels.push_back(all[chosen[c % chosen.size()] - 1]);
+  cv::Mat rgb;
+  cv::merge(channels, rgb);
+  return rgb;
 }
 
-Decoded decode_bmp(std::string_view bytes, const DecodeLimits& limits) {
-  const std::size_t width = integer_at(bytes, 14, 4, false) == 12 ? 2 : 4;  // OS/2 headers have 16-bit sizes
-  checked_size(integer_at(bytes, 18, width, false), integer_at(bytes, 18 + width, width, false), limits);
-  return {decode_with_opencv(bytes, "BMP")};
+std::vector<cv::Mat> bands_in_use(const Decoded& image, const ImageReading& reading) {
+  return reading.band_count > 0 ? all_bands(image) : all_bands({rgb_of(image, reading)});
 }
 
-Decoded decode_pnm(std::string_view bytes, const DecodeLimits& limits) {
-  std::istringstream header(std::string(bytes.substr(2, 4096)));
-  const auto number = [&] {
-    for (std::string comment; (header >> std::ws).peek() == '#';) std::getline(header, comment);
-    double value = 0;
-    header >> value;
-    return value;
+ValueRange range_of(const Decoded& image, const std::vector<cv::Mat>& bands, const ValueRange& extremes) {
+  if (image.fills_16_bits || std::all_of(bands.begin(), bands.end(), is_widened_bytes)) return kFull16Bits;
+  return usual_range(extremes, /*floats=*/bands[0].depth() == CV_32F);
+}
+
+// With a canvas, the result lies in that.
+cv::Mat shrunk(const cv::Mat& image, int max_side, Canvas* canvas) {
+  const double shrink = static_cast<double>(max_side) / std::max(image.rows, image.cols);
+  if (shrink >= 1) return image;
+  const cv::Size size(std::max(1, cvRound(image.cols * shrink)), std::max(1, cvRound(image.rows * shrink)));
+  cv::Mat smaller = canvas == nullptr ? cv::Mat() : canvas->image(size, image.type());
+  cv::resize(image, smaller, size, 0, 0, cv::INTER_AREA);
+  return smaller;
+}
+
+cv::Mat upright(const cv::Mat& image, int orientation) {
+  if (orientation < 2 || orientation > 8) return image;
+  cv::Mat turned = orientation >= 5 ? image.t() : image.clone();
+  if (orientation == 2 || orientation == 6) cv::flip(turned, turned, 1);
+  if (orientation == 3 || orientation == 7) cv::flip(turned, turned, -1);
+  if (orientation == 4 || orientation == 8) cv::flip(turned, turned, 0);
+  return turned;
+}
+
+Image prepared(const Decoded& decoded, const ImageReading& reading) {
+  if (const std::string problem = band_problem(decoded, reading); !problem.empty()) throw BadImage("{}", problem);
+  Image image;
+  ValueRange range;
+  if (is_deep(decoded) && !reading.as_first_release) {
+    const auto bands = bands_in_use(decoded, reading);
+    const ValueRange extremes = robust_extremes(bands);
+    range = reading.range ? *reading.range : range_of(decoded, bands, extremes);
+    image.far_from_range = reading.range && is_far_from(extremes, range);
+  }
+  const auto finished = [&](cv::Mat pixels, Canvas* canvas) {
+    if (is_deep(decoded))
+      pixels = reading.as_first_release ? on_first_release_scale(pixels) : on_byte_scale(pixels, range);
+    return upright(shrunk(pixels, reading.max_side, canvas), decoded.orientation);
   };
-  const double width = number();
-  checked_size(width, number(), limits);
-  return {decode_with_opencv(bytes, "PNM")};
-}
-
-// By content, since extensions lie.
-Decoded decode_any(std::string_view bytes, const DecodeLimits& limits) {
-  if (bytes.empty()) throw BadImage("the file is empty");
-  if (bytes.starts_with("\xff\xd8")) return decode_jpeg(bytes, limits);
-  if (bytes.starts_with("\x89PNG")) return decode_png(bytes, limits);
-  if (bytes.starts_with("II") || bytes.starts_with("MM\0"sv)) return decode_tiff(bytes, limits);
-  if (bytes.starts_with("RIFF")) return decode_webp(bytes, limits);
-  if (bytes.starts_with("BM")) return decode_bmp(bytes, limits);
-  if (bytes.size() > 2 && bytes[0] == 'P' && bytes[1] >= '1' && bytes[1] <= '6') return decode_pnm(bytes, limits);
-  throw BadImage("unsupported format; convert it to JPEG, PNG, TIFF, WebP, BMP or PNM");
-}
-
-// Deep files rarely say how many of their bits are in use, so white is the top of the least usual range that holds
-// every value.
-cv::Mat on_byte_scale(const cv::Mat& image) {
-  if (image.depth() == CV_8U) return image;
-  cv::Mat values, bytes, restored;
-  if (image.depth() == CV_16U) {
-    image.convertTo(bytes, CV_8U, 1.0 / 257);
-    bytes.convertTo(restored, CV_16U, 257);
-    if (cv::norm(image, restored, cv::NORM_INF) == 0) return bytes;
+  thread_local Canvas canvas;
+  if (reading.needs_rgb) image.rgb = finished(rgb_of(decoded, reading), &canvas);
+  if (reading.band_count > 0) {
+    for (const cv::Mat& band : all_bands(decoded)) image.bands.push_back(finished(band, nullptr));
   }
-  image.convertTo(values, CV_32F);
-  cv::patchNaNs(values, 0);
-  cv::Mat flat = values.reshape(1);
-  cv::max(flat, 0, flat);
-  double brightest = 0;
-  cv::minMaxLoc(flat, nullptr, &brightest);
-  if (!std::isfinite(brightest)) throw BadImage("the image holds infinite values");
-  double white = std::max(brightest, 65535.0);
-  for (const double top : {4095.0, 255.0}) white = brightest <= top ? top : white;
-  if (image.depth() >= CV_32F && brightest <= 2) white = std::max(1.0, brightest);
-  values *= 255 / white;
-  return values;
-}
-
-cv::Mat upright(cv::Mat image, int orientation) {
-  if (orientation >= 5 && orientation <= 8) image = image.t();
-  if (orientation == 2 || orientation == 6) cv::flip(image, image, 1);
-  if (orientation == 3 || orientation == 7) cv::flip(image, image, -1);
-  if (orientation == 4 || orientation == 8) cv::flip(image, image, 0);
   return image;
 }
 
 }  // namespace
 
-cv::Mat Canvas::image(cv::Size size, int type) {
-  constexpr std::size_t kMostKept = 16 << 20;  // so that one huge image does not cost its memory for good
-  const std::size_t bytes = static_cast<std::size_t>(size.width) * size.height * CV_ELEM_SIZE(type);
-  if (bytes > kMostKept) return {size, type};
-  pixels_.resize(std::max(pixels_.size(), bytes + 1));
-  return {size, type, pixels_.data()};
+Image decode_image(std::span<const std::byte> bytes, const ImageReading& reading) {
+  return prepared(decode_any(text_of(bytes), reading), reading);
 }
 
-cv::Size checked_size(double width, double height, const DecodeLimits& limits) {
-  if (width * height > limits.max_pixels) {
-    throw BadImage("{:.0f} x {:.0f} pixels is past the limit of {:.0f} (--max-pixels)", width, height,
-                   limits.max_pixels);
-  }
-  const auto side = [](double length) { return static_cast<int>(std::clamp<double>(length, 0, INT_MAX)); };
-  return {side(width), side(height)};
+Image prepare_image(const cv::Mat& pixels, const ImageReading& reading) {
+  cv::Mat samples = pixels;
+  if (pixels.depth() != CV_8U && pixels.depth() != CV_16U) pixels.convertTo(samples, CV_32F);
+  if (samples.channels() == 3) return prepared({samples}, reading);
+  std::vector<cv::Mat> bands;
+  cv::split(samples, bands);
+  return prepared(from_bands(bands), reading);
 }
 
-cv::Mat decode_with_opencv(std::string_view bytes, const char* format) {
-  if (bytes.size() > INT_MAX) throw BadImage("the file is larger than 2 GB");
-  cv::Mat image;  // not a canvas: given one, OpenCV returns its old pixels for a damaged header
-  try {
-    image = cv::imdecode(cv::_InputArray(bytes.data(), static_cast<int>(bytes.size())),
-                         cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH);
-  } catch (const cv::Exception& error) {
-    if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
-  }
-  if (image.empty()) throw BadImage("the {} data is cut short, damaged, or of an unsupported kind", format);
-  if (image.depth() != CV_8U && image.depth() != CV_16U) image.convertTo(image, CV_32F);
-  thread_local Canvas canvas;
-  cv::Mat rgb = canvas.image(image.size(), CV_MAKETYPE(image.depth(), 3));
-  cv::cvtColor(image, rgb, image.channels() == 1 ? cv::COLOR_GRAY2RGB : cv::COLOR_BGR2RGB);
-  return rgb;
-}
-
-int exif_orientation(std::string_view block) {
-  constexpr auto kPrefix = "Exif\0\0"sv;
-  const std::string prefixed = std::string(block.starts_with(kPrefix) ? "" : kPrefix) + std::string(block);
-  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
-      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(prefixed.data()),
-                              static_cast<unsigned>(prefixed.size())),
-      exif_data_unref);
-  const ExifEntry* entry = exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
-  return entry == nullptr || entry->size < 2 ? 1 : exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
-}
-
-cv::Mat prepare_image(const cv::Mat& rgb, const DecodeLimits& limits) {
-  cv::Mat image = on_byte_scale(rgb);
-  const double shrink = static_cast<double>(limits.max_side) / std::max(image.rows, image.cols);
-  if (shrink < 1) {
-    const cv::Size size(std::max(1, cvRound(image.cols * shrink)), std::max(1, cvRound(image.rows * shrink)));
-    thread_local Canvas canvas;
-    cv::Mat smaller = canvas.image(size, image.type());
-    cv::resize(image, smaller, size, 0, 0, cv::INTER_AREA);
-    image = smaller;
-  }
-  return image;
-}
-
-cv::Mat decode_image(std::span<const std::byte> bytes, const DecodeLimits& limits) {
-  const Decoded decoded = decode_any({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, limits);
-  return upright(prepare_image(decoded.rgb, limits), decoded.orientation);
+ImageSurvey survey_image(std::span<const std::byte> bytes, const ImageReading& reading) try {
+  const Decoded decoded = decode_any(text_of(bytes), reading);
+  ImageSurvey survey{
+      .bands = band_count(decoded), .band_problem = band_problem(decoded, reading), .more_pages = decoded.more_pages};
+  if (!is_deep(decoded) || !survey.band_problem.empty() || (!reading.needs_rgb && reading.band_count == 0))
+    return survey;
+  const auto bands = bands_in_use(decoded, reading);
+  survey.deep = true;
+  survey.extremes = robust_extremes(bands);
+  survey.widened_bytes = survey.extremes.span() > 0 && std::all_of(bands.begin(), bands.end(), is_widened_bytes);
+  return survey;
+} catch (const BadImage&) {
+  return {};  // extraction gives the reason
 }
 
 }  // namespace imk::io

@@ -1,22 +1,37 @@
 #pragma once
 
-#include <cstddef>
 #include <opencv2/core/mat.hpp>
 #include <span>
 
 #include "io/bytes.hpp"
+#include "io/image/reading.hpp"
 
 namespace imk::io {
 
-struct DecodeLimits {
-  int max_side = 640;         // larger images are shrunk to this
-  double max_pixels = 120e6;  // larger images are refused before they are decoded
+// Upright pixels from 0 to 255: bytes, or floats for deep files. They are valid until this thread's next call.
+struct Image {
+  cv::Mat rgb;                 // if the reading needs it
+  std::vector<cv::Mat> bands;  // likewise
+  bool far_from_range = false;
 };
 
-// An upright RGB image: 8 bits a channel, or floats from 0 to 255 for deeper files. It is valid until
-// this thread's next call. Throws BadImage.
-cv::Mat decode_image(std::span<const std::byte> bytes, const DecodeLimits& limits);
-// The same from RGB pixels of any depth, as if a file had held them.
-cv::Mat prepare_image(const cv::Mat& rgb, const DecodeLimits& limits);
+// These throw BadImage.
+Image decode_image(std::span<const std::byte> bytes, const ImageReading& reading);
+// From pixels of any depth and channels, as if a file had held them.
+Image prepare_image(const cv::Mat& pixels, const ImageReading& reading);
+
+// What one image says about its corpus.
+struct ImageSurvey {
+  std::size_t bands = 0;     // gray counts as three; 0 for an unreadable file
+  std::string band_problem;  // why the reading cannot use them, if it cannot
+  bool more_pages = false;
+  bool deep = false, widened_bytes = false;  // the latter: 16 bits, all of them multiples of 257
+  ValueRange extremes;                       // robustly, of the deep bands in use; NaN if they hold no data
+
+  static auto fields(auto& self) {
+    return std::tie(self.bands, self.band_problem, self.more_pages, self.deep, self.widened_bytes, self.extremes);
+  }
+};
+ImageSurvey survey_image(std::span<const std::byte> bytes, const ImageReading& reading);
 
 }  // namespace imk::io

@@ -18,18 +18,24 @@ class Canvas {
 };
 
 struct Decoded {
-  cv::Mat rgb;          // of any depth
+  // Bytes, 16 bits or floats. An image of one or three bands is `rgb`, and any other is `bands`.
+  cv::Mat rgb;
   int orientation = 1;  // the EXIF turn that is still to be made
+  std::vector<cv::Mat> bands;
+  bool starts_with_rgb = false;  // the file calls its first three bands red, green and blue
+  bool fills_16_bits = false;    // the file says where white is, and the values were scaled to match
+  bool more_pages = false;
 };
 
-Decoded decode_jpeg(std::string_view bytes, const DecodeLimits& limits);
-Decoded decode_tiff(std::string_view bytes, const DecodeLimits& limits);
-Decoded decode_webp(std::string_view bytes, const DecodeLimits& limits);
+// By content, since extensions lie.
+Decoded decode_any(std::string_view bytes, const ImageReading& reading);
+Decoded decode_jpeg(std::string_view bytes, const ImageReading& reading);
+Decoded decode_tiff(std::string_view bytes, const ImageReading& reading);
+Decoded decode_webp(std::string_view bytes, const ImageReading& reading);
 
 // Throws BadImage for one that is past the limit.
-cv::Size checked_size(double width, double height, const DecodeLimits& limits);
-// RGB of the file's own depth. `format` names it in the error.
-cv::Mat decode_with_opencv(std::string_view bytes, const char* format);
+cv::Size checked_size(double width, double height, const ImageReading& reading);
+Decoded from_bands(std::vector<cv::Mat> bands);
 // From an EXIF block with or without its "Exif" prefix; 1 if it names none.
 int exif_orientation(std::string_view block);
 

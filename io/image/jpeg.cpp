@@ -1,4 +1,5 @@
 // libjpeg directly: OpenCV accepts half a file in silence, and cannot pick a reduced size from the header.
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <memory>
@@ -22,12 +23,26 @@ namespace {
   throw BadImage("the JPEG data is cut short or damaged: {}", cause.data());
 }
 
-// Most warnings are about harmless stray bytes. These mean that pixels are missing.
+// Most warnings are about harmless stray bytes. These mean that pixels are missing. The end of the file alone does not,
+// and is counted as the only warning.
 void refuse_lost_pixels(j_common_ptr decoder, int /*level*/) {
   const int code = decoder->err->msg_code;
-  if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC) {
+  if (code == JWRN_JPEG_EOF) ++decoder->err->num_warnings;
+  if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC) {
     refuse(decoder);
   }
+}
+
+// For a file without its end marker. A scan that is cut gives a warning, so this looks for scans that are absent.
+bool has_every_scan(const jpeg_decompress_struct& decoder) {
+  if (decoder.arith_code != FALSE) return false;  // whose scans may end early without one
+  for (int c = 0; c < decoder.num_components; ++c) {
+    if (decoder.comp_info[c].quant_table == nullptr) return false;
+    if (decoder.progressive_mode == FALSE) continue;
+    const auto& missing_bits = decoder.coef_bits[c];
+    if (std::any_of(std::begin(missing_bits), std::end(missing_bits), [](int bits) { return bits != 0; })) return false;
+  }
+  return true;
 }
 
 int orientation_of(const jpeg_decompress_struct& decoder) {
@@ -50,7 +65,7 @@ cv::Mat without_black(const cv::Mat& cmyk) {
 
 }  // namespace
 
-Decoded decode_jpeg(std::string_view bytes, const DecodeLimits& limits) {
+Decoded decode_jpeg(std::string_view bytes, const ImageReading& reading) {
   jpeg_error_mgr errors{};
   jpeg_decompress_struct decoder{};
   decoder.err = jpeg_std_error(&errors);
@@ -62,11 +77,11 @@ Decoded decode_jpeg(std::string_view bytes, const DecodeLimits& limits) {
   jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(&decoder, TRUE);
-  const cv::Size size = checked_size(decoder.image_width, decoder.image_height, limits);
+  const cv::Size size = checked_size(decoder.image_width, decoder.image_height, reading);
 
   const int side = std::max(size.width, size.height);
   decoder.scale_num = decoder.scale_denom = 1;
-  for (int halved = side / 2; decoder.scale_denom < 8 && halved >= limits.max_side; halved /= 2) {
+  for (int halved = side / 2; decoder.scale_denom < 8 && halved >= reading.max_side; halved /= 2) {
     decoder.scale_denom *= 2;
   }
   const bool cmyk = decoder.num_components == 4;
@@ -79,6 +94,7 @@ Decoded decode_jpeg(std::string_view bytes, const DecodeLimits& limits) {
     JSAMPROW row = image.ptr(static_cast<int>(decoder.output_scanline));
     jpeg_read_scanlines(&decoder, &row, 1);
   }
+  if (errors.num_warnings > 0 && !has_every_scan(decoder)) throw BadImage("the JPEG data is cut short");
   return {cmyk ? without_black(image) : image, orientation_of(decoder)};
 }
 

@@ -40,11 +40,13 @@ Config stored_config(const io::RunDirectory& run) {
   return config;
 }
 
-// A folder keeps the defaults of the release that made it, so that the same command still resumes it. A network is new
-// work anyway.
+// A folder keeps the defaults of the release that made it, so that the same command still resumes it. A command that
+// that release could not have run is new work anyway.
 Config config_for(const io::RunDirectory& run, bool sweep, const Invocation& call) {
   Config today = with_changes(default_config(sweep), call);
-  if (!today.settings.at("network").empty()) return today;
+  const Settings& asked = today.settings;
+  const bool spectral = asked.at("features").find("spectral") != std::string::npos;
+  if (spectral || !asked.at("network").empty() || asked.at("bands") != "auto") return today;
   Config defaults = default_config(sweep);
   defaults.apply(options_added_after(run.format_version()), "");
   return with_changes(defaults, call);
@@ -121,8 +123,8 @@ bool about_inputs(const std::string& option) {
 bool about_drawing(const std::string& option) { return option == "threads" || option == "seed"; }
 
 std::vector<Command> make_commands() {
-  const Argument corpus{"CORPUS", "a folder of class folders, a CSV manifest, tar shards, or HDF5 descriptor sets", "",
-                        kMany};
+  const Argument corpus{
+      "CORPUS", "a folder of class folders, a CSV manifest, tar or zip archives, or HDF5 descriptor sets", "", kMany};
   const Argument new_run{kOutput, "the run folder; the same command resumes it"}, run{"RUN", "a run folder"};
   return {
       {"run",
@@ -141,7 +143,7 @@ std::vector<Command> make_commands() {
        "Label new images with a model",
        "imk predict run/model.h5 new-photos/ -o labels.csv --top 3",
        {{"MODEL", "a model.h5"},
-        {"IMAGES", "image files, folders, manifests or tar shards", "", kMany},
+        {"IMAGES", "image files, folders, manifests or archives", "", kMany},
         {kOutput, "the CSV file to write"},
         {"--top", "classes to list for each image", "1"}},
        about_inputs,

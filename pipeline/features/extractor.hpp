@@ -18,6 +18,12 @@ struct UnusableImage : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// An image from 0 to 255, as bytes or floats.
+struct Pixels {
+  const cv::Mat& rgb;
+  const std::vector<cv::Mat>& bands;  // for the kinds that see all bands, which get no `rgb`
+};
+
 // For the log.
 struct Remarks {
   std::vector<std::string> notes, warnings;
@@ -38,8 +44,8 @@ class Extractor {
   virtual ~Extractor() = default;
 
   [[nodiscard]] virtual std::vector<FeatureType> types() const = 0;
-  // For any thread. The image is RGB from 0 to 255, as bytes or floats. `out` has an empty set for each type.
-  virtual void describe(const cv::Mat& image, std::span<DescriptorSet> out) const = 0;
+  // For any thread. `out` has an empty set for each type.
+  virtual void describe(const Pixels& image, std::span<DescriptorSet> out) const = 0;
 
   [[nodiscard]] virtual Remarks remarks() const { return {}; }
   [[nodiscard]] virtual ExtractorMemory memory() const { return {}; }
@@ -53,6 +59,7 @@ struct NetworkSettings {
 
 struct ExtractorSettings {
   std::size_t max_points = 0;
+  std::size_t band_count = 0;  // of the corpus's images
   NetworkSettings network;
   const NetworkFiles* network_files = nullptr;  // needed only while the extractor is made
   // An extractor of several types makes only these. Empty stands for all.
@@ -69,6 +76,7 @@ struct ExtractorKind {
   int revision = 1;  // raise it when its descriptors change, so that stored ones are not taken for the new
   // Throws std::invalid_argument for settings that it cannot work with.
   std::function<std::unique_ptr<Extractor>(const ExtractorSettings&)> make;
+  bool sees_all_bands = false;
 };
 
 const std::vector<ExtractorKind>& extractor_kinds();

@@ -7,6 +7,7 @@
 #include "pipeline/features/network.hpp"
 #include "pipeline/features/patches.hpp"
 #include "pipeline/features/sift.hpp"
+#include "pipeline/features/spectral.hpp"
 
 namespace imk {
 namespace {
@@ -19,8 +20,8 @@ class PlainExtractor : public Extractor {
   PlainExtractor(FeatureType type, DescribeFunction function) : type_(std::move(type)), function_(function) {}
 
   [[nodiscard]] std::vector<FeatureType> types() const override { return {type_}; }
-  void describe(const cv::Mat& image, std::span<DescriptorSet> out) const override {
-    function_(image, type_.max_points, out[0]);
+  void describe(const Pixels& image, std::span<DescriptorSet> out) const override {
+    function_(image.rgb, type_.max_points, out[0]);
   }
 
  private:
@@ -51,6 +52,7 @@ std::vector<ExtractorKind> make_table() {
       plain("dense-sift", /*revision=*/1, describe_dense_sift, sift),
       plain("opponent-jets", /*revision=*/1, describe_opponent_jets, second_order),
       plain("patches", /*revision=*/1, describe_patches, patch),
+      {.name = "spectral", .revision = 1, .make = make_spectral_extractor, .sees_all_bands = true},
       {.name = "network", .revision = 1, .make = make_network_extractor},
   };
 }

@@ -43,6 +43,7 @@ struct FeatureType {
   std::size_t max_points = 0;  // descriptors an image; 0 if there is no bound
   bool has_positions = true;
   bool whole_image = false;  // one descriptor an image, which needs no centers
+  bool reducible = false;    // scaled by PCA instead, if --components asks for fewer
 };
 
 }  // namespace imk

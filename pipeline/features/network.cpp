@@ -53,10 +53,10 @@ class NetworkExtractor : public Extractor {
     return all;
   }
 
-  void describe(const cv::Mat& image, std::span<DescriptorSet> out) const override {
+  void describe(const Pixels& image, std::span<DescriptorSet> out) const override {
     thread_local Tensor pixels;
     thread_local std::vector<Tensor> results;
-    input_.fill(image, pixels);
+    input_.fill(image.rgb, pixels);
     engine_->run(pixels, names_, results);
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       if (results[i].shape != shapes_[i]) {

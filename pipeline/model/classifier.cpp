@@ -11,8 +11,8 @@ namespace imk {
 
 Classifier::Classifier(Model model)
     : model_(std::move(model)),
-      describer_(model_.options, model_.imported_dimension, std::exchange(model_.network, {}), model_.types),
-      key_(describer_.with_network(model_.options.method_key())) {
+      describer_(model_.options, model_.shape, std::exchange(model_.network, {}), model_.types),
+      key_(describer_.with_findings(model_.options.method_key())) {
   key_ = key_.with(io::join(model_.classes, "\n"), model_.calibration.slopes, model_.options.model_precision);
   for (const ModelPart& part : model_.parts) {
     key_ = key_.with(part.machines.coefficients.values);

@@ -18,7 +18,7 @@ class Classifier {
 
   // Images x classes. `images` is the describer's empty shard with descriptions appended; a skipped one's row is NaN.
   [[nodiscard]] Matrix decision_values(const io::Shard& images) const;
-  // The same for RGB pixels.
+  // The same for pixels, as the describer takes them.
   [[nodiscard]] Matrix decision_values(std::span<const cv::Mat> images) const;
 
   // These take one image's decision values.

@@ -7,11 +7,10 @@ namespace imk {
 namespace {
 
 std::unique_ptr<Extractor> make_extractor(const ExtractorKind& kind, const Options& options,
-                                          const NetworkFiles& network, const std::vector<std::string>& only_types) try {
-  return kind.make({.max_points = options.max_points.of(kind.name),
-                    .network = options.network,
-                    .network_files = &network,
-                    .only_types = only_types});
+                                          ExtractorSettings settings) try {
+  settings.max_points = options.max_points.of(kind.name);
+  settings.network = options.network;
+  return kind.make(settings);
 } catch (const std::invalid_argument& refusal) {
   const bool from_file = kind.name == "network" && !options.network_file.empty();
   throw io::InputError("{}: {}", from_file ? options.network_file : "the " + kind.name + " features", refusal.what());
@@ -19,27 +18,52 @@ std::unique_ptr<Extractor> make_extractor(const ExtractorKind& kind, const Optio
 
 }  // namespace
 
-Describer::Describer(const Options& options, std::size_t imported_dimension, const NetworkFiles& network,
+bool needs_all_bands(const Options& options) {
+  return std::any_of(options.features.begin(), options.features.end(),
+                     [](const std::string& name) { return extractor_kind(name).sees_all_bands; });
+}
+
+Describer::Describer(const Options& options, const InputShape& shape, const NetworkFiles& network,
                      const std::vector<std::string>& only_types)
-    : limits_{static_cast<int>(std::min<std::size_t>(options.max_side, INT_MAX)),
-              static_cast<double>(options.max_pixels)},
-      key_(imported_dimension > 0 ? io::Key().with(imported_dimension) : options.key(Stage::kExtract)) {
-  if (imported_dimension > 0) {
+    : reading_(options.reading) {
+  if (shape.imported_dimension > 0) {
     if (!network.empty())
       throw io::InputError("a network needs images, and this corpus holds descriptors; drop --network");
-    types_ = {{.name = "imported", .extractor = "imported", .dimension = imported_dimension, .has_positions = false}};
+    types_ = {{.name = "imported",
+               .extractor = "imported",
+               .dimension = shape.imported_dimension,
+               .has_positions = false,
+               .reducible = true}};
+    key_ = key_.with(shape.imported_dimension);
     return;
   }
-  for (const auto& file : network.contents) network_key_ = network_key_.value_or(io::Key()).with(io::hash_bytes(file));
-  key_ = with_network(key_);
+  key_ = options.key(Stage::kExtract);
+  reading_.needs_rgb = false;
   for (const auto& name : options.features) {
     const ExtractorKind& kind = extractor_kind(name);
     key_ = key_.at_revision(name, kind.revision);
-    const std::shared_ptr<const Extractor> extractor = make_extractor(kind, options, network, only_types);
+    if (!kind.sees_all_bands) reading_.needs_rgb = true;
+    const std::shared_ptr<const Extractor> extractor = make_extractor(
+        kind, options, {.band_count = shape.band_count, .network_files = &network, .only_types = only_types});
     const std::size_t first = types_.size();
     for (FeatureType& type : extractor->types()) types_.push_back(std::move(type));
     extractors_.push_back({extractor, {first, types_.size()}});
   }
+  for (const auto& file : network.contents) add_finding(io::Key().with(io::hash_bytes(file)));
+  if (needs_all_bands(options)) {
+    reading_.band_count = shape.band_count;
+    add_finding(io::Key().with(shape.band_count));
+  }
+}
+
+void Describer::add_finding(const io::Key& finding) {
+  findings_ = findings_.value_or(io::Key()).with(finding);
+  key_ = key_.with(finding);
+}
+
+void Describer::use_range(const io::ValueRange& range, bool keyed) {
+  reading_.range = range;
+  if (keyed) add_finding(io::Key().with(range.black, range.white));
 }
 
 Remarks Describer::remarks() const {
@@ -65,12 +89,13 @@ ExtractorMemory Describer::memory() const {
 
 void Describer::clear(Description& out) const {
   out.problem.clear();
+  out.far_from_range = false;
   out.sets.resize(types_.size());
   for (DescriptorSet& set : out.sets) set.clear();
 }
 
 void Describer::describe(std::span<const std::byte> bytes, Description& out) const {
-  if (imported_dimension() == 0) return describe_image([&] { return io::decode_image(bytes, limits_); }, out);
+  if (imported_dimension() == 0) return describe_image([&] { return io::decode_image(bytes, reading_); }, out);
   IMK_CHECK(bytes.size() % (imported_dimension() * sizeof(float)) == 0);
   clear(out);
   DescriptorSet& set = out.sets[0];
@@ -79,17 +104,18 @@ void Describer::describe(std::span<const std::byte> bytes, Description& out) con
   set.positions.resize(2 * set.values.size() / imported_dimension());
 }
 
-void Describer::describe_pixels(const cv::Mat& rgb, Description& out) const {
-  IMK_CHECK(imported_dimension() == 0 && rgb.channels() == 3 && !rgb.empty());
-  describe_image([&] { return io::prepare_image(rgb, limits_); }, out);
+void Describer::describe_pixels(const cv::Mat& pixels, Description& out) const {
+  IMK_CHECK(imported_dimension() == 0 && !pixels.empty());
+  describe_image([&] { return io::prepare_image(pixels, reading_); }, out);
 }
 
-void Describer::describe_image(const std::function<cv::Mat()>& load, Description& out) const {
+void Describer::describe_image(const std::function<io::Image()>& load, Description& out) const {
   clear(out);
   try {
-    const cv::Mat image = load();
+    const io::Image image = load();
+    out.far_from_range = image.far_from_range;
     for (const auto& [extractor, types] : extractors_) {
-      extractor->describe(image, std::span(out.sets).subspan(types.first, types.size()));
+      extractor->describe({image.rgb, image.bands}, std::span(out.sets).subspan(types.first, types.size()));
     }
   } catch (const io::BadImage& bad) {
     out.problem = bad.what();

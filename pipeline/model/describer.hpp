@@ -12,31 +12,42 @@ namespace imk {
 struct Description {
   std::vector<DescriptorSet> sets;  // one for each feature type
   std::string problem;              // why the sets are empty, if they are
+  bool far_from_range = false;
 };
+
+// What only the corpus can say about its descriptors.
+struct InputShape {
+  std::size_t imported_dimension = 0;  // of the user's own descriptors; 0 for images
+  std::size_t band_count = 0;          // of its images, if an extractor sees all bands
+};
+
+bool needs_all_bands(const Options& options);
 
 // From an input's bytes to its descriptors, the same way for a run and for a prediction.
 class Describer {
  public:
-  // `imported_dimension` is 0 for images, and otherwise that of the user's own descriptors.
   // With `only_types`, it leaves out the other types of an extractor that has several. Throws InputError for a network
   // that it cannot use.
-  Describer(const Options& options, std::size_t imported_dimension, const NetworkFiles& network,
+  Describer(const Options& options, const InputShape& shape, const NetworkFiles& network,
             const std::vector<std::string>& only_types = {});
 
   [[nodiscard]] const std::vector<FeatureType>& types() const { return types_; }
   [[nodiscard]] std::size_t imported_dimension() const { return extractors_.empty() ? types_[0].dimension : 0; }
-  [[nodiscard]] const io::DecodeLimits& limits() const { return limits_; }
+  [[nodiscard]] InputShape shape() const { return {imported_dimension(), reading_.band_count}; }
+  [[nodiscard]] const io::ImageReading& reading() const { return reading_; }
   [[nodiscard]] const io::Key& key() const { return key_; }
-  // Adds the bytes of its network, if it has one.
-  [[nodiscard]] io::Key with_network(const io::Key& key) const { return network_key_ ? key.with(*network_key_) : key; }
+  // Adds what it depends on beyond the options: a network's bytes, the count of bands, and a range that was found.
+  [[nodiscard]] io::Key with_findings(const io::Key& key) const { return findings_ ? key.with(*findings_) : key; }
+  // Sets the range that was found for the corpus. If `keyed`, results get other names for it.
+  void use_range(const io::ValueRange& range, bool keyed);
   [[nodiscard]] Remarks remarks() const;
   [[nodiscard]] ExtractorMemory memory() const;
 
   // These are for any thread, and reuse the memory of `out`. The bytes are an image file's, or the floats of the user's
   // own descriptors.
   void describe(std::span<const std::byte> bytes, Description& out) const;
-  // RGB pixels of any depth give what a file of them would.
-  void describe_pixels(const cv::Mat& rgb, Description& out) const;
+  // Pixels of any depth, gray, RGB or in bands, give what a file of them would.
+  void describe_pixels(const cv::Mat& pixels, Description& out) const;
   [[nodiscard]] io::Shard empty_shard() const;
 
  private:
@@ -45,14 +56,15 @@ class Describer {
     Range types;  // those that it makes
   };
 
+  void add_finding(const io::Key& finding);
   void clear(Description& out) const;
-  void describe_image(const std::function<cv::Mat()>& load, Description& out) const;
+  void describe_image(const std::function<io::Image()>& load, Description& out) const;
 
   std::vector<Step> extractors_;
   std::vector<FeatureType> types_;
-  io::DecodeLimits limits_;
+  io::ImageReading reading_;
   io::Key key_;
-  std::optional<io::Key> network_key_;
+  std::optional<io::Key> findings_;
 };
 
 void append_image(io::Shard& shard, std::uint64_t content, const Description& description);

@@ -5,13 +5,15 @@
 namespace imk {
 
 FeatureSettings::FeatureSettings(const Options& options, const FeatureType& type)
-    : components(type.dimension),
+    : scaling(type.scaling),
+      components(type.dimension),
       centers(type.whole_image ? 1 : options.centers.of(type.extractor)),
       neighbors(options.neighbors.of(type.extractor)),
       position_weight(type.has_positions ? options.position_weight.of(type.extractor) : 0),
       fuzzifier(options.fuzzifier.of(type.extractor)) {
   const std::size_t asked = options.components.of(type.extractor);
-  if (type.scaling == Scaling::kPca) components = std::min(components, asked > 0 ? asked : type.components);
+  if (type.reducible && asked > 0 && asked < components) scaling = Scaling::kPca;
+  if (scaling == Scaling::kPca) components = std::min(components, asked > 0 ? asked : type.components);
 }
 
 }  // namespace imk

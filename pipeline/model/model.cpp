@@ -57,8 +57,9 @@ void write_model(const Model& model, const io::Path& path) {
   io::FileWriter file(path, "model");
   file.write("options", std::vector{method_options(model.options)});
   file.write("classes", model.classes);
-  write_record(file, "imported_dimension", model.imported_dimension);
+  write_record(file, "imported_dimension", model.shape.imported_dimension);
   write_record(file, "calibration", model.calibration);
+  write_record(file, "band_count", model.shape.band_count);
   file.write("types", model.types);
   if (model.options.uses_network()) write_network(file, model.network);
   write_record(file, "parts", model.parts);
@@ -73,9 +74,12 @@ void write_model(const Model& model, const io::Path& path) {
 Model read_model(const io::Path& path, const SupportMemory& memory) try {
   const io::FileReader file(path, "model");
   Model model{.options = options_in(file, path), .classes = file.texts("classes")};
-  read_record(file, "imported_dimension", model.imported_dimension);
+  read_record(file, "imported_dimension", model.shape.imported_dimension);
   read_record(file, "calibration", model.calibration);
-  if (file.version() >= 2) model.types = file.texts("types");
+  if (file.version() >= 2) {
+    read_record(file, "band_count", model.shape.band_count);
+    model.types = file.texts("types");
+  }
   if (model.options.uses_network()) model.network = network_in(file);
   read_record(file, "parts", model.parts);
   for (std::size_t p = 0; p < model.parts.size(); ++p) {

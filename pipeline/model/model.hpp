@@ -17,7 +17,7 @@ struct ModelPart {
 // All that prediction needs.
 struct Model {
   Options options;
-  std::size_t imported_dimension = 0;
+  InputShape shape;
   NetworkFiles network;
   // The names of its feature types, in the order of each part's vocabularies. Empty if it has all that the options
   // make.

@@ -47,8 +47,8 @@ std::map<int, Settings> make_baseline() {
       {"no-report", "false"},
   };
   const Settings second{
-      {"network", ""},         {"network-outputs", ""}, {"network-mean", "auto"},
-      {"network-std", "auto"}, {"weights", "grid"},     {"model-precision", "32"},
+      {"network", ""},     {"network-outputs", ""},   {"network-mean", "auto"}, {"network-std", "auto"},
+      {"weights", "grid"}, {"model-precision", "32"}, {"bands", "auto"},        {"range", "per-image"},
   };
   return {{1, first}, {2, second}};
 }

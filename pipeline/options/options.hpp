@@ -6,6 +6,7 @@
 
 #include "io/corpus/corpus.hpp"
 #include "io/hash.hpp"
+#include "io/image/reading.hpp"
 #include "pipeline/features/extractor.hpp"
 #include "pipeline/kernels/gram.hpp"
 
@@ -50,7 +51,7 @@ struct Options {
 
   std::vector<std::string> features;
   PerFeature<std::size_t> max_points;
-  std::size_t max_side = 0, max_pixels = 0;
+  io::ImageReading reading;  // without what the features and the corpus decide
   std::string network_file;
   NetworkSettings network;
 

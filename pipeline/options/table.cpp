@@ -1,6 +1,7 @@
 #include "pipeline/options/table.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include "io/text.hpp"
 #include "pipeline/features/extractor.hpp"
@@ -60,7 +61,7 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.corpus.labels = text; }},
       {"path-column", "NAME", "", kIndex, "the sheet's column of paths, if not 'path'",
        [](Options& o, Text text) { o.corpus.columns.path = text; }},
-      {"label-column", "NAME", "", kIndex, "its column of labels, if not 'label'",
+      {"label-column", "NAME", "", kIndex, "its column of labels, or that field of samples' .json, if not 'label'",
        [](Options& o, Text text) { o.corpus.columns.label = text; }},
       {"group-column", "NAME", "", kIndex, "its column of groups, if not 'group'; a group stays in one fold",
        [](Options& o, Text text) { o.corpus.columns.group = text; }},
@@ -78,9 +79,19 @@ std::vector<OptionSpec> make_table() {
        into(&Options::features, parse_features)},
       {"max-points", "N", "300", kExtract, "descriptors an image, at most (per feature)",
        into(&Options::max_points, count(1))},
-      {"max-side", "PIXELS", "640", kExtract, "larger images are shrunk to this", into(&Options::max_side, count(1))},
+      {"max-side", "PIXELS", "640", kExtract, "larger images are shrunk to this",
+       [](Options& o, Text text) {
+         o.reading.max_side = static_cast<int>(std::min<std::size_t>(parse_count(text, 1), INT_MAX));
+       }},
       {"max-pixels", "N", "120000000", kExtract, "larger images are skipped before they are decoded",
-       into(&Options::max_pixels, count(1))},
+       [](Options& o, Text text) { o.reading.max_pixels = static_cast<double>(parse_count(text, 1)); }},
+      {"bands", "LIST", "auto", kExtract, "one or three bands, from 1, that color and gray features see",
+       [](Options& o, Text text) { o.reading.rgb_bands = parse_bands(text); }},
+      {"range", "LOW,HIGH", "auto", kExtract, "black and white in deep images; auto finds them once for the corpus",
+       [](Options& o, Text text) {
+         o.reading.as_first_release = text == "per-image";
+         if (text != "auto" && !o.reading.as_first_release) o.reading.range = parse_range(text);
+       }},
       {"network", "FILE", "", kExtract, "an ONNX network with one image input; alone, it brings --preset network",
        [](Options& o, Text text) { o.network_file = text; }},
       {"network-outputs", "NAMES", "", kExtract, "its maps, tokens or vectors to use, if not its metadata's or all",
@@ -94,7 +105,7 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) {
          o.kernel.kind = choice<KernelKind>(text, std::array{"im", "matching"});
        }},
-      {"components", "N", "auto", kCluster, "principal components kept of SIFT, patches and cells (per feature)",
+      {"components", "N", "auto", kCluster, "principal components to keep; jets keep all (per feature)",
        into(&Options::components, count(1, "auto"))},
       {"position-weight", "X", "1", kCluster, "weight of a descriptor's place in the image (per feature)",
        into(&Options::position_weight,

@@ -84,6 +84,24 @@ std::vector<std::string> parse_features(const std::string& text) {
   return names;
 }
 
+std::vector<std::size_t> parse_bands(const std::string& text) {
+  std::vector<std::size_t> bands;
+  if (text == "auto") return bands;
+  for (const auto& part : io::split(text, ',')) bands.push_back(parse_count(part, 1));
+  if (bands.size() != 1 && bands.size() != 3)
+    throw std::invalid_argument("one band or three, counted from 1, as in 4,3,2");
+  return bands;
+}
+
+io::ValueRange parse_range(const std::string& text) {
+  const auto ends = io::split(text, ',');
+  const io::ValueRange range{io::parse_number(ends.front()).value_or(NAN), io::parse_number(ends.back()).value_or(NAN)};
+  if (ends.size() != 2 || !std::isfinite(range.span()) || range.span() <= 0) {
+    throw std::invalid_argument("auto, or the values of black and of a greater white, as in 0,4095");
+  }
+  return range;
+}
+
 std::vector<std::string> parse_names(const std::string& text) {
   std::vector<std::string> names;
   for (const auto& part : io::split(text, ',')) {

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "io/image/reading.hpp"
+
 // Parsers for option values. Each throws std::invalid_argument with what it expected.
 namespace imk {
 
@@ -17,6 +19,9 @@ double parse_memory(const std::string& text);
 bool parse_flag(const std::string& text);
 std::size_t parse_choice(const std::string& text, std::span<const char* const> choices);
 std::vector<std::string> parse_features(const std::string& text);
+// One or three; none for "auto".
+std::vector<std::size_t> parse_bands(const std::string& text);
+io::ValueRange parse_range(const std::string& text);
 // Users' own names, with their capitals and without repeats. None for no text.
 std::vector<std::string> parse_names(const std::string& text);
 // One or three numbers; none for "auto".

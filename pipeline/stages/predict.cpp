@@ -12,6 +12,7 @@
 #include "pipeline/runtime/journal.hpp"
 #include "pipeline/stages/data/entry_groups.hpp"
 #include "pipeline/stages/data/listing.hpp"
+#include "pipeline/stages/data/warnings.hpp"
 #include "pipeline/stages/outputs/prediction_rows.hpp"
 
 namespace imk {
@@ -49,6 +50,17 @@ void check_request(const PredictRequest& request, const Classifier& classifier, 
     throw io::InputError("{} was trained on {}, and {} holds {}; give it inputs of its own kind",
                          request.model.string(), kind(trained), request.inputs[0], kind(given));
   }
+}
+
+void warn_of_odd_images(const Job& job, const Tally& tally, const Classifier& classifier) {
+  if (const auto& range = classifier.describer().reading().range; range && tally.far_from_range > 0) {
+    job.warn(fmt::format(
+        "{} of {} images lie far outside the model's range, in which {:g} is black and {:g} white, so their labels are "
+        "doubtful; convert them to the units of its training images",
+        tally.far_from_range, tally.images, range->black, range->white));
+  }
+  if (const std::string warning = no_points_warning(tally.without_points, tally.images); !warning.empty())
+    job.warn(warning);
 }
 
 void print_summary(const Tally& tally, const PredictRequest& request, double seconds) {
@@ -102,6 +114,7 @@ void predict(mpi::World& world, const Options& options, const PredictRequest& re
       total += tally;
     }
     file.commit();
+    warn_of_odd_images(job, total, classifier);
     print_summary(total, request, job.timers.elapsed());
   }
   journal.discard();

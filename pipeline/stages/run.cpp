@@ -11,6 +11,8 @@
 #include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/data/index.hpp"
 #include "pipeline/stages/data/listing.hpp"
+#include "pipeline/stages/data/survey.hpp"
+#include "pipeline/stages/data/warnings.hpp"
 #include "pipeline/stages/outputs/details.hpp"
 #include "pipeline/stages/outputs/final_model.hpp"
 #include "pipeline/stages/outputs/image_list.hpp"
@@ -59,14 +61,16 @@ void Run::open_corpus() {
   if (!afresh) entries = stored_index(job_, directory_, config_.corpus, settings_[0]);
   const bool listed = !entries;
   if (listed) entries = list_inputs(job_, config_.corpus, settings_[0], true);
-  const Describer describer = make_describer(job_, settings_[0], *entries, network_);
-  method_ = describer.with_network(method_);
+  const std::size_t stored_bands = listed || !job_.world.is_root() ? 0 : stored_band_count(directory_);
+  Describer describer = make_describer(job_, settings_[0], *entries, stored_bands, network_);
   {
     const auto timer = job_.time("index");
     if (job_.world.is_root()) claim_folder(*entries, describer, afresh, listed);
     job_.world.barrier();
   }
   if (listed) update_index(job_, directory_, config_.corpus, settings_[0], *entries);
+  settle_scale(job_, directory_, *entries, listed, describer);
+  method_ = describer.with_findings(method_);
   extract(std::move(*entries), describer);
 }
 
@@ -108,6 +112,7 @@ void Run::check_before_extraction(const io::Entries& entries, const Describer& d
     write_image_list(directory_.images(), entries, nullptr, {});
     throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
   }
+  for (const auto& warning : label_warnings(entries)) job_.warn(warning);
   const Workload work = workload(describer, entries, make_dataset(entries, options));
   const Plan plan = choose_plan(work);
   if (goal_ == Goal::kEverything) check_memory(work, plan);
@@ -145,7 +150,7 @@ void Run::review_extraction(const FeatureStore& store, io::Entries& entries, Dat
   directory_.retire_stale_outputs(method_.with(facts_.dataset, config_.sweep).hex());
   write_image_list(directory_.images(), entries, &store, dataset.dropped_classes);
   if (!excess.empty()) throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
-  for (const auto& warning : dataset_warnings(entries, dataset, options)) job_.warn(warning);
+  for (const auto& warning : dataset_warnings(entries, dataset, store, options)) job_.warn(warning);
 }
 
 void Run::make_plan() {

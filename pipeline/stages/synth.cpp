@@ -4,7 +4,7 @@
 
 #include "io/error.hpp"
 #include "io/image/encode.hpp"
-#include "io/tar.hpp"
+#include "io/tar_writer.hpp"
 #include "pipeline/runtime/tasks.hpp"
 #include "pipeline/synthetic/scenes.hpp"
 

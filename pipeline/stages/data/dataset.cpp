@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <unordered_set>
 
 #include "io/error.hpp"
@@ -27,7 +26,7 @@ void choose_classes(const io::Entries& entries, const Options& options, Dataset&
   }
   throw io::InputError(
       "the corpus has {}; a classifier needs two or more. Give the folder that holds a subfolder for "
-      "each class, a manifest with a label column, or --labels",
+      "each class, a manifest or metadata.csv with a label column, or --labels",
       sizes.empty() ? "no usable labelled image" : "only one class, '" + sizes.begin()->first + "'");
 }
 
@@ -99,53 +98,6 @@ Dataset make_dataset(const io::Entries& entries, const Options& options) {
     draw_folds(options, dataset);
   }
   return dataset;
-}
-
-std::vector<std::string> dataset_warnings(const io::Entries& entries, const Dataset& dataset, const Options& options) {
-  std::vector<std::string> unusable, relabelled, crossing, look_alikes, absent, warnings;
-  for (const io::Entry& entry : entries) {
-    if (!entry.label.empty() && !entry.problem.empty()) {
-      unusable.push_back(fmt::format("{} ({})", entry.path, entry.problem));
-    }
-  }
-  std::vector<std::set<int>> class_folds(dataset.classes.size());
-  std::map<std::string_view, int> group_folds;
-  std::set<std::string> split_groups;
-  for (std::size_t i = 0; i < dataset.size(); ++i) {
-    const io::Entry& entry = entries[dataset.entries[i]];
-    if (!entry.group.empty() &&
-        group_folds.try_emplace(entry.group, dataset.folds[i]).first->second != dataset.folds[i]) {
-      split_groups.insert(entry.group);
-    }
-    class_folds[dataset.labels[i]].insert(dataset.folds[i]);
-    if (i == 0 || dataset.contents[i] != dataset.contents[i - 1]) continue;
-    const std::string pair = entries[dataset.entries[i - 1]].path + " = " + entry.path;
-    if (dataset.labels[i] != dataset.labels[i - 1]) relabelled.push_back(pair);
-    if (dataset.folds[i] != dataset.folds[i - 1]) crossing.push_back(pair);
-  }
-  std::map<std::string, std::string> spellings;
-  for (const auto& name : dataset.classes) {
-    const auto [first, fresh] = spellings.try_emplace(io::lowercase(name), name);
-    if (!fresh) look_alikes.push_back(first->second + " and " + name);
-  }
-  for (std::size_t c = 0; c < class_folds.size(); ++c) {
-    if (class_folds[c].size() == 1 && !class_folds[c].contains(-1)) absent.push_back(dataset.classes[c]);
-  }
-  const auto report = [&](const std::vector<std::string>& cases, const std::string& what) {
-    if (!cases.empty()) warnings.push_back(fmt::format("{} ({}): {}", what, cases.size(), io::some_of(cases)));
-  };
-  report(unusable, "skipped images");
-  report(absent, "classes are absent from a fold's training images, and count as missed there");
-  report(relabelled, "identical copies have different labels");
-  report(crossing, "identical copies lie across the given split or folds, which flatters accuracy");
-  report({split_groups.begin(), split_groups.end()},
-         "groups lie across the given split or folds, which flatters accuracy");
-  report(look_alikes, "classes differ only in capitals, and are kept apart");
-  if (!dataset.dropped_classes.empty()) {
-    warnings.push_back(fmt::format("dropped classes with fewer than {} images: {}", options.min_class_size,
-                                   io::some_of(dataset.dropped_classes, 50)));
-  }
-  return warnings;
 }
 
 std::string too_many_skipped(const io::Entries& entries, const Options& options) {

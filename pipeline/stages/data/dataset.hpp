@@ -35,9 +35,6 @@ struct Dataset {
 // yet count as all different.
 Dataset make_dataset(const io::Entries& entries, const Options& options);
 
-// Copies under two labels, copies or groups across given folds, dropped classes, and the like.
-std::vector<std::string> dataset_warnings(const io::Entries& entries, const Dataset& dataset, const Options& options);
-
 // The message for a corpus in which more labelled entries have a problem than --max-skipped allows; else empty.
 std::string too_many_skipped(const io::Entries& entries, const Options& options);
 

@@ -43,4 +43,15 @@ io::Entries EntryGroups::operator[](std::size_t group) const {
   return entries;
 }
 
+std::vector<Indices> reading_groups(const io::Entries& entries, const Indices& order, std::size_t size) {
+  std::vector<Indices> groups;
+  for (const std::size_t i : order) {
+    const bool streaming =
+        !groups.empty() && entries[i].is_streamed() && entries[i].file == entries[groups.back().back()].file;
+    if (groups.empty() || (groups.back().size() >= size && !streaming)) groups.emplace_back();
+    groups.back().push_back(i);
+  }
+  return groups;
+}
+
 }  // namespace imk

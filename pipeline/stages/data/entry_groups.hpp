@@ -28,4 +28,7 @@ class EntryGroups {
   std::unique_ptr<mpi::SharedArray<std::byte>> packed_;
 };
 
+// Entries in reading order, cut into groups of `size`. An archive that can only be read from its start stays whole.
+std::vector<Indices> reading_groups(const io::Entries& entries, const Indices& order, std::size_t size);
+
 }  // namespace imk

@@ -54,9 +54,9 @@ class Extraction {
     const std::size_t slot = next_slot_++;
     const io::Entry& entry = shard->entries[slot];
 
-    // A compressed tar has one reader, which the threads take turns at. Anything else they read side by side.
+    // A streamed archive has one reader, which the threads take turns at. Anything else they read side by side.
     io::EntryReader own_reader;
-    if (entry.storage != io::Storage::kCompressed) lock.unlock();
+    if (!entry.is_streamed()) lock.unlock();
     const auto bytes = read(lock ? stream_reader_ : own_reader, entry);
     if (lock) lock.unlock();
 

@@ -58,14 +58,7 @@ std::vector<Hashed> hashes_of(const io::Entries& entries) {
 }
 
 void hash_entries(Job& job, Journal& journal, io::Entries& entries, const Indices& unknown) {
-  std::vector<Indices> runs;  // a compressed tar stays whole, since it can only be read from its start
-  for (const std::size_t i : unknown) {
-    const bool streaming = !runs.empty() && entries[i].storage == io::Storage::kCompressed &&
-                           entries[i].file == entries[runs.back().back()].file;
-    if (runs.empty() || (runs.back().size() >= kFilesPerTask && !streaming)) runs.emplace_back();
-    runs.back().push_back(i);
-  }
-  const EntryGroups groups(job, entries, runs);
+  const EntryGroups groups(job, entries, reading_groups(entries, unknown, kFilesPerTask));
   const auto hash_group = [&](std::size_t group) {
     const io::Entries own = groups[group];
     io::Key key;

@@ -72,10 +72,11 @@ io::Entries list_inputs(Job& job, const std::vector<std::string>& corpus, const 
     announce(job, lookup);
     return look_up_together(job, lookup, std::move(seeds));
   };
-  io::Entries entries = io::list_corpus(source, spread, job.notifier());
+  auto [entries, layout] = io::list_corpus(source, spread, job.notifier());
+  job.note("layout: " + layout);
   announce(job, std::nullopt);
   if (options.limit > 0 && options.limit < entries.size()) return limited(std::move(entries), options);
-  return entries;
+  return std::move(entries);
 }
 
 }  // namespace imk

@@ -38,7 +38,7 @@ Workload::Workload(const Options& settings, const Describer& describer, const io
     feature.stored_bytes = feature.raw_dimension * (type.quantum > 0 ? 1 : kFloatBytes) + kPositionBytes;
     feature.dimension = static_cast<double>(chosen.dimension());
     feature.centers = static_cast<double>(chosen.centers);
-    feature.principal_components = type.scaling == Scaling::kPca;
+    feature.principal_components = chosen.scaling == Scaling::kPca;
     feature.vectors = options.kernel.kind == KernelKind::kMatching ? feature.points : feature.centers;
   }
   const auto all = static_cast<double>(dataset.size());

@@ -27,7 +27,7 @@ Clustering::Clustering(const Workspace& workspace, const Options& options, const
   auto raw = sample_descriptors(workspace, train, options.cluster_sample, options.seed);
   for (std::size_t f = 0; f < types_.size(); ++f) {
     const FeatureSettings kept(options, types_[f]);
-    blank_.push_back({fit_normalization(raw[f].local, types_[f].scaling, kept.components, kept.position_weight,
+    blank_.push_back({fit_normalization(raw[f].local, kept.scaling, kept.components, kept.position_weight,
                                         workspace.job.reduction())});
   }
   if (center_set_count(options, workspace.class_count()) == 1) pooled_ = normalized(std::move(raw));

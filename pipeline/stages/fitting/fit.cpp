@@ -11,6 +11,14 @@ namespace {
 
 constexpr std::size_t kSampledPerClass = 6;  // at least: two for each inner fold
 
+io::Key first_key(const Workspace& workspace, const Options& options, const Indices& train) {
+  const Describer& describer = workspace.store.describer();
+  const io::Key key = describer.key().with(options.key(Stage::kCluster), workspace.contents(train));
+  // Revision 1 ignored --components for imported descriptors, and its other results still hold.
+  const bool reduced = describer.imported_dimension() > 0 && options.components.usual > 0;
+  return key.at_revision("imported", reduced ? 2 : 1);
+}
+
 }  // namespace
 
 Fit::Fit(const Workspace& workspace, Options options, Plan plan, Partition partition, std::string name)
@@ -19,7 +27,7 @@ Fit::Fit(const Workspace& workspace, Options options, Plan plan, Partition parti
       plan_(std::move(plan)),
       partition_(std::move(partition)),
       name_(std::move(name)),
-      key_(workspace.store.describer().key().with(options_.key(Stage::kCluster), workspace.contents(partition_.train))),
+      key_(first_key(workspace, options_, partition_.train)),
       sets_(center_set_count(options_, workspace.class_count())) {}
 
 Journal& Fit::journal() {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "pipeline/arrays/eigenvalues.hpp"
+#include "pipeline/stages/data/warnings.hpp"
 #include "pipeline/stages/outputs/pictures.hpp"
 #include "pipeline/stages/outputs/versions.hpp"
 
@@ -124,7 +125,10 @@ void write_details(std::deque<Fit>& folds, const HeldOut& held_out, const Config
                    {"skipped", io::Json::array()},
                    {"sweep", sweep}};
   if (!workspace.job.world.is_root()) return;
-  details["warnings"] = dataset_warnings(workspace.entries, workspace.dataset, folds[0].options());
+  details["warnings"] = label_warnings(workspace.entries);
+  for (auto& warning : dataset_warnings(workspace.entries, workspace.dataset, workspace.store, folds[0].options())) {
+    details["warnings"].push_back(std::move(warning));
+  }
   for (const io::Entry& entry : workspace.entries) {
     if (entry.problem.empty() || entry.label.empty() || details["skipped"].size() == kListedSkips) continue;
     details["skipped"].push_back({{"path", entry.path}, {"reason", entry.problem}});

@@ -1,5 +1,7 @@
 #include "pipeline/stages/outputs/final_model.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "io/text.hpp"
@@ -45,10 +47,13 @@ void write_final_model(Fit& fit, NetworkFiles network, const io::Path& path) {
   const Indices features = features_of(fit.tuning().terms(0));
   const auto types = pick(describer.types(), features);
   Model model{.options = narrowed(fit.options(), types),
-              .imported_dimension = describer.imported_dimension(),
+              .shape = describer.shape(),
               .network = std::move(network),
               .classes = workspace.dataset.classes,
               .calibration = fit.tuning().calibration};
+  if (const auto& range = describer.reading().range) {
+    model.options.settings["range"] = fmt::format("{},{}", range->black, range->white);
+  }
   for (const FeatureType& type : types) model.types.push_back(type.name);
   for (std::size_t set = 0; set < machines.size(); ++set) {
     const Encoded support = fit.source(set).gather(pick(fit.partition().train, machines[set].support), features);

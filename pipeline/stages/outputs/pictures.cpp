@@ -13,13 +13,22 @@ namespace {
 constexpr std::size_t kMistakes = 24, kSamples = 6;
 constexpr int kMistakeSide = 160, kSampleSide = 360, kJpegQuality = 80;
 
+io::ImageReading thumbnail_reading(const Workspace& workspace, int side) {
+  io::ImageReading reading = workspace.store.describer().reading();
+  if (reading.rgb_bands.empty() && reading.band_count > 0 && reading.band_count != 3) {
+    reading.rgb_bands = reading.band_count > 3 ? Indices{1, 2, 3} : Indices{1};
+  }
+  reading.max_side = side;
+  reading.needs_rgb = true;
+  return reading;
+}
+
 io::Json picture_of(const Workspace& workspace, std::size_t image, int side) {
   const io::Entry& entry = workspace.entry(image);
   io::Json picture{{"path", entry.path}, {"label", entry.label}};
   if (entry.storage == io::Storage::kDescriptorRows) return picture;
   try {
-    const cv::Mat pixels =
-        io::decode_image(io::EntryReader().read(entry), {side, workspace.store.describer().limits().max_pixels});
+    const cv::Mat pixels = io::decode_image(io::EntryReader().read(entry), thumbnail_reading(workspace, side)).rgb;
     picture.update(
         {{"jpeg", io::base64(io::encode_jpeg(pixels, kJpegQuality))}, {"width", pixels.cols}, {"height", pixels.rows}});
   } catch (const io::Error& error) {

@@ -4,12 +4,15 @@
 
 #include "io/csv.hpp"
 #include "io/error.hpp"
+#include "io/text.hpp"
 
 namespace imk {
 
 Tally& Tally::operator+=(const Tally& more) {
   images += more.images;
   skipped += more.skipped;
+  without_points += more.without_points;
+  far_from_range += more.far_from_range;
   for (std::size_t group = 0; group < labelled.size(); ++group) {
     labelled.at(group) += more.labelled.at(group);
     right.at(group) += more.right.at(group);
@@ -18,7 +21,9 @@ Tally& Tally::operator+=(const Tally& more) {
 }
 
 PredictionRows::PredictionRows(const Classifier& classifier, std::size_t top)
-    : classifier_(classifier), top_(std::min(top, classifier.classes().size())) {}
+    : classifier_(classifier), top_(std::min(top, classifier.classes().size())) {
+  for (const std::string& name : classifier.classes()) known_labels_.push_back(io::composed(name));
+}
 
 std::string PredictionRows::header() const {
   std::string header = "path,predicted,score,probability,status,reason";
@@ -31,17 +36,18 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
   io::sort_for_reading(entries, order);
   io::Shard shard = classifier_.describer().empty_shard();
   Description description;
+  Chunk chunk{{.images = entries.size()}};
   for (const std::size_t i : order) {
     try {
       classifier_.describer().describe(reader.read(entries[i]), description);
     } catch (const io::BadImage& bad) {
       description = {std::vector<DescriptorSet>(shard.features.size()), bad.what()};
     }
+    chunk.tally.far_from_range += description.far_from_range ? 1 : 0;
     slots[i] = shard.contents.size();
     append_image(shard, 0, description);
   }
   const Matrix values = classifier_.decision_values(shard);
-  Chunk chunk{{.images = entries.size()}};
   for (std::size_t i = 0; i < entries.size(); ++i) {
     chunk.rows += io::csv_text(entries[i].path);
     if (shard.reasons[slots[i]].empty()) {
@@ -66,10 +72,11 @@ void PredictionRows::add_prediction(const io::Entry& entry, io::ImageStatus stat
     chunk.rows += fmt::format(",{},{:.6f}", io::csv_text(classes[c]), probabilities[c]);
   }
   chunk.rows += "\n";
-  if (!std::binary_search(classes.begin(), classes.end(), entry.label)) return;
+  chunk.tally.without_points += status == io::ImageStatus::kNoPoints ? 1 : 0;
+  if (std::find(known_labels_.begin(), known_labels_.end(), entry.label) == known_labels_.end()) return;
   for (std::size_t group = 0; group < (entry.split == io::Split::kTest ? 2U : 1U); ++group) {
     ++chunk.tally.labelled.at(group);
-    chunk.tally.right.at(group) += entry.label == classes[best[0]] ? 1 : 0;
+    chunk.tally.right.at(group) += entry.label == known_labels_[best[0]] ? 1 : 0;
   }
 }
 

@@ -8,7 +8,7 @@
 namespace imk {
 
 struct Tally {
-  std::size_t images = 0, skipped = 0;
+  std::size_t images = 0, skipped = 0, without_points = 0, far_from_range = 0;
   std::array<std::size_t, 2> labelled{}, right{};  // of all images, and of those marked as test images
 
   Tally& operator+=(const Tally& more);
@@ -38,6 +38,7 @@ class PredictionRows {
 
   const Classifier& classifier_;
   std::size_t top_;
+  std::vector<std::string> known_labels_;  // the classes, composed as entries' labels are
 };
 
 }  // namespace imk

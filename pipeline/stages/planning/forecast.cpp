@@ -7,6 +7,7 @@
 #include "pipeline/stages/data/describing.hpp"
 #include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/data/listing.hpp"
+#include "pipeline/stages/data/warnings.hpp"
 #include "pipeline/stages/fitting/tuning.hpp"
 #include "pipeline/stages/planning/memory.hpp"
 #include "pipeline/stages/planning/speeds.hpp"
@@ -68,11 +69,12 @@ void forecast(mpi::World& world, const Options& options, const ForecastRequest& 
   Job job(world, options);
   const io::Entries entries = list_inputs(job, request.corpus, options, true);
   NetworkFiles network;
-  const Describer describer = make_describer(job, options, entries, network);
+  const Describer describer = make_describer(job, options, entries, /*stored_bands=*/0, network);
   if (!world.is_root()) return;
   if (const std::string excess = too_many_skipped(entries, options); !excess.empty()) {
     throw io::InputError("{}", excess);
   }
+  for (const auto& warning : label_warnings(entries)) job.warn(warning);
   const Dataset dataset = make_dataset(entries, options);
   Workload work(options, describer, entries, dataset);
   if (request.images > 0) work.scale_to(static_cast<double>(request.images));

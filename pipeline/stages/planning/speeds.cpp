@@ -26,7 +26,7 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& entries
   io::Shard shard = describer.empty_shard();
   io::EntryReader reader;
   Description description;
-  const std::size_t step = entries[0].storage == io::Storage::kCompressed ? 1 : divide_up(dataset.size(), kImages);
+  const std::size_t step = entries[0].is_streamed() ? 1 : divide_up(dataset.size(), kImages);
   for (std::size_t i = 0; i < dataset.size() && shard.contents.size() < kImages && speeds.extract < 20 * kPatience;
        i += step) {
     const double start = mpi::now();
@@ -54,7 +54,7 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
   }
   Workload::Feature feature = work.features[f];
   const FeatureSettings kept(work.options, type);
-  Vocabulary vocabulary{fit_normalization(raw, type.scaling, kept.components, kept.position_weight, one_rank)};
+  Vocabulary vocabulary{fit_normalization(raw, kept.scaling, kept.components, kept.position_weight, one_rank)};
   vocabulary.normalization.apply(raw, rows);
   vocabulary.centers = Matrix(static_cast<std::size_t>(feature.centers), rows.columns);
   for (std::size_t i = 0; i < vocabulary.centers.values.size(); ++i) {

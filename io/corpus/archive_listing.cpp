@@ -1,0 +1,162 @@
+#include "io/corpus/archive_listing.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "io/archive.hpp"
+#include "io/corpus/json_fields.hpp"
+#include "io/corpus/labels.hpp"
+#include "io/corpus/names.hpp"
+#include "io/corpus/samples.hpp"
+#include "io/text.hpp"
+
+namespace imk::io {
+namespace {
+
+using Member = ArchiveReader::Member;
+
+constexpr std::uint64_t kLargestSidecar = 1 << 20;  // a larger .json holds a whole corpus's annotations
+
+struct Listing {
+  Entries entries;
+  std::vector<MetadataFile> metadata;
+  std::set<std::string> views;   // of the images that are left out
+  std::set<std::string> fields;  // of the .json files that lack the label's
+  std::vector<std::string> warnings;
+};
+
+// One archive's own members.
+class Contents {
+ public:
+  // `path` is the archive's own, and `number` is its place in the archive that holds it, if one does.
+  Contents(const Entry& seed, std::string path, std::optional<std::uint64_t> number, Listing& listing)
+      : seed_(seed), path_(std::move(path)), number_(number), listing_(listing) {}
+
+  void list(ArchiveReader& reader) {
+    while (const auto member = reader.next()) {
+      if (!is_clutter(member->name) && (member->regular || !member->link.empty())) take(reader, *member);
+    }
+    if (!reader.end_problem().empty()) listing_.warnings.push_back(reader.name() + ": " + reader.end_problem());
+    for (const Sample& sample : samples_of(names_)) add_entry(sample);
+  }
+
+ private:
+  struct Kept {
+    Member member;
+    std::string label, group;  // that a .cls or .json holds
+  };
+
+  void take(ArchiveReader& reader, const Member& member) {
+    const std::string path = path_ + "/" + member.name, lower = lowercase(member.name);
+    const bool sidecar = (lower.ends_with(".cls") || lower.ends_with(".json")) && member.size <= kLargestSidecar;
+    if (is_archive_name(member.name) && member.regular) {
+      if (number_) {
+        listing_.warnings.push_back(reader.name() + "/" + member.name +
+                                    " is two archives deep, and is left out; unpack the outer one");
+        return;
+      }
+      ArchiveReader inner(reader, member);
+      Contents(seed_, path, member.number, listing_).list(inner);
+    } else if (is_metadata_name(member.name)) {
+      listing_.metadata.push_back({path, reader.name() + "/" + member.name, reader.read_text(member)});
+    } else if (sidecar || is_image_name(member.name)) {
+      Kept& kept = kept_.emplace_back(Kept{member});
+      if (lower.ends_with(".cls")) kept.label = clean_label(reader.read_text(member));
+      if (lower.ends_with(".json")) read_fields(reader.read_text(member), kept);
+      if (member.link.empty()) files_[member.name] = names_.size();
+      names_.push_back(member.name);
+    }
+  }
+
+  void read_fields(const std::string& text, Kept& kept) {
+    const Fields fields = json_fields(text).value_or(Fields());
+    kept.label = clean_label(field_named(fields, seed_.label.empty() ? "label" : seed_.label));
+    kept.group = clean_label(field_named(fields, seed_.group.empty() ? "group" : seed_.group));
+    if (!kept.label.empty() || seen_fields_.size() > kListedFields) return;
+    for (const auto& field : fields) seen_fields_.insert(field.first);
+  }
+
+  // What a link leads to; null if the archive does not hold that.
+  [[nodiscard]] const Kept* target_of(std::size_t position) const {
+    const std::string& link = kept_[position].member.link;
+    if (link.empty()) return &kept_[position];
+    const auto target = files_.find(link);
+    return target == files_.end() ? nullptr : &kept_[target->second];
+  }
+
+  void add_entry(const Sample& sample) {
+    const std::string& name = names_[sample.image];
+    Entry entry{.path = path_ + "/" + name, .file = seed_.file, .stamp = seed_.stamp};
+    if (const std::size_t turn = ++uses_[name]; turn > 1) {
+      const std::size_t dot = without_extension(entry.path).size();
+      entry.path.insert(dot, fmt::format("#{}", turn));
+    }
+    const Kept* cls = sample.cls ? target_of(*sample.cls) : nullptr;
+    const Kept* json = sample.json ? target_of(*sample.json) : nullptr;
+    if (cls != nullptr) entry.label = cls->label;
+    if (json != nullptr) {
+      entry.group = json->group;
+      if (cls == nullptr || !seed_.label.empty()) entry.label = json->label;
+      if (entry.label.empty()) listing_.fields.insert(seen_fields_.begin(), seen_fields_.end());
+    }
+    for (const std::size_t other : sample.other_images) listing_.views.insert(view_of(names_[other]));
+    locate(target_of(sample.image), entry);
+    listing_.entries.push_back(std::move(entry));
+  }
+
+  void locate(const Kept* image, Entry& entry) const {
+    if (image == nullptr) {
+      entry.problem = "a link to a file that the archive does not hold";
+      return;
+    }
+    const Member& member = image->member;
+    entry.size = member.size;
+    if (member.offset) {
+      entry.offset = *member.offset;
+    } else {
+      entry.storage = number_ ? Storage::kNested : Storage::kCompressed;
+      entry.offset = number_.value_or(0) << kInnerNumberBits | member.number;
+    }
+  }
+
+  static constexpr std::size_t kListedFields = 12;
+
+  const Entry& seed_;
+  std::string path_;
+  std::optional<std::uint64_t> number_;
+  Listing& listing_;
+
+  std::vector<std::string> names_;
+  std::vector<Kept> kept_;  // for each of those
+  std::unordered_map<std::string, std::size_t> files_, uses_;
+  std::set<std::string> seen_fields_;
+};
+
+}  // namespace
+
+Entries list_archive(const Entry& seed) {
+  Listing listing;
+  ArchiveReader reader(seed.file);
+  Contents(seed, seed.path, std::nullopt, listing).list(reader);
+  Entries& entries = listing.entries;
+  std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.path < b.path; });
+
+  const Notify warn = [&](const std::string& text) { listing.warnings.push_back(text); };
+  apply_metadata(entries, std::move(listing.metadata), {.label = seed.label, .group = seed.group}, warn);
+  if (!listing.views.empty()) {
+    warn("a sample is one image, so these further members of samples are left out: " +
+         some_of({listing.views.begin(), listing.views.end()}));
+  }
+  if (!listing.fields.empty()) {
+    warn(fmt::format("samples have a .json without a value for '{}' (found: {}); --label-column names the field",
+                     seed.label.empty() ? "label" : seed.label,
+                     some_of({listing.fields.begin(), listing.fields.end()}, 12)));
+  }
+  for (std::string& text : listing.warnings) entries.push_back({.problem = std::move(text)});
+  return std::move(entries);
+}
+
+}  // namespace imk::io

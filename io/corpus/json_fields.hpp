@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "io/files.hpp"
+
+// JSON objects as rows of a sheet.
+namespace imk::io {
+
+using Fields = std::vector<std::pair<std::string, std::string>>;
+
+// Each field's name and value, as text. Null is empty, and a list or an object stays JSON. Nothing if this is no
+// object.
+std::optional<Fields> json_fields(const std::string& text);
+// In any case; empty if there is no such field.
+std::string field_named(const Fields& fields, const std::string& name);
+
+// A header of all the fields' names, and then a row for each line.
+std::string json_lines_as_csv(const Path& file, const std::string& text);
+
+}  // namespace imk::io

@@ -1,0 +1,124 @@
+#include "io/corpus/manifest.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "io/corpus/names.hpp"
+#include "io/text.hpp"
+
+namespace imk::io {
+namespace {
+
+// Finds files by other spellings of their names. It lists each folder once.
+class Spellings {
+ public:
+  // The files that `relative` may stand for.
+  std::vector<Path> files_for(const Path& root, const Path& relative) {
+    std::vector<Path> found{root};
+    for (const Path& part : relative.lexically_normal()) {
+      std::vector<Path> below;
+      for (const Path& folder : found) {
+        for (Path& item : part == "/" || part == ".." ? std::vector{folder / part} : named(folder, part)) {
+          below.push_back(std::move(item));
+        }
+      }
+      found = std::move(below);
+    }
+    return found;
+  }
+
+ private:
+  using Names = std::unordered_multimap<std::string, std::string>;  // from a spelling to the name itself
+
+  std::vector<Path> named(const Path& folder, const std::string& written) {
+    const auto [place, fresh] = folders_.try_emplace(folder);
+    if (fresh) place->second = names_in(folder);
+    const std::string spelling = composed(written);
+    std::vector<Path> whole_names, stems;
+    for (auto [item, end] = place->second.equal_range(spelling); item != end; ++item) {
+      (composed(item->second) == spelling ? whole_names : stems).push_back(folder / item->second);
+    }
+    std::vector<Path> files = whole_names.empty() ? stems : whole_names;
+    std::sort(files.begin(), files.end());
+    return files;
+  }
+
+  static Names names_in(const Path& folder) {
+    Names names;
+    std::error_code absent;
+    for (const auto& item : std::filesystem::directory_iterator(folder, absent)) {
+      const std::string name = item.path().filename(), spelling = composed(name);
+      names.emplace(spelling, name);
+      if (is_image_name(name)) names.emplace(without_extension(spelling), name);
+    }
+    return names;
+  }
+
+  std::map<Path, Names> folders_;
+};
+
+Path without_folders(const std::string& written, std::size_t count) {
+  if (count == 0) return with_slashes(written);
+  const auto parts = split(Path(with_slashes(written)).lexically_normal().relative_path().string(), '/');
+  return join({parts.begin() + static_cast<std::ptrdiff_t>(std::min(count, parts.size() - 1)), parts.end()}, "/");
+}
+
+// The fewest folders to leave out at the start of every path, so that most of a few rows are found; 0 if none helps.
+std::size_t surplus_folders(const Entries& rows, const Path& root, Spellings& spellings) {
+  constexpr std::size_t kTriedRows = 20, kMostFolders = 16;
+  const std::size_t step = std::max<std::size_t>(1, rows.size() / kTriedRows);
+  for (std::size_t count = 0; count <= kMostFolders; ++count) {
+    std::size_t tried = 0, found = 0;
+    for (std::size_t r = 0; r < rows.size(); r += step, ++tried) {
+      found += spellings.files_for(root, without_folders(rows[r].path, count)).empty() ? 0 : 1;
+    }
+    if (count == 0 ? found > 0 : 2 * found > tried) return count;
+  }
+  return 0;
+}
+
+// Leaving out folders that tell two rows apart would give one image both of their labels.
+bool stay_apart(const Entries& rows, std::size_t surplus) {
+  std::unordered_map<std::string, std::string_view> written;
+  return std::all_of(rows.begin(), rows.end(), [&](const Entry& row) {
+    return written.try_emplace(without_folders(row.path, surplus), row.path).first->second == row.path;
+  });
+}
+
+}  // namespace
+
+Entries find_files(Entries rows, const Path& root, const Spread& spread, const Notify& notify) {
+  for (Entry& row : rows) row.file = root / with_slashes(row.path);
+  rows = spread(Lookup::kFile, std::move(rows));
+  const auto lost = [](const Entry& row) { return !row.problem.empty(); };
+  if (std::none_of(rows.begin(), rows.end(), lost)) return rows;
+
+  Spellings spellings;
+  std::size_t surplus = std::all_of(rows.begin(), rows.end(), lost) ? surplus_folders(rows, root, spellings) : 0;
+  if (surplus > 0 && !stay_apart(rows, surplus)) surplus = 0;
+  if (surplus > 0) {
+    notify(fmt::format("no path of the manifest lies below {}, so they are shortened: {} is taken for {}",
+                       root.string(), rows[0].path, (root / without_folders(rows[0].path, surplus)).string()));
+  }
+  std::vector<Entry*> respelt;
+  Entries seeds;
+  for (Entry& row : rows) {
+    if (!lost(row)) continue;
+    const auto files = spellings.files_for(root, without_folders(row.path, surplus));
+    if (files.size() > 1) {
+      row.problem = fmt::format("it could be {} or {}; write its extension", files[0].filename().string(),
+                                files[1].filename().string());
+    } else if (files.size() == 1) {
+      respelt.push_back(&row);
+      seeds.emplace_back(row).file = files[0];
+    }
+  }
+  Entries found = spread(Lookup::kFile, std::move(seeds));
+  for (std::size_t i = 0; i < found.size(); ++i) *respelt[i] = std::move(found[i]);
+  return rows;
+}
+
+}  // namespace imk::io

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "io/corpus/sheet.hpp"
+
+namespace imk::io {
+
+// Finds the file of each of a manifest's rows below `root`. A path may lack its extension, be in another Unicode form
+// than the file's name, or, if all of them do, begin with folders that lie above `root`.
+Entries find_files(Entries rows, const Path& root, const Spread& spread, const Notify& notify);
+
+}  // namespace imk::io
