@@ -14,7 +14,7 @@ if [[ ${1:-} == --sanitize ]]; then
   export ASAN_OPTIONS=detect_leaks=0 # Open MPI's plugins leak, and are unloaded before they can be named
 fi
 install_packages libgtest-dev libbenchmark-dev librapidcheck-dev libsvm-tools python3-pytest python3-h5py \
-  python3-opencv python3-sklearn python3-pil python3-onnx git file dpkg-dev procps
+  python3-opencv python3-sklearn python3-pil python3-onnx python3-tifffile git file dpkg-dev procps
 # The cluster testbeds need root, and are skipped without it.
 if ((EUID == 0)); then install_packages iproute2 munge slurmctld slurmd slurm-client; fi
 build_imk "$build" -DIMK_TESTS=ON -DIMK_WARNINGS_AS_ERRORS=ON "${options[@]}"

@@ -1,22 +1,29 @@
 """Every way of handing imk a corpus."""
 
-import io
 import shutil
-import tarfile
 
 import h5py
 import numpy as np
 import pytest
-from tools import QUICK, blob_sets, images_of, imk, outputs, refusal, results, rows, scores, write_manifest, write_sets
+from tools import (
+    QUICK,
+    blob_sets,
+    images_of,
+    imk,
+    outputs,
+    refusal,
+    results,
+    rows,
+    scores,
+    tar_bytes,
+    write_manifest,
+    write_sets,
+)
 
 
 def write_tar(path, members, mode="w"):
     path.parent.mkdir(exist_ok=True)
-    with tarfile.open(path, mode) as tar:
-        for name, data in members:
-            member = tarfile.TarInfo(name)
-            member.size = len(data)
-            tar.addfile(member, io.BytesIO(data))
+    path.write_bytes(tar_bytes(members, mode))
     return path
 
 
@@ -47,9 +54,11 @@ def test_webdataset_shards_as_a_folder_or_as_arguments(corpus, reference, tmp_pa
     assert results(tmp_path / "folder") == results(reference)
 
 
-def test_a_cut_tar_is_refused_by_name(corpus, tmp_path, run):
-    tar = write_tar(tmp_path / "cut.tar", class_members(corpus))
-    tar.write_bytes(tar.read_bytes()[:100_100])
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+@pytest.mark.parametrize("end", range(100_100, 104_000, 512))  # in a header, and all along a member
+def test_a_cut_tar_is_refused_by_name(corpus, tmp_path, run, mode, end):
+    tar = write_tar(tmp_path / "cut.tar", class_members(corpus), mode)
+    tar.write_bytes(tar.read_bytes()[:end])
     assert "cut.tar" in refusal("run", tar, "-o", run)
 
 

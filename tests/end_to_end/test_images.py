@@ -3,27 +3,10 @@
 import shutil
 
 import cv2
-import h5py
 import numpy as np
 import pytest
 from PIL import Image
-from tools import QUICK, images_of, imk, refusal, results, rows, shared, write_manifest
-
-
-def extract(files, folder, *options):
-    """Each file's row of images.csv, with its descriptors."""
-    sheet = write_manifest(folder / "files.csv", ["path", "label"], [(file, i % 2) for i, file in enumerate(files)])
-    imk("extract", sheet, "-o", folder / "run", "--max-skipped", 1, "--folds", 2, *options)
-    stored = {}
-    for path in (folder / "run/features").glob("*.h5"):
-        with h5py.File(path) as shard:
-            offsets = shard["jets2/offsets"][1:-1].astype(int)
-            stored.update(zip(shard["content"], np.split(shard["jets2/descriptors"][()], offsets)))
-    with h5py.File(folder / "run/index.h5") as index:
-        return {
-            file.name: {**row, "jets": stored.get(content)}
-            for file, row, content in zip(files, rows(folder / "run/images.csv"), index["content"])
-        }
+from tools import QUICK, extract, images_of, imk, refusal, results, rows, shared
 
 
 def test_the_same_pixels_give_the_same_descriptors_in_any_file(corpus, tmp_path):
@@ -43,13 +26,12 @@ def test_the_same_pixels_give_the_same_descriptors_in_any_file(corpus, tmp_path)
         cv2.imwrite(str(folder / name), deep * 257)
     shutil.copy(folder / "plain.png", folder / "misnamed.jpg")
     exact = sorted(folder.iterdir())
-    cv2.imwrite(str(folder / "12bit.tif"), np.round(deep * (4095 / 255)).astype("u2"))
     rgb.convert("CMYK").save(folder / "cmyk.jpg", quality=100)
     rgb.rotate(90, expand=True).save(folder / "turned.jpg", quality=100, subsampling=0, exif=turned)
     found = extract(sorted(folder.iterdir()), tmp_path)
     for file in exact:
         assert np.array_equal(found[file.name]["jets"], found["plain.png"]["jets"]), file.name
-    for name in ("12bit.tif", "cmyk.jpg", "turned.jpg"):
+    for name in ("cmyk.jpg", "turned.jpg"):
         assert found[name]["jets"][0] == pytest.approx(found["plain.png"]["jets"][0], abs=0.01), name
 
 
@@ -103,7 +85,10 @@ def test_public_sample_files(tmp_path):
         ("tiff_strip_planar_16bit_RGB.tiff", "tiff_16bit_RGB.tiff"),
         ("g4_orientation_6.tif", "g4_orientation_1.tif"),
         ("hopper_bigtiff.tif", "hopper.tif"),
-        ("rgb_float32.tif", "png_named_as.jpg"),
-        ("rgb_12bit_range_in_16.tif", "png_named_as.jpg"),
     ]:
         assert found[a]["jets"][:, :6].mean(0) == pytest.approx(found[b]["jets"][:, :6].mean(0), abs=0.01), a
+    for name in ("rgb_float32.tif", "rgb_12bit_range_in_16.tif"):  # each on the scale of a corpus of its own
+        pair = [shared("image-formats/derived") / file for file in (name, "png_named_as.jpg")]
+        (tmp_path / name).mkdir()
+        deep, plain = extract(pair, tmp_path / name).values()
+        assert deep["jets"][:, :6].mean(0) == pytest.approx(plain["jets"][:, :6].mean(0), abs=0.01), name

@@ -235,7 +235,9 @@ def test_files_and_options_that_are_no_network_are_refused(corpus, network, tmp_
     ]:
         assert expected in refusal("run", corpus, "-o", run, *options)
         assert not run.exists()
-    assert "needs images" in refusal("run", write_sets(tmp_path / "s.h5", *blob_sets(9)), "-o", run, "--network", network)
+    assert "needs images" in refusal(
+        "run", write_sets(tmp_path / "s.h5", *blob_sets(9)), "-o", run, "--network", network
+    )
     assert "no output" in refusal("run", corpus, "-o", run, "--network", network, "--network-outputs", "x", ranks=2)
 
 

@@ -1,9 +1,11 @@
 """Running imk as a user does, and reading what it wrote."""
 
 import csv
+import io
 import json
 import os
 import subprocess
+import tarfile
 from pathlib import Path
 
 import h5py
@@ -97,6 +99,31 @@ def write_manifest(path, header, table):
     with open(path, "w", newline="", encoding="utf-8") as text:
         csv.writer(text).writerows([header, *table])
     return path
+
+
+def extract(files, folder, *options):
+    """Each file's row of images.csv, with its descriptors."""
+    sheet = write_manifest(folder / "files.csv", ["path", "label"], [(file, i % 2) for i, file in enumerate(files)])
+    imk("extract", sheet, "-o", folder / "run", "--max-skipped", 1, "--folds", 2, *options)
+    stored = {}
+    for path in (folder / "run/features").glob("*.h5"):
+        with h5py.File(path) as shard:
+            offsets = shard["jets2/offsets"][1:-1].astype(int)
+            stored.update(zip(shard["content"], np.split(shard["jets2/descriptors"][()], offsets)))
+    with h5py.File(folder / "run/index.h5") as index:
+        return {
+            file.name: {**row, "jets": stored.get(content)}
+            for file, row, content in zip(files, rows(folder / "run/images.csv"), index["content"])
+        }
+
+
+def tar_bytes(members, mode="w"):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode=mode) as tar:
+        for name, data in members:
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return buffer.getvalue()
 
 
 def write_sets(path, sets, labels, dtype="f4"):

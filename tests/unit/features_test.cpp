@@ -12,11 +12,13 @@ namespace {
 
 cv::Mat scene() { return SyntheticObject(0, {157, 103}, 5).picture(0); }
 
-FeatureType type_named(std::string_view name) { return extractor_kind(name).make({})->types()[0]; }
+FeatureType type_named(std::string_view name) { return extractor_kind(name).make({.band_count = 3})->types()[0]; }
 
 DescriptorSet described(std::string_view type, const cv::Mat& image, std::size_t max_points) {
   DescriptorSet set;
-  extractor_kind(type).make({.max_points = max_points})->describe(image, {&set, 1});
+  std::vector<cv::Mat> bands;
+  cv::split(image, bands);
+  extractor_kind(type).make({.max_points = max_points, .band_count = 3})->describe({image, bands}, {&set, 1});
   return set;
 }
 

@@ -36,7 +36,7 @@ Model model_over(const Matrix& support, const Settings& settings, std::size_t im
   const Options options = parse_options(config.settings);
   part.support.emplace_back(views, options.kernel.kind, d, options.model_precision);
   return {.options = options,
-          .imported_dimension = imported_dimension,
+          .shape = {imported_dimension},
           .classes = {"a", "b"},
           .calibration = {.slopes = {2, 2}, .offsets = {0, 0}},
           .parts = {part}};
