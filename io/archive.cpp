@@ -122,8 +122,8 @@ void ArchiveReader::fail() const {
 }
 
 // A tar ends in records of zeros, which libarchive has passed over since the last member.
-void ArchiveReader::judge_end(int status) {
-  const std::int64_t passed = archive_filter_bytes(archive_.get(), 0) - archive_read_header_position(archive_.get());
+void ArchiveReader::judge_end(int status, std::int64_t last_member_end) {
+  const std::int64_t passed = archive_filter_bytes(archive_.get(), 0) - last_member_end;
   if (status == ARCHIVE_EOF) {
     if (!is_zip() && passed < kTarRecord)
       end_problem_ = "it has no end marker, so members may be missing; copy it again";
@@ -137,11 +137,12 @@ void ArchiveReader::judge_end(int status) {
 std::optional<ArchiveReader::Member> ArchiveReader::next() {
   const Utf8Names names;
   if (passed_ > 0 && !is_zip() && archive_read_data_skip(archive_.get()) != ARCHIVE_OK) fail();
+  const std::int64_t last_member_end = archive_filter_bytes(archive_.get(), 0);
   archive_entry* header = nullptr;
   const int status = archive_read_next_header(archive_.get(), &header);
   // A warning means a name that is not UTF-8; libarchive then passes its bytes on as they are.
   if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
-    judge_end(status);
+    judge_end(status, last_member_end);
     return std::nullopt;
   }
   if (archive_entry_pathname(header) == nullptr) fail();

@@ -45,7 +45,7 @@ class ArchiveReader {
   struct Source;
 
   void open();
-  void judge_end(int status);
+  void judge_end(int status, std::int64_t last_member_end);
   [[nodiscard]] bool is_zip() const;
   [[noreturn]] void fail() const;
 

@@ -76,7 +76,12 @@ Planes from_palette(const TiffFile& file, const cv::Mat& plane) {
 Planes from_inks(const Planes& inks, double full) {
   const cv::Mat light = full - inks[3];
   Planes rgb;
-  for (std::size_t ink = 0; ink < 3; ++ink) rgb.emplace_back(light.mul(full - inks[ink], 1 / full));
+  for (std::size_t ink = 0; ink < 3; ++ink) {
+    cv::Mat channel;
+    cv::multiply(light, full - inks[ink], channel, 1 / full, CV_32F);
+    const double rounding_down = light.depth() == CV_8U ? -0.499 : 0;  // as libtiff's own conversion does
+    channel.convertTo(rgb.emplace_back(), light.depth(), 1, rounding_down);
+  }
   return rgb;
 }
 
