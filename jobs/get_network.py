@@ -82,7 +82,11 @@ def ready(name: str) -> Network:
     shape = tuple(dimension.dim_value for dimension in image.type.tensor_type.shape.dim)
     outputs = [output.name for output in model.graph.output]
     evaluator = onnx.reference.ReferenceEvaluator(model)
-    return Network(model, outputs, mean, std, shape, lambda pixels: evaluator.run(outputs, {image.name: pixels}))
+
+    def reference(pixels: Array) -> list[Array]:
+        return list(evaluator.run(outputs, {image.name: pixels}))
+
+    return Network(model, outputs, mean, std, shape, reference)
 
 
 def exported(name: str) -> Network:

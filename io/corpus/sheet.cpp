@@ -16,7 +16,7 @@ namespace {
 enum Column { kPath, kLabel, kGroup, kFold, kSplit, kColumns };
 constexpr std::size_t kAbsent = std::string::npos;
 constexpr std::size_t kHeaderSearchBytes = 1 << 16;
-constexpr const char* kOtherPathName = "file_name";  // as in Hugging Face's metadata files
+constexpr std::array kOtherPathNames{"file_name", "file name"};  // as in Hugging Face's metadata files
 
 using Names = std::array<std::string, kColumns>;
 
@@ -37,6 +37,15 @@ std::size_t find_column(const CsvRow& row, const std::string& name, std::size_t 
   return kAbsent;
 }
 
+std::size_t find_by_any_name(const CsvRow& row, const std::string& name) {
+  std::size_t column = find_column(row, name);
+  if (name != "path") return column;
+  for (const char* other : kOtherPathNames) {
+    if (column == kAbsent) column = find_column(row, other);
+  }
+  return column;
+}
+
 // The header is the first row, under any delimiter, that names the path column and every other required one.
 Header find_header(const Path& file, std::string_view text, const Names& names, const std::vector<Column>& required) {
   CsvRow likeliest;
@@ -45,9 +54,7 @@ Header find_header(const Path& file, std::string_view text, const Names& names, 
     const auto rows = parse_csv(text.substr(0, kHeaderSearchBytes), delimiter);
     for (std::size_t r = 0; r < rows.size(); ++r) {
       Header header{delimiter, r, rows[r].cells.size()};
-      for (std::size_t c = 0; c < kColumns; ++c) header.columns.at(c) = find_column(rows[r], names.at(c));
-      if (header.columns[kPath] == kAbsent && names[kPath] == "path")
-        header.columns[kPath] = find_column(rows[r], kOtherPathName);
+      for (std::size_t c = 0; c < kColumns; ++c) header.columns.at(c) = find_by_any_name(rows[r], names.at(c));
       const auto found = static_cast<std::size_t>(
           std::count_if(required.begin(), required.end(), [&](Column c) { return header.columns.at(c) != kAbsent; }));
       if (found == required.size()) return header;
@@ -59,10 +66,8 @@ Header find_header(const Path& file, std::string_view text, const Names& names, 
     throw MissingColumn("{} is empty; it needs a header such as 'path,label' and a row for each image", file.string());
   }
   constexpr std::array kFlags{"--path-column", "--label-column", "--group-column"};
-  const Column missing = *std::find_if(required.begin(), required.end(), [&](Column c) {
-    const bool by_other_name = names.at(c) == "path" && find_column(likeliest, kOtherPathName) != kAbsent;
-    return !by_other_name && find_column(likeliest, names.at(c)) == kAbsent;
-  });
+  const Column missing = *std::find_if(required.begin(), required.end(),
+                                       [&](Column c) { return find_by_any_name(likeliest, names.at(c)) == kAbsent; });
   throw MissingColumn("{}, line {}: no column is named '{}' (found: {}); add a header row, or name the column with {}",
                       file.string(), likeliest.line, names.at(missing), some_of(likeliest.cells, 12),
                       kFlags.at(missing));

@@ -113,6 +113,7 @@ SAME_AS_THE_FOLDER = {
     "a picture beside shards": lambda p: [("c.tar", tar_bytes(samples(p))), ("preview.jpg", p[0][2])],
     "wrapped folders": lambda p: by_class(p, "data/v2/"),
     "metadata.csv": lambda p: [*flat(p, "images/"), ("metadata.csv", metadata_csv(p, "images/"))],
+    "metadata in words": lambda p: [*flat(p), ("metadata.csv", metadata_csv(p).replace(b"file_name", b"File Name"))],
     "metadata.jsonl": lambda p: [*flat(p), ("metadata.jsonl", metadata_lines(p))],
     "metadata without labels": lambda p: [*by_class(p), ("metadata.csv", b"file_name,text\nx.jpg,a photo\n")],
     "unlabelled test images": lambda p: by_class(p, "train/") + [("test/new.jpg", b"unread")],
