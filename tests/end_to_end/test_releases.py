@@ -74,8 +74,9 @@ def test_a_changed_default_does_not_load_old_results(old):
     run, arguments = old / "two-features", arguments_of("two-features", "two-features")
     imk(*arguments_of("two-features", "fresh"), cwd=old)
     shutil.copy(old / "fresh/imk-run.txt", run)  # which passes it off as a new folder, with today's defaults
-    kinds = dict(traced(*arguments, cwd=old))
+    kinds = dict(traced(*arguments, "--range", "per-image", cwd=old))
     assert "kernel weights" in kinds and "shard" not in kinds and "centers" not in kinds
+    assert "shard" in dict(traced(*arguments, "--range", "auto", cwd=old))
 
 
 def arrays_of(path):
