@@ -134,7 +134,7 @@ Image prepare_image(const cv::Mat& pixels, const ImageReading& reading) {
   return prepared(from_bands(bands), reading);
 }
 
-ImageSurvey survey_image(std::span<const std::byte> bytes, const ImageReading& reading) try {
+ImageSurvey survey_image(std::span<const std::byte> bytes, const ImageReading& reading) {
   const Decoded decoded = decode_any(text_of(bytes), reading);
   ImageSurvey survey{
       .bands = band_count(decoded), .band_problem = band_problem(decoded, reading), .more_pages = decoded.more_pages};
@@ -145,8 +145,6 @@ ImageSurvey survey_image(std::span<const std::byte> bytes, const ImageReading& r
   survey.extremes = robust_extremes(bands);
   survey.widened_bytes = survey.extremes.span() > 0 && std::all_of(bands.begin(), bands.end(), is_widened_bytes);
   return survey;
-} catch (const BadImage&) {
-  return {};  // extraction gives the reason
 }
 
 }  // namespace imk::io

@@ -32,6 +32,7 @@ struct ImageSurvey {
     return std::tie(self.bands, self.band_problem, self.more_pages, self.deep, self.widened_bytes, self.extremes);
   }
 };
+// Throws BadImage.
 ImageSurvey survey_image(std::span<const std::byte> bytes, const ImageReading& reading);
 
 }  // namespace imk::io
