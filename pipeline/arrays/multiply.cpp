@@ -91,5 +91,17 @@ void multiply(const Matrix& left, const Matrix& right, Matrix& out) {
             .out = {out.at(0), out.columns}});
 }
 
+Matrix scatter_of(const Matrix& rows) {
+  const std::size_t d = rows.columns;
+  Matrix scatter(d, d);
+  multiply({.rows = d,
+            .depth = rows.rows,
+            .columns = d,
+            .left = transposed(rows.at(0), d),
+            .right = {rows.at(0), d},
+            .out = {scatter.at(0), d}});
+  return scatter;
+}
+
 }  // namespace imk
 #endif

@@ -41,4 +41,7 @@ void multiply(const Product& product);
 // Reshapes `out` to left * right.
 void multiply(const Matrix& left, const Matrix& right, Matrix& out);
 
+// transposed(rows) * rows: the sum of each row's outer product with itself.
+Matrix scatter_of(const Matrix& rows);
+
 }  // namespace imk

@@ -34,17 +34,12 @@ double collapse_fuzzifier(const Matrix& pool) {
   for (std::size_t r = 0; r < pool.rows; ++r) {
     for (std::size_t k = 0; k < d; ++k) mean[k] += pool.at(r)[k] / static_cast<float>(pool.rows);
   }
-  Matrix directions(pool.rows, d), scatter(d, d), vector(1, d), image;
+  Matrix directions(pool.rows, d), vector(1, d), image;
   for (std::size_t r = 0; r < pool.rows; ++r) {
     const float length = std::sqrt(squared_distance(pool.row(r), mean) * static_cast<float>(pool.rows));
     for (std::size_t k = 0; length > 0 && k < d; ++k) directions.at(r)[k] = (pool.at(r)[k] - mean[k]) / length;
   }
-  multiply({.rows = d,
-            .depth = pool.rows,
-            .columns = d,
-            .left = transposed(directions.at(0), d),
-            .right = {directions.at(0), d},
-            .out = {scatter.at(0), d}});
+  const Matrix scatter = scatter_of(directions);
   std::iota(vector.values.begin(), vector.values.end(), 1.0F);
   float lambda = 0;
   for (int iteration = 0; iteration < kPowerIterations; ++iteration) {

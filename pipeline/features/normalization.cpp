@@ -45,13 +45,7 @@ class Moments {
   }
   [[nodiscard]] std::vector<double> covariance() const {
     return average(d_ * d_, [&](const Matrix& rows, ExactSums& total) {
-      Matrix products(d_, d_);
-      multiply({.rows = d_,
-                .depth = rows.rows,
-                .columns = d_,
-                .left = transposed(rows.at(0), d_),
-                .right = {rows.at(0), d_},
-                .out = {products.at(0), d_}});
+      const Matrix products = scatter_of(rows);
       total.add(0, products.values);
     });
   }
