@@ -100,7 +100,7 @@ imk_layer(pipeline/features PUBLIC imk_arrays opencv_core
           PRIVATE imk::highway fmt::fmt opencv_imgproc opencv_features2d OpenMP::OpenMP_CXX)
 imk_layer(pipeline/cluster PUBLIC imk_arrays PRIVATE imk::highway)
 imk_layer(pipeline/kernels PUBLIC imk_arrays PRIVATE imk::highway)
-imk_layer(pipeline/svm PUBLIC imk_arrays PRIVATE imk::svm Eigen3::Eigen)
+imk_layer(pipeline/svm PUBLIC imk_arrays PRIVATE imk::svm imk::highway Eigen3::Eigen)
 imk_layer(pipeline/evaluation PUBLIC imk_arrays)
 imk_layer(pipeline/options PUBLIC imk_io imk_kernels imk_features PRIVATE imk::toml)
 imk_layer(pipeline/synthetic PUBLIC opencv_core PRIVATE opencv_imgproc)

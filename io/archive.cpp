@@ -49,6 +49,7 @@ struct ArchiveReader::Source {
     const ssize_t got = pread(self.file->get(), self.bytes.data(), count, self.start + self.position);
     if (got < 0) archive_set_error(reader, errno, "%s", std::generic_category().message(errno).c_str());
     self.position += std::max<ssize_t>(got, 0);
+    count_bytes_read(static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
     *block = self.bytes.data();
     return got;
   }

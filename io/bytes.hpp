@@ -23,6 +23,9 @@ concept HasFields = requires(T& record) {
   T::fields(record);
 };
 
+template <class T>
+concept PlainData = std::is_trivially_copyable_v<T> && !HasFields<T>;
+
 // Calls `put` with each run of bytes of the record, in order.
 template <class T, class Put>
 void flatten(const T& value, const Put& put) {
@@ -33,7 +36,7 @@ void flatten(const T& value, const Put& put) {
     raw(&value, 1);
   } else {
     flatten(std::uint64_t{value.size()}, put);
-    if constexpr (std::is_arithmetic_v<typename T::value_type>) {
+    if constexpr (PlainData<typename T::value_type>) {
       raw(value.data(), value.size());
     } else {
       for (const auto& element : value) flatten(element, put);
@@ -63,7 +66,7 @@ void take(std::span<const std::byte>& bytes, T& value) {
     std::uint64_t size = 0;
     take(bytes, size);
     value.resize(size);
-    if constexpr (std::is_arithmetic_v<typename T::value_type>) {
+    if constexpr (PlainData<typename T::value_type>) {
       raw(value.data(), value.size());
     } else {
       for (auto& element : value) take(bytes, element);
@@ -83,6 +86,21 @@ T unpack(std::span<const std::byte> bytes) {
   T value{};
   take(bytes, value);
   return value;
+}
+
+// Records end to end, without a count, so that such lists can be joined.
+template <class T>
+Bytes pack_all(const std::vector<T>& values) {
+  Bytes bytes;
+  for (const T& value : values) append(bytes, value);
+  return bytes;
+}
+
+template <class T>
+std::vector<T> unpack_all(std::span<const std::byte> bytes) {
+  std::vector<T> values;
+  while (!bytes.empty()) take(bytes, values.emplace_back());
+  return values;
 }
 
 }  // namespace imk::io

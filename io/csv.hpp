@@ -26,22 +26,4 @@ std::vector<CsvRow> parse_csv(std::string_view text, char delimiter);
 // A cell for users' text: quoted if need be, and behind an apostrophe if a spreadsheet would run it as a formula.
 std::string csv_text(std::string_view text);
 
-// Rows reach the file in pieces, so that a long table is never held whole.
-class CsvFile {
- public:
-  CsvFile(const Path& path, std::string header) : file_(path), text_(std::move(header)) {}
-  void add(const std::string& row) {
-    text_ += row;
-    if (text_.size() > (1U << 20U)) file_.append(std::exchange(text_, {}));
-  }
-  void commit() {
-    file_.append(text_);
-    file_.commit();
-  }
-
- private:
-  PendingFile file_;
-  std::string text_;
-};
-
 }  // namespace imk::io

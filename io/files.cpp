@@ -5,10 +5,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <fstream>
 #include <random>
 #include <sstream>
+#include <utility>
 
 #include "io/error.hpp"
 #include "io/hash.hpp"
@@ -18,6 +20,8 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::string_view kTemporary = ".imk-tmp";
+
+std::atomic<std::size_t> bytes_read_so_far = 0;
 
 std::string describe(int error) { return std::generic_category().message(error); }
 
@@ -59,6 +63,17 @@ void PendingFile::commit() {
   if (file.get() < 0 || fsync(file.get()) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) fail(errno);
 }
 
+void TextFile::add(const std::string& text) {
+  constexpr std::size_t kPieceBytes = 1 << 20;
+  text_ += text;
+  if (text_.size() > kPieceBytes) file_.append(std::exchange(text_, {}));
+}
+
+void TextFile::commit() {
+  file_.append(text_);
+  file_.commit();
+}
+
 void fail_to_write(const Path& path, int error) {
   const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
   throw Error("cannot write {}: {}. {}, then run the same command again; finished work is kept", path.string(),
@@ -80,25 +95,43 @@ void write_text(const Path& path, std::string_view text) {
   file.commit();
 }
 
-std::string read_text(const Path& path) {
-  const std::ifstream file(path, std::ios::binary);
+std::ifstream open_to_read(const Path& path) {
+  std::ifstream file(path, std::ios::binary);
   if (!file) throw InputError("cannot read {}: {}; check the path", path.string(), describe(errno));
+  return file;
+}
+
+std::string read_text(const Path& path) {
   std::ostringstream text;
-  text << file.rdbuf();
+  text << open_to_read(path).rdbuf();
   return text.str();
 }
 
-void read_bytes(const std::string& path, std::uint64_t offset, std::uint64_t size, Bytes& bytes) {
-  const Descriptor file(path, O_RDONLY);
-  if (file.get() < 0) throw BadImage("cannot be opened: {}", describe(errno));
-  bytes.resize(size);
-  for (std::size_t done = 0; done < size;) {
-    const ssize_t got = pread(file.get(), bytes.data() + done, size - done, static_cast<off_t>(offset + done));
-    if (got < 0) throw BadImage("cannot be read: {}", describe(errno));
-    if (got == 0) throw BadImage("the file is cut short");
+bool read_at(const Descriptor& file, std::uint64_t offset, std::span<std::byte> bytes) {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t got = pread(file.get(), &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    if (got < 0) throw std::system_error(errno, std::generic_category());
+    if (got == 0) return false;
     done += static_cast<std::size_t>(got);
   }
+  count_bytes_read(bytes.size());
+  return true;
 }
+
+InputFile::InputFile(std::string path) : path_(std::move(path)), file_(path_, O_RDONLY) {
+  if (file_.get() < 0) throw BadImage("cannot be opened: {}", describe(errno));
+}
+
+void InputFile::read(std::uint64_t offset, std::uint64_t size, Bytes& bytes) const try {
+  bytes.resize(size);
+  if (!read_at(file_, offset, bytes)) throw BadImage("the file is cut short");
+} catch (const std::system_error& error) {
+  throw BadImage("cannot be read: {}", error.code().message());
+}
+
+void count_bytes_read(std::size_t bytes) { bytes_read_so_far += bytes; }
+
+double bytes_read() { return static_cast<double>(bytes_read_so_far); }
 
 FileState file_state(const Path& path) {
   struct stat status {};

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <iosfwd>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,11 +48,42 @@ class PendingFile {
   Path target_, temporary_;
 };
 
+// Such a file for text, which reaches it in pieces, so that a long table is never held whole.
+class TextFile {
+ public:
+  TextFile(const Path& path, std::string start) : file_(path), text_(std::move(start)) {}
+  void add(const std::string& text);
+  void commit();
+
+ private:
+  PendingFile file_;
+  std::string text_;
+};
+
 // A file that already holds `text` is left as it is.
 void write_text(const Path& path, std::string_view text);
+// These two throw InputError if the file cannot be opened.
+std::ifstream open_to_read(const Path& path);
 std::string read_text(const Path& path);
-// Reuses the memory of `bytes`. Throws BadImage if they are not all there.
-void read_bytes(const std::string& path, std::uint64_t offset, std::uint64_t size, Bytes& bytes);
+// Fills `bytes` from `offset` of a file. False if it ends before that. Throws std::system_error if it cannot be read.
+[[nodiscard]] bool read_at(const Descriptor& file, std::uint64_t offset, std::span<std::byte> bytes);
+
+// A file that the user gave. It throws BadImage if it cannot be opened or read.
+class InputFile {
+ public:
+  explicit InputFile(std::string path);
+  [[nodiscard]] const std::string& path() const { return path_; }
+  // Reuses the memory of `bytes`.
+  void read(std::uint64_t offset, std::uint64_t size, Bytes& bytes) const;
+
+ private:
+  std::string path_;
+  Descriptor file_;
+};
+
+// What this process has read from corpora and shards. For any thread.
+void count_bytes_read(std::size_t bytes);
+double bytes_read();
 
 struct FileState {
   std::uint64_t size = 0;

@@ -57,4 +57,12 @@ std::vector<std::size_t> shape_of(hid_t dataset) {
   return {shape.begin(), shape.end()};
 }
 
+std::optional<std::uint64_t> address_of(hid_t file, const std::string& name) {
+  const auto held = lock();
+  const Id dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
+  if (dataset.valid() && H5Sget_simple_extent_npoints(Id(H5Dget_space(dataset))) == 0) return 0;
+  const haddr_t address = H5Dget_offset(dataset);
+  return address == HADDR_UNDEF ? std::nullopt : std::optional<std::uint64_t>(address);
+}
+
 }  // namespace imk::io::h5

@@ -2,7 +2,9 @@
 
 #include <hdf5.h>
 
+#include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,5 +35,7 @@ Id open_file(const std::string& path);
 Id create_file(const std::string& path);
 Id string_type(std::size_t width);
 std::vector<std::size_t> shape_of(hid_t dataset);
+// Where a dataset's bytes begin in its file, if they lie there in one piece and as they are.
+std::optional<std::uint64_t> address_of(hid_t file, const std::string& name);
 
 }  // namespace imk::io::h5

@@ -1,18 +1,23 @@
 #include "io/json.hpp"
 
+#include <fstream>
+
 #include "io/error.hpp"
 #include "io/format.hpp"
 
 namespace imk::io {
 
-void write_json(const Path& path, const Json& object, int indent) {
+std::string json_text(const Json& object, int indent) {
   Json versioned{{"format_version", format_version_of("json")}};
   versioned.update(object);
-  write_text(path, versioned.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n");
+  return versioned.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-Json read_json_if_sound(const Path& path) {
-  Json object = Json::parse(file_state(path).problem.empty() ? read_text(path) : "", nullptr, false);
+void write_json(const Path& path, const Json& object, int indent) { write_text(path, json_text(object, indent)); }
+
+Json read_json_if_sound(const Path& path, const Json::parser_callback_t& keeps) {
+  if (!file_state(path).problem.empty()) return nullptr;
+  Json object = Json::parse(open_to_read(path), keeps, /*allow_exceptions=*/false);
   if (!object.is_object()) return nullptr;
   check_format_version(path, object.value("format_version", 0));
   return object;
@@ -20,8 +25,12 @@ Json read_json_if_sound(const Path& path) {
 
 Json read_json(const Path& path) {
   Json object = read_json_if_sound(path);
-  if (object.is_null()) throw DamagedFile("{} is missing or damaged; finish that run first", path.string());
+  if (object.is_null()) fail_to_read_json(path);
   return object;
+}
+
+void fail_to_read_json(const Path& path) {
+  throw DamagedFile("{} is missing or damaged; finish that run first", path.string());
 }
 
 }  // namespace imk::io

@@ -35,8 +35,19 @@ struct Shard {
   std::vector<ShardFeatures> features;
 };
 
-void write_shard(const Path& path, const Shard& shard);
-// `shard` arrives with the names, dimensions and quanta of its features. Throws DamagedFile.
+// Where a shard's arrays begin in its file: the images' checksums, then each feature type's descriptors and positions.
+// Empty for a file that can only be read whole.
+using ShardAddresses = std::vector<std::uint64_t>;
+
+ShardAddresses write_shard(const Path& path, const Shard& shard);
+
+// For all of these, `shard` arrives with the names, dimensions and quanta of its features. They throw DamagedFile.
 Shard read_shard(const Path& path, Shard shard);
+// All but the descriptors and their positions.
+Shard read_shard_head(const Path& path, Shard shard, ShardAddresses& addresses);
+// Adds the descriptors and positions of the images in `slots`, in that order. `shard` arrives with the offsets of all
+// images, and leaves with those of these. It reads no other image, and does not wait for other threads.
+Shard read_shard_images(const Path& path, Shard shard, const ShardAddresses& addresses,
+                        std::span<const std::size_t> slots);
 
 }  // namespace imk::io

@@ -104,6 +104,8 @@ void FileWriter::write_typed(const std::string& name, hid_t type, std::span<cons
   if (!dataset.close()) pending_.fail(errno);
 }
 
+std::optional<std::uint64_t> FileWriter::address(const std::string& name) const { return h5::address_of(*file_, name); }
+
 void FileWriter::commit() {
   if (!file_->close()) pending_.fail(errno);
   pending_.commit();
@@ -151,6 +153,8 @@ Shape FileReader::shape(const std::string& name) const {
   require(!shape.empty(), name);
   return shape;
 }
+
+std::optional<std::uint64_t> FileReader::address(const std::string& name) const { return h5::address_of(*file_, name); }
 
 std::size_t FileReader::count(const std::string& name) const {
   const Shape extents = shape(name);

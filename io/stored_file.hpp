@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -46,6 +47,9 @@ class FileWriter {
   }
   void write(const std::string& name, const std::vector<std::string>& texts);
 
+  // As FileReader's.
+  [[nodiscard]] std::optional<std::uint64_t> address(const std::string& name) const;
+
   // The file appears only now.
   void commit();
 
@@ -68,6 +72,8 @@ class FileReader {
   [[nodiscard]] double number(const std::string& attribute) const;
   [[nodiscard]] std::string text(const std::string& attribute) const;
   [[nodiscard]] Shape shape(const std::string& name) const;
+  // Where a dataset's bytes begin in the file, if they lie there in one piece and as they are.
+  [[nodiscard]] std::optional<std::uint64_t> address(const std::string& name) const;
 
   template <class T>
   [[nodiscard]] std::vector<T> read(const std::string& name) const {

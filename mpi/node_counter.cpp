@@ -17,4 +17,6 @@ std::size_t NodeCounter::take() {
   return std::atomic_ref(next_.values()[0]).fetch_add(1);
 }
 
+std::size_t NodeCounter::taken() const { return std::atomic_ref(next_.values()[0]).load(); }
+
 }  // namespace imk::mpi

@@ -14,8 +14,9 @@ class NodeCounter {
 
   // Collective. Starts again from 0.
   void reset();
-  // For any thread.
+  // These are for any thread.
   std::size_t take();
+  [[nodiscard]] std::size_t taken() const;
 
  private:
   World& world_;

@@ -8,6 +8,10 @@
 
 namespace imk::mpi {
 
+// Bytes that are free on this node for the ranks to share: the room in /dev/shm, or wherever Open MPI was told to keep
+// them.
+double shared_memory_room();
+
 // Uninitialized memory that the ranks of a node hold once, together. Nodes may differ in its size. Making and
 // destroying one are collective, as are its methods.
 class SharedBytes {

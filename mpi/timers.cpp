@@ -7,14 +7,16 @@
 
 namespace imk::mpi {
 
-Timers::Timers(World& world, std::vector<std::string> stages)
+Timers::Timers(World& world, std::vector<std::string> stages, std::function<double()> bytes_read)
     : world_(world),
       names_(std::move(stages)),
       tallies_(names_.size() + 1),
+      bytes_read_(std::move(bytes_read)),
       current_(names_.size()),
       start_(now()),
       since_(start_),
-      communication_since_(world.communication_seconds()) {}
+      communication_since_(world.communication_seconds()),
+      read_since_(bytes_read_()) {}
 
 Timers::Scope::Scope(Timers& timers, std::string_view stage) : timers_(timers), outer_(timers.current_) {
   const auto& names = timers.names_;
@@ -29,6 +31,9 @@ void Timers::enter(std::size_t stage) {
   tally.seconds += time - since_;
   tally.communication += communication - communication_since_;
   tally.memory = static_cast<double>(usage.ru_maxrss) * 1024;
+  const double read = bytes_read_();
+  tally.bytes_read += read - read_since_;
+  read_since_ = read;
   since_ = time;
   communication_since_ = communication;
   current_ = stage;
@@ -47,6 +52,7 @@ std::vector<StageTiming> Timers::over_ranks() const {
       timing.max_work_seconds = std::max(timing.max_work_seconds, work);
       timing.mean_work_seconds += work / ranks;
       timing.communication_seconds += all[at].communication / ranks;
+      timing.bytes_read += all[at].bytes_read;
       timing.total_memory_bytes += all[at].memory;
       timing.peak_memory_bytes = std::max(timing.peak_memory_bytes, all[at].memory);
     }

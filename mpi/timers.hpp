@@ -16,12 +16,14 @@ struct StageTiming {
   double communication_seconds = 0;  // mean over the ranks
   // The largest resident size that a rank had reached when it last left the stage, and the sum of those over the ranks.
   double peak_memory_bytes = 0, total_memory_bytes = 0;
+  double bytes_read = 0;  // over all ranks
 };
 
 // Time per stage. Scopes nest, and time counts for the innermost one only.
 class Timers {
  public:
-  Timers(World& world, std::vector<std::string> stages);
+  // `bytes_read` gives this rank's total so far.
+  Timers(World& world, std::vector<std::string> stages, std::function<double()> bytes_read);
 
   class Scope {
    public:
@@ -41,15 +43,16 @@ class Timers {
 
  private:
   struct Tally {
-    double seconds = 0, communication = 0, memory = 0;
+    double seconds = 0, communication = 0, memory = 0, bytes_read = 0;
   };
   void enter(std::size_t stage);
 
   World& world_;
   std::vector<std::string> names_;
   std::vector<Tally> tallies_;  // one more than names_, for time outside every stage
+  std::function<double()> bytes_read_;
   std::size_t current_;
-  double start_, since_, communication_since_;
+  double start_, since_, communication_since_, read_since_;
 };
 
 }  // namespace imk::mpi

@@ -93,9 +93,9 @@ World::World()
   MPI_Comm_split(MPI_COMM_WORLD, node_rank_ == 0 ? 0 : MPI_UNDEFINED, 0, &handles_->leaders);
   if (node_rank_ == 0) node_ = ask(MPI_Comm_rank, handles_->leaders);
   MPI_Bcast(&node_, sizeof node_, MPI_BYTE, 0, handles_->node);
-  const auto node_of = all_gather(std::vector{node_});
-  node_ranks_.resize(*std::max_element(node_of.begin(), node_of.end()) + 1);
-  for (std::size_t rank = 0; rank < size_; ++rank) node_ranks_[node_of[rank]].push_back(rank);
+  node_of_ = all_gather(std::vector{node_});
+  node_ranks_.resize(*std::max_element(node_of_.begin(), node_of_.end()) + 1);
+  for (std::size_t rank = 0; rank < size_; ++rank) node_ranks_[node_of_[rank]].push_back(rank);
 }
 
 World::~World() {
@@ -132,6 +132,7 @@ std::optional<std::int64_t> World::poll(std::int64_t progress) {
   MPI_Test(&handles_->roll_call, &complete, MPI_STATUS_IGNORE);
   if (complete == 0) return std::nullopt;
   accept_roll_call();
+  others_wait_ = handles_->answers[Handles::kBusy] < static_cast<std::int64_t>(size_);
   return handles_->answers[Handles::kProgress];
 }
 
@@ -145,6 +146,7 @@ void World::wait_for_all(std::int64_t progress, const std::function<void(std::in
     accept_roll_call();
     if (report) report(handles_->answers[Handles::kProgress]);
   } while (handles_->answers[Handles::kBusy] > 0);
+  others_wait_ = false;
   communication_seconds_ += now() - start;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -38,6 +39,7 @@ class World {
   // This rank's node. The first rank is the first of node 0.
   [[nodiscard]] std::size_t node() const { return node_; }
   [[nodiscard]] const std::vector<std::size_t>& ranks_of(std::size_t node) const { return node_ranks_[node]; }
+  [[nodiscard]] std::size_t node_of(std::size_t rank) const { return node_of_[rank]; }
   [[nodiscard]] std::size_t node_rank() const { return node_rank_; }
   [[nodiscard]] std::size_t node_size() const { return ranks_of(node_).size(); }
   // The cores of this rank's affinity mask, divided among the ranks of the node that share them.
@@ -93,6 +95,8 @@ class World {
   // For long local work: answers the roll call without waiting, so that a failure elsewhere ends the work early.
   // Returns the sum of `progress` over the ranks whenever a roll call has completed.
   std::optional<std::int64_t> poll(std::int64_t progress);
+  // For any thread: whether that roll call found ranks that had finished theirs.
+  [[nodiscard]] bool others_wait() const { return others_wait_; }
   // Ends such work: waits for the other ranks, and reports their summed progress meanwhile.
   void wait_for_all(std::int64_t progress, const std::function<void(std::int64_t)>& report);
 
@@ -124,12 +128,14 @@ class World {
 
   std::unique_ptr<Handles> handles_;
   std::size_t rank_ = 0, size_ = 1, node_ = 0, node_rank_ = 0;
+  std::vector<std::size_t> node_of_;
   std::vector<std::vector<std::size_t>> node_ranks_;
   int cores_ = 1;
   std::size_t message_limit_ = std::numeric_limits<int>::max();
   double communication_seconds_ = 0;
   double last_roll_call_ = 0;
   bool failure_known_ = false;
+  std::atomic<bool> others_wait_ = false;
 };
 
 // Seconds on MPI's clock, which is the simulated one under a simulator.

@@ -8,7 +8,7 @@ target_link_libraries(unit_tests PRIVATE imk_model imk_cluster imk_evaluation im
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 add_executable(distributed_tests distributed/world_test.cpp)
-target_link_libraries(distributed_tests PRIVATE imk_mpi imk_io imk_cluster GTest::gtest)
+target_link_libraries(distributed_tests PRIVATE imk_runtime imk_cluster GTest::gtest)
 foreach(ranks 1 2 3 7)
   add_test(NAME distributed_${ranks} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:distributed_tests> --gtest_brief=1)
   set_tests_properties(distributed_${ranks} PROPERTIES TIMEOUT 300)

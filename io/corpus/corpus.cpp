@@ -73,7 +73,7 @@ void refuse_foreign_file(const Path& path) {
     throw InputError("{}: imk cannot read {} files; save the sheet as CSV", path.string(), extension);
   }
   Bytes start;
-  read_bytes(path, 0, std::min(kSignatureBytes, file_state(path).size), start);
+  InputFile(path).read(0, std::min(kSignatureBytes, file_state(path).size), start);
   const std::string format = foreign_format({reinterpret_cast<const char*>(start.data()), start.size()});
   if (!format.empty())
     throw InputError("{} is {}, which imk cannot read as a corpus; {}", path.string(), format, kWhatToGive);

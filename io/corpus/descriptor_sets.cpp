@@ -158,6 +158,7 @@ void read_descriptor_set(const Entry& set, Bytes& bytes) {
   }
   bytes.clear();
   append_raw(bytes, std::as_bytes(std::span(values)));
+  count_bytes_read(bytes.size());
 }
 
 }  // namespace imk::io

@@ -56,8 +56,13 @@ std::span<const std::byte> EntryReader::read(const Entry& entry) {
 void EntryReader::read_into(const Entry& entry, Bytes& bytes) {
   if (!entry.problem.empty()) throw BadImage("{}", entry.problem);
   if (entry.storage == Storage::kDescriptorRows) return read_descriptor_set(entry, bytes);
-  if (entry.storage == Storage::kPlain) return read_bytes(entry.file, entry.offset, entry.size, bytes);
+  if (entry.storage == Storage::kPlain) return read_plain(entry, bytes);
   read_streamed(entry, bytes);
+}
+
+void EntryReader::read_plain(const Entry& entry, Bytes& bytes) {
+  if (!plain_ || plain_->path() != entry.file) plain_ = std::make_unique<InputFile>(entry.file);
+  plain_->read(entry.offset, entry.size, bytes);
 }
 
 void EntryReader::read_streamed(const Entry& entry, Bytes& bytes) {

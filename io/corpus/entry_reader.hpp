@@ -19,8 +19,10 @@ class EntryReader {
 
  private:
   void read_into(const Entry& entry, Bytes& bytes);
+  void read_plain(const Entry& entry, Bytes& bytes);
   void read_streamed(const Entry& entry, Bytes& bytes);
 
+  std::unique_ptr<InputFile> plain_;  // stays open for the next member of its tar
   std::unique_ptr<ArchiveReader> stream_;
   std::unique_ptr<ArchiveReader> inner_;  // of the member that `stream_` passed last
 };

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <tuple>
+#include <type_traits>
 #include <vector>
 
 namespace imk {
@@ -74,8 +76,29 @@ std::vector<T> pick(const std::vector<T>& values, std::span<const std::size_t> a
   return picked;
 }
 
+// Ascending, and each value once.
+template <class T>
+std::vector<T> sorted_set(std::vector<T> values) {
+  std::sort(values.begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values;
+}
+
+// Where `value` is or would be among ascending `values`.
+template <class T>
+std::size_t place_in(const std::vector<T>& values, std::type_identity_t<T> value) {
+  return static_cast<std::size_t>(std::lower_bound(values.begin(), values.end(), value) - values.begin());
+}
+
 constexpr std::size_t divide_up(std::size_t count, std::size_t by) { return (count + by - 1) / by; }
 constexpr std::size_t round_up(std::size_t count, std::size_t to) { return divide_up(count, to) * to; }
+
+// 0 to `count`, cut into runs of `size` and a last one that may be shorter.
+inline std::vector<Range> runs_of(std::size_t count, std::size_t size) {
+  std::vector<Range> runs;
+  for (std::size_t first = 0; first < count; first += size) runs.push_back({first, std::min(count, first + size)});
+  return runs;
+}
 
 // `indices`, cut into groups of `size` and a last one that may be smaller.
 inline std::vector<Indices> groups_of(const Indices& indices, std::size_t size) {

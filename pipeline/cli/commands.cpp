@@ -52,20 +52,22 @@ Config config_for(const io::RunDirectory& run, bool sweep, const Invocation& cal
   return with_changes(defaults, call);
 }
 
+ShardCheck shard_check(const Invocation& call) { return call.after_damage ? ShardCheck::kWhole : ShardCheck::kHeads; }
+
 // The commands that start from a corpus take nothing over from an earlier config.toml.
 auto from_corpus(Goal goal, bool sweep) {
   return [=](mpi::World& world, const Invocation& call) {
     const io::RunDirectory run(call.text(kOutput));
     Config config = config_for(run, sweep, call);
     for (const auto& path : call.list("CORPUS")) config.corpus.push_back(std::filesystem::absolute(path));
-    Run(world, run, config, goal).finish();
+    Run(world, run, config, goal, shard_check(call)).finish();
   };
 }
 
 auto from_run(Goal goal) {
   return [=](mpi::World& world, const Invocation& call) {
     const io::RunDirectory run(call.text("RUN"));
-    Run(world, run, with_changes(stored_config(run), call), goal).finish();
+    Run(world, run, with_changes(stored_config(run), call), goal, shard_check(call)).finish();
   };
 }
 
@@ -73,7 +75,7 @@ void run_export(mpi::World& world, const Invocation& call) {
   const io::RunDirectory directory(call.text("RUN"));
   const std::string format = call.text("--format");
   if (format != "hdf5" && format != "libsvm") throw io::InputError("--format '{}': expected hdf5 or libsvm", format);
-  Run run(world, directory, with_changes(stored_config(directory), call), Goal::kExport);
+  Run run(world, directory, with_changes(stored_config(directory), call), Goal::kExport, shard_check(call));
   Fit& fit = run.fold(call.count("--fold", 0));
   (format == "hdf5" ? export_hdf5 : export_libsvm)(fit, call.text(kOutput));
   fit.release(false);

@@ -13,6 +13,7 @@ struct Invocation {
   std::map<std::string, std::vector<std::string>> arguments;  // the command's own, by Argument::name
   Settings settings;                                          // from the option table
   std::string config_file;
+  bool after_damage = false;  // the command is starting over, having met a damaged shard
 
   [[nodiscard]] const std::vector<std::string>& list(const std::string& name) const { return arguments.at(name); }
   [[nodiscard]] const std::string& text(const std::string& name) const { return list(name).back(); }

@@ -6,29 +6,35 @@
 #include "pipeline/cli/commands.hpp"
 #include "pipeline/options/values.hpp"
 #include "pipeline/runtime/job.hpp"
+#include "pipeline/stages/data/feature_store.hpp"
 
 namespace imk {
 namespace {
 
 enum Status { kDone = 0, kFailed = 1, kBadInput = 2, kStopped = 75 };
+// No exit status: the command starts over. It is the highest, so that any real failure comes first.
+constexpr int kFoundDamage = 256;
 
 // Every rank comes back here, however it ended, and the ranks agree on one status and one message.
-int run_command(mpi::World& world, std::span<char*> words) {
-  Status status = kDone;
+int run_command(mpi::World& world, std::span<char*> words, bool after_damage) {
+  int status = kDone;
   std::string message;
-  const auto fail = [&](Status failure, const std::string& text) {
+  const auto fail = [&](int failure, const std::string& text) {
     status = failure;
     message = text;
   };
   try {
     if (const char* limit = std::getenv("IMK_MESSAGE_LIMIT")) world.limit_messages(parse_count(limit, 1));
     Invocation invocation;
+    invocation.after_damage = after_damage;
     if (const Command* command = parse_command_line(words, world.is_root(), invocation)) {
       command->run(world, invocation);
     }
   } catch (const mpi::PeerFailure&) {  // the rank that failed has the message
   } catch (const Stopped& stop) {
     fail(kStopped, stop.what());
+  } catch (const DamagedShard& damage) {
+    fail(after_damage ? kFailed : kFoundDamage, damage.what());
   } catch (const io::InputError& error) {
     fail(kBadInput, error.what());
   } catch (const std::bad_alloc&) {
@@ -38,7 +44,8 @@ int run_command(mpi::World& world, std::span<char*> words) {
   }
   std::fflush(stdout);
   const auto verdict = world.settle(status);
-  if (verdict.mine) fmt::print(stderr, "imk: {}{}\n", status == kStopped ? "" : "error: ", message);
+  if (verdict.mine && verdict.status != kFoundDamage)
+    fmt::print(stderr, "imk: {}{}\n", status == kStopped ? "" : "error: ", message);
   return verdict.status;
 }
 
@@ -52,5 +59,8 @@ int main(int argc, char** argv) {
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   const std::span words(argv, static_cast<std::size_t>(argc));
-  return imk::mpi::World::run([&](imk::mpi::World& world) { return imk::run_command(world, words); });
+  return imk::mpi::World::run([&](imk::mpi::World& world) {
+    const int status = imk::run_command(world, words, /*after_damage=*/false);
+    return status == imk::kFoundDamage ? imk::run_command(world, words, /*after_damage=*/true) : status;
+  });
 }

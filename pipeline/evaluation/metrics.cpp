@@ -13,22 +13,31 @@ double ratio(std::size_t part, std::size_t whole) {
 
 }  // namespace
 
-std::size_t Confusion::support(std::size_t label) const {
-  return std::accumulate(counts_[label].begin(), counts_[label].end(), std::size_t{0});
+void Confusion::add(std::size_t label, std::size_t predicted, std::size_t times) {
+  counts_[label][predicted] += times;
+  supports_[label] += times;
+  predictions_[predicted] += times;
 }
 
-double Confusion::precision(std::size_t label) const {
-  std::size_t predicted = 0;
-  for (const Indices& row : counts_) predicted += row[label];
-  return ratio(counts_[label][label], predicted);
+std::size_t Confusion::count(std::size_t label, std::size_t predicted) const {
+  const auto found = counts_[label].find(predicted);
+  return found == counts_[label].end() ? 0 : found->second;
 }
 
-double Confusion::recall(std::size_t label) const { return ratio(counts_[label][label], support(label)); }
+Indices Confusion::row(std::size_t label) const {
+  Indices counts(classes());
+  for (const auto& [predicted, times] : counts_[label]) counts[predicted] = times;
+  return counts;
+}
+
+double Confusion::precision(std::size_t label) const { return ratio(count(label, label), predictions_[label]); }
+
+double Confusion::recall(std::size_t label) const { return ratio(count(label, label), support(label)); }
 
 double Confusion::accuracy() const {
   std::size_t right = 0, all = 0;
   for (std::size_t label = 0; label < counts_.size(); ++label) {
-    right += counts_[label][label];
+    right += count(label, label);
     all += support(label);
   }
   return ratio(right, all);
@@ -54,18 +63,18 @@ double Confusion::macro_f1() const {
   });
 }
 
-double error_rate(const Matrix& decisions, const std::vector<int>& labels, std::size_t label) {
+double error_rate(std::span<const float> decisions, const std::vector<int>& labels, std::size_t label) {
   std::size_t wrong = 0;
-  for (std::size_t r = 0; r < decisions.rows; ++r) {
-    wrong += (decisions.at(r)[label] > 0) != (static_cast<std::size_t>(labels[r]) == label) ? 1 : 0;
+  for (std::size_t r = 0; r < decisions.size(); ++r) {
+    wrong += (decisions[r] > 0) != (static_cast<std::size_t>(labels[r]) == label) ? 1 : 0;
   }
-  return ratio(wrong, decisions.rows);
+  return ratio(wrong, decisions.size());
 }
 
-double average_precision(const Matrix& decisions, const std::vector<int>& labels, std::size_t label) {
+double average_precision(std::span<const float> decisions, const std::vector<int>& labels, std::size_t label) {
   std::vector<std::pair<float, bool>> ranked;
-  for (std::size_t r = 0; r < decisions.rows; ++r) {
-    ranked.emplace_back(decisions.at(r)[label], static_cast<std::size_t>(labels[r]) == label);
+  for (std::size_t r = 0; r < decisions.size(); ++r) {
+    ranked.emplace_back(decisions[r], static_cast<std::size_t>(labels[r]) == label);
   }
   std::sort(ranked.rbegin(), ranked.rend());
   double sum = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "pipeline/arrays/matrix.hpp"
@@ -9,11 +10,14 @@ namespace imk {
 // Counts of (true class, predicted class). A rate whose denominator is 0 is 0.
 class Confusion {
  public:
-  explicit Confusion(std::size_t classes) : counts_(classes, Indices(classes)) {}
+  explicit Confusion(std::size_t classes) : counts_(classes), supports_(classes), predictions_(classes) {}
 
-  void add(std::size_t label, std::size_t predicted) { ++counts_[label][predicted]; }
-  [[nodiscard]] const std::vector<Indices>& counts() const { return counts_; }
-  [[nodiscard]] std::size_t support(std::size_t label) const;
+  void add(std::size_t label, std::size_t predicted, std::size_t times = 1);
+  [[nodiscard]] std::size_t classes() const { return counts_.size(); }
+  [[nodiscard]] std::size_t count(std::size_t label, std::size_t predicted) const;
+  // The counts of one true class, for every predicted one.
+  [[nodiscard]] Indices row(std::size_t label) const;
+  [[nodiscard]] std::size_t support(std::size_t label) const { return supports_[label]; }
   [[nodiscard]] double precision(std::size_t label) const;
   [[nodiscard]] double recall(std::size_t label) const;
   [[nodiscard]] double accuracy() const;
@@ -25,12 +29,13 @@ class Confusion {
   template <class Rate>
   [[nodiscard]] double mean_over_classes(const Rate& rate) const;
 
-  std::vector<Indices> counts_;
+  std::vector<std::map<std::size_t, std::size_t>> counts_;  // without the zeros, which are most with many classes
+  Indices supports_, predictions_;
 };
 
-// These judge one class's SVM, whose decision values are column `label`. The error rate is the paper's: a wrong sign.
-double error_rate(const Matrix& decisions, const std::vector<int>& labels, std::size_t label);
-double average_precision(const Matrix& decisions, const std::vector<int>& labels, std::size_t label);
+// These judge the SVM of class `label` by its value for each image. The error rate is the paper's: a wrong sign.
+double error_rate(std::span<const float> decisions, const std::vector<int>& labels, std::size_t label);
+double average_precision(std::span<const float> decisions, const std::vector<int>& labels, std::size_t label);
 
 struct MeanAndDeviation {
   double mean = 0, deviation = 0;  // the sample standard deviation; 0 for one value

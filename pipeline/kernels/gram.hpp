@@ -3,7 +3,6 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/arrays/exact_sum.hpp"
 #include "pipeline/arrays/matrix.hpp"
 
 namespace imk {
@@ -44,8 +43,9 @@ void add_gram_block(const Kernel& kernel, const GramBlock& block);
 void add_intermediate_block(const Kernel& kernel, const GramBlock& block);
 void add_matching_block(const Kernel& kernel, const GramBlock& block);
 
-// What a relative sigma is a multiple of: the root mean squared distance between matched descriptors. For IM, over all
-// pairs of items; for Matching, over the nearest neighbors in a sample of pairs. 1 if all of them coincide.
-double matched_distance(KernelKind kind, std::span<const Item> items, std::size_t dimension, const Team& team);
+// A weighted sum of layers, which are the blocks of single feature types at single sigmas.
+using LayerMix = std::vector<std::pair<std::size_t, double>>;
+// Writes the mix of layers that lie `layer_stride` floats apart.
+void mix_layers(const LayerMix& mix, const float* layers, std::size_t layer_stride, std::span<float> sum);
 
 }  // namespace imk

@@ -27,12 +27,22 @@ void describe(io::Like<Machines> auto& record, const auto& member) {
 Machines merge_svms(const Indices& classes, const std::vector<Svm>& svms);
 
 // Support vectors come in runs, whose terms are added in single precision. The runs' sums are added in double.
-std::vector<Range> support_runs(const Machines& machines);
-// Writes one run's sums, classes x images, from its kernel values, run x images.
-void sum_support_run(const Machines& machines, Range run, std::span<const float> kernel, float* sums);
-// Images x classes, from the sums of each run in turn.
-Matrix add_support_runs(const Machines& machines, std::size_t images,
-                        const std::function<const float*(std::size_t run)>& sums_of);
+constexpr std::size_t kSupportRun = 768;
+
+// The decision values of some images, as they add up run by run.
+class DecisionSums {
+ public:
+  DecisionSums(std::size_t classes, std::size_t images) : classes_(classes), images_(images), sums_(classes * images) {}
+
+  // The columns `run` of `coefficients` times the run's kernel values, run x images.
+  void add_run(const Matrix& coefficients, Range run, std::span<const float> kernel);
+  // Images x classes.
+  [[nodiscard]] Matrix values(const std::vector<float>& biases) const;
+
+ private:
+  std::size_t classes_, images_;
+  std::vector<double> sums_;
+};
 
 // A row of decision values for each image. `kernel_of` gives a run's kernel values. A row does not depend on the
 // others.

@@ -13,7 +13,7 @@ io::Bytes bytes_of(const io::Path& path, const std::string& fix) {
   io::Bytes bytes;
   try {
     if (!state.problem.empty()) throw io::BadImage("{}", state.problem);
-    io::read_bytes(path, 0, state.size, bytes);
+    io::InputFile(path).read(0, state.size, bytes);
   } catch (const io::BadImage& unreadable) {
     throw io::InputError("{}: {}; {}", path.string(), unreadable.what(), fix);
   }

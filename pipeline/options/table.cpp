@@ -154,8 +154,8 @@ std::vector<OptionSpec> make_table() {
       {"tune-sample", "N", "auto", kTune, "training images on which sigma and C are chosen, at most",
        into(&Options::tune_sample, count(4, "auto"))},
 
-      {"solver", "WORD", "auto", kSolve,
-       "auto is the first that fits of these:", [](Options& o, Text text) { o.solver = text == "auto" ? "" : text; }},
+      {"solver", "WORD", "auto", kSolve, "auto goes by the number of training images; or one of these:",
+       [](Options& o, Text text) { o.solver = text == "auto" ? "" : text; }},
       {"landmarks", "N", "auto", kSolve, "of the nystrom solver", into(&Options::landmarks, count(1, "auto"))},
 
       {"threads", "N", "auto", kJob, "threads a rank; auto is its share of the cores it may use",

@@ -76,7 +76,8 @@ Html headline_cards(const io::Json& results) {
   return cards += html(kCard, "majority baseline", percent(results["majority_baseline"]), "always the largest class");
 }
 
-Html results_section(const io::RunDirectory& run, const io::Json& results, const io::Json& details) {
+Html results_section(const io::RunDirectory& run, const Results& stored, const io::Json& details) {
+  const io::Json& results = stored.fields;
   Html rows = html_row("th", {"fold", "trained on", "tuned on", "held out", "σ", "C", "kernel weights", "accuracy"});
   std::size_t number = 0;
   for (const io::Json& fold : results["folds"]) {
@@ -91,7 +92,7 @@ Html results_section(const io::RunDirectory& run, const io::Json& results, const
   return html(R"(<h2 id="results">Results on held-out images</h2>
 <div class="cards">{}</div><div class="wide"><table>{}</table></div>{}
 )",
-              headline_cards(results), rows, saved_figures(result_figures(results, details), run.figures()));
+              headline_cards(results), rows, saved_figures(result_figures(stored, details), run.figures()));
 }
 
 Html images_section(const io::Json& details) {
@@ -142,8 +143,9 @@ on {}.</p>
 }  // namespace
 
 void write_report(const io::RunDirectory& run) {
-  const io::Json results = io::read_json(run.results()), details = io::read_json(run.details());
-  const io::Json timings = io::read_json(run.timings());
+  const Results stored = read_results(run.results());
+  const io::Json& results = stored.fields;
+  const io::Json details = io::read_json(run.details()), timings = io::read_json(run.timings());
   const bool sweep = !details["sweep"].is_null();
   std::vector<std::string> names;
   for (const std::string path : details["corpus"]) names.push_back((io::Path(path) / "").parent_path().filename());
@@ -157,7 +159,7 @@ void write_report(const io::RunDirectory& run) {
            results["solver"], solution_kind(results), html(sweep ? R"(<a href="#sweep">Sweep</a>)" : ""));
   for (const io::Json& warning : details["warnings"]) body += html(R"(<p class="warning">{}</p>)", warning);
   if (sweep) body += sweep_section(run, details["sweep"]);
-  body += results_section(run, results, details);
+  body += results_section(run, stored, details);
   body += images_section(details);
   body += html(R"(<h2 id="fitting">Fitting</h2>{})",
                saved_figures(fitting_figures(results, details, timings), run.figures()));

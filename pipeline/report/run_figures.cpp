@@ -37,33 +37,35 @@ Figure class_errors(const io::Json& results, const Names& names) {
           draw_bars(names, columns), to_csv("class", names, columns)};
 }
 
-HeatMap confusion_of(const Table& counts, const Names& names, const std::vector<std::size_t>& classes) {
+HeatMap confusion_of(const Confusion& counts, const Names& names, const std::vector<std::size_t>& classes) {
   HeatMap map{"true class", "predicted class"};
   for (const std::size_t r : classes) {
     map.rows.push_back(names[r]);
     auto& shades = map.shades.emplace_back();
     auto& values = map.values.emplace_back();
-    const double total = std::accumulate(counts[r].begin(), counts[r].end(), 1e-9);
+    const double total = static_cast<double>(counts.support(r)) + 1e-9;
     for (const std::size_t c : classes) {
-      shades.push_back(std::sqrt(counts[r][c] / total));
-      values.push_back(fmt::format("{:.0f}", counts[r][c]));
+      shades.push_back(std::sqrt(static_cast<double>(counts.count(r, c)) / total));
+      values.push_back(std::to_string(counts.count(r, c)));
     }
   }
   map.columns = map.rows;
   return map;
 }
 
-Figure confusion(const io::Json& results, const Names& names) {
-  Table counts(names.size(), std::vector<double>(names.size()));
-  for (const io::Json& fold : results["folds"]) {
-    const Table own = fold["confusion"];
-    for (std::size_t r = 0; r < names.size(); ++r) {
-      std::transform(own[r].begin(), own[r].end(), counts[r].begin(), counts[r].begin(), std::plus<>());
-    }
+std::string confusion_csv(const Confusion& counts, const Names& names) {
+  std::string csv = "true class \\ predicted class";
+  for (const std::string& name : names) csv += "," + io::csv_text(name);
+  for (std::size_t r = 0; r < names.size(); ++r) {
+    csv += fmt::format("\n{},{}", io::csv_text(names[r]), fmt::join(counts.row(r), ","));
   }
+  csv += "\n";
+  return csv;
+}
+
+Figure confusion(const io::Json& results, const Confusion& counts, const Names& names) {
   std::vector<std::size_t> classes(names.size());
   std::iota(classes.begin(), classes.end(), 0);
-  const std::string csv = to_csv(confusion_of(counts, names, classes));
   std::string caption = "Held-out images of all folds. Darker cells hold more of their row.";
   if (classes.size() > kDrawnClasses) {
     const auto recalls = column_of<double>(results["classes"], "recall");
@@ -71,7 +73,8 @@ Figure confusion(const io::Json& results, const Names& names) {
     classes.resize(kDrawnClasses);
     caption += fmt::format(" Only the {} classes with the lowest recall are drawn.", kDrawnClasses);
   }
-  return {"confusion", "Confusion matrix", caption, draw(confusion_of(counts, names, classes)), csv};
+  return {"confusion", "Confusion matrix", caption, draw(confusion_of(counts, names, classes)),
+          confusion_csv(counts, names)};
 }
 
 Figure coverage(const io::Json& details) {
@@ -213,9 +216,13 @@ Figure stage_times(const io::Json& timings) {
 
 }  // namespace
 
-std::vector<Figure> result_figures(const io::Json& results, const io::Json& details) {
-  const Names names = column_of<std::string>(results["classes"], "name");
-  return {class_errors(results, names), confusion(results, names), coverage(details)};
+std::vector<Figure> result_figures(const Results& results, const io::Json& details) {
+  const Names names = column_of<std::string>(results.fields["classes"], "name");
+  std::vector<Figure> figures;
+  figures.push_back(class_errors(results.fields, names));
+  figures.push_back(confusion(results.fields, results.confusion, names));
+  figures.push_back(coverage(details));
+  return figures;
 }
 
 std::vector<Figure> fitting_figures(const io::Json& results, const io::Json& details, const io::Json& timings) {

@@ -6,12 +6,14 @@
 
 #include "io/json.hpp"
 #include "io/text.hpp"
+#include "pipeline/report/results_file.hpp"
 
 namespace imk {
 
 std::string run_status_text(const io::RunDirectory& run) {
   run.require_run();
-  const io::Json progress = io::read_json_if_sound(run.progress()), results = io::read_json_if_sound(run.results());
+  const io::Json progress = io::read_json_if_sound(run.progress());
+  const io::Json results = read_results_if_sound(run.results()).fields;
   const std::string activity = progress.is_null() ? "starting" : progress.value("activity", "");
   std::string state = results.is_null() ? "waiting for its next stage" : "finished";
   if (activity != "finished") state = "stopped before the end; the same command resumes it";

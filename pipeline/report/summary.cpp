@@ -6,6 +6,7 @@
 
 #include "io/json.hpp"
 #include "io/text.hpp"
+#include "pipeline/report/results_file.hpp"
 #include "pipeline/report/sweep_table.hpp"
 
 namespace imk {
@@ -68,7 +69,7 @@ std::string stage_summary(const io::RunDirectory& run) {
 }
 
 std::string run_summary(const io::RunDirectory& run) {
-  const io::Json results = io::read_json(run.results());
+  const io::Json results = read_results(run.results()).fields;
   const auto number = [&](const char* name) { return results[name].get<double>(); };
   return sweep_lines(run) +
          fmt::format(

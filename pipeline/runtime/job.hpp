@@ -23,6 +23,9 @@ struct Stopped : std::exception {
 void catch_stop_signals();
 void stop_if_asked();
 
+// What the journal of each rank holds before it writes, whatever the time, on a node with this memory and these ranks.
+double journal_bytes(double memory, double ranks);
+
 // What every stage works with: the ranks and their threads, the log, and the clocks.
 class Job {
  public:
@@ -38,6 +41,9 @@ class Job {
   [[nodiscard]] std::optional<mpi::Timers::Scope> time(std::string_view stage);
 
   [[nodiscard]] Reduction reduction() const;
+  [[nodiscard]] std::size_t journal_bytes() const;
+  // Of all ranks.
+  [[nodiscard]] double threads() const;
 
   // Collective. Gives every rank the first rank's values.
   template <class... Values>
@@ -50,12 +56,25 @@ class Job {
     if (!world.is_root()) (io::take(rest, values), ...);
   }
 
+  // Collective. Gives every rank the values of all ranks, in rank order.
+  template <class Value>
+  [[nodiscard]] std::vector<Value> pool(std::vector<Value> own) const {
+    return world.size() == 1 ? std::move(own) : io::unpack_all<Value>(world.all_gather(io::pack_all(own)));
+  }
+  // Collective. The same for the first rank alone.
+  template <class Value>
+  [[nodiscard]] std::vector<Value> collect(std::vector<Value> own) const {
+    return world.size() == 1 ? std::move(own) : io::unpack_all<Value>(world.send(io::pack_all(own), {0}));
+  }
+
   mpi::World& world;
   mpi::Timers timers;
   mpi::NodeCounter turns;  // for the one TaskQueue that is in use
   TestHooks hooks;
+  Indices rank_threads;
   std::vector<double> node_threads;  // of all the ranks of each node
   double memory;                     // bytes a node
+  double shared_memory;              // of those, what the ranks of a node can hold together
   double checkpoint_seconds;
   std::string activity;    // such as "fold 2", before each progress line
   std::string phase;       // the title of the Progress that is under way

@@ -69,27 +69,39 @@ void Journal::keep(const io::Key& key, io::Bytes result) {
   job_.hooks.task_done(job_.phase, key.hex());
 }
 
+io::Path Journal::state_path(const io::Key& key) const { return folder_ / fmt::format("state-{}.h5", key.hex()); }
+
+std::optional<io::Bytes> Journal::find_state(const io::Key& key) const {
+  return std::filesystem::exists(state_path(key)) ? read_entry(state_path(key), "state") : std::nullopt;
+}
+
+void Journal::hold_state(const io::Key& key, io::Bytes state) {
+  io::Bytes& held = unsaved_states_[state_path(key)];
+  unsaved_bytes_ += state.size() - held.size();
+  held = std::move(state);
+}
+
 void Journal::keep_state(const io::Key& key, io::Bytes state) {
-  unsaved_states_[folder_ / fmt::format("state-{}.h5", key.hex())] = std::move(state);
+  unsaved_states_[state_path(key)] = std::move(state);
   flush_if_due();
   job_.hooks.task_done("state", key.hex());
 }
 
 io::Bytes Journal::shared_state(const io::Key& key) {
   io::Bytes state;
-  if (job_.world.is_root()) {
-    state = read_entry(folder_ / fmt::format("state-{}.h5", key.hex()), "state").value_or(state);
-  }
+  if (job_.world.is_root()) state = find_state(key).value_or(state);
   job_.world.broadcast(state);
   return state;
 }
 
-void Journal::flush_if_due() {
-  std::unique_lock lock(mutex_);
+bool Journal::flush_is_due() {
+  const std::lock_guard lock(mutex_);
   const std::chrono::duration<double> waited = Clock::now() - last_flush_;
-  if (waited.count() < job_.checkpoint_seconds && unsaved_bytes_ < kJournalBytes) return;
-  lock.unlock();
-  flush();
+  return waited.count() >= job_.checkpoint_seconds || unsaved_bytes_ >= job_.journal_bytes();
+}
+
+void Journal::flush_if_due() {
+  if (flush_is_due()) flush();
 }
 
 void Journal::flush() {

@@ -29,6 +29,7 @@ class Journal {
     return result;
   }
   [[nodiscard]] std::optional<io::Bytes> find(const io::Key& key) const;
+  void keep(const io::Key& key, io::Bytes result);
 
   // For iterations that all ranks make in step. `restore` is collective, and leaves `state` alone if none is stored.
   template <class State>
@@ -41,6 +42,11 @@ class Journal {
     stop_if_asked();
   }
 
+  // For states that belong to one rank at a time. A held state replaces the stored one at the next flush.
+  [[nodiscard]] std::optional<io::Bytes> find_state(const io::Key& key) const;
+  void hold_state(const io::Key& key, io::Bytes state);
+
+  [[nodiscard]] bool flush_is_due();
   // Writes what this rank has kept so far.
   void flush();
   // Collective. Makes everything that any rank has kept available to `find`.
@@ -54,10 +60,10 @@ class Journal {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void keep(const io::Key& key, io::Bytes result);
   void keep_state(const io::Key& key, io::Bytes state);
   void flush_if_due();
   io::Bytes shared_state(const io::Key& key);
+  [[nodiscard]] io::Path state_path(const io::Key& key) const;
 
   Job& job_;
   io::Path folder_;
@@ -70,8 +76,5 @@ class Journal {
   std::size_t unsaved_bytes_ = 0;
   Clock::time_point last_flush_ = Clock::now();
 };
-
-// A journal holds about this much before it writes, whatever the time.
-constexpr std::size_t kJournalBytes = std::size_t{64} << 20U;
 
 }  // namespace imk

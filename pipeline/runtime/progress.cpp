@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <ctime>
+#include <utility>
 
 #include "io/json.hpp"
 #include "io/text.hpp"
@@ -27,11 +28,11 @@ void write_progress(const Job& job, const std::string& activity, double share_do
 Progress::Progress(Job& job, const std::string& title, std::size_t total)
     : job_(job), title_(job.activity.empty() ? title : job.activity + ", " + title), total_(total) {
   stop_if_asked();
-  job_.phase = title;
+  outer_phase_ = std::exchange(job_.phase, title);
 }
 
 Progress::~Progress() {
-  job_.phase.clear();
+  job_.phase = std::move(outer_phase_);
   if (bar_drawn_) std::fputs("\r\033[K", stderr);
 }
 

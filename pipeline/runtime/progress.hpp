@@ -24,7 +24,7 @@ class Progress {
 
  private:
   Job& job_;
-  std::string title_;
+  std::string title_, outer_phase_;
   std::size_t total_;
   std::atomic<std::int64_t> done_ = 0;
   // When progress was first reported, and how much. The pace is taken from there, which leaves set-up out.

@@ -9,6 +9,13 @@
 namespace imk {
 namespace {
 
+struct NodeReport {
+  double cost_done = 0;
+  Indices left;
+
+  static auto fields(auto& self) { return std::tie(self.cost_done, self.left); }
+};
+
 std::size_t working_threads(const mpi::World& world, const Tasks& tasks) {
   if (tasks.at_once_per_node == 0) return thread_count();
   return std::min(thread_count(), mpi::even_share(tasks.at_once_per_node, world.node_rank(), world.node_size()).size());
@@ -27,11 +34,42 @@ Indices tasks_of_node(const Job& job, const Tasks& tasks) {
   return own;
 }
 
-TaskQueue::TaskQueue(Job& job, Indices order) : job_(job), order_(std::move(order)) { job.turns.reset(); }
+TaskQueue::TaskQueue(Job& job, const Tasks& tasks, Indices order)
+    : job_(job),
+      tasks_(tasks),
+      order_(std::move(order)),
+      movable_(job.world.nodes() > 1 && tasks.nodes.empty() && tasks.at_once_per_node == 0) {
+  job.turns.reset();
+}
 
 std::optional<std::size_t> TaskQueue::take() {
+  const auto threads = static_cast<std::size_t>(job_.node_threads[job_.world.node()]);
+  if (movable_ && job_.world.others_wait() && job_.turns.taken() + threads < order_.size()) return std::nullopt;
   const std::size_t turn = job_.turns.take();
   return turn < order_.size() ? std::optional(order_[turn]) : std::nullopt;
+}
+
+bool TaskQueue::deal_again() {
+  const std::size_t taken = std::min(job_.turns.taken(), order_.size());
+  if (!movable_ || !job_.world.any(taken < order_.size())) return false;
+  for (const std::size_t task : std::span(order_).first(taken)) cost_done_ += tasks_.costs[task];
+  std::vector<NodeReport> own;
+  if (job_.world.node_rank() == 0) own.push_back({cost_done_, {order_.data() + taken, order_.data() + order_.size()}});
+
+  Indices left;
+  std::vector<double> paces;
+  for (const NodeReport& report : job_.pool(std::move(own))) {
+    left.insert(left.end(), report.left.begin(), report.left.end());
+    paces.push_back(report.cost_done + tasks_.costs[0]);  // a node that had no task yet still gets some
+  }
+  std::sort(left.begin(), left.end());
+  const Indices nodes = mpi::deal(pick(tasks_.costs, left), paces);
+  order_.clear();
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    if (nodes[i] == job_.world.node()) order_.push_back(left[i]);
+  }
+  job_.turns.reset();
+  return true;
 }
 
 void run_tasks(Job& job, const Tasks& tasks, const std::function<void(std::size_t)>& body) {
@@ -45,7 +83,7 @@ void run_tasks(Job& job, const Tasks& tasks, const std::function<void(std::size_
   std::size_t done = 0;
   do {
     const auto next = std::span(order).subspan(done, std::min(wave, order.size() - done));
-    TaskQueue queue(job, {next.begin(), next.end()});
+    TaskQueue queue(job, tasks, {next.begin(), next.end()});
     const auto run_one = [&] {
       const auto task = queue.take();
       if (!task) return false;
@@ -53,9 +91,11 @@ void run_tasks(Job& job, const Tasks& tasks, const std::function<void(std::size_
       progress.advance();
       return true;
     };
-    if (threads > 0) parallel_while(run_one, threads);
+    do {
+      if (threads > 0) parallel_while(run_one, threads);
+      progress.finish();
+    } while (queue.deal_again());
     done += next.size();
-    progress.finish();
     if (tasks.between_waves) tasks.between_waves();
   } while (tasks.between_waves && job.world.any(done < order.size()));
 }

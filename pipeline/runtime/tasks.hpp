@@ -17,7 +17,7 @@ constexpr std::size_t kTasksPerThreadInWave = 16;
 struct Tasks {
   std::string title;
   std::vector<double> costs;  // relative; one for each task
-  // The node of each task. If empty, tasks are dealt over all nodes by their costs.
+  // The node of each task. If empty, tasks are dealt over all nodes by their costs, and a slow node's go to others.
   Indices nodes;
   // For tasks that are too large to run on every thread of a node at once. 0 is no limit.
   std::size_t at_once_per_node = 0;
@@ -32,17 +32,24 @@ Indices deal_to_nodes(const Job& job, std::span<const double> costs, std::size_t
 // The tasks that `Tasks::nodes` gives to this node, ascending.
 Indices tasks_of_node(const Job& job, const Tasks& tasks);
 
-// A node's tasks, which its ranks and threads take in turn as they come free.
+// A node's tasks, which its ranks and threads take in turn as they come free. Once another node has run out, a node
+// that has many left stops taking them, so that they can be dealt again.
 class TaskQueue {
  public:
-  // Collective. The ranks of a node give the same `order`.
-  TaskQueue(Job& job, Indices order);
+  // Collective. The ranks of a node give the same `order` of some of the tasks.
+  TaskQueue(Job& job, const Tasks& tasks, Indices order);
   // For any thread.
   std::optional<std::size_t> take();
+  // Collective, once `take` has given nothing. Deals what is left to all nodes, by the pace that each has shown.
+  // False if nothing is left.
+  bool deal_again();
 
  private:
   Job& job_;
+  const Tasks& tasks_;
   Indices order_;
+  bool movable_;
+  double cost_done_ = 0;  // by this node
 };
 
 // Collective. Runs each task once, on some thread of some rank.

@@ -4,7 +4,6 @@
 
 #include "io/corpus/descriptor_sets.hpp"
 #include "io/error.hpp"
-#include "io/machine.hpp"
 #include "io/run_directory.hpp"
 #include "io/text.hpp"
 #include "mpi/shared_array.hpp"
@@ -23,8 +22,7 @@ constexpr std::size_t kLargestChunk = 96, kWantedChunks = 16;
 // Collective, as is the end of each allocation. Where shared memory is short, as in a container, each rank has a copy.
 SupportMemory once_a_node(mpi::World& world) {
   return [&world](std::size_t size, const std::function<void(std::byte*)>& fill) -> std::shared_ptr<const std::byte> {
-    constexpr double kMargin = 1.1;
-    const bool short_of_room = world.node_size() > 1 && io::free_disk("/dev/shm") < kMargin * static_cast<double>(size);
+    const bool short_of_room = world.node_size() > 1 && mpi::shared_memory_room() < static_cast<double>(size);
     if (world.any(short_of_room)) return private_memory(size, fill);
     const auto array = std::make_shared<mpi::SharedArray<std::byte>>(world, size);
     if (world.node_rank() == 0) fill(array->values().data());
@@ -51,6 +49,35 @@ void check_request(const PredictRequest& request, const Classifier& classifier, 
                          request.model.string(), kind(trained), request.inputs[0], kind(given));
   }
 }
+
+// The inputs' own order, but those that can only be streamed trade places, so that their archives are read front to
+// back.
+Indices working_order(const io::Entries& entries) {
+  Indices order = first_indices(entries.size()), places = order;
+  std::erase_if(places, [&](std::size_t entry) { return !entries[entry].is_streamed(); });
+  Indices streamed = places;
+  io::sort_for_reading(entries, streamed);
+  for (std::size_t i = 0; i < places.size(); ++i) order[places[i]] = streamed[i];
+  return order;
+}
+
+// Writes rows in the order of their numbers, whatever the order in which they come.
+class OrderedRows {
+ public:
+  explicit OrderedRows(io::TextFile& file) : file_(file) {}
+
+  void add(std::size_t number, std::string row) {
+    waiting_.emplace(number, std::move(row));
+    for (; !waiting_.empty() && waiting_.begin()->first == written_; ++written_) {
+      file_.add(waiting_.extract(waiting_.begin()).mapped());
+    }
+  }
+
+ private:
+  io::TextFile& file_;
+  std::map<std::size_t, std::string> waiting_;
+  std::size_t written_ = 0;
+};
 
 void warn_of_odd_images(const Job& job, const Tally& tally, const Classifier& classifier) {
   if (const auto& range = classifier.describer().reading().range; range && tally.far_from_range > 0) {
@@ -92,7 +119,8 @@ void predict(mpi::World& world, const Options& options, const PredictRequest& re
   journal.expendable = false;
 
   const std::size_t size = std::clamp<std::size_t>(divide_up(entries.size(), kWantedChunks), 1, kLargestChunk);
-  const EntryGroups chunks(job, entries, groups_of(first_indices(entries.size()), size));
+  const std::vector<Indices> groups = groups_of(working_order(entries), size);
+  const EntryGroups chunks(job, entries, groups);
   entries = io::Entries();
   std::vector<io::EntryReader> readers(thread_count());
   const auto result_of = [&](std::size_t chunk) {
@@ -105,12 +133,12 @@ void predict(mpi::World& world, const Options& options, const PredictRequest& re
   journal.synchronize();
 
   if (world.is_root()) {
-    io::PendingFile file(request.output);
-    file.append(table.header());
+    io::TextFile file(request.output, table.header());
+    OrderedRows ordered(file);
     Tally total;
     for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk) {
       const auto [tally, rows] = result_of(chunk);
-      file.append(rows);
+      for (std::size_t row = 0; row < rows.size(); ++row) ordered.add(groups[chunk][row], rows[row]);
       total += tally;
     }
     file.commit();

@@ -40,10 +40,11 @@ io::Key dataset_key(const io::Entries& entries) {
 
 }  // namespace
 
-Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal)
+Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal, ShardCheck check)
     : directory_(std::move(directory)),
       config_(std::move(config)),
       goal_(goal),
+      check_(check),
       settings_(settings_of(config_, goal)),
       method_(Options{config_.settings}.method_key()),
       job_(world, settings_[0]) {
@@ -102,6 +103,7 @@ Workload Run::workload(const Describer& describer, const io::Entries& entries, c
   largest->ranks_per_node = static_cast<double>(job_.world.node_size());
   largest->threads = static_cast<double>(thread_count());
   largest->memory = job_.memory;
+  largest->shared_memory = job_.shared_memory;
   return *largest;
 }
 
@@ -126,16 +128,18 @@ void Run::extract(io::Entries entries, const Describer& describer) {
                         protocol_name(dataset), io::counted(job_.world.size(), "rank"),
                         io::counted(thread_count(), "thread")));
 
-  FeatureStore store(job_, directory_.features(), describer);
-  extract_missing(job_, entries, dataset, store);
+  ShardInventory shards(job_, directory_.features(), describer, check_);
+  extract_missing(job_, entries, dataset, shards);
 
-  if (job_.world.is_root()) review_extraction(store, entries, dataset);
-  job_.share(dataset);
-  workspace_.emplace(Workspace{job_, directory_, std::move(entries), std::move(store), std::move(dataset)});
+  if (job_.world.is_root()) review_extraction(shards, entries, dataset);
+  FeatureStore store(job_, shards, dataset.contents);
+  dataset.share(job_);
+  workspace_.emplace(
+      Workspace{job_, directory_, std::move(entries), std::move(shards), std::move(store), std::move(dataset)});
 }
 
 // Leaves out the images that could not be decoded, and records what became of each.
-void Run::review_extraction(const FeatureStore& store, io::Entries& entries, Dataset& dataset) {
+void Run::review_extraction(const ShardInventory& store, io::Entries& entries, Dataset& dataset) {
   const Options& options = settings_[0];
   bool skipped = false;
   for (const std::size_t i : dataset.entries) {
@@ -174,10 +178,10 @@ void Run::make_fits() {
     sweep_details_ = std::move(outcome.details);
   }
   for (std::size_t fold = 0; fold < dataset.fold_count; ++fold) {
-    folds_.emplace_back(workspace, options, plan_, dataset.fold(fold), fmt::format("fold {}", fold));
+    folds_.emplace_back(workspace, options, plan_, fold, fmt::format("fold {}", fold));
   }
   if (dataset.protocol != Protocol::kSplit) {
-    final_.emplace(workspace, options, plan_, Partition{first_indices(dataset.size())}, "model");
+    final_.emplace(workspace, options, plan_, std::nullopt, "model");
   }
 }
 
@@ -221,7 +225,7 @@ void Run::train() {
 void Run::report() {
   {
     const auto timer = job_.time("report");
-    write_details(folds_, held_out_results(folds_), config_, sweep_details_);
+    write_details(folds_, config_, sweep_details_);
     folds_[0].release(true);
   }
   write_timings(job_, directory_.timings(), facts_);

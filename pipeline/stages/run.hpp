@@ -15,7 +15,7 @@ enum class Goal { kExtract, kCluster, kGram, kEvaluate, kTrain, kReport, kEveryt
 class Run {
  public:
   // Indexes the corpus, extracts its features, and settles the plan.
-  Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal);
+  Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal, ShardCheck check);
 
   // Does the rest of the goal's work, and prints its summary.
   void finish();
@@ -30,7 +30,7 @@ class Run {
   // For the first rank, which alone holds the entries.
   void claim_folder(const io::Entries& entries, const Describer& describer, bool afresh, bool listed);
   void check_before_extraction(const io::Entries& entries, const Describer& describer);
-  void review_extraction(const FeatureStore& store, io::Entries& entries, Dataset& dataset);
+  void review_extraction(const ShardInventory& store, io::Entries& entries, Dataset& dataset);
   [[nodiscard]] Workload workload(const Describer& describer, const io::Entries& entries, const Dataset& dataset) const;
   void make_plan();
 
@@ -43,6 +43,7 @@ class Run {
   io::RunDirectory directory_;
   Config config_;
   Goal goal_;
+  ShardCheck check_;
   std::vector<Options> settings_;  // several for a sweep
   io::Key method_;
   Job job_;

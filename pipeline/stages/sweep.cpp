@@ -51,16 +51,11 @@ double selected_points(Fit& fit, std::size_t set, const Indices& images) {
 Survey survey_fold(Fit& fit, const Indices& test, bool with_eigenvalues) {
   const Workspace& workspace = fit.workspace();
   const Grid grid(fit.options(), workspace.store.feature_count());
-  CrossValidation validation(workspace, fit.options(), fit.tuning_sample(), test);
+  CrossValidation validation(workspace, fit.options(), fit.plan(), fit.tuning_sample(), test);
   Survey survey{fit.tune(&validation)};
   const std::size_t first = grid.at(survey.tuning.weighting, 0, 0);
-  for (std::size_t point = first; point < first + grid.sigmas.size() * grid.costs.size(); ++point) {
-    const Matrix decisions = validation.outside_decisions(point);
-    auto& errors = survey.errors.emplace_back();
-    for (std::size_t c = 0; c < decisions.columns; ++c) {
-      errors.push_back(survey.tuning.scores[point] < 0 ? NAN : error_rate(decisions, workspace.labels(test), c));
-    }
-  }
+  const auto errors = validation.outside_errors();
+  survey.errors.assign(errors.data() + first, errors.data() + first + grid.sigmas.size() * grid.costs.size());
   for (std::size_t set = 0; set < fit.centers().size(); ++set) {
     survey.selected_points.push_back(selected_points(fit, set, fit.sample_of(test, kCountedImages)));
   }
@@ -132,7 +127,7 @@ SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& s
     std::vector<Survey> folds;
     double& score = scores.emplace_back();
     for (std::size_t fold = 0; fold < workspace.dataset.fold_count; ++fold) {
-      Fit fit(workspace, options, plan, workspace.dataset.fold(fold), fmt::format("{}, fold {}", name, fold));
+      Fit fit(workspace, options, plan, fold, fmt::format("{}, fold {}", name, fold));
       const Indices test = fit.sample_of(fit.partition().test, plan.tune_sample);
       sampled = sampled || std::max(fit.partition().train.size(), fit.partition().test.size()) > plan.tune_sample;
       const io::Key key = fit.tuning_key().with(workspace.contents(test), workspace.labels(test), fold == 0);

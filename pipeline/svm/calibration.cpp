@@ -74,7 +74,7 @@ Calibration fit_calibration(const Matrix& decisions, const std::vector<int>& lab
       loss += prior * parameters[i] * parameters[i] / 2;
       gradient[i] = prior * parameters[i];
     }
-    for (std::size_t r = 0; r < decisions.rows; ++r) {
+    for (std::size_t r = 0; r < labels.size(); ++r) {
       const auto label = static_cast<std::size_t>(labels[r]);
       if (decisions.at(r)[label] <= kAbsentClass) continue;
       const double weight = balanced ? even_size / sizes[label] : 1;

@@ -19,8 +19,8 @@ struct Calibration {
   static auto fields(auto& self) { return std::tie(self.slopes, self.offsets); }
 };
 
-// Maximum likelihood on held-out decision values, a row for each image. `balanced` gives every class the same weight
-// and its own slope and offset; otherwise all share one positive slope, so that no prediction changes.
+// Maximum likelihood on held-out decision values, whose first rows are those of `labels`. `balanced` gives every class
+// the same weight and its own slope and offset; otherwise all share one positive slope, so that no prediction changes.
 Calibration fit_calibration(const Matrix& decisions, const std::vector<int>& labels, bool balanced);
 
 }  // namespace imk

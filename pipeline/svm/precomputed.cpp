@@ -1,7 +1,6 @@
 #include "pipeline/svm/precomputed.hpp"
 
 #include <svm.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,14 +8,14 @@
 #include <memory>
 #include <mutex>
 
+#include "pipeline/arrays/large_array.hpp"
+
 namespace imk {
 namespace {
 
 static_assert(sizeof(svm_node) == 2 * sizeof(double) && offsetof(svm_node, value) == sizeof(double));
 
 constexpr double kMegabyte = 1 << 20;
-// A hard margin is a soft one whose cost no coefficient reaches. These costs are tried, over the mean of the diagonal.
-constexpr std::array kHardMarginCosts{1e2, 1e4, 1e6};
 
 // libsvm tells how many iterations it took only in its log.
 thread_local std::size_t last_iterations = 0;
@@ -89,13 +88,7 @@ class Problem {
 }  // namespace
 
 PrecomputedGram::PrecomputedGram(std::span<double> cells, std::size_t size) : cells_(cells), size_(size) {
-  // Blocks are written, and rows read, far apart. Huge pages spare most of the faults and TLB misses of that.
-  constexpr std::size_t kHugePage = 2 << 20;
-  void* first = cells.data();
-  std::size_t bytes = cells.size_bytes();
-  if (std::align(kHugePage, kHugePage, first, bytes) != nullptr) {
-    madvise(first, bytes - bytes % kHugePage, MADV_HUGEPAGE);
-  }
+  prefer_huge_pages(cells.data(), cells.size_bytes());
 }
 
 void PrecomputedGram::set_block(std::size_t top, std::size_t left, std::size_t rows, std::size_t columns,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <tuple>
@@ -36,6 +37,9 @@ class PrecomputedGram {
 
 // The decision value of a class that had no training image.
 constexpr double kAbsentClass = -1e9;
+
+// A hard margin is a soft one whose cost no coefficient reaches. These costs are tried, over the size of the diagonal.
+inline constexpr std::array kHardMarginCosts{1e2, 1e4, 1e6};
 
 // Checkpoints store these numbers.
 enum class Outcome : std::uint8_t {

@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <numeric>
+#include <thread>
 
 #include "mpi/node_counter.hpp"
 #include "mpi/partition.hpp"
 #include "mpi/shared_array.hpp"
 #include "pipeline/cluster/fuzzy_c_means.hpp"
 #include "pipeline/cluster/seeding.hpp"
+#include "pipeline/runtime/tasks.hpp"
 #include "tests/unit/support.hpp"
 
 namespace imk {
@@ -93,6 +95,24 @@ TEST(World, ANodesCounterGivesEachNumberOnce) {
     std::sort(all.begin(), all.end());
     EXPECT_EQ(all, first_indices(100000));
   }
+}
+
+TEST(Tasks, ASlowNodesLastOnesGoToTheOthers) {
+  Options options;
+  options.threads = 1;
+  Job job(*world, options);
+  constexpr std::size_t kTasksPerRank = 400;
+  const bool slow = world->nodes() > 1 && world->node() == world->nodes() - 1;
+  std::vector<std::int64_t> runs(kTasksPerRank * world->size());
+  std::size_t own = 0;
+  run_tasks(job, equal_tasks("waiting", runs.size()), [&](std::size_t task) {
+    if (slow) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    ++runs[task];
+    ++own;
+  });
+  world->sum(runs);
+  EXPECT_EQ(runs, std::vector<std::int64_t>(runs.size(), 1));
+  EXPECT_TRUE(!slow || own < kTasksPerRank / 2) << own;
 }
 
 TEST(Partition, DealsTasksInProportionToCapacity) {

@@ -17,6 +17,7 @@ from tools import QUICK, SMALL, blob_sets, images_of, imk, refusal, results, row
         "--preset paper",
         "--preset accurate",
         "--kernel matching",
+        "--solver distributed",
         "--solver working-set",
         "--solver nystrom --landmarks 30",
         "--balance --local-kernel linear",

@@ -47,8 +47,6 @@ def steps(*jobs):
 def test_a_killed_run_finishes_the_same_on_other_ranks(corpus, reference, all_tasks, run, kind, ranks):
     choice = random.Random(f"{kind} {ranks}")
     count = choice.choice(places_of(kind, all_tasks))
-    if ranks:  # these split the kernel rows of a small job into pieces that are not stored, so have fewer tasks
-        count = min(count, len(stored(all_tasks)) - len(places_of("kernel rows", all_tasks)))
     before = traced("run", corpus, "-o", run, *EAGER, ranks=ranks, stop=(count, signal.SIGKILL))
     finished = stamps(run / "features") | stamps(run / "fits")
     after = traced("run", corpus, "-o", run, *SMALL, ranks=choice.choice([1, 2, 3]))
@@ -188,6 +186,15 @@ def test_damaged_and_missing_files_are_rebuilt(corpus, reference, run):
     assert all(
         shard.read_bytes() == (reference / "features" / shard.name).read_bytes() for shard in (missing, cut, zeroed)
     )
+
+
+def test_a_shard_that_is_found_damaged_late_is_rebuilt_by_the_same_job(corpus, reference, run):
+    shutil.copytree(reference, run)
+    with h5py.File(sorted(run.glob("features/*"))[4], "r+") as shard:
+        shard["jets2/positions"][-1] = 9
+    assert "rebuilt" not in imk("evaluate", run).stderr  # which needs no descriptor
+    assert imk("evaluate", run, "--centers", 9, ranks=3).stderr.count("is damaged, and is rebuilt") == 1
+    assert all(shard.read_bytes() == (run / "features" / shard.name).read_bytes() for shard in reference.glob("features/*"))
 
 
 @pytest.mark.parametrize("room", [500, 20_000])

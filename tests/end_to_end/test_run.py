@@ -52,7 +52,7 @@ def test_results_do_not_depend_on_ranks_or_threads(corpus, reference, run, ranks
 
 
 @pytest.mark.parametrize("ranks, node_size, nodes", [(2, 1, 2), (5, 2, 3)])
-@pytest.mark.parametrize("solver", ["gathered", "working-set", "nystrom"])
+@pytest.mark.parametrize("solver", ["gathered", "distributed", "working-set", "nystrom"])
 def test_results_do_not_depend_on_nodes(corpus, tmp_path, run, solver, ranks, node_size, nodes):
     options = [*SMALL, "--folds", 2, "--solver", solver]
     imk("run", corpus, "-o", run, *options, ranks=ranks, env={"IMK_TEST_NODE_SIZE": str(node_size)})

@@ -5,7 +5,7 @@ import json
 import h5py
 import numpy as np
 import pytest
-from tools import QUICK, blob_sets, imk, outputs, refusal, results, write_sets
+from tools import QUICK, SMALL, blob_sets, decisions, imk, outputs, refusal, results, write_sets
 
 ONE_SETTING = [*QUICK, "--sigma", "1", "--cost", "10", "--folds", "2"]
 
@@ -22,15 +22,8 @@ def gathered(sets, tmp_path_factory):
     return run
 
 
-def decisions(run):
-    return [
-        h5py.File(path)["decisions"][()]
-        for path in sorted(run.glob("fits/decisions-*"), key=lambda p: p.stat().st_mtime_ns)
-    ]
-
-
 def test_the_working_set_is_exact_on_any_ranks_and_in_little_memory(sets, gathered, tmp_path):
-    choices = {1: "--solver working-set", 2: "--memory 160M", 3: "--solver working-set --threads 2"}
+    choices = {1: "--solver working-set", 2: "--solver working-set --memory 160M", 3: "--solver working-set --threads 2"}
     for ranks, choice in choices.items():
         run = tmp_path / str(ranks)
         log = imk("run", sets, "-o", run, *ONE_SETTING, "--tune-sample", 500, *choice.split(), ranks=ranks).stderr
@@ -46,7 +39,7 @@ def test_the_working_set_is_exact_on_any_ranks_and_in_little_memory(sets, gather
         assert abs(ours - theirs).max() < 1e-2
 
 
-def test_many_threads_split_the_support_and_get_the_same_decisions(noisy_sets, tmp_path):
+def test_any_job_gets_the_same_decisions(noisy_sets, tmp_path):
     for ranks, threads in ((1, 1), (3, 2), (7, 1)):
         run = tmp_path / str(ranks)
         imk("run", noisy_sets, "-o", run, *ONE_SETTING, "--threads", threads, ranks=ranks)
@@ -91,6 +84,7 @@ def test_nystrom_comes_close_on_any_ranks(sets, gathered, tmp_path):
     [
         "--solver nystrom --sigma 0.5 --cost 1e6 --landmarks 150 --limit 600",
         "--solver gathered --local-kernel linear --centers 1 --cost 1e9 --limit 60",
+        "--solver distributed --local-kernel linear --centers 1 --cost 1e12 --limit 60",
     ],
 )
 def test_a_solver_that_stops_at_its_cap_says_so(noisy_sets, gathered, run, options):
@@ -106,22 +100,45 @@ def test_a_resumed_run_keeps_its_solver(sets, run):
     imk("extract", sets, "-o", run, *ONE_SETTING)
     imk("gram", run, "--memory", "120M", "--threads", 1)
     imk("evaluate", run, "--memory", "8G")
-    assert results(run)["solver"] == "working-set"
+    assert results(run)["solver"] == "distributed"
 
 
 def test_a_run_that_cannot_fit_is_refused_at_once(sets, run):
     message = refusal("run", sets, "-o", run, "--solver", "gathered", "--memory", "200M")
-    assert "needs about" in message and "--solver auto" in message
+    assert "needs about" in message and "--solver distributed" in message
     assert "needs about" in refusal("run", sets, "-o", run, env={"SLURM_MEM_PER_NODE": "10"})
     assert "disk space" in refusal("run", sets, "-o", run, "--centers", 10**11, "--memory", "100000T")
     assert not (run / "features").exists()
 
 
+def plan(corpus, *options, **job):
+    return json.loads(imk("plan", corpus, "--json", *options, **job).stdout)
+
+
 def test_plan_moves_from_solver_to_solver_as_the_corpus_grows(corpus):
-    plans = [
-        json.loads(imk("plan", corpus, "--json", "--memory", "32G", "--images", images, "--nodes", 2).stdout)
-        for images in (10_000, 100_000, 2_000_000)
-    ]
-    assert [plan["solver"] for plan in plans] == ["gathered", "working-set", "nystrom"]
+    plans = [plan(corpus, "--memory", "32G", "--images", images, "--nodes", 2) for images in (4000, 100_000, 2_000_000)]
+    assert [own["solver"] for own in plans] == ["gathered", "distributed", "nystrom"]
     assert plans[0]["seconds"] < plans[1]["seconds"] and plans[1]["disk_bytes"] < plans[2]["disk_bytes"]
-    assert all(plan["memory_bytes"] < 33 * 2**30 and plan["files"] < 4200 for plan in plans)
+    assert all(own["memory_bytes"] <= 32 * 2**30 and own["files"] < 4200 for own in plans)
+
+
+@pytest.mark.parametrize("images", [3000, 20_000, 600_000])
+def test_the_job_has_no_say_in_the_plan(corpus, images):
+    jobs = [("--nodes 1", "600000"), ("--nodes 64 --ranks-per-node 2", "3000"), ("--ranks-per-node 40", "600000")]
+    plans = [
+        plan(corpus, *SMALL, "--images", images, *job.split(), "--no-model", env={"SLURM_MEM_PER_NODE": megabytes})
+        for job, megabytes in jobs
+    ]
+    assert len({(own["solver"], own["landmarks"]) for own in plans}) == 1
+
+
+def test_a_job_with_little_memory_is_refused_rather_than_answered_otherwise(sets, run):
+    message = refusal("run", sets, "-o", run, *ONE_SETTING, "--threads", 1, env={"SLURM_MEM_PER_NODE": "120"})
+    assert "gathered solver" in message and "--solver distributed" in message
+
+
+def test_a_lack_of_shared_memory_is_foreseen_and_never_hangs(corpus, run):
+    no_room = {"OMPI_MCA_osc_sm_backing_directory": "/proc"}
+    assert plan(corpus, "--ranks-per-node", 1, env=no_room)["fits"]
+    assert "/dev/shm" in refusal("plan", corpus, "--ranks-per-node", 2, env=no_room)
+    assert "/dev/shm" in refusal("run", corpus, "-o", run, ranks=2, status=1, env=no_room)

@@ -77,6 +77,12 @@ def outputs(run):
     return (run / "results.json").read_bytes(), (run / "predictions.csv").read_bytes()
 
 
+def decisions(run):
+    """Of each fold in turn."""
+    paths = sorted(run.glob("fits/decisions-*"), key=lambda path: path.stat().st_mtime_ns)
+    return [h5py.File(path)["decisions"][()] for path in paths]
+
+
 def rows(path):
     with open(path, newline="", encoding="utf-8") as text:
         return list(csv.DictReader(text))

@@ -79,9 +79,9 @@ TEST(Metrics, MatchHandWorkedValues) {
   EXPECT_DOUBLE_EQ(confusion.balanced_accuracy(), 0.75);
   EXPECT_DOUBLE_EQ(confusion.macro_f1(), 2.0 / 3);
   const Matrix decisions = matrix_of(1, {2, 1, -1, -2});
-  EXPECT_DOUBLE_EQ(error_rate(decisions, {0, 1, 0, 1}, 0), 0.5);
-  EXPECT_DOUBLE_EQ(average_precision(decisions, {0, 1, 0, 1}, 0), (1 + 2.0 / 3) / 2);
-  EXPECT_DOUBLE_EQ(average_precision(matrix_of(1, {0, 0, 0, 0}), {0, 1, 1, 1}, 0), 0.25);
+  EXPECT_DOUBLE_EQ(error_rate(decisions.values, {0, 1, 0, 1}, 0), 0.5);
+  EXPECT_DOUBLE_EQ(average_precision(decisions.values, {0, 1, 0, 1}, 0), (1 + 2.0 / 3) / 2);
+  EXPECT_DOUBLE_EQ(average_precision(matrix_of(1, {0, 0, 0, 0}).values, {0, 1, 1, 1}, 0), 0.25);
 }
 
 }  // namespace

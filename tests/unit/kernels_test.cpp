@@ -8,6 +8,7 @@
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/cluster/seeding.hpp"
 #include "pipeline/kernels/gram.hpp"
+#include "pipeline/kernels/matched_distance.hpp"
 #include "pipeline/kernels/rounding.hpp"
 #include "pipeline/kernels/selection.hpp"
 #include "tests/unit/support.hpp"
@@ -199,8 +200,11 @@ TEST(UniformCenters, ConvergeToVoronoiAreas) {
 
 TEST(MatchedDistance, IsTheRootMeanSquareOverAllPairs) {
   const std::vector<float> a{0, 0, 1, -0.5}, b{4, -8, 1, -0.5};  // two centers in one dimension
-  EXPECT_NEAR(matched_distance(KernelKind::kIntermediate, Items{a, b}, 1, {}), std::sqrt(16.0 * 2 / 8), 1e-9);
-  EXPECT_EQ(matched_distance(KernelKind::kIntermediate, Items{a, a}, 1, {}), 1);
+  MatchedDistance distance(KernelKind::kIntermediate, 1, {});
+  distance.add(Items{a});
+  EXPECT_EQ(distance.value(), 1);
+  distance.add(Items{b});
+  EXPECT_NEAR(distance.value(), std::sqrt(16.0 * 2 / 8), 1e-9);
 }
 
 TEST(Multiply, MatchesAPlainLoop) {

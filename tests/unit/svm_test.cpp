@@ -4,39 +4,10 @@
 #include "pipeline/svm/active_set.hpp"
 #include "pipeline/svm/calibration.hpp"
 #include "pipeline/svm/nystrom.hpp"
-#include "tests/unit/support.hpp"
+#include "tests/unit/svm_problems.hpp"
 
 namespace imk {
 namespace {
-
-struct Stored {
-  explicit Stored(const Matrix& values) : cells(PrecomputedGram::cells_for(values.rows)), gram(cells, values.rows) {
-    gram.set_block(0, 0, values.rows, values.rows, values.at(0));
-  }
-  [[nodiscard]] Svm train(const Indices& members, const std::vector<int>& labels, int label, double cost) const {
-    return train_one_against_rest(gram, members, labels, label, std::span(&cost, 1))[0];
-  }
-
-  std::vector<double> cells;
-  PrecomputedGram gram;
-};
-
-Matrix gaussian_gram(const Matrix& points) {
-  Matrix gram(points.rows, points.rows);
-  for (std::size_t i = 0; i < gram.values.size(); ++i) {
-    gram.values[i] = std::exp(-2 * squared_distance(points.row(i / points.rows), points.row(i % points.rows)));
-  }
-  return gram;
-}
-
-// Inside or outside a circle whose edge is blurred.
-std::vector<int> ring_labels(const Matrix& points, Random& random) {
-  std::vector<int> labels;
-  for (std::size_t r = 0; r < points.rows; ++r) {
-    labels.push_back(squared_norm(points.row(r)) < random.uniform(0.4, 0.6) ? 1 : 0);
-  }
-  return labels;
-}
 
 TEST(Svm, TheHardMarginOfPointsOnALine) {
   const Stored stored(matrix_of(3, {1, 3, 4, 3, 9, 12, 4, 12, 16}));  // x = 1, 3 and 4 under the linear kernel

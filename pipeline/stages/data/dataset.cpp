@@ -63,6 +63,13 @@ void draw_folds(const Options& options, Dataset& dataset) {
 
 }  // namespace
 
+void Dataset::share(const Job& job) {
+  job.share(classes, fold_count, protocol, dropped_classes);
+  job.world.broadcast(contents);
+  job.world.broadcast(labels);
+  job.world.broadcast(folds);
+}
+
 Indices Dataset::corpus_order(const Indices& images) const {
   Indices order = first_indices(images.size());
   std::sort(order.begin(), order.end(), [&](auto a, auto b) { return entries[images[a]] < entries[images[b]]; });

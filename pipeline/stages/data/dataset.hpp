@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/evaluation/folds.hpp"
-#include "pipeline/stages/data/feature_store.hpp"
+#include "pipeline/stages/data/shard_inventory.hpp"
 
 namespace imk {
 
@@ -11,24 +11,23 @@ enum class Protocol { kStratified, kGrouped, kGivenFolds, kSplit };
 // files are named, listed or packed.
 struct Dataset {
   std::vector<std::string> classes;  // in byte order
-  Indices entries;                   // each image's place in the corpus
   Contents contents;
   std::vector<int> labels;
-  std::vector<std::uint64_t> units;  // images that share one stay in one fold
-  std::vector<int> folds;            // under a split, 0 for test images and -1 for training images
+  std::vector<int> folds;  // under a split, 0 for test images and -1 for training images
   std::size_t fold_count = 0;
   Protocol protocol = Protocol::kStratified;
   std::vector<std::string> dropped_classes;  // for --min-class-size
 
-  [[nodiscard]] std::size_t size() const { return entries.size(); }
-  [[nodiscard]] Partition fold(std::size_t number) const { return hold_out(folds, static_cast<int>(number)); }
-  // `images`, reordered as the corpus lists them; the result holds positions in `images`.
-  [[nodiscard]] Indices corpus_order(const Indices& images) const;
+  // On the first rank only.
+  Indices entries;                   // each image's place in the corpus
+  std::vector<std::uint64_t> units;  // images that share one stay in one fold
 
-  static auto fields(auto& self) {
-    return std::tie(self.classes, self.entries, self.contents, self.labels, self.units, self.folds, self.fold_count,
-                    self.protocol, self.dropped_classes);
-  }
+  [[nodiscard]] std::size_t size() const { return labels.size(); }
+  [[nodiscard]] Partition fold(std::size_t number) const { return hold_out(folds, static_cast<int>(number)); }
+  // Collective. Gives the other ranks their part of the first rank's dataset.
+  void share(const Job& job);
+  // For the first rank. `images`, reordered as the corpus lists them; the result holds positions in `images`.
+  [[nodiscard]] Indices corpus_order(const Indices& images) const;
 };
 
 // Of the labelled entries without a problem. Throws InputError if they cannot be evaluated. Entries that have no hash

@@ -37,10 +37,7 @@ EntryGroups::EntryGroups(Job& job, const io::Entries& entries, const std::vector
 }
 
 io::Entries EntryGroups::operator[](std::size_t group) const {
-  std::span<const std::byte> rest = packed_->values().subspan(starts_[group], starts_[group + 1] - starts_[group]);
-  io::Entries entries;
-  while (!rest.empty()) io::take(rest, entries.emplace_back());
-  return entries;
+  return io::unpack_all<io::Entry>(packed_->values().subspan(starts_[group], starts_[group + 1] - starts_[group]));
 }
 
 std::vector<Indices> reading_groups(const io::Entries& entries, const Indices& order, std::size_t size) {

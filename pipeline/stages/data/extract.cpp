@@ -20,7 +20,7 @@ constexpr std::size_t kMostShards = 4096;
 constexpr std::size_t as_whole_shards(std::size_t images) { return images + images / kTailShare * (kTailShrink - 1); }
 
 // The entries of each new shard.
-std::vector<Indices> plan_shards(const io::Entries& entries, const Dataset& dataset, const FeatureStore& store) {
+std::vector<Indices> plan_shards(const io::Entries& entries, const Dataset& dataset, const ShardInventory& store) {
   std::vector<bool> wanted(entries.size());
   for (std::size_t i = 0; i < dataset.size(); ++i) {
     const bool copy = i > 0 && dataset.contents[i] == dataset.contents[i - 1];
@@ -42,10 +42,10 @@ std::vector<Indices> plan_shards(const io::Entries& entries, const Dataset& data
 // images in reading order, and whichever finishes a shard's last one writes it.
 class Extraction {
  public:
-  Extraction(Job& job, const EntryGroups& shards, const FeatureStore& store)
-      : job_(job), shards_(shards), store_(store), queue_(job, tasks_of_node(job, shards.tasks("extracting"))) {}
+  Extraction(const Job& job, const EntryGroups& shards, const ShardInventory& store, TaskQueue& queue)
+      : job_(job), shards_(shards), store_(store), queue_(queue) {}
 
-  // False once the node has no image left.
+  // False once the queue gives no more shards.
   bool extract_next() {
     std::unique_lock lock(mutex_);
     if (!open_ || next_slot_ == open_->entries.size()) open_next();
@@ -55,9 +55,8 @@ class Extraction {
     const io::Entry& entry = shard->entries[slot];
 
     // A streamed archive has one reader, which the threads take turns at. Anything else they read side by side.
-    io::EntryReader own_reader;
     if (!entry.is_streamed()) lock.unlock();
-    const auto bytes = read(lock ? stream_reader_ : own_reader, entry);
+    const auto bytes = read(lock ? stream_reader_ : own_readers_[thread_number()], entry);
     if (lock) lock.unlock();
 
     store_.describer().describe(bytes, shard->descriptions[slot]);
@@ -65,7 +64,7 @@ class Extraction {
     return true;
   }
 
-  io::Bytes summaries;
+  std::vector<ShardSummary> summaries;
 
  private:
   struct OpenShard {
@@ -104,22 +103,23 @@ class Extraction {
     for (std::size_t slot = 0; slot < finished.entries.size(); ++slot) {
       append_image(shard, finished.entries[slot].content, finished.descriptions[slot]);
     }
-    const ShardSummary summary = store_.write(shard);
+    ShardSummary summary = store_.write(shard);
     job_.hooks.task_done("shard", summary.name);
     const std::lock_guard lock(mutex_);
-    io::append(summaries, summary);
+    summaries.push_back(std::move(summary));
     spare_.push_back(std::move(finished.descriptions));
   }
 
   const Job& job_;
   const EntryGroups& shards_;
-  const FeatureStore& store_;
-  TaskQueue queue_;
+  const ShardInventory& store_;
+  TaskQueue& queue_;
   std::mutex mutex_;
   std::shared_ptr<OpenShard> open_;
   std::size_t next_slot_ = 0;
   std::vector<std::vector<Description>> spare_;
   io::EntryReader stream_reader_;
+  std::vector<io::EntryReader> own_readers_{thread_count()};
 };
 
 }  // namespace
@@ -130,29 +130,29 @@ std::size_t images_per_shard(std::size_t images) {
 
 std::size_t shard_count(std::size_t images) { return divide_up(as_whole_shards(images), images_per_shard(images)); }
 
-void extract_missing(Job& job, const io::Entries& entries, const Dataset& dataset, FeatureStore& store) {
+void extract_missing(Job& job, const io::Entries& entries, const Dataset& dataset, ShardInventory& store) {
   const auto timer = job.time("extract");
   const EntryGroups shards(job, entries, plan_shards(entries, dataset, store));
   if (shards.size() == 0) return;
   job.note(
       fmt::format("extracting {} of {} images into {} shards", shards.entry_count(), dataset.size(), shards.size()));
 
-  Extraction extraction(job, shards, store);
-  Progress progress(job, "extracting", shards.entry_count());
-  parallel_while([&] {
+  const Tasks tasks = shards.tasks("extracting");
+  TaskQueue queue(job, tasks, tasks_of_node(job, tasks));
+  Extraction extraction(job, shards, store, queue);
+  Progress progress(job, tasks.title, shards.entry_count());
+  const auto extract_next = [&] {
     const bool extracted = extraction.extract_next();
     if (extracted) progress.advance();
     return extracted;
-  });
-  progress.finish();
+  };
+  do {
+    parallel_while(extract_next);
+    progress.finish();
+  } while (queue.deal_again());
 
-  const io::Bytes all = job.world.all_gather(extraction.summaries);
-  store.reserve(shards.size(), shards.entry_count());
-  for (std::span<const std::byte> rest = all; !rest.empty();) {
-    ShardSummary summary;
-    io::take(rest, summary);
-    store.add(std::move(summary));
-  }
+  if (job.world.is_root()) store.reserve(shards.entry_count());
+  for (ShardSummary& summary : job.collect(std::move(extraction.summaries))) store.add(std::move(summary));
 }
 
 }  // namespace imk

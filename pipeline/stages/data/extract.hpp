@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/stages/data/dataset.hpp"
-#include "pipeline/stages/data/feature_store.hpp"
+#include "pipeline/stages/data/shard_inventory.hpp"
 
 namespace imk {
 
@@ -10,6 +10,6 @@ std::size_t images_per_shard(std::size_t images);
 std::size_t shard_count(std::size_t images);
 
 // Collective. Adds new shards for the images that `store` lacks. The first rank gives the entries and their dataset.
-void extract_missing(Job& job, const io::Entries& entries, const Dataset& dataset, FeatureStore& store);
+void extract_missing(Job& job, const io::Entries& entries, const Dataset& dataset, ShardInventory& store);
 
 }  // namespace imk

@@ -1,64 +1,51 @@
 #pragma once
 
-#include <unordered_map>
-
-#include "pipeline/model/describer.hpp"
-#include "pipeline/runtime/job.hpp"
+#include "io/error.hpp"
+#include "pipeline/stages/data/shard_inventory.hpp"
 
 namespace imk {
 
-// Images, named by their content hashes.
-using Contents = std::vector<std::uint64_t>;
-
-// What every rank knows of a shard.
-struct ShardSummary {
-  std::string name;
-  Contents contents;
-  std::vector<std::int8_t> statuses;
-  std::vector<std::string> reasons;   // none if no image was skipped
-  std::vector<std::uint32_t> counts;  // of descriptors, for each image and then each feature type
-
-  static auto fields(auto& self) {
-    return std::tie(self.name, self.contents, self.statuses, self.reasons, self.counts);
-  }
+// A shard's descriptors are not what was written. A job that starts with ShardCheck::kWhole rebuilds it.
+struct DamagedShard : io::Error {
+  explicit DamagedShard(const io::DamagedFile& damage)
+      : io::Error("{}; run the same command again to rebuild it", damage.what()) {}
 };
-ShardSummary summarize(std::string name, const io::Shard& shard);
 
-// The shards of a run that belong to one set of extraction options.
+// Reads the descriptors of the dataset's images, which it knows by their numbers. It takes 4 bytes an image on each
+// rank, and 4 for each feature type.
 class FeatureStore {
  public:
-  // Collective. Reads every such shard in `folder`, and deletes any that is damaged.
-  FeatureStore(Job& job, io::Path folder, Describer describer);
+  // Collective. The first rank gives the content of each image.
+  FeatureStore(const Job& job, const ShardInventory& inventory, const Contents& images);
 
   [[nodiscard]] const Describer& describer() const { return describer_; }
   [[nodiscard]] std::size_t feature_count() const { return describer_.types().size(); }
+  [[nodiscard]] std::size_t count(std::size_t image, std::size_t feature) const {
+    return counts_[serials_[image] * feature_count() + feature];
+  }
 
-  [[nodiscard]] bool holds(std::uint64_t content) const { return places_.contains(content); }
-  [[nodiscard]] io::ImageStatus status(std::uint64_t content) const;
-  [[nodiscard]] std::string reason(std::uint64_t content) const;
-  [[nodiscard]] std::size_t count(std::uint64_t content, std::size_t feature) const;
-
-  // Writes a new shard, from any thread. All ranks must then be told of it by `add`.
-  [[nodiscard]] ShardSummary write(const io::Shard& shard) const;
-  void add(ShardSummary summary);
-  // Makes room for this many more.
-  void reserve(std::size_t shards, std::size_t images);
-
-  // Positions in `images`, cut between shards into batches of at least `size`, but for the last.
-  [[nodiscard]] std::vector<Indices> batches(const Contents& images, std::size_t size = 1) const;
-  // Calls `visit(position, image)` for the positions of one batch. For any thread.
-  void read(const Contents& images, const Indices& batch,
+  // Positions in `images`, shard after shard.
+  [[nodiscard]] std::vector<std::uint32_t> stored_order(const Indices& images) const;
+  // Those positions, cut between shards into batches of at least `size`, but for the last.
+  [[nodiscard]] std::vector<Indices> batches(const Indices& images, std::size_t size = 1) const;
+  // Calls `visit(position, image)` for the positions of one batch, in its order. For any thread. Throws DamagedShard.
+  void read(const Indices& images, std::span<const std::size_t> batch,
             const std::function<void(std::size_t, const StoredImage&)>& visit) const;
 
  private:
-  struct Place {
-    std::uint32_t shard = 0, slot = 0;
-  };
+  [[nodiscard]] std::size_t shard_of(std::size_t image) const;
+  // Changes `slots` to the images' places in the result.
+  [[nodiscard]] io::Shard load(std::size_t shard, Indices& slots) const;
 
   io::Path folder_;
   Describer describer_;
-  std::vector<ShardSummary> shards_;
-  std::unordered_map<std::uint64_t, Place> places_;
+  // Shards are in order of name, since the order in which they were found differs between a job and its successor.
+  std::vector<std::string> names_;
+  std::vector<io::ShardAddresses> addresses_;
+  // The slots of all shards are numbered through.
+  std::vector<std::uint32_t> first_serials_{0};  // of each shard, and the total last
+  std::vector<std::uint32_t> serials_;           // of each image
+  std::vector<std::uint32_t> counts_;            // of descriptors, for each serial number and then each feature type
 };
 
 }  // namespace imk

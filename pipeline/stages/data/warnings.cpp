@@ -125,8 +125,8 @@ std::vector<std::string> label_warnings(const io::Entries& entries) {
   return warnings;
 }
 
-std::vector<std::string> dataset_warnings(const io::Entries& entries, const Dataset& dataset, const FeatureStore& store,
-                                          const Options& options) {
+std::vector<std::string> dataset_warnings(const io::Entries& entries, const Dataset& dataset,
+                                          const ShardInventory& store, const Options& options) {
   std::vector<std::string> unusable, relabelled, crossing, absent, warnings;
   for (const io::Entry& entry : entries) {
     if (!entry.label.empty() && !entry.problem.empty()) {

@@ -9,8 +9,8 @@ namespace imk {
 std::vector<std::string> label_warnings(const io::Entries& entries);
 
 // After extraction: copies under two labels, copies or groups across given folds, images without points, and the like.
-std::vector<std::string> dataset_warnings(const io::Entries& entries, const Dataset& dataset, const FeatureStore& store,
-                                          const Options& options);
+std::vector<std::string> dataset_warnings(const io::Entries& entries, const Dataset& dataset,
+                                          const ShardInventory& store, const Options& options);
 
 // Empty unless that is many of the images.
 std::string no_points_warning(std::size_t without_points, std::size_t images);

@@ -13,12 +13,6 @@ constexpr double kShardRowBytes = 32;  // an image's hash, status and offsets
 
 }  // namespace
 
-std::size_t largest_that(double most, double least, const std::function<bool(std::size_t)>& fits) {
-  constexpr double kShrink = 0.8;
-  while (most * kShrink >= least && !fits(whole(most))) most *= kShrink;
-  return whole(most);
-}
-
 Workload::Workload(const Options& settings, const Describer& describer, const io::Entries& entries,
                    const Dataset& dataset)
     : options(settings),

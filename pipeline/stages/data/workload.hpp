@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "pipeline/stages/data/dataset.hpp"
 
 namespace imk {
@@ -7,9 +9,6 @@ namespace imk {
 constexpr double kFloatBytes = sizeof(float);
 
 inline std::size_t whole(double count) { return static_cast<std::size_t>(count); }
-
-// The largest of `most`, 4/5 of it and so on, down to `least`, that `fits`.
-std::size_t largest_that(double most, double least, const std::function<bool(std::size_t)>& fits);
 
 // The size of a run's work, and of the job that does it.
 struct Workload {
@@ -32,6 +31,8 @@ struct Workload {
   // The descriptors that the largest fit clusters.
   [[nodiscard]] double cluster_sample(const Feature& feature) const;
   [[nodiscard]] double workers_per_node() const { return ranks_per_node * threads; }
+  // Bytes that the journals of a node hold before they write.
+  [[nodiscard]] double journals() const { return ranks_per_node * journal_bytes(memory, ranks_per_node); }
   [[nodiscard]] double cores() const { return nodes * workers_per_node(); }
 
   Options options;
@@ -46,7 +47,8 @@ struct Workload {
   bool sweep = false;
 
   double nodes = 1, ranks_per_node = 1, threads = 1;
-  double memory = 0;  // bytes a node
+  double memory = 0;                // bytes a node
+  double shared_memory = HUGE_VAL;  // of those, what its ranks can hold together
 };
 
 }  // namespace imk

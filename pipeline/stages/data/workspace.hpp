@@ -2,6 +2,7 @@
 
 #include "io/run_directory.hpp"
 #include "pipeline/stages/data/dataset.hpp"
+#include "pipeline/stages/data/feature_store.hpp"
 
 namespace imk {
 
@@ -10,6 +11,7 @@ struct Workspace {
   Job& job;
   io::RunDirectory run;
   io::Entries entries;  // on the first rank only
+  ShardInventory shards;
   FeatureStore store;
   Dataset dataset;
 

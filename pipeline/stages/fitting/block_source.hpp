@@ -5,6 +5,7 @@
 #include "pipeline/runtime/journal.hpp"
 #include "pipeline/stages/fitting/gathered_gram.hpp"
 #include "pipeline/stages/fitting/shared_items.hpp"
+#include "pipeline/stages/fitting/spread_items.hpp"
 
 namespace imk {
 
@@ -24,6 +25,14 @@ class BlockSource {
   // The images' items of these feature types, held once a node. Valid until a call for any outside these.
   Encoded gather(const Indices& images, const Indices& features);
 
+  // Exactly these images' items, each on one rank. Valid until a call for others, or `drop_items`.
+  SpreadItems& spread(const Indices& images, const Indices& features);
+  // Shows every rank the images' items, some at a time: all at once if they are gathered, and else from where they are
+  // spread, in whole runs of support vectors.
+  void in_pieces(const Indices& images, const Indices& features,
+                 const std::function<void(Range, const Encoded&)>& visit);
+  void drop_items();
+
   // The images' Gram matrices. They are kept, for anyone who asks the same, until another call or `drop_gram`.
   GatheredGram& gram(const Indices& images, const KernelTerms& terms);
   void drop_gram() { gram_.reset(); }
@@ -36,6 +45,8 @@ class BlockSource {
               const std::function<void()>& between_waves = nullptr);
 
  private:
+  [[nodiscard]] bool has_gathered(const Indices& images, const Indices& features) const;
+
   const Workspace& workspace_;
   Encoder encoder_;
   io::Key key_;
@@ -43,7 +54,8 @@ class BlockSource {
 
   std::unique_ptr<SharedItems> held_;
   Indices held_features_;
-  Indices held_positions_;  // for each image of the dataset
+  std::unordered_map<std::size_t, std::size_t> held_positions_;  // by image
+  std::unique_ptr<SpreadItems> spread_;
   std::unique_ptr<GatheredGram> gram_;
   io::Key gram_key_;
 };

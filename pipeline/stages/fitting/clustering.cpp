@@ -100,8 +100,14 @@ void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, std::
                               Vocabulary& to) {
   Job& job = workspace_.job;
   const Matrix pool = gather_some(job.world, rows, std::max(kLeastSeedPool, kSeedPoolPerCenter * count));
-  const Matrix seeds = seed_centers(pool, count, options_.seed);
-  const double bound = collapse_fuzzifier(pool), given = FeatureSettings(options_, types_[feature]).fuzzifier;
+  Matrix seeds;
+  double bound = 0;
+  if (job.world.is_root()) {
+    seeds = seed_centers(pool, count, options_.seed);
+    bound = collapse_fuzzifier(pool);
+  }
+  job.share(seeds, bound);
+  const double given = FeatureSettings(options_, types_[feature]).fuzzifier;
   FuzzyCMeansOptions settings{given > 0 ? given : safe_fuzzifier(bound), options_.cluster_iterations};
   FuzzyCMeansState state;
   std::size_t merged = 0;
@@ -128,7 +134,7 @@ void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, std::
                     std::min(safe_fuzzifier(bound), (1 + given) / 2)));
   }
   to.centers.values.insert(to.centers.values.end(), state.centers.values.begin(), state.centers.values.end());
-  to.centers.reshape(to.centers.rows + count, pool.columns);
+  to.centers.reshape(to.centers.rows + count, seeds.columns);
   to.fuzzifier = settings.fuzzifier;
   to.movements = state.movements;
 }

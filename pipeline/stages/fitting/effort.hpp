@@ -2,8 +2,15 @@
 
 #include <vector>
 
-// The terms in which tuning and the solvers estimate their time, for 'imk plan'.
+// The terms in which tuning and the solvers estimate their memory and time.
 namespace imk {
+
+// Bytes on a node.
+struct Memory {
+  double least = 0;
+  double optional = 0;  // more that is used where it is free
+  double shared = 0;    // the part of the least that the node's ranks hold together
+};
 
 // Seconds that one core takes, measured on a few of the corpus's own images.
 struct Speeds {
@@ -15,8 +22,12 @@ struct Speeds {
   std::vector<double> points;    // descriptors an image, for each feature type
 };
 
-// What a short calibration cannot measure, from runs on real corpora: libsvm's seconds for each entry of a problem.
-constexpr double kSvmSecondsPerEntry = 4e-9;
+// A guess at the support vectors among `train` images: of one class, and of all classes together.
+double likely_class_support(double train, double classes);
+double likely_joint_support(double train, double classes);
+
+// For the SVMs of all classes on `train` images.
+double libsvm_seconds(double train, double classes, const Speeds& speeds);
 
 // Seconds of one core.
 struct Effort {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/kernels/matched_distance.hpp"
 #include "pipeline/options/baseline.hpp"
 #include "pipeline/runtime/stored_record.hpp"
 #include "pipeline/stages/fitting/decide.hpp"
@@ -21,14 +22,24 @@ io::Key first_key(const Workspace& workspace, const Options& options, const Indi
 
 }  // namespace
 
-Fit::Fit(const Workspace& workspace, Options options, Plan plan, Partition partition, std::string name)
+Fit::Fit(const Workspace& workspace, Options options, Plan plan, std::optional<std::size_t> fold, std::string name)
     : workspace_(workspace),
       options_(std::move(options)),
       plan_(std::move(plan)),
-      partition_(std::move(partition)),
+      fold_(fold),
       name_(std::move(name)),
-      key_(first_key(workspace, options_, partition_.train)),
-      sets_(center_set_count(options_, workspace.class_count())) {}
+      key_(first_key(workspace, options_, partition().train)),
+      labelled_key_(
+          key_.with(options_.key(Stage::kSelect), workspace.labels(partition().train), workspace.class_count())),
+      sets_(center_set_count(options_, workspace.class_count())) {
+  partition_.reset();  // a run has all its fits from the start, and works on one at a time
+}
+
+const Partition& Fit::partition() const {
+  const Dataset& dataset = workspace_.dataset;
+  if (!partition_) partition_ = fold_ ? dataset.fold(*fold_) : Partition{first_indices(dataset.size())};
+  return *partition_;
+}
 
 Journal& Fit::journal() {
   workspace_.job.activity = name_;
@@ -37,23 +48,19 @@ Journal& Fit::journal() {
 }
 
 io::Key Fit::center_key(std::size_t set) const {
-  return sets_ == 1 ? key_ : key_.with(workspace_.labels(partition_.train), set);
+  return sets_ == 1 ? key_ : key_.with(workspace_.labels(partition().train), set);
 }
 
-io::Key Fit::labelled_key() const {
-  return key_.with(options_.key(Stage::kSelect), workspace_.labels(partition_.train), workspace_.class_count());
-}
-
-io::Key Fit::tuning_key() const {
-  const Indices sample = tuning_sample();
-  return labelled_key().with(options_.key(Stage::kTune), workspace_.contents(sample),
-                             pick(workspace_.dataset.units, sample));
+io::Key Fit::tuning_key() {
+  const auto& [images, units] = tuning_sample();
+  const io::Key key = labelled_key_.with(options_.key(Stage::kTune), workspace_.contents(images), units);
+  return plan_.batched_tuning ? key.with("batched SMO") : key;
 }
 
 SvmProblem Fit::problem(std::size_t set) {
   const Tuning& tuned = tuning();
   SvmProblem problem{.dataset = workspace_.dataset,
-                     .train = partition_.train,
+                     .train = partition().train,
                      .plan = plan_,
                      .classes = classes_of(set),
                      .terms = tuned.terms(set),
@@ -63,7 +70,7 @@ SvmProblem Fit::problem(std::size_t set) {
                      .seed = options_.seed};
   // Where tuning saw every training image, it has computed the solver's matrix already. A job that resumes after it
   // asks for the same layers, since a sigma's last digits depend on its place in the ladder.
-  if (plan_.solver().traits.whole_gram && sets_ == 1 && tuned.images == partition_.train.size()) {
+  if (plan_.solver().traits.whole_gram && sets_ == 1 && tuned.images == partition().train.size()) {
     const Grid grid(options_, workspace_.store.feature_count());
     const auto sigma = std::find(grid.sigmas.begin(), grid.sigmas.end(), tuned.sigma) - grid.sigmas.begin();
     problem.layers = grid.layers(tuned.distances[set]);
@@ -73,12 +80,14 @@ SvmProblem Fit::problem(std::size_t set) {
 }
 
 io::Key Fit::solution_key() {
+  if (solution_key_) return *solution_key_;
   const Solver& solver = plan_.solver();
-  io::Key key = solver.revised(labelled_key().with(tuning().cost, solver.traits.number, plan_.landmarks));
+  io::Key key = solver.revised(labelled_key_.with(tuning().cost, solver.traits.number, plan_.landmarks));
   key = key.at_revision("stage", revision_of(Stage::kSolve));
   for (std::size_t set = 0; set < sets_; ++set) {
     key = key.with(key_of(tuning().terms(set)), key_of(problem(set).layers));
   }
+  solution_key_ = key;
   return key;
 }
 
@@ -86,9 +95,24 @@ Indices Fit::classes_of(std::size_t set) const {
   return sets_ == 1 ? first_indices(workspace_.class_count()) : Indices{set};
 }
 
-Indices Fit::sample_of(const Indices& images, std::size_t size) const {
+Indices Fit::own_sample_of(const Indices& images, std::size_t size) const {
   return pick(images, stratified_sample(workspace_.labels(images), workspace_.contents(images), size, kSampledPerClass,
                                         options_.seed));
+}
+
+Indices Fit::sample_of(const Indices& images, std::size_t size) const {
+  Indices sample = workspace_.job.world.is_root() ? own_sample_of(images, size) : Indices();
+  workspace_.job.world.broadcast(sample);
+  return sample;
+}
+
+const TuningSample& Fit::tuning_sample() {
+  auto& [images, units] = tuning_sample_;
+  if (!images.empty()) return tuning_sample_;
+  images = sample_of(partition().train, plan_.tune_sample);
+  if (workspace_.job.world.is_root()) units = pick(workspace_.dataset.units, images);
+  workspace_.job.world.broadcast(units);
+  return tuning_sample_;
 }
 
 const std::vector<CenterSet>& Fit::centers() {
@@ -97,7 +121,7 @@ const std::vector<CenterSet>& Fit::centers() {
   std::optional<Clustering> clustering;
   for (std::size_t set = centers_.size(); set < sets_; ++set) {
     centers_.push_back(stored_record(workspace_.job, workspace_.run.fits(), "centers", center_key(set), [&] {
-      if (!clustering) clustering.emplace(workspace_, options_, partition_.train, journal());
+      if (!clustering) clustering.emplace(workspace_, options_, partition().train, journal());
       return clustering->fit(set, center_key(set));
     }));
   }
@@ -116,21 +140,35 @@ BlockSource& Fit::source(std::size_t set) {
   return *source_;
 }
 
-Tuning Fit::tune(CrossValidation* validation) {
+std::vector<double> Fit::matched_distances(BlockSource& blocks) {
   Job& job = workspace_.job;
-  const Indices sample = tuning_sample();
+  const auto timer = job.time("select");
+  const Indices& sample = tuning_sample().images;
+  const Indices features = first_indices(workspace_.store.feature_count());
+  const Team team{job.world.rank(), job.world.size(), job.reduction()};
+  std::vector<MatchedDistance> measures;
+  for (const std::size_t f : features) measures.emplace_back(options_.kernel.kind, blocks.encoder().dimension(f), team);
+  if (!plan_.batched_tuning) blocks.gather(sample, features);
+  blocks.in_pieces(sample, features, [&](Range /*piece*/, const Encoded& items) {
+    for (const std::size_t f : features) measures[f].add(items.features[f]);
+  });
+  std::vector<double> distances;
+  distances.reserve(measures.size());
+  for (const MatchedDistance& measure : measures) distances.push_back(measure.value());
+  return distances;
+}
+
+Tuning Fit::tune(CrossValidation* validation) {
   const Grid grid(options_, workspace_.store.feature_count());
-  Tuning tuning{.weights = grid.weightings[0], .sigma = grid.sigmas[0], .cost = grid.costs[0], .images = sample.size()};
+  Tuning tuning{.weights = grid.weightings[0],
+                .sigma = grid.sigmas[0],
+                .cost = grid.costs[0],
+                .images = tuning_sample().images.size()};
   for (std::size_t set = 0; set < sets_; ++set) {
     BlockSource& blocks = source(set);
-    const Encoded items = blocks.gather(sample, first_indices(workspace_.store.feature_count()));
-    auto& distances = tuning.distances.emplace_back();
-    for (std::size_t f = 0; f < items.features.size(); ++f) {
-      const auto timer = job.time("select");
-      distances.push_back(matched_distance(options_.kernel.kind, items.features[f], blocks.encoder().dimension(f),
-                                           {job.world.rank(), job.world.size(), job.reduction()}));
-    }
+    const auto& distances = tuning.distances.emplace_back(matched_distances(blocks));
     if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
+    if (plan_.batched_tuning && !plan_.solver().traits.spread) blocks.drop_items();
   }
   if (validation != nullptr) validation->choose(tuning);
   return tuning;
@@ -141,7 +179,7 @@ const Tuning& Fit::tuning() {
   const bool validated = needs_inner_folds(options_, workspace_.store.feature_count());
   tuning_ = stored_record(workspace_.job, workspace_.run.fits(), "tuning", tuning_key().with(validated), [&] {
     if (!validated) return tune(nullptr);
-    CrossValidation validation(workspace_, options_, tuning_sample(), {});
+    CrossValidation validation(workspace_, options_, plan_, tuning_sample(), {});
     return tune(&validation);
   });
   return *tuning_;
@@ -153,14 +191,14 @@ void Fit::store_blocks() {
   if (solved || !plan_.solver().traits.whole_gram) return;
   for (std::size_t set = 0; set < sets_; ++set) {
     const KernelTerms layers = problem(set).layers;
-    source(set).gram(partition_.train, layers);
+    source(set).gram(partition().train, layers);
     journal().flush();
   }
 }
 
 const std::vector<Machines>& Fit::machines() {
   if (!machines_.empty()) return machines_;
-  machines_ = stored_record(workspace_.job, workspace_.run.fits(), "svms", solution_key(), [&] {
+  machines_ = first_ranks_record(workspace_.job, workspace_.run.fits(), "svms", solution_key(), [&] {
     std::vector<Machines> solved;
     for (std::size_t set = 0; set < sets_; ++set) {
       const SvmProblem own = problem(set);  // tunes, which may change the source
@@ -168,26 +206,39 @@ const std::vector<Machines>& Fit::machines() {
     }
     return solved;
   });
-  if (!converged()) {
-    workspace_.job.warn(fmt::format(
-        "{}: the {} solver stopped at its limit of steps before it converged, which may cost accuracy; lower --cost",
-        name_, plan_.solver_name));
-  }
+  machines_.resize(sets_);
+  if (workspace_.job.world.is_root()) review_machines();
   return machines_;
 }
 
-bool Fit::converged() {
-  return std::all_of(machines().begin(), machines().end(), [](const Machines& own) { return own.converged; });
+void Fit::review_machines() {
+  support_counts_.resize(workspace_.class_count());
+  for (const Machines& own : machines_) {
+    converged_ = converged_ && own.converged;
+    for (std::size_t c = 0; c < own.classes.size(); ++c) {
+      const auto row = own.coefficients.row(c);
+      support_counts_[own.classes[c]] = row.size() - static_cast<std::size_t>(std::count(row.begin(), row.end(), 0.0F));
+    }
+  }
+  if (converged_) return;
+  workspace_.job.warn(fmt::format(
+      "{}: the {} solver stopped at its limit of steps before it converged, which may cost accuracy; lower --cost",
+      name_, plan_.solver_name));
 }
 
 const Matrix& Fit::decisions() {
   if (decisions_) return *decisions_;
-  const io::Key key = solution_key().with(workspace_.contents(partition_.test));
-  decisions_ = stored_record(workspace_.job, workspace_.run.fits(), "decisions", key, [&] {
-    Matrix all(partition_.test.size(), workspace_.class_count());
+  const io::Key key = solution_key().with(workspace_.contents(partition().test));
+  decisions_ = first_ranks_record(workspace_.job, workspace_.run.fits(), "decisions", key, [&] {
+    const auto decide_set = [&](std::size_t set) {
+      const Machines& own = machines()[set];  // solves, which may change the source
+      return decide(source(set), partition().test, partition().train, tuning().terms(set), own);
+    };
+    if (sets_ == 1) return decide_set(0);
+    Matrix all(workspace_.job.world.is_root() ? partition().test.size() : 0, workspace_.class_count());
     for (std::size_t set = 0; set < sets_; ++set) {
-      const Machines& own = machines()[set];
-      place_columns(decide(source(set), partition_.test, partition_.train, tuning().terms(set), own), own.classes, all);
+      const Matrix values = decide_set(set);
+      if (workspace_.job.world.is_root()) place_columns(values, {set}, all);
     }
     return all;
   });
@@ -196,6 +247,8 @@ const Matrix& Fit::decisions() {
 
 void Fit::release(bool finished) {
   source_.reset();
+  machines_.clear();
+  partition_.reset();
   if (finished) journal().discard();
   journal_.reset();
   workspace_.job.activity.clear();

@@ -10,55 +10,68 @@ namespace imk {
 // It loads its result if one is stored under the key of all that it depends on, and otherwise runs the steps it needs.
 class Fit {
  public:
-  Fit(const Workspace& workspace, Options options, Plan plan, Partition partition, std::string name);
+  // Without a fold to hold out, it trains on all images.
+  Fit(const Workspace& workspace, Options options, Plan plan, std::optional<std::size_t> fold, std::string name);
 
   const std::vector<CenterSet>& centers();
   const Tuning& tuning();
   // Stores the Gram blocks that `machines` will need, for a later job.
   void store_blocks();
-  // One for each center set.
+  // One for each center set. They are empty but on the first rank.
   const std::vector<Machines>& machines();
-  // False if the solver stopped at a cap for one of them.
-  bool converged();
-  // Test images x classes.
+  // On the first rank, once `machines` has been called: whether no solver stopped at a cap, and the number of each
+  // class's support vectors.
+  [[nodiscard]] bool converged() const { return converged_; }
+  [[nodiscard]] const Indices& support_counts() const { return support_counts_; }
+  // Test images x classes, on the first rank.
   const Matrix& decisions();
 
-  // Frees the memory that the ranks share. With `finished`, deletes the checkpoints too.
+  // Frees the items, the machines and the lists of images. With `finished`, deletes the checkpoints too.
   void release(bool finished);
 
   [[nodiscard]] const Workspace& workspace() const { return workspace_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
-  [[nodiscard]] const Partition& partition() const { return partition_; }
+  // Valid until `release`.
+  [[nodiscard]] const Partition& partition() const;
   [[nodiscard]] Indices classes_of(std::size_t set) const;
   // Valid until a call for another set.
   BlockSource& source(std::size_t set);
 
-  // A stratified part of `images`.
+  // A stratified part of `images`, drawn by this rank alone.
+  [[nodiscard]] Indices own_sample_of(const Indices& images, std::size_t size) const;
+  // The same, drawn once for all ranks.
   [[nodiscard]] Indices sample_of(const Indices& images, std::size_t size) const;
-  [[nodiscard]] Indices tuning_sample() const { return sample_of(partition_.train, plan_.tune_sample); }
+  const TuningSample& tuning_sample();
   // Tunes, with the inner folds of `validation` if there is one. Nothing is stored.
   Tuning tune(CrossValidation* validation);
-  [[nodiscard]] io::Key tuning_key() const;
+  io::Key tuning_key();
 
  private:
   Journal& journal();
   [[nodiscard]] io::Key center_key(std::size_t set) const;
-  [[nodiscard]] io::Key labelled_key() const;
+  std::vector<double> matched_distances(BlockSource& blocks);
   SvmProblem problem(std::size_t set);
+  void review_machines();
   io::Key solution_key();
 
   const Workspace& workspace_;
   Options options_;
   Plan plan_;
-  Partition partition_;
+  std::optional<std::size_t> fold_;
+  mutable std::optional<Partition> partition_;
   std::string name_;
-  io::Key key_;  // of the training images, their features and the cluster options
+  io::Key key_;           // of the training images, their features and the cluster options
+  io::Key labelled_key_;  // and of their labels and the selection options
   std::size_t sets_;
 
   std::vector<CenterSet> centers_;
+  TuningSample tuning_sample_;
   std::optional<Tuning> tuning_;
+  std::optional<io::Key> solution_key_;
   std::vector<Machines> machines_;
+  bool converged_ = true;
+  Indices support_counts_;
   std::optional<Matrix> decisions_;
   std::unique_ptr<Journal> journal_;
   std::unique_ptr<BlockSource> source_;

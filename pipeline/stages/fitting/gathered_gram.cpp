@@ -40,10 +40,7 @@ GatheredGram::GatheredGram(Job& job, Journal& journal, const io::Key& key, const
 
 std::vector<float> GatheredGram::mixed(std::size_t tile, const LayerMix& mix) const {
   std::vector<float> sum(tiles_[tile].area());
-  for (const auto& [layer, weight] : mix) {
-    const float* values = &blocks_[tile][layer * sum.size()];
-    for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += static_cast<float>(weight) * values[i];
-  }
+  mix_layers(mix, blocks_[tile].data(), sum.size(), sum);
   return sum;
 }
 
@@ -120,13 +117,14 @@ double tile_bytes(double images) {
   return kCoveredShare * kFloatBytes * images * images;
 }
 
-double gathered_memory(const Workload& work, const GatheredSize& size) {
+Memory gathered_memory(const Workload& work, const GatheredSize& size) {
   const double tiles = size.layers * tile_bytes(size.images) / work.nodes;
-  const double unsaved = std::min(tiles, work.ranks_per_node * kJournalBytes);
+  const double unsaved = std::min(tiles, work.journals());
   const double in_transit = work.nodes > 1 ? tile_bytes(size.images) : 0;
   const double cells = sizeof(double) * size.images * size.images;
   const double caches = std::min(size.problems, work.workers_per_node()) * svm_cache_bytes(whole(size.problem_images));
-  return size.images * work.item_bytes() + tiles + unsaved + in_transit + cells + caches;
+  const double shared = size.images * work.item_bytes() + cells;
+  return {.least = shared + tiles + unsaved + in_transit + caches, .shared = shared};
 }
 
 }  // namespace imk

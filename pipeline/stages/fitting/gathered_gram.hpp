@@ -7,6 +7,7 @@
 #include "pipeline/runtime/journal.hpp"
 #include "pipeline/runtime/tasks.hpp"
 #include "pipeline/stages/data/workload.hpp"
+#include "pipeline/stages/fitting/effort.hpp"
 #include "pipeline/svm/precomputed.hpp"
 
 namespace imk {
@@ -20,9 +21,6 @@ struct GramTile {
 
 // The tiles of a lower triangle. They depend on the size and the kernel, never on the rank count.
 std::vector<GramTile> lower_tiles(std::size_t size, KernelKind kind);
-
-// A weighted sum of layers.
-using LayerMix = std::vector<std::pair<std::size_t, double>>;
 
 // The Gram matrices of some images, one layer for each sigma and term. Each rank keeps the tiles that it computed, and
 // one mix at a time is gathered where it is needed. The constructor and the methods are collective.
@@ -64,7 +62,7 @@ struct GatheredSize {
   double problems = 0, problem_images = 0;  // that libsvm solves on it
 };
 // Bytes on a node that solves: the images' items, its share of the layers, one gathered mix, and libsvm at work.
-double gathered_memory(const Workload& work, const GatheredSize& size);
+Memory gathered_memory(const Workload& work, const GatheredSize& size);
 
 // The one layer of terms that each have one sigma.
 inline LayerMix only_layer() { return {{0, 1.0}}; }

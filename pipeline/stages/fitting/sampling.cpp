@@ -11,9 +11,9 @@ namespace {
 // The descriptors of all images, end to end, are cut into `size` equal strata, and each gives one.
 class Draw {
  public:
-  Draw(const FeatureStore& store, const Contents& images, std::size_t feature, std::size_t wanted, std::uint64_t seed)
+  Draw(const FeatureStore& store, const Indices& images, std::size_t feature, std::size_t wanted, std::uint64_t seed)
       : seed_(seed) {
-    for (const auto content : images) starts_.push_back(starts_.back() + store.count(content, feature));
+    for (const std::size_t image : images) starts_.push_back(starts_.back() + store.count(image, feature));
     size_ = wanted == 0 ? starts_.back() : std::min(wanted, starts_.back());
   }
 
@@ -52,11 +52,10 @@ Tasks batch_tasks(const std::string& title, const std::vector<Indices>& batches)
 void visit_images(const Workspace& workspace, const std::string& title, const Indices& images,
                   const std::function<void(std::size_t, const StoredImage&)>& visit,
                   const std::function<void()>& between_waves) {
-  const Contents contents = workspace.contents(images);
-  const auto batches = workspace.store.batches(contents);
+  const auto batches = workspace.store.batches(images);
   Tasks tasks = batch_tasks(title, batches);
   tasks.between_waves = between_waves;
-  run_tasks(workspace.job, tasks, [&](std::size_t task) { workspace.store.read(contents, batches[task], visit); });
+  run_tasks(workspace.job, tasks, [&](std::size_t task) { workspace.store.read(images, batches[task], visit); });
 }
 
 std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, const Indices& images, std::size_t size,
@@ -65,7 +64,7 @@ std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, const Ind
   std::vector<Draw> draws;
   std::deque<RowRouter> routers;
   for (std::size_t f = 0; f < types.size(); ++f) {
-    draws.emplace_back(workspace.store, workspace.contents(images), f, size, seed);
+    draws.emplace_back(workspace.store, images, f, size, seed);
     routers.emplace_back(workspace.job.world, draws[f].size(), types[f].dimension + 2);
   }
   const auto take_rows = [&](std::size_t position, const StoredImage& image) {
@@ -93,8 +92,8 @@ Matrix gather_some(mpi::World& world, const SpreadRows& rows, std::size_t size) 
   for (std::size_t r = round_up(rows.first, step) - rows.first; r < rows.local.rows; r += step) {
     mine.insert(mine.end(), rows.local.at(r), rows.local.at(r + 1));
   }
-  Matrix pool(divide_up(rows.total, step), rows.local.columns);
-  pool.values = world.all_gather(mine);
+  Matrix pool(world.is_root() ? divide_up(rows.total, step) : 0, rows.local.columns);
+  pool.values = world.send(mine, {0});
   return pool;
 }
 

@@ -15,7 +15,7 @@ struct SpreadRows {
 std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, const Indices& images, std::size_t size,
                                            std::uint64_t seed);
 
-// Collective. About `size` evenly spaced rows, on every rank.
+// Collective. About `size` evenly spaced rows, on the first rank.
 Matrix gather_some(mpi::World& world, const SpreadRows& rows, std::size_t size);
 
 // Collective. Calls `visit(position, image)` once for each of `images`, on some thread of some rank.

@@ -5,29 +5,27 @@
 namespace imk {
 
 SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, const Indices& images,
-                         const Indices& features, Holders holders)
-    : parts_(workspace.job.world.nodes()) {
+                         const Indices& features) {
   Job& job = workspace.job;
+  std::vector<Indices> parts(job.world.nodes());
   const auto timer = job.time("select");
   const FeatureStore& store = workspace.store;
-  const Contents contents = workspace.contents(images);
-  const auto batches = store.batches(contents);
+  const auto batches = store.batches(images);
   Tasks tasks = batch_tasks("selecting", batches);
-  tasks.nodes = deal_to_nodes(job, tasks.costs, parts_.size());
+  tasks.nodes = deal_to_nodes(job, tasks.costs, parts.size());
   for (std::size_t batch = 0; batch < batches.size(); ++batch) {
-    Indices& part = parts_[tasks.nodes[batch]];
+    Indices& part = parts[tasks.nodes[batch]];
     part.insert(part.end(), batches[batch].begin(), batches[batch].end());
   }
 
   // Each node's items lie together, so that one all-gather completes them.
   std::vector places(store.feature_count(), std::vector<Range>(images.size()));
   Indices starts{0};
-  for (std::size_t node = 0; node < parts_.size(); ++node) {
+  for (const Indices& part : parts) {
     std::size_t& end = starts.emplace_back(std::size_t{starts.back()});
-    if (holders == Holders::kOwnNode && node != job.world.node()) continue;
-    for (const std::size_t position : parts_[node]) {
+    for (const std::size_t position : part) {
       for (const std::size_t f : features) {
-        places[f][position] = {end, end + encoder.item_floats(f, store.count(contents[position], f))};
+        places[f][position] = {end, end + encoder.item_floats(f, store.count(images[position], f))};
         end = places[f][position].last;
       }
     }
@@ -41,11 +39,11 @@ SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, con
   }
 
   run_tasks(job, tasks, [&](std::size_t batch) {
-    store.read(contents, batches[batch], [&](std::size_t position, const StoredImage& image) {
+    store.read(images, batches[batch], [&](std::size_t position, const StoredImage& image) {
       for (const std::size_t f : features) encoder.encode(image, f, item(places[f][position]));
     });
   });
-  holders == Holders::kEveryNode ? memory_->merge(starts) : memory_->publish();
+  memory_->merge(starts);
 }
 
 }  // namespace imk

@@ -39,9 +39,12 @@ Machines SvmProblem::machines(const Indices& solved, const std::vector<Svm>& svm
   return merge_svms(solved, svms);
 }
 
-double Solver::likely_support(const Plan& /*plan*/, double train) const {
-  constexpr double kFirstImages = 3000, kShareOfAll = 0.45;  // from runs on real corpora
-  return std::min(train, kFirstImages + kShareOfAll * train);
+double Solver::kept_items(const Workload& work, const Plan& plan) const {
+  return likely_support(work, plan, work.largest_train) * work.item_bytes();
+}
+
+double Solver::likely_support(const Workload& work, const Plan& /*plan*/, double train) const {
+  return likely_joint_support(train, work.classes);
 }
 
 std::vector<const Solver*> solvers_for(const Options& options) {
@@ -53,7 +56,7 @@ std::vector<const Solver*> solvers_for(const Options& options) {
   }
   std::vector<const Solver*> able;
   for (const auto& solver : solvers()) {
-    if (objection(solver->traits, options).empty()) able.push_back(solver.get());
+    if (solver->traits.most_images > 0 && objection(solver->traits, options).empty()) able.push_back(solver.get());
   }
   return able;
 }

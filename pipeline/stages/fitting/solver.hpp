@@ -8,17 +8,24 @@ namespace imk {
 
 class Solver;
 
-// What a run settles from its size and its memory before it starts.
+// What a run settles before it starts.
 struct Plan {
+  // These shape the results, so they follow from the corpus and the options alone.
   std::string solver_name;
   std::size_t landmarks = 0, tune_sample = 0;
-  double spare_memory = 0;  // bytes a node that are left for the solver
+  bool batched_tuning = false;  // by batched SMO on spread rows, rather than by libsvm on gathered matrices
+  // These follow from the job: bytes a node that are left beyond the least that tuning and the solver need.
+  double tuning_room = 0, solver_room = 0;
 
   [[nodiscard]] const Solver& solver() const;
   static auto fields(auto& self) {
-    return std::tie(self.solver_name, self.landmarks, self.tune_sample, self.spare_memory);
+    return std::tie(self.solver_name, self.landmarks, self.tune_sample, self.batched_tuning, self.tuning_room,
+                    self.solver_room);
   }
 };
+
+// libsvm is the default for at most this many training images.
+constexpr double kMostImagesForLibsvm = 4000;
 
 // The SVMs of `classes`, each against the rest of the training images.
 struct SvmProblem {
@@ -40,17 +47,20 @@ struct SvmProblem {
 
 struct SolverTraits {
   std::string name;
-  int number = 0;    // stands for the solver in keys, so it never changes and no other solver takes it
-  int revision = 1;  // raise it when the solution or the checkpoints change
+  int number = 0;          // stands for the solver in keys, so it never changes and no other solver takes it
+  int revision = 1;        // raise it when the solution or the checkpoints change
+  double most_images = 0;  // training images up to which --solver auto takes it; 0 for never
   bool exact = true;
   bool indefinite_kernels = false, hard_margins = true;  // what it can solve
   bool whole_gram = false;  // it asks for `SvmProblem::layers` of all training images, which can so be computed ahead
+  bool spread = false;      // it gathers nothing, so neither does its tuning
 };
 
 // One way to train the SVMs, with what it costs. To add one, write its file and its row in solvers.cpp.
 //
-// `solve` is collective, and its result depends on neither ranks nor threads. It keeps unfinished work in the source's
-// journal, and clears Machines::converged if it stops at a cap. The estimates are for the workload's largest fit.
+// `solve` is collective, and the first rank's result is the one that counts. That depends on neither ranks, threads nor
+// memory. It keeps unfinished work in the source's journal, and clears Machines::converged if it stops at a cap. The
+// estimates are for the workload's largest fit.
 class Solver {
  public:
   explicit Solver(SolverTraits own) : traits(std::move(own)) {}
@@ -58,15 +68,14 @@ class Solver {
 
   [[nodiscard]] virtual Machines solve(BlockSource& source, const SvmProblem& problem) const = 0;
 
-  using Fits = std::function<bool(const Plan&)>;
-  // Fills in what the solver leaves to the plan, so that it fits if it can.
-  virtual void complete(const Workload& /*work*/, const Fits& /*fits*/, Plan& /*plan*/) const {}
-  // Bytes that it must have on a node, and more that it uses where they are free.
-  [[nodiscard]] virtual double memory(const Workload& work, const Plan& plan) const = 0;
-  [[nodiscard]] virtual double optional_memory(const Workload& /*work*/) const { return 0; }
+  // Fills in what the solver leaves to the plan, from the corpus and the options.
+  virtual void complete(const Workload& /*work*/, Plan& /*plan*/) const {}
+  [[nodiscard]] virtual Memory memory(const Workload& work, const Plan& plan) const = 0;
+  // Bytes of items that it leaves on a node, from which the support is then read.
+  [[nodiscard]] virtual double kept_items(const Workload& work, const Plan& plan) const;
   [[nodiscard]] virtual double checkpoint_disk(const Workload& work, const Plan& plan) const = 0;
   // A guess at the support vectors of all classes together, among `train` images.
-  [[nodiscard]] virtual double likely_support(const Plan& plan, double train) const;
+  [[nodiscard]] virtual double likely_support(const Workload& work, const Plan& plan, double train) const;
   // Adds the time to solve for `train` images, once tuning is done.
   virtual void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
                           Effort& effort) const = 0;

@@ -10,13 +10,22 @@ namespace {
 
 class GatheredSolver : public Solver {
  public:
-  GatheredSolver() : Solver({.name = "gathered", .number = 1, .indefinite_kernels = true, .whole_gram = true}) {}
+  GatheredSolver()
+      : Solver({.name = "gathered",
+                .number = 1,
+                .most_images = kMostImagesForLibsvm,
+                .indefinite_kernels = true,
+                .whole_gram = true}) {}
 
   [[nodiscard]] Machines solve(BlockSource& source, const SvmProblem& problem) const override;
 
-  [[nodiscard]] double memory(const Workload& work, const Plan& /*plan*/) const override {
+  [[nodiscard]] Memory memory(const Workload& work, const Plan& /*plan*/) const override {
     const double train = work.largest_train;
     return gathered_memory(work, {.images = train, .problems = work.classes, .problem_images = train});
+  }
+
+  [[nodiscard]] double kept_items(const Workload& work, const Plan& /*plan*/) const override {
+    return work.largest_train * work.item_bytes();
   }
 
   [[nodiscard]] double checkpoint_disk(const Workload& work, const Plan& /*plan*/) const override {
@@ -25,11 +34,12 @@ class GatheredSolver : public Solver {
 
   void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
                   Effort& effort) const override {
-    constexpr double kGatherPasses = 2;  // over the matrix, each at the price of one of libsvm's
+    constexpr double kGatheredEntryPrice = 300;  // in multiply-adds of a large product
     const bool tuning_has_the_matrix = train <= static_cast<double>(plan.tune_sample) && work.center_sets() == 1 &&
                                        needs_inner_folds(work.options, work.features.size());
     if (!tuning_has_the_matrix) effort.gram += speeds.gram * train * train / 2;
-    effort.class_svm += (kGatherPasses + std::sqrt(work.classes)) * kSvmSecondsPerEntry * train * train;
+    effort.class_svm +=
+        libsvm_seconds(train, work.classes, speeds) + kGatheredEntryPrice * speeds.multiply * train * train;
   }
 };
 
@@ -45,14 +55,15 @@ Machines GatheredSolver::solve(BlockSource& source, const SvmProblem& problem) c
     tasks.costs.push_back(std::sqrt(1 + static_cast<double>(std::count(labels.begin(), labels.end(), label))));
   }
   const PrecomputedGram gram = blocks.for_libsvm(problem.mix, tasks);
-  const auto svms = map_tasks<Svm>(source.job(), tasks, [&](std::size_t task) {
+  const auto solve_class = [&](std::size_t task) {
     const auto label = static_cast<int>(problem.classes[task]);
     return source.journal().remember(key.with(label), [&] {
       return train_one_against_rest(gram, everyone, labels, label, std::span(&problem.cost, 1))[0];
     });
-  });
+  };
+  const auto svms = map_tasks<Svm>(source.job(), tasks, solve_class, Receivers::kFirstRank);
   source.drop_gram();
-  return problem.machines(problem.classes, svms);
+  return source.job().world.is_root() ? problem.machines(problem.classes, svms) : Machines();
 }
 
 }  // namespace

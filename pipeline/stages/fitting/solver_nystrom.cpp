@@ -12,7 +12,7 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kLandmarksPerClass = 10;  // at least, where there is room
-constexpr double kUsualLandmarks = 4000, kLeastLandmarks = 100;
+constexpr double kUsualLandmarks = 4000;
 
 // Each training image against the landmarks, on the rank that owns its chunk.
 void add_kernel_rows(BlockSource& source, const SvmProblem& problem, const Indices& landmarks, NystromProblem& to) {
@@ -45,37 +45,33 @@ double kernel_row_bytes(const Workload& work, double landmarks) {
   constexpr double kCopiesInWave = 2;  // as sent and as received
   const double row = kFloatBytes * landmarks, own_rows = row * work.largest_train / work.nodes;
   const double wave = work.workers_per_node() * kTasksPerThreadInWave * largest_stream_batch(work) * row;
-  const double in_transit = std::min(own_rows, work.ranks_per_node * kJournalBytes + kCopiesInWave * wave);
+  const double in_transit = std::min(own_rows, work.journals() + kCopiesInWave * wave);
   return landmarks * work.item_bytes() + own_rows + in_transit;
 }
 
 class NystromSolver : public Solver {
  public:
-  NystromSolver() : Solver({.name = "nystrom", .number = 3, .exact = false, .hard_margins = false}) {}
+  NystromSolver()
+      : Solver({.name = "nystrom", .number = 3, .most_images = HUGE_VAL, .exact = false, .hard_margins = false}) {}
 
   [[nodiscard]] Machines solve(BlockSource& source, const SvmProblem& problem) const override;
 
-  void complete(const Workload& work, const Fits& fits, Plan& plan) const override {
-    plan.landmarks = work.options.landmarks;
-    if (plan.landmarks > 0) return;
-    const double most = std::min(work.largest_train, std::max(kUsualLandmarks, kLandmarksPerClass * work.classes));
-    plan.landmarks = largest_that(most, std::max(kLeastLandmarks, work.classes), [&](std::size_t landmarks) {
-      Plan tried = plan;
-      tried.landmarks = landmarks;
-      return fits(tried);
-    });
+  void complete(const Workload& work, Plan& plan) const override {
+    const double usual = std::min(work.largest_train, std::max(kUsualLandmarks, kLandmarksPerClass * work.classes));
+    plan.landmarks = work.options.landmarks > 0 ? work.options.landmarks : whole(usual);
   }
 
-  [[nodiscard]] double memory(const Workload& work, const Plan& plan) const override {
-    const double landmarks = likely_support(plan, work.largest_train);
-    return kernel_row_bytes(work, landmarks) + work.ranks_per_node * nystrom_bytes(landmarks, work.classes);
+  [[nodiscard]] Memory memory(const Workload& work, const Plan& plan) const override {
+    const double landmarks = likely_support(work, plan, work.largest_train);
+    return {.least = kernel_row_bytes(work, landmarks) + work.ranks_per_node * nystrom_bytes(landmarks, work.classes),
+            .shared = kept_items(work, plan)};
   }
 
   [[nodiscard]] double checkpoint_disk(const Workload& work, const Plan& plan) const override {
-    return kFloatBytes * work.largest_train * likely_support(plan, work.largest_train);
+    return kFloatBytes * work.largest_train * likely_support(work, plan, work.largest_train);
   }
 
-  [[nodiscard]] double likely_support(const Plan& plan, double train) const override {
+  [[nodiscard]] double likely_support(const Workload& /*work*/, const Plan& plan, double train) const override {
     return std::min(train, static_cast<double>(plan.landmarks));
   }
 
@@ -84,7 +80,7 @@ class NystromSolver : public Solver {
     // In seconds, from runs on real corpora.
     constexpr double kRoutedFloat = 40e-9, kStreamedFloat = 0.45e-9, kFactoringFlop = 0.12e-9;
     constexpr double kLikelySteps = 120, kProductsPerStep = 2, kTriangularSolvesPerStep = 4;
-    const double m = likely_support(plan, train), sets = work.center_sets();
+    const double m = likely_support(work, plan, train), sets = work.center_sets();
     effort.gram += (speeds.gram + sets * kRoutedFloat) * (train + m / 2) * m;
     const double entry_in_step = sets * kStreamedFloat + kProductsPerStep * work.classes * speeds.multiply;
     effort.spread_svm += kLikelySteps * train * m * entry_in_step;

@@ -55,17 +55,20 @@ std::vector<Svm> solve_round(BlockSource& source, const SvmProblem& problem, con
     tasks.costs.push_back(std::pow(static_cast<double>(sets[c].members.size()), 2));
     largest = std::max(largest, sets[c].members.size());
   }
-  std::sort(all.begin(), all.end());
-  all.erase(std::unique(all.begin(), all.end()), all.end());
+  all = sorted_set(std::move(all));
 
-  double room = problem.plan.spare_memory;
+  // The plan has set aside the likely items and one likely active set.
+  const auto train = static_cast<double>(problem.train.size());
+  const double likely_items = likely_joint_support(train, static_cast<double>(problem.dataset.classes.size()));
+  double room = problem.plan.solver_room + active_set_bytes(whole(likely_active_set(train)));
   for (const KernelTerm& term : problem.terms) {
-    room -= static_cast<double>(all.size() * source.encoder().item_floats(term.feature, 0) * sizeof(float));
+    const double item = kFloatBytes * static_cast<double>(source.encoder().item_floats(term.feature, 0));
+    room += (likely_items - static_cast<double>(all.size())) * item;
   }
   if (room < active_set_bytes(largest)) {
     throw io::InputError(
         "the exact solver's active set has grown to {} images, which needs {} more a node than --memory "
-        "leaves; give more --memory, or use --solver nystrom",
+        "leaves; give more --memory, or use --solver distributed",
         largest, io::byte_size(active_set_bytes(largest) - room));
   }
   tasks.at_once_per_node = static_cast<std::size_t>(room / active_set_bytes(largest));
@@ -78,9 +81,7 @@ std::vector<Svm> solve_round(BlockSource& source, const SvmProblem& problem, con
     const auto label = static_cast<int>(problem.classes[open[task]]);
     return source.journal().remember(key.with(label, members), [&] {
       Indices places;
-      for (const std::size_t member : members) {
-        places.push_back(std::lower_bound(all.begin(), all.end(), member) - all.begin());
-      }
+      for (const std::size_t member : members) places.push_back(place_in(all, member));
       return solve_active_set(source, problem, items.subset(places), members, label);
     });
   });
@@ -92,15 +93,14 @@ class WorkingSetSolver : public Solver {
 
   [[nodiscard]] Machines solve(BlockSource& source, const SvmProblem& problem) const override;
 
-  [[nodiscard]] double memory(const Workload& work, const Plan& plan) const override {
-    const double items = likely_support(plan, work.largest_train) * work.item_bytes();
-    return items + active_set_bytes(whole(likely_active_set(work.largest_train)));
-  }
-
-  // For the classes that are solved beside the first.
-  [[nodiscard]] double optional_memory(const Workload& work) const override {
-    const double others = std::min(work.classes, work.workers_per_node()) - 1;
-    return others * active_set_bytes(whole(likely_active_set(work.largest_train)));
+  [[nodiscard]] Memory memory(const Workload& work, const Plan& plan) const override {
+    constexpr double kDecisionCopies = 2;  // as they arrive, and unpacked
+    const double items = kept_items(work, plan);
+    const double active_set = active_set_bytes(whole(likely_active_set(work.largest_train)));
+    const double decisions = work.ranks_per_node * kDecisionCopies * kFloatBytes * work.largest_train * work.classes;
+    return {.least = items + active_set + decisions + deciding_memory(work, work.largest_train),
+            .optional = (std::min(work.classes, work.workers_per_node()) - 1) * active_set,
+            .shared = items};
   }
 
   // The decision values of each round.
@@ -111,8 +111,8 @@ class WorkingSetSolver : public Solver {
   void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
                   Effort& effort) const override {
     effort.select += speeds.select * kLikelyRounds * train;
-    effort.gram += speeds.gram * kLikelyPasses * train * likely_support(plan, train);
-    effort.class_svm += kLikelyRounds * work.classes * kSvmSecondsPerEntry * std::pow(likely_active_set(train), 2);
+    effort.gram += speeds.gram * kLikelyPasses * train * likely_support(work, plan, train);
+    effort.class_svm += kLikelyRounds * libsvm_seconds(likely_active_set(train), work.classes, speeds);
   }
 };
 
@@ -134,7 +134,8 @@ Machines WorkingSetSolver::solve(BlockSource& source, const SvmProblem& problem)
     const std::vector<Svm> svms = solve_round(source, problem, sets, open, key);
     // The open classes share one pass over the training images.
     const Machines machines = problem.machines(pick(problem.classes, open), svms);
-    const Matrix decisions = decide(source, problem.train, problem.train, problem.terms, machines);
+    Matrix decisions = decide(source, problem.train, problem.train, problem.terms, machines);
+    source.job().share(decisions);
     std::vector<float> margins(labels.size());
     for (std::size_t c = 0; c < open.size(); ++c) {
       for (std::size_t i = 0; i < labels.size(); ++i) {

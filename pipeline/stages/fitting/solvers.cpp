@@ -4,6 +4,7 @@
 namespace imk {
 
 std::unique_ptr<Solver> make_gathered_solver();
+std::unique_ptr<Solver> make_distributed_solver();
 std::unique_ptr<Solver> make_working_set_solver();
 std::unique_ptr<Solver> make_nystrom_solver();
 
@@ -11,8 +12,9 @@ const std::vector<std::unique_ptr<Solver>>& solvers() {
   static const auto table = [] {
     std::vector<std::unique_ptr<Solver>> rows;
     rows.push_back(make_gathered_solver());
-    rows.push_back(make_working_set_solver());
+    rows.push_back(make_distributed_solver());
     rows.push_back(make_nystrom_solver());
+    rows.push_back(make_working_set_solver());
     return rows;
   }();
   return table;

@@ -3,17 +3,12 @@
 #include <algorithm>
 
 #include "io/error.hpp"
+#include "pipeline/arrays/parallel.hpp"
 #include "pipeline/evaluation/metrics.hpp"
-#include "pipeline/runtime/tasks.hpp"
+#include "pipeline/stages/fitting/inner_svms.hpp"
 #include "pipeline/stages/fitting/weighting.hpp"
 
 namespace imk {
-namespace {
-
-constexpr std::size_t kInnerFolds = 3;
-constexpr double kInnerTrainShare = 1 - 1.0 / kInnerFolds;
-
-}  // namespace
 
 void refuse_hard_margin(const std::string& class_name) {
   throw io::InputError(
@@ -30,76 +25,50 @@ KernelTerms Tuning::terms(std::size_t set) const {
   return terms;
 }
 
-CrossValidation::CrossValidation(const Workspace& workspace, const Options& options, const Indices& sample,
-                                 const Indices& outside)
+CrossValidation::CrossValidation(const Workspace& workspace, const Options& options, const Plan& plan,
+                                 const TuningSample& sample, const Indices& outside)
     : workspace_(workspace),
       options_(options),
+      plan_(plan),
       grid_(options, workspace.store.feature_count()),
-      images_(sample),
-      sample_size_(sample.size()),
-      inseparable_(grid_.size()) {
-  folds_ =
-      stratified_folds(workspace.labels(sample), pick(workspace.dataset.units, sample), kInnerFolds, options.seed + 1);
-  for (std::size_t fold = 0; fold < kInnerFolds; ++fold)
-    partitions_.push_back(hold_out(folds_, static_cast<int>(fold)));
-  Partition& outer = partitions_.emplace_back(Partition{first_indices(sample.size())});
-  for (const std::size_t image : outside) {
-    outer.test.push_back(images_.size());
-    images_.push_back(image);
-  }
-  std::erase_if(partitions_, [](const Partition& partition) { return partition.test.empty(); });
-  labels_ = workspace.labels(images_);
-  decisions_.assign(grid_.size(), Matrix(images_.size(), workspace.class_count()));
+      images_(sample.images),
+      sample_labels_(workspace.labels(sample.images)),
+      folds_(stratified_folds(sample_labels_, sample.units, kInnerFolds, options.seed + 1)),
+      decisions_(workspace.job.world, {.points = grid_.size(),
+                                       .images = sample.images.size() + outside.size(),
+                                       .classes = workspace.class_count()}) {
+  images_.insert(images_.end(), outside.begin(), outside.end());
+  folds_.resize(images_.size(), kInnerFolds);
+}
+
+void CrossValidation::learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key) {
+  if (!grid_.learns_weights || !learned_weights_.empty()) return;
+  const Indices sample(images_.data(), images_.data() + sample_labels_.size());
+  const Indices chosen = learning_images(workspace_, sample, options_.seed);
+  // libsvm needs the matrices of all images anyway.
+  GatheredGram& gram = source.gram(plan_.batched_tuning ? pick(images_, chosen) : images_, layers);
+  const auto timer = workspace_.job.time("svm");
+  const WeightingSample learning{.positions = plan_.batched_tuning ? first_indices(chosen.size()) : chosen,
+                                 .labels = pick(sample_labels_, chosen),
+                                 .folds = pick(folds_, chosen)};
+  learned_weights_ = learn_weights(source, gram, key.with("weights", chosen), grid_, options_, learning);
 }
 
 void CrossValidation::add(BlockSource& source, const Indices& classes, const std::vector<double>& distances) {
-  Job& job = workspace_.job;
-  const KernelTerms terms = grid_.layers(distances);
-  GatheredGram& layers = source.gram(images_, terms);
-  const auto timer = job.time("svm");
-  io::Key key = source.key(images_, terms).with(labels_, grid_.costs);
-  if (grid_.learns_weights && learned_weights_.empty()) {
-    const Indices sample(images_.data(), images_.data() + sample_size_);
-    learned_weights_ =
-        learn_weights(source, layers, key, grid_, options_,
-                      {.labels = workspace_.labels(sample), .folds = folds_, .contents = workspace_.contents(sample)});
-  }
-  for (const auto& weights : learned_weights_) key = key.with(weights);
-  Tasks tasks{"tuning"};
-  for (const Partition& partition : partitions_) {
-    for (const std::size_t label : classes) {
-      const auto own = std::count(labels_.begin(), labels_.end(), label);
-      tasks.costs.push_back(static_cast<double>(partition.train.size()) * std::sqrt(static_cast<double>(own) + 1));
+  InnerSvms svms{
+      .images = images_, .folds = folds_, .classes = classes, .layers = grid_.layers(distances), .costs = grid_.costs};
+  svms.key = source.key(images_, svms.layers).with(workspace_.labels(images_), grid_.costs);
+  learn_weights_once(source, svms.layers, svms.key);
+  for (const auto& weights : learned_weights_) svms.key = svms.key.with(weights);
+  for (std::size_t weighting = 0; weighting < grid_.weightings.size(); ++weighting) {
+    for (std::size_t sigma = 0; sigma < grid_.sigmas.size(); ++sigma) {
+      svms.mixes.push_back(grid_.mix(weights_at(weighting, sigma), sigma));
     }
   }
-  for (std::size_t point = 0; point < grid_.size(); point += grid_.costs.size()) {
-    const std::size_t pair = point / grid_.costs.size();
-    const std::size_t weighting = pair / grid_.sigmas.size(), sigma = pair % grid_.sigmas.size();
-    const PrecomputedGram gram = layers.for_libsvm(grid_.mix(weights_at(weighting, sigma), sigma), tasks);
-    // For each cost, the held-out images' values, or none if there is no hard margin.
-    const auto results = map_tasks<std::vector<std::vector<float>>>(job, tasks, [&](std::size_t task) {
-      const Partition& partition = partitions_[task / classes.size()];
-      const auto label = static_cast<int>(classes[task % classes.size()]);
-      return source.journal().remember(key.with(point, partition.test, label), [&] {
-        std::vector<std::vector<float>> by_cost;
-        for (const Svm& svm : train_one_against_rest(gram, partition.train, labels_, label, grid_.costs)) {
-          auto& values = by_cost.emplace_back(svm.separable() ? partition.test.size() : 0);
-          for (std::size_t i = 0; i < values.size(); ++i) {
-            values[i] = static_cast<float>(svm.decision(gram, partition.test[i]));
-          }
-        }
-        return by_cost;
-      });
-    });
-    for (std::size_t task = 0; task < results.size(); ++task) {
-      const Indices& test = partitions_[task / classes.size()].test;
-      const std::size_t label = classes[task % classes.size()];
-      for (std::size_t cost = 0; cost < grid_.costs.size(); ++cost) {
-        const auto& values = results[task][cost];
-        if (values.empty()) inseparable_[point + cost] = workspace_.dataset.classes[label];
-        for (std::size_t i = 0; i < values.size(); ++i) decisions_[point + cost].at(test[i])[label] = values[i];
-      }
-    }
+  if (plan_.batched_tuning) {
+    judge_by_batched_smo(source, svms, plan_.tuning_room, decisions_);
+  } else {
+    judge_by_libsvm(source, svms, decisions_);
   }
 }
 
@@ -107,27 +76,42 @@ const std::vector<double>& CrossValidation::weights_at(std::size_t weighting, st
   return grid_.learns_weights ? learned_weights_[sigma] : grid_.weightings[weighting];
 }
 
-Matrix CrossValidation::rows(std::size_t point, Range range) const {
-  Matrix part(range.size(), decisions_[point].columns);
-  std::copy_n(decisions_[point].at(range.first), part.values.size(), part.at(0));
-  return part;
+std::vector<std::vector<double>> CrossValidation::outside_errors() const {
+  const std::size_t first = sample_labels_.size();
+  const std::vector<int> labels = workspace_.labels({images_.data() + first, images_.data() + images_.size()});
+  std::vector<std::vector<double>> own;
+  std::vector<float> values(labels.size());
+  for (const std::size_t point : decisions_.own_points()) {
+    auto& errors = own.emplace_back();
+    for (std::size_t c = 0; c < workspace_.class_count(); ++c) {
+      for (std::size_t r = 0; r < values.size(); ++r) values[r] = decisions_.at(point).at(first + r)[c];
+      errors.push_back(decisions_.inseparable(point) ? NAN : error_rate(values, labels, c));
+    }
+  }
+  return workspace_.job.pool(std::move(own));
 }
 
-Matrix CrossValidation::outside_decisions(std::size_t point) const {
-  return rows(point, {sample_size_, images_.size()});
+Calibration CrossValidation::calibration_at(std::size_t point) const {
+  return fit_calibration(decisions_.at(point), sample_labels_, options_.balance);
+}
+
+double CrossValidation::score_at(std::size_t point) const {
+  if (decisions_.inseparable(point)) return -1;
+  const Calibration rule = options_.balance ? calibration_at(point) : Calibration();
+  Confusion confusion(workspace_.class_count());
+  for (std::size_t r = 0; r < sample_labels_.size(); ++r) {
+    confusion.add(sample_labels_[r], rule.winner(decisions_.at(point).row(r)));
+  }
+  return options_.balance ? confusion.balanced_accuracy() : confusion.accuracy();
 }
 
 void CrossValidation::choose(Tuning& tuning) const {
-  const auto timer = workspace_.job.time("svm");
-  const std::vector<int> labels(labels_.data(), labels_.data() + sample_size_);
-  tuning.scores = map_tasks<double>(workspace_.job, equal_tasks("scoring", grid_.size()), [&](std::size_t point) {
-    if (!inseparable_[point].empty()) return -1.0;
-    const Matrix decisions = rows(point, {0, sample_size_});
-    const Calibration rule = options_.balance ? fit_calibration(decisions, labels, true) : Calibration();
-    Confusion confusion(decisions.columns);
-    for (std::size_t r = 0; r < decisions.rows; ++r) confusion.add(labels[r], rule.winner(decisions.row(r)));
-    return options_.balance ? confusion.balanced_accuracy() : confusion.accuracy();
-  });
+  Job& job = workspace_.job;
+  const auto timer = job.time("svm");
+  const Indices own = decisions_.own_points();
+  std::vector<double> scores(own.size());
+  parallel_for(own.size(), [&](std::size_t i) { scores[i] = score_at(own[i]); });
+  tuning.scores = job.pool(std::move(scores));
   // Ties go to the smaller cost, then to the middle of the sigmas, then to even weights.
   std::vector<std::tuple<double, std::size_t, double, std::size_t, std::size_t>> ranking;
   for (std::size_t w = 0; w < grid_.weightings.size(); ++w) {
@@ -140,51 +124,20 @@ void CrossValidation::choose(Tuning& tuning) const {
   }
   const auto [loss, cost, off_middle, weighting, sigma] = *std::min_element(ranking.begin(), ranking.end());
   const std::size_t best = grid_.at(weighting, sigma, cost);
-  if (!inseparable_[best].empty()) refuse_hard_margin(inseparable_[best]);
+  if (const auto label = decisions_.inseparable(best)) refuse_hard_margin(workspace_.dataset.classes[*label]);
   tuning.weighting = weighting;
   tuning.weights = weights_at(weighting, sigma);
   tuning.sigma = grid_.sigmas[sigma];
   tuning.cost = grid_.costs[cost];
-  if (workspace_.job.world.is_root()) {
-    tuning.calibration = fit_calibration(rows(best, {0, sample_size_}), labels, options_.balance);
-  }
-  workspace_.job.share(tuning.calibration);
+  std::vector<Calibration> fitted;
+  if (std::binary_search(own.begin(), own.end(), best)) fitted.push_back(calibration_at(best));
+  tuning.calibration = job.pool(std::move(fitted))[0];
 }
 
 bool needs_inner_folds(const Options& options, std::size_t features) {
   // The model and the report need them for calibration, even where there is nothing to choose.
   return options.sigmas.size() * options.costs.size() * features > 1 || options.balance || !options.no_model ||
          !options.no_report;
-}
-
-double tuning_memory(const Workload& work, double sample) {
-  const double trained = std::min(sample, work.largest_train);
-  if (!work.sweep && !needs_inner_folds(work.options, work.features.size())) return trained * work.item_bytes();
-  const double images = work.sweep ? std::min(work.images, 2 * trained) : trained;  // a sweep adds as many test images
-  const Grid grid(work.options, work.features.size());
-  const double decisions = kFloatBytes * static_cast<double>(grid.size()) * images * work.classes;
-  const GatheredSize size{.images = images,
-                          .layers = static_cast<double>(grid.sigmas.size() * work.features.size()),
-                          .problems = (kInnerFolds + 1) * work.classes,
-                          .problem_images = kInnerTrainShare * trained};
-  return gathered_memory(work, size) + work.ranks_per_node * decisions + weighting_memory(work, trained);
-}
-
-double tuning_checkpoint_disk(const Workload& work, double sample) {
-  const auto layers = static_cast<double>(work.options.sigmas.size() * work.features.size());
-  return layers * tile_bytes(std::min(sample, work.largest_train));
-}
-
-void add_tuning_effort(const Workload& work, double sample, const Speeds& speeds, Effort& effort) {
-  constexpr double kFurtherSigma = 0.15;  // of the first one's time
-  effort.select += speeds.select * sample;
-  if (!needs_inner_folds(work.options, work.features.size())) return;
-  const Grid grid(work.options, work.features.size());
-  const double ladder = 1 + kFurtherSigma * static_cast<double>(grid.sigmas.size() - 1);
-  effort.gram += speeds.gram * ladder * sample * sample / 2;
-  const double one_fold = std::sqrt(work.classes) * kSvmSecondsPerEntry * std::pow(kInnerTrainShare * sample, 2);
-  effort.class_svm += static_cast<double>(grid.size() * kInnerFolds) * one_fold;
-  add_weighting_effort(work, sample, speeds, effort);
 }
 
 }  // namespace imk

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "pipeline/model/model.hpp"
-#include "pipeline/stages/fitting/block_source.hpp"
-#include "pipeline/stages/fitting/effort.hpp"
 #include "pipeline/stages/fitting/grid.hpp"
+#include "pipeline/stages/fitting/grid_decisions.hpp"
+#include "pipeline/stages/fitting/solver.hpp"
 
 namespace imk {
 
@@ -31,43 +31,45 @@ void describe(io::Like<Tuning> auto& record, const auto& member) {
   member("images", record.images);
 }
 
-// Held-out decision values at every grid point.
+// The training images that tuning sees.
+struct TuningSample {
+  Indices images;
+  std::vector<std::uint64_t> units;  // of those; images that share one stay in one inner fold
+};
+
+// Held-out decision values at every grid point. The constructor and all methods are collective.
 class CrossValidation {
  public:
-  // Each of `sample` is held out in one of the inner folds, which respect groups. Each of `outside` is judged by SVMs
-  // trained on the whole sample.
-  CrossValidation(const Workspace& workspace, const Options& options, const Indices& sample, const Indices& outside);
+  // Each image of `sample` is held out in one of the inner folds. Each of `outside` is judged by SVMs trained on the
+  // whole sample.
+  CrossValidation(const Workspace& workspace, const Options& options, const Plan& plan, const TuningSample& sample,
+                  const Indices& outside);
 
-  // Collective. Adds the classes of one center set.
+  // Adds the classes of one center set.
   void add(BlockSource& source, const Indices& classes, const std::vector<double>& distances);
-  // Collective. Fills in the best grid point by the inner folds, the scores and the calibration.
+  // Fills in the best grid point by the inner folds, the scores and the calibration.
   void choose(Tuning& tuning) const;
-  // Of the `outside` images.
-  [[nodiscard]] Matrix outside_decisions(std::size_t point) const;
+  // For each grid point, the error rate of each class's SVM on the `outside` images.
+  [[nodiscard]] std::vector<std::vector<double>> outside_errors() const;
 
  private:
-  [[nodiscard]] Matrix rows(std::size_t point, Range range) const;
+  [[nodiscard]] Calibration calibration_at(std::size_t point) const;
+  [[nodiscard]] double score_at(std::size_t point) const;
   [[nodiscard]] const std::vector<double>& weights_at(std::size_t weighting, std::size_t sigma) const;
+  void learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key);
 
   const Workspace& workspace_;
   const Options& options_;
+  const Plan& plan_;
   Grid grid_;
   Indices images_;  // the sample, then the outside
-  std::size_t sample_size_;
-  std::vector<int> labels_;
-  std::vector<int> folds_;                            // of the sample
+  std::vector<int> sample_labels_;
+  std::vector<int> folds_;                            // of all images, as InnerSvms has them
   std::vector<std::vector<double>> learned_weights_;  // for each sigma, on the first center set
-  std::vector<Partition> partitions_;
-  std::vector<Matrix> decisions_;         // for each grid point
-  std::vector<std::string> inseparable_;  // for each grid point, a class that has no hard margin there
+  GridDecisions decisions_;
 };
 
 bool needs_inner_folds(const Options& options, std::size_t features);
-
-// What tuning on at most `sample` images takes: bytes on a node, bytes of checkpoints, and time for one fit.
-double tuning_memory(const Workload& work, double sample);
-double tuning_checkpoint_disk(const Workload& work, double sample);
-void add_tuning_effort(const Workload& work, double sample, const Speeds& speeds, Effort& effort);
 
 [[noreturn]] void refuse_hard_margin(const std::string& class_name);
 

@@ -11,16 +11,6 @@ namespace {
 // The search takes the cube of its images, and a handful of weights needs no more than these.
 constexpr std::size_t kMostImages = 2000, kMostClasses = 200, kLeastOfClass = 6;
 
-// Positions in the sample. Of very many classes, it takes some, so that each still has images in every fold.
-Indices learning_images(const WeightingSample& sample, std::size_t classes, std::uint64_t seed) {
-  const std::size_t every = divide_up(classes, kMostClasses);
-  const auto first_label = static_cast<std::size_t>(sample.labels[0]);
-  Indices images = first_indices(sample.labels.size());
-  std::erase_if(images, [&](std::size_t i) { return sample.labels[i] % every != first_label % every; });
-  return pick(images, stratified_sample(pick(sample.labels, images), pick(sample.contents, images), kMostImages,
-                                        kLeastOfClass, seed));
-}
-
 // 0, 1, 2, ... for the labels that occur.
 std::vector<int> renumbered(std::vector<int> labels) {
   std::map<int, int> numbers;
@@ -30,17 +20,27 @@ std::vector<int> renumbered(std::vector<int> labels) {
 
 }  // namespace
 
+// Of very many classes, it takes some, so that each still has images in every fold.
+Indices learning_images(const Workspace& workspace, const Indices& sample, std::uint64_t seed) {
+  const std::vector<int> labels = workspace.labels(sample);
+  const std::size_t every = divide_up(workspace.class_count(), kMostClasses);
+  const auto first_label = static_cast<std::size_t>(labels[0]);
+  Indices images = first_indices(labels.size());
+  std::erase_if(images, [&](std::size_t i) { return labels[i] % every != first_label % every; });
+  return pick(images, stratified_sample(pick(labels, images), workspace.contents(pick(sample, images)), kMostImages,
+                                        kLeastOfClass, seed));
+}
+
 std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram& layers, const io::Key& key,
                                                const Grid& grid, const Options& options,
                                                const WeightingSample& sample) {
   Job& job = source.job();
   const std::size_t features = grid.weightings[0].size(), sigmas = grid.sigmas.size();
-  const Indices images = learning_images(sample, source.workspace().class_count(), options.seed);
-  WeightProblem problem{.labels = renumbered(pick(sample.labels, images)),
-                        .folds = pick(sample.folds, images),
+  WeightProblem problem{.labels = renumbered(sample.labels),
+                        .folds = sample.folds,
                         .cost = grid.costs.back(),
                         .balanced = options.balance};
-  const io::Key own_key = key.with("weights", images, problem.folds, problem.balanced);
+  const io::Key own_key = key.with(problem.folds, problem.balanced);
 
   // Each rank learns at one sigma at a time. They report in rank order, which is the order of the sigmas.
   std::vector<double> all;
@@ -48,7 +48,7 @@ std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram
     problem.grams.clear();
     for (std::size_t rank = 0; rank < std::min(job.world.size(), sigmas - first); ++rank) {
       for (std::size_t f = 0; f < features; ++f) {
-        Matrix gram = layers.matrix({{grid.layer(f, first + rank), 1.0}}, images, rank);
+        Matrix gram = layers.matrix({{grid.layer(f, first + rank), 1.0}}, sample.positions, rank);
         if (rank == job.world.rank()) problem.grams.push_back(std::move(gram));
       }
     }
@@ -67,6 +67,10 @@ std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram
   for (std::size_t s = 0; s < sigmas; ++s)
     weights.emplace_back(all.data() + s * features, all.data() + (s + 1) * features);
   return weights;
+}
+
+double learning_image_count(const Workload& work, double sample) {
+  return Grid(work.options, work.features.size()).learns_weights ? std::min<double>(sample, kMostImages) : 0;
 }
 
 double weighting_memory(const Workload& work, double sample) {

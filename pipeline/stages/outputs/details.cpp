@@ -60,21 +60,17 @@ io::Json percentiles(std::vector<float> values) {
 }
 
 io::Json class_details(std::deque<Fit>& folds, const HeldOut& held_out) {
-  std::vector<double> support(held_out.decisions.columns);
+  std::vector<double> support(folds[0].workspace().class_count());
   for (Fit& fit : folds) {
-    for (const Machines& machines : fit.machines()) {
-      for (std::size_t c = 0; c < machines.classes.size(); ++c) {
-        const auto row = machines.coefficients.row(c);
-        const auto used = std::count_if(row.begin(), row.end(), [](float value) { return value != 0; });
-        support[machines.classes[c]] += static_cast<double>(used) / static_cast<double>(folds.size());
-      }
+    for (std::size_t c = 0; c < support.size(); ++c) {
+      support[c] += static_cast<double>(fit.support_counts()[c]) / static_cast<double>(folds.size());
     }
   }
   io::Json classes;
   for (std::size_t c = 0; c < support.size(); ++c) {
     std::vector<float> own, others;
     for (std::size_t r = 0; r < held_out.labels.size(); ++r) {
-      const float value = held_out.decisions.at(r)[c];
+      const float value = held_out.decisions[r][c];
       if (value > kAbsentClass) (static_cast<std::size_t>(held_out.labels[r]) == c ? own : others).push_back(value);
     }
     classes.push_back({{"own", percentiles(own)}, {"others", percentiles(others)}, {"support_vectors", support[c]}});
@@ -111,22 +107,23 @@ io::Json convergence(std::deque<Fit>& folds) {
 
 }  // namespace
 
-void write_details(std::deque<Fit>& folds, const HeldOut& held_out, const Config& config, const io::Json& sweep) {
+void write_details(std::deque<Fit>& folds, const Config& config, const io::Json& sweep) {
   const Workspace& workspace = folds[0].workspace();
+  const io::Json gram = gram_sample(folds[0]);
+  if (!workspace.job.world.is_root()) return;
+  const HeldOut held_out = held_out_results(folds);
   io::Json details{{"options", to_toml(config)},
                    {"versions", dependency_versions()},
                    {"corpus", config.corpus},
-
                    {"grid", grid_errors(folds)},
-                   {"gram", gram_sample(folds[0])},
+                   {"gram", gram},
                    {"classes", class_details(folds, held_out)},
                    {"coverage", coverage(held_out)},
                    {"convergence", convergence(folds)},
                    {"skipped", io::Json::array()},
                    {"sweep", sweep}};
-  if (!workspace.job.world.is_root()) return;
   details["warnings"] = label_warnings(workspace.entries);
-  for (auto& warning : dataset_warnings(workspace.entries, workspace.dataset, workspace.store, folds[0].options())) {
+  for (auto& warning : dataset_warnings(workspace.entries, workspace.dataset, workspace.shards, folds[0].options())) {
     details["warnings"].push_back(std::move(warning));
   }
   for (const io::Entry& entry : workspace.entries) {

@@ -8,6 +8,6 @@ namespace imk {
 
 // Collective. Writes details.json: what the report shows beyond results.json, timings.json and sweep.csv.
 // `sweep` is what a sweep adds to it, or null.
-void write_details(std::deque<Fit>& folds, const HeldOut& held_out, const Config& config, const io::Json& sweep);
+void write_details(std::deque<Fit>& folds, const Config& config, const io::Json& sweep);
 
 }  // namespace imk

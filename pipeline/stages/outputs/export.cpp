@@ -22,7 +22,10 @@ Exported exported(Fit& fit) {
         "export needs one feature type, and centers that all classes share; make a run with a single "
         "--features and --centers-from pooled");
   }
-  Exported all{workspace.dataset.corpus_order(first_indices(workspace.dataset.size()))};
+  Exported all;
+  if (workspace.job.world.is_root())
+    all.images = workspace.dataset.corpus_order(first_indices(workspace.dataset.size()));
+  workspace.job.world.broadcast(all.images);
   const auto size = static_cast<double>(all.images.size());
   if (const double needed = 10 * size * size; needed > workspace.job.memory) {
     throw io::InputError("exporting the Gram matrix of {} images needs {} of memory; export a run made with --limit",
@@ -40,14 +43,13 @@ Exported exported(Fit& fit) {
 
 void write_descriptors(Fit& fit, const Encoder& encoder, const Indices& images, io::FileWriter& file) {
   const FeatureStore& store = fit.workspace().store;
-  const Contents contents = fit.workspace().contents(images);
   std::vector<std::int64_t> offsets{0};
-  for (const auto content : contents) {
-    offsets.push_back(offsets.back() + static_cast<std::int64_t>(store.count(content, 0)));
+  for (const std::size_t image : images) {
+    offsets.push_back(offsets.back() + static_cast<std::int64_t>(store.count(image, 0)));
   }
   Matrix descriptors(offsets.back(), encoder.dimension(0));
-  for (const Indices& batch : store.batches(contents)) {
-    store.read(contents, batch, [&](std::size_t position, const StoredImage& image) {
+  for (const Indices& batch : store.batches(images)) {
+    store.read(images, batch, [&](std::size_t position, const StoredImage& image) {
       const Matrix& set = encoder.normalized(image, 0);
       std::copy(set.values.begin(), set.values.end(), descriptors.at(offsets[position]));
     });

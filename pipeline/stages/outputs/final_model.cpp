@@ -7,6 +7,7 @@
 #include "io/text.hpp"
 #include "pipeline/model/model.hpp"
 #include "pipeline/options/baseline.hpp"
+#include "pipeline/stages/fitting/decide.hpp"
 
 namespace imk {
 namespace {
@@ -26,11 +27,24 @@ Options narrowed(const Options& options, const std::vector<FeatureType>& types) 
   return fewer;
 }
 
-ModelPart part_of(Fit& fit, std::size_t set, const Encoded& support) {
+// Collective, and for the first rank.
+ModelPart part_of(Fit& fit, std::size_t set) {
+  const Job& job = fit.workspace().job;
   ModelPart part{.terms = fit.tuning().terms(set), .machines = fit.machines()[set]};
+  const Indices features = features_of(part.terms);
+  std::vector<std::vector<std::vector<float>>> support(fit.workspace().store.feature_count());
+  const auto copy_items = [&](Range /*piece*/, const Encoded& items) {
+    if (!job.world.is_root()) return;
+    for (const std::size_t f : features) {
+      for (const Item& item : items.features[f]) support[f].emplace_back(item.begin(), item.end());
+    }
+  };
+  fit.source(set).in_pieces(support_images(job, fit.partition().train, part.machines), features, copy_items);
+  if (!job.world.is_root()) return {};
   for (KernelTerm& term : part.terms) {
     const Vocabulary& vocabulary = fit.centers()[set][term.feature];
-    part.support.emplace_back(support.features[term.feature], fit.options().kernel.kind,
+    const auto items = std::move(support[term.feature]);
+    part.support.emplace_back(Items(items.begin(), items.end()), fit.options().kernel.kind,
                               vocabulary.normalization.dimension(), fit.options().model_precision);
     term.feature = part.vocabularies.size();
     part.vocabularies.push_back(vocabulary);
@@ -55,10 +69,7 @@ void write_final_model(Fit& fit, NetworkFiles network, const io::Path& path) {
     model.options.settings["range"] = fmt::format("{},{}", range->black, range->white);
   }
   for (const FeatureType& type : types) model.types.push_back(type.name);
-  for (std::size_t set = 0; set < machines.size(); ++set) {
-    const Encoded support = fit.source(set).gather(pick(fit.partition().train, machines[set].support), features);
-    if (workspace.job.world.is_root()) model.parts.push_back(part_of(fit, set, support));
-  }
+  for (std::size_t set = 0; set < machines.size(); ++set) model.parts.push_back(part_of(fit, set));
   if (workspace.job.world.is_root()) write_model(model, path);
 }
 

@@ -8,9 +8,9 @@
 
 namespace imk {
 
-void write_image_list(const io::Path& path, const io::Entries& entries, const FeatureStore* store,
+void write_image_list(const io::Path& path, const io::Entries& entries, const ShardInventory* store,
                       const std::vector<std::string>& dropped_classes) {
-  io::CsvFile file(path, "path,label,status,reason,points\n");
+  io::TextFile file(path, "path,label,status,reason,points\n");
   for (const io::Entry& entry : entries) {
     std::string status = "ok", reason = entry.problem, points = "0";
     if (entry.label.empty()) {
@@ -24,9 +24,7 @@ void write_image_list(const io::Path& path, const io::Entries& entries, const Fe
       points.clear();
     } else {
       if (store->status(entry.content) == io::ImageStatus::kNoPoints) status = "no-points";
-      std::size_t count = 0;
-      for (std::size_t f = 0; f < store->feature_count(); ++f) count += store->count(entry.content, f);
-      points = std::to_string(count);
+      points = std::to_string(store->points(entry.content));
     }
     file.add(fmt::format("{},{},{},{},{}\n", io::csv_text(entry.path), io::csv_text(entry.label), status,
                          io::csv_text(reason), points));

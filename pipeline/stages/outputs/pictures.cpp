@@ -58,20 +58,19 @@ io::Json sample_pictures(Fit& fit) {
   const Workspace& workspace = fit.workspace();
   const auto& types = workspace.store.describer().types();
   io::Json pictures = io::Json::array();
-  for (const std::size_t image : fit.sample_of(fit.partition().test, kSamples)) {
+  for (const std::size_t image : fit.own_sample_of(fit.partition().test, kSamples)) {
     io::Json picture = picture_of(workspace, image, kSampleSide);
     if (!picture.contains("jpeg")) continue;
     const auto label = static_cast<std::size_t>(workspace.dataset.labels[image]);
     const Encoder encoder(fit.options(), types, fit.centers()[fit.centers().size() == 1 ? 0 : label]);
-    workspace.store.read(
-        {workspace.dataset.contents[image]}, {0}, [&](std::size_t /*position*/, const StoredImage& stored) {
-          const std::vector<bool> selected = encoder.selected(stored, 0);
-          Matrix raw;
-          stored.copy_rows(0, raw);
-          for (std::size_t r = 0; r < raw.rows; ++r) {
-            picture["points"].push_back({raw.row(r).last(2)[0] + 0.5, raw.row(r).last(2)[1] + 0.5, selected[r]});
-          }
-        });
+    workspace.store.read({image}, Indices{0}, [&](std::size_t /*position*/, const StoredImage& stored) {
+      const std::vector<bool> selected = encoder.selected(stored, 0);
+      Matrix raw;
+      stored.copy_rows(0, raw);
+      for (std::size_t r = 0; r < raw.rows; ++r) {
+        picture["points"].push_back({raw.row(r).last(2)[0] + 0.5, raw.row(r).last(2)[1] + 0.5, selected[r]});
+      }
+    });
     pictures.push_back(picture);
   }
   return pictures;

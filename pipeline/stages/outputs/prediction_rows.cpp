@@ -49,12 +49,12 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
   }
   const Matrix values = classifier_.decision_values(shard);
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    chunk.rows += io::csv_text(entries[i].path);
+    chunk.rows.push_back(io::csv_text(entries[i].path));
     if (shard.reasons[slots[i]].empty()) {
       add_prediction(entries[i], static_cast<io::ImageStatus>(shard.statuses[slots[i]]), values.row(slots[i]), chunk);
     } else {
       ++chunk.tally.skipped;
-      chunk.rows +=
+      chunk.rows.back() +=
           fmt::format(",,,,skipped,{}{}\n", io::csv_text(shard.reasons[slots[i]]), std::string(2 * top_ - 2, ','));
     }
   }
@@ -66,12 +66,12 @@ void PredictionRows::add_prediction(const io::Entry& entry, io::ImageStatus stat
   const auto& classes = classifier_.classes();
   const Indices best = classifier_.ranking(values, top_);
   const auto probabilities = classifier_.probabilities(values);
-  chunk.rows += fmt::format(",{},{:.6f},{:.6f},{},", io::csv_text(classes[best[0]]), values[best[0]],
-                            probabilities[best[0]], status == io::ImageStatus::kOk ? "ok" : "no-points");
+  chunk.rows.back() += fmt::format(",{},{:.6f},{:.6f},{},", io::csv_text(classes[best[0]]), values[best[0]],
+                                   probabilities[best[0]], status == io::ImageStatus::kOk ? "ok" : "no-points");
   for (const std::size_t c : std::span(best).subspan(1)) {
-    chunk.rows += fmt::format(",{},{:.6f}", io::csv_text(classes[c]), probabilities[c]);
+    chunk.rows.back() += fmt::format(",{},{:.6f}", io::csv_text(classes[c]), probabilities[c]);
   }
-  chunk.rows += "\n";
+  chunk.rows.back() += "\n";
   chunk.tally.without_points += status == io::ImageStatus::kNoPoints ? 1 : 0;
   if (std::find(known_labels_.begin(), known_labels_.end(), entry.label) == known_labels_.end()) return;
   for (std::size_t group = 0; group < (entry.split == io::Split::kTest ? 2U : 1U); ++group) {

@@ -16,7 +16,7 @@ struct Tally {
 
 struct Chunk {
   Tally tally;
-  std::string rows;
+  std::vector<std::string> rows;
 
   static auto fields(auto& self) { return std::tie(self.tally, self.rows); }
 };
@@ -27,7 +27,7 @@ class PredictionRows {
   // `top` is the number of classes to list for each image.
   PredictionRows(const Classifier& classifier, std::size_t top);
 
-  [[nodiscard]] io::Key key() const { return classifier_.key().with(top_); }
+  [[nodiscard]] io::Key key() const { return classifier_.key().with(top_, "a row at a time"); }
   [[nodiscard]] std::string header() const;
   // For any thread.
   [[nodiscard]] Chunk rows_of(std::span<const io::Entry> entries, io::EntryReader& reader) const;

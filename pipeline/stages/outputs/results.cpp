@@ -5,8 +5,7 @@
 #include <algorithm>
 
 #include "io/csv.hpp"
-#include "io/json.hpp"
-#include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/report/results_file.hpp"
 
 namespace imk {
 namespace {
@@ -31,22 +30,29 @@ io::Json fold_results(Fit& fit, const Confusion& confusion) {
           {"test_images", fit.partition().test.size()},
           {"tuning_images", tuning.images},
           {"absent_classes", absent},
-          {"confusion", confusion.counts()}};
+          {"confusion", nullptr}};
 }
 
 void write_predictions(const Workspace& workspace, const HeldOut& held_out) {
   const Dataset& dataset = workspace.dataset;
-  io::CsvFile file(workspace.run.predictions(), "path,label,predicted,fold,score\n");
+  io::TextFile file(workspace.run.predictions(), "path,label,predicted,fold,score\n");
   for (std::size_t r = 0; r < held_out.images.size(); ++r) {
     const io::Entry& entry = workspace.entry(held_out.images[r]);
     file.add(fmt::format("{},{},{},{},{:.6f}\n", io::csv_text(entry.path), io::csv_text(entry.label),
                          io::csv_text(dataset.classes[held_out.predicted[r]]), dataset.folds[held_out.images[r]],
-                         held_out.decisions.at(r)[held_out.predicted[r]]));
+                         held_out.decisions[r][held_out.predicted[r]]));
   }
   file.commit();
 }
 
 }  // namespace
+
+std::vector<float> HeldOut::values_of(std::size_t label) const {
+  std::vector<float> values;
+  values.reserve(decisions.size());
+  for (const auto& row : decisions) values.push_back(row[label]);
+  return values;
+}
 
 HeldOut held_out_results(std::deque<Fit>& folds) {
   const Workspace& workspace = folds[0].workspace();
@@ -58,12 +64,11 @@ HeldOut held_out_results(std::deque<Fit>& folds) {
     }
   }
   const Indices order = workspace.dataset.corpus_order(images);
-  HeldOut held_out{pick(images, order), workspace.labels(pick(images, order)),
-                   Matrix(images.size(), workspace.class_count())};
+  HeldOut held_out{pick(images, order), workspace.labels(pick(images, order))};
   for (std::size_t r = 0; r < order.size(); ++r) {
     Fit& fit = folds[workspace.dataset.folds[held_out.images[r]]];
     const auto values = fit.decisions().row(rows[order[r]]);
-    std::copy(values.begin(), values.end(), held_out.decisions.at(r));
+    held_out.decisions.push_back(values);
     held_out.predicted.push_back(fit.tuning().calibration.winner(values));
     held_out.probabilities.push_back(fit.tuning().calibration.probabilities(values)[held_out.predicted[r]]);
   }
@@ -83,33 +88,36 @@ void write_results(std::deque<Fit>& folds, const HeldOut& held_out) {
   io::Json classes, fold_list;
   std::size_t majority = 0, unlabelled = 0;
   for (std::size_t c = 0; c < workspace.class_count(); ++c) {
+    const std::vector<float> values = held_out.values_of(c);
     majority = std::max(majority, all.support(c));
     classes.push_back({{"name", dataset.classes[c]},
                        {"support", all.support(c)},
                        {"precision", all.precision(c)},
                        {"recall", all.recall(c)},
-                       {"average_precision", average_precision(held_out.decisions, held_out.labels, c)},
-                       {"error_rate", error_rate(held_out.decisions, held_out.labels, c)}});
+                       {"average_precision", average_precision(values, held_out.labels, c)},
+                       {"error_rate", error_rate(values, held_out.labels, c)}});
   }
   for (std::size_t fold = 0; fold < folds.size(); ++fold) fold_list.push_back(fold_results(folds[fold], by_fold[fold]));
   for (const io::Entry& entry : workspace.entries) unlabelled += entry.label.empty() ? 1 : 0;
   write_predictions(workspace, held_out);
-  io::write_json(workspace.run.results(),
-                 {{"images", dataset.size()},
-                  {"skipped", workspace.entries.size() - dataset.size() - unlabelled},
-                  {"unlabelled", unlabelled},
-                  {"protocol", protocol_name(dataset)},
-                  {"solver", plan.solver_name},
-                  {"exact", plan.solver().traits.exact},
-                  {"converged", std::all_of(folds.begin(), folds.end(), std::mem_fn(&Fit::converged))},
-                  {"landmarks", plan.landmarks},
-                  {"accuracy", all.accuracy()},
-                  {"balanced_accuracy", all.balanced_accuracy()},
-                  {"macro_f1", all.macro_f1()},
-                  {"majority_baseline", static_cast<double>(majority) / static_cast<double>(held_out.images.size())},
-                  {"dropped_classes", dataset.dropped_classes},
-                  {"classes", classes},
-                  {"folds", fold_list}});
+  write_results_file(
+      workspace.run.results(),
+      {{"images", dataset.size()},
+       {"skipped", workspace.entries.size() - dataset.size() - unlabelled},
+       {"unlabelled", unlabelled},
+       {"protocol", protocol_name(dataset)},
+       {"solver", plan.solver_name},
+       {"exact", plan.solver().traits.exact},
+       {"converged", std::all_of(folds.begin(), folds.end(), std::mem_fn(&Fit::converged))},
+       {"landmarks", plan.landmarks},
+       {"accuracy", all.accuracy()},
+       {"balanced_accuracy", all.balanced_accuracy()},
+       {"macro_f1", all.macro_f1()},
+       {"majority_baseline", static_cast<double>(majority) / static_cast<double>(held_out.images.size())},
+       {"dropped_classes", dataset.dropped_classes},
+       {"classes", classes},
+       {"folds", fold_list}},
+      by_fold);
 }
 
 }  // namespace imk

@@ -10,12 +10,15 @@ namespace imk {
 struct HeldOut {
   Indices images;
   std::vector<int> labels;
-  Matrix decisions;
+  std::vector<std::span<const float>> decisions;  // rows of the folds' own matrices
   Indices predicted;
   std::vector<double> probabilities;  // of the predicted class
+
+  // Each image's decision value for one class.
+  [[nodiscard]] std::vector<float> values_of(std::size_t label) const;
 };
 
-// Collective, unless every fold has its decisions already.
+// For the first rank, once every fold has its decisions.
 HeldOut held_out_results(std::deque<Fit>& folds);
 
 // results.json and predictions.csv, once every fold has its machines and decisions.

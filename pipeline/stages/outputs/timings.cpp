@@ -27,6 +27,7 @@ void write_timings(Job& job, const io::Path& path, const TimingFacts& facts) {
                                       {"total_memory_bytes", timing.total_memory_bytes}}) {
       stage[name] = static_cast<std::size_t>(std::max(bytes, earlier(at + name)));
     }
+    stage["bytes_read"] = static_cast<std::size_t>(timing.bytes_read + earlier(at + "bytes_read"));
   }
   io::write_json(path, {{"nodes", job.world.nodes()},
                         {"ranks", job.world.size()},

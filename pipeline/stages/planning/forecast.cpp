@@ -2,23 +2,20 @@
 
 #include "io/error.hpp"
 #include "io/json.hpp"
+#include "io/machine.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/stages/data/describing.hpp"
 #include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/data/warnings.hpp"
-#include "pipeline/stages/fitting/tuning.hpp"
+#include "pipeline/stages/fitting/tuning_costs.hpp"
 #include "pipeline/stages/planning/memory.hpp"
 #include "pipeline/stages/planning/speeds.hpp"
 
 namespace imk {
 namespace {
 
-// Pages of shared libraries, which count in each rank's resident size.
-constexpr double kLibraryBytes = 90 << 20;
-// For what the allocator keeps, and for shared memory that monitors count in each rank.
-constexpr double kMemoryMargin = 1.15;
 // What a short calibration cannot measure, in seconds of one core, from runs on real corpora.
 constexpr double kIndexPerImage = 12e-6, kShardFile = 3e-3;
 constexpr double kProblemsPerClass = 3;  // that can be solved at once: one for each inner fold
@@ -31,11 +28,11 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
     effort.cluster += speeds.cluster * samples * static_cast<double>(options.cluster_iterations);
   }
   const double train = work.fit_trains[fit], sample = std::min(train, static_cast<double>(plan.tune_sample));
-  add_tuning_effort(work, sample, speeds, effort);
+  add_tuning_effort(work, plan, sample, speeds, effort);
   if (sample < train) effort.select += speeds.select * train;
   plan.solver().add_effort(work, plan, train, speeds, effort);
   effort.select += speeds.select * work.fit_tests[fit];
-  effort.gram += speeds.gram * work.fit_tests[fit] * plan.solver().likely_support(plan, train);
+  effort.gram += speeds.gram * work.fit_tests[fit] * plan.solver().likely_support(work, plan, train);
 }
 
 io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& speeds, double shards) {
@@ -84,6 +81,8 @@ void forecast(mpi::World& world, const Options& options, const ForecastRequest& 
   work.threads = static_cast<double>(options.threads > 0 ? options.threads
                                                          : std::max<std::size_t>(1, cores / request.ranks_per_node));
   work.memory = job.memory;
+  // More memory than this machine has is another machine's, whose /dev/shm has the usual half of it.
+  work.shared_memory = job.memory > io::memory_limit() ? job.memory / 2 : job.shared_memory;
   const Plan plan = choose_plan(work);
 
   set_thread_count(1);
@@ -92,16 +91,15 @@ void forecast(mpi::World& world, const Options& options, const ForecastRequest& 
   const auto shards = static_cast<double>(shard_count(static_cast<std::size_t>(work.images)));
   const std::size_t records = work.fit_trains.size() * (3 + center_set_count(options, dataset.classes.size()));
   constexpr std::size_t kOtherFiles = 30;
-  io::Json facts{
-      {"images", static_cast<std::size_t>(work.images)},
-      {"solver", plan.solver_name},
-      {"exact", plan.solver().traits.exact},
-      {"landmarks", plan.landmarks},
-      {"fits", memory_needed(work, plan) <= work.memory},
-      {"memory_bytes", std::ceil(kMemoryMargin * peak_memory(work, plan) + work.ranks_per_node * kLibraryBytes)},
-      {"disk_bytes", std::ceil(disk_needed(measured, plan) + checkpoint_disk(work, plan))},
-      {"files", static_cast<std::size_t>(shards) + records + kOtherFiles},
-      {"stages", stage_seconds(measured, plan, speeds, shards)}};
+  io::Json facts{{"images", static_cast<std::size_t>(work.images)},
+                 {"solver", plan.solver_name},
+                 {"exact", plan.solver().traits.exact},
+                 {"landmarks", plan.landmarks},
+                 {"fits", memory_problem(work, plan).empty()},
+                 {"memory_bytes", std::ceil(MemoryNeeds(work, plan).peak())},
+                 {"disk_bytes", std::ceil(disk_needed(measured, plan) + checkpoint_disk(work, plan))},
+                 {"files", static_cast<std::size_t>(shards) + records + kOtherFiles},
+                 {"stages", stage_seconds(measured, plan, speeds, shards)}};
   double seconds = 0;
   for (const double stage : facts["stages"]) seconds += stage;
   facts["seconds"] = seconds;

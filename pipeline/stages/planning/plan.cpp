@@ -1,61 +1,89 @@
 #include "pipeline/stages/planning/plan.hpp"
 
 #include "io/error.hpp"
+#include "io/format.hpp"
 #include "io/json.hpp"
 #include "io/machine.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/simd.hpp"
-#include "pipeline/stages/fitting/clustering.hpp"
-#include "pipeline/stages/fitting/tuning.hpp"
 #include "pipeline/stages/planning/memory.hpp"
 
 namespace imk {
 namespace {
 
-constexpr double kTuneSample = 4000, kTuneSamplePerClass = 10, kLeastTuneSample = 200;
+constexpr double kTuneSample = 4000, kTuneSamplePerClass = 10;
 
-Plan with_spare_memory(const Workload& work, Plan plan) {
-  plan.spare_memory = work.memory - resident_memory(work);
+Plan with_room(const Workload& work, Plan plan) {
+  const MemoryNeeds needs(work, plan);
+  plan.tuning_room = needs.room_for(needs.tuning);
+  plan.solver_room = needs.room_for(needs.solving);
   return plan;
+}
+
+Plan plan_with(const Solver& solver, const Workload& work) {
+  const double usual_sample = std::max(kTuneSample, kTuneSamplePerClass * work.classes);
+  const bool large = work.largest_train > kMostImagesForLibsvm;
+  Plan plan{.solver_name = solver.traits.name,
+            .tune_sample = work.options.tune_sample > 0 ? work.options.tune_sample : whole(usual_sample),
+            .batched_tuning = solver.traits.spread || (large && !solver.traits.whole_gram)};
+  solver.complete(work, plan);
+  return plan;
+}
+
+// Whether the user's own --memory has no room for the whole matrix even in the smallest job. The job at hand and its
+// machine have no say.
+bool ruled_out_by_options(const Plan& plan, Workload work) {
+  if (work.options.memory == 0 || !plan.solver().traits.whole_gram) return false;
+  work.nodes = work.ranks_per_node = work.threads = 1;
+  work.memory = work.options.memory;
+  work.shared_memory = HUGE_VAL;
+  return MemoryNeeds(work, plan).least() > work.memory;
+}
+
+std::string memory_advice(const Workload& work, const Plan& plan, const MemoryNeeds& needs) {
+  const SolverTraits& solver = plan.solver().traits;
+  const double largest =
+      std::max({needs.clustering.least, needs.tuning.least, needs.solving.least, needs.finishing.least});
+  if (needs.resident > largest && work.workers_per_node() > 1) return "fewer ranks a node, with more --threads";
+  if (work.options.kernel.kind == KernelKind::kMatching) return "--kernel im, which has solvers that need less";
+  if (largest == needs.clustering.least) return "more nodes or a smaller --cluster-sample";
+  if (solver.exact && !solver.spread) return "--solver distributed, which needs least";
+  if (largest == needs.tuning.least) return "more nodes or a smaller --tune-sample";
+  if (!solver.exact) return "more nodes or fewer --landmarks";
+  return largest == needs.solving.least ? "more nodes or --solver nystrom" : "--no-model or --solver nystrom";
 }
 
 }  // namespace
 
 Plan choose_plan(const Workload& work) {
-  std::size_t tune_sample = work.options.tune_sample;
-  if (tune_sample == 0) {
-    const auto tuning_fits = [&](std::size_t size) {
-      return resident_memory(work) + tuning_memory(work, static_cast<double>(size)) <= work.memory;
-    };
-    tune_sample =
-        largest_that(std::max(kTuneSample, kTuneSamplePerClass * work.classes), kLeastTuneSample, tuning_fits);
-  }
-  const auto fits = [&](const Plan& plan) { return memory_needed(work, plan) <= work.memory; };
   Plan plan;
   for (const Solver* solver : solvers_for(work.options)) {
-    plan = {.solver_name = solver->traits.name, .tune_sample = tune_sample};
-    solver->complete(work, fits, plan);
-    if (fits(plan)) break;
+    plan = plan_with(*solver, work);
+    if (work.largest_train <= solver->traits.most_images && !ruled_out_by_options(plan, work)) break;
   }
-  return with_spare_memory(work, plan);
+  return with_room(work, plan);
+}
+
+std::string memory_problem(const Workload& work, const Plan& plan) {
+  const MemoryNeeds needs(work, plan);
+  if (needs.least() > work.memory) {
+    return fmt::format(
+        "this run needs about {} of memory a node with the {} solver, and has {}. Give it more --memory, or use {}, or "
+        "fewer images with --limit",
+        io::byte_size(needs.least()), plan.solver_name, io::byte_size(work.memory), memory_advice(work, plan, needs));
+  }
+  if (work.ranks_per_node == 1 || needs.shared() <= work.shared_memory) return "";
+  const bool spreads = !plan.solver().traits.spread && work.options.kernel.kind == KernelKind::kIntermediate;
+  return fmt::format(
+      "the ranks of a node need about {} of shared memory with the {} solver, and /dev/shm has room for {}. Enlarge "
+      "it, "
+      "or run one rank a node with --threads{}",
+      io::byte_size(needs.shared()), plan.solver_name, io::byte_size(work.shared_memory),
+      spreads ? ", or use --solver distributed" : "");
 }
 
 void check_memory(const Workload& work, const Plan& plan) {
-  const double needed = memory_needed(work, plan);
-  if (needed <= work.memory) return;
-  std::string advice = plan.solver().traits.exact ? "--solver auto, which takes the first solver that fits"
-                                                  : "fewer --landmarks, more nodes";
-  if (work.options.kernel.kind == KernelKind::kMatching) advice = "--kernel im, which has solvers that need less";
-  const double clustering = clustering_memory(work), solving = plan.solver().memory(work, plan);
-  if (clustering > solving) advice = "a smaller --cluster-sample";
-  if (tuning_memory(work, static_cast<double>(plan.tune_sample)) > std::max(clustering, solving)) {
-    advice = "a smaller --tune-sample";
-  }
-  if (resident_memory(work) > work.memory / 2) advice = "fewer ranks a node with more --threads";
-  throw io::InputError(
-      "this run needs about {} of memory a node with the {} solver, and has {}. Give it more --memory, "
-      "or use {}, or fewer images with --limit",
-      io::byte_size(needed), plan.solver_name, io::byte_size(work.memory), advice);
+  if (const std::string problem = memory_problem(work, plan); !problem.empty()) throw io::InputError("{}", problem);
 }
 
 void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& run) {
@@ -86,9 +114,10 @@ Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& wo
   std::string instruction_set = instruction_set_name();
   const auto old = io::read_json_if_sound(run.plan());
   if (old.is_object() && old.value("key", "") == key.hex()) {
-    plan = with_spare_memory(
-        work,
-        {.solver_name = old.at("solver"), .landmarks = old.at("landmarks"), .tune_sample = old.at("tune_sample")});
+    plan = with_room(work, {.solver_name = old.at("solver"),
+                            .landmarks = old.at("landmarks"),
+                            .tune_sample = old.at("tune_sample"),
+                            .batched_tuning = old.value("batched_tuning", false)});
     if (old.value("instruction_set", "") != instruction_set) {
       job.warn(
           fmt::format("this run began with the {} instruction set and goes on with {}, so the last digits of its "
@@ -98,10 +127,12 @@ Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& wo
     old.at("instruction_set").get_to(instruction_set);
   }
   if (must_fit) check_memory(work, plan);
-  io::write_json(run.plan(), {{"key", key.hex()},
+  io::write_json(run.plan(), {{"format_version", io::format_version_of("plan")},
+                              {"key", key.hex()},
                               {"solver", plan.solver_name},
                               {"landmarks", plan.landmarks},
                               {"tune_sample", plan.tune_sample},
+                              {"batched_tuning", plan.batched_tuning},
                               {"instruction_set", instruction_set}});
   return plan;
 }

@@ -5,9 +5,11 @@
 
 namespace imk {
 
-// Takes what the options say, and fills in "auto" with the first solver that fits, or failing that the smallest.
+// Takes what the options say, and fills in "auto" from the size of the corpus.
 Plan choose_plan(const Workload& work);
-// Throws InputError, with what is needed and what to change, if the plan does not fit.
+// If the plan does not fit, what is needed and what to change; else empty.
+std::string memory_problem(const Workload& work, const Plan& plan);
+// Throws that as an InputError.
 void check_memory(const Workload& work, const Plan& plan);
 // Likewise for the disk that holds the run.
 void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& run);

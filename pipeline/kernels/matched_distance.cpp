@@ -1,0 +1,91 @@
+#include "pipeline/kernels/matched_distance.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "pipeline/arrays/parallel.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kSampledPairs = 128, kSampledDescriptors = 32, kCentersPerChunk = 8;
+
+enum Total { kSquaredDistances, kTerms, kTotals };
+
+// For some descriptors of one item, the squared distance to the nearest one of the next item.
+void add_between_neighbors(std::span<const Item> items, std::size_t dimension, std::size_t pair, ExactSums& totals) {
+  const std::size_t width = dimension + 1, first = pair * items.size() / std::min(kSampledPairs, items.size());
+  const Item x = items[first], y = items[(first + 1) % items.size()];
+  for (std::size_t i = 0; i < x.size(); i += width * divide_up(x.size() / width, kSampledDescriptors)) {
+    float nearest = std::numeric_limits<float>::max();
+    for (std::size_t j = 0; j < y.size(); j += width) {
+      nearest = std::min(nearest, squared_distance(x.subspan(i, dimension), y.subspan(j, dimension)));
+    }
+    totals.add(kSquaredDistances, nearest);
+    totals.add(kTerms, 1);
+  }
+}
+
+}  // namespace
+
+MatchedDistance::MatchedDistance(KernelKind kind, std::size_t dimension, Team team)
+    : kind_(kind), dimension_(dimension), team_(std::move(team)) {}
+
+std::size_t MatchedDistance::own_chunks(std::size_t chunks) const {
+  return (chunks + team_.size - 1 - team_.rank) / team_.size;
+}
+
+void MatchedDistance::add(std::span<const Item> items) {
+  if (kind_ == KernelKind::kMatching) {
+    sets_.assign(items.begin(), items.end());
+    return;
+  }
+  const auto chunks = runs_of(items[0].size(), item_size(kCentersPerChunk, dimension_));
+  for (std::size_t chunk = team_.rank; count_ == 0 && chunk < chunks.size(); chunk += team_.size) {
+    const Item origin = items[0].subspan(chunks[chunk].first, chunks[chunk].size());
+    const std::vector<double> zeros(origin.size());
+    moments_.push_back({chunks[chunk].first, {origin.begin(), origin.end()}, zeros, zeros});
+  }
+  count_ += items.size();
+  parallel_for(moments_.size(), [&](std::size_t chunk) {
+    auto& [first, origin, sums, squares] = moments_[chunk];
+    for (const Item& item : items) {
+      for (std::size_t i = 0; i < origin.size(); ++i) {
+        const double offset = item[first + i] - origin[i];
+        sums[i] += offset;
+        squares[i] += offset * offset;
+      }
+    }
+  });
+}
+
+// For each center, twice the variance of its selections.
+std::vector<double> MatchedDistance::between_selections() const {
+  const auto count = static_cast<double>(count_);
+  return ExactSums::over_chunks(
+      kTotals, moments_.size(), team_.sum_over_ranks, [&](std::size_t chunk, ExactSums& totals) {
+        const Moments& own = moments_[chunk];
+        for (std::size_t i = 0; i < own.sums.size(); ++i) {
+          if (i % (dimension_ + 1) == dimension_) {
+            totals.add(kTerms, 1);
+          } else {
+            totals.add(kSquaredDistances, 2 * (own.squares[i] / count - std::pow(own.sums[i] / count, 2)));
+          }
+        }
+      });
+}
+
+std::vector<double> MatchedDistance::between_neighbors() const {
+  const std::size_t pairs = own_chunks(std::min(kSampledPairs, sets_.size()));
+  return ExactSums::over_chunks(kTotals, pairs, team_.sum_over_ranks, [&](std::size_t own, ExactSums& totals) {
+    add_between_neighbors(sets_, dimension_, team_.rank + own * team_.size, totals);
+  });
+}
+
+double MatchedDistance::value() const {
+  const auto totals = kind_ == KernelKind::kMatching ? between_neighbors() : between_selections();
+  const double mean_squared = totals[kSquaredDistances] / totals[kTerms];
+  return mean_squared > 1e-8 ? std::sqrt(mean_squared) : 1;
+}
+
+}  // namespace imk

@@ -1,0 +1,196 @@
+#include "pipeline/stages/fitting/kernel_columns.hpp"
+
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/arrays/simd.hpp"
+
+namespace imk {
+namespace {
+
+double knob(const char* n, double d) { return std::getenv(n) ? std::atof(std::getenv(n)) : d; }
+// A task: so many of this rank's rows against so many columns.
+constexpr std::size_t kTaskRows = 192, kTaskColumns = 768;
+// Of the columns in a working set, about this share is never needed whole.
+const double kIdleShare = knob("IS", 0.3);
+constexpr std::uint64_t kLikelyAgain = std::uint64_t{1} << 62U;
+
+// An odd number of cache lines, so that a row's values in different columns spread over the CPU's cache.
+std::size_t stride_for(std::size_t rows) { return (divide_up(rows, kMaxLanes) | 1U) * kMaxLanes; }
+
+}  // namespace
+
+double column_task_bytes(double layers) { return kFloatBytes * layers * kTaskRows * kTaskColumns; }
+
+double column_bytes(double rows, double kernels) {
+  return kernels * kFloatBytes * static_cast<double>(stride_for(whole(rows) + 1)) + 2 * sizeof(std::uint64_t);
+}
+
+KernelColumns::KernelColumns(const Workspace& workspace, const Encoder& encoder, SpreadItems& rows,
+                             const KernelFamily& family, std::size_t capacity, Progress& progress)
+    : job_(workspace.job),
+      encoder_(encoder),
+      rows_(rows),
+      family_(family),
+      progress_(progress),
+      capacity_(std::min(capacity, rows.size())),
+      stride_(stride_for(rows.own_images().size())),
+      values_(capacity_ * family.mixes.size() * stride_),
+      slots_(workspace.dataset.size(), kNoSlot) {}
+
+void KernelColumns::touch(Row image, bool likely_again) {
+  std::uint64_t& priority = used_[slots_[image]].priority;
+  priority = ++clock_ | (likely_again ? kLikelyAgain : priority & kLikelyAgain);
+}
+
+std::vector<Row> KernelColumns::missing(std::span<const std::span<const Row>> images) const {
+  std::vector<Row> absent;
+  std::vector<bool> listed(slots_.size());
+  for (const auto& some : images) {
+    for (const Row image : some) {
+      if (slots_[image] != kNoSlot || listed[image]) continue;
+      listed[image] = true;
+      absent.push_back(image);
+    }
+  }
+  std::sort(absent.begin(), absent.end());
+  return absent;
+}
+
+Encoded KernelColumns::fetch(std::span<const Row> images) {
+  if (!std::includes(fetched_images_.begin(), fetched_images_.end(), images.begin(), images.end())) {
+    fetched_images_.assign(images.begin(), images.end());
+    fetched_ = rows_.fetch(fetched_images_);
+  }
+  Indices places;
+  for (const Row image : images) places.push_back(place_in(fetched_images_, image));
+  return fetched_.subset(places);
+}
+
+void KernelColumns::assign_slots(std::span<const Row> images) {
+  const std::size_t fresh = std::min(images.size(), capacity_ - used_.size());
+  Indices slots;
+  if (fresh < images.size()) {
+    slots = first_indices(used_.size());
+    const std::size_t evicted = images.size() - fresh;
+    const auto lower = [&](std::size_t a, std::size_t b) { return used_[a].priority < used_[b].priority; };
+    std::nth_element(slots.data(), slots.data() + evicted - 1, slots.data() + slots.size(), lower);
+    slots.resize(evicted);
+    for (const std::size_t slot : slots) slots_[used_[slot].image] = kNoSlot;
+  }
+  for (std::size_t i = 0; i < fresh; ++i) slots.push_back(used_.size() + i);
+  used_.resize(used_.size() + fresh);
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    used_[slots[i]] = {images[i], ++clock_};
+    slots_[images[i]] = static_cast<std::uint32_t>(slots[i]);
+  }
+}
+
+std::size_t KernelColumns::load(std::span<const Row> images) {
+  const auto timer = job_.time("gram");
+  images = images.first(std::min({images.size(), capacity_, rows_.fetch_size()}));
+  const Encoded items = fetch(images);
+  assign_slots(images);
+  const std::size_t own = rows_.own_images().size(), kernels = family_.mixes.size();
+  const auto column_at = [&](std::size_t c, std::size_t kernel) {
+    return values_.data() + (slots_[images[c]] * kernels + kernel) * stride_;
+  };
+  const auto row_runs = runs_of(own, kTaskRows), column_runs = runs_of(images.size(), kTaskColumns);
+  parallel_for(row_runs.size() * column_runs.size(), [&](std::size_t task) {
+    const Range rows = row_runs[task % row_runs.size()], columns = column_runs[task / row_runs.size()];
+    const auto layers = encoder_.block(family_.terms, items, columns, rows_.own_items(), rows);
+    for (std::size_t kernel = 0; kernel < kernels; ++kernel) {
+      for (std::size_t c = 0; c < columns.size(); ++c) {
+        float* column = column_at(columns.first + c, kernel);
+        mix_layers(family_.mixes[kernel], &layers[c * rows.size()], columns.size() * rows.size(),
+                   {column + rows.first, rows.size()});
+        if (rows.last == own) std::fill(column + own, column + stride_, 0.0F);
+      }
+    }
+    progress_.advance(0);
+  });
+  computed_ += images.size();
+  return images.size();
+}
+
+void KernelColumns::prepare(std::span<const std::span<const Row>> sets) {
+  const std::vector<Row> absent = missing(sets);
+  if (absent.empty() || !has_room_for(absent.size())) return;
+  std::size_t block_entries = 0;
+  for (const auto& set : sets) {
+    const auto columns = std::count_if(set.begin(), set.end(), [&](Row image) { return slots_[image] == kNoSlot; });
+    // A rank's few rows of a block still fill a vector.
+    block_entries += static_cast<std::size_t>(columns) * std::max(set.size(), kMaxLanes * job_.world.size());
+  }
+  if (static_cast<double>(block_entries) < kIdleShare * static_cast<double>(absent.size() * rows_.size())) return;
+  for (std::span<const Row> rest = absent; !rest.empty();) rest = rest.subspan(load(rest));
+}
+
+void KernelColumns::compute_entries(const BlockRequest& request, std::span<const Row> images,
+                                    const Encoded& items) const {
+  Indices columns, positions;
+  for (std::size_t c = 0; c < request.columns.size() && !request.places.empty(); ++c) {
+    const Row image = request.columns[c];
+    if (slots_[image] != kNoSlot || image < images.front() || image > images.back()) continue;
+    columns.push_back(c);
+    positions.push_back(
+        static_cast<std::size_t>(std::lower_bound(images.begin(), images.end(), image) - images.begin()));
+  }
+  if (columns.empty()) return;
+  const std::size_t rows = request.places.size();
+  const auto layers = encoder_.block(family_.terms, items.subset(positions), {0, columns.size()},
+                                     rows_.own_items().subset(request.places), {0, rows});
+  std::vector<float> values(columns.size() * rows);
+  mix_layers(family_.mixes[request.kernel], layers.data(), values.size(), values);
+  for (std::size_t r = 0; r < rows; ++r) {
+    for (std::size_t c = 0; c < columns.size(); ++c)
+      request.out[r * request.stride + columns[c]] = values[c * rows + r];
+  }
+  progress_.advance(0);
+}
+
+void KernelColumns::fill(const std::vector<BlockRequest>& requests) {
+  parallel_for(requests.size(), [&](std::size_t i) {
+    const BlockRequest& request = requests[i];
+    if (request.places.empty()) return;
+    std::vector<std::pair<std::size_t, const float*>> cached;
+    for (std::size_t c = 0; c < request.columns.size(); ++c) {
+      if (const float* values = column(request.columns[c], request.kernel)) cached.emplace_back(c, values);
+    }
+    for (std::size_t r = 0; r < request.places.size(); ++r) {
+      float* out = request.out + r * request.stride;
+      const std::size_t place = request.places[r];
+      for (const auto& [c, values] : cached) out[c] = values[place];
+    }
+  });
+
+  std::vector<std::span<const Row>> sets;
+  sets.reserve(requests.size());
+  for (const BlockRequest& request : requests) sets.push_back(request.columns);
+  const std::vector<Row> absent = missing(sets);
+  const auto timer = job_.time("gram");
+  for (const Range run : runs_of(absent.size(), rows_.fetch_size())) {
+    const auto images = std::span(absent).subspan(run.first, run.size());
+    const Encoded items = fetch(images);
+    parallel_for(requests.size(), [&](std::size_t i) { compute_entries(requests[i], images, items); });
+  }
+}
+
+// The kernels are positive definite, so that value is on a diagonal.
+double KernelColumns::largest_value() const {
+  const auto timer = job_.time("gram");
+  const auto runs = runs_of(rows_.own_images().size(), kMaxLanes);
+  std::vector<double> largest(runs.size() + 1, std::numeric_limits<float>::min());
+  parallel_for(runs.size(), [&](std::size_t i) {
+    const std::size_t side = runs[i].size();
+    const auto layers = encoder_.block(family_.terms, rows_.own_items(), runs[i], rows_.own_items(), runs[i]);
+    std::vector<float> values(side * side);
+    for (const LayerMix& mix : family_.mixes) {
+      mix_layers(mix, layers.data(), values.size(), values);
+      for (std::size_t r = 0; r < side; ++r) largest[i] = std::max<double>(largest[i], values[r * side + r]);
+    }
+  });
+  double all = *std::max_element(largest.begin(), largest.end());
+  job_.world.max(std::span(&all, 1));
+  return all;
+}
+
+}  // namespace imk

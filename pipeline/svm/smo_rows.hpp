@@ -1,0 +1,55 @@
+#pragma once
+
+#include "pipeline/svm/exact_outputs.hpp"
+
+namespace imk {
+
+// A row's number in a batched SMO, on which all ranks agree.
+using Row = std::uint32_t;
+
+// A row whose coefficient can move one way, and by how much its residual lies on that side of a common level.
+struct Candidate {
+  float pull = 0;
+  Row row = 0;
+};
+
+// The rows that would move most. Each side has its strongest row, and then only rows whose pull is positive.
+struct Nominees {
+  std::vector<Candidate> rising, falling;
+
+  // Keeps the `count` strongest of each side, in no order. Ties go to the lower row, so the result does not depend on
+  // how the rows were divided before.
+  void trim(std::size_t count);
+  // Strongest first.
+  void sort();
+  void add(const Nominees& more);
+  static auto fields(auto& self) { return std::tie(self.rising, self.falling); }
+};
+
+// One SVM as a rank sees it in its own rows: their outputs, and which way each one's coefficient can move.
+class SmoRows {
+ public:
+  static constexpr std::size_t kBytesPerRow = sizeof(std::int64_t) + sizeof(std::uint8_t);
+
+  // A sign of 0 is a row that is only judged, and not trained on.
+  SmoRows(const std::vector<std::int8_t>& signs, const OutputScale& scale);
+
+  // These take positions among the rank's rows.
+  void set_coefficient(std::size_t place, double coefficient, double cost);
+  void apply(std::span<const ColumnChange> changes, Range places) { scale_.apply(changes, places, outputs_.data()); }
+  // Without the bias.
+  [[nodiscard]] double output(std::size_t place) const { return scale_.value(outputs_[place]); }
+  [[nodiscard]] float residual(std::size_t place, double level) const;
+
+  // Frees the coefficients that were held at the cost.
+  void raise_cost();
+  // `rows` has the number of each of the rank's rows.
+  [[nodiscard]] Nominees nominate(std::span<const Row> rows, double level, std::size_t count) const;
+
+ private:
+  OutputScale scale_;
+  std::vector<std::int64_t> outputs_;
+  std::vector<std::uint8_t> flags_;
+};
+
+}  // namespace imk

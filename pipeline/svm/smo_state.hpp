@@ -1,0 +1,78 @@
+#pragma once
+
+#include "pipeline/svm/block_smo.hpp"
+#include "pipeline/svm/precomputed.hpp"
+#include "pipeline/svm/smo_rows.hpp"
+
+namespace imk {
+
+// Of the working sets of a problem with this many rows. They depend on nothing else, since they shape the solution.
+std::size_t first_block_size(std::size_t rows);
+std::size_t largest_block_size(std::size_t rows);
+
+struct Change {
+  std::uint64_t row = 0;
+  double before = 0, after = 0;
+};
+
+// How a solve ended.
+struct Verdict {
+  double bias = 0;
+  Outcome outcome = Outcome::kConverged;
+  bool one_sided = false;  // all training rows have one sign, so the bias is all there is
+  bool bounded = false;    // a coefficient is held at the cost
+
+  // Of the same problem with the signs exchanged.
+  [[nodiscard]] double mirrored_bias() const;
+  static auto fields(auto& self) { return std::tie(self.bias, self.outcome, self.one_sided, self.bounded); }
+};
+
+// One SVM in a batched SMO, as the rank that solves it sees it. In each round it chooses a working set from the rows
+// that all ranks nominate, and improves the coefficients of that block. The rounds to come depend on this state alone.
+class SmoState {
+ public:
+  SmoState() = default;
+  explicit SmoState(std::size_t rows) : rows_(rows), size_(first_block_size(rows)) {}
+
+  // Starts a solve at a cost that is no lower than the last, from the last one's solution.
+  void start(double cost);
+  // The next working set, newest rows first; or none, and then there is a verdict.
+  std::vector<Row> choose(Nominees nominees);
+  // `block` has the kernel values, signs and residuals of `members`.
+  std::vector<Change> improve(const std::vector<Row>& members, SmoBlock& block);
+
+  // What residuals and pulls are measured from: the best guess at the bias.
+  [[nodiscard]] double level() const { return verdict_.bias; }
+  // The most rows that either side need nominate.
+  [[nodiscard]] std::size_t wanted() const { return size_ / 2; }
+  // From 0 to 1, a rough guess.
+  [[nodiscard]] double share_done() const;
+  [[nodiscard]] const Verdict& verdict() const { return verdict_; }
+  // Its support holds the rows' numbers.
+  [[nodiscard]] Svm svm() const;
+  [[nodiscard]] std::vector<Change> changes_from(const SmoState& earlier) const;
+
+  static auto fields(auto& self) {
+    return std::tie(self.rows_, self.size_, self.cost_, self.support_, self.coefficients_, self.kept_, self.steps_,
+                    self.milestone_, self.rows_since_milestone_, self.finished_, self.verdict_);
+  }
+
+ private:
+  [[nodiscard]] double coefficient(Row row) const;
+  void finish(double bias, Outcome outcome);
+  void adopt(std::vector<Change> changes);
+  void pace(double gap, std::size_t new_rows);
+
+  std::size_t rows_ = 0, size_ = 0;
+  double cost_ = 0;
+  std::vector<Row> support_;  // ascending
+  std::vector<double> coefficients_;
+  std::vector<Row> kept_;  // of the last working set, for the next
+  std::size_t steps_ = 0;
+  double milestone_ = 0;  // the gap when it last halved
+  std::size_t rows_since_milestone_ = 0;
+  bool finished_ = false;
+  Verdict verdict_;
+};
+
+}  // namespace imk

@@ -1,0 +1,125 @@
+#include "pipeline/svm/smo_state.hpp"
+#include "tests/unit/svm_problems.hpp"
+
+namespace imk {
+namespace {
+
+// Batched SMO on a whole matrix, whose size is a multiple of kMaxLanes.
+Svm solve_in_rounds(const Matrix& gram, const std::vector<int>& labels, double cost) {
+  std::vector<std::int8_t> signs;
+  std::vector<Row> numbers;
+  for (const int label : labels) {
+    signs.push_back(label == 1 ? 1 : -1);
+    numbers.push_back(static_cast<Row>(numbers.size()));
+  }
+  SmoRows rows(signs, OutputScale(gram.rows, cost, 1));
+  SmoState state(gram.rows);
+  state.start(cost);
+  while (true) {
+    const std::vector<Row> members = state.choose(rows.nominate(numbers, state.level(), state.wanted()));
+    if (members.empty()) return state.svm();
+    Matrix kernel(members.size(), round_up(members.size(), kMaxLanes));
+    SmoBlock block;
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      for (std::size_t j = 0; j < members.size(); ++j) kernel.at(i)[j] = gram.at(members[i])[members[j]];
+      block.kernel.push_back(kernel.at(i));
+      block.signs.push_back(signs[members[i]]);
+      block.residuals.push_back(rows.residual(members[i], state.level()));
+    }
+    std::vector<ColumnChange> columns;
+    for (const Change& change : state.improve(members, block)) {
+      rows.set_coefficient(change.row, change.after, cost);
+      columns.push_back({gram.at(change.row), change.before, change.after});
+    }
+    rows.apply(columns, {0, gram.rows});
+  }
+}
+
+TEST(BatchedSmo, MeetsTheOptimalityConditionsAndAgreesWithLibsvm) {
+  Random random(2);
+  const Matrix points = random_matrix(1600, 3, random);
+  const auto labels = ring_labels(points, random);
+  const Stored stored(gaussian_gram(points));
+  for (const double cost : {0.01, 1.0, 1000.0}) {
+    const Svm theirs = stored.train(first_indices(points.rows), labels, 1, cost);
+    on_every_instruction_set([&] {
+      const Svm ours = solve_in_rounds(gaussian_gram(points), labels, cost);
+      EXPECT_EQ(ours.outcome, Outcome::kConverged);
+      std::vector<double> sizes(points.rows);
+      double sum = 0;
+      for (std::size_t i = 0; i < ours.support.size(); ++i) {
+        sizes[ours.support[i]] = (labels[ours.support[i]] == 1 ? 1 : -1) * ours.coefficients[i];
+        sum += ours.coefficients[i];
+      }
+      EXPECT_NEAR(sum, 0, 1e-9 * cost);
+      for (std::size_t r = 0; r < points.rows; ++r) {
+        const double margin = (labels[r] == 1 ? 1 : -1) * ours.decision(stored.gram, r);
+        ASSERT_TRUE(sizes[r] >= 0 && sizes[r] <= cost);
+        ASSERT_TRUE(sizes[r] == cost || margin > 1 - 1e-3) << r << " at cost " << cost;
+        ASSERT_TRUE(sizes[r] == 0 || margin < 1 + 1e-3) << r << " at cost " << cost;
+        if (cost > 1) continue;  // beyond that, libsvm's own tolerance leaves values far from the margin loose
+        ASSERT_NEAR(ours.decision(stored.gram, r), theirs.decision(stored.gram, r), 1e-2);
+      }
+    });
+  }
+}
+
+TEST(BatchedSmo, AClassWithoutImagesIsAbsent) {
+  const Matrix gram(kMaxLanes, kMaxLanes);
+  EXPECT_EQ(solve_in_rounds(gram, std::vector(kMaxLanes, 0), 1).bias, kAbsentClass);
+  EXPECT_EQ(solve_in_rounds(gram, std::vector(kMaxLanes, 1), 1).bias, 1);
+}
+
+TEST(ExactOutputs, DependOnTheCoefficientsAlone) {
+  Random random(3);
+  const Matrix columns = random_matrix(37, 4 * kMaxLanes, random);
+  constexpr double kCost = 30;
+  const OutputScale scale(columns.rows, kCost, 1);
+  std::vector<ColumnChange> direct, detour;
+  for (std::size_t c = 0; c < columns.rows; ++c) {
+    const double halfway = random.uniform(-kCost, kCost), last = random.uniform(-kCost, kCost);
+    direct.push_back({columns.at(c), 0, last});
+    detour.insert(detour.begin(), {columns.at(c), halfway, last});
+    detour.push_back({columns.at(c), 0, halfway});
+  }
+  on_every_instruction_set([&] {
+    std::vector<std::int64_t> one(columns.columns), other(columns.columns);
+    scale.apply(direct, {0, columns.columns}, one.data());
+    scale.apply(detour, {0, kMaxLanes}, other.data());
+    scale.apply(detour, {kMaxLanes, columns.columns}, other.data());
+    EXPECT_EQ(one, other);
+    for (std::size_t r = 0; r < columns.columns; ++r) {
+      double sum = 0;
+      for (const ColumnChange& change : direct) sum += change.after * change.column[r];
+      EXPECT_NEAR(scale.value(one[r]), sum, 1e-10);
+    }
+  });
+}
+
+TEST(Nominees, DoNotDependOnHowRowsAreDivided) {
+  constexpr std::size_t kRows = 400, kWanted = 7;
+  const auto chosen = [](std::size_t part_size, double level) {
+    Nominees all;
+    for (const Range part : runs_of(kRows, part_size)) {
+      std::vector<Row> numbers;
+      std::vector<std::int8_t> signs;
+      for (std::size_t row = part.last; row-- > part.first;) {
+        numbers.push_back(static_cast<Row>(row));
+        signs.push_back(row % 3 == 0 ? 1 : -1);
+      }
+      all.add(SmoRows(signs, OutputScale(kRows, 1, 1)).nominate(numbers, level, kWanted));
+    }
+    all.trim(kWanted);
+    all.sort();
+    std::vector<Row> rows;
+    for (const Candidate& candidate : all.rising) rows.push_back(candidate.row);
+    return rows;
+  };
+  for (const std::size_t part_size : {1, 13, 400}) {
+    EXPECT_EQ(chosen(part_size, 0), (std::vector<Row>{0, 3, 6, 9, 12, 15, 18}));  // all tie
+    EXPECT_EQ(chosen(part_size, 2), std::vector<Row>{0});                         // none pulls
+  }
+}
+
+}  // namespace
+}  // namespace imk
