@@ -8,7 +8,7 @@
 #   --repeats N           (3)
 #   --weak STAGE          grow the corpus with the cores: in proportion for 'extract', as their root for 'gram'
 #   --images N            images of the smallest weak run
-#   --solver NAME         pinned, so that every run does the same work (gathered)
+#   --solver NAME         as imk's; a weak study pins it, so that every run does the same work (gathered)
 #   --slurm               submit the runs one after another, instead of running them here
 #   --ranks-per-node R    with --slurm, at most (all on one node)
 #   --time T, --account A, --partition P, --mem SIZE, --site FILE    with --slurm, as for submit.sh
@@ -18,7 +18,7 @@ set -euo pipefail
 # shellcheck source=jobs/common.sh
 source "$(dirname "$0")/common.sh"
 
-rank_list=1,2 thread_list=1 repeats=3 weak='' images='' solver=gathered slurm=false per_node=1000000
+rank_list=1,2 thread_list=1 repeats=3 weak='' images='' solver='' slurm=false per_node=1000000
 take_flag() { [[ $1 == --slurm ]] && slurm=true; }
 take_option() {
   case $1 in
@@ -36,6 +36,7 @@ read_arguments "$@"
 ((${#paths[@]} == 2)) || die "give a corpus and a folder for the study; see --help"
 corpus=${paths[0]} study=$(realpath -ms -- "${paths[1]}")
 [[ -z $weak || ($weak =~ ^(extract|gram)$ && -n $images) ]] || die "--weak needs 'extract' or 'gram', and --images N"
+[[ -z $weak || -n $solver ]] || solver=gathered
 [[ ! -e $study/runs ]] || die "$study/runs exists, and a study never reuses stored work; choose a new folder"
 mapfile -t all_ranks < <(tr , '\n' <<<"$rank_list" | sort -nu)
 mapfile -t all_threads < <(tr , '\n' <<<"$thread_list" | sort -nu)
@@ -53,7 +54,7 @@ for ((repeat = 1; repeat <= repeats; repeat++)); do
     for threads in "${all_threads[@]}"; do
       run=$study/runs/ranks$ranks-threads$threads-repeat$repeat
       runs+=("$run")
-      options=(--no-model --no-report "${imk_options[@]}" --solver "$solver" --threads "$threads")
+      options=(--no-model --no-report "${imk_options[@]}" ${solver:+--solver "$solver"} --threads "$threads")
       if [[ -n $weak ]]; then
         options+=(--limit "$(awk -v n="$images" -v cores=$((ranks * threads)) -v stage="$weak" \
           -v least=$((all_ranks[0] * all_threads[0])) 'BEGIN { printf "%.0f", n * (cores / least) ^ (stage == "gram" ? 0.5 : 1) }')")

@@ -1,20 +1,17 @@
 #include "pipeline/svm/smo_state.hpp"
 
 #include <cmath>
-#include <cstdlib>
-#include <unordered_set>
 
 namespace imk {
 namespace {
 
-double knob(const char* n, double d) { return std::getenv(n) ? std::atof(std::getenv(n)) : d; }
 constexpr float kTolerance = 1e-3F;  // libsvm's
 constexpr double kFirstGap = 2;      // between the residuals of the two signs, while all coefficients are 0
 // A block is solved to this share of its gap. More is wasted while the other rows are still far from their optimum.
-const float kGapShare = knob("GS", 0.1F);
+constexpr float kGapShare = 0.1F;
 constexpr std::size_t kStepsPerMember = 50;  // in a round, at most
 // If the gap has not halved when this many times the support has passed through the working set, the set doubles.
-const std::size_t kPatientSweeps = knob("PS", 3);
+constexpr std::size_t kPatientSweeps = 3;
 
 // Ten times libsvm's, whose steps each see all rows.
 std::size_t step_limit(std::size_t rows) { return std::max<std::size_t>(100'000'000, 1000 * rows); }
@@ -31,12 +28,6 @@ float gap_of(const SmoBlock& block) {
 }
 
 }  // namespace
-
-std::size_t first_block_size(std::size_t rows) { return rows <= 4000 ? knob("QT", 256) : knob("Q", 512); }
-
-std::size_t largest_block_size(std::size_t rows) {
-  return std::max<std::size_t>(first_block_size(rows), knob("QL", 2048));
-}
 
 double Verdict::mirrored_bias() const {
   if (!one_sided) return -bias;
@@ -110,13 +101,11 @@ std::vector<Change> SmoState::improve(const std::vector<Row>& members, SmoBlock&
 
   std::vector<Change> changes;
   kept_.clear();
-  static const bool all = knob("KA", 0);
-  static const double share = knob("KS", 0.5);
   for (std::size_t i = 0; i < members.size(); ++i) {
     const double after = block.coefficients[i];
     if (after != before[i]) changes.push_back({members[i], before[i], after});
-    const bool free = all || (after != 0 && std::abs(after) < cost_);
-    if (free && kept_.size() < size_ * share) kept_.push_back(members[i]);
+    const bool free = after != 0 && std::abs(after) < cost_;
+    if (free && kept_.size() < size_ / 2) kept_.push_back(members[i]);
   }
   adopt(changes);
   return changes;
@@ -125,7 +114,7 @@ std::vector<Change> SmoState::improve(const std::vector<Row>& members, SmoBlock&
 void SmoState::pace(double gap, std::size_t new_rows) {
   rows_since_milestone_ += new_rows;
   const bool slow = rows_since_milestone_ > kPatientSweeps * std::max(support_.size(), size_);
-  if (slow) size_ = std::min(2 * size_, largest_block_size(rows_));
+  if (slow) size_ = std::min(2 * size_, kLargestBlock);
   if (!slow && gap > milestone_ / 2) return;
   milestone_ = gap;
   rows_since_milestone_ = 0;

@@ -6,9 +6,8 @@
 
 namespace imk {
 
-// Of the working sets of a problem with this many rows. They depend on nothing else, since they shape the solution.
-std::size_t first_block_size(std::size_t rows);
-std::size_t largest_block_size(std::size_t rows);
+// The sizes of a working set. They depend on nothing in the job, since they shape the solution.
+constexpr std::size_t kFirstBlock = 512, kLargestBlock = 2048;
 
 struct Change {
   std::uint64_t row = 0;
@@ -32,7 +31,7 @@ struct Verdict {
 class SmoState {
  public:
   SmoState() = default;
-  explicit SmoState(std::size_t rows) : rows_(rows), size_(first_block_size(rows)) {}
+  explicit SmoState(std::size_t rows) : rows_(rows) {}
 
   // Starts a solve at a cost that is no lower than the last, from the last one's solution.
   void start(double cost);
@@ -63,7 +62,7 @@ class SmoState {
   void adopt(std::vector<Change> changes);
   void pace(double gap, std::size_t new_rows);
 
-  std::size_t rows_ = 0, size_ = 0;
+  std::size_t rows_ = 0, size_ = kFirstBlock;
   double cost_ = 0;
   std::vector<Row> support_;  // ascending
   std::vector<double> coefficients_;

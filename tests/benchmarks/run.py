@@ -4,67 +4,22 @@ import csv
 import json
 import os
 import statistics
-import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from harness import IMK, MB, RELEASE, ROOT, Run, imk, in_turns, median_row, row, synthetic, timed
+from large_corpora import balance, capacity, classes, fashion, million, simulated, solvers
+
 SHARED = ROOT.parent / "shared"
-IMK = os.environ.get("IMK", str(ROOT / "build/imk"))
 PEER_SETTINGS = "--fuzzifier 1.15 --sigma 0.7 --cost 30 --no-model --no-report".split()
-MILLION = "--max-points 32 --centers 32 --solver nystrom --landmarks 1000 --no-report".split()
 FIVE_SIGMAS = "0.175,0.35,0.7,1.4,2.8"
 MOBILENET = [
     *("--network", SHARED / "networks/mobilenet_v2.onnx", "--network-outputs", "map14,map7"),
     *("--network-mean", 0.5, "--network-std", 0.5),
 ]
 CORPORA = ("caltech101", "grocery", "flowers", "eurosat")
-MB, GB = 2**20, 2**30
-
-
-def row(work, figure, target, detail=""):
-    sign, limit = target.split()
-    met = figure >= float(limit) if sign == ">=" else figure <= float(limit)
-    print(f"{work:<58}{figure:8.3f}  {target:<9}{'met   ' if met else 'MISSED'}  {detail}", flush=True)
-
-
-def timed(*words):
-    start = time.perf_counter()
-    done = subprocess.run([str(word) for word in words], capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return time.perf_counter() - start, done.stdout
-
-
-def imk(*arguments, ranks=2, threads=1, program=IMK):
-    binding = ["--bind-to", "none"] if threads > 1 else []
-    return timed("mpirun", "-n", ranks, *binding, program, *arguments, "--threads", threads)
-
-
-class Run:
-    def __init__(self, scratch, corpus, *options, **job):
-        self.folder = Path(tempfile.mkdtemp(dir=scratch))
-        self.seconds = imk("run", corpus, "-o", self.folder, *options, **job)[0]
-        self.accuracy = json.loads((self.folder / "results.json").read_text())["accuracy"]
-        timings = json.loads((self.folder / "timings.json").read_text())
-        self.stages = timings["stages"]
-        self.memory = max(stage["total_memory_bytes"] for stage in self.stages.values())
-
-
-def in_turns(scratch, *runs):
-    """Three rounds of the runs, one after another, since the machine's speed drifts."""
-    rounds = []
-    for _ in range(3):
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            rounds.append([Run(folder, *arguments, **job) for arguments, job in runs])
-    return rounds
-
-
-def median_row(work, figures, target, detail=""):
-    row(work, statistics.median(figures), target, f"{min(figures):.2f} to {max(figures):.2f}{detail}")
 
 
 def peer(script, corpus):
@@ -173,25 +128,6 @@ def kernels(_):
     row("selection", theirs / ours["selection"], ">= 5", f"{ours['selection'] * 1e6:.0f} us an image")
 
 
-def synthetic(scratch, per_class, size):
-    corpus = Path(tempfile.mkdtemp(dir=scratch))
-    imk(
-        "synth",
-        "-o",
-        corpus,
-        "--classes",
-        10,
-        "--per-class",
-        per_class,
-        "--test-per-class",
-        per_class // 10,
-        "--size",
-        size,
-        "--tar",
-    )
-    return corpus
-
-
 def scaling(scratch):
     corpus = synthetic(scratch, 1800, "400x300")
     arguments = [corpus, "--no-model", "--no-report", "--solver", "gathered"]
@@ -265,7 +201,7 @@ def precision(scratch):
 
 def release(scratch):
     """The target leaves room for the machine's noise."""
-    programs, manifest = (IMK, ROOT / "build-release/imk"), SHARED / "corpora/grocery.csv"
+    programs, manifest = (IMK, RELEASE), SHARED / "corpora/grocery.csv"
     for preset in ("fast", "accurate"):
         runs, predictions = [], []
         for _ in range(5 if preset == "fast" else 3):
@@ -280,70 +216,10 @@ def release(scratch):
         median_row("  its prediction", predictions, "<= 1.05")
 
 
-def planned_run(scratch, name, corpus, *options):
-    plan = json.loads(imk("plan", corpus, *options, "--ranks-per-node", 2, "--json", ranks=1)[1])
-    run = Run(scratch, corpus, *options)
-    print(
-        f"{name}: {plan['solver']}, accuracy {run.accuracy:.4f}, {run.seconds:.0f} s, {run.memory / GB:.2f} GB",
-        flush=True,
-    )
-    for target in (">= 1", "<= 2"):
-        row("  planned memory over peak", plan["memory_bytes"] / run.memory, target)
-    row(
-        "  planned and real time, the larger over the smaller",
-        max(plan["seconds"] / run.seconds, run.seconds / plan["seconds"]),
-        "<= 2",
-        f"planned {plan['seconds']:.0f} s",
-    )
-    return run
-
-
-def fashion(scratch):
-    timed(ROOT / "jobs/fashion-mnist.sh", scratch, "--limit", 100)
-    options = [scratch / "shards", "--config", ROOT / "jobs/tiny-images.toml"]
-    exact = planned_run(scratch, "Fashion-MNIST", *options, "--solver", "working-set")
-    row("  accuracy", exact.accuracy, ">= 0.926")
-    row("  minutes", exact.seconds / 60, "<= 15")
-    row("  GB over all ranks", exact.memory / GB, "<= 20")
-    nystrom = planned_run(scratch, "Fashion-MNIST", *options, "--solver", "nystrom")
-    row("  points below the exact solver", 100 * (exact.accuracy - nystrom.accuracy), "<= 1.5")
-    row("  minutes", nystrom.seconds / 60, "<= 5")
-    row("  GB over all ranks", nystrom.memory / GB, "<= 4")
-
-
-def balance(scratch):
-    timed(ROOT / "jobs/fashion-mnist.sh", scratch, "--limit", 100)
-    by_class = {}
-    for tar in sorted(scratch.glob("shards/*.tar")):
-        with tarfile.open(tar) as shard:
-            for name in shard.getnames():
-                by_class.setdefault(tuple(name.split("/")[:2]), []).append(name)
-    sizes = dict(zip(sorted({label for _, label in by_class}), (2000, 1000, 400, 200, 80, 40, 20, 16, 10, 8)))
-    table = [
-        f"{name},{label},{split}\n"
-        for (split, label), names in by_class.items()
-        for name in names[: sizes[label] if split == "train" else 200]
-    ]
-    (scratch / "cut.csv").write_text("path,label,split\n" + "".join(table))
-    options = [scratch / "shards", "--config", ROOT / "jobs/tiny-images.toml", "--labels", scratch / "cut.csv"]
-    plain, balanced = Run(scratch, *options).accuracy, Run(scratch, *options, "--balance").accuracy
-    row("--balance, points gained", 100 * (balanced - plain), ">= 0", f"{balanced:.3f} against {plain:.3f}")
-
-
-def million(scratch):
-    small, large = (
-        planned_run(scratch, f"{10 * count} images", synthetic(scratch, count, "32x32"), *MILLION)
-        for count in (10**4, 10**5)
-    )
-    row("  GB over all ranks", large.memory / GB, "<= 16")
-    row("  GB of disk, with the corpus, at the end", int(timed("du", "-sb", scratch)[1].split()[0]) / GB, "<= 20")
-    row("  accuracy gained over 100,000", large.accuracy - small.accuracy, ">= 0")
-    row("  time over 100,000's", large.seconds / small.seconds, "<= 12")
-
-
 if __name__ == "__main__":
     with_shared = (whole, kernels, accuracy, mobilenet, dinov2, precision, release)
-    groups = {group.__name__: group for group in (*with_shared, scaling, balance, fashion, million)}
+    large = (balance, fashion, million, solvers, classes, capacity, simulated)
+    groups = {group.__name__: group for group in (*with_shared, scaling, *large)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
         if chosen not in groups:
             sys.exit(f"unknown group {chosen}; choose from {', '.join(groups)}")

@@ -2,8 +2,8 @@
 # Usage: tests/benchmarks/run.sh [GROUP...]
 #
 # Builds, and measures each target beside its peer. Run it on an idle machine.
-# Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, mobilenet, dinov2, precision,
-# and release, which builds the first release beside this one.
+# Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, classes, capacity, simulated,
+# mobilenet, dinov2 and precision; and release and solvers, which build the first release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh
@@ -19,7 +19,7 @@ if [[ " $* " == *" dinov2 "* ]]; then
   pip_install "onnxruntime==$(build/imk --version | grep -oP 'ONNX Runtime \K[0-9.]+')" scikit-learn opencv-python-headless
   export PROBE_PYTHON=$scratch/bin/python
 fi
-if [[ " $* " == *" release "* && ! -f build-release/imk ]]; then
+if [[ " $* " =~ \ (release|solvers)\  && ! -f build-release/imk ]]; then
   mkdir -p build-release/source
   git archive a87548b | tar -x -C build-release/source
   cmake -S build-release/source -B build-release >/dev/null

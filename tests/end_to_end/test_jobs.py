@@ -100,7 +100,13 @@ def test_slurm_runs_a_scaling_study(slurm, corpus, tmp_path):
 @pytest.mark.parametrize(
     "images, solver",
     # With 4 classes both hosts solve. With 3 and two threads a rank, the second sends its tiles and holds no matrix.
-    [("corpus", "gathered"), ("corpus", "working-set"), ("corpus", "nystrom"), ("noisy_sets", "gathered --threads 2"), ("noisy_sets", "distributed")],
+    [
+        ("corpus", "gathered"),
+        ("corpus", "working-set"),
+        ("corpus", "nystrom"),
+        ("noisy_sets", "gathered --threads 2"),
+        ("noisy_sets", "distributed"),
+    ],
 )
 def test_two_hosts_over_tcp_equal_one_rank(request, tmp_path, run, images, solver):
     corpus, options = request.getfixturevalue(images), [*QUICK, "--solver", *solver.split(), "--folds", 2]

@@ -149,7 +149,15 @@ def test_the_same_bytes_on_any_ranks_from_a_tar_and_after_a_kill(corpus, network
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--solver distributed", "--solver working-set", "--solver nystrom", "--kernel matching", "--centers-from one-vs-rest"]
+    "options",
+    [
+        "",
+        "--solver distributed",
+        "--solver working-set",
+        "--solver nystrom",
+        "--kernel matching",
+        "--centers-from one-vs-rest",
+    ],
 )
 def test_the_model_holds_the_network(corpus, tmp_path, run, options):
     network = write_network(tmp_path / "networks/tiny.onnx", ["map", "tokens"], beside=True)

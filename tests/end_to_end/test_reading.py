@@ -22,7 +22,9 @@ def read_by(*arguments):
 
 
 def recorded(run):
-    return {name: stage["bytes_read"] for name, stage in json.loads((run / "timings.json").read_text())["stages"].items()}
+    return {
+        name: stage["bytes_read"] for name, stage in json.loads((run / "timings.json").read_text())["stages"].items()
+    }
 
 
 def size_of(files):

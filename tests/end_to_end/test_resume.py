@@ -194,7 +194,9 @@ def test_a_shard_that_is_found_damaged_late_is_rebuilt_by_the_same_job(corpus, r
         shard["jets2/positions"][-1] = 9
     assert "rebuilt" not in imk("evaluate", run).stderr  # which needs no descriptor
     assert imk("evaluate", run, "--centers", 9, ranks=3).stderr.count("is damaged, and is rebuilt") == 1
-    assert all(shard.read_bytes() == (run / "features" / shard.name).read_bytes() for shard in reference.glob("features/*"))
+    assert all(
+        shard.read_bytes() == (run / "features" / shard.name).read_bytes() for shard in reference.glob("features/*")
+    )
 
 
 @pytest.mark.parametrize("room", [500, 20_000])

@@ -23,7 +23,11 @@ def gathered(sets, tmp_path_factory):
 
 
 def test_the_working_set_is_exact_on_any_ranks_and_in_little_memory(sets, gathered, tmp_path):
-    choices = {1: "--solver working-set", 2: "--solver working-set --memory 160M", 3: "--solver working-set --threads 2"}
+    choices = {
+        1: "--solver working-set",
+        2: "--solver working-set --memory 160M",
+        3: "--solver working-set --threads 2",
+    }
     for ranks, choice in choices.items():
         run = tmp_path / str(ranks)
         log = imk("run", sets, "-o", run, *ONE_SETTING, "--tune-sample", 500, *choice.split(), ranks=ranks).stderr

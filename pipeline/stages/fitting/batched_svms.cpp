@@ -19,7 +19,7 @@ struct Prices {
       : teams(std::min<double>(size.problems, kMostTeams)),
         column(node_ranks * column_bytes(node_rows / node_ranks, size.kernels)) {
     const double coefficients = likely_class_support(size.rows, classes) * node_rows / size.rows;
-    const double members = node_ranks * static_cast<double>(first_block_size(whole(size.rows)));
+    const double members = node_ranks * double{kFirstBlock};
     const double problem =
         SmoRows::kBytesPerRow * node_rows + kBytesPerMember * members + 2 * kBytesPerCoefficient * coefficients;
     team = std::ceil(size.problems / teams) * problem;
@@ -120,8 +120,7 @@ void solve_batch(BlockSource& source, SpreadItems& rows, const SvmBatch& batch, 
 double batched_memory(const Workload& work, const BatchSize& size) {
   constexpr double kBlockCopies = 3;  // as computed, sent and received
   const Prices prices = prices_of(work, size);
-  const double block =
-      kFloatBytes * std::pow(std::min(size.rows, static_cast<double>(largest_block_size(whole(size.rows)))), 2);
+  const double block = kFloatBytes * std::pow(std::min(size.rows, double{kLargestBlock}), 2);
   const double thread = kBlockCopies * block + column_task_bytes(size.layers);
   return spread_items_memory(work, size.rows) + work.workers_per_node() * thread + prices.team +
          kLeastColumns * prices.column + std::min(work.journals(), batched_checkpoint_disk(work, size) / work.nodes);
@@ -143,7 +142,7 @@ void add_batched_effort(const Workload& work, const BatchSize& size, double room
   constexpr double kChanges = 7, kOutputPrice = 15, kBlockEntryPrice = 200, kLeastRounds = 6;
   const double support = likely_class_support(size.trained_share * size.rows, work.classes);
   const double changes = size.costs * size.problems * kChanges * support;
-  const double block = std::min(size.rows, static_cast<double>(first_block_size(whole(size.rows))));
+  const double block = std::min(size.rows, double{kFirstBlock});
   const double blocks = size.costs * size.problems * kLeastRounds + changes / block;
   effort.spread_svm +=
       speeds.multiply * (kOutputPrice * changes * size.rows + kBlockEntryPrice * blocks * block * block);

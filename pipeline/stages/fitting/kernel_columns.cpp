@@ -1,16 +1,17 @@
 #include "pipeline/stages/fitting/kernel_columns.hpp"
 
+#include <array>
+
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/simd.hpp"
 
 namespace imk {
 namespace {
 
-double knob(const char* n, double d) { return std::getenv(n) ? std::atof(std::getenv(n)) : d; }
 // A task: so many of this rank's rows against so many columns.
 constexpr std::size_t kTaskRows = 192, kTaskColumns = 768;
 // Of the columns in a working set, about this share is never needed whole.
-const double kIdleShare = knob("IS", 0.3);
+constexpr double kIdleShare = 0.3;
 constexpr std::uint64_t kLikelyAgain = std::uint64_t{1} << 62U;
 
 // An odd number of cache lines, so that a row's values in different columns spread over the CPU's cache.
@@ -147,21 +148,28 @@ void KernelColumns::compute_entries(const BlockRequest& request, std::span<const
   progress_.advance(0);
 }
 
-void KernelColumns::fill(const std::vector<BlockRequest>& requests) {
-  parallel_for(requests.size(), [&](std::size_t i) {
-    const BlockRequest& request = requests[i];
-    if (request.places.empty()) return;
-    std::vector<std::pair<std::size_t, const float*>> cached;
-    for (std::size_t c = 0; c < request.columns.size(); ++c) {
-      if (const float* values = column(request.columns[c], request.kernel)) cached.emplace_back(c, values);
+// A few columns at a time, down all the rows: the CPU then fetches ahead in each, and each write fills a cache line.
+void KernelColumns::copy_entries(const BlockRequest& request) const {
+  const float* stand_in = nullptr;  // for the columns that are computed afterwards, and for the padding
+  for (std::size_t c = 0; c < request.columns.size() && stand_in == nullptr; ++c) {
+    stand_in = column(request.columns[c], request.kernel);
+  }
+  if (stand_in == nullptr || request.places.empty()) return;
+  for (const Range run : runs_of(request.columns.size(), kMaxLanes)) {
+    std::array<const float*, kMaxLanes> from{};
+    for (std::size_t c = 0; c < run.size(); ++c) from[c] = column(request.columns[run.first + c], request.kernel);
+    std::replace(from.begin(), from.end(), static_cast<const float*>(nullptr), stand_in);
+    float* out = request.out + run.first;
+    for (const std::size_t place : request.places) {
+#pragma GCC unroll 16
+      for (std::size_t c = 0; c < kMaxLanes; ++c) out[c] = from[c][place];
+      out += request.stride;
     }
-    for (std::size_t r = 0; r < request.places.size(); ++r) {
-      float* out = request.out + r * request.stride;
-      const std::size_t place = request.places[r];
-      for (const auto& [c, values] : cached) out[c] = values[place];
-    }
-  });
+  }
+}
 
+void KernelColumns::fill(const std::vector<BlockRequest>& requests) {
+  parallel_for(requests.size(), [&](std::size_t i) { copy_entries(requests[i]); });
   std::vector<std::span<const Row>> sets;
   sets.reserve(requests.size());
   for (const BlockRequest& request : requests) sets.push_back(request.columns);

@@ -14,6 +14,7 @@ struct KernelFamily {
 };
 
 // The values of one kernel between this rank's rows `places` and the images `columns`, a row every `stride` floats.
+// A row has room up to a multiple of kMaxLanes, which is left with finite numbers.
 struct BlockRequest {
   std::size_t kernel = 0;
   Indices places;
@@ -65,6 +66,7 @@ class KernelColumns {
 
   Encoded fetch(std::span<const Row> images);
   void assign_slots(std::span<const Row> images);
+  void copy_entries(const BlockRequest& request) const;
   void compute_entries(const BlockRequest& request, std::span<const Row> images, const Encoded& items) const;
 
   Job& job_;

@@ -18,9 +18,9 @@ struct SmoRounds::Step {
 
 namespace {
 
-double knob(const char* n, double d) { return std::getenv(n) ? std::atof(std::getenv(n)) : d; }
 // Rows that one task brings up to date. Their part of the columns stays in the CPU's cache from problem to problem.
-const std::size_t kUpdatedRows = knob("UR", 512);
+constexpr std::size_t kUpdatedRows = 512;
+constexpr std::size_t kBlockValuesPerThread = 1 << 20;
 
 struct Nomination {
   std::size_t problem = 0;
@@ -205,15 +205,15 @@ std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
   columns_.prepare(sets);
 
   const std::vector<int>& labels = source_.workspace().dataset.labels;
-  const std::size_t largest = largest_block_size(rows_.size());
   std::vector<Step> steps;
   for (Indices waiting = open_; !waiting.empty();) {
-    // At one time, a rank receives as many values as one of the largest blocks for each of its threads.
-    Indices some, received(job_.world.size());
+    // At one time, a rank receives a block for each of its threads, or more while they fit the CPU's cache.
+    Indices some, blocks_at(job_.world.size()), values_at(job_.world.size());
     std::erase_if(waiting, [&](std::size_t p) {
       const std::size_t rank = problems_[p].solving_rank;
-      received[rank] += problems_[p].members.size() * problems_[p].members.size();
-      if (received[rank] > job_.rank_threads[rank] * largest * largest) return false;
+      const std::size_t threads = job_.rank_threads[rank];
+      values_at[rank] += problems_[p].members.size() * problems_[p].members.size();
+      if (++blocks_at[rank] > threads && values_at[rank] > threads * kBlockValuesPerThread) return false;
       some.push_back(p);
       return true;
     });

@@ -1,0 +1,139 @@
+"""The benchmarks of the solvers and the planner."""
+
+import json
+import shutil
+import tarfile
+
+from harness import GB, RELEASE, ROOT, Run, imk, row, synthetic, timed
+
+MILLION = "--max-points 32 --centers 32 --solver nystrom --landmarks 1000 --no-report".split()
+QUARTER_MILLION = "--max-points 32 --centers 16 --no-report".split()
+WITH_20000_TO_TRAIN = ["--limit", 23333]
+
+
+def fashion_options(scratch):
+    timed(ROOT / "jobs/fashion-mnist.sh", scratch, "--limit", 100)
+    return [scratch / "shards", "--config", ROOT / "jobs/tiny-images.toml"]
+
+
+def planned_run(scratch, name, corpus, *options):
+    plan = json.loads(imk("plan", corpus, *options, "--ranks-per-node", 2, "--json", ranks=1)[1])
+    run = Run(scratch, corpus, *options)
+    print(
+        f"{name}: {plan['solver']}, accuracy {run.accuracy:.4f}, {run.seconds:.0f} s, {run.memory / GB:.2f} GB",
+        flush=True,
+    )
+    row("  planned memory over peak", plan["memory_bytes"] / run.memory, ">= 1")
+    times = [
+        ("time", plan["seconds"], run.seconds, 2),
+        ("SVM time", plan["stages"]["svm"], run.stages["svm"]["seconds"], 3),
+    ]
+    for what, planned, real, most in times:
+        ratio = max(planned / real, real / planned)
+        row(
+            f"  planned and real {what}, the larger over the smaller",
+            ratio,
+            f"<= {most}",
+            f"{planned:.1f} s planned, {real:.1f} s",
+        )
+    return run
+
+
+def fashion(scratch):
+    options = fashion_options(scratch)
+    exact = planned_run(scratch, "Fashion-MNIST", *options)
+    row("  accuracy", exact.accuracy, ">= 0.94")
+    row("  minutes", exact.seconds / 60, "<= 15")
+    row("  GB over all ranks", exact.memory / GB, "<= 20")
+    nystrom = planned_run(scratch, "Fashion-MNIST", *options, "--solver", "nystrom")
+    row("  points below the exact solver", 100 * (exact.accuracy - nystrom.accuracy), "<= 1.5")
+    row("  minutes", nystrom.seconds / 60, "<= 5")
+    row("  GB over all ranks", nystrom.memory / GB, "<= 4")
+
+
+def solvers(scratch):
+    """Against the first release."""
+    options = fashion_options(scratch)
+    for name, limit in (("20,000", WITH_20000_TO_TRAIN), ("60,000", [])):
+        ours = Run(scratch, *options, *limit)
+        theirs = Run(scratch, *options, *limit, "--solver", "working-set", program=RELEASE)
+        detail = f"{ours.seconds:.0f} s against {theirs.seconds:.0f} s; accuracy {ours.accuracy:.4f}"
+        row(f"whole run over working-set's, {name} Fashion-MNIST", theirs.seconds / ours.seconds, ">= 2", detail)
+        if limit:
+            theirs = Run(scratch, *options, *limit, "--solver", "gathered", program=RELEASE)
+            now, then = (run.stages["svm"]["seconds"] for run in (ours, theirs))
+            row("  SVM stage over gathered's", then / now, ">= 8", f"{now:.1f} s against {then:.1f} s")
+
+
+def classes(scratch):
+    for count, per_class in ((300, 12), (300, 30), (1000, 10), (3000, 4)):
+        corpus = scratch / f"{count}x{per_class}"
+        imk("synth", "-o", corpus, "--classes", count, "--per-class", per_class, "--size", "32x32", "--tar")
+        planned_run(
+            scratch, f"{count} classes of {per_class}", corpus, "--max-points", 32, "--centers", 32, "--folds", 2
+        )
+
+
+def capacity(scratch):
+    corpus, runs = synthetic(scratch, 27778, "32x32"), []  # a tenth is held out
+    for limit in ("24G", "4G"):
+        runs.append(
+            planned_run(scratch, f"250,000 training images in {limit}", corpus, *QUARTER_MILLION, "--memory", limit)
+        )
+        row("  GB over all ranks", runs[-1].memory / GB, f"<= {limit[:-1]}")
+    first, second = ((run.folder / "model.h5").read_bytes() for run in runs)
+    row("  the same model", first == second, ">= 1")
+
+
+def simulated(scratch):
+    def efficiencies(name, corpus, options, targets):
+        study = scratch / "study"
+        timed(ROOT / "jobs/simulate.sh", corpus, study, "--ranks", ",".join(map(str, [1, *targets])), "--", *options)
+        seconds = {
+            timings["ranks"]: timings["seconds"]
+            for timings in (json.loads(path.read_text()) for path in study.glob("runs/*/timings.json"))
+        }
+        for ranks, least in targets.items():
+            detail = f"{seconds[ranks]:.2f} s against {seconds[1]:.0f} s"
+            row(
+                f"simulated whole run, {name}, {ranks} ranks",
+                seconds[1] / seconds[ranks] / ranks,
+                f">= {least}",
+                detail,
+            )
+        shutil.rmtree(study)
+
+    corpus = scratch / "synthetic"
+    imk("synth", "-o", corpus, *"--classes 10 --per-class 2000 --test-per-class 500 --size 400x300 --tar".split())
+    efficiencies("20,000 synthetic", corpus, [], {256: 0.5, 1024: 0.2})
+    shards, *options = fashion_options(scratch)
+    efficiencies("Fashion-MNIST", shards, options, {256: 0.75})
+
+
+def balance(scratch):
+    options = [*fashion_options(scratch), "--labels", scratch / "cut.csv"]
+    by_class = {}
+    for tar in sorted(scratch.glob("shards/*.tar")):
+        with tarfile.open(tar) as shard:
+            for name in shard.getnames():
+                by_class.setdefault(tuple(name.split("/")[:2]), []).append(name)
+    sizes = dict(zip(sorted({label for _, label in by_class}), (2000, 1000, 400, 200, 80, 40, 20, 16, 10, 8)))
+    table = [
+        f"{name},{label},{split}\n"
+        for (split, label), names in by_class.items()
+        for name in names[: sizes[label] if split == "train" else 200]
+    ]
+    (scratch / "cut.csv").write_text("path,label,split\n" + "".join(table))
+    plain, balanced = Run(scratch, *options).accuracy, Run(scratch, *options, "--balance").accuracy
+    row("--balance, points gained", 100 * (balanced - plain), ">= 0", f"{balanced:.3f} against {plain:.3f}")
+
+
+def million(scratch):
+    small, large = (
+        planned_run(scratch, f"{10 * count} images", synthetic(scratch, count, "32x32"), *MILLION)
+        for count in (10**4, 10**5)
+    )
+    row("  GB over all ranks", large.memory / GB, "<= 16")
+    row("  GB of disk, with the corpus, at the end", int(timed("du", "-sb", scratch)[1].split()[0]) / GB, "<= 20")
+    row("  accuracy gained over 100,000", large.accuracy - small.accuracy, ">= 0")
+    row("  time over 100,000's", large.seconds / small.seconds, "<= 12")
