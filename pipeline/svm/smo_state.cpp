@@ -5,16 +5,17 @@
 namespace imk {
 namespace {
 
-constexpr float kTolerance = 1e-3F;  // libsvm's
-constexpr double kFirstGap = 2;      // between the residuals of the two signs, while all coefficients are 0
+// Half of libsvm's, so that most of a difference between the two solutions is libsvm's own.
+constexpr float kTolerance = 5e-4F;
+constexpr double kFirstGap = 2;  // between the residuals of the two signs, while all coefficients are 0
 // A block is solved to this share of its gap. More is wasted while the other rows are still far from their optimum.
 constexpr float kGapShare = 0.1F;
 constexpr std::size_t kStepsPerMember = 50;  // in a round, at most
 // If the gap has not halved when this many times the support has passed through the working set, the set doubles.
 constexpr std::size_t kPatientSweeps = 3;
 
-// Ten times libsvm's, whose steps each see all rows.
-std::size_t step_limit(std::size_t rows) { return std::max<std::size_t>(100'000'000, 1000 * rows); }
+// More than libsvm's, whose steps each see all rows.
+std::size_t step_limit(std::size_t rows) { return 10'000'000 + 30'000 * rows; }
 
 float gap_of(const SmoBlock& block) {
   float highest = -INFINITY, lowest = INFINITY;

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "mpi/node_counter.hpp"
+#include "mpi/node_mail.hpp"
 #include "mpi/partition.hpp"
 #include "mpi/shared_array.hpp"
 #include "pipeline/cluster/fuzzy_c_means.hpp"
@@ -94,6 +95,30 @@ TEST(World, ANodesCounterGivesEachNumberOnce) {
     Indices all = world->send(mine, world->ranks_of(world->node()));
     std::sort(all.begin(), all.end());
     EXPECT_EQ(all, first_indices(100000));
+  }
+}
+
+TEST(NodeMail, DeliversEverythingWithAndWithoutRoom) {
+  const std::size_t rank = world->rank(), size = world->size();
+  for (const double room : {0.0, 1e6}) {
+    mpi::NodeMail mail(*world, room);
+    for (const std::size_t length : {1, 50}) {
+      std::vector<std::vector<int>> outgoing;
+      std::vector<int> expected;
+      for (std::size_t other = 0; other < size; ++other) {
+        outgoing.push_back(counted(1000 * rank + 100 * other, (rank + other) % 3 * length));
+        for (const int value : counted(1000 * other + 100 * rank, (rank + other) % 3 * length))
+          expected.push_back(value);
+      }
+      std::vector<int> arrived = mail.exchange(outgoing);
+      std::sort(arrived.begin(), arrived.end());
+      EXPECT_EQ(arrived, expected);
+
+      const auto all = mail.all_gather(std::vector(rank * length, static_cast<std::byte>(rank)));
+      for (std::size_t other = 0; other < size; ++other) {
+        EXPECT_EQ(std::count(all.begin(), all.end(), static_cast<std::byte>(other)), other * length);
+      }
+    }
   }
 }
 

@@ -109,7 +109,7 @@ def test_a_sweep_agrees_with_libsvms(corpus, tmp_path):
 
 
 def test_a_class_without_a_hard_margin_is_refused(tmp_path, run):
-    sets, labels = blob_sets(60)
+    sets, labels = blob_sets(70)
     corpus = write_split(tmp_path / "sets.h5", sets + sets[7:9], [*labels, *labels[8:10]])
     assert "no hard margin" in refusal("run", corpus, "-o", run, *DISTRIBUTED, "--cost", "inf", "--sigma", 1, ranks=2)
 

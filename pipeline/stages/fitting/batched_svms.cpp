@@ -122,7 +122,8 @@ double batched_memory(const Workload& work, const BatchSize& size) {
   const Prices prices = prices_of(work, size);
   const double block = kFloatBytes * std::pow(std::min(size.rows, double{kLargestBlock}), 2);
   const double thread = kBlockCopies * block + column_task_bytes(size.layers);
-  return spread_items_memory(work, size.rows) + work.workers_per_node() * thread + prices.team +
+  const double mail = work.ranks_per_node > 1 ? mail_bytes(work.memory, work.shared_memory) : 0;
+  return spread_items_memory(work, size.rows) + mail + work.workers_per_node() * thread + prices.team +
          kLeastColumns * prices.column + std::min(work.journals(), batched_checkpoint_disk(work, size) / work.nodes);
 }
 

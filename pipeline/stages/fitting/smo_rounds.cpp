@@ -51,9 +51,19 @@ std::size_t rank_for(const mpi::World& world, std::size_t number) {
 
 }  // namespace
 
+double mail_bytes(double memory, double shared_memory) {
+  constexpr double kMostBytes = 256 << 20, kMostShare = 1.0 / 64;
+  return std::min({kMostBytes, kMostShare * memory, shared_memory / 4});
+}
+
 SmoRounds::SmoRounds(BlockSource& source, const SpreadItems& rows, KernelColumns& columns, const SvmBatch& batch,
                      Range teams, const OutputScale& scale)
-    : source_(source), job_(source.job()), rows_(rows), columns_(columns), batch_(batch) {
+    : source_(source),
+      job_(source.job()),
+      mail_(job_.world, mail_bytes(job_.memory, job_.shared_memory)),
+      rows_(rows),
+      columns_(columns),
+      batch_(batch) {
   const std::vector<int>& labels = source.workspace().dataset.labels;
   std::vector<std::int8_t> signs(rows.own_images().size());
   for (std::size_t number = 0; number < batch.problems.size(); ++number) {
@@ -74,9 +84,9 @@ SmoRounds::SmoRounds(BlockSource& source, const SpreadItems& rows, KernelColumns
 
 void SmoRounds::solve(double cost, const std::function<void(double)>& after_round) {
   cost_ = cost;
-  std::vector<Step> steps = start();
+  const std::vector<Step> steps = start();
   try {
-    take(std::move(steps));
+    take(steps);
     for (choose_working_sets(); !open_.empty(); choose_working_sets()) {
       take(improve_blocks());
       if (source_.journal().flush_is_due()) {
@@ -144,7 +154,7 @@ void SmoRounds::choose_working_sets() {
   std::vector<io::Bytes> outgoing(job_.world.size());
   for (const Nomination& nomination : own) io::append(outgoing[problems_[nomination.problem].solving_rank], nomination);
   std::vector<Nominees> nominees(problems_.size());
-  for (const auto& [p, some] : io::unpack_all<Nomination>(job_.world.exchange(outgoing))) nominees[p].add(some);
+  for (const auto& [p, some] : io::unpack_all<Nomination>(mail_.exchange(std::move(outgoing)))) nominees[p].add(some);
 
   std::vector<Choice> choices;
   for (const std::size_t p : open_) {
@@ -155,7 +165,7 @@ void SmoRounds::choose_working_sets() {
     choices[i].members = state.choose(std::move(nominees[choices[i].problem]));
     choices[i].verdict = state.verdict();
   });
-  for (Choice& choice : job_.pool(std::move(choices))) {
+  for (Choice& choice : io::unpack_all<Choice>(mail_.all_gather(io::pack_all(choices)))) {
     problems_[choice.problem].members = std::move(choice.members);
     problems_[choice.problem].verdict = choice.verdict;
   }
@@ -196,7 +206,7 @@ std::vector<float> SmoRounds::exchange_blocks(const Indices& some) {
     }
   }
   columns_.fill(requests);
-  return job_.world.size() == 1 ? std::move(outgoing[0]) : job_.world.exchange(outgoing);
+  return mail_.exchange(std::move(outgoing));
 }
 
 std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
@@ -241,8 +251,8 @@ std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
   return steps;
 }
 
-void SmoRounds::take(std::vector<Step> own_steps) {
-  std::vector<Step> steps = job_.pool(std::move(own_steps));
+void SmoRounds::take(const std::vector<Step>& own_steps) {
+  auto steps = io::unpack_all<Step>(mail_.all_gather(io::pack_all(own_steps)));
   std::sort(steps.begin(), steps.end(), [](const Step& a, const Step& b) { return a.problem < b.problem; });
   std::vector<Row> changed;
   for (const Step& step : steps) {

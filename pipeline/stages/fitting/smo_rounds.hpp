@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "mpi/node_mail.hpp"
 #include "pipeline/stages/fitting/block_source.hpp"
 #include "pipeline/stages/fitting/kernel_columns.hpp"
 #include "pipeline/svm/smo_state.hpp"
@@ -30,6 +31,9 @@ struct SvmBatch {
 // Problems are dealt into at most this many teams, whatever the job. A team has one rank that solves its blocks, and
 // one checkpoint.
 constexpr std::size_t kMostTeams = 256;
+
+// The most shared memory that the rounds take on a node.
+double mail_bytes(double memory, double shared_memory);
 
 // Batched SMO for some teams of a batch, which advance in the same rounds. In a round,
 //   1. every rank nominates rows to each problem's solving rank, which announces a working set;
@@ -66,7 +70,7 @@ class SmoRounds {
   void choose_working_sets();
   std::vector<Step> improve_blocks();
   std::vector<float> exchange_blocks(const Indices& some);
-  void take(std::vector<Step> own_steps);
+  void take(const std::vector<Step>& own_steps);
   void apply_cached(std::vector<Step>& steps);
 
   [[nodiscard]] io::Key checkpoint_key(std::size_t team) const;
@@ -74,6 +78,7 @@ class SmoRounds {
 
   BlockSource& source_;
   Job& job_;
+  mpi::NodeMail mail_;
   const SpreadItems& rows_;
   KernelColumns& columns_;
   const SvmBatch& batch_;
