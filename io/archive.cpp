@@ -162,15 +162,18 @@ std::optional<ArchiveReader::Member> ArchiveReader::next() {
 }
 
 // Block by block, each at its own offset, which leaves the holes of a sparse member zero.
-void ArchiveReader::read(const Member& member, Bytes& bytes) {
-  bytes.assign(member.size, std::byte{0});
-  while (true) {
+void ArchiveReader::read(const Member& member, Bytes& bytes,
+                         const std::function<void(std::span<const std::byte>)>& check_start) {
+  for (bool first = true;; first = false) {
     const void* block = nullptr;
     std::size_t size = 0;
     la_int64_t offset = 0;
     const int status = archive_read_data_block(archive_.get(), &block, &size, &offset);
+    if (status != ARCHIVE_OK && status != ARCHIVE_EOF) fail();
+    if (first && check_start) check_start({static_cast<const std::byte*>(block), status == ARCHIVE_OK ? size : 0});
+    if (first) bytes.assign(member.size, std::byte{0});
     if (status == ARCHIVE_EOF) return;
-    if (status != ARCHIVE_OK || static_cast<std::uint64_t>(offset) + size > bytes.size()) fail();
+    if (static_cast<std::uint64_t>(offset) + size > bytes.size()) fail();
     std::copy_n(static_cast<const std::byte*>(block), size, bytes.data() + offset);
   }
 }

@@ -31,8 +31,9 @@ class ArchiveReader {
   ~ArchiveReader();
 
   std::optional<Member> next();
-  // The bytes of the member that `next` returned last.
-  void read(const Member& member, Bytes& bytes);
+  // The bytes of the member that `next` returned last. `check_start` sees the first of them before any memory is taken.
+  void read(const Member& member, Bytes& bytes,
+            const std::function<void(std::span<const std::byte>)>& check_start = nullptr);
   std::string read_text(const Member& member);
 
   // Its file, and for one inside another its name there.

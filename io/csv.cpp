@@ -17,6 +17,16 @@ bool looks_like_formula(std::string_view text) {
   return first != std::string_view::npos && std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
 }
 
+void refuse_binary(const Path& path, std::string_view start) {
+  if (const std::string format = foreign_format(start); !format.empty()) {
+    throw InputError("{} is {}, where imk expects text; save it as \"CSV UTF-8\"", path.string(), format);
+  }
+  if (const std::size_t zero = start.find('\0'); zero != std::string_view::npos) {
+    throw InputError("{}, line {}: not UTF-8 text; save the sheet as \"CSV UTF-8\"", path.string(),
+                     1 + std::count(start.data(), start.data() + zero, '\n'));
+  }
+}
+
 // Removes one cell from the front of `text`, up to its delimiter or line end. A quote is special only at the start of
 // a cell, as in spreadsheets.
 std::string take_cell(std::string_view& text, char delimiter, CsvRow& row) {
@@ -39,12 +49,27 @@ std::string take_cell(std::string_view& text, char delimiter, CsvRow& row) {
 
 }  // namespace
 
-std::string read_sheet_text(const Path& path) { return sheet_text(path, read_text(path)); }
+std::string read_sheet_bytes(const Path& path) {
+  constexpr std::size_t kLongestLine = 1 << 20;
+  std::string raw;
+  std::size_t line_start = 0;
+  read_in_pieces(path, [&](std::string_view piece) {
+    if (raw.empty()) refuse_binary(path, piece);
+    if (const std::size_t end = piece.find_last_of("\r\n"); end != std::string_view::npos)
+      line_start = raw.size() + end;
+    raw += piece;
+    if (raw.size() - line_start > kLongestLine) {
+      throw InputError("{}, line {}: longer than the limit of {}; save the sheet as CSV, with a line for each row",
+                       path.string(), 1 + std::count(raw.begin(), raw.end(), '\n'), byte_size(kLongestLine));
+    }
+  });
+  return raw;
+}
+
+std::string read_sheet_text(const Path& path) { return sheet_text(path, read_sheet_bytes(path)); }
 
 std::string sheet_text(const Path& path, std::string_view raw) {
-  if (const std::string format = foreign_format(raw); !format.empty()) {
-    throw InputError("{} is {}, where imk expects text; save it as \"CSV UTF-8\"", path.string(), format);
-  }
+  refuse_binary(path, raw);
   std::string text;
   if (raw.starts_with("\ufeff")) raw.remove_prefix(3);
   text.reserve(raw.size());

@@ -15,6 +15,8 @@ struct CsvRow {
   bool unclosed_quote = false;
 };
 
+// A file that should be a sheet. It is refused as soon as it shows a binary format or an endless line.
+std::string read_sheet_bytes(const Path& path);
 // The text of a UTF-8 file, without its byte-order mark, and with every line ending as "\n".
 std::string read_sheet_text(const Path& path);
 // The same from its bytes.

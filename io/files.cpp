@@ -7,9 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <fstream>
 #include <random>
-#include <sstream>
 #include <utility>
 
 #include "io/error.hpp"
@@ -30,8 +28,10 @@ std::string describe(int error) { return std::generic_category().message(error);
 Descriptor::Descriptor(const std::string& path, int flags) : descriptor_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
 
 Descriptor::~Descriptor() {
-  if (descriptor_ >= 0) close(descriptor_);
+  if (descriptor_ >= 0) ::close(descriptor_);
 }
+
+bool Descriptor::close() { return ::close(std::exchange(descriptor_, -1)) == 0; }
 
 std::string unique_name() {
   std::random_device random;
@@ -49,18 +49,20 @@ PendingFile::~PendingFile() {
 }
 
 void PendingFile::append(std::string_view text) {
-  const Descriptor file(temporary_, O_WRONLY | O_CREAT | O_APPEND);
+  Descriptor file(temporary_, O_WRONLY | O_CREAT | O_APPEND);
   if (file.get() < 0) fail(errno);
   while (!text.empty()) {
     const ssize_t written = write(file.get(), text.data(), text.size());
     if (written < 0) fail(errno);
     text.remove_prefix(static_cast<std::size_t>(written));
   }
+  if (!file.close()) fail(errno);
 }
 
 void PendingFile::commit() {
-  const Descriptor file(temporary_, O_WRONLY);
-  if (file.get() < 0 || fsync(file.get()) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) fail(errno);
+  Descriptor file(temporary_, O_WRONLY);
+  if (file.get() < 0 || fsync(file.get()) != 0 || !file.close()) fail(errno);
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail(errno);
 }
 
 void TextFile::add(const std::string& text) {
@@ -95,16 +97,31 @@ void write_text(const Path& path, std::string_view text) {
   file.commit();
 }
 
-std::ifstream open_to_read(const Path& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw InputError("cannot read {}: {}; check the path", path.string(), describe(errno));
-  return file;
+void fail_to_read(const Path& path, int error) {
+  const char* advice = error == ENOENT                     ? "check the path"
+                       : error == EACCES || error == EPERM ? "check its permissions"
+                       : error == EMFILE                   ? "raise 'ulimit -n'"
+                                                           : "check that file and its disk, then try again";
+  throw InputError("cannot read {}: {}; {}", path.string(), describe(error), advice);
+}
+
+void read_in_pieces(const Path& path, const std::function<void(std::string_view)>& take) {
+  constexpr std::size_t kPieceBytes = 1 << 16;
+  const Descriptor file(path, O_RDONLY | O_NONBLOCK);  // or else opening a pipe waits for its writer
+  if (file.get() < 0) fail_to_read(path, errno);
+  if (!fs::is_regular_file(path))
+    throw InputError("{} is not a regular file; save what it holds as one", path.string());
+  std::string piece(kPieceBytes, '\0');
+  while (const ssize_t got = read(file.get(), piece.data(), piece.size())) {
+    if (got < 0) fail_to_read(path, errno);
+    take({piece.data(), static_cast<std::size_t>(got)});
+  }
 }
 
 std::string read_text(const Path& path) {
-  std::ostringstream text;
-  text << open_to_read(path).rdbuf();
-  return text.str();
+  std::string text;
+  read_in_pieces(path, [&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 bool read_at(const Descriptor& file, std::uint64_t offset, std::span<std::byte> bytes) {
@@ -118,7 +135,7 @@ bool read_at(const Descriptor& file, std::uint64_t offset, std::span<std::byte> 
   return true;
 }
 
-InputFile::InputFile(std::string path) : path_(std::move(path)), file_(path_, O_RDONLY) {
+InputFile::InputFile(std::string path) : path_(std::move(path)), file_(path_, O_RDONLY | O_NONBLOCK) {
   if (file_.get() < 0) throw BadImage("cannot be opened: {}", describe(errno));
 }
 
@@ -158,10 +175,13 @@ std::vector<Path> stored_files(const Path& folder, std::string_view prefix) {
 
 bool is_temporary(const Path& path) { return path.extension() == kTemporary; }
 
-void remove_temporaries(const Path& folder) {
+void remove_temporaries(const Path& folder, std::chrono::seconds least_age) {
+  const auto latest = fs::file_time_type::clock::now() - least_age;
   std::vector<Path> leftovers;
   for (const auto& item : fs::recursive_directory_iterator(folder)) {
-    if (is_temporary(item.path())) leftovers.push_back(item.path());
+    std::error_code gone;
+    const bool old_enough = least_age.count() == 0 || item.last_write_time(gone) < latest;
+    if (is_temporary(item.path()) && old_enough) leftovers.push_back(item.path());
   }
   for (const Path& leftover : leftovers) fs::remove(leftover);
 }

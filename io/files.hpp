@@ -1,8 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
-#include <iosfwd>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,8 @@ class Descriptor {
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor();
   [[nodiscard]] int get() const { return descriptor_; }
+  // False, with errno set, if it fails: a network file system may report a lost write only now.
+  [[nodiscard]] bool close();
 
  private:
   int descriptor_;
@@ -62,9 +65,11 @@ class TextFile {
 
 // A file that already holds `text` is left as it is.
 void write_text(const Path& path, std::string_view text);
-// These two throw InputError if the file cannot be opened.
-std::ifstream open_to_read(const Path& path);
+// These two throw InputError if the file cannot be read to its end, or is a pipe or a device.
+void read_in_pieces(const Path& path, const std::function<void(std::string_view)>& take);
 std::string read_text(const Path& path);
+// Throws the error for a file that is there but cannot be read, with this errno.
+[[noreturn]] void fail_to_read(const Path& path, int error);
 // Fills `bytes` from `offset` of a file. False if it ends before that. Throws std::system_error if it cannot be read.
 [[nodiscard]] bool read_at(const Descriptor& file, std::uint64_t offset, std::span<std::byte> bytes);
 
@@ -96,8 +101,8 @@ FileState file_state(const Path& path);
 // The files of `folder` named PREFIX*.h5, sorted. None if there is no such folder.
 std::vector<Path> stored_files(const Path& folder, std::string_view prefix);
 bool is_temporary(const Path& path);
-// Deletes what killed writers left below `folder`.
-void remove_temporaries(const Path& folder);
+// Deletes what killed writers left below `folder`, if it is that old.
+void remove_temporaries(const Path& folder, std::chrono::seconds least_age);
 // A name that no other writer picks.
 std::string unique_name();
 

@@ -8,7 +8,7 @@ namespace imk::io {
 
 int format_version_of(std::string_view kind) {
   static const std::map<std::string_view, int> changed{{"svms", 2},  {"model", 2}, {"config", 2}, {"run", 2},
-                                                       {"index", 2}, {"shard", 2}, {"plan", 2}};
+                                                       {"index", 3}, {"shard", 2}, {"plan", 2}};
   return changed.contains(kind) ? changed.at(kind) : 1;
 }
 

@@ -1,10 +1,14 @@
 #include "io/index_file.hpp"
 
+#include <utility>
+
 #include "io/error.hpp"
 #include "io/stored_file.hpp"
 
 namespace imk::io {
 namespace {
+
+constexpr int kLongTextsSince = 3;  // a format version
 
 // Calls `column(dataset, member, stored type)` for each column.
 void for_each_column(const auto& column) {
@@ -22,6 +26,33 @@ void for_each_column(const auto& column) {
   column("storage", &Entry::storage, std::int8_t());
 }
 
+// Strings have a fixed width, so the few that are far longer than the others lie apart, and leave their rows empty.
+void write_texts(FileWriter& file, const std::string& name, std::vector<std::string> texts) {
+  constexpr std::size_t kAlwaysInline = 256, kMeansInline = 4;
+  std::size_t total = 0;
+  for (const std::string& text : texts) total += text.size();
+  const std::size_t widest = std::max(kAlwaysInline, kMeansInline * total / std::max<std::size_t>(1, texts.size()));
+  std::vector<std::uint64_t> long_rows;
+  std::vector<std::string> long_texts;
+  for (std::size_t row = 0; row < texts.size(); ++row) {
+    if (texts[row].size() <= widest) continue;
+    long_rows.push_back(row);
+    long_texts.push_back(std::exchange(texts[row], {}));
+  }
+  file.write(name, texts);
+  file.write("long/" + name + "/rows", long_rows);
+  file.write("long/" + name + "/texts", long_texts);
+}
+
+std::vector<std::string> read_texts(const FileReader& file, const std::string& name) {
+  std::vector<std::string> texts = file.texts(name);
+  if (file.version() < kLongTextsSince) return texts;
+  const auto long_rows = file.read<std::uint64_t>("long/" + name + "/rows");
+  const auto long_texts = file.texts("long/" + name + "/texts");
+  for (std::size_t i = 0; i < long_rows.size(); ++i) texts.at(long_rows[i]) = long_texts.at(i);
+  return texts;
+}
+
 }  // namespace
 
 void write_index(const Path& path, const Entries& entries, const std::string& source) {
@@ -31,7 +62,11 @@ void write_index(const Path& path, const Entries& entries, const std::string& so
     std::vector<Stored> values;
     values.reserve(entries.size());
     for (const Entry& entry : entries) values.push_back(static_cast<Stored>(entry.*member));
-    file.write(name, values);
+    if constexpr (std::is_same_v<Stored, std::string>) {
+      write_texts(file, name, std::move(values));
+    } else {
+      file.write(name, values);
+    }
   });
   file.commit();
 }
@@ -42,7 +77,7 @@ std::optional<StoredIndex> read_index(const Path& path) try {
   for_each_column([&]<class Member, class Stored>(const char* name, Member Entry::*member, const Stored&) {
     std::vector<Stored> values;
     if constexpr (std::is_same_v<Stored, std::string>) {
-      values = file.texts(name);
+      values = read_texts(file, name);
     } else {
       values = file.read<Stored>(name);
     }

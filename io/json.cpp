@@ -17,7 +17,9 @@ void write_json(const Path& path, const Json& object, int indent) { write_text(p
 
 Json read_json_if_sound(const Path& path, const Json::parser_callback_t& keeps) {
   if (!file_state(path).problem.empty()) return nullptr;
-  Json object = Json::parse(open_to_read(path), keeps, /*allow_exceptions=*/false);
+  std::ifstream file(path, std::ios::binary);
+  if (!file) fail_to_read(path, errno);
+  Json object = Json::parse(file, keeps, /*allow_exceptions=*/false);
   if (!object.is_object()) return nullptr;
   check_format_version(path, object.value("format_version", 0));
   return object;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <fstream>
 #include <limits>
@@ -55,6 +56,11 @@ double free_disk(const Path& path) {
   Path existing = std::filesystem::absolute(path);
   while (!std::filesystem::exists(existing)) existing = existing.parent_path();
   return static_cast<double>(std::filesystem::space(existing).available);
+}
+
+double allotted_cores(std::size_t ranks) {
+  const auto given = [](const char* variable) { return std::isinf(slurm_value(variable)) ? 0 : slurm_value(variable); };
+  return std::max(given("SLURM_CPUS_ON_NODE"), given("SLURM_CPUS_PER_TASK") * static_cast<double>(ranks));
 }
 
 std::string cpu_name() {

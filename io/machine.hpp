@@ -10,6 +10,8 @@ namespace imk::io {
 double memory_limit();
 // Bytes that can still be written where `path` is or would be.
 double free_disk(const Path& path);
+// The cores that Slurm gave the job on a node with this many ranks; 0 outside Slurm.
+double allotted_cores(std::size_t ranks);
 std::string cpu_name();
 
 }  // namespace imk::io

@@ -1,11 +1,6 @@
 #include "io/run_directory.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <chrono>
-#include <thread>
 
 #include "io/error.hpp"
 #include "io/format.hpp"
@@ -15,52 +10,13 @@ namespace imk::io {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr const char* kLockName = ".imk-lock";
 constexpr std::string_view kMarkerStart = "imk run folder, format version ";
-// The ranks of a killed launcher take about a second to notice and go.
-constexpr int kLockTries = 20;
-constexpr std::chrono::milliseconds kLockPause(100);
-
-struct flock whole_file() {
-  struct flock region {};
-  region.l_type = F_WRLCK;
-  return region;
-}
-
-Path made(Path folder) {
-  make_folder(folder);
-  return folder;
-}
 
 std::string marker_text(int version, const std::string& digest) {
   return fmt::format("{}{}\noutputs {}\n", kMarkerStart, version, digest);
 }
 
 }  // namespace
-
-FolderLock::FolderLock(Path folder) : folder_(made(std::move(folder))), file_(folder_ / kLockName, O_RDWR | O_CREAT) {
-  if (file_.get() < 0) fail_to_write(folder_ / kLockName, errno);
-  for (int tries = 0; tries < kLockTries; ++tries) {
-    struct flock region = whole_file();
-    effective_ = fcntl(file_.get(), F_OFD_SETLK, &region) == 0;
-    if (effective_ || (errno != EAGAIN && errno != EACCES)) return;
-    std::this_thread::sleep_for(kLockPause);
-  }
-  throw InputError("{} is in use by another running imk job; wait for it to end, or choose another -o",
-                   folder_.string());
-}
-
-void FolderLock::remove() const {
-  std::error_code not_empty;
-  fs::remove(folder_ / kLockName);
-  fs::remove(folder_, not_empty);
-}
-
-bool FolderLock::is_held(const Path& folder) {
-  const Descriptor file(folder / kLockName, O_RDONLY);
-  struct flock region = whole_file();
-  return fcntl(file.get(), F_OFD_GETLK, &region) == 0 && region.l_type != F_UNLCK;
-}
 
 void RunDirectory::require_run() const {
   if (!fs::exists(marker())) {
@@ -88,17 +44,49 @@ std::unique_ptr<FolderLock> RunDirectory::claim() const {
   }
   require_run();
   auto lock = std::make_unique<FolderLock>(root_);
-  remove_temporaries(root_);
+  // A job on another node that has fallen silent may only be paused.
+  remove_temporaries(root_, lock->was_abandoned_elsewhere() ? std::chrono::hours(1) : std::chrono::hours(0));
   return lock;
 }
 
-void RunDirectory::retire_stale_outputs(const std::string& digest) const {
-  const std::string text = marker_text(format_version(), digest);
-  if (read_text(marker()) == text) return;
-  for (const Path& output : {results(), predictions(), details(), sweep(), model(), report(), figures()}) {
-    fs::remove_all(output);
-  }
-  write_text(marker(), text);
+std::string RunDirectory::present_digest() const {
+  const std::string text = trimmed(read_text(marker()));
+  return text.substr(text.rfind(' ') + 1);
 }
+
+Json RunDirectory::earlier_digests() const {
+  const Json stored = read_json_if_sound(earlier_outputs());
+  return stored.is_null() ? Json::object() : stored.value("outputs", Json::object());
+}
+
+void RunDirectory::begin_outputs(const std::string& digest) const {
+  const std::string before = present_digest();
+  if (before == digest) return;
+  Json digests = earlier_digests();
+  for (const Path& output : outputs()) {
+    if (fs::exists(output)) digests.emplace(output.filename(), before);
+  }
+  if (!digests.empty()) write_json(earlier_outputs(), {{"outputs", digests}});
+  write_text(marker(), marker_text(format_version(), digest));
+}
+
+void RunDirectory::note_written(const std::vector<Path>& written) const {
+  Json digests = earlier_digests();
+  for (const Path& output : written) digests.erase(output.filename().string());
+  if (digests.empty()) {
+    fs::remove(earlier_outputs());
+  } else {
+    write_json(earlier_outputs(), {{"outputs", digests}});
+  }
+}
+
+bool RunDirectory::is_current(const Path& output) const {
+  const std::string digest = present_digest();
+  return fs::exists(output) && earlier_digests().value(output.filename().string(), digest) == digest;
+}
+
+bool RunDirectory::is_outdated(const Path& output) const { return fs::exists(output) && !is_current(output); }
+
+std::vector<Path> RunDirectory::settings_files() const { return {config(), plan(), progress(), marker()}; }
 
 }  // namespace imk::io

@@ -4,25 +4,10 @@
 #include <string>
 
 #include "io/files.hpp"
+#include "io/folder_lock.hpp"
+#include "io/json.hpp"
 
 namespace imk::io {
-
-// Keeps other jobs out of a folder for as long as it lives. The kernel lets go of it when a job is killed.
-class FolderLock {
- public:
-  // Makes the folder if need be.
-  explicit FolderLock(Path folder);
-  // Deletes the lock's file, and the folder if that leaves it empty.
-  void remove() const;
-  // False on a file system without locks.
-  [[nodiscard]] bool effective() const { return effective_; }
-  static bool is_held(const Path& folder);
-
- private:
-  Path folder_;
-  Descriptor file_;
-  bool effective_ = true;
-};
 
 // Where everything lies in a run folder. No stored file names the folder, so it can be moved.
 class RunDirectory {
@@ -44,6 +29,7 @@ class RunDirectory {
   [[nodiscard]] Path checkpoints() const { return root_ / "checkpoints"; }
   [[nodiscard]] Path plan() const { return root_ / "plan.json"; }
   [[nodiscard]] Path scale() const { return root_ / "scale.json"; }
+  [[nodiscard]] Path cpus() const { return root_ / "cpus.json"; }
   [[nodiscard]] Path progress() const { return root_ / "progress.json"; }
   [[nodiscard]] Path images() const { return root_ / "images.csv"; }
   [[nodiscard]] Path predictions() const { return root_ / "predictions.csv"; }
@@ -55,11 +41,25 @@ class RunDirectory {
   [[nodiscard]] Path report() const { return root_ / "report.html"; }
   [[nodiscard]] Path figures() const { return root_ / "figures"; }
 
-  // Removes results, model and report if they came from other images or options than `digest` stands for.
-  void retire_stale_outputs(const std::string& digest) const;
+  [[nodiscard]] std::vector<Path> outputs() const { return {report(), model(), sweep(), results(), predictions()}; }
+
+  // From now on, outputs are for the images and options that `digest` stands for. Those that came from others stay,
+  // and count as outdated until they are written again.
+  void begin_outputs(const std::string& digest) const;
+  void note_written(const std::vector<Path>& written) const;
+  // Both are false for one that is not there.
+  [[nodiscard]] bool is_current(const Path& output) const;
+  [[nodiscard]] bool is_outdated(const Path& output) const;
+
+  // The small files that say what the run is for.
+  [[nodiscard]] std::vector<Path> settings_files() const;
 
  private:
   [[nodiscard]] Path marker() const { return root_ / "imk-run.txt"; }
+  [[nodiscard]] Path earlier_outputs() const { return root_ / "earlier-outputs.json"; }
+  [[nodiscard]] std::string present_digest() const;
+  // By the name of each output that was written under another digest than the marker's.
+  [[nodiscard]] Json earlier_digests() const;
 
   Path root_;
 };

@@ -69,7 +69,9 @@ void read_head(const FileReader& file, Shard& shard) {
 class ShardFile {
  public:
   explicit ShardFile(const Path& path) : path_(path), file_(path, O_RDONLY) {
-    if (file_.get() < 0) throw DamagedFile("{}: {}", path_.string(), std::generic_category().message(errno));
+    if (file_.get() >= 0) return;
+    if (errno == ENOENT) throw DamagedFile("{}: the file is missing", path_.string());
+    fail_to_read(path_, errno);
   }
 
   [[noreturn]] void fail() const { throw DamagedFile("{}: the file is damaged", path_.string()); }
@@ -78,8 +80,7 @@ class ShardFile {
     try {
       if (!read_at(file_, address, bytes)) fail();
     } catch (const std::system_error& error) {
-      throw Error("cannot read {}: {}; check its disk, then run the same command again", path_.string(),
-                  error.code().message());
+      fail_to_read(path_, error.code().value());
     }
   }
 

@@ -31,6 +31,14 @@ hid_t type_of(Element element) {
   return H5T_NATIVE_UINT64;
 }
 
+// HDF5 does not say why it failed. A file that the system cannot read may well be sound, so it must not pass for
+// damaged.
+void require_readable(const Path& path) {
+  const int error = errno;
+  if (error == EMFILE || error == ENFILE || error == ESTALE || error == EIO) fail_to_read(path, error);
+  read_in_pieces(path, [](std::string_view /*piece*/) {});
+}
+
 std::string without_padding(std::string_view text) { return std::string(text.substr(0, text.find('\0'))); }
 
 }  // namespace
@@ -111,11 +119,16 @@ void FileWriter::commit() {
   pending_.commit();
 }
 
-FileReader::FileReader(Path path, const std::string& kind)
-    : path_(std::move(path)), file_(std::make_unique<h5::Id>(h5::open_file(path_))) {
+FileReader::FileReader(Path path, const std::string& kind) : path_(std::move(path)) {
+  std::error_code error;
+  const auto type = std::filesystem::status(path_, error).type();
+  if (type == std::filesystem::file_type::not_found) throw DamagedFile("{}: the file is missing", path_.string());
+  if (type != std::filesystem::file_type::regular) require_readable(path_);
+  errno = 0;
+  file_ = std::make_unique<h5::Id>(h5::open_file(path_));
   if (!file_->valid()) {
-    const std::string problem = file_state(path_).problem;
-    throw DamagedFile("{}: {}", path_.string(), problem.empty() ? "the file is damaged, or is not HDF5" : problem);
+    require_readable(path_);
+    throw DamagedFile("{}: the file is damaged, or is not HDF5", path_.string());
   }
   const double version = number("format_version");
   check_format_version(path_, version);
@@ -126,7 +139,9 @@ FileReader::FileReader(Path path, const std::string& kind)
 FileReader::~FileReader() = default;
 
 void FileReader::require(bool sound, const std::string& part) const {
-  if (!sound) throw DamagedFile("{}: the file is damaged ('{}' is missing or altered)", path_.string(), part);
+  if (sound) return;
+  require_readable(path_);
+  throw DamagedFile("{}: the file is damaged ('{}' is missing or altered)", path_.string(), part);
 }
 
 double FileReader::number(const std::string& attribute) const {

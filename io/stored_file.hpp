@@ -62,7 +62,8 @@ class FileWriter {
   std::unique_ptr<h5::Id> file_;
 };
 
-// Every method throws DamagedFile rather than return anything other than what was written.
+// Every method throws DamagedFile rather than return anything other than what was written; or a plain InputError
+// if the system cannot read the file.
 class FileReader {
  public:
   FileReader(Path path, const std::string& kind);

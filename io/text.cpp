@@ -65,9 +65,24 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return fmt::to_string(fmt::join(parts, separator));
 }
 
+std::string as_utf8(std::string text) {
+  const char* end = nullptr;
+  for (std::size_t from = 0; g_utf8_validate_len(&text[from], text.size() - from, &end) == FALSE;) {
+    from = static_cast<std::size_t>(end - text.data());
+    text.replace(from, 1, fmt::format("\\x{:02X}", static_cast<unsigned char>(*end)));
+  }
+  return text;
+}
+
+std::string abridged(const std::string& text) {
+  constexpr std::size_t kMostBytes = 300;
+  return text.size() <= kMostBytes ? text : as_utf8(text.substr(0, kMostBytes)) + "...";
+}
+
 std::string some_of(const std::vector<std::string>& names, std::size_t most) {
-  if (names.size() <= most) return join(names, ", ");
-  return fmt::format("{} and {} more", fmt::join(names.data(), names.data() + most, ", "), names.size() - most);
+  std::vector<std::string> shown;
+  for (const std::string& name : std::span(names).first(std::min(most, names.size()))) shown.push_back(abridged(name));
+  return join(shown, ", ") + (names.size() > most ? fmt::format(" and {} more", names.size() - most) : "");
 }
 
 std::optional<double> parse_number(std::string_view text) {
@@ -97,5 +112,7 @@ std::string duration(double seconds) {
   if (seconds >= 120) return fmt::format("{:.1f} min", seconds / 60);
   return fmt::format("{:.{}f} s", seconds, seconds < 10 ? 2 : 0);
 }
+
+void say(std::FILE* stream, const std::string& text) { std::fwrite(text.data(), 1, text.size(), stream); }
 
 }  // namespace imk::io

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,11 +24,18 @@ std::string some_of(const std::vector<std::string>& names, std::size_t most = 5)
 // The number that the whole of `text` spells, if it does.
 std::optional<double> parse_number(std::string_view text);
 std::string base64(std::span<const std::byte> bytes);
+// Bytes that are not UTF-8 become \xE9 and the like, so that different names stay different wherever they are shown.
+std::string as_utf8(std::string text);
+// At most its first few hundred bytes, for messages.
+std::string abridged(const std::string& text);
 // "1 rank" or "2 ranks".
 std::string counted(std::size_t count, std::string_view noun);
 // "1.5 GB", in powers of 1024.
 std::string byte_size(double bytes);
 // "42 s", "3.5 min" or "2.0 h".
 std::string duration(double seconds);
+
+// For logs and summaries, which are not worth a job: a stream that cannot be written is passed over.
+void say(std::FILE* stream, const std::string& text);
 
 }  // namespace imk::io

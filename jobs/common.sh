@@ -26,7 +26,11 @@ read_arguments() {
         if take_flag "$1"; then shift && continue; fi
         (($# > 1)) || die "$1 needs a value, or is unknown; see --help"
         case $1 in
-          --time | --account | --partition | --mem) resources+=("$1=$2") ;;
+          --time | --account | --partition | --mem | --qos | --constraint) resources+=("$1=$2") ;;
+          --sbatch)
+            [[ $2 == -?* ]] || die "--sbatch needs one of sbatch's options, as in --sbatch --mail-type=END"
+            resources+=("$2")
+            ;;
           --site) site=$2 ;;
           *) take_option "$1" "$2" || die "unknown option $1; imk's own options go after --" ;;
         esac
@@ -57,6 +61,19 @@ find_imk() {
     fi
   done
   die "cannot find imk; build it, or set \$IMK to the binary"
+}
+
+# Prints a command so that a shell would run it as it is.
+show_command() { printf '%q ' "$@" && echo; }
+
+# check_with_imk COMMAND ARGUMENT...: imk's own check of the options and the inputs, here and now, with the site's
+# modules. Its notes are shown only if it fails.
+check_with_imk() {
+  local log
+  if ! log=$(bash -c '[[ -z $1 ]] || source "$1"; exec "${@:2}" --check' check "$site" "$imk" "$@" 2>&1); then
+    printf '%s\n' "$log" >&2
+    die "nothing was submitted"
+  fi
 }
 
 # Lets Open MPI start as root, as in a container, and with more ranks than cores.

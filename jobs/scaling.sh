@@ -11,15 +11,23 @@
 #   --solver NAME         as imk's; a weak study pins it, so that every run does the same work (gathered)
 #   --slurm               submit the runs one after another, instead of running them here
 #   --ranks-per-node R    with --slurm, at most (all on one node)
-#   --time T, --account A, --partition P, --mem SIZE, --site FILE    with --slurm, as for submit.sh
+#   --time T, --account A, --partition P, --mem SIZE, --qos Q, --constraint FEATURES, --sbatch OPTION, --site FILE
+#                         with --slurm, as for submit.sh. The runs ask for exclusive nodes.
+#   --dry-run             print the commands instead
 #
 # Local runs start with "$IMK_MPIRUN -n RANKS" (mpirun).
 set -euo pipefail
 # shellcheck source=jobs/common.sh
 source "$(dirname "$0")/common.sh"
 
-rank_list=1,2 thread_list=1 repeats=3 weak='' images='' solver='' slurm=false per_node=1000000
-take_flag() { [[ $1 == --slurm ]] && slurm=true; }
+rank_list=1,2 thread_list=1 repeats=3 weak='' images='' solver='' slurm=false dry_run=false per_node=1000000
+take_flag() {
+  case $1 in
+    --slurm) slurm=true ;;
+    --dry-run) dry_run=true ;;
+    *) false ;;
+  esac
+}
 take_option() {
   case $1 in
     --ranks) rank_list=$2 ;;
@@ -44,8 +52,14 @@ for count in "${all_ranks[@]}" "${all_threads[@]}"; do need_count "--ranks or --
 for ranks in "${all_ranks[@]}"; do
   ((ranks <= per_node || ranks % per_node == 0)) || die "$ranks ranks do not fill whole nodes of $per_node"
 done
+((all_ranks[0] * all_threads[0] < all_ranks[-1] * all_threads[-1])) ||
+  die "a study needs two sizes or more, as in --ranks 1,2,4"
 find_imk
 export IMK=$imk
+for_submit=(--max-requeues 0 --sbatch --exclusive ${site:+--site "$site"})
+for resource in "${resources[@]}"; do for_submit+=(--sbatch "$resource"); done
+launch=()
+if $dry_run; then launch=(show_command) && for_submit+=(--dry-run); fi
 $slurm || permit_local_mpirun
 
 runs=() last_job=''
@@ -61,16 +75,18 @@ for ((repeat = 1; repeat <= repeats; repeat++)); do
       fi
       if $slurm; then
         last_job=$("$jobs/submit.sh" "$corpus" "$run" --nodes $(((ranks + per_node - 1) / per_node)) \
-          --ranks-per-node $((ranks < per_node ? ranks : per_node)) --threads "$threads" --max-requeues 0 \
-          ${last_job:+--after "$last_job"} ${site:+--site "$site"} "${resources[@]}" -- "${options[@]}")
+          --ranks-per-node $((ranks < per_node ? ranks : per_node)) --threads "$threads" \
+          ${last_job:+--after "$last_job" --no-check} "${for_submit[@]}" -- "${options[@]}")
+        if $dry_run; then echo "$last_job" && last_job=JOB_${#runs[@]}; fi
         continue
       fi
-      echo "Ranks $ranks, threads $threads, repeat $repeat of $repeats" >&2
-      mkdir -p -- "$study/runs"
       binding=()
       ((threads == 1)) || binding=(--bind-to none)
-      "${IMK_MPIRUN:-mpirun}" -n "$ranks" "${binding[@]}" "$imk" run "$corpus" -o "$run" "${options[@]}" >"$run.log" 2>&1 ||
-        { tail "$run.log" >&2 && exit 1; }
+      command=("${IMK_MPIRUN:-mpirun}" -n "$ranks" "${binding[@]}" "$imk" run "$corpus" -o "$run" "${options[@]}")
+      if $dry_run; then show_command "${command[@]}" && continue; fi
+      echo "Ranks $ranks, threads $threads, repeat $repeat of $repeats" >&2
+      mkdir -p -- "$study/runs"
+      "${command[@]}" >"$run.log" 2>&1 || { tail "$run.log" >&2 && exit 1; }
       rm -rf -- "$run/features" "$run/fits"
     done
   done
@@ -78,8 +94,8 @@ done
 
 analysis=("$imk" scaling "${runs[@]}" -o "$study" ${weak:+--weak})
 if $slurm; then
-  sbatch --parsable --job-name=imk-scaling --ntasks=1 "--dependency=afterok:$last_job" --kill-on-invalid-dep=yes \
+  "${launch[@]}" sbatch --parsable --job-name=imk-scaling --ntasks=1 "--dependency=afterok:$last_job" --kill-on-invalid-dep=yes \
     "--output=${study//%/%%}/scaling-%j.log" "${resources[@]}" "$jobs/slurm-job.sh" "$site" 0 "${analysis[@]}"
 else
-  "${IMK_MPIRUN:-mpirun}" -n 1 "${analysis[@]}"
+  "${launch[@]}" "${IMK_MPIRUN:-mpirun}" -n 1 "${analysis[@]}"
 fi

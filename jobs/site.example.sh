@@ -3,5 +3,6 @@
 
 # module load openmpi hdf5 opencv
 
-# What starts the ranks. Where Slurm lacks PMIx ("srun --mpi=list"), use (mpirun).
+# What starts the ranks. Where Slurm lacks PMIx ("srun --mpi=list"), use (mpirun). Unless you give
+# that --bind-to or --map-by, it leaves ranks with several threads unbound.
 launcher=(srun --mpi=pmix)

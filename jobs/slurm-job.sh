@@ -12,11 +12,17 @@ cancelled=false
 trap 'cancelled=true' TERM
 
 launcher=(srun --mpi=pmix)
-export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1}
 if [[ -n $site ]]; then
   # shellcheck source=jobs/site.example.sh
   source "$site" || exit 2
 fi
+case ${launcher[0]##*/} in
+  srun) export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1} ;; # which srun does not take from the job
+  mpirun | mpiexec)
+    # Left to itself, it pins a rank to one core or one socket, whatever its threads need.
+    if ((${SLURM_CPUS_PER_TASK:-1} > 1)) && [[ ! ${launcher[*]} =~ -(bind-to|map-by) ]]; then launcher+=(--bind-to none); fi
+    ;;
+esac
 
 status=75
 if ! $warned; then

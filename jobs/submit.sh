@@ -1,31 +1,35 @@
 #!/usr/bin/env bash
-# Usage: submit.sh CORPUS RUN [OPTION...] [-- IMK OPTION...]
-#        submit.sh IMAGES LABELS.csv --predict MODEL [OPTION...] [-- IMK OPTION...]
+# Usage: submit.sh CORPUS... RUN [OPTION...] [-- IMK OPTION...]
+#        submit.sh IMAGES... LABELS.csv --predict MODEL [OPTION...] [-- IMK OPTION...]
 #
-# Submits a run or a prediction to Slurm, and prints the job numbers. Logs go to RUN.logs/.
+# Submits a run or a prediction to Slurm, and prints the job numbers. Logs go to RUN.logs/. First, imk checks
+# the options and lists the inputs.
 #
 #   --nodes N             (1)
 #   --ranks-per-node R    (1)
 #   --threads T           cores for each rank (1)
 #   --time T              of each job, as Slurm writes it (04:00:00)
-#   --account A, --partition P, --mem SIZE
+#   --account A, --partition P, --mem SIZE, --qos Q, --constraint FEATURES
+#   --sbatch OPTION       any other option of sbatch, as in --sbatch --mail-type=END; may be repeated
 #   --staged              a chain of jobs, one for each stage
 #   --stage-nodes S=N     nodes for stage S of the chain; may be repeated
 #   --warn SECONDS        stop at a checkpoint this long before the time limit, and requeue (180)
 #   --max-requeues N      (10)
 #   --after JOB           wait for that job to succeed
 #   --site FILE           modules and the launcher; see site.example.sh ($IMK_SITE, or ~/.config/imk/site.sh)
+#   --no-check            leave the check to the job, where imk cannot run on the login node
 #   --dry-run             print the sbatch commands instead
 set -euo pipefail
 # shellcheck source=jobs/common.sh
 source "$(dirname "$0")/common.sh"
 
-nodes=1 ranks=1 threads=1 warn=180 requeues=10 after='' model='' staged=false dry_run=false
+nodes=1 ranks=1 threads=1 warn=180 requeues=10 after='' model='' staged=false dry_run=false check=true
 declare -A stage_nodes=()
 take_flag() {
   case $1 in
     --staged) staged=true ;;
     --dry-run) dry_run=true ;;
+    --no-check) check=false ;;
     *) false ;;
   esac
 }
@@ -48,14 +52,24 @@ take_option() {
 read_arguments "$@"
 set -- "${imk_options[@]}"
 [[ " ${resources[*]}" == *" --time="* ]] || resources+=(--time=04:00:00)
-((${#paths[@]} == 2)) || die "give a corpus and a run folder; see --help"
+((${#paths[@]} >= 2)) || die "give a corpus and a run folder; see --help"
 [[ -z $model ]] || ! $staged || die "a prediction is one job; drop --staged"
-for path in "${paths[0]}" ${model:+"$model"} ${site:+"$site"}; do
-  [[ -e $path ]] || $dry_run || die "$path: no such file or folder"
+for path in "${paths[@]:0:${#paths[@]}-1}" ${model:+"$model"} ${site:+"$site"}; do
+  if [[ -e $path || $path == *'{'*'}'* ]]; then continue; fi # imk expands braces itself
+  $dry_run || die "$path: no such file or folder"
+  echo "${0##*/}: $path does not exist here, so nothing is checked" >&2
+  check=false
 done
 $dry_run || command -v sbatch >/dev/null || die "sbatch is not on the PATH; submit from a login node"
 find_imk
-corpus=$(realpath -ms -- "${paths[0]}") run=$(realpath -ms -- "${paths[1]}") logs=$run.logs
+mapfile -d '' corpus < <(realpath -msz -- "${paths[@]:0:${#paths[@]}-1}")
+run=$(realpath -ms -- "${paths[-1]}") logs=$run.logs
+[[ -z $model ]] || model=$(realpath -ms -- "$model")
+if $check && [[ -n $model ]]; then
+  check_with_imk predict "$model" "${corpus[@]}" -o "$run" "$@"
+elif $check; then
+  check_with_imk run "${corpus[@]}" -o "$run" "$@"
+fi
 submitted=()
 
 # submit NODES RANKS COMMAND [ARGUMENT...], after the job before it. The arguments reach imk as they are, never
@@ -66,8 +80,9 @@ submit() {
     "${resources[@]}")
   [[ -z $after ]] || command+=("--dependency=afterok:$after" --kill-on-invalid-dep=yes)
   command+=("$jobs/slurm-job.sh" "$site" "$requeues" "$imk" "${@:3}")
+  [[ " ${imk_options[*]}" == *" --threads"* ]] || command+=(--threads "$threads")
   if $dry_run; then
-    printf '%q ' "${command[@]}" && echo
+    show_command "${command[@]}"
     after=JOB_OF_${3^^}
     return
   fi
@@ -83,14 +98,14 @@ submit() {
 }
 
 if [[ -n $model ]]; then
-  submit "$nodes" "$ranks" predict "$(realpath -ms -- "$model")" "$corpus" -o "$run" "$@"
+  submit "$nodes" "$ranks" predict "$model" "${corpus[@]}" -o "$run" "$@"
 elif $staged; then
-  submit "${stage_nodes[extract]:-$nodes}" "$ranks" extract "$corpus" -o "$run" "$@"
+  submit "${stage_nodes[extract]:-$nodes}" "$ranks" extract "${corpus[@]}" -o "$run" "$@"
   # Clustering works on a sample and the report on one core, so they take less.
   submit "${stage_nodes[cluster]:-$(((nodes + 3) / 4))}" "$ranks" cluster "$run"
   for stage in gram evaluate; do submit "${stage_nodes[$stage]:-$nodes}" "$ranks" "$stage" "$run"; done
   [[ " $* " == *" --no-model "* ]] || submit "${stage_nodes[train]:-$nodes}" "$ranks" train "$run"
   [[ " $* " == *" --no-report "* ]] || submit "${stage_nodes[report]:-1}" 1 report "$run"
 else
-  submit "$nodes" "$ranks" run "$corpus" -o "$run" "$@"
+  submit "$nodes" "$ranks" run "${corpus[@]}" -o "$run" "$@"
 fi

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <string_view>
+#include <tuple>
 
 #include "mpi/handles.hpp"
 
@@ -22,7 +23,8 @@ void shorten_start_up() {
   if (alone || (all != nullptr && local != nullptr && std::string_view(all) == local)) setenv("OMPI_MCA_pml", "ob1", 0);
 }
 
-int own_cores(MPI_Comm node) {
+// How many cores the rank has to itself, if shared ones count in part; and whether it shares any.
+std::pair<int, bool> own_cores(MPI_Comm node) {
   cpu_set_t mask;
   CPU_ZERO(&mask);
   sched_getaffinity(0, sizeof mask, &mask);
@@ -31,7 +33,7 @@ int own_cores(MPI_Comm node) {
   MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, node);
   double share = 1e-6;
   for (std::size_t core = 0; core < users.size(); ++core) share += CPU_ISSET(core, &mask) ? 1.0 / users[core] : 0;
-  return std::max(1, static_cast<int>(share));
+  return {std::max(1, static_cast<int>(share)), share < CPU_COUNT(&mask)};
 }
 
 std::size_t ask(int (*question)(MPI_Comm, int*), MPI_Comm communicator) {
@@ -68,6 +70,8 @@ std::string library_version() {
 
 int World::run(const std::function<int(World&)>& body) {
   shorten_start_up();
+  // Only this component of Open MPI makes shared windows, and imk makes no others. Sites often force a different one.
+  setenv("OMPI_MCA_osc", "sm", 1);
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   int status = 0;
@@ -85,7 +89,7 @@ World::World()
       size_(ask(MPI_Comm_size, MPI_COMM_WORLD)) {
   MPI_Comm host = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-  cores_ = own_cores(host);
+  std::tie(cores_, shares_cores_) = own_cores(host);
   MPI_Comm_split(host, part_of_host(host), 0, &handles_->node);
   MPI_Comm_free(&host);
   node_rank_ = ask(MPI_Comm_rank, handles_->node);

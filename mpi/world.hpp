@@ -44,6 +44,8 @@ class World {
   [[nodiscard]] std::size_t node_size() const { return ranks_of(node_).size(); }
   // The cores of this rank's affinity mask, divided among the ranks of the node that share them.
   [[nodiscard]] int cores() const { return cores_; }
+  // Whether another rank may run on one of them too.
+  [[nodiscard]] bool shares_cores() const { return shares_cores_; }
   // Time spent in collectives so far, waiting for other ranks included.
   [[nodiscard]] double communication_seconds() const { return communication_seconds_; }
   // Longer messages are split. MPI counts are `int`, which sets the default.
@@ -131,6 +133,7 @@ class World {
   std::vector<std::size_t> node_of_;
   std::vector<std::vector<std::size_t>> node_ranks_;
   int cores_ = 1;
+  bool shares_cores_ = false;
   std::size_t message_limit_ = std::numeric_limits<int>::max();
   double communication_seconds_ = 0;
   double last_roll_call_ = 0;

@@ -10,6 +10,7 @@
 #include "io/corpus/layout.hpp"
 #include "io/corpus/manifest.hpp"
 #include "io/corpus/names.hpp"
+#include "io/csv.hpp"
 #include "io/error.hpp"
 #include "io/signatures.hpp"
 #include "io/text.hpp"
@@ -108,6 +109,9 @@ class Lister {
       label_sources_ = {Path(source_.labels).filename()};
     }
     settle_split(entries_, notify_);
+    for (Entry& entry : entries_) {
+      for (std::string* name : {&entry.path, &entry.label, &entry.group}) *name = as_utf8(std::move(*name));
+    }
     std::string text = in_words(layout);
     return {std::move(entries_), std::move(text)};
   }
@@ -121,6 +125,9 @@ class Lister {
     if (fs::is_directory(path)) return add_folder(path, top);
     if (is_image_name(extension)) return append({file_entry(absolute, path)}, "image files");
     if (!fs::exists(path)) throw InputError("{}: no such file or folder; check the path", path.string());
+    if (!fs::is_regular_file(path)) {
+      throw InputError("{} is a pipe or a device, which imk cannot read twice; {}", path.string(), kWhatToGive);
+    }
     if (extension == ".h5" || extension == ".hdf5" || extension == ".hdf") {
       if (paths_.size() > 1) throw InputError("{}: give a descriptor file on its own", path.string());
       label_sources_.insert("/labels");
@@ -144,7 +151,7 @@ class Lister {
   // Its images; or else its tars; or else its zips. A stray picture beside archives is not the corpus.
   void add_folder(const Path& path, const std::vector<Step>& top) {
     const Path root = fs::absolute(path);
-    Entries files = list_folder(root, spread_);
+    Entries files = list_folder(root, spread_, notify_);
     const auto any = [&](const auto& test) {
       return std::any_of(files.begin(), files.end(), [&](const Entry& file) { return test(file.path); });
     };
@@ -159,7 +166,7 @@ class Lister {
     std::vector<std::string> ignored;
     std::erase_if(files, [&](const Entry& file) {
       if (loose && is_metadata_name(file.path) && source_.labels.empty()) {
-        metadata.push_back({file.path, file.file, read_text(file.file)});
+        metadata.push_back({file.path, file.file, read_sheet_bytes(file.file)});
       } else if (!wanted(file.path) && file.file != source_.labels) {
         ignored.push_back(file.path);
       }

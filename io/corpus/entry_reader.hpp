@@ -11,6 +11,9 @@ namespace imk::io {
 // tar.
 void sort_for_reading(std::span<const Entry> entries, std::vector<std::size_t>& positions);
 
+// Does some work on an entry. If there is too little memory for it, the error says which entry that was.
+void naming_the_entry(const Entry& entry, const std::function<void()>& work);
+
 // Fetches entries' bytes. Throws BadImage for one that cannot be read. Not thread-safe.
 class EntryReader {
  public:

@@ -15,7 +15,8 @@ namespace {
 
 enum Column { kPath, kLabel, kGroup, kFold, kSplit, kColumns };
 constexpr std::size_t kAbsent = std::string::npos;
-constexpr std::size_t kHeaderSearchBytes = 1 << 16;
+constexpr std::size_t kHeaderSearchBytes = 1 << 16, kListedColumns = 12;
+constexpr std::size_t kLongestCell = 4096;                       // as the longest path
 constexpr std::array kOtherPathNames{"file_name", "file name"};  // as in Hugging Face's metadata files
 
 using Names = std::array<std::string, kColumns>;
@@ -69,7 +70,7 @@ Header find_header(const Path& file, std::string_view text, const Names& names, 
   const Column missing = *std::find_if(required.begin(), required.end(),
                                        [&](Column c) { return find_by_any_name(likeliest, names.at(c)) == kAbsent; });
   throw MissingColumn("{}, line {}: no column is named '{}' (found: {}); add a header row, or name the column with {}",
-                      file.string(), likeliest.line, names.at(missing), some_of(likeliest.cells, 12),
+                      file.string(), likeliest.line, names.at(missing), some_of(likeliest.cells, kListedColumns),
                       kFlags.at(missing));
 }
 
@@ -87,7 +88,7 @@ class SheetReader {
       if (!used && !row.cells[i].empty()) unused.push_back(row.cells[i]);
     }
     if (!unused.empty()) {
-      notify(fmt::format("{}: unused columns: {}{}", file_.string(), join(unused, ", "),
+      notify(fmt::format("{}: unused columns: {}{}", file_.string(), some_of(unused, kListedColumns),
                          has(kGroup) ? "" : " (--group-column keeps related images in one fold)"));
     }
     if (has(kFold) && has(kSplit)) {
@@ -99,6 +100,10 @@ class SheetReader {
     const std::size_t at = header_.columns.at(column);
     if (at >= row.cells.size()) return "";
     if (row.cells[at].find('\n') != std::string::npos) fail(row, "a cell runs over several lines; close its quote");
+    if (row.cells[at].size() > kLongestCell) {
+      fail(row,
+           fmt::format("a cell has {} bytes, past the limit of {}; shorten it", row.cells[at].size(), kLongestCell));
+    }
     return column == kPath ? row.cells[at] : clean_label(row.cells[at]);
   }
 
@@ -183,7 +188,7 @@ std::string with_slashes(std::string path) {
 }
 
 Entries read_sheet(const Path& file, const SheetColumns& columns, bool needs_labels, const Notify& notify) {
-  return parse_sheet(file, read_text(file), columns, needs_labels, notify);
+  return parse_sheet(file, read_sheet_bytes(file), columns, needs_labels, notify);
 }
 
 std::optional<Entries> read_metadata(const Path& file, const std::string& bytes, const SheetColumns& columns,

@@ -5,6 +5,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "io/error.hpp"
+#include "io/image/decoding_memory.hpp"
 #include "io/image/formats.hpp"
 #include "io/image/scale.hpp"
 
@@ -122,6 +123,7 @@ Image prepared(const Decoded& decoded, const ImageReading& reading) {
 }  // namespace
 
 Image decode_image(std::span<const std::byte> bytes, const ImageReading& reading) {
+  const DecodingTurn turn;
   return prepared(decode_any(text_of(bytes), reading), reading);
 }
 
@@ -135,6 +137,7 @@ Image prepare_image(const cv::Mat& pixels, const ImageReading& reading) {
 }
 
 ImageSurvey survey_image(std::span<const std::byte> bytes, const ImageReading& reading) {
+  const DecodingTurn turn;
   const Decoded decoded = decode_any(text_of(bytes), reading);
   ImageSurvey survey{
       .bands = band_count(decoded), .band_problem = band_problem(decoded, reading), .more_pages = decoded.more_pages};

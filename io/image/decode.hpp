@@ -8,6 +8,9 @@
 
 namespace imk::io {
 
+// Throws BadImage unless a file that starts with these bytes is of a format that imk decodes.
+void require_image_format(std::string_view start);
+
 // Upright pixels from 0 to 255: bytes, or floats for deep files. They are valid until this thread's next call.
 struct Image {
   cv::Mat rgb;                 // if the reading needs it

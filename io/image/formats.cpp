@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "io/error.hpp"
+#include "io/image/decoding_memory.hpp"
 #include "io/signatures.hpp"
 
 namespace imk::io {
@@ -45,13 +46,16 @@ double integer_at(std::string_view bytes, std::size_t at, std::size_t width, boo
 }
 
 Decoded decode_png(std::string_view bytes, const ImageReading& reading) {
-  checked_size(integer_at(bytes, 16, 4, true), integer_at(bytes, 20, 4, true), reading);
+  const bool deep = integer_at(bytes, 24, 1, true) > CHAR_BIT;
+  checked_size(integer_at(bytes, 16, 4, true), integer_at(bytes, 20, 4, true),
+               deep ? kBytesPerDeepPixel : kBytesPerPixel, reading);
   return {decode_with_opencv(bytes, "PNG")};
 }
 
 Decoded decode_bmp(std::string_view bytes, const ImageReading& reading) {
   const std::size_t width = integer_at(bytes, 14, 4, false) == 12 ? 2 : 4;  // OS/2 headers have 16-bit sizes
-  checked_size(integer_at(bytes, 18, width, false), integer_at(bytes, 18 + width, width, false), reading);
+  checked_size(integer_at(bytes, 18, width, false), integer_at(bytes, 18 + width, width, false), kBytesPerPixel,
+               reading);
   return {decode_with_opencv(bytes, "BMP")};
 }
 
@@ -64,7 +68,7 @@ Decoded decode_pnm(std::string_view bytes, const ImageReading& reading) {
     return value;
   };
   const double width = number();
-  checked_size(width, number(), reading);
+  checked_size(width, number(), kBytesPerDeepPixel, reading);
   Decoded decoded{decode_with_opencv(bytes, "PNM")};
   const bool bitmap = bytes[1] == '1' || bytes[1] == '4', plain_text = bytes[1] < '4';
   const bool deep = decoded.rgb.depth() != CV_8U;
@@ -75,20 +79,26 @@ Decoded decode_pnm(std::string_view bytes, const ImageReading& reading) {
   return decoded;
 }
 
-}  // namespace
+using Decoder = Decoded (*)(std::string_view, const ImageReading&);
 
-Decoded decode_any(std::string_view bytes, const ImageReading& reading) {
+Decoder decoder_for(std::string_view bytes) {
   if (bytes.empty()) throw BadImage("the file is empty");
-  if (bytes.starts_with("\xff\xd8")) return decode_jpeg(bytes, reading);
-  if (bytes.starts_with("\x89PNG")) return decode_png(bytes, reading);
-  if (bytes.starts_with("II") || bytes.starts_with("MM\0"sv)) return decode_tiff(bytes, reading);
-  if (bytes.starts_with("RIFF")) return decode_webp(bytes, reading);
-  if (bytes.starts_with("BM")) return decode_bmp(bytes, reading);
-  if (bytes.size() > 2 && bytes[0] == 'P' && bytes[1] >= '1' && bytes[1] <= '6') return decode_pnm(bytes, reading);
+  if (bytes.starts_with("\xff\xd8")) return decode_jpeg;
+  if (bytes.starts_with("\x89PNG")) return decode_png;
+  if (bytes.starts_with("II") || bytes.starts_with("MM\0"sv)) return decode_tiff;
+  if (bytes.starts_with("RIFF") && bytes.substr(0, 12).ends_with("WEBP")) return decode_webp;
+  if (bytes.starts_with("BM")) return decode_bmp;
+  if (bytes.size() > 2 && bytes[0] == 'P' && bytes[1] >= '1' && bytes[1] <= '6') return decode_pnm;
   const std::string format = foreign_format(bytes);
   throw BadImage("unsupported format{}; convert it to JPEG, PNG, TIFF, WebP, BMP or PNM",
                  format.empty() ? "" : " (" + format + ")");
 }
+
+}  // namespace
+
+void require_image_format(std::string_view start) { decoder_for(start); }
+
+Decoded decode_any(std::string_view bytes, const ImageReading& reading) { return decoder_for(bytes)(bytes, reading); }
 
 Decoded from_bands(std::vector<cv::Mat> bands) {
   if (bands.size() == 1) bands.assign(3, cv::Mat(bands[0]));
@@ -107,11 +117,12 @@ cv::Mat Canvas::image(cv::Size size, int type) {
   return {size, type, pixels_.data()};
 }
 
-cv::Size checked_size(double width, double height, const ImageReading& reading) {
+cv::Size checked_size(double width, double height, double bytes_per_pixel, const ImageReading& reading) {
   if (width * height > reading.max_pixels) {
     throw BadImage("{:.0f} x {:.0f} pixels is past the limit of {:.0f} (--max-pixels)", width, height,
                    reading.max_pixels);
   }
+  DecodingTurn::reserve(width * height * bytes_per_pixel);
   const auto side = [](double length) { return static_cast<int>(std::clamp<double>(length, 0, INT_MAX)); };
   return {side(width), side(height)};
 }

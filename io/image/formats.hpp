@@ -33,8 +33,10 @@ Decoded decode_jpeg(std::string_view bytes, const ImageReading& reading);
 Decoded decode_tiff(std::string_view bytes, const ImageReading& reading);
 Decoded decode_webp(std::string_view bytes, const ImageReading& reading);
 
-// Throws BadImage for one that is past the limit.
-cv::Size checked_size(double width, double height, const ImageReading& reading);
+// Throws BadImage for one that is past the limit. Reserves the memory for decoding it.
+cv::Size checked_size(double width, double height, double bytes_per_pixel, const ImageReading& reading);
+// For each pixel at the most, as decoded, as RGB and as floats: of an image in bytes, and of a deep one.
+constexpr double kBytesPerPixel = 8, kBytesPerDeepPixel = 28;
 Decoded from_bands(std::vector<cv::Mat> bands);
 // From an EXIF block with or without its "Exif" prefix; 1 if it names none.
 int exif_orientation(std::string_view block);

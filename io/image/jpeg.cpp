@@ -77,7 +77,9 @@ Decoded decode_jpeg(std::string_view bytes, const ImageReading& reading) {
   jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(&decoder, TRUE);
-  const cv::Size size = checked_size(decoder.image_width, decoder.image_height, reading);
+  // A large one is shrunk as it is decoded. A progressive one first holds all its coefficients.
+  const double bytes_per_pixel = jpeg_has_multiple_scans(&decoder) != FALSE ? kBytesPerPixel : 0;
+  const cv::Size size = checked_size(decoder.image_width, decoder.image_height, bytes_per_pixel, reading);
 
   const int side = std::max(size.width, size.height);
   decoder.scale_num = decoder.scale_denom = 1;

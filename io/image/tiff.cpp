@@ -127,8 +127,11 @@ bool has_more_pages(const TiffFile& file) {
 
 Decoded decode_tiff(std::string_view bytes, const ImageReading& reading) {
   const TiffFile file(bytes);
-  const cv::Size size =
-      checked_size(file.tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH), file.tag<std::uint32_t>(TIFFTAG_IMAGELENGTH), reading);
+  const double bands = file.tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
+  const bool deep = file.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE) > CHAR_BIT;
+  const double bytes_per_pixel = (deep ? kBytesPerDeepPixel : kBytesPerPixel) * std::max(1.0, bands / 3);
+  const cv::Size size = checked_size(file.tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
+                                     file.tag<std::uint32_t>(TIFFTAG_IMAGELENGTH), bytes_per_pixel, reading);
   file.require(!size.empty());
   std::uint16_t photometric = PHOTOMETRIC_MINISBLACK;
   TIFFGetField(file.get(), TIFFTAG_PHOTOMETRIC, &photometric);

@@ -18,7 +18,7 @@ Decoded decode_webp(std::string_view bytes, const ImageReading& reading) {
   WebPIterator frame{};
   require(container && WebPDemuxGetFrame(container.get(), 1, &frame) != 0);
   thread_local Canvas canvas;
-  Decoded decoded{canvas.image(checked_size(frame.width, frame.height, reading), CV_8UC3)};
+  Decoded decoded{canvas.image(checked_size(frame.width, frame.height, kBytesPerPixel, reading), CV_8UC3)};
   require(WebPDecodeRGBInto(frame.fragment.bytes, frame.fragment.size, decoded.rgb.data, 3 * decoded.rgb.total(),
                             3 * frame.width) != nullptr);
   if (WebPChunkIterator exif{}; WebPDemuxGetChunk(container.get(), "EXIF", 1, &exif) != 0) {

@@ -1,12 +1,31 @@
 #include "pipeline/arrays/parallel.hpp"
 
 #include <omp.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <vector>
 
 namespace imk {
+
+void unpin_this_thread() {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> cores(static_cast<std::size_t>(omp_get_place_num_procs(place)));
+    omp_get_place_proc_ids(place, cores.data());
+    for (const int core : cores) CPU_SET(core, &mask);
+  }
+  if (CPU_COUNT(&mask) > 0) sched_setaffinity(0, sizeof mask, &mask);
+}
+
+void unpin_threads() {
+  if (omp_get_num_places() == 0) return;
+#pragma omp parallel
+  unpin_this_thread();
+}
 
 void set_thread_count(std::size_t threads) { omp_set_num_threads(static_cast<int>(threads)); }
 

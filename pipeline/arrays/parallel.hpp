@@ -5,6 +5,13 @@
 
 namespace imk {
 
+// With OMP_PLACES or OMP_PROC_BIND, OpenMP pins the first thread to one place as the program starts. This gives the
+// calling thread all of OpenMP's places, so that its mask shows the process's cores again.
+void unpin_this_thread();
+// The same for every thread. For processes that share their cores, which OpenMP would all pin to the
+// same few.
+void unpin_threads();
+
 void set_thread_count(std::size_t threads);
 std::size_t thread_count();
 // From 0, the thread that called parallel_for, to thread_count() - 1.

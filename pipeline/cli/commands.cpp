@@ -19,6 +19,7 @@ namespace {
 using enum Argument::Kind;
 
 constexpr const char* kOutput = "-o,--output";
+constexpr const char* kCheck = "--check";
 
 // `config`, then the --config file, then the flags.
 Config with_changes(Config config, const Invocation& call) {
@@ -60,6 +61,7 @@ auto from_corpus(Goal goal, bool sweep) {
     const io::RunDirectory run(call.text(kOutput));
     Config config = config_for(run, sweep, call);
     for (const auto& path : call.list("CORPUS")) config.corpus.push_back(std::filesystem::absolute(path));
+    if (call.flag(kCheck)) return check_command(world, config);
     Run(world, run, config, goal, shard_check(call)).finish();
   };
 }
@@ -84,7 +86,8 @@ void run_export(mpi::World& world, const Invocation& call) {
 void run_predict(mpi::World& world, const Invocation& call) {
   io::Path model = call.text("MODEL");
   if (std::filesystem::is_directory(model)) model = io::RunDirectory(model).model();
-  predict(world, options_of(call), {model, call.text(kOutput), call.list("IMAGES"), call.count("--top", 1)});
+  predict(world, options_of(call),
+          {model, call.text(kOutput), call.list("IMAGES"), call.count("--top", 1), call.flag(kCheck)});
 }
 
 void run_plan(mpi::World& world, const Invocation& call) {
@@ -127,18 +130,19 @@ bool about_drawing(const std::string& option) { return option == "threads" || op
 std::vector<Command> make_commands() {
   const Argument corpus{
       "CORPUS", "a folder of class folders, a CSV manifest, tar or zip archives, or HDF5 descriptor sets", "", kMany};
+  const Argument check{kCheck, "only check the options and list the inputs; write nothing", "", kFlag};
   const Argument new_run{kOutput, "the run folder; the same command resumes it"}, run{"RUN", "a run folder"};
   return {
       {"run",
        "Extract, cluster, evaluate, train and report",
        "mpirun -n 8 imk run photos/ -o run --preset accurate",
-       {corpus, new_run},
+       {corpus, new_run, check},
        any_option,
        from_corpus(Goal::kEverything, false)},
       {"sweep",
        "As run, over comma lists in --centers, --kernel, --centers-from and --neighbors",
        "imk sweep photos/ -o run --preset paper --centers 2,10,80 --kernel im,matching",
-       {corpus, new_run},
+       {corpus, new_run, check},
        any_option,
        from_corpus(Goal::kEverything, true)},
       {"predict",
@@ -147,13 +151,14 @@ std::vector<Command> make_commands() {
        {{"MODEL", "a model.h5"},
         {"IMAGES", "image files, folders, manifests or archives", "", kMany},
         {kOutput, "the CSV file to write"},
-        {"--top", "classes to list for each image", "1"}},
+        {"--top", "classes to list for each image", "1"},
+        check},
        about_inputs,
        run_predict},
       {"extract",
        "First stage: index the corpus and extract its features",
        "imk extract manifest.csv -o run --features sift",
-       {corpus, new_run},
+       {corpus, new_run, check},
        any_option,
        from_corpus(Goal::kExtract, false)},
       {"cluster",

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "io/error.hpp"
+#include "io/text.hpp"
 #include "pipeline/cli/commands.hpp"
 #include "pipeline/options/values.hpp"
 #include "pipeline/runtime/job.hpp"
@@ -11,7 +12,7 @@
 namespace imk {
 namespace {
 
-enum Status { kDone = 0, kFailed = 1, kBadInput = 2, kStopped = 75 };
+enum Status { kDone = 0, kFailed = 1, kBadInput = 2, kStopped = kStoppedStatus };
 // No exit status: the command starts over. It is the highest, so that any real failure comes first.
 constexpr int kFoundDamage = 256;
 
@@ -45,7 +46,7 @@ int run_command(mpi::World& world, std::span<char*> words, bool after_damage) {
   std::fflush(stdout);
   const auto verdict = world.settle(status);
   if (verdict.mine && verdict.status != kFoundDamage)
-    fmt::print(stderr, "imk: {}{}\n", status == kStopped ? "" : "error: ", message);
+    io::say(stderr, fmt::format("imk: {}{}\n", status == kStopped ? "" : "error: ", message));
   return verdict.status;
 }
 
@@ -53,7 +54,7 @@ int run_command(mpi::World& world, std::span<char*> words, bool after_damage) {
 }  // namespace imk
 
 int main(int argc, char** argv) {
-  imk::catch_stop_signals();
+  imk::prepare_process();
   std::cerr.setstate(std::ios::failbit);  // OpenCV complains there about files that imk reports itself
   // Buffers of an image's or a shard's size then come from the heap again, not as fresh pages from the kernel.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);

@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::array kSwept{"kernel", "centers-from", "centers", "neighbors"};
 
+constexpr std::size_t kMostSettings = 1000, kMostGridPoints = 10'000;
+
 void check_combination(const Options& options) {
   const NetworkSettings& network = options.network;
   const bool network_given =
@@ -22,6 +24,9 @@ void check_combination(const Options& options) {
         "the --network options would be ignored, since --features is {}; use --preset network, or add network to "
         "--features",
         options.settings.at("features"));
+  }
+  if (options.sigmas.size() * options.costs.size() > kMostGridPoints) {
+    throw io::InputError("--sigma and --cost make more than {} pairs to try; shorten those lists", kMostGridPoints);
   }
   if (options.kernel.kind == KernelKind::kMatching && std::isinf(options.costs.back())) {
     throw io::InputError(
@@ -62,7 +67,7 @@ Options parse_options(const Settings& settings) {
     } catch (const std::invalid_argument& expected) {
       const bool list =
           text.find(',') != std::string::npos && std::find(kSwept.begin(), kSwept.end(), spec.name) != kSwept.end();
-      throw io::InputError("--{} '{}': expected {}{}", spec.name, text, expected.what(),
+      throw io::InputError("--{} '{}': expected {}{}", spec.name, io::abridged(text), expected.what(),
                            list ? "; only 'imk sweep' takes a list here" : "");
     }
   }
@@ -79,6 +84,10 @@ std::vector<Options> expand_sweep(const Settings& settings) {
       for (const std::string& value : io::split(settings.at(name), ',')) {
         combination[name] = value;
         if (std::find(longer.begin(), longer.end(), combination) == longer.end()) longer.push_back(combination);
+        if (longer.size() > kMostSettings) {
+          throw io::InputError("a sweep takes at most {} settings; shorten its lists, or make several sweeps",
+                               kMostSettings);
+        }
         if (name != kSwept[0] && combination["kernel"] == "matching") break;
       }
     }

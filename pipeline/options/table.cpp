@@ -1,5 +1,7 @@
 #include "pipeline/options/table.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <climits>
 
@@ -10,6 +12,8 @@
 
 namespace imk {
 namespace {
+
+constexpr std::size_t kMostThreads = 1024;
 
 using Text = const std::string&;
 using Parser = std::function<void(Options&, Text)>;
@@ -159,7 +163,12 @@ std::vector<OptionSpec> make_table() {
       {"landmarks", "N", "auto", kSolve, "of the nystrom solver", into(&Options::landmarks, count(1, "auto"))},
 
       {"threads", "N", "auto", kJob, "threads a rank; auto is its share of the cores it may use",
-       into(&Options::threads, count(1, "auto"))},
+       into(&Options::threads,
+            [](Text text) {
+              if (parse_count(text, 1, "auto") > kMostThreads)
+                throw std::invalid_argument(fmt::format("at most {}", kMostThreads));
+              return parse_count(text, 1, "auto");
+            })},
       {"memory", "SIZE", "auto", kJob, "memory a node, as 16G; auto is the least of the node's, cgroup's and Slurm's",
        into(&Options::memory, parse_memory)},
       {"checkpoint-seconds", "S", "20", kJob, "how often unfinished work is stored",

@@ -31,15 +31,17 @@ Html sweep_section(const io::RunDirectory& run, const io::Json& details) {
     headings += html("<th>best</th><th>σ</th><th>C</th><th>nested</th>");
   }
   for (const auto& row : best.rows) rows += html_row("td", row);
-  std::string chosen;
+  std::map<std::string, std::string> names;
   for (std::size_t s = 0; s < table.settings.size(); ++s) {
     const SweepSetting& setting = table.settings[s];
     const io::Json& eigenvalue = details["eigenvalues"][s];
     settings += html_row("td", {setting.name(), fmt::format("{:.2f}", 100 * setting.mean_of_best(&SweepRow::error)),
                                 fmt::format("{:.2f}", 100 * setting.mean_of_best(&SweepRow::nested_error)),
                                 fmt::format("{:.2g}", eigenvalue["smallest"].get<double>()), eigenvalue["sigma"]});
-    if (setting.key == details.value("best", "")) chosen = setting.name();
+    names[setting.key] = setting.name();
   }
+  std::vector<std::string> chosen;
+  for (const std::string key : details["best_in_fold"]) chosen.push_back(names[key]);
   const Html sampled =
       html(R"(<p class="warning">Each fold was cut to stratified samples of {} images (--tune-sample).</p>)",
            details["sample"]);
@@ -54,11 +56,13 @@ all classes.</p>
 <p class="note">Errors are means over classes, in %. The eigenvalue is the least over the σ grid, for the Gram matrix of
 {} images. A positive definite kernel has none below rounding, about −10⁻⁵.</p>
 <div class="wide"><table>{}{}</table></div>
-<p>The rest of this page is for <b>{}</b>, the setting with the best mean score over the inner folds.</p>
+<p>The rest of this page is for the setting that each fold's own inner folds preferred: <b>{}</b>. A model has <b>{}</b>,
+which has the best mean score over all of those.</p>
 )",
               details["sample"] == 0 ? Html() : sampled, kernels, headings, rows, best.latex(),
               saved_figures(sweep_figures(table), run.figures()), details["eigenvalue_images"],
-              html_row("th", {"setting", "best", "nested", "smallest eigenvalue", "at σ"}), settings, chosen);
+              html_row("th", {"setting", "best", "nested", "smallest eigenvalue", "at σ"}), settings,
+              io::join(chosen, "; "), names[details.value("best", "")]);
 }
 
 Html headline_cards(const io::Json& results) {

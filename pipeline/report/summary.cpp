@@ -36,14 +36,14 @@ std::string class_lines(const io::Json& results) {
 }
 
 std::string sweep_lines(const io::RunDirectory& run) {
-  if (!std::filesystem::exists(run.sweep())) return "";
+  if (!run.is_current(run.sweep())) return "";
   std::string text = "One-against-the-rest error, averaged over classes:\n  best on the test folds  nested  setting\n";
   const SweepTable table(run.sweep());
   for (const SweepSetting& setting : table.settings) {
     text += fmt::format("  {:21.2f}% {:6.2f}%  {}\n", 100 * setting.mean_of_best(&SweepRow::error),
                         100 * setting.mean_of_best(&SweepRow::nested_error), setting.name());
   }
-  return text + "\nFor the setting that the inner folds preferred:\n";
+  return text + "\nWith the setting that the inner folds of each fold preferred:\n";
 }
 
 }  // namespace
@@ -55,17 +55,18 @@ std::string solution_kind(const io::Json& results) {
 
 std::string stage_summary(const io::RunDirectory& run) {
   const io::Json timings = io::read_json(run.timings());
-  std::vector<std::string> stages, files;
+  std::vector<std::string> stages, files, outdated;
   for (const auto& stage : timings["stages"].items()) {
     const double seconds = stage.value()["seconds"];
     if (seconds > 0) stages.push_back(stage.key() + " " + io::duration(seconds));
   }
-  for (const io::Path& file :
-       {run.report(), run.model(), run.sweep(), run.results(), run.predictions(), run.images()}) {
-    if (std::filesystem::exists(file)) files.push_back(file.filename());
+  for (const io::Path& file : run.outputs()) {
+    if (std::filesystem::exists(file)) (run.is_current(file) ? files : outdated).push_back(file.filename());
   }
-  return fmt::format("Time {}: {}\nIn {}: {}\n", io::duration(timings["seconds"]), io::join(stages, ", "),
-                     run.root().string(), io::join(files, ", "));
+  files.push_back(run.images().filename());
+  const std::string text = fmt::format("Time {}: {}\nIn {}: {}\n", io::duration(timings["seconds"]),
+                                       io::join(stages, ", "), run.root().string(), io::join(files, ", "));
+  return outdated.empty() ? text : text + fmt::format("From earlier options or images: {}\n", io::join(outdated, ", "));
 }
 
 std::string run_summary(const io::RunDirectory& run) {

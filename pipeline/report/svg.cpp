@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "io/text.hpp"
+
 namespace imk {
 namespace {
 
@@ -13,7 +15,7 @@ bool starts_letter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U
 
 std::string escape_xml(std::string_view text) {
   std::string escaped;
-  for (const char byte : text) {
+  for (const char byte : io::as_utf8(std::string(text))) {
     if (std::string_view("<>&\"'").find(byte) != std::string_view::npos) {
       escaped += fmt::format("&#{};", static_cast<int>(byte));
     } else {

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <atomic>
-#include <csignal>
 #include <numeric>
 #include <opencv2/core/utility.hpp>
 
+#include "io/image/decoding_memory.hpp"
 #include "io/machine.hpp"
+#include "io/text.hpp"
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/simd.hpp"
@@ -15,28 +15,17 @@
 namespace imk {
 namespace {
 
-std::atomic<bool> stop_asked = false;
-
 struct RankFacts {
   std::int64_t instruction_sets;
   double memory, shared_memory;
-  std::size_t node, threads;
+  std::size_t node, threads, cores;
 };
 
 }  // namespace
 
-void catch_stop_signals() {
-  for (const int signal : {SIGUSR1, SIGTERM, SIGINT}) {
-    struct sigaction action {};
-    action.sa_handler = [](int /*signal*/) { stop_asked = true; };
-    action.sa_flags = SA_RESTART | (signal == SIGINT ? static_cast<int>(SA_RESETHAND) : 0);  // a second Ctrl-C kills
-    sigaction(signal, &action, nullptr);
-  }
-  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, like a full disk
-}
-
-void stop_if_asked() {
-  if (stop_asked) throw Stopped();
+void prepare_process() {
+  catch_stop_signals();
+  unpin_this_thread();
 }
 
 double journal_bytes(double memory, double ranks) {
@@ -54,22 +43,41 @@ Job::Job(mpi::World& ranks, const Options& options)
       shared_memory(mpi::shared_memory_room()),
       checkpoint_seconds(options.checkpoint_seconds) {
   set_thread_count(options.threads > 0 ? options.threads : static_cast<std::size_t>(world.cores()));
+  if (world.shares_cores()) unpin_threads();
   cv::setNumThreads(0);
   make_eigen_reproducible();
   std::int64_t shared_sets = ~std::int64_t{0};
-  const RankFacts own{available_instruction_sets(), memory, shared_memory, world.node(), thread_count()};
+  const RankFacts own{available_instruction_sets(),           memory, shared_memory, world.node(), thread_count(),
+                      static_cast<std::size_t>(world.cores())};
   for (const RankFacts& rank : world.all_gather(std::vector{own})) {
     shared_sets &= rank.instruction_sets;
     memory = std::min(memory, rank.memory);
     shared_memory = std::min(shared_memory, rank.shared_memory);
+    if (rank.node == world.node()) busy_cores += static_cast<double>(std::min(rank.threads, rank.cores));
     rank_threads.push_back(rank.threads);
     node_threads[rank.node] += static_cast<double>(rank.threads);
   }
   use_instruction_sets(shared_sets);
+  // Little else is in memory while images are decoded.
+  constexpr double kDecodingShare = 0.7;
+  const double decoding = kDecodingShare * memory;
+  io::limit_decoding({.together = decoding / static_cast<double>(world.node_size()), .alone = decoding});
+}
+
+void Job::warn_of_idle_cores() const {
+  constexpr double kFewCores = 4;
+  const double in_masks = static_cast<double>(world.node_size()) * world.cores();
+  const double given = std::max(in_masks, io::allotted_cores(world.node_size()));
+  if (given < kFewCores || 2 * busy_cores >= given) return;
+  const bool pinned = busy_cores == in_masks;
+  warn(fmt::format("this job uses {:.0f} of the {:.0f} cores that it has on a node; {}", busy_cores, given,
+                   pinned ? "its ranks are pinned to those, so start more ranks, or use 'mpirun --bind-to none' or "
+                            "'srun --cpus-per-task'"
+                          : "raise --threads, or start more ranks"));
 }
 
 void Job::note(const std::string& message) const {
-  if (world.is_root()) fmt::print(stderr, "[{:6.1f} s] {}\n", timers.elapsed(), message);
+  if (world.is_root()) io::say(stderr, fmt::format("[{:6.1f} s] {}\n", timers.elapsed(), message));
 }
 
 void Job::warn(const std::string& message) const { note("warning: " + message); }

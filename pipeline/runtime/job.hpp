@@ -1,6 +1,5 @@
 #pragma once
 
-#include <exception>
 #include <optional>
 #include <string>
 
@@ -11,17 +10,13 @@
 #include "mpi/world.hpp"
 #include "pipeline/arrays/exact_sum.hpp"
 #include "pipeline/options/options.hpp"
+#include "pipeline/runtime/stop.hpp"
 #include "pipeline/runtime/test_hooks.hpp"
 
 namespace imk {
 
-// Thrown at the next safe point after SIGUSR1, SIGTERM or SIGINT.
-struct Stopped : std::exception {
-  [[nodiscard]] const char* what() const noexcept override { return "stopped early; the same command resumes"; }
-};
-
-void catch_stop_signals();
-void stop_if_asked();
+// Before MPI starts: signals, and the cores that OpenMP has narrowed.
+void prepare_process();
 
 // What the journal of each rank holds before it writes, whatever the time, on a node with this memory and these ranks.
 double journal_bytes(double memory, double ranks);
@@ -67,6 +62,9 @@ class Job {
     return world.size() == 1 ? std::move(own) : io::unpack_all<Value>(world.send(io::pack_all(own), {0}));
   }
 
+  // If it uses far fewer than it was given, on the first rank's node.
+  void warn_of_idle_cores() const;
+
   mpi::World& world;
   mpi::Timers timers;
   mpi::NodeCounter turns;  // for the one TaskQueue that is in use
@@ -76,6 +74,7 @@ class Job {
   double memory;                     // bytes a node
   double shared_memory;              // of those, what the ranks of a node can hold together
   double checkpoint_seconds;
+  double busy_cores = 0;   // of this node: its ranks' threads, as far as their masks have cores for them
   std::string activity;    // such as "fold 2", before each progress line
   std::string phase;       // the title of the Progress that is under way
   io::Path progress_file;  // for 'imk status'; empty for none

@@ -91,30 +91,31 @@ void warn_of_odd_images(const Job& job, const Tally& tally, const Classifier& cl
 }
 
 void print_summary(const Tally& tally, const PredictRequest& request, double seconds) {
-  fmt::print("Labelled {} images in {} ({:.0f} a second), and skipped {}: {}\n", tally.images - tally.skipped,
-             io::duration(seconds), static_cast<double>(tally.images) / seconds, tally.skipped,
-             request.output.string());
+  std::string text = fmt::format("Labelled {} images in {} ({:.0f} a second), and skipped {}: {}\n",
+                                 tally.images - tally.skipped, io::duration(seconds),
+                                 static_cast<double>(tally.images) / seconds, tally.skipped, request.output.string());
   for (std::size_t group = 0; group < 2; ++group) {
     if (tally.labelled.at(group) == 0) continue;
-    fmt::print("Accuracy {:.4f} on the {} {}images whose label the model knows\n",
-               static_cast<double>(tally.right.at(group)) / static_cast<double>(tally.labelled.at(group)),
-               tally.labelled.at(group), group == 0 ? "" : "test ");
+    text += fmt::format("Accuracy {:.4f} on the {} {}images whose label the model knows\n",
+                        static_cast<double>(tally.right.at(group)) / static_cast<double>(tally.labelled.at(group)),
+                        tally.labelled.at(group), group == 0 ? "" : "test ");
   }
+  io::say(stdout, text);
 }
 
 }  // namespace
 
 void predict(mpi::World& world, const Options& options, const PredictRequest& request) {
   Job job(world, options);
+  job.warn_of_idle_cores();
   const Classifier classifier(read_model(request.model, once_a_node(world)));
   const PredictionRows table(classifier, request.top);
   io::Entries entries = list_inputs(job, request.inputs, options, false);
   const io::Path parts = request.output.string() + ".parts";
   std::optional<io::FolderLock> lock;
-  if (world.is_root()) {
-    check_request(request, classifier, entries);
-    lock.emplace(parts);
-  }
+  if (world.is_root()) check_request(request, classifier, entries);
+  if (request.only_check) return;
+  if (world.is_root()) lock.emplace(parts);
   Journal journal(job, parts / "chunks");
   journal.expendable = false;
 

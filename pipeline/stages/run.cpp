@@ -40,6 +40,19 @@ io::Key dataset_key(const io::Entries& entries) {
 
 }  // namespace
 
+void check_command(mpi::World& world, const Config& config) {
+  const std::vector<Options> settings = settings_of(config, Goal::kEverything);
+  Job job(world, settings[0]);
+  const io::Entries entries = list_inputs(job, config.corpus, settings[0], true);
+  NetworkFiles network;
+  const Describer describer = make_describer(job, settings[0], entries, /*stored_bands=*/0, network);
+  if (!world.is_root()) return;
+  if (const std::string excess = too_many_skipped(entries, settings[0]); !excess.empty())
+    throw io::InputError("{}", excess);
+  const Dataset dataset = make_dataset(entries, settings[0]);
+  for (const Options& options : settings) check_centers(Workload(options, describer, entries, dataset));
+}
+
 Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal, ShardCheck check)
     : directory_(std::move(directory)),
       config_(std::move(config)),
@@ -48,6 +61,8 @@ Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal
       settings_(settings_of(config_, goal)),
       method_(Options{config_.settings}.method_key()),
       job_(world, settings_[0]) {
+  job_.warn_of_idle_cores();
+  call_between_libsvm_iterations(stop_if_asked);
   open_corpus();
   if (goal_ == Goal::kExtract) return;
   if (job_.world.is_root()) make_plan();
@@ -77,9 +92,7 @@ void Run::open_corpus() {
 
 void Run::claim_folder(const io::Entries& entries, const Describer& describer, bool afresh, bool listed) {
   lock_ = directory_.claim();
-  if (!lock_->effective()) {
-    job_.warn("this file system has no locks, so a second job on this folder would go unnoticed");
-  }
+  rollback_.emplace(directory_.settings_files());
   facts_.resumed =
       !io::stored_files(directory_.features(), "").empty() || !io::stored_files(directory_.fits(), "").empty();
   if (!afresh) facts_.earlier = io::read_json_if_sound(directory_.timings());
@@ -91,20 +104,23 @@ void Run::claim_folder(const io::Entries& entries, const Describer& describer, b
   write_progress(job_, "starting", 0);
 }
 
-Workload Run::workload(const Describer& describer, const io::Entries& entries, const Dataset& dataset) const {
-  std::optional<Workload> largest;
-  const auto size = [](const Workload& work) { return std::pair(work.options.kernel.kind, work.item_bytes()); };
+std::vector<Workload> Run::workloads(const Describer& describer, const io::Entries& entries,
+                                     const Dataset& dataset) const {
+  std::vector<Workload> all;
   for (const Options& options : settings_) {
-    Workload work(options, describer, entries, dataset);
-    if (!largest || size(work) > size(*largest)) largest = std::move(work);
+    Workload& work = all.emplace_back(options, describer, entries, dataset);
+    work.sweep = config_.sweep;
+    work.nodes = static_cast<double>(job_.world.nodes());
+    work.ranks_per_node = static_cast<double>(job_.world.node_size());
+    work.threads = static_cast<double>(thread_count());
+    work.memory = job_.memory;
+    work.shared_memory = job_.shared_memory;
+    check_centers(work);
   }
-  largest->sweep = config_.sweep;
-  largest->nodes = static_cast<double>(job_.world.nodes());
-  largest->ranks_per_node = static_cast<double>(job_.world.node_size());
-  largest->threads = static_cast<double>(thread_count());
-  largest->memory = job_.memory;
-  largest->shared_memory = job_.shared_memory;
-  return *largest;
+  // The Matching kernel comes first, since the plan must be one that it allows.
+  const auto size = [](const Workload& work) { return std::pair(work.options.kernel.kind, work.item_bytes()); };
+  std::stable_sort(all.begin(), all.end(), [&](const Workload& a, const Workload& b) { return size(a) > size(b); });
+  return all;
 }
 
 // Whatever can be refused from the listing alone is refused before any image is read.
@@ -115,10 +131,12 @@ void Run::check_before_extraction(const io::Entries& entries, const Describer& d
     throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
   }
   for (const auto& warning : label_warnings(entries)) job_.warn(warning);
-  const Workload work = workload(describer, entries, make_dataset(entries, options));
-  const Plan plan = choose_plan(work);
-  if (goal_ == Goal::kEverything) check_memory(work, plan);
-  check_disk(work, plan, directory_);
+  const auto all = workloads(describer, entries, make_dataset(entries, options));
+  const Plan plan = choose_plan(all[0]);
+  for (const Workload& work : all) {
+    if (goal_ == Goal::kEverything) check_memory(work, plan);
+    check_disk(work, plan, directory_);
+  }
 }
 
 void Run::extract(io::Entries entries, const Describer& describer) {
@@ -129,7 +147,7 @@ void Run::extract(io::Entries entries, const Describer& describer) {
                         io::counted(thread_count(), "thread")));
 
   ShardInventory shards(job_, directory_.features(), describer, check_);
-  extract_missing(job_, entries, dataset, shards);
+  extract_missing(job_, directory_, entries, dataset, shards);
 
   if (job_.world.is_root()) review_extraction(shards, entries, dataset);
   FeatureStore store(job_, shards, dataset.contents);
@@ -151,18 +169,21 @@ void Run::review_extraction(const ShardInventory& store, io::Entries& entries, D
 
   facts_.images = dataset.size();
   facts_.dataset = dataset_key(entries).with(options.key(Stage::kDataset)).hex();
-  directory_.retire_stale_outputs(method_.with(facts_.dataset, config_.sweep).hex());
+  directory_.begin_outputs(method_.with(facts_.dataset, config_.sweep).hex());
   write_image_list(directory_.images(), entries, &store, dataset.dropped_classes);
   if (!excess.empty()) throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
   for (const auto& warning : dataset_warnings(entries, dataset, store, options)) job_.warn(warning);
 }
 
 void Run::make_plan() {
+  const auto all = workloads(workspace_->store.describer(), workspace_->entries, workspace_->dataset);
   if (goal_ != Goal::kCluster || config_.sweep) {
-    const bool solving = goal_ == Goal::kTrain || !std::filesystem::exists(directory_.results());
-    const Workload work = workload(workspace_->store.describer(), workspace_->entries, workspace_->dataset);
-    plan_ = settle_plan(job_, directory_, work, method_.with(workspace_->dataset.contents), solving);
-    job_.note(fmt::format("solver: {}", describe_plan(work, plan_)));
+    plan_ = settle_plan(job_, directory_, all[0], method_.with(workspace_->dataset.contents));
+    const bool solving = goal_ == Goal::kTrain || !directory_.is_current(directory_.results());
+    for (const Workload& work : all) {
+      if (solving) check_memory(work, plan_);
+    }
+    job_.note(fmt::format("solver: {}", describe_plan(all[0], plan_)));
   }
   const int solver = plan_.solver_name.empty() ? 0 : plan_.solver().traits.number;
   facts_.work = method_.with(solver, plan_.landmarks, settings_[0].no_model, settings_[0].no_report).hex();
@@ -171,18 +192,23 @@ void Run::make_plan() {
 void Run::make_fits() {
   const Workspace& workspace = *workspace_;
   const Dataset& dataset = workspace.dataset;
-  Options options = settings_[0];
+  SweepOutcome chosen{.best_in_fold = Indices(dataset.fold_count)};
   if (config_.sweep) {
-    SweepOutcome outcome = run_sweep(workspace, settings_, plan_);
-    options = settings_[outcome.best];
-    sweep_details_ = std::move(outcome.details);
+    chosen = run_sweep(workspace, settings_, plan_);
+    sweep_details_ = std::move(chosen.details);
+    if (job_.world.is_root()) note_written({directory_.sweep()}, "sweep");
   }
   for (std::size_t fold = 0; fold < dataset.fold_count; ++fold) {
-    folds_.emplace_back(workspace, options, plan_, fold, fmt::format("fold {}", fold));
+    folds_.emplace_back(workspace, settings_[chosen.best_in_fold[fold]], plan_, fold, fmt::format("fold {}", fold));
   }
-  if (dataset.protocol != Protocol::kSplit) {
-    final_.emplace(workspace, options, plan_, std::nullopt, "model");
-  }
+  if (dataset.protocol != Protocol::kSplit)
+    final_.emplace(workspace, settings_[chosen.best], plan_, std::nullopt, "model");
+}
+
+void Run::note_written(const std::vector<io::Path>& outputs, const char* name) {
+  if (rollback_) rollback_->commit();
+  directory_.note_written(outputs);
+  job_.hooks.task_done("output", name);
 }
 
 Fit& Run::fold(std::size_t number) {
@@ -213,12 +239,12 @@ void Run::evaluate(bool with_model) {
   }
   if (!job_.world.is_root()) return;
   write_results(folds_, held_out_results(folds_));
-  job_.hooks.task_done("output", "results");
+  note_written({directory_.results(), directory_.predictions()}, "results");
 }
 
 void Run::train() {
   write_final_model(final_fit(), std::move(network_), directory_.model());
-  if (job_.world.is_root()) job_.hooks.task_done("output", "model");
+  if (job_.world.is_root()) note_written({directory_.model()}, "model");
   final_fit().release(true);
 }
 
@@ -230,7 +256,10 @@ void Run::report() {
   }
   write_timings(job_, directory_.timings(), facts_);
   const auto timer = job_.time("report");
-  if (job_.world.is_root()) write_report(directory_);
+  if (!job_.world.is_root()) return;
+  if (directory_.is_outdated(directory_.report())) std::filesystem::remove_all(directory_.figures());
+  write_report(directory_);
+  note_written({directory_.report()}, "report");
 }
 
 void Run::finish() {
@@ -245,7 +274,7 @@ void Run::finish() {
   if (!job_.world.is_root()) return;
   if (everything) std::filesystem::remove_all(directory_.checkpoints());
   write_progress(job_, "finished", 1);
-  fmt::print("{}", evaluated ? run_summary(directory_) : stage_summary(directory_));
+  io::say(stdout, evaluated ? run_summary(directory_) : stage_summary(directory_));
 }
 
 }  // namespace imk

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "pipeline/options/config.hpp"
+#include "pipeline/runtime/rollback.hpp"
 #include "pipeline/stages/fitting/fit.hpp"
 #include "pipeline/stages/outputs/timings.hpp"
 
@@ -10,6 +11,9 @@ namespace imk {
 
 // How far a command takes a run. Each goal first does whatever it needs and finds missing.
 enum class Goal { kExtract, kCluster, kGram, kEvaluate, kTrain, kReport, kEverything, kExport };
+
+// Collective. Refuses whatever the options and the listing of the corpus show to be wrong, on any machine.
+void check_command(mpi::World& world, const Config& config);
 
 // A run folder, opened by one job. The constructor and the public methods are collective.
 class Run {
@@ -31,7 +35,10 @@ class Run {
   void claim_folder(const io::Entries& entries, const Describer& describer, bool afresh, bool listed);
   void check_before_extraction(const io::Entries& entries, const Describer& describer);
   void review_extraction(const ShardInventory& store, io::Entries& entries, Dataset& dataset);
-  [[nodiscard]] Workload workload(const Describer& describer, const io::Entries& entries, const Dataset& dataset) const;
+  // One for each setting, the one that needs most first.
+  [[nodiscard]] std::vector<Workload> workloads(const Describer& describer, const io::Entries& entries,
+                                                const Dataset& dataset) const;
+  void note_written(const std::vector<io::Path>& outputs, const char* name);
   void make_plan();
 
   [[nodiscard]] Fit& final_fit() { return final_ ? *final_ : folds_[0]; }
@@ -48,7 +55,8 @@ class Run {
   io::Key method_;
   Job job_;
   std::unique_ptr<io::FolderLock> lock_;
-  NetworkFiles network_;  // on the first rank, for the model
+  std::optional<Rollback> rollback_;  // on the first rank, until it has written an output
+  NetworkFiles network_;              // on the first rank, for the model
   TimingFacts facts_;
   std::optional<Workspace> workspace_;
   Plan plan_;

@@ -117,8 +117,8 @@ SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& s
   std::string csv =
       "kernel,centers_from,centers,neighbors,sigma,sigma_absolute,cost,class,error_rate,error_std,"
       "nested_error_rate,selected_points\n";
-  SweepOutcome outcome;
-  std::vector<double> scores;
+  SweepOutcome outcome{.best_in_fold = Indices(workspace.dataset.fold_count)};
+  std::vector<double> scores, best_scores(workspace.dataset.fold_count, -HUGE_VAL);
   bool sampled = false;
   for (const Options& options : settings) {
     const std::string setting = setting_columns(options, workspace.store.describer().types()[0]);
@@ -135,7 +135,11 @@ SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& s
           stored_record(job, workspace.run.fits(), "survey", key, [&] { return survey_fold(fit, test, fold == 0); }));
       fit.release(true);
       const auto& tried = folds.back().tuning.scores;
-      score += *std::max_element(tried.begin(), tried.end());
+      const double inner_score = *std::max_element(tried.begin(), tried.end());
+      score += inner_score;
+      if (inner_score <= best_scores[fold]) continue;
+      best_scores[fold] = inner_score;
+      outcome.best_in_fold[fold] = scores.size() - 1;
     }
     csv += csv_rows(workspace, options, folds);
     const auto lowest = std::min_element(folds[0].eigenvalues.begin(), folds[0].eigenvalues.end());
@@ -145,6 +149,9 @@ SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& s
   }
   outcome.best = static_cast<std::size_t>(std::max_element(scores.begin(), scores.end()) - scores.begin());
   outcome.details["best"] = outcome.details["eigenvalues"][outcome.best]["setting"];
+  for (const std::size_t best : outcome.best_in_fold) {
+    outcome.details["best_in_fold"].push_back(outcome.details["eigenvalues"][best]["setting"].get<std::string>());
+  }
   outcome.details["eigenvalue_images"] = std::min(kEigenvalueImages, workspace.dataset.size());
   outcome.details["sample"] = sampled ? plan.tune_sample : 0;
   if (sampled) {

@@ -7,7 +7,9 @@
 namespace imk {
 
 struct SweepOutcome {
-  std::size_t best = 0;  // the setting with the best mean score over the inner folds
+  // The setting for each fold, by its own inner folds. Any other fold's have seen its held-out images.
+  Indices best_in_fold;
+  std::size_t best = 0;  // for the model: the one with the best mean score over all inner folds
   io::Json details;      // for the report
 };
 

@@ -3,6 +3,7 @@
 #include <svm.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdio>
 #include <memory>
@@ -19,7 +20,13 @@ constexpr double kMegabyte = 1 << 20;
 
 // libsvm tells how many iterations it took only in its log.
 thread_local std::size_t last_iterations = 0;
-void read_log(const char* line) { std::sscanf(line, " optimization finished, #iter = %zu", &last_iterations); }
+std::atomic<void (*)()> between_iterations = nullptr;
+
+// It logs a dot every 1,000 iterations.
+void read_log(const char* line) {
+  std::sscanf(line, " optimization finished, #iter = %zu", &last_iterations);
+  if (const auto call = between_iterations.load(); call != nullptr && line[0] == '.') call();
+}
 
 // As libsvm sets it.
 std::size_t iteration_limit(std::size_t rows) { return std::max<std::size_t>(10'000'000, 100 * rows); }
@@ -121,6 +128,8 @@ std::vector<Svm> train_one_against_rest(const PrecomputedGram& gram, const Indic
   for (const double cost : costs) svms.push_back(svms.empty() || problem.bounded() ? problem.solve(cost) : svms.back());
   return svms;
 }
+
+void call_between_libsvm_iterations(void (*call)()) { between_iterations = call; }
 
 double svm_cache_bytes(std::size_t members) {
   return std::min(512 * kMegabyte, kMegabyte + 4 * std::pow(static_cast<double>(members), 2));

@@ -65,6 +65,9 @@ struct Svm {
 std::vector<Svm> train_one_against_rest(const PrecomputedGram& gram, const Indices& members,
                                         const std::vector<int>& labels, int label, std::span<const double> costs);
 
+// For all threads. `call` may throw to end a solve, whose memory is then lost; so only where the job ends too.
+void call_between_libsvm_iterations(void (*call)());
+
 // Memory that libsvm takes for a problem of this size, beside the Gram matrix.
 double svm_cache_bytes(std::size_t members);
 int libsvm_release();

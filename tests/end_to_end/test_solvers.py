@@ -111,7 +111,9 @@ def test_a_run_that_cannot_fit_is_refused_at_once(sets, run):
     message = refusal("run", sets, "-o", run, "--solver", "gathered", "--memory", "200M")
     assert "needs about" in message and "--solver distributed" in message
     assert "needs about" in refusal("run", sets, "-o", run, env={"SLURM_MEM_PER_NODE": "10"})
-    assert "disk space" in refusal("run", sets, "-o", run, "--centers", 10**11, "--memory", "100000T")
+    assert "disk space" in refusal(
+        "run", sets, "-o", run, "--centers", 10**11, "--centers-from", "uniform", "--memory", "100000T"
+    )
     assert not (run / "features").exists()
 
 

@@ -9,6 +9,7 @@
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/runtime/progress.hpp"
 #include "pipeline/stages/data/entry_groups.hpp"
+#include "pipeline/stages/data/mixed_cpus.hpp"
 
 namespace imk {
 namespace {
@@ -59,7 +60,7 @@ class Extraction {
     const auto bytes = read(lock ? stream_reader_ : own_readers_[thread_number()], entry);
     if (lock) lock.unlock();
 
-    store_.describer().describe(bytes, shard->descriptions[slot]);
+    io::naming_the_entry(entry, [&] { store_.describer().describe(bytes, shard->descriptions[slot]); });
     if (++shard->described == shard->entries.size()) write(*shard);
     return true;
   }
@@ -130,10 +131,12 @@ std::size_t images_per_shard(std::size_t images) {
 
 std::size_t shard_count(std::size_t images) { return divide_up(as_whole_shards(images), images_per_shard(images)); }
 
-void extract_missing(Job& job, const io::Entries& entries, const Dataset& dataset, ShardInventory& store) {
+void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
+                     ShardInventory& store) {
   const auto timer = job.time("extract");
   const EntryGroups shards(job, entries, plan_shards(entries, dataset, store));
   if (shards.size() == 0) return;
+  warn_of_mixed_cpus(job, run, store);
   job.note(
       fmt::format("extracting {} of {} images into {} shards", shards.entry_count(), dataset.size(), shards.size()));
 

@@ -112,7 +112,9 @@ void describe_range(const Job& job, const io::ValueRange& range, const std::vect
 }  // namespace
 
 io::ImageSurvey survey_entry(io::EntryReader& reader, const io::Entry& entry, const io::ImageReading& reading) try {
-  return io::survey_image(reader.read(entry), reading);
+  io::ImageSurvey survey;
+  io::naming_the_entry(entry, [&] { survey = io::survey_image(reader.read(entry), reading); });
+  return survey;
 } catch (const io::BadImage&) {
   return {};  // extraction gives the reason
 }

@@ -22,7 +22,7 @@ Tally& Tally::operator+=(const Tally& more) {
 
 PredictionRows::PredictionRows(const Classifier& classifier, std::size_t top)
     : classifier_(classifier), top_(std::min(top, classifier.classes().size())) {
-  for (const std::string& name : classifier.classes()) known_labels_.push_back(io::composed(name));
+  for (const std::string& name : classifier.classes()) known_labels_.push_back(io::as_utf8(io::composed(name)));
 }
 
 std::string PredictionRows::header() const {
@@ -39,7 +39,7 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
   Chunk chunk{{.images = entries.size()}};
   for (const std::size_t i : order) {
     try {
-      classifier_.describer().describe(reader.read(entries[i]), description);
+      io::naming_the_entry(entries[i], [&] { classifier_.describer().describe(reader.read(entries[i]), description); });
     } catch (const io::BadImage& bad) {
       description = {std::vector<DescriptorSet>(shard.features.size()), bad.what()};
     }

@@ -83,6 +83,7 @@ void forecast(mpi::World& world, const Options& options, const ForecastRequest& 
   work.memory = job.memory;
   // More memory than this machine has is another machine's, whose /dev/shm has the usual half of it.
   work.shared_memory = job.memory > io::memory_limit() ? job.memory / 2 : job.shared_memory;
+  check_centers(work);
   const Plan plan = choose_plan(work);
 
   set_thread_count(1);

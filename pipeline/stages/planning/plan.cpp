@@ -53,6 +53,12 @@ std::string memory_advice(const Workload& work, const Plan& plan, const MemoryNe
   return largest == needs.solving.least ? "more nodes or --solver nystrom" : "--no-model or --solver nystrom";
 }
 
+const char* disk_advice(const Workload& work, const Plan& plan) {
+  if (work.images * work.shard_bytes_per_image() > disk_needed(work, plan) / 2) return "lower --max-points";
+  if (work.options.no_model) return "use fewer images with --limit";
+  return plan.solver().traits.exact ? "use fewer --centers or --no-model" : "use fewer --centers or --landmarks";
+}
+
 }  // namespace
 
 Plan choose_plan(const Workload& work) {
@@ -62,6 +68,18 @@ Plan choose_plan(const Workload& work) {
     if (work.largest_train <= solver->traits.most_images && !ruled_out_by_options(plan, work)) break;
   }
   return with_room(work, plan);
+}
+
+void check_centers(const Workload& work) {
+  constexpr double kHarmless = 4096;  // in a tiny corpus, so many may repeat each other
+  if (work.options.kernel.kind == KernelKind::kMatching || work.options.centers_from == CentersFrom::kUniform) return;
+  for (const Workload::Feature& feature : work.features) {
+    const double descriptors = work.cluster_sample(feature);
+    if (feature.centers <= std::max(kHarmless, descriptors)) continue;
+    const bool sampled = descriptors < work.largest_train * feature.points;
+    throw io::InputError("--centers {:.0f} is more than the {:.0f} descriptors that they are made from; use fewer{}",
+                         feature.centers, descriptors, sampled ? ", or a larger --cluster-sample" : "");
+  }
 }
 
 std::string memory_problem(const Workload& work, const Plan& plan) {
@@ -95,9 +113,8 @@ void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& 
   }
   if (needed <= room) return;
   throw io::InputError(
-      "{} needs up to {} of disk space, and has {}. Free some space, put the run on another disk, or "
-      "lower --max-points",
-      run.root().string(), io::byte_size(needed), io::byte_size(room));
+      "{} needs up to {} of disk space, and has {}. Free some space, put the run on another disk, or {}",
+      run.root().string(), io::byte_size(needed), io::byte_size(room), disk_advice(work, plan));
 }
 
 std::string describe_plan(const Workload& work, const Plan& plan) {
@@ -109,7 +126,7 @@ std::string describe_plan(const Workload& work, const Plan& plan) {
   return text;
 }
 
-Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& work, const io::Key& key, bool must_fit) {
+Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& work, const io::Key& key) {
   Plan plan = choose_plan(work);
   std::string instruction_set = instruction_set_name();
   const auto old = io::read_json_if_sound(run.plan());
@@ -126,7 +143,6 @@ Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& wo
     }
     old.at("instruction_set").get_to(instruction_set);
   }
-  if (must_fit) check_memory(work, plan);
   io::write_json(run.plan(), {{"format_version", io::format_version_of("plan")},
                               {"key", key.hex()},
                               {"solver", plan.solver_name},

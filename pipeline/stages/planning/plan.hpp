@@ -7,6 +7,8 @@ namespace imk {
 
 // Takes what the options say, and fills in "auto" from the size of the corpus.
 Plan choose_plan(const Workload& work);
+// Throws InputError if there would be far more centers than descriptors to make them from.
+void check_centers(const Workload& work);
 // If the plan does not fit, what is needed and what to change; else empty.
 std::string memory_problem(const Workload& work, const Plan& plan);
 // Throws that as an InputError.
@@ -17,6 +19,6 @@ void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& 
 std::string describe_plan(const Workload& work, const Plan& plan);
 
 // For the first rank. The plan that the run recorded for these images and options, or else a new one, which it records.
-Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& work, const io::Key& key, bool must_fit);
+Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& work, const io::Key& key);
 
 }  // namespace imk

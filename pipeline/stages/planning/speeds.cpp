@@ -30,9 +30,15 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& entries
   for (std::size_t i = 0; i < dataset.size() && shard.contents.size() < kImages && speeds.extract < 20 * kPatience;
        i += step) {
     const double start = mpi::now();
-    const auto bytes = reader.read(entries[dataset.entries[i]]);
-    const double read = mpi::now();
-    describer.describe(bytes, description);
+    const io::Entry& entry = entries[dataset.entries[i]];
+    double read = start;
+    try {
+      const auto bytes = reader.read(entry);
+      read = mpi::now();
+      io::naming_the_entry(entry, [&] { describer.describe(bytes, description); });
+    } catch (const io::BadImage& bad) {
+      description.problem = bad.what();
+    }
     if (!description.problem.empty()) continue;
     append_image(shard, 0, description);
     speeds.read += read - start;
