@@ -33,6 +33,7 @@ class RunDirectory {
   [[nodiscard]] Path progress() const { return root_ / "progress.json"; }
   [[nodiscard]] Path images() const { return root_ / "images.csv"; }
   [[nodiscard]] Path predictions() const { return root_ / "predictions.csv"; }
+  [[nodiscard]] Path suspects() const { return root_ / "suspects.csv"; }
   [[nodiscard]] Path results() const { return root_ / "results.json"; }
   [[nodiscard]] Path timings() const { return root_ / "timings.json"; }
   [[nodiscard]] Path details() const { return root_ / "details.json"; }
@@ -41,7 +42,9 @@ class RunDirectory {
   [[nodiscard]] Path report() const { return root_ / "report.html"; }
   [[nodiscard]] Path figures() const { return root_ / "figures"; }
 
-  [[nodiscard]] std::vector<Path> outputs() const { return {report(), model(), sweep(), results(), predictions()}; }
+  [[nodiscard]] std::vector<Path> outputs() const {
+    return {report(), model(), sweep(), results(), predictions(), suspects()};
+  }
 
   // From now on, outputs are for the images and options that `digest` stands for. Those that came from others stay,
   // and count as outdated until they are written again.

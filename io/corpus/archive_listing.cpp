@@ -8,9 +8,11 @@
 
 #include "io/archive.hpp"
 #include "io/corpus/json_fields.hpp"
+#include "io/corpus/label_lists.hpp"
 #include "io/corpus/labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/samples.hpp"
+#include "io/error.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -21,6 +23,7 @@ using Member = ArchiveReader::Member;
 constexpr std::uint64_t kLargestSidecar = 1 << 20;  // a larger .json holds a whole corpus's annotations
 
 struct Listing {
+  SheetColumns names;  // of the fields and columns to read
   Entries entries;
   std::vector<MetadataFile> metadata;
   std::set<std::string> views;   // of the images that are left out
@@ -73,10 +76,22 @@ class Contents {
 
   void read_fields(const std::string& text, Kept& kept) {
     const Fields fields = json_fields(text).value_or(Fields());
-    kept.label = clean_label(field_named(fields, seed_.label.empty() ? "label" : seed_.label));
-    kept.group = clean_label(field_named(fields, seed_.group.empty() ? "group" : seed_.group));
+    const SheetColumns& names = listing_.names;
+    kept.label = clean_label(field_named(fields, names.label.empty() ? "label" : names.label));
+    kept.group = clean_label(field_named(fields, names.group.empty() ? "group" : names.group));
+    if (!names.flags().empty()) kept.label = flagged_labels(fields, kept.member);
     if (!kept.label.empty() || seen_fields_.size() > kListedFields) return;
     for (const auto& field : fields) seen_fields_.insert(field.first);
+  }
+
+  [[nodiscard]] std::string flagged_labels(const Fields& fields, const Member& member) const try {
+    const std::vector<std::string> names = listing_.names.flags();
+    std::vector<std::string> cells;
+    cells.reserve(names.size());
+    for (const std::string& name : names) cells.push_back(trimmed(field_named(fields, name)));
+    return labels_from_flags(names, cells);
+  } catch (const std::invalid_argument& problem) {
+    throw InputError("{}/{}: {}", path_, member.name, problem.what());
   }
 
   // What a link leads to; null if the archive does not hold that.
@@ -99,7 +114,7 @@ class Contents {
     if (cls != nullptr) entry.label = cls->label;
     if (json != nullptr) {
       entry.group = json->group;
-      if (cls == nullptr || !seed_.label.empty()) entry.label = json->label;
+      if (cls == nullptr || !listing_.names.label.empty()) entry.label = json->label;
       if (entry.label.empty()) listing_.fields.insert(seen_fields_.begin(), seen_fields_.end());
     }
     for (const std::size_t other : sample.other_images) listing_.views.insert(view_of(names_[other]));
@@ -137,22 +152,22 @@ class Contents {
 
 }  // namespace
 
-Entries list_archive(const Entry& seed) {
-  Listing listing;
+Entries list_archive(const Entry& seed, const SheetColumns& fields) {
+  Listing listing{fields};
   ArchiveReader reader(seed.file);
   Contents(seed, seed.path, std::nullopt, listing).list(reader);
   Entries& entries = listing.entries;
   std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.path < b.path; });
 
   const Notify warn = [&](const std::string& text) { listing.warnings.push_back(text); };
-  apply_metadata(entries, std::move(listing.metadata), {.label = seed.label, .group = seed.group}, warn);
+  apply_metadata(entries, std::move(listing.metadata), fields, warn);
   if (!listing.views.empty()) {
     warn("a sample is one image, so these further members of samples are left out: " +
          some_of({listing.views.begin(), listing.views.end()}));
   }
   if (!listing.fields.empty()) {
     warn(fmt::format("samples have a .json without a value for '{}' (found: {}); --label-column names the field",
-                     seed.label.empty() ? "label" : seed.label,
+                     fields.label.empty() ? "label" : fields.label,
                      some_of({listing.fields.begin(), listing.fields.end()}, 12)));
   }
   for (std::string& text : listing.warnings) entries.push_back({.problem = std::move(text)});

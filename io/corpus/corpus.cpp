@@ -6,6 +6,7 @@
 #include "io/corpus/archive_listing.hpp"
 #include "io/corpus/descriptor_sets.hpp"
 #include "io/corpus/folder.hpp"
+#include "io/corpus/label_lists.hpp"
 #include "io/corpus/labels.hpp"
 #include "io/corpus/layout.hpp"
 #include "io/corpus/manifest.hpp"
@@ -110,6 +111,7 @@ class Lister {
     }
     settle_split(entries_, notify_);
     for (Entry& entry : entries_) {
+      if (source_.columns.several_labels) entry.label = as_label_list(entry.label);
       for (std::string* name : {&entry.path, &entry.label, &entry.group}) *name = as_utf8(std::move(*name));
     }
     std::string text = in_words(layout);
@@ -190,10 +192,6 @@ class Lister {
 
   void add_archives(Entries archives, const std::vector<Step>& top) {
     const std::string kind = counted(archives.size(), "archive");
-    for (Entry& archive : archives) {
-      archive.label = source_.labels.empty() ? source_.columns.label : "";
-      archive.group = source_.labels.empty() ? source_.columns.group : "";
-    }
     Entries found = spread_(Lookup::kArchive, std::move(archives));
     std::set<std::string> warnings;
     for (const Entry& entry : found) {
@@ -252,9 +250,14 @@ Corpus list_corpus(const CorpusSource& source, const Spread& spread, const Notif
   return Lister(source, spread, notify).list();
 }
 
-Entries look_up(Lookup lookup, const Entry& seed) {
+Entries look_up(Lookup lookup, const Entry& seed, const CorpusSource& source) {
   if (lookup == Lookup::kFile) return {with_file_state(seed)};
-  return lookup == Lookup::kFolder ? read_folder(seed) : list_archive(seed);
+  if (lookup == Lookup::kFolder) return read_folder(seed);
+  // The names of columns are for the sheet of labels, if there is one.
+  SheetColumns fields = source.labels.empty() ? source.columns : SheetColumns();
+  fields.path.clear();
+  fields.several_labels = source.columns.several_labels;
+  return list_archive(seed, fields);
 }
 
 }  // namespace imk::io

@@ -20,6 +20,6 @@ struct Corpus {
 Corpus list_corpus(const CorpusSource& source, const Spread& spread, const Notify& notify);
 
 // One step of what a `Spread` does.
-Entries look_up(Lookup lookup, const Entry& seed);
+Entries look_up(Lookup lookup, const Entry& seed, const CorpusSource& source);
 
 }  // namespace imk::io

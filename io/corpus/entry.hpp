@@ -54,8 +54,7 @@ Entry file_entry(const Path& file, std::string path);
 enum class Lookup : std::int8_t {
   kFile,    // an entry, with its file's size and stamp or its problem
   kFolder,  // what lies directly in the folder `path` below `file`; the paths of subfolders end in a slash
-  // The images in an archive. The seed's label and group are the names of those fields, if the user gave them. Results
-  // without a file are warnings, whose text is their `problem`.
+  // The images in an archive. Results without a file are warnings, whose text is their `problem`.
   kArchive,
 };
 // Makes that lookup for each of `seeds`, on any rank, and returns all results in order.

@@ -110,8 +110,9 @@ void join_labels(std::span<Entry> entries, const Entries& rows, const Path& shee
     }
     Entry& entry = entries[matches[r]->entry];
     if (entry.label != no_label && entry.label != row.label) {
-      throw InputError("{}: '{}' is labelled both '{}' and '{}'; keep one row", sheet.string(), row.path, entry.label,
-                       row.label);
+      throw InputError(
+          "{}: '{}' is labelled both '{}' and '{}'; keep one row, or write both with one path and use --multi-label",
+          sheet.string(), row.path, entry.label, row.label);
     }
     entry.label = row.label.empty() ? no_label : row.label;
     entry.group = row.group;

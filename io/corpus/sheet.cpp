@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <unordered_map>
 
 #include "io/corpus/json_fields.hpp"
+#include "io/corpus/label_lists.hpp"
 #include "io/corpus/names.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
@@ -29,6 +31,8 @@ struct Header {
   char delimiter = ',';
   std::size_t row = 0, width = 0;
   std::array<std::size_t, kColumns> columns{};
+  std::vector<std::string> flag_names;
+  std::vector<std::size_t> flag_columns;
 };
 
 std::size_t find_column(const CsvRow& row, const std::string& name, std::size_t from = 0) {
@@ -74,14 +78,24 @@ Header find_header(const Path& file, std::string_view text, const Names& names, 
                       kFlags.at(missing));
 }
 
+void find_flags(const Path& file, const CsvRow& row, const std::vector<std::string>& names, Header& header) {
+  header.flag_names = names;
+  for (const std::string& name : names) {
+    header.flag_columns.push_back(find_column(row, name));
+    if (header.flag_columns.back() != kAbsent) continue;
+    throw MissingColumn("{}, line {}: no column is named '{}' (found: {}); correct --label-column", file.string(),
+                        row.line, name, some_of(row.cells, kListedColumns));
+  }
+}
+
 class SheetReader {
  public:
-  SheetReader(const Path& file, const Header& header) : file_(file), header_(header) {}
+  SheetReader(const Path& file, Header header) : file_(file), header_(std::move(header)) {}
 
   void check_header(const CsvRow& row, const Names& names, const Notify& notify) const {
     std::vector<std::string> unused;
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
-      const bool used = std::find(header_.columns.begin(), header_.columns.end(), i) != header_.columns.end();
+      const bool used = std::ranges::count(header_.columns, i) + std::ranges::count(header_.flag_columns, i) > 0;
       if (used && find_column(row, row.cells[i], i + 1) != kAbsent) {
         fail(row, fmt::format("two columns are named '{}'; rename one", row.cells[i]));
       }
@@ -115,8 +129,9 @@ class SheetReader {
     }
     Entry entry{.path = cell(row, kPath), .label = cell(row, kLabel), .group = cell(row, kGroup)};
     if (entry.path.empty()) fail(row, "the path is blank; fill it in or delete the row");
-    if (entry.label.empty()) return entry;
     try {
+      if (!header_.flag_names.empty()) entry.label = flagged_labels(row);
+      if (entry.label.empty()) return entry;
       if (has(kSplit)) entry.split = parse_split(cell(row, kSplit));
       if (has(kFold) && !has(kSplit)) entry.fold = parse_fold(cell(row, kFold));
     } catch (const std::invalid_argument& problem) {
@@ -125,7 +140,22 @@ class SheetReader {
     return entry;
   }
 
+  // Adds a later row of the same image.
+  void add_labels(const CsvRow& row, Entry more, Entry& to) const {
+    if (to.label.empty()) std::swap(to, more);
+    if (more.label.empty()) return;
+    if (std::tie(to.group, to.fold, to.split) != std::tie(more.group, more.fold, more.split)) {
+      fail(row, fmt::format("an earlier row gives '{}' another group, fold or split; make them agree", to.path));
+    }
+    to.label = joined_lists(to.label, more.label);
+  }
+
  private:
+  [[nodiscard]] std::string flagged_labels(const CsvRow& row) const {
+    std::vector<std::string> cells;
+    for (const std::size_t at : header_.flag_columns) cells.push_back(at < row.cells.size() ? row.cells[at] : "");
+    return labels_from_flags(header_.flag_names, cells);
+  }
   [[nodiscard]] bool has(Column column) const { return header_.columns.at(column) != kAbsent; }
   [[noreturn]] void fail(const CsvRow& row, const std::string& problem) const {
     throw InputError("{}, line {}: {}", file_.string(), row.line, problem);
@@ -138,29 +168,48 @@ class SheetReader {
 Entries parse_sheet(const Path& file, const std::string& bytes, const SheetColumns& columns, bool needs_labels,
                     const Notify& notify) {
   const auto named = [](const std::string& given, const char* usual) { return given.empty() ? usual : given; };
-  const Names names{named(columns.path, "path"), named(columns.label, "label"), named(columns.group, "group"), "fold",
-                    "split"};
+  const std::vector<std::string> flags = columns.flags();
+  const Names names{named(columns.path, "path"), flags.empty() ? named(columns.label, "label") : flags[0],
+                    named(columns.group, "group"), "fold", "split"};
   std::vector<Column> required{kPath};
   if (needs_labels || !columns.label.empty()) required.push_back(kLabel);
   if (!columns.group.empty()) required.push_back(kGroup);
   std::string text = sheet_text(file, bytes);
   const bool json = lowercase(file.extension().string()) == ".jsonl";
   if (json) text = json_lines_as_csv(file, text);
-  const Header header = find_header(file, text, names, required);
-  const SheetReader reader(file, header);
+  Header header = find_header(file, text, names, required);
   auto all_rows = parse_csv(text, header.delimiter);
   for (std::size_t r = 1; json && r < all_rows.size(); ++r) --all_rows[r].line;  // the file itself has no header
   const CsvRow& header_row = all_rows[header.row];
+  find_flags(file, header_row, flags, header);
+  const SheetReader reader(file, header);
   reader.check_header(header_row, names, notify);
 
   Entries entries;
+  std::unordered_map<std::string, std::size_t> places;  // by path, where repeated rows add up
   for (const CsvRow& row : std::span(all_rows).subspan(header.row + 1)) {
-    if (row.cells != header_row.cells) entries.push_back(reader.entry(row));  // joined sheets repeat it
+    if (row.cells == header_row.cells) continue;  // joined sheets repeat it
+    Entry entry = reader.entry(row);
+    std::size_t place = entries.size();
+    if (columns.several_labels) place = places.try_emplace(composed(with_slashes(entry.path)), place).first->second;
+    if (place < entries.size()) {
+      reader.add_labels(row, std::move(entry), entries[place]);
+    } else {
+      entries.push_back(std::move(entry));
+    }
   }
   return entries;
 }
 
 }  // namespace
+
+std::vector<std::string> SheetColumns::flags() const {
+  std::vector<std::string> names;
+  if (!several_labels || label.find(',') == std::string::npos) return names;
+  for (const std::string& name : split(label, ',')) names.push_back(clean_label(name));
+  std::erase(names, "");
+  return names;
+}
 
 std::string clean_label(std::string text) {
   // Pasted text brings no-break spaces, which would make a second class that looks like the first.

@@ -9,6 +9,10 @@ namespace imk::io {
 // Header names; empty stands for the usual one.
 struct SheetColumns {
   std::string path, label, group;
+  bool several_labels = false;  // a label cell is a list, and repeated rows add up
+
+  // The columns of 0 and 1 that `label` names, if there are several labels and it is a list.
+  [[nodiscard]] std::vector<std::string> flags() const;
 };
 
 // The rows of a manifest, with `path`, `label`, `group`, `fold` and `split` filled in. It is CSV, or JSON lines if its

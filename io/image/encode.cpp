@@ -22,6 +22,11 @@ Bytes encode_jpeg(const cv::Mat& rgb, int quality) {
   return encode(".jpg", bgr, {cv::IMWRITE_JPEG_QUALITY, quality});
 }
 
-Bytes encode_png(const cv::Mat& gray) { return encode(".png", gray, {}); }
+Bytes encode_png(const cv::Mat& gray_or_rgb) {
+  if (gray_or_rgb.channels() == 1) return encode(".png", gray_or_rgb, {});
+  cv::Mat bgr;
+  cv::cvtColor(gray_or_rgb, bgr, cv::COLOR_RGB2BGR);
+  return encode(".png", bgr, {});
+}
 
 }  // namespace imk::io

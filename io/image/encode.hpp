@@ -7,6 +7,6 @@
 namespace imk::io {
 
 Bytes encode_jpeg(const cv::Mat& rgb, int quality);
-Bytes encode_png(const cv::Mat& gray);
+Bytes encode_png(const cv::Mat& gray_or_rgb);
 
 }  // namespace imk::io

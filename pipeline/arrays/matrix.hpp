@@ -34,6 +34,11 @@ struct Matrix {
   [[nodiscard]] const float* at(std::size_t r) const { return values.data() + r * columns; }
   [[nodiscard]] std::span<float> row(std::size_t r) { return {at(r), columns}; }
   [[nodiscard]] std::span<const float> row(std::size_t r) const { return {at(r), columns}; }
+  [[nodiscard]] std::vector<float> column(std::size_t c, Range some_rows) const {
+    std::vector<float> picked(some_rows.size());
+    for (std::size_t r = 0; r < picked.size(); ++r) picked[r] = at(some_rows.first + r)[c];
+    return picked;
+  }
   static auto fields(auto& self) { return std::tie(self.rows, self.columns, self.values); }
 
   std::size_t rows = 0, columns = 0;

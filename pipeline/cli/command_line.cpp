@@ -34,7 +34,7 @@ void add_argument(CLI::App& app, const Argument& argument, Invocation& invocatio
   } else {
     app.add_option_function<std::string>(
            argument.name, [set](const std::string& value) { set({value}); }, argument.help)
-        ->required(argument.fallback.empty())
+        ->required(argument.kind == Argument::Kind::kOne && argument.fallback.empty())
         ->type_name("")
         ->default_str(argument.fallback)
         ->take_last();

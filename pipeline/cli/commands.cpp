@@ -5,6 +5,7 @@
 #include "pipeline/options/baseline.hpp"
 #include "pipeline/options/table.hpp"
 #include "pipeline/options/values.hpp"
+#include "pipeline/report/comparison.hpp"
 #include "pipeline/report/scaling.hpp"
 #include "pipeline/report/status.hpp"
 #include "pipeline/stages/outputs/export.hpp"
@@ -83,11 +84,33 @@ void run_export(mpi::World& world, const Invocation& call) {
   fit.release(false);
 }
 
+// A run folder stands for its model.
+io::Path model_at(const io::Path& path) {
+  return std::filesystem::is_directory(path) ? io::RunDirectory(path).model() : path;
+}
+
+void run_train(mpi::World& world, const Invocation& call) {
+  if (!call.flag("--from")) return from_run(Goal::kTrain)(world, call);
+  const io::RunDirectory run(call.text("RUN"));
+  const UpdateRequest update{model_at(call.text("--from")), call.settings};
+  Run(world, run, with_changes(stored_config(run), call), Goal::kTrain, shard_check(call), update).finish();
+}
+
 void run_predict(mpi::World& world, const Invocation& call) {
-  io::Path model = call.text("MODEL");
-  if (std::filesystem::is_directory(model)) model = io::RunDirectory(model).model();
+  Extras extras{.top = call.count("--top", 1), .nearest = call.count("--nearest", 0)};
+  extras.reject = io::parse_number(call.text("--reject")).value_or(-1);
+  if (!(extras.reject >= 0 && extras.reject <= 1)) {
+    throw io::InputError("--reject '{}': expected a share from 0 to 1, such as 0.05", call.text("--reject"));
+  }
+  if (call.flag("--explain")) extras.explain = call.text("--explain");
   predict(world, options_of(call),
-          {model, call.text(kOutput), call.list("IMAGES"), call.count("--top", 1), call.flag(kCheck)});
+          {model_at(call.text("MODEL")), call.text(kOutput), call.list("IMAGES"), extras, call.flag(kCheck)});
+}
+
+void run_compare(mpi::World& world, const Invocation& call) {
+  if (!world.is_root()) return;
+  const io::Json comparison = compare_runs(io::RunDirectory(call.text("FIRST")), io::RunDirectory(call.text("SECOND")));
+  fmt::print("{}", call.flag("--json") ? io::json_text(comparison) : comparison_text(comparison));
 }
 
 void run_plan(mpi::World& world, const Invocation& call) {
@@ -152,6 +175,9 @@ std::vector<Command> make_commands() {
         {"IMAGES", "image files, folders, manifests or archives", "", kMany},
         {kOutput, "the CSV file to write"},
         {"--top", "classes to list for each image", "1"},
+        {"--reject", "give no label below this familiarity; 0.05 drops about 5% of known images", "0"},
+        {"--nearest", "list this many of the most similar support images", "0"},
+        {"--explain", "a folder, for a picture of each image's evidence", "", kOptional},
         check},
        about_inputs,
        run_predict},
@@ -179,7 +205,14 @@ std::vector<Command> make_commands() {
        {run},
        any_option,
        from_run(Goal::kEvaluate)},
-      {"train", "Stage: write model.h5", "imk train run", {run}, any_option, from_run(Goal::kTrain)},
+      {"train",
+       "Stage: write model.h5",
+       "imk train run --from last-week.h5",
+       {run,
+        {"--from", "update this model: keep its centers, sigma, C and weights, and list the corpus again", "",
+         kOptional}},
+       any_option,
+       run_train},
       {"report", "Stage: write report.html and figures/", "imk report run", {run}, any_option, from_run(Goal::kReport)},
       {"plan",
        "Estimate memory, disk and time before a run",
@@ -191,6 +224,14 @@ std::vector<Command> make_commands() {
         {"--json", "print JSON", "", kFlag}},
        any_option,
        run_plan},
+      {"compare",
+       "Test whether one run is more accurate than another on the same held-out images",
+       "imk compare fast-run accurate-run",
+       {{"FIRST", "a run folder"},
+        {"SECOND", "another; differences are its accuracy less the first's"},
+        {"--json", "print JSON", "", kFlag}},
+       nullptr,
+       run_compare},
       {"status", "Show how far a run has come", "imk status run", {run}, nullptr, run_status},
       {"export",
        "Write one fold's descriptors, centers, Gram matrix and decision values",

@@ -23,10 +23,10 @@ struct Invocation {
 
 // An argument that belongs to one command.
 struct Argument {
-  enum class Kind { kOne, kMany, kFlag };
+  enum class Kind { kOne, kOptional, kMany, kFlag };
   std::string name;  // "RUN" for a positional one, else "--fold" or "-o,--output"
   std::string help;
-  std::string fallback;  // empty makes it required
+  std::string fallback;  // empty makes one of kind kOne required
   Kind kind = Kind::kOne;
 };
 

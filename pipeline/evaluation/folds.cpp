@@ -8,13 +8,6 @@
 #include "pipeline/arrays/random.hpp"
 
 namespace imk {
-namespace {
-
-std::size_t label_count(const std::vector<int>& labels) {
-  return labels.empty() ? 0 : static_cast<std::size_t>(*std::max_element(labels.begin(), labels.end())) + 1;
-}
-
-}  // namespace
 
 std::vector<std::uint64_t> units_of(const std::vector<std::uint64_t>& groups,
                                     const std::vector<std::uint64_t>& contents) {
@@ -36,37 +29,47 @@ std::vector<std::uint64_t> units_of(const std::vector<std::uint64_t>& groups,
   return units;
 }
 
-std::vector<int> stratified_folds(const std::vector<int>& labels, const std::vector<std::uint64_t>& units,
-                                  std::size_t folds, std::uint64_t seed) {
-  std::map<std::uint64_t, Indices> by_draw;
-  std::vector<double> class_sizes(label_count(labels));
+std::vector<int> stratified_folds(const Targets& labels, const std::vector<std::uint64_t>& units, std::size_t folds,
+                                  std::uint64_t seed) {
+  const Indices class_sizes = labels.counts();
+  struct Unit {
+    Indices images;
+    std::size_t rarest = SIZE_MAX;  // the size of its smallest class
+  };
+  std::map<std::uint64_t, Unit> by_draw;
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    by_draw[Random(seed, units[i]).next()].push_back(i);
-    ++class_sizes[labels[i]];
+    Unit& unit = by_draw[Random(seed, units[i]).next()];
+    unit.images.push_back(i);
+    // Where an image has several classes, the rare ones choose first, while every fold is still open to them.
+    if (labels.exclusive()) continue;
+    for (const int label : labels.of(i)) unit.rarest = std::min(unit.rarest, class_sizes[label]);
   }
-  std::vector<const Indices*> order;
+  std::vector<const Unit*> order;
   order.reserve(by_draw.size());
   for (const auto& unit : by_draw) order.push_back(&unit.second);
-  std::stable_sort(order.begin(), order.end(),
-                   [](const Indices* a, const Indices* b) { return a->size() > b->size(); });
+  std::stable_sort(order.begin(), order.end(), [](const Unit* a, const Unit* b) {
+    return a->images.size() != b->images.size() ? a->images.size() > b->images.size() : a->rarest < b->rarest;
+  });
 
   // Each unit, largest first, joins the fold that has least of its classes, and among those the smallest.
   std::vector<int> assigned(labels.size());
   std::vector<Indices> counts(folds, Indices(class_sizes.size()));
   Indices sizes(folds);
-  for (const Indices* unit : order) {
+  for (const Unit* unit : order) {
     std::vector<std::tuple<double, std::size_t, std::size_t>> choices;
     for (std::size_t fold = 0; fold < folds; ++fold) {
       double crowding = 0;
-      for (const std::size_t i : *unit) {
-        crowding += static_cast<double>(counts[fold][labels[i]]) / class_sizes[labels[i]];
+      for (const std::size_t i : unit->images) {
+        for (const int label : labels.of(i)) {
+          crowding += static_cast<double>(counts[fold][label]) / static_cast<double>(class_sizes[label]);
+        }
       }
       choices.emplace_back(crowding, sizes[fold], fold);
     }
     const std::size_t fold = std::get<2>(*std::min_element(choices.begin(), choices.end()));
-    sizes[fold] += unit->size();
-    for (const std::size_t i : *unit) {
-      ++counts[fold][labels[i]];
+    sizes[fold] += unit->images.size();
+    for (const std::size_t i : unit->images) {
+      for (const int label : labels.of(i)) ++counts[fold][label];
       assigned[i] = static_cast<int>(fold);
     }
   }
@@ -82,7 +85,8 @@ Partition hold_out(const std::vector<int>& folds, int fold) {
 Indices stratified_sample(const std::vector<int>& strata, const std::vector<std::uint64_t>& keys, std::size_t size,
                           std::size_t floor, std::uint64_t seed) {
   if (size >= strata.size()) return first_indices(strata.size());
-  std::vector<std::vector<std::pair<std::uint64_t, std::size_t>>> draws(label_count(strata));
+  const auto last_stratum = static_cast<std::size_t>(*std::max_element(strata.begin(), strata.end()));
+  std::vector<std::vector<std::pair<std::uint64_t, std::size_t>>> draws(last_stratum + 1);
   for (std::size_t i = 0; i < strata.size(); ++i) draws[strata[i]].emplace_back(Random(seed, ~keys[i]).next(), i);
   std::vector<std::tuple<double, std::uint64_t, std::size_t>> queue;
   for (auto& stratum : draws) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "pipeline/arrays/matrix.hpp"
+#include "pipeline/arrays/targets.hpp"
 
 namespace imk {
 
@@ -18,8 +18,8 @@ std::vector<std::uint64_t> units_of(const std::vector<std::uint64_t>& groups,
                                     const std::vector<std::uint64_t>& contents);
 
 // Each image's fold, with every class spread as evenly as whole units allow.
-std::vector<int> stratified_folds(const std::vector<int>& labels, const std::vector<std::uint64_t>& units,
-                                  std::size_t folds, std::uint64_t seed);
+std::vector<int> stratified_folds(const Targets& labels, const std::vector<std::uint64_t>& units, std::size_t folds,
+                                  std::uint64_t seed);
 
 // The images outside and inside a fold.
 Partition hold_out(const std::vector<int>& folds, int fold);

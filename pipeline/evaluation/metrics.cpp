@@ -17,6 +17,20 @@ void Confusion::add(std::size_t label, std::size_t predicted, std::size_t times)
   counts_[label][predicted] += times;
   supports_[label] += times;
   predictions_[predicted] += times;
+  images_ += times;
+  right_ += label == predicted ? times : 0;
+}
+
+void Confusion::add(Labels labels, Labels predicted) {
+  const std::vector<int> missed = labels_beyond(labels, predicted), spurious = labels_beyond(predicted, labels);
+  for (const int label : labels) ++supports_[label];
+  for (const int label : predicted) ++predictions_[label];
+  for (const int found : labels_beyond(labels, missed)) ++counts_[found][found];
+  for (const int label : missed) {
+    for (const int other : spurious) ++counts_[label][other];
+  }
+  ++images_;
+  right_ += missed.empty() && spurious.empty() ? 1 : 0;
 }
 
 std::size_t Confusion::count(std::size_t label, std::size_t predicted) const {
@@ -34,14 +48,7 @@ double Confusion::precision(std::size_t label) const { return ratio(count(label,
 
 double Confusion::recall(std::size_t label) const { return ratio(count(label, label), support(label)); }
 
-double Confusion::accuracy() const {
-  std::size_t right = 0, all = 0;
-  for (std::size_t label = 0; label < counts_.size(); ++label) {
-    right += count(label, label);
-    all += support(label);
-  }
-  return ratio(right, all);
-}
+double Confusion::accuracy() const { return ratio(right_, images_); }
 
 template <class Rate>
 double Confusion::mean_over_classes(const Rate& rate) const {
@@ -63,18 +70,18 @@ double Confusion::macro_f1() const {
   });
 }
 
-double error_rate(std::span<const float> decisions, const std::vector<int>& labels, std::size_t label) {
+double error_rate(std::span<const float> decisions, const Targets& labels, std::size_t label) {
   std::size_t wrong = 0;
   for (std::size_t r = 0; r < decisions.size(); ++r) {
-    wrong += (decisions[r] > 0) != (static_cast<std::size_t>(labels[r]) == label) ? 1 : 0;
+    wrong += (decisions[r] > 0) != labels.has(r, label) ? 1 : 0;
   }
   return ratio(wrong, decisions.size());
 }
 
-double average_precision(std::span<const float> decisions, const std::vector<int>& labels, std::size_t label) {
+double average_precision(std::span<const float> decisions, const Targets& labels, std::size_t label) {
   std::vector<std::pair<float, bool>> ranked;
   for (std::size_t r = 0; r < decisions.size(); ++r) {
-    ranked.emplace_back(decisions[r], static_cast<std::size_t>(labels[r]) == label);
+    ranked.emplace_back(decisions[r], labels.has(r, label));
   }
   std::sort(ranked.rbegin(), ranked.rend());
   double sum = 0;
@@ -86,6 +93,16 @@ double average_precision(std::span<const float> decisions, const std::vector<int
     credited = found;
   }
   return found == 0 ? 0 : sum / static_cast<double>(found);
+}
+
+double mean_average_precision(const std::function<std::vector<float>(std::size_t label)>& decisions_of,
+                              const Targets& labels) {
+  const Indices sizes = labels.counts();
+  std::vector<double> precisions;
+  for (std::size_t label = 0; label < sizes.size(); ++label) {
+    if (sizes[label] > 0) precisions.push_back(average_precision(decisions_of(label), labels, label));
+  }
+  return mean_and_deviation(precisions).mean;
 }
 
 MeanAndDeviation mean_and_deviation(const std::vector<double>& values) {

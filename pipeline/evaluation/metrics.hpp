@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <vector>
 
-#include "pipeline/arrays/matrix.hpp"
+#include "pipeline/arrays/targets.hpp"
 
 namespace imk {
 
@@ -13,6 +14,8 @@ class Confusion {
   explicit Confusion(std::size_t classes) : counts_(classes), supports_(classes), predictions_(classes) {}
 
   void add(std::size_t label, std::size_t predicted, std::size_t times = 1);
+  // One image. Each class that was missed counts as taken for each that was wrongly given.
+  void add(Labels labels, Labels predicted);
   [[nodiscard]] std::size_t classes() const { return counts_.size(); }
   [[nodiscard]] std::size_t count(std::size_t label, std::size_t predicted) const;
   // The counts of one true class, for every predicted one.
@@ -20,6 +23,7 @@ class Confusion {
   [[nodiscard]] std::size_t support(std::size_t label) const { return supports_[label]; }
   [[nodiscard]] double precision(std::size_t label) const;
   [[nodiscard]] double recall(std::size_t label) const;
+  // The share of images whose classes are exactly right.
   [[nodiscard]] double accuracy() const;
   // These two average over the classes that have support.
   [[nodiscard]] double balanced_accuracy() const;
@@ -31,11 +35,15 @@ class Confusion {
 
   std::vector<std::map<std::size_t, std::size_t>> counts_;  // without the zeros, which are most with many classes
   Indices supports_, predictions_;
+  std::size_t images_ = 0, right_ = 0;
 };
 
 // These judge the SVM of class `label` by its value for each image. The error rate is the paper's: a wrong sign.
-double error_rate(std::span<const float> decisions, const std::vector<int>& labels, std::size_t label);
-double average_precision(std::span<const float> decisions, const std::vector<int>& labels, std::size_t label);
+double error_rate(std::span<const float> decisions, const Targets& labels, std::size_t label);
+double average_precision(std::span<const float> decisions, const Targets& labels, std::size_t label);
+// Over the classes that occur. `decisions_of` gives a class's value for each image.
+double mean_average_precision(const std::function<std::vector<float>(std::size_t label)>& decisions_of,
+                              const Targets& labels);
 
 struct MeanAndDeviation {
   double mean = 0, deviation = 0;  // the sample standard deviation; 0 for one value

@@ -9,41 +9,75 @@
 
 namespace imk {
 
+Indices usable_slots(const io::Shard& images) {
+  Indices usable = first_indices(images.contents.size());
+  std::erase_if(usable, [&](std::size_t slot) { return !images.reasons[slot].empty(); });
+  return usable;
+}
+
 Classifier::Classifier(Model model)
     : model_(std::move(model)),
       describer_(model_.options, model_.shape, std::exchange(model_.network, {}), model_.types),
       key_(describer_.with_findings(model_.options.method_key())) {
   key_ = key_.with(io::join(model_.classes, "\n"), model_.calibration.slopes, model_.options.model_precision);
+  key_ = key_.with(model_.calibration.thresholds, model_.familiarity.scores);
   for (const ModelPart& part : model_.parts) {
-    key_ = key_.with(part.machines.coefficients.values);
+    key_ = key_.with(part.machines.coefficients.values, io::join(part.paths, "\n"));
     encoders_.emplace_back(model_.options, describer_.types(), part.vocabularies);
   }
 }
 
-Matrix Classifier::part_values(std::size_t part, const io::Shard& images, const Indices& slots) const {
+std::vector<float> Classifier::kernel_values(std::size_t part, Range run, const Encoded& images) const {
   const ModelPart& own = model_.parts[part];
   const Encoder& encoder = encoders_[part];
-  EncodedBatch batch(encoder, own.terms);
+  std::vector<float> values(run.size() * images.size());
+  for (const KernelTerm& term : own.terms) {
+    const GramBlock block{.dimension = encoder.dimension(term.feature),
+                          .columns = images.features[term.feature],
+                          .sigmas = term.sigmas,
+                          .out = values.data(),
+                          .row_stride = images.size(),
+                          .weight = term.weight};
+    own.support[term.feature].add_kernel_values(encoder.kernel(), run, block);
+  }
+  require_finite(values);
+  return values;
+}
+
+Matrix Classifier::part_values(std::size_t part, const io::Shard& images, const Indices& slots) const {
+  EncodedBatch batch(encoders_[part], model_.parts[part].terms);
   for (const std::size_t slot : slots) batch.add({images, slot});
-  return imk::decision_values(own.machines, slots.size(), [&](Range run) {
-    std::vector<float> values(run.size() * slots.size());
-    for (const KernelTerm& term : own.terms) {
-      const GramBlock block{.dimension = encoder.dimension(term.feature),
-                            .columns = batch.views.features[term.feature],
-                            .sigmas = term.sigmas,
-                            .out = values.data(),
-                            .row_stride = slots.size(),
-                            .weight = term.weight};
-      own.support[term.feature].add_kernel_values(encoder.kernel(), run, block);
+  const auto kernel_of = [&](Range run) { return kernel_values(part, run, batch.views); };
+  return imk::decision_values(model_.parts[part].machines, slots.size(), kernel_of);
+}
+
+std::vector<Evidence> Classifier::explain(const StoredImage& image, const Indices& wanted) const {
+  std::vector<Evidence> all(wanted.size());
+  for (std::size_t p = 0; p < model_.parts.size(); ++p) {
+    const ModelPart& part = model_.parts[p];
+    const Machines& machines = part.machines;
+    Indices places, rows;  // among the wanted classes, and among the part's
+    for (std::size_t place = 0; place < wanted.size(); ++place) {
+      if (!std::binary_search(machines.classes.begin(), machines.classes.end(), wanted[place])) continue;
+      places.push_back(place);
+      rows.push_back(place_in(machines.classes, wanted[place]));
     }
-    require_finite(values);
-    return values;
-  });
+    if (rows.empty()) continue;
+
+    EvidenceSums sums(encoders_[p], describer_.types(), part.terms, image, rows.size());
+    std::vector<float> coefficients(rows.size());
+    for (std::size_t s = 0; s < machines.support.size(); ++s) {
+      for (std::size_t c = 0; c < rows.size(); ++c) coefficients[c] = machines.coefficients.at(rows[c])[s];
+      if (squared_norm(coefficients) == 0) continue;
+      sums.add([&](std::size_t f) { return part.support[f].item_of(s, encoders_[p].dimension(f)); }, coefficients);
+    }
+    for (std::size_t c = 0; c < rows.size(); ++c) all[places[c]] = sums.evidence(c, machines.biases[rows[c]]);
+  }
+  return all;
 }
 
 Matrix Classifier::decision_values(const io::Shard& images) const {
-  Indices usable = first_indices(images.contents.size());
-  std::erase_if(usable, [&](std::size_t slot) { return !images.reasons[slot].empty(); });
+  const Indices usable = usable_slots(images);
   Matrix of_usable(usable.size(), classes().size());
   for (std::size_t p = 0; p < model_.parts.size(); ++p) {
     place_columns(part_values(p, images, usable), model_.parts[p].machines.classes, of_usable);
@@ -73,6 +107,11 @@ std::vector<double> Classifier::probabilities(std::span<const float> values) con
 Indices Classifier::ranking(std::span<const float> values, std::size_t count) const {
   IMK_CHECK(values.size() == classes().size());
   return model_.calibration.ranking(values, count);
+}
+
+std::vector<int> Classifier::labels(std::span<const float> values) const {
+  IMK_CHECK(values.size() == classes().size());
+  return model_.calibration.chosen(values);
 }
 
 }  // namespace imk

@@ -1,8 +1,12 @@
 #pragma once
 
+#include "pipeline/model/evidence.hpp"
 #include "pipeline/model/model.hpp"
 
 namespace imk {
+
+// The slots of the images that were not skipped.
+Indices usable_slots(const io::Shard& images);
 
 // A model at work. Its methods are for any thread, and an image's values do not depend on the others in the call.
 class Classifier {
@@ -12,6 +16,8 @@ class Classifier {
   Classifier& operator=(const Classifier&) = delete;
 
   [[nodiscard]] const std::vector<std::string>& classes() const { return model_.classes; }
+  [[nodiscard]] const Model& model() const { return model_; }
+  [[nodiscard]] const Encoder& encoder(std::size_t part) const { return encoders_[part]; }
   [[nodiscard]] const Describer& describer() const { return describer_; }
   // Differs between models that predict differently.
   [[nodiscard]] const io::Key& key() const { return key_; }
@@ -20,11 +26,16 @@ class Classifier {
   [[nodiscard]] Matrix decision_values(const io::Shard& images) const;
   // The same for pixels, as the describer takes them.
   [[nodiscard]] Matrix decision_values(std::span<const cv::Mat> images) const;
+  // Some of one part's support x the images, which that part's encoder has encoded.
+  [[nodiscard]] std::vector<float> kernel_values(std::size_t part, Range run, const Encoded& images) const;
+  // For each of `wanted`, which are classes.
+  [[nodiscard]] std::vector<Evidence> explain(const StoredImage& image, const Indices& wanted) const;
 
   // These take one image's decision values.
   [[nodiscard]] std::vector<double> probabilities(std::span<const float> values) const;
   // The `count` likeliest classes, best first.
   [[nodiscard]] Indices ranking(std::span<const float> values, std::size_t count) const;
+  [[nodiscard]] std::vector<int> labels(std::span<const float> values) const;
 
  private:
   // Images x the classes of one part.

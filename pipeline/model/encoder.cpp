@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "io/error.hpp"
 #include "pipeline/arrays/check.hpp"
@@ -21,6 +22,10 @@ io::Key key_of(const KernelTerms& terms) {
   io::Key key;
   for (const KernelTerm& term : terms) key = key.with(term.feature, term.sigmas, term.weight, term.first_layer);
   return key;
+}
+
+double similarity(double value, double first_self, double second_self) {
+  return first_self * second_self > 0 ? value / std::sqrt(first_self * second_self) : 0;
 }
 
 void require_finite(std::span<const float> kernel_values) {
@@ -72,12 +77,17 @@ void Encoder::encode(const StoredImage& image, std::size_t feature, std::span<fl
   write_item(selections, item);
 }
 
-std::vector<bool> Encoder::selected(const StoredImage& image, std::size_t feature) const {
+std::vector<std::uint32_t> Encoder::sources(const StoredImage& image, std::size_t feature) const {
   const Matrix& set = normalized(image, feature);
-  std::vector<bool> used(set.rows, kernel_.kind == KernelKind::kMatching);
-  std::vector<std::uint32_t> rows;
-  selectors_[feature].nearest(set, rows);
-  for (const std::uint32_t row : rows) used[row] = true;
+  std::vector<std::uint32_t> rows(set.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  if (kernel_.kind == KernelKind::kIntermediate) selectors_[feature].nearest(set, rows);
+  return rows;
+}
+
+std::vector<bool> Encoder::selected(const StoredImage& image, std::size_t feature) const {
+  std::vector<bool> used(image.shard.features[feature].count(image.slot));
+  for (const std::uint32_t row : sources(image, feature)) used[row] = true;
   return used;
 }
 

@@ -54,6 +54,8 @@ void describe(io::Like<KernelTerm> auto& record, const auto& member) {
 
 std::size_t layer_count(const KernelTerms& terms);
 io::Key key_of(const KernelTerms& terms);
+// The cosine of two images in the kernel's space, from their value and each one's with itself.
+double similarity(double value, double first_self, double second_self);
 // Throws InputError if not.
 void require_finite(std::span<const float> kernel_values);
 // The feature types that they use, ascending. Only those need items; the others' stay empty.
@@ -72,12 +74,18 @@ class Encoder {
   // Valid until this thread's next call.
   [[nodiscard]] const Matrix& normalized(const StoredImage& image, std::size_t feature) const;
   void encode(const StoredImage& image, std::size_t feature, std::span<float> item) const;
+  // For each vector of the image's item, the descriptors that it is the mean of: equally many for each.
+  [[nodiscard]] std::vector<std::uint32_t> sources(const StoredImage& image, std::size_t feature) const;
   // Whether each of the image's descriptors enters the kernel.
   [[nodiscard]] std::vector<bool> selected(const StoredImage& image, std::size_t feature) const;
 
   // Layers x rows x columns. With `lower`, entries above the diagonal are unspecified.
   [[nodiscard]] std::vector<float> block(const KernelTerms& terms, const Encoded& rows, Range row_range,
                                          const Encoded& columns, Range column_range, bool lower = false) const;
+  // One image's kernel value with itself.
+  [[nodiscard]] float self_value(const KernelTerms& terms, const Encoded& items, std::size_t image) const {
+    return block(terms, items, {image, image + 1}, items, {image, image + 1})[0];
+  }
 
  private:
   Kernel kernel_;

@@ -9,6 +9,16 @@
 
 namespace imk {
 
+Svm Machines::svm(std::size_t row) const {
+  Svm own{.bias = biases[row], .outcome = converged ? Outcome::kConverged : Outcome::kCapped};
+  for (std::size_t s = 0; s < support.size(); ++s) {
+    if (coefficients.at(row)[s] == 0) continue;
+    own.support.push_back(support[s]);
+    own.coefficients.push_back(coefficients.at(row)[s]);
+  }
+  return own;
+}
+
 Machines merge_svms(const Indices& classes, const std::vector<Svm>& svms) {
   Machines machines{classes};
   std::size_t rows = 0;

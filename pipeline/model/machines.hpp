@@ -14,6 +14,9 @@ struct Machines {
   Matrix coefficients;  // classes x support
   std::vector<float> biases;
   bool converged = true;  // false if the solver stopped at a cap for one of the classes
+
+  // That of classes[row], alone.
+  [[nodiscard]] Svm svm(std::size_t row) const;
 };
 
 void describe(io::Like<Machines> auto& record, const auto& member) {

@@ -1,6 +1,7 @@
 #include "pipeline/model/model.hpp"
 
 #include "io/error.hpp"
+#include "io/stored_texts.hpp"
 #include "pipeline/options/config.hpp"
 #include "pipeline/options/table.hpp"
 
@@ -12,9 +13,15 @@ void describe(io::Like<ModelPart> auto& record, const auto& member) {
   member("machines", record.machines);
 }
 
+void describe(io::Like<Lineage> auto& record, const auto& member) {
+  member("cost", record.cost);
+  member("marks", record.marks);
+  member("unchecked", record.unchecked);
+}
+
 namespace {
 
-// Without what only concerns the job or the corpus, so that the model names no path and no machine.
+// Without what only concerns the job or the corpus, so that they name no path and no machine.
 std::string method_options(const Options& options) {
   Config config = default_config(false);
   for (const OptionSpec& spec : option_table()) {
@@ -59,11 +66,14 @@ void write_model(const Model& model, const io::Path& path) {
   file.write("classes", model.classes);
   write_record(file, "imported_dimension", model.shape.imported_dimension);
   write_record(file, "calibration", model.calibration);
+  write_record(file, "familiarity", model.familiarity);
+  write_record(file, "lineage", model.lineage);
   write_record(file, "band_count", model.shape.band_count);
   file.write("types", model.types);
   if (model.options.uses_network()) write_network(file, model.network);
   write_record(file, "parts", model.parts);
   for (std::size_t p = 0; p < model.parts.size(); ++p) {
+    io::write_texts(file, fmt::format("parts/{}/paths", p), model.parts[p].paths);
     const auto& support = model.parts[p].support;
     write_record(file, fmt::format("parts/{}/support/count", p), support.size());
     for (std::size_t f = 0; f < support.size(); ++f) support[f].write(file, support_group(p, f));
@@ -80,10 +90,15 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
     read_record(file, "band_count", model.shape.band_count);
     model.types = file.texts("types");
   }
+  if (file.version() >= 3) {
+    read_record(file, "familiarity", model.familiarity);
+    read_record(file, "lineage", model.lineage);
+  }
   if (model.options.uses_network()) model.network = network_in(file);
   read_record(file, "parts", model.parts);
   for (std::size_t p = 0; p < model.parts.size(); ++p) {
     ModelPart& part = model.parts[p];
+    if (file.version() >= 3) part.paths = io::read_texts(file, fmt::format("parts/{}/paths", p));
     for (std::size_t f = 0; f < part.vocabularies.size(); ++f) {
       part.support.emplace_back(file, support_group(p, f), model.options.model_precision, memory);
     }

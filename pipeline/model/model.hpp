@@ -3,6 +3,7 @@
 #include "pipeline/model/machines.hpp"
 #include "pipeline/model/support.hpp"
 #include "pipeline/svm/calibration.hpp"
+#include "pipeline/svm/familiarity.hpp"
 
 namespace imk {
 
@@ -11,7 +12,17 @@ struct ModelPart {
   CenterSet vocabularies;
   KernelTerms terms;
   Machines machines;
-  std::vector<Support> support;  // for each feature type
+  std::vector<Support> support;    // for each feature type
+  std::vector<std::string> paths;  // of the support images; empty before format 3
+};
+
+// What an update needs to know of a model's training. A model before format 3 has none of it.
+struct Lineage {
+  double cost = 0;
+  // For each training image, a digest of its bytes and labels. Empty if the solver was approximate.
+  std::vector<std::uint64_t> marks;
+  // Images that have come, gone or changed their labels since an SVM last met all of them.
+  std::size_t unchecked = 0;
 };
 
 // All that prediction needs.
@@ -24,13 +35,19 @@ struct Model {
   std::vector<std::string> types;
   std::vector<std::string> classes;
   Calibration calibration;
+  Familiarity familiarity;
+  Lineage lineage;
   std::vector<ModelPart> parts;
 };
 
 void describe(io::Like<Calibration> auto& record, const auto& member) {
   member("slopes", record.slopes);
   member("offsets", record.offsets);
+  member("thresholds", record.thresholds, io::Since{3});
+  member("never_empty", record.never_empty, io::Since{3});
 }
+
+void describe(io::Like<Familiarity> auto& record, const auto& member) { member("scores", record.scores); }
 
 void write_model(const Model& model, const io::Path& path);
 // Throws InputError for a damaged model, or one from a later release.

@@ -23,6 +23,10 @@ class Support {
 
   // For any thread. As add_gram_block, with the support images `rows` in the place of the block's own.
   void add_kernel_values(const Kernel& kernel, Range rows, GramBlock block) const;
+  // One image's item. Valid until this thread's next call of any Support.
+  [[nodiscard]] Item item_of(std::size_t row, std::size_t dimension) const {
+    return rounded_ ? restored({row, row + 1}, 0, SIZE_MAX, dimension)[0] : item<float>(row);
+  }
 
  private:
   template <class T>

@@ -50,7 +50,8 @@ std::map<int, Settings> make_baseline() {
       {"network", ""},     {"network-outputs", ""},   {"network-mean", "auto"}, {"network-std", "auto"},
       {"weights", "grid"}, {"model-precision", "32"}, {"bands", "auto"},        {"range", "per-image"},
   };
-  return {{1, first}, {2, second}};
+  const Settings third{{"multi-label", "false"}};
+  return {{1, first}, {2, second}, {3, third}};
 }
 
 }  // namespace

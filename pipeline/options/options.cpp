@@ -25,6 +25,10 @@ void check_combination(const Options& options) {
         "--features",
         options.settings.at("features"));
   }
+  if (options.balance && options.several_labels()) {
+    throw io::InputError(
+        "--balance is for one label an image; drop it, since --multi-label fits each label's threshold");
+  }
   if (options.sigmas.size() * options.costs.size() > kMostGridPoints) {
     throw io::InputError("--sigma and --cost make more than {} pairs to try; shorten those lists", kMostGridPoints);
   }

@@ -73,6 +73,7 @@ struct Options {
   bool no_model = false, no_report = false;
 
   [[nodiscard]] bool uses_network() const;
+  [[nodiscard]] bool several_labels() const { return corpus.columns.several_labels; }
   // A digest of the options of one stage, and of the revision of its algorithm. The network's path is no part of it.
   [[nodiscard]] io::Key key(Stage stage) const;
   // Of every option that says how images are classified.

@@ -67,6 +67,8 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.corpus.columns.path = text; }},
       {"label-column", "NAME", "", kIndex, "its column of labels, or that field of samples' .json, if not 'label'",
        [](Options& o, Text text) { o.corpus.columns.label = text; }},
+      {"multi-label", "", "false", kIndex, "labels are lists such as sea|sunset, or --label-column names 0/1 columns",
+       [](Options& o, Text text) { o.corpus.columns.several_labels = parse_flag(text); }},
       {"group-column", "NAME", "", kIndex, "its column of groups, if not 'group'; a group stays in one fold",
        [](Options& o, Text text) { o.corpus.columns.group = text; }},
       {"image-root", "DIR", "", kIndex, "where a manifest's paths start, if not beside it",

@@ -117,6 +117,12 @@ class Rows {
   Drawing drawing;
 };
 
+void draw_whisker(double left, double right, double y, Drawing& drawing) {
+  constexpr const char* kStyle = R"(stroke="#222")";
+  drawing.line({left, y}, {right, y}, kStyle);
+  for (const double x : {left, right}) drawing.line({x, y - 3}, {x, y + 3}, kStyle);
+}
+
 }  // namespace
 
 Drawing draw(const LineChart& chart) {
@@ -168,12 +174,16 @@ Drawing draw_bars(const std::vector<std::string>& labels, const std::vector<BarC
   for (const BarColumn& column : columns) {
     std::set<double> values(column.values.begin(), column.values.end());
     values.insert(0);
+    for (const auto& interval : column.intervals) values.insert(interval.second);
     const Scale x(values, Ticks::kRound, left, left + width - 52);
     rows.axis(x, column.title);
     for (std::size_t r = 0; r < labels.size(); ++r) {
       const double value = column.values[r];
-      rows.drawing.rectangle({left, Rows::middle(r) - 5}, {x(value) - left, 10}, R"(fill="#3b6a8f")");
-      rows.drawing.text({x(value) + 4, Rows::middle(r)},
+      rows.drawing.rectangle({left, Rows::middle(r) - 5}, {x(value) - left, 10},
+                             column.intervals.empty() ? R"(fill="#3b6a8f")" : R"(fill="#8fb3d1")");
+      const auto [low, high] = column.intervals.empty() ? std::pair(value, value) : column.intervals[r];
+      if (low < high) draw_whisker(x(low), x(high), Rows::middle(r), rows.drawing);
+      rows.drawing.text({x(high) + 4, Rows::middle(r)},
                         fmt::format("{:.{}f}", value, value < 1 ? 2 : (value < 100 ? 1 : 0)), "start",
                         R"(font-size="10")");
     }

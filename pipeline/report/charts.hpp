@@ -22,6 +22,7 @@ Drawing draw(const LineChart& chart);
 struct BarColumn {
   std::string title;
   std::vector<double> values;
+  std::vector<std::pair<double, double>> intervals;  // around each value, or none
 };
 Drawing draw_bars(const std::vector<std::string>& labels, const std::vector<BarColumn>& columns);
 

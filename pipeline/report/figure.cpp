@@ -28,9 +28,15 @@ std::string to_csv(const std::string& heading, const std::vector<std::string>& l
                    const std::vector<BarColumn>& columns) {
   std::string csv = heading;
   for (const BarColumn& column : columns) csv += "," + io::csv_text(column.title);
+  std::vector<BarColumn> bounded = columns;
+  std::erase_if(bounded, [](const BarColumn& column) { return column.intervals.empty(); });
+  for (const BarColumn& column : bounded)
+    csv += "," + io::csv_text(column.title + ", from") + "," + io::csv_text(column.title + ", to");
   for (std::size_t r = 0; r < labels.size(); ++r) {
     csv += "\n" + io::csv_text(labels[r]);
     for (const BarColumn& column : columns) csv += fmt::format(",{:g}", column.values[r]);
+    for (const BarColumn& column : bounded)
+      csv += fmt::format(",{:g},{:g}", column.intervals[r].first, column.intervals[r].second);
   }
   return csv + "\n";
 }

@@ -29,6 +29,8 @@ Html html(const char* pattern, const Parts&... parts) {
   return {fmt::format(fmt::runtime(pattern), to_markup(parts)...)};
 }
 
+inline std::string percent(double rate) { return fmt::format("{:.1f}%", 100 * rate); }
+
 // A table row of `tag` cells.
 inline Html html_row(const char* tag, const io::Json& cells) {
   Html row;

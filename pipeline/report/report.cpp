@@ -7,6 +7,7 @@
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/report/best_errors.hpp"
 #include "pipeline/report/html.hpp"
+#include "pipeline/report/image_section.hpp"
 #include "pipeline/report/run_figures.hpp"
 #include "pipeline/report/summary.hpp"
 #include "pipeline/report/sweep_figures.hpp"
@@ -17,8 +18,6 @@ namespace {
 constexpr const char* kStyle =
 #include "style.inc"
     ;
-
-std::string percent(double rate) { return fmt::format("{:.1f}%", 100 * rate); }
 
 Html sweep_section(const io::RunDirectory& run, const io::Json& details) {
   const SweepTable table(run.sweep());
@@ -67,17 +66,27 @@ which has the best mean score over all of those.</p>
 
 Html headline_cards(const io::Json& results) {
   constexpr const char* kCard = "<div>{}<b>{}</b><small>{}</small></div>";
+  const bool several = results["multi_label"];
+  const io::Json& interval = results["accuracy_interval"];
   Html cards;
-  for (const auto& [field, name] :
-       {std::pair("accuracy", "accuracy"), {"balanced_accuracy", "balanced accuracy"}, {"macro_f1", "macro F1"}}) {
+  if (several)
+    cards += html(kCard, "mean average precision", percent(results["mean_average_precision"]), "over the labels");
+  for (const auto& [field, name] : {std::pair("accuracy", several ? "images with every label right" : "accuracy"),
+                                    {"balanced_accuracy", several ? "mean recall" : "balanced accuracy"},
+                                    {"macro_f1", "macro F1"}}) {
     std::vector<double> folds;
     for (const io::Json& fold : results["folds"]) folds.push_back(fold[field]);
     const auto [least, most] = std::minmax_element(folds.begin(), folds.end());
     const std::string spread = fmt::format("s.d. {:.1f} over folds, {} to {}",
                                            100 * mean_and_deviation(folds).deviation, percent(*least), percent(*most));
-    cards += html(kCard, name, percent(results[field]), folds.size() > 1 ? spread : "one split");
+    Html note;
+    if (field == std::string_view("accuracy"))
+      note = html("95% interval {} to {}<br>", percent(interval[0]), percent(interval[1]));
+    note += html("{}", folds.size() > 1 ? spread : "one split");
+    cards += html(kCard, name, percent(results[field]), note);
   }
-  return cards += html(kCard, "majority baseline", percent(results["majority_baseline"]), "always the largest class");
+  return cards += html(kCard, "majority baseline", percent(results["majority_baseline"]),
+                       several ? "always the commonest labels" : "always the largest class");
 }
 
 Html results_section(const io::RunDirectory& run, const Results& stored, const io::Json& details) {
@@ -97,38 +106,6 @@ Html results_section(const io::RunDirectory& run, const Results& stored, const i
 <div class="cards">{}</div><div class="wide"><table>{}</table></div>{}
 )",
               headline_cards(results), rows, saved_figures(result_figures(stored, details), run.figures()));
-}
-
-Html images_section(const io::Json& details) {
-  Html mistakes, samples, skipped;
-  for (const io::Json& item : details["mistakes"]) {
-    const Html picture =
-        item.contains("jpeg") ? html(R"(<img alt="" src="data:image/jpeg;base64,{}">)", item["jpeg"]) : Html();
-    mistakes += html("<div>{}is <b>{}</b><br>taken for <b>{}</b>, {} sure<br><small>{}</small></div>\n", picture,
-                     item["label"], item["predicted"], percent(item["probability"]), item["path"]);
-  }
-  for (const io::Json& item : details["samples"]) {
-    const auto selected =
-        std::count_if(item["points"].begin(), item["points"].end(), [](const auto& p) { return p[2] == true; });
-    samples += html("<div>{}<b>{}</b>: {} of {} selected<br><small>{}</small></div>\n", draw_points(item),
-                    item["label"], selected, item["points"].size(), item["path"]);
-  }
-  for (const io::Json& item : details["skipped"]) {
-    skipped += html_row("td", io::Json::array({item["path"], item["reason"]}));
-  }
-  const auto or_else = [](const Html& part, const char* text) {
-    return part.markup.empty() ? html("<p>{}</p>", text) : part;
-  };
-  return html(R"(<h2 id="images">Images</h2>
-<h3>The worst mistakes</h3><div class="pictures">{}</div>
-<h3>Detected and selected points</h3>
-<p class="note">The first feature type, on held-out images of fold 0. A center selected the white points, and none the black.</p>
-<div class="pictures large">{}</div>
-<h3>Skipped files</h3><table class="text">{}</table>
-<p class="note">{} images.csv lists every input with its status.</p>
-)",
-              or_else(mistakes, "None."), or_else(samples, "There are no pictures to show."), skipped,
-              skipped.markup.empty() ? "Every labelled file could be read." : "");
 }
 
 Html reproduce_section(const io::Json& details, const io::Json& timings) {
@@ -164,7 +141,7 @@ void write_report(const io::RunDirectory& run) {
   for (const io::Json& warning : details["warnings"]) body += html(R"(<p class="warning">{}</p>)", warning);
   if (sweep) body += sweep_section(run, details["sweep"]);
   body += results_section(run, stored, details);
-  body += images_section(details);
+  body += image_section(details);
   body += html(R"(<h2 id="fitting">Fitting</h2>{})",
                saved_figures(fitting_figures(results, details, timings), run.figures()));
   body += reproduce_section(details, timings);

@@ -25,16 +25,37 @@ std::vector<T> column_of(const io::Json& list, const char* field) {
   return values;
 }
 
+Figure bar_figure(const char* name, const char* title, const char* caption, const char* heading, const Names& labels,
+                  const std::vector<BarColumn>& columns) {
+  return {name, title, caption, draw_bars(labels, columns), to_csv(heading, labels, columns)};
+}
+
 Figure class_errors(const io::Json& results, const Names& names) {
   std::vector<BarColumn> columns{{"images missed, %"}, {"one-against-the-rest error, %"}};
   for (const io::Json& item : results["classes"]) {
-    columns[0].values.push_back(item["support"] == 0 ? 0 : 100 * (1 - item["recall"].get<double>()));
+    const auto missed = [&](double recall) { return item["support"] == 0 ? 0 : 100 * (1 - recall); };
+    columns[0].values.push_back(missed(item["recall"]));
+    columns[0].intervals.emplace_back(missed(item["recall_interval"][1]), missed(item["recall_interval"][0]));
     columns[1].values.push_back(100 * item["error_rate"].get<double>());
   }
-  return {"class_errors", "Errors by class",
-          "Left: the class's held-out images that got another label. Right: the paper's measure, the share of all "
-          "held-out images on which the class's own SVM has the wrong sign.",
-          draw_bars(names, columns), to_csv("class", names, columns)};
+  return bar_figure("class_errors", "Errors by class",
+                    "Left: the class's held-out images that did not get its label, with the 95% interval. Right: the "
+                    "paper's measure, the "
+                    "share of all held-out images on which the class's own SVM has the wrong sign.",
+                    "class", names, columns);
+}
+
+Figure label_precisions(const io::Json& results, const Names& names) {
+  std::vector<BarColumn> columns{{"average precision, %"}, {"precision, %"}};
+  for (const io::Json& item : results["classes"]) {
+    columns[0].values.push_back(100 * item["average_precision"].get<double>());
+    columns[1].values.push_back(100 * item["precision"].get<double>());
+  }
+  return bar_figure(
+      "label_precisions", "Precision by label",
+      "Left: how well the label's SVM ranks the held-out images, whatever the threshold. Right: of the images that got "
+      "the label at the threshold from the inner folds, those that have it.",
+      "label", names, columns);
 }
 
 HeatMap confusion_of(const Confusion& counts, const Names& names, const std::vector<std::size_t>& classes) {
@@ -67,6 +88,11 @@ Figure confusion(const io::Json& results, const Confusion& counts, const Names& 
   std::vector<std::size_t> classes(names.size());
   std::iota(classes.begin(), classes.end(), 0);
   std::string caption = "Held-out images of all folds. Darker cells hold more of their row.";
+  if (results["multi_label"]) {
+    caption =
+        "The diagonal has the labels that were found. Elsewhere, an image lost its row's label and wrongly got its "
+        "column's.";
+  }
   if (classes.size() > kDrawnClasses) {
     const auto recalls = column_of<double>(results["classes"], "recall");
     std::stable_sort(classes.begin(), classes.end(), [&](auto a, auto b) { return recalls[a] < recalls[b]; });
@@ -97,7 +123,7 @@ Figure coverage(const io::Json& details) {
   return figure;
 }
 
-Figure tuning_grid(const io::Json& grid) {
+Figure tuning_grid(const io::Json& grid, bool several_labels) {
   HeatMap map{"σ, relative", "C", grid["sigmas"], grid["costs"]};
   double best = 1, worst = 0;
   for (const io::Json& row : grid["errors"]) {
@@ -116,13 +142,14 @@ Figure tuning_grid(const io::Json& grid) {
     }
   }
   return {"grid", "Error over the σ × C grid",
-          "Error in % on the inner folds of the training images, averaged over the folds. Each fold takes its own "
-          "lightest cell; no held-out image has a say.",
+          std::string(several_labels ? "100 less the mean average precision" : "Error") +
+              " in % on the inner folds of the training images, averaged over the folds. Each fold takes its own "
+              "lightest cell; no held-out image has a say.",
           draw(map), to_csv(map)};
 }
 
-Figure gram_map(const io::Json& gram, const Names& names) {
-  const std::vector<std::size_t> labels = gram["labels"];
+Figure gram_map(const io::Json& gram) {
+  const Names labels = gram["labels"];
   const std::vector<double> values = gram["values"];
   const std::size_t size = labels.size();
   // The diagonal would take up most of the shades.
@@ -134,10 +161,10 @@ Figure gram_map(const io::Json& gram, const Names& names) {
   const double low = sorted[sorted.size() / 100], high = std::max(low + 1e-9, sorted[sorted.size() * 199 / 200]);
   cv::Mat pixels(static_cast<int>(size), static_cast<int>(size), CV_8U);
   std::string csv = "class";
-  for (const std::size_t label : labels) csv += "," + io::csv_text(names[label]);
+  for (const std::string& label : labels) csv += "," + io::csv_text(label);
   for (std::size_t i = 0; i < values.size(); ++i) {
     pixels.data[i] = cv::saturate_cast<uchar>(255 * (high - values[i]) / (high - low));
-    csv += fmt::format("{},{:g}", i % size == 0 ? "\n" + io::csv_text(names[labels[i / size]]) : "", values[i]);
+    csv += fmt::format("{},{:g}", i % size == 0 ? "\n" + io::csv_text(labels[i / size]) : "", values[i]);
   }
   constexpr double kLeft = 236, kSide = 624;
   Drawing drawing(kLeft + kSide + 10, kSide + 16);
@@ -150,7 +177,7 @@ Figure gram_map(const io::Json& gram, const Names& names) {
     const double top = 8 + step * static_cast<double>(first), middle = 8 + step * static_cast<double>(first + last) / 2;
     drawing.line({kLeft - 5, top}, {kLeft, top}, R"(stroke="#555")");
     if (middle - last_name < 13) continue;
-    drawing.text({kLeft - 8, middle}, shortened(names[labels[first]], 32), "end");
+    drawing.text({kLeft - 8, middle}, shortened(labels[first], 32), "end");
     last_name = middle;
   }
   return {"gram", "Gram matrix",
@@ -176,11 +203,6 @@ Figure decision_values(const io::Json& classes, const Names& names) {
           "Each class's SVM on its own held-out images (filled) and on all others (hollow). Boxes span the quartiles, "
           "whiskers the 5th to the 95th percentile.",
           draw_boxes(names, own, others, "decision value"), csv};
-}
-
-Figure bar_figure(const char* name, const char* title, const char* caption, const char* heading, const Names& labels,
-                  const std::vector<BarColumn>& columns) {
-  return {name, title, caption, draw_bars(labels, columns), to_csv(heading, labels, columns)};
 }
 
 Figure convergence(const io::Json& curves) {
@@ -219,6 +241,7 @@ Figure stage_times(const io::Json& timings) {
 std::vector<Figure> result_figures(const Results& results, const io::Json& details) {
   const Names names = column_of<std::string>(results.fields["classes"], "name");
   std::vector<Figure> figures;
+  if (results.fields["multi_label"]) figures.push_back(label_precisions(results.fields, names));
   figures.push_back(class_errors(results.fields, names));
   figures.push_back(confusion(results.fields, results.confusion, names));
   figures.push_back(coverage(details));
@@ -228,8 +251,8 @@ std::vector<Figure> result_figures(const Results& results, const io::Json& detai
 std::vector<Figure> fitting_figures(const io::Json& results, const io::Json& details, const io::Json& timings) {
   const Names names = column_of<std::string>(results["classes"], "name");
   std::vector<Figure> figures;
-  if (!details["grid"].is_null()) figures.push_back(tuning_grid(details["grid"]));
-  figures.push_back(gram_map(details["gram"], names));
+  if (!details["grid"].is_null()) figures.push_back(tuning_grid(details["grid"], results["multi_label"]));
+  figures.push_back(gram_map(details["gram"]));
   figures.push_back(decision_values(details["classes"], names));
   figures.push_back(bar_figure("support_vectors", "Support vectors", "Of each class's SVM, averaged over the folds.",
                                "class", names,

@@ -14,9 +14,15 @@ namespace {
 
 constexpr std::size_t kListedClasses = 40;
 
+std::string interval_text(const io::Json& ends, int digits) {
+  return fmt::format("{0:.{2}f} to {1:.{2}f}", ends[0].get<double>(), ends[1].get<double>(), digits);
+}
+
 std::string class_lines(const io::Json& results) {
+  const bool several = results["multi_label"];
   std::vector<io::Json> classes = results["classes"];
-  std::string text = "\n  recall  images  class\n";
+  std::string text = several ? "\n  recall    95% interval  precision  av. prec.  images  label\n"
+                             : "\n  recall    95% interval  images  class\n";
   if (classes.size() > kListedClasses) {
     text = fmt::format("\nThe {} of {} classes with the lowest recall:{}", kListedClasses, classes.size(), text);
     std::stable_sort(classes.begin(), classes.end(),
@@ -29,8 +35,11 @@ std::string class_lines(const io::Json& results) {
       return std::find(names.begin(), names.end(), item["name"]) != names.end();
     };
     const bool flagged = std::any_of(results["folds"].begin(), results["folds"].end(), absent);
-    text += fmt::format("  {:6.3f}  {:6}  {}{}\n", item["recall"].get<double>(), item["support"].get<std::size_t>(),
-                        item["name"].get<std::string>(), flagged ? " (absent from a fold's training images)" : "");
+    const auto number = [&](const char* name) { return item[name].get<double>(); };
+    text += fmt::format("  {:6.3f}  {}", number("recall"), interval_text(item["recall_interval"], 3));
+    if (several) text += fmt::format("  {:9.3f}  {:9.3f}", number("precision"), number("average_precision"));
+    text += fmt::format("  {:6}  {}{}\n", item["support"].get<std::size_t>(), item["name"].get<std::string>(),
+                        flagged ? " (absent from a fold's training images)" : "");
   }
   return text;
 }
@@ -72,14 +81,20 @@ std::string stage_summary(const io::RunDirectory& run) {
 std::string run_summary(const io::RunDirectory& run) {
   const io::Json results = read_results(run.results()).fields;
   const auto number = [&](const char* name) { return results[name].get<double>(); };
-  return sweep_lines(run) +
-         fmt::format(
-             "Accuracy {:.4f}, against a majority baseline of {:.4f}; balanced accuracy {:.4f}, macro F1 {:.4f}\n"
-             "{:.0f} images ({:.0f} skipped) in {} classes, {}, {} solver ({})\n",
-             number("accuracy"), number("majority_baseline"), number("balanced_accuracy"), number("macro_f1"),
-             number("images"), number("skipped"), results["classes"].size(), results.value("protocol", ""),
-             results.value("solver", ""), solution_kind(results)) +
-         class_lines(results) + "\n" + stage_summary(run);
+  const bool several = results["multi_label"];
+  std::string text = sweep_lines(run);
+  if (several) {
+    text += fmt::format("Mean average precision {:.4f}. An image counts as right only if all of its labels are:\n",
+                        number("mean_average_precision"));
+  }
+  text += fmt::format("Accuracy {:.4f}, against a majority baseline of {:.4f}; {} {:.4f}, macro F1 {:.4f}\n",
+                      number("accuracy"), number("majority_baseline"), several ? "mean recall" : "balanced accuracy",
+                      number("balanced_accuracy"), number("macro_f1"));
+  text += fmt::format("The accuracy's 95% interval is {}\n", interval_text(results["accuracy_interval"], 4));
+  text += fmt::format("{:.0f} images ({:.0f} skipped) in {} classes, {}, {} solver ({})\n", number("images"),
+                      number("skipped"), results["classes"].size(), results.value("protocol", ""),
+                      results.value("solver", ""), solution_kind(results));
+  return text + class_lines(results) + "\n" + stage_summary(run);
 }
 
 }  // namespace imk

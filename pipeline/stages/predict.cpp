@@ -12,7 +12,6 @@
 #include "pipeline/stages/data/entry_groups.hpp"
 #include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/data/warnings.hpp"
-#include "pipeline/stages/outputs/prediction_rows.hpp"
 
 namespace imk {
 namespace {
@@ -41,6 +40,10 @@ void check_request(const PredictRequest& request, const Classifier& classifier, 
   }
   if (std::filesystem::is_directory(request.output)) {
     throw io::InputError("-o {} is a folder; name a file, such as labels.csv", request.output.string());
+  }
+  if (const io::Path& folder = request.extras.explain;
+      std::filesystem::exists(folder) && !std::filesystem::is_directory(folder)) {
+    throw io::InputError("--explain {} is a file; name a folder for the pictures", folder.string());
   }
   const auto kind = [](std::size_t d) { return d == 0 ? "images" : fmt::format("descriptors of {} dimensions", d); };
   const std::size_t trained = classifier.describer().imported_dimension();
@@ -92,8 +95,11 @@ void warn_of_odd_images(const Job& job, const Tally& tally, const Classifier& cl
 
 void print_summary(const Tally& tally, const PredictRequest& request, double seconds) {
   std::string text = fmt::format("Labelled {} images in {} ({:.0f} a second), and skipped {}: {}\n",
-                                 tally.images - tally.skipped, io::duration(seconds),
+                                 tally.images - tally.skipped - tally.unknown, io::duration(seconds),
                                  static_cast<double>(tally.images) / seconds, tally.skipped, request.output.string());
+  if (request.extras.reject > 0) {
+    text += fmt::format("{} more are unknown, with a familiarity below {:g}\n", tally.unknown, request.extras.reject);
+  }
   for (std::size_t group = 0; group < 2; ++group) {
     if (tally.labelled.at(group) == 0) continue;
     text += fmt::format("Accuracy {:.4f} on the {} {}images whose label the model knows\n",
@@ -105,17 +111,19 @@ void print_summary(const Tally& tally, const PredictRequest& request, double sec
 
 }  // namespace
 
-void predict(mpi::World& world, const Options& options, const PredictRequest& request) {
+void predict(mpi::World& world, Options options, const PredictRequest& request) {
   Job job(world, options);
   job.warn_of_idle_cores();
   const Classifier classifier(read_model(request.model, once_a_node(world)));
-  const PredictionRows table(classifier, request.top);
+  const PredictionRows table(classifier, request.extras, request.model);
+  options.corpus.columns.several_labels = !classifier.model().calibration.exclusive();
   io::Entries entries = list_inputs(job, request.inputs, options, false);
   const io::Path parts = request.output.string() + ".parts";
   std::optional<io::FolderLock> lock;
   if (world.is_root()) check_request(request, classifier, entries);
   if (request.only_check) return;
   if (world.is_root()) lock.emplace(parts);
+  if (world.is_root() && !request.extras.explain.empty()) io::make_folder(request.extras.explain);
   Journal journal(job, parts / "chunks");
   journal.expendable = false;
 

@@ -1,18 +1,19 @@
 #pragma once
 
 #include "pipeline/runtime/job.hpp"
+#include "pipeline/stages/outputs/prediction_rows.hpp"
 
 namespace imk {
 
 struct PredictRequest {
   io::Path model, output;
   std::vector<std::string> inputs;
-  std::size_t top = 1;  // classes to list for each image
+  Extras extras;
   bool only_check = false;
 };
 
 // Collective. Labels the inputs, chunk by chunk. Finished chunks wait in OUTPUT.parts until the last one is done, so
 // the same request resumes.
-void predict(mpi::World& world, const Options& options, const PredictRequest& request);
+void predict(mpi::World& world, Options options, const PredictRequest& request);
 
 }  // namespace imk

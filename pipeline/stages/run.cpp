@@ -22,8 +22,11 @@
 namespace imk {
 namespace {
 
-std::vector<Options> settings_of(const Config& config, Goal goal) {
-  auto settings = config.sweep ? expand_sweep(config.settings) : std::vector{parse_options(config.settings)};
+std::vector<Options> settings_in(const Config& config) {
+  return config.sweep ? expand_sweep(config.settings) : std::vector{parse_options(config.settings)};
+}
+
+std::vector<Options> for_goal(std::vector<Options> settings, Goal goal) {
   for (Options& options : settings) {
     solvers_for(options);  // refuses a solver that cannot serve them
     if (goal == Goal::kTrain) options.no_model = false;
@@ -32,16 +35,17 @@ std::vector<Options> settings_of(const Config& config, Goal goal) {
   return settings;
 }
 
-io::Key dataset_key(const io::Entries& entries) {
+io::Key dataset_key(const io::Entries& entries, const Options& options) {
   io::Key key;
   for (const io::Entry& e : entries) key = key.with(e.path, e.label, e.group, e.content, e.fold, e.split);
-  return key;
+  if (options.several_labels()) key = key.with("several labels");
+  return key.with(options.key(Stage::kDataset));
 }
 
 }  // namespace
 
 void check_command(mpi::World& world, const Config& config) {
-  const std::vector<Options> settings = settings_of(config, Goal::kEverything);
+  const std::vector<Options> settings = for_goal(settings_in(config), Goal::kEverything);
   Job job(world, settings[0]);
   const io::Entries entries = list_inputs(job, config.corpus, settings[0], true);
   NetworkFiles network;
@@ -53,12 +57,16 @@ void check_command(mpi::World& world, const Config& config) {
   for (const Options& options : settings) check_centers(Workload(options, describer, entries, dataset));
 }
 
-Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal, ShardCheck check)
+Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal, ShardCheck check,
+         const std::optional<UpdateRequest>& update)
     : directory_(std::move(directory)),
       config_(std::move(config)),
       goal_(goal),
       check_(check),
-      settings_(settings_of(config_, goal)),
+      earlier_(update ? std::make_optional<Inheritance>(update->model) : std::nullopt),
+      settings_(for_goal(update && earlier_ ? std::vector{earlier_->options_for(config_.settings, update->typed)}
+                                            : settings_in(config_),
+                         goal)),
       method_(Options{config_.settings}.method_key()),
       job_(world, settings_[0]) {
   job_.warn_of_idle_cores();
@@ -71,8 +79,8 @@ Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal
 }
 
 void Run::open_corpus() {
-  // The commands that name a corpus look at it afresh. The others trust the index.
-  const bool afresh = goal_ == Goal::kExtract || goal_ == Goal::kEverything;
+  // An update, and the commands that name a corpus, look at it afresh. The others trust the index.
+  const bool afresh = goal_ == Goal::kExtract || goal_ == Goal::kEverything || earlier_.has_value();
   std::optional<io::Entries> entries;
   if (!afresh) entries = stored_index(job_, directory_, config_.corpus, settings_[0]);
   const bool listed = !entries;
@@ -86,6 +94,7 @@ void Run::open_corpus() {
   }
   if (listed) update_index(job_, directory_, config_.corpus, settings_[0], *entries);
   settle_scale(job_, directory_, *entries, listed, describer);
+  if (earlier_ && job_.world.is_root()) earlier_->require_same_features(settings_[0], describer, network_);
   method_ = describer.with_findings(method_);
   extract(std::move(*entries), describer);
 }
@@ -109,7 +118,7 @@ std::vector<Workload> Run::workloads(const Describer& describer, const io::Entri
   std::vector<Workload> all;
   for (const Options& options : settings_) {
     Workload& work = all.emplace_back(options, describer, entries, dataset);
-    work.sweep = config_.sweep;
+    work.sweep = sweeps();
     work.nodes = static_cast<double>(job_.world.nodes());
     work.ranks_per_node = static_cast<double>(job_.world.node_size());
     work.threads = static_cast<double>(thread_count());
@@ -130,7 +139,7 @@ void Run::check_before_extraction(const io::Entries& entries, const Describer& d
     write_image_list(directory_.images(), entries, nullptr, {});
     throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
   }
-  for (const auto& warning : label_warnings(entries)) job_.warn(warning);
+  for (const auto& warning : label_warnings(entries, options)) job_.warn(warning);
   const auto all = workloads(describer, entries, make_dataset(entries, options));
   const Plan plan = choose_plan(all[0]);
   for (const Workload& work : all) {
@@ -168,9 +177,11 @@ void Run::review_extraction(const ShardInventory& store, io::Entries& entries, D
   if (skipped && excess.empty()) dataset = make_dataset(entries, options);
 
   facts_.images = dataset.size();
-  facts_.dataset = dataset_key(entries).with(options.key(Stage::kDataset)).hex();
+  facts_.dataset = dataset_key(entries, options).hex();
   directory_.begin_outputs(method_.with(facts_.dataset, config_.sweep).hex());
-  write_image_list(directory_.images(), entries, &store, dataset.dropped_classes);
+  // An image that may have several labels stays, whichever of them are dropped.
+  write_image_list(directory_.images(), entries, &store,
+                   dataset.labels.exclusive() ? dataset.dropped_classes : std::vector<std::string>());
   if (!excess.empty()) throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
   for (const auto& warning : dataset_warnings(entries, dataset, store, options)) job_.warn(warning);
 }
@@ -178,7 +189,8 @@ void Run::review_extraction(const ShardInventory& store, io::Entries& entries, D
 void Run::make_plan() {
   const auto all = workloads(workspace_->store.describer(), workspace_->entries, workspace_->dataset);
   if (goal_ != Goal::kCluster || config_.sweep) {
-    plan_ = settle_plan(job_, directory_, all[0], method_.with(workspace_->dataset.contents));
+    const io::Key key = method_.with(workspace_->dataset.contents);
+    plan_ = earlier_ ? choose_plan(all[0]) : settle_plan(job_, directory_, all[0], key);
     const bool solving = goal_ == Goal::kTrain || !directory_.is_current(directory_.results());
     for (const Workload& work : all) {
       if (solving) check_memory(work, plan_);
@@ -193,7 +205,7 @@ void Run::make_fits() {
   const Workspace& workspace = *workspace_;
   const Dataset& dataset = workspace.dataset;
   SweepOutcome chosen{.best_in_fold = Indices(dataset.fold_count)};
-  if (config_.sweep) {
+  if (sweeps()) {
     chosen = run_sweep(workspace, settings_, plan_);
     sweep_details_ = std::move(chosen.details);
     if (job_.world.is_root()) note_written({directory_.sweep()}, "sweep");
@@ -203,6 +215,7 @@ void Run::make_fits() {
   }
   if (dataset.protocol != Protocol::kSplit)
     final_.emplace(workspace, settings_[chosen.best], plan_, std::nullopt, "model");
+  if (earlier_) final_fit().inherit(*earlier_);
 }
 
 void Run::note_written(const std::vector<io::Path>& outputs, const char* name) {
@@ -232,6 +245,8 @@ void Run::evaluate(bool with_model) {
     Fit& fit = folds_[fold];
     fit.machines();
     fit.decisions();
+    // While the support is at hand, also for a report that is only put off.
+    if (!settings_[0].no_report || !settings_[0].no_model) mistakes_.push_back(worst_mistakes(fit));
     job_.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}", fold, folds_.size() - 1,
                           fit.tuning().sigma, fit.tuning().cost));
     write_progress(job_, "evaluating", static_cast<double>(fold + 1) / static_cast<double>(folds_.size()));
@@ -239,7 +254,7 @@ void Run::evaluate(bool with_model) {
   }
   if (!job_.world.is_root()) return;
   write_results(folds_, held_out_results(folds_));
-  note_written({directory_.results(), directory_.predictions()}, "results");
+  note_written({directory_.results(), directory_.predictions(), directory_.suspects()}, "results");
 }
 
 void Run::train() {
@@ -251,7 +266,7 @@ void Run::train() {
 void Run::report() {
   {
     const auto timer = job_.time("report");
-    write_details(folds_, config_, sweep_details_);
+    write_details(folds_, mistakes_, config_, sweep_details_);
     folds_[0].release(true);
   }
   write_timings(job_, directory_.timings(), facts_);

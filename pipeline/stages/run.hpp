@@ -4,7 +4,7 @@
 
 #include "pipeline/options/config.hpp"
 #include "pipeline/runtime/rollback.hpp"
-#include "pipeline/stages/fitting/fit.hpp"
+#include "pipeline/stages/fitting/mistakes.hpp"
 #include "pipeline/stages/outputs/timings.hpp"
 
 namespace imk {
@@ -15,11 +15,18 @@ enum class Goal { kExtract, kCluster, kGram, kEvaluate, kTrain, kReport, kEveryt
 // Collective. Refuses whatever the options and the listing of the corpus show to be wrong, on any machine.
 void check_command(mpi::World& world, const Config& config);
 
+// What 'imk train --from' adds to a run.
+struct UpdateRequest {
+  io::Path model;
+  Settings typed;  // the options of that command
+};
+
 // A run folder, opened by one job. The constructor and the public methods are collective.
 class Run {
  public:
   // Indexes the corpus, extracts its features, and settles the plan.
-  Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal, ShardCheck check);
+  Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal, ShardCheck check,
+      const std::optional<UpdateRequest>& update = std::nullopt);
 
   // Does the rest of the goal's work, and prints its summary.
   void finish();
@@ -41,6 +48,8 @@ class Run {
   void note_written(const std::vector<io::Path>& outputs, const char* name);
   void make_plan();
 
+  // An update has the one setting of its model.
+  [[nodiscard]] bool sweeps() const { return config_.sweep && !earlier_; }
   [[nodiscard]] Fit& final_fit() { return final_ ? *final_ : folds_[0]; }
   void prepare_fits();
   void evaluate(bool with_model);
@@ -51,6 +60,7 @@ class Run {
   Config config_;
   Goal goal_;
   ShardCheck check_;
+  std::optional<Inheritance> earlier_;
   std::vector<Options> settings_;  // several for a sweep
   io::Key method_;
   Job job_;
@@ -62,7 +72,8 @@ class Run {
   Plan plan_;
   io::Json sweep_details_;
   std::deque<Fit> folds_;
-  std::optional<Fit> final_;  // none under a split, whose one fold is the model
+  std::vector<std::vector<Mistake>> mistakes_;  // of each fold, on the first rank
+  std::optional<Fit> final_;                    // none under a split, whose one fold is the model
 };
 
 }  // namespace imk

@@ -130,7 +130,7 @@ SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& s
       Fit fit(workspace, options, plan, fold, fmt::format("{}, fold {}", name, fold));
       const Indices test = fit.sample_of(fit.partition().test, plan.tune_sample);
       sampled = sampled || std::max(fit.partition().train.size(), fit.partition().test.size()) > plan.tune_sample;
-      const io::Key key = fit.tuning_key().with(workspace.contents(test), workspace.labels(test), fold == 0);
+      const io::Key key = fit.tuning_key().with(workspace.contents(test), workspace.labels(test).flat(), fold == 0);
       folds.push_back(
           stored_record(job, workspace.run.fits(), "survey", key, [&] { return survey_fold(fit, test, fold == 0); }));
       fit.release(true);

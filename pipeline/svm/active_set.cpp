@@ -5,20 +5,17 @@
 namespace imk {
 namespace {
 
-constexpr float kViolation = 1 - 1e-3F;  // libsvm's own tolerance
-// Images this near the margin are likely support vectors of a later round, so they stay or join.
-constexpr float kNearMargin = 1.1F;
 // From this round on no image leaves, so that the rounds must end.
 constexpr std::size_t kLastShrinkingRound = 8;
 constexpr std::size_t kLeastGrowth = 100;
 
 }  // namespace
 
-ActiveSet ActiveSet::start(const std::vector<int>& labels, int label, std::size_t size) {
+ActiveSet ActiveSet::start(const Targets& labels, std::size_t label, std::size_t size) {
   ActiveSet set;
   std::size_t positives = 0, negatives = 0;
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    if (labels[i] == label ? positives++ < size / 3 : negatives++ < size - size / 3) set.members.push_back(i);
+    if (labels.has(i, label) ? positives++ < size / 3 : negatives++ < size - size / 3) set.members.push_back(i);
   }
   return set;
 }

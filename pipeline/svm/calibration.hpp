@@ -1,26 +1,39 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <tuple>
 #include <vector>
 
-#include "pipeline/arrays/matrix.hpp"
+#include "pipeline/arrays/targets.hpp"
 
 namespace imk {
 
-// Turns an image's decision values into class probabilities: the softmax of slope * value + offset, class by class.
+// Turns an image's decision values into probabilities and labels. A class's logit is slope * value + offset. Exclusive
+// classes share a softmax of those, and the likeliest is the label. Otherwise each has a logistic function and a
+// threshold of its own.
 struct Calibration {
   std::vector<double> slopes, offsets;  // empty if nothing was fitted
+  std::vector<double> thresholds;       // of the probability; empty for exclusive classes
+  bool never_empty = false;             // an image that reaches no threshold gets its likeliest class
 
-  // The likeliest classes, best first. Without a fit, or with one that is not balanced, the order of decision values.
+  [[nodiscard]] bool exclusive() const { return thresholds.empty(); }
+  // The likeliest classes, best first. Without a fit, or with one shared slope, the order of decision values.
   [[nodiscard]] Indices ranking(std::span<const float> decisions, std::size_t count) const;
   [[nodiscard]] std::size_t winner(std::span<const float> decisions) const;
+  [[nodiscard]] std::vector<int> chosen(std::span<const float> decisions) const;
   [[nodiscard]] std::vector<double> probabilities(std::span<const float> decisions) const;
-  static auto fields(auto& self) { return std::tie(self.slopes, self.offsets); }
+  // That of an exclusive class. Otherwise that of the least likely answer: a class in `labels`, or the lack of another.
+  [[nodiscard]] double probability_of(Labels labels, std::span<const float> decisions) const;
+  // For other classes, of which each was the one of that number, or is new and gets the mean of the others.
+  [[nodiscard]] Calibration carried_over(const std::vector<std::optional<std::size_t>>& earlier) const;
+
+  static auto fields(auto& self) { return std::tie(self.slopes, self.offsets, self.thresholds, self.never_empty); }
 };
 
-// Maximum likelihood on held-out decision values, whose first rows are those of `labels`. `balanced` gives every class
-// the same weight and its own slope and offset; otherwise all share one positive slope, so that no prediction changes.
-Calibration fit_calibration(const Matrix& decisions, const std::vector<int>& labels, bool balanced);
+// Maximum likelihood on held-out decision values, whose first rows are those of `labels`. Exclusive classes share one
+// positive slope, so that no prediction changes; but `balanced` gives each the same weight, and its own slope and
+// offset. Other classes get Platt's scaling, and the threshold with the best F1.
+Calibration fit_calibration(const Matrix& decisions, const Targets& labels, bool balanced);
 
 }  // namespace imk

@@ -14,6 +14,7 @@
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/svm/lbfgs.hpp"
+#include "pipeline/svm/logistic.hpp"
 
 namespace imk {
 namespace {
@@ -51,7 +52,9 @@ class Fold {
         std::stable_partition(order_.begin(), order_.end(), [&](auto i) { return problem.folds[i] != fold; });
     trained_ = static_cast<std::size_t>(held_out - order_.begin());
     known_.resize(class_weights.size());
-    for (std::size_t r = 0; r < trained_; ++r) known_[label(r)] = true;
+    for (std::size_t r = 0; r < trained_; ++r) {
+      for (const int label : labels(r)) known_[label] = true;
+    }
   }
 
   // Nothing if the sum is not positive definite.
@@ -66,7 +69,9 @@ class Fold {
     if (factors.info() != Eigen::Success) return std::nullopt;
 
     Matrix a(m, classes), scores(held, classes);
-    for (std::size_t r = 0; r < m; ++r) a.at(r)[label(r)] = 1;
+    for (std::size_t r = 0; r < m; ++r) {
+      for (const int label : labels(r)) a.at(r)[label] = 1;
+    }
     factors.solveInPlace(rows_of(a));
     multiply({.rows = held,
               .depth = m,
@@ -76,7 +81,13 @@ class Fold {
               .out = {scores.at(0), classes}});
 
     Matrix pull(order_.size(), classes);  // -B above G
-    for (std::size_t r = m; r < order_.size(); ++r) add_image(scores.row(r - m), label(r), slope, pull.row(r), loss);
+    for (std::size_t r = m; r < order_.size(); ++r) {
+      if (problem_.labels.exclusive()) {
+        add_choice(scores.row(r - m), labels(r)[0], slope, pull.row(r), loss);
+      } else {
+        add_answers(scores.row(r - m), order_[r], slope, pull.row(r), loss);
+      }
+    }
     multiply({.rows = m,
               .depth = held,
               .columns = classes,
@@ -95,9 +106,7 @@ class Fold {
   }
 
  private:
-  [[nodiscard]] std::size_t label(std::size_t row) const {
-    return static_cast<std::size_t>(problem_.labels[order_[row]]);
-  }
+  [[nodiscard]] Labels labels(std::size_t row) const { return problem_.labels.of(order_[row]); }
 
   [[nodiscard]] Matrix mixed(const std::vector<double>& weights) const {
     Matrix kernel(order_.size(), trained_), sum(1, order_.size());
@@ -126,8 +135,8 @@ class Fold {
   }
 
   // Adds one held-out image's loss, and writes its derivative by the scores.
-  void add_image(std::span<const float> scores, std::size_t own, double slope, std::span<float> derivative,
-                 Loss& loss) const {
+  void add_choice(std::span<const float> scores, std::size_t own, double slope, std::span<float> derivative,
+                  Loss& loss) const {
     if (!known_[own]) return;
     const double top = *std::max_element(scores.begin(), scores.end()), weight = class_weights_[own];
     double total = 0;
@@ -140,6 +149,20 @@ class Fold {
     }
   }
 
+  // The same where each class is a question of its own.
+  void add_answers(std::span<const float> scores, std::size_t image, double slope, std::span<float> derivative,
+                   Loss& loss) const {
+    constexpr double kUndecided = 0.5;
+    for (std::size_t c = 0; c < scores.size(); ++c) {
+      if (!known_[c]) continue;
+      const bool has = problem_.labels.has(image, c);
+      const double logit = slope * (scores[c] - kUndecided), error = logistic(logit) - (has ? 1 : 0);
+      loss.value += logistic_loss(logit, has);
+      derivative[c] = static_cast<float>(slope * error);
+      loss.by_log_slope += error * logit;
+    }
+  }
+
   const WeightProblem& problem_;
   const std::vector<double>& class_weights_;
   Indices order_;
@@ -148,8 +171,8 @@ class Fold {
 };
 
 std::vector<double> class_weights_of(const WeightProblem& problem) {
-  std::vector<double> weights(1 + *std::max_element(problem.labels.begin(), problem.labels.end()));
-  for (const int label : problem.labels) ++weights[label];
+  const Indices sizes = problem.labels.counts(/*classes=*/1);
+  std::vector<double> weights(sizes.begin(), sizes.end());
   const double even_size = static_cast<double>(problem.labels.size()) / static_cast<double>(weights.size());
   for (double& weight : weights) weight = problem.balanced && weight > 0 ? even_size / weight : 1;
   return weights;
@@ -254,7 +277,7 @@ class Search {
 }  // namespace
 
 std::vector<double> learn_kernel_weights(const WeightProblem& problem, const std::function<void()>& between_steps) {
-  IMK_CHECK(!problem.labels.empty() && problem.folds.size() == problem.labels.size());
+  IMK_CHECK(problem.labels.size() > 0 && problem.folds.size() == problem.labels.size());
   for (const Matrix& gram : problem.grams) IMK_CHECK(gram.rows == problem.labels.size() && gram.columns == gram.rows);
   Search search(problem, between_steps);
   for (double ridge = std::max(kLeastRidge, 1 / problem.cost);; ridge *= kRidgeGrowth) {

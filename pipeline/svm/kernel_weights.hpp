@@ -3,13 +3,14 @@
 #include <functional>
 #include <vector>
 
-#include "pipeline/arrays/matrix.hpp"
+#include "pipeline/arrays/targets.hpp"
 
 namespace imk {
 
 struct WeightProblem {
   std::vector<Matrix> grams;  // of the same images, one for each kernel
-  std::vector<int> labels, folds;
+  Targets labels;
+  std::vector<int> folds;
   double cost = 1;
   bool balanced = false;  // every class counts alike
 };

@@ -84,7 +84,7 @@ void add_chunk(const NystromProblem& problem, const Indices& classes, const Matr
               .out = {errors.at(0), width}});
     for (std::size_t r = 0; r < rows; ++r) {
       for (std::size_t c = 0; c < classes.size(); ++c) {
-        const double sign = static_cast<std::size_t>(problem.labels[first + r]) == classes[c] ? 1 : -1;
+        const double sign = problem.labels.has(first + r, classes[c]) ? 1 : -1;
         const double slack = std::max(0.0, 1 - sign * (errors.at(r)[c] + biases[static_cast<Index>(c)]));
         error_sums[c] += errors.at(r)[c] = static_cast<float>(-sign * slack);
         losses[c] += slack * slack / 2;

@@ -5,16 +5,16 @@
 #include <vector>
 
 #include "pipeline/arrays/exact_sum.hpp"
-#include "pipeline/arrays/matrix.hpp"
+#include "pipeline/arrays/targets.hpp"
 #include "pipeline/svm/lbfgs.hpp"
 
 namespace imk {
 
 struct NystromProblem {
-  Matrix landmark_gram;     // m x m
-  Matrix local;             // this rank's images against the landmarks, cut from the whole at a multiple of kChunkRows
-  std::vector<int> labels;  // of those images
-  std::size_t images = 0;   // on all ranks
+  Matrix landmark_gram;    // m x m
+  Matrix local;            // this rank's images against the landmarks, cut from the whole at a multiple of kChunkRows
+  Targets labels;          // of those images
+  std::size_t images = 0;  // on all ranks
   std::size_t classes = 0;
   double cost = 1;
 };

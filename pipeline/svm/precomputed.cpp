@@ -37,11 +37,11 @@ struct ModelDeleter {
 
 class Problem {
  public:
-  Problem(const PrecomputedGram& gram, const Indices& members, const std::vector<int>& labels, int label)
+  Problem(const PrecomputedGram& gram, const Indices& members, const Targets& labels, std::size_t label)
       : members_(members) {
     for (const std::size_t member : members) {
       rows_.push_back(reinterpret_cast<svm_node*>(gram.row(member) - 1));
-      signs_.push_back(labels[member] == label ? 1 : -1);  // with these two labels, libsvm's sign is ours
+      signs_.push_back(labels.has(member, label) ? 1 : -1);  // with these two labels, libsvm's sign is ours
       mean_diagonal_ += gram.at(member, member) / static_cast<double>(members.size());
     }
   }
@@ -119,8 +119,8 @@ double Svm::decision(const PrecomputedGram& gram, std::size_t row) const {
   return sum;
 }
 
-std::vector<Svm> train_one_against_rest(const PrecomputedGram& gram, const Indices& members,
-                                        const std::vector<int>& labels, int label, std::span<const double> costs) {
+std::vector<Svm> train_one_against_rest(const PrecomputedGram& gram, const Indices& members, const Targets& labels,
+                                        std::size_t label, std::span<const double> costs) {
   static std::once_flag redirected;
   std::call_once(redirected, svm_set_print_string_function, read_log);
   Problem problem(gram, members, labels, label);

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "pipeline/arrays/matrix.hpp"
+#include "pipeline/arrays/targets.hpp"
 
 namespace imk {
 
@@ -62,8 +62,8 @@ struct Svm {
 
 // The C-SVC of class `label` against the rest, on the rows `members`, for each of the ascending `costs`. An infinite
 // cost asks for a hard margin. `labels` has an entry for every row of the matrix.
-std::vector<Svm> train_one_against_rest(const PrecomputedGram& gram, const Indices& members,
-                                        const std::vector<int>& labels, int label, std::span<const double> costs);
+std::vector<Svm> train_one_against_rest(const PrecomputedGram& gram, const Indices& members, const Targets& labels,
+                                        std::size_t label, std::span<const double> costs);
 
 // For all threads. `call` may throw to end a solve, whose memory is then lost; so only where the job ends too.
 void call_between_libsvm_iterations(void (*call)());

@@ -12,6 +12,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 IMK = os.environ.get("IMK", str(ROOT / "build/imk"))
 RELEASE = ROOT / "build-release/imk"
+SHARED = ROOT.parent / "shared"
+MOBILENET = [
+    *("--network", SHARED / "networks/mobilenet_v2.onnx", "--network-outputs", "map14,map7"),
+    *("--network-mean", 0.5, "--network-std", 0.5),
+]
 MB, GB = 2**20, 2**30
 
 

@@ -110,13 +110,19 @@ def simulated(scratch):
     efficiencies("Fashion-MNIST", shards, options, {256: 0.75})
 
 
-def balance(scratch):
-    options = [*fashion_options(scratch), "--labels", scratch / "cut.csv"]
-    by_class = {}
-    for tar in sorted(scratch.glob("shards/*.tar")):
+def names_by_class(shards):
+    """For each split and class."""
+    names = {}
+    for tar in sorted(shards.glob("*.tar")):
         with tarfile.open(tar) as shard:
             for name in shard.getnames():
-                by_class.setdefault(tuple(name.split("/")[:2]), []).append(name)
+                names.setdefault(tuple(name.split("/")[:2]), []).append(name)
+    return names
+
+
+def balance(scratch):
+    options = [*fashion_options(scratch), "--labels", scratch / "cut.csv"]
+    by_class = names_by_class(scratch / "shards")
     sizes = dict(zip(sorted({label for _, label in by_class}), (2000, 1000, 400, 200, 80, 40, 20, 16, 10, 8)))
     table = [
         f"{name},{label},{split}\n"

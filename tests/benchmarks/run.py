@@ -1,6 +1,5 @@
 """Measures each speed target beside its peer, and prints the ratios. Start it with tests/benchmarks/run.sh."""
 
-import csv
 import json
 import os
 import statistics
@@ -9,16 +8,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import IMK, MB, RELEASE, ROOT, Run, imk, in_turns, median_row, row, synthetic, timed
+from harness import IMK, MB, MOBILENET, RELEASE, ROOT, SHARED, Run, imk, in_turns, median_row, row, synthetic, timed
+from in_use import read_table, several, suspects, unknown, update
 from large_corpora import balance, capacity, classes, fashion, million, simulated, solvers
 
-SHARED = ROOT.parent / "shared"
 PEER_SETTINGS = "--fuzzifier 1.15 --sigma 0.7 --cost 30 --no-model --no-report".split()
 FIVE_SIGMAS = "0.175,0.35,0.7,1.4,2.8"
-MOBILENET = [
-    *("--network", SHARED / "networks/mobilenet_v2.onnx", "--network-outputs", "map14,map7"),
-    *("--network-mean", 0.5, "--network-std", 0.5),
-]
 CORPORA = ("caltech101", "grocery", "flowers", "eurosat")
 
 
@@ -183,8 +178,7 @@ def dinov2(scratch):
 
 
 def labels_in(table):
-    with open(table, newline="", encoding="utf-8") as text:
-        return {line["path"]: line["predicted"] for line in csv.DictReader(text)}
+    return {line["path"]: line["predicted"] for line in read_table(table)}
 
 
 def precision(scratch):
@@ -217,8 +211,8 @@ def release(scratch):
 
 
 if __name__ == "__main__":
-    with_shared = (whole, kernels, accuracy, mobilenet, dinov2, precision, release)
-    large = (balance, fashion, million, solvers, classes, capacity, simulated)
+    with_shared = (whole, kernels, accuracy, mobilenet, dinov2, precision, release, suspects, unknown, several)
+    large = (balance, fashion, million, solvers, classes, capacity, simulated, update)
     groups = {group.__name__: group for group in (*with_shared, scaling, *large)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
         if chosen not in groups:

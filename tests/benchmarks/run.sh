@@ -3,7 +3,8 @@
 #
 # Builds, and measures each target beside its peer. Run it on an idle machine.
 # Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, classes, capacity, simulated,
-# mobilenet, dinov2 and precision; and release and solvers, which build the first release beside this one.
+# mobilenet, dinov2, precision, suspects, unknown, update and several; and release and solvers, which build the first
+# release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh

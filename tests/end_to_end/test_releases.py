@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from interruptions import traced
 from releases import FINISHED, RELEASES, STOPPED, arguments_of, interface, make_runs
-from tools import ROOT, imk, results, rows, stamps
+from tools import ROOT, imk, refusal, results, rows, stamps
 
 COMMITS = [path.stem for path in RELEASES.glob("*.json")]
 # Another CPU rounds otherwise, and libsvm then stops at another point within its tolerance.
@@ -115,3 +115,18 @@ def test_every_flag_field_and_column_is_still_there(commit, old, tmp_path):
             assert set(names) <= set(ours[kind][owner]), owner
     for table, columns in theirs["columns"].items():
         assert ours["columns"][table][: len(columns)] == columns, table
+
+
+def test_an_old_model_refuses_only_what_it_lacks_the_data_for(old):
+    arguments = ["predict", "gathered", "corpus", "-o", "now.csv"]
+    for option in (["--reject", 0.1], ["--nearest", 1]):
+        assert "imk train RUN" in refusal(*arguments, *option, cwd=old)
+    imk(*arguments, "--explain", "why", cwd=old)
+    assert {row["familiarity"] for row in rows(old / "now.csv")} == {""} and len(list(old.glob("why/*.png"))) == 36
+
+    imk("train", "nystrom", "--from", "gathered", "--solver", "gathered", cwd=old)
+    imk("predict", "nystrom", "corpus", "-o", "now.csv", "--top", 2, "--nearest", 1, cwd=old)
+    assert_same_table(rows(old / "now.csv"), rows(old / "gathered.csv"))
+    assert "36 held-out images" in imk("compare", "gathered", "matching", cwd=old).stdout
+    imk("train", "gathered", cwd=old)
+    imk(*arguments, "--reject", 0.1, "--nearest", 1, cwd=old)

@@ -5,6 +5,7 @@
 
 #include "pipeline/evaluation/folds.hpp"
 #include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/evaluation/uncertainty.hpp"
 #include "tests/unit/support.hpp"
 
 namespace imk {
@@ -25,7 +26,7 @@ TEST(Folds, SpreadEveryClassEvenly) {
   EXPECT_TRUE(rc::check([](std::uint64_t seed) {
     Random random(seed);
     const Images images(random);
-    const auto folds = stratified_folds(images.labels, images.contents, 4, seed);
+    const auto folds = stratified_folds(Targets(images.labels), images.contents, 4, seed);
     std::map<int, std::array<int, 4>> counts;
     for (std::size_t i = 0; i < folds.size(); ++i) ++counts[images.labels[i]].at(folds[i]);
     for (const auto& row : counts) {
@@ -43,12 +44,39 @@ TEST(Folds, NeverSplitAGroupOrTwoCopies) {
     std::vector<std::uint64_t> groups(images.labels.size());
     for (auto& group : groups) group = random.below(40);
     for (int copy = 0; copy < 5; ++copy) images.contents[random.below(20)] = images.contents[random.below(20)];
-    const auto folds = stratified_folds(images.labels, units_of(groups, images.contents), 3, seed);
+    const auto folds = stratified_folds(Targets(images.labels), units_of(groups, images.contents), 3, seed);
     for (std::size_t i = 0; i < folds.size(); ++i) {
       for (std::size_t j = 0; j < i; ++j) {
         if ((groups[i] != 0 && groups[i] == groups[j]) || images.contents[i] == images.contents[j]) {
           RC_ASSERT(folds[i] == folds[j]);
         }
+      }
+    }
+  }));
+}
+
+TEST(Folds, SpreadRareLabelsThatComeWithCommonOnes) {
+  constexpr int kRareLabels = 5, kFolds = 4;
+  EXPECT_TRUE(rc::check([](std::uint64_t seed) {
+    Random random(seed);
+    Targets labels = Targets::none_yet(/*exclusive=*/false);
+    std::vector<std::uint64_t> units;
+    for (int image = 0; image < 200; ++image) {
+      std::vector<int> own;
+      for (const int common : {0, 1}) {
+        if (random.uniform() < 0.6) own.push_back(common);
+      }
+      if (image < kRareLabels * kFolds) own.push_back(2 + image / kFolds);
+      labels.add(own);
+      units.push_back(random.next());
+    }
+    const auto folds = stratified_folds(labels, units, kFolds, seed);
+    const Indices totals = labels.counts();
+    for (int fold = 0; fold < kFolds; ++fold) {
+      const Indices counts = labels.subset(hold_out(folds, fold).test).counts(totals.size());
+      for (std::size_t c = 0; c < totals.size(); ++c) {
+        const double excess = static_cast<double>(counts[c]) - static_cast<double>(totals[c]) / kFolds;
+        RC_ASSERT(std::abs(excess) <= (c < 2 ? 4 : 0));
       }
     }
   }));
@@ -79,9 +107,56 @@ TEST(Metrics, MatchHandWorkedValues) {
   EXPECT_DOUBLE_EQ(confusion.balanced_accuracy(), 0.75);
   EXPECT_DOUBLE_EQ(confusion.macro_f1(), 2.0 / 3);
   const Matrix decisions = matrix_of(1, {2, 1, -1, -2});
-  EXPECT_DOUBLE_EQ(error_rate(decisions.values, {0, 1, 0, 1}, 0), 0.5);
-  EXPECT_DOUBLE_EQ(average_precision(decisions.values, {0, 1, 0, 1}, 0), (1 + 2.0 / 3) / 2);
-  EXPECT_DOUBLE_EQ(average_precision(matrix_of(1, {0, 0, 0, 0}).values, {0, 1, 1, 1}, 0), 0.25);
+  EXPECT_DOUBLE_EQ(error_rate(decisions.values, Targets({0, 1, 0, 1}), 0), 0.5);
+  EXPECT_DOUBLE_EQ(average_precision(decisions.values, Targets({0, 1, 0, 1}), 0), (1 + 2.0 / 3) / 2);
+  EXPECT_DOUBLE_EQ(average_precision(matrix_of(1, {0, 0, 0, 0}).values, Targets({0, 1, 1, 1}), 0), 0.25);
+}
+
+// Images that are each a group of their own, with so many of each value.
+GroupSums single_images(const std::map<int, int>& counts) {
+  GroupSums sums;
+  std::uint64_t group = 0;
+  for (const auto& [value, count] : counts) {
+    for (int i = 0; i < count; ++i) sums.add(++group, value);
+  }
+  return sums;
+}
+
+TEST(Uncertainty, MatchesPublishedValues) {
+  const Interval wilson = single_images({{1, 81}, {0, 182}}).rate_interval();  // Newcombe (1998), table I
+  EXPECT_NEAR(wilson.low, 0.2553, 1e-4);
+  EXPECT_NEAR(wilson.high, 0.3662, 1e-4);
+  EXPECT_NEAR(single_images({{0, 20}}).rate_interval().high, 0.1611, 1e-4);
+  EXPECT_DOUBLE_EQ(single_images({{1, 9}, {-1, 1}, {0, 50}}).sign_p_value(), 2 * 11.0 / 1024);
+  EXPECT_DOUBLE_EQ(single_images({{0, 50}}).sign_p_value(), 1);
+}
+
+TEST(Uncertainty, IntervalsCoverTheTruthWhenGroupsFailTogether) {
+  constexpr int kTrials = 2000, kGroups = 30, kImages = 10;
+  Random random(1);
+  int covered = 0, covered_without_groups = 0, zero_covered = 0, false_alarms = 0;
+  const auto holds = [](Interval interval, double value) { return interval.low <= value && value <= interval.high; };
+  for (int trial = 0; trial < kTrials; ++trial) {
+    GroupSums grouped, single, difference;
+    for (int group = 0; group < kGroups; ++group) {
+      const auto rate = [&] { return random.uniform() < 0.75 ? 0.95 : 0.35; };  // 0.8 on average
+      const double first = rate(), second = rate();
+      for (int image = 0; image < kImages; ++image) {
+        const int right = random.uniform() < first ? 1 : 0;
+        grouped.add(group, right);
+        single.add(group * kImages + image, right);
+        difference.add(group, (random.uniform() < second ? 1 : 0) - right);
+      }
+    }
+    covered += holds(grouped.rate_interval(), 0.8) ? 1 : 0;
+    covered_without_groups += holds(single.rate_interval(), 0.8) ? 1 : 0;
+    zero_covered += holds(difference.difference_interval(), 0) ? 1 : 0;
+    false_alarms += difference.sign_p_value() < 0.05 ? 1 : 0;
+  }
+  EXPECT_NEAR(covered, 0.95 * kTrials, 0.025 * kTrials);
+  EXPECT_NEAR(zero_covered, 0.95 * kTrials, 0.025 * kTrials);
+  EXPECT_NEAR(false_alarms, 0.04 * kTrials, 0.025 * kTrials);
+  EXPECT_LT(covered_without_groups, 0.7 * kTrials);
 }
 
 }  // namespace

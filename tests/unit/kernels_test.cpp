@@ -9,6 +9,7 @@
 #include "pipeline/cluster/seeding.hpp"
 #include "pipeline/kernels/gram.hpp"
 #include "pipeline/kernels/matched_distance.hpp"
+#include "pipeline/kernels/parts.hpp"
 #include "pipeline/kernels/rounding.hpp"
 #include "pipeline/kernels/selection.hpp"
 #include "tests/unit/support.hpp"
@@ -106,6 +107,31 @@ TEST(Kernels, AnEntryDependsOnItsTwoImagesAlone) {
     const Matrix gram = gram_of({kind}, sets, sets, {1});
     EXPECT_EQ(gram.at(60)[7], gram.at(7)[60]);
     EXPECT_EQ(gram.at(60)[7], gram_of({kind}, {sets[60]}, {sets[7]}, {1}).values[0]);
+  }
+}
+
+TEST(KernelParts, AddUpToTheKernelAndAreLargestWhereTheImagesAgree) {
+  constexpr std::size_t kPoints = 23, kDimension = 9, kShared = 5;
+  constexpr double kSigma = 0.6;
+  Random random(7);
+  const Matrix x = random_matrix(kPoints, kDimension, random);
+  Matrix y = random_matrix(kPoints, kDimension, random);
+  std::copy_n(x.at(kShared), kDimension, y.at(kShared));
+  std::vector<float> first(item_size(kPoints, kDimension)), second(first.size());
+  write_item(x, first);
+  write_item(y, second);
+  for (const KernelKind kind : {KernelKind::kIntermediate, KernelKind::kMatching}) {
+    for (const LocalKernel local : {LocalKernel::kGaussian, LocalKernel::kLinear, LocalKernel::kPolynomial}) {
+      for (const bool raw : {false, true}) {
+        const Kernel kernel{kind, local, 3, raw};
+        KernelParts splitter(kernel, kSigma, kDimension, first);
+        const auto parts = splitter.against(second);
+        const double expected = plain_kernel(kernel, x, y, kSigma);
+        EXPECT_NEAR(std::accumulate(parts.begin(), parts.end(), 0.0), expected, 1e-4 * std::abs(expected));
+        if (local != LocalKernel::kGaussian) continue;
+        EXPECT_EQ(std::max_element(parts.begin(), parts.end()) - parts.begin(), kShared);
+      }
+    }
   }
 }
 

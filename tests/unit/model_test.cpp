@@ -91,11 +91,11 @@ TEST(Classifier, PixelsGiveWhatTheirFileDoesAndABadFileGivesNaN) {
   Random random(3);
   const Classifier classifier(model_over(random_matrix(20, 8, random), {{"features", "jets"}, {"max-side", "60"}}, 0));
   const cv::Mat bgr = SyntheticObject(0, {90, 70}, 5).picture(0);
-  const Matrix of_files = classifier.decision_values(shard_of(classifier, {bytes_of({1}), io::encode_png(bgr)}));
-  EXPECT_TRUE(std::isnan(of_files.at(0)[0]));
-
   cv::Mat rgb = bgr.clone(), deep;
   cv::mixChannels(bgr, rgb, std::vector{0, 2, 1, 1, 2, 0});
+  const Matrix of_files = classifier.decision_values(shard_of(classifier, {bytes_of({1}), io::encode_png(rgb)}));
+  EXPECT_TRUE(std::isnan(of_files.at(0)[0]));
+
   rgb.convertTo(deep, CV_16U, 257);
   const Matrix of_pixels = classifier.decision_values(std::vector{rgb, deep, bgr});
   EXPECT_EQ(of_pixels.at(0)[0], of_files.at(1)[0]);

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "io/corpus/label_lists.hpp"
 #include "io/corpus/labels.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
@@ -100,6 +101,19 @@ TEST(Sheet, AnAmbiguousFileIsRefusedWithItsLine) {
            {"path,label\na.jpg,caf\xe9\n", "line 2: not UTF-8"}}) {
     EXPECT_NE(refusal(text).find(message), std::string::npos) << refusal(text);
   }
+}
+
+TEST(LabelLists, AreReadAsPeopleWriteThem) {
+  for (const char* cell :
+       {"sea|sunset", " sunset | sea |", "sea|sunset|sea", R"(["sunset", "sea"])", "['sea', 'sunset']"}) {
+    EXPECT_EQ(io::as_label_list(cell), "sea|sunset") << cell;
+  }
+  EXPECT_EQ(io::as_label_list("[]"), io::kNoLabels);
+  EXPECT_EQ(io::joined_lists("b", "c|a"), "a|b|c");
+  EXPECT_EQ(io::labels_from_flags({"a", "b", "c"}, {"1,0", "0", "TRUE"}), "a|c");
+  EXPECT_EQ(io::labels_from_flags({"a", "b"}, {"0", ""}), io::kNoLabels);
+  EXPECT_EQ(io::labels_from_flags({"a", "b"}, {"", ""}), "");
+  EXPECT_THROW(io::labels_from_flags({"a"}, {"2"}), std::invalid_argument);
 }
 
 }  // namespace

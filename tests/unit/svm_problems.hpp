@@ -12,7 +12,7 @@ struct Stored {
     gram.set_block(0, 0, values.rows, values.rows, values.at(0));
   }
   [[nodiscard]] Svm train(const Indices& members, const std::vector<int>& labels, int label, double cost) const {
-    return train_one_against_rest(gram, members, labels, label, std::span(&cost, 1))[0];
+    return train_one_against_rest(gram, members, Targets(labels), label, std::span(&cost, 1))[0];
   }
 
   std::vector<double> cells;

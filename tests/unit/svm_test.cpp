@@ -3,6 +3,7 @@
 
 #include "pipeline/svm/active_set.hpp"
 #include "pipeline/svm/calibration.hpp"
+#include "pipeline/svm/familiarity.hpp"
 #include "pipeline/svm/nystrom.hpp"
 #include "tests/unit/svm_problems.hpp"
 
@@ -39,7 +40,7 @@ TEST(Svm, ActiveSetsReachTheFullSolutionWithFewRows) {
   const Matrix points = random_matrix(900, 2, random);
   const auto labels = ring_labels(points, random);
   const Stored stored(gaussian_gram(points));
-  ActiveSet set = ActiveSet::start(labels, 1, 30);
+  ActiveSet set = ActiveSet::start(Targets(labels), 1, 30);
   while (!set.optimal) {
     ASSERT_LT(set.members.size(), 450);
     set.svm = stored.train(set.members, labels, 1, 10);
@@ -60,7 +61,7 @@ TEST(Svm, ActiveSetsReachTheFullSolutionWithFewRows) {
 TEST(Nystrom, WithEveryImageALandmarkMeetsTheOptimalityCondition) {
   Random random(2);
   const Matrix points = random_matrix(200, 2, random), gram = gaussian_gram(points);
-  const NystromProblem problem{gram, gram, ring_labels(points, random), points.rows, 2, 0.1};
+  const NystromProblem problem{gram, gram, Targets(ring_labels(points, random)), points.rows, 2, 0.1};
   NystromState state;
   const NystromSolution solution = solve_nystrom(problem, state, one_rank);
   std::vector<double> values(points.rows, solution.biases[1]), implied(points.rows);
@@ -68,7 +69,7 @@ TEST(Nystrom, WithEveryImageALandmarkMeetsTheOptimalityCondition) {
     values[i / gram.rows] += gram.values[i] * solution.coefficients.at(1)[i % gram.rows];
   }
   for (std::size_t i = 0; i < gram.values.size(); ++i) {
-    const double sign = 2 * problem.labels[i % gram.rows] - 1;
+    const double sign = problem.labels.has(i % gram.rows, 1) ? 1 : -1;
     implied[i / gram.rows] +=
         problem.cost * sign * std::max(0.0, 1 - sign * values[i % gram.rows]) * (gram.values[i] + 1);
   }
@@ -85,13 +86,46 @@ TEST(Calibration, RecoversTheSlopeAndOffsetsThatMadeTheLabels) {
       labels.push_back(
           random.uniform() < 1 / (1 + std::exp(2 * (decisions.at(r)[0] - decisions.at(r)[1]) + offset)) ? 1 : 0);
     }
-    return labels;
+    return Targets(labels);
   };
   EXPECT_NEAR(fit_calibration(decisions, labels_with(0), false).slopes[0], 2, 0.1);
   // Class 1 is rare here. Giving both classes the same weight takes most of its handicap away.
   const Calibration balanced = fit_calibration(decisions, labels_with(3), true);
   EXPECT_NEAR(balanced.slopes[1], 2, 0.2);
   EXPECT_LT(std::abs(balanced.offsets[0] - balanced.offsets[1]), 1);
+}
+
+TEST(Calibration, GivesEachOfSeveralLabelsItsOwnCurveAndThreshold) {
+  Random random(5);
+  const Matrix decisions = random_matrix(40000, 2, random, 2);
+  const std::array slopes{2.0, 4.0}, offsets{0.5, -3.0};
+  Targets labels = Targets::none_yet(/*exclusive=*/false);
+  for (std::size_t r = 0; r < decisions.rows; ++r) {
+    std::vector<int> own;
+    for (const int c : {0, 1}) {
+      if (random.uniform() < 1 / (1 + std::exp(-slopes.at(c) * decisions.at(r)[c] - offsets.at(c)))) own.push_back(c);
+    }
+    labels.add(own);
+  }
+  const Calibration fitted = fit_calibration(decisions, labels, /*balanced=*/false);
+  for (const int c : {0, 1}) {
+    EXPECT_NEAR(fitted.slopes[c], slopes.at(c), 0.15);
+    EXPECT_NEAR(fitted.offsets[c], offsets.at(c), 0.15);
+    EXPECT_NEAR(fitted.thresholds[c], 0.44, 0.12);  // for true probabilities it is half of the best F1
+  }
+  EXPECT_EQ(fitted.chosen(std::array{1.5F, 1.5F}), (std::vector{0, 1}));
+  EXPECT_EQ(fitted.chosen(std::array{0.3F, 0.3F}), std::vector{0});
+  EXPECT_TRUE(fitted.chosen(std::array{-2.0F, -2.0F}).empty());
+}
+
+TEST(Familiarity, IsUniformForImagesLikeTheHeldOutOnes) {
+  Random random(6);
+  const Familiarity familiarity = Familiarity::of_held_out(random_matrix(30000, 3, random), 30000);
+  for (const float score : {-0.5F, 0.0F, 0.8F}) {
+    EXPECT_NEAR(familiarity.share_below(std::array{-1.0F, score, -1.0F}), std::pow((score + 1) / 2, 3), 0.01);
+  }
+  EXPECT_LT(familiarity.share_below(std::array{-2.0F, -2.0F, -2.0F}), 1e-4);
+  EXPECT_EQ(familiarity.share_below(std::array{2.0F, -2.0F, -2.0F}), 1);
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ Matrix gram_of(double signal, unsigned bit, Random& random) {
 std::vector<double> weights_of(std::vector<Matrix> grams) {
   WeightProblem problem{.grams = std::move(grams), .cost = 30};
   for (std::size_t i = 0; i < kImages; ++i) {
-    problem.labels.push_back(static_cast<int>(i % kClasses));
+    problem.labels.add(std::array{static_cast<int>(i % kClasses)});
     problem.folds.push_back(static_cast<int>(i / kClasses % 3));
   }
   return learn_kernel_weights(problem, [] {});

@@ -15,7 +15,8 @@ bool usable(const io::Entry& entry) { return !entry.label.empty() && entry.probl
 void choose_classes(const io::Entries& entries, const Options& options, Dataset& dataset) {
   std::map<std::string, std::size_t> sizes;
   for (const io::Entry& entry : entries) {
-    if (usable(entry)) ++sizes[entry.label];
+    if (!usable(entry)) continue;
+    for (const std::string& name : label_names(entry.label, dataset.labels.exclusive())) ++sizes[name];
   }
   for (const auto& [name, size] : sizes) {
     (size < options.min_class_size ? dataset.dropped_classes : dataset.classes).push_back(name);
@@ -28,6 +29,29 @@ void choose_classes(const io::Entries& entries, const Options& options, Dataset&
       "the corpus has {}; a classifier needs two or more. Give the folder that holds a subfolder for "
       "each class, a manifest or metadata.csv with a label column, or --labels",
       sizes.empty() ? "no usable labelled image" : "only one class, '" + sizes.begin()->first + "'");
+}
+
+// Those that were not dropped.
+std::vector<int> classes_of(const io::Entry& entry, const Dataset& dataset) {
+  std::vector<int> labels;
+  for (const std::string& name : label_names(entry.label, dataset.labels.exclusive())) {
+    const std::size_t place = place_in(dataset.classes, name);
+    if (place < dataset.classes.size() && dataset.classes[place] == name) labels.push_back(static_cast<int>(place));
+  }
+  return sorted_set(std::move(labels));
+}
+
+// Where an image may have several labels, it has those of all its copies, as in a folder for each label.
+void add_labels(const io::Entries& entries, Dataset& dataset) {
+  const Contents& contents = dataset.contents;
+  for (std::size_t first = 0, last = 0; first < contents.size(); first = last) {
+    std::vector<int> labels;
+    do {
+      for (const int label : classes_of(entries[dataset.entries[last++]], dataset)) labels.push_back(label);
+    } while (!dataset.labels.exclusive() && last < contents.size() && contents[last] == contents[first]);
+    labels = sorted_set(std::move(labels));
+    for (std::size_t copy = first; copy < last; ++copy) dataset.labels.add(labels);
+  }
 }
 
 void take_given_folds(const io::Entries& entries, Dataset& dataset) {
@@ -66,7 +90,7 @@ void draw_folds(const Options& options, Dataset& dataset) {
 void Dataset::share(const Job& job) {
   job.share(classes, fold_count, protocol, dropped_classes);
   job.world.broadcast(contents);
-  job.world.broadcast(labels);
+  job.share(labels);
   job.world.broadcast(folds);
 }
 
@@ -77,27 +101,27 @@ Indices Dataset::corpus_order(const Indices& images) const {
 }
 
 Dataset make_dataset(const io::Entries& entries, const Options& options) {
-  Dataset dataset;
+  Dataset dataset{.labels = Targets::none_yet(/*exclusive=*/!options.several_labels())};
   choose_classes(entries, options, dataset);
-  const auto& classes = dataset.classes;
   std::vector<std::tuple<std::uint64_t, int, std::size_t>> order;
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    const auto found = std::lower_bound(classes.begin(), classes.end(), entries[i].label);
-    if (!usable(entries[i]) || found == classes.end() || *found != entries[i].label) continue;
-    order.emplace_back(entries[i].content == 0 ? i + 1 : entries[i].content, found - classes.begin(), i);
+    if (!usable(entries[i])) continue;
+    const std::vector<int> labels = classes_of(entries[i], dataset);
+    if (labels.empty() && dataset.labels.exclusive()) continue;
+    order.emplace_back(entries[i].content == 0 ? i + 1 : entries[i].content, labels.empty() ? -1 : labels[0], i);
   }
   std::sort(order.begin(), order.end());
   std::vector<std::uint64_t> groups;
   for (const auto& [content, label, i] : order) {
     const io::Entry& entry = entries[i];
     dataset.contents.push_back(content);
-    dataset.labels.push_back(label);
     dataset.entries.push_back(i);
     groups.push_back(entry.group.empty() ? 0 : io::Key().with(entry.group).value());
     if (!entry.group.empty()) dataset.protocol = std::max(dataset.protocol, Protocol::kGrouped);
     if (entry.fold >= 0) dataset.protocol = std::max(dataset.protocol, Protocol::kGivenFolds);
     if (entry.split != io::Split::kNone) dataset.protocol = Protocol::kSplit;
   }
+  add_labels(entries, dataset);
   dataset.units = units_of(groups, dataset.contents);
   if (dataset.protocol >= Protocol::kGivenFolds) {
     take_given_folds(entries, dataset);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/evaluation/folds.hpp"
+#include "pipeline/model/label_text.hpp"
 #include "pipeline/stages/data/shard_inventory.hpp"
 
 namespace imk {
@@ -12,7 +13,7 @@ enum class Protocol { kStratified, kGrouped, kGivenFolds, kSplit };
 struct Dataset {
   std::vector<std::string> classes;  // in byte order
   Contents contents;
-  std::vector<int> labels;
+  Targets labels;
   std::vector<int> folds;  // under a split, 0 for test images and -1 for training images
   std::size_t fold_count = 0;
   Protocol protocol = Protocol::kStratified;
@@ -23,6 +24,7 @@ struct Dataset {
   std::vector<std::uint64_t> units;  // images that share one stay in one fold
 
   [[nodiscard]] std::size_t size() const { return labels.size(); }
+  [[nodiscard]] std::string text_of(Labels some) const { return label_text(classes, some); }
   [[nodiscard]] Partition fold(std::size_t number) const { return hold_out(folds, static_cast<int>(number)); }
   // Collective. Gives the other ranks their part of the first rank's dataset.
   void share(const Job& job);

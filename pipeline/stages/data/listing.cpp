@@ -27,14 +27,14 @@ io::Entries limited(io::Entries entries, const Options& options) {
 }
 
 // Collective. The first rank gives the seeds, and gets the results.
-io::Entries look_up_together(Job& job, io::Lookup lookup, io::Entries seeds) {
+io::Entries look_up_together(Job& job, const Options& options, io::Lookup lookup, io::Entries seeds) {
   const std::size_t size = lookup == io::Lookup::kFile ? kFilesPerTask : 1;
   const EntryGroups groups(job, seeds, groups_of(first_indices(seeds.size()), size));
   seeds = io::Entries();
   const auto look_up_group = [&](std::size_t group) {
     io::Entries found;
     for (const io::Entry& seed : groups[group]) {
-      for (io::Entry& entry : io::look_up(lookup, seed)) found.push_back(std::move(entry));
+      for (io::Entry& entry : io::look_up(lookup, seed, options.corpus)) found.push_back(std::move(entry));
     }
     return found;
   };
@@ -62,7 +62,7 @@ std::optional<io::Lookup> announce(Job& job, std::optional<io::Lookup> lookup) {
 io::Entries list_inputs(Job& job, const std::vector<std::string>& corpus, const Options& options, bool needs_labels) {
   const auto timer = job.time("index");
   if (!job.world.is_root()) {
-    while (const auto lookup = announce(job, std::nullopt)) look_up_together(job, *lookup, {});
+    while (const auto lookup = announce(job, std::nullopt)) look_up_together(job, options, *lookup, {});
     return {};
   }
   io::CorpusSource source = options.corpus;
@@ -70,7 +70,7 @@ io::Entries list_inputs(Job& job, const std::vector<std::string>& corpus, const 
   source.needs_labels = needs_labels;
   const io::Spread spread = [&](io::Lookup lookup, io::Entries seeds) {
     announce(job, lookup);
-    return look_up_together(job, lookup, std::move(seeds));
+    return look_up_together(job, options, lookup, std::move(seeds));
   };
   auto [entries, layout] = io::list_corpus(source, spread, job.notifier());
   job.note("layout: " + layout);

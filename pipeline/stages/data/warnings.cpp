@@ -89,7 +89,8 @@ std::string lists(const ClassSizes& classes) {
   }
   if (listed.empty() || 20 * listed.size() < classes.size()) return "";
   return fmt::format(
-      "{} labels look like lists of several labels ({}). An image has one label, so each list becomes a class",
+      "{} labels look like lists of several labels ({}). Each list becomes a class, unless you give --multi-label and "
+      "write it as a|b",
       listed.size(), some_names(listed));
 }
 
@@ -114,10 +115,11 @@ std::string folders_that_are_no_classes(const ClassSizes& classes) {
 
 }  // namespace
 
-std::vector<std::string> label_warnings(const io::Entries& entries) {
+std::vector<std::string> label_warnings(const io::Entries& entries, const Options& options) {
   ClassSizes classes;
   for (const io::Entry& entry : entries) {
-    if (!entry.label.empty()) ++classes[entry.label];
+    if (entry.label.empty()) continue;
+    for (const std::string& name : label_names(entry.label, !options.several_labels())) ++classes[name];
   }
   std::vector warnings{look_alikes(classes), measurement(classes), lists(classes),
                        folders_that_are_no_classes(classes)};
@@ -142,10 +144,10 @@ std::vector<std::string> dataset_warnings(const io::Entries& entries, const Data
         group_folds.try_emplace(entry.group, dataset.folds[i]).first->second != dataset.folds[i]) {
       split_groups.insert(entry.group);
     }
-    class_folds[dataset.labels[i]].insert(dataset.folds[i]);
+    for (const int label : dataset.labels.of(i)) class_folds[label].insert(dataset.folds[i]);
     if (i == 0 || dataset.contents[i] != dataset.contents[i - 1]) continue;
     const std::string pair = entries[dataset.entries[i - 1]].path + " = " + entry.path;
-    if (dataset.labels[i] != dataset.labels[i - 1]) relabelled.push_back(pair);
+    if (!same_labels(dataset.labels.of(i), dataset.labels.of(i - 1))) relabelled.push_back(pair);
     if (dataset.folds[i] != dataset.folds[i - 1]) crossing.push_back(pair);
   }
   for (std::size_t c = 0; c < class_folds.size(); ++c) {

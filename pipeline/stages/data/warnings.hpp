@@ -6,7 +6,7 @@
 namespace imk {
 
 // From the listing alone: labels that look alike, or that look like no classes at all.
-std::vector<std::string> label_warnings(const io::Entries& entries);
+std::vector<std::string> label_warnings(const io::Entries& entries, const Options& options);
 
 // After extraction: copies under two labels, copies or groups across given folds, images without points, and the like.
 std::vector<std::string> dataset_warnings(const io::Entries& entries, const Dataset& dataset,

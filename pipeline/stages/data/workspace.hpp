@@ -16,7 +16,7 @@ struct Workspace {
   Dataset dataset;
 
   [[nodiscard]] Contents contents(const Indices& images) const { return pick(dataset.contents, images); }
-  [[nodiscard]] std::vector<int> labels(const Indices& images) const { return pick(dataset.labels, images); }
+  [[nodiscard]] Targets labels(const Indices& images) const { return dataset.labels.subset(images); }
   [[nodiscard]] const io::Entry& entry(std::size_t image) const { return entries[dataset.entries[image]]; }
   [[nodiscard]] std::size_t class_count() const { return dataset.classes.size(); }
 };

@@ -74,7 +74,9 @@ Outcome outcome_at(double cost, double solved_cost, const Verdict& verdict) {
 
 }  // namespace
 
-bool mirrored(const Indices& classes, std::size_t class_count) { return class_count == 2 && classes.size() == 2; }
+bool mirrored(const Indices& classes, const Dataset& dataset) {
+  return dataset.labels.exclusive() && dataset.classes.size() == 2 && classes.size() == 2;
+}
 
 void solve_batch(BlockSource& source, SpreadItems& rows, const SvmBatch& batch, double room, const TakeSolution& take) {
   Job& job = source.job();

@@ -13,8 +13,8 @@ using TakeSolution = std::function<void(std::size_t cost, const SmoRounds::Probl
 // Collective. `room` is what it may take on a node beyond batched_memory().
 void solve_batch(BlockSource& source, SpreadItems& rows, const SvmBatch& batch, double room, const TakeSolution& take);
 
-// Two classes need one SVM, since the other is its mirror image.
-bool mirrored(const Indices& classes, std::size_t class_count);
+// Two exclusive classes need one SVM, since the other is its mirror image.
+bool mirrored(const Indices& classes, const Dataset& dataset);
 
 struct BatchSize {
   double rows = 0, problems = 0;

@@ -55,8 +55,7 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
   // One-vs-rest takes half of the centers from the class's own images, and half from the rest.
   std::vector<Indices> sides(2);
   for (const std::size_t image : train_) {
-    sides[pooled_.empty() && static_cast<std::size_t>(workspace_.dataset.labels[image]) == set ? 1 : 0].push_back(
-        image);
+    sides[pooled_.empty() && workspace_.dataset.labels.has(image, set) ? 1 : 0].push_back(image);
   }
   std::erase_if(sides, [](const Indices& side) { return side.empty(); });
   for (std::size_t side = 0; side < sides.size(); ++side) {

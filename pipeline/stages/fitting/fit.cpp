@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/arrays/check.hpp"
 #include "pipeline/kernels/matched_distance.hpp"
 #include "pipeline/options/baseline.hpp"
 #include "pipeline/runtime/stored_record.hpp"
@@ -30,9 +31,18 @@ Fit::Fit(const Workspace& workspace, Options options, Plan plan, std::optional<s
       name_(std::move(name)),
       key_(first_key(workspace, options_, partition().train)),
       labelled_key_(
-          key_.with(options_.key(Stage::kSelect), workspace.labels(partition().train), workspace.class_count())),
+          key_.with(options_.key(Stage::kSelect), workspace.labels(partition().train).flat(), workspace.class_count())),
       sets_(center_set_count(options_, workspace.class_count())) {
   partition_.reset();  // a run has all its fits from the start, and works on one at a time
+}
+
+void Fit::inherit(const Inheritance& earlier) {
+  key_ = key_.with(earlier.key());
+  labelled_key_ = labelled_key_.with(earlier.key());
+  centers_ = earlier.centers(workspace_);
+  tuning_ = earlier.tuning(workspace_);
+  update_.emplace(earlier, workspace_, partition().train, plan_);
+  workspace_.job.note("update: " + update_->summary());
 }
 
 const Partition& Fit::partition() const {
@@ -48,7 +58,7 @@ Journal& Fit::journal() {
 }
 
 io::Key Fit::center_key(std::size_t set) const {
-  return sets_ == 1 ? key_ : key_.with(workspace_.labels(partition().train), set);
+  return sets_ == 1 ? key_ : key_.with(workspace_.labels(partition().train).flat(), set);
 }
 
 io::Key Fit::tuning_key() {
@@ -96,8 +106,8 @@ Indices Fit::classes_of(std::size_t set) const {
 }
 
 Indices Fit::own_sample_of(const Indices& images, std::size_t size) const {
-  return pick(images, stratified_sample(workspace_.labels(images), workspace_.contents(images), size, kSampledPerClass,
-                                        options_.seed));
+  return pick(images, stratified_sample(workspace_.labels(images).strata(), workspace_.contents(images), size,
+                                        kSampledPerClass, options_.seed));
 }
 
 Indices Fit::sample_of(const Indices& images, std::size_t size) const {
@@ -174,15 +184,32 @@ Tuning Fit::tune(CrossValidation* validation) {
   return tuning;
 }
 
-const Tuning& Fit::tuning() {
-  if (tuning_) return *tuning_;
-  const bool validated = needs_inner_folds(options_, workspace_.store.feature_count());
-  tuning_ = stored_record(workspace_.job, workspace_.run.fits(), "tuning", tuning_key().with(validated), [&] {
+Tuning Fit::stored_tuning(const io::Key& key, bool validated) {
+  return stored_record(workspace_.job, workspace_.run.fits(), "tuning", key, [&] {
     if (!validated) return tune(nullptr);
     CrossValidation validation(workspace_, options_, plan_, tuning_sample(), {});
     return tune(&validation);
   });
+}
+
+const Tuning& Fit::tuning() {
+  if (tuning_) return *tuning_;
+  const bool validated = needs_inner_folds(options_, workspace_.store.feature_count());
+  tuning_ = stored_tuning(tuning_key().with(validated), validated);
   return *tuning_;
+}
+
+Familiarity Fit::familiarity() {
+  if (update_ || tuning().familiarity.known()) return tuning().familiarity;
+  // A record from before format 3 has none, so its inner folds are run again.
+  return stored_tuning(tuning_key().with("familiarity"), /*validated=*/true).familiarity;
+}
+
+Lineage Fit::lineage() const {
+  IMK_CHECK(tuning_.has_value());
+  Lineage lineage{.cost = tuning_->cost, .unchecked = update_ ? update_->unchecked() : 0};
+  if (plan_.solver().traits.exact) lineage.marks = marks_of(workspace_.dataset, partition().train);
+  return lineage;
 }
 
 void Fit::store_blocks() {
@@ -202,7 +229,7 @@ const std::vector<Machines>& Fit::machines() {
     std::vector<Machines> solved;
     for (std::size_t set = 0; set < sets_; ++set) {
       const SvmProblem own = problem(set);  // tunes, which may change the source
-      solved.push_back(plan_.solver().solve(source(set), own));
+      solved.push_back(update_ ? update_->solve(source(set), own) : plan_.solver().solve(source(set), own));
     }
     return solved;
   });
@@ -226,10 +253,11 @@ void Fit::review_machines() {
       name_, plan_.solver_name));
 }
 
+io::Key Fit::decisions_key() { return solution_key().with(workspace_.contents(partition().test)); }
+
 const Matrix& Fit::decisions() {
   if (decisions_) return *decisions_;
-  const io::Key key = solution_key().with(workspace_.contents(partition().test));
-  decisions_ = first_ranks_record(workspace_.job, workspace_.run.fits(), "decisions", key, [&] {
+  decisions_ = first_ranks_record(workspace_.job, workspace_.run.fits(), "decisions", decisions_key(), [&] {
     const auto decide_set = [&](std::size_t set) {
       const Machines& own = machines()[set];  // solves, which may change the source
       return decide(source(set), partition().test, partition().train, tuning().terms(set), own);

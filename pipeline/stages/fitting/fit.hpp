@@ -2,7 +2,7 @@
 
 #include "pipeline/stages/fitting/clustering.hpp"
 #include "pipeline/stages/fitting/solver.hpp"
-#include "pipeline/stages/fitting/tuning.hpp"
+#include "pipeline/stages/fitting/update.hpp"
 
 namespace imk {
 
@@ -13,8 +13,14 @@ class Fit {
   // Without a fold to hold out, it trains on all images.
   Fit(const Workspace& workspace, Options options, Plan plan, std::optional<std::size_t> fold, std::string name);
 
+  // Before any other step. Takes the centers and the tuning from a model, and starts from its solution.
+  void inherit(const Inheritance& earlier);
+
   const std::vector<CenterSet>& centers();
   const Tuning& tuning();
+  // These two are for a model. The lineage is for the first rank, and not collective.
+  Familiarity familiarity();
+  [[nodiscard]] Lineage lineage() const;
   // Stores the Gram blocks that `machines` will need, for a later job.
   void store_blocks();
   // One for each center set. They are empty but on the first rank.
@@ -46,12 +52,14 @@ class Fit {
   // Tunes, with the inner folds of `validation` if there is one. Nothing is stored.
   Tuning tune(CrossValidation* validation);
   io::Key tuning_key();
+  io::Key decisions_key();
 
  private:
   Journal& journal();
   [[nodiscard]] io::Key center_key(std::size_t set) const;
   std::vector<double> matched_distances(BlockSource& blocks);
   SvmProblem problem(std::size_t set);
+  Tuning stored_tuning(const io::Key& key, bool validated);
   void review_machines();
   io::Key solution_key();
 
@@ -65,6 +73,7 @@ class Fit {
   io::Key labelled_key_;  // and of their labels and the selection options
   std::size_t sets_;
 
+  std::optional<Update> update_;
   std::vector<CenterSet> centers_;
   TuningSample tuning_sample_;
   std::optional<Tuning> tuning_;

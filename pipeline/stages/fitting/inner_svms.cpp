@@ -15,8 +15,7 @@ Partition partition_of(const std::vector<int>& folds, int fold) {
 
 // For each cost, the held-out images' values, or none if there is no hard margin.
 std::vector<std::vector<float>> libsvm_values(const PrecomputedGram& gram, const Partition& partition,
-                                              const std::vector<int>& labels, int label,
-                                              std::span<const double> costs) {
+                                              const Targets& labels, std::size_t label, std::span<const double> costs) {
   std::vector<std::vector<float>> by_cost;
   for (const Svm& svm : train_one_against_rest(gram, partition.train, labels, label, costs)) {
     auto& values = by_cost.emplace_back(svm.separable() ? partition.test.size() : 0);
@@ -38,15 +37,15 @@ void judge_by_libsvm(BlockSource& source, const InnerSvms& svms, GridDecisions& 
   Job& job = source.job();
   GatheredGram& layers = source.gram(svms.images, svms.layers);
   const auto timer = job.time("svm");
-  const std::vector<int> labels = source.workspace().labels(svms.images);
+  const Targets labels = source.workspace().labels(svms.images);
+  const Indices sizes = labels.counts(source.workspace().class_count());
   const Indices& classes = svms.classes;
   std::vector<Partition> partitions;
   Tasks tasks{"tuning"};
   for (const int fold : svms.used_folds()) {
     const auto train = static_cast<double>(partitions.emplace_back(partition_of(svms.folds, fold)).train.size());
     for (const std::size_t label : classes) {
-      const auto own = std::count(labels.begin(), labels.end(), label);
-      tasks.costs.push_back(train * std::sqrt(static_cast<double>(own) + 1));
+      tasks.costs.push_back(train * std::sqrt(static_cast<double>(sizes[label]) + 1));
     }
   }
   for (std::size_t mix = 0; mix < svms.mixes.size(); ++mix) {
@@ -55,9 +54,9 @@ void judge_by_libsvm(BlockSource& source, const InnerSvms& svms, GridDecisions& 
     run_tasks(job, tasks, [&](std::size_t task) {
       const Partition& partition = partitions[task / classes.size()];
       const std::size_t label = classes[task % classes.size()];
-      const auto by_cost = source.journal().remember(
-          svms.key.with(point, partition.test, static_cast<int>(label)),
-          [&] { return libsvm_values(gram, partition, labels, static_cast<int>(label), svms.costs); });
+      const auto by_cost =
+          source.journal().remember(svms.key.with(point, partition.test, static_cast<int>(label)),
+                                    [&] { return libsvm_values(gram, partition, labels, label, svms.costs); });
       for (std::size_t cost = 0; cost < by_cost.size(); ++cost) {
         if (by_cost[cost].empty()) {
           decisions.post_inseparable(point + cost, label);
@@ -73,7 +72,7 @@ void judge_by_libsvm(BlockSource& source, const InnerSvms& svms, GridDecisions& 
 void judge_by_batched_smo(BlockSource& source, const InnerSvms& svms, double room, GridDecisions& decisions) {
   SpreadItems& rows = source.spread(svms.images, features_of(svms.layers));
   const auto timer = source.job().time("svm");
-  const bool mirror = mirrored(svms.classes, source.workspace().class_count());
+  const bool mirror = mirrored(svms.classes, source.workspace().dataset);
   SvmBatch batch{.family = {svms.layers, svms.mixes},
                  .own_folds = std::vector<int>(rows.own_images().size()),
                  .costs = svms.costs,

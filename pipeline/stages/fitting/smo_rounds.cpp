@@ -64,7 +64,7 @@ SmoRounds::SmoRounds(BlockSource& source, const SpreadItems& rows, KernelColumns
       rows_(rows),
       columns_(columns),
       batch_(batch) {
-  const std::vector<int>& labels = source.workspace().dataset.labels;
+  const Targets& labels = source.workspace().dataset.labels;
   std::vector<std::int8_t> signs(rows.own_images().size());
   for (std::size_t number = 0; number < batch.problems.size(); ++number) {
     const BinaryProblem& given = batch.problems[number];
@@ -72,7 +72,7 @@ SmoRounds::SmoRounds(BlockSource& source, const SpreadItems& rows, KernelColumns
     if (team < teams.first || team >= teams.last) continue;
     for (std::size_t place = 0; place < signs.size(); ++place) {
       const bool trains = batch.own_folds[place] != given.held_out && batch.own_folds[place] != kJudgedOnly;
-      const std::int8_t sign = labels[rows.own_images()[place]] == given.label ? 1 : -1;
+      const std::int8_t sign = labels.has(rows.own_images()[place], given.label) ? 1 : -1;
       signs[place] = trains ? sign : std::int8_t{0};
     }
     problems_.push_back({given, number, team, rank_for(job_.world, team - teams.first), SmoRows(signs, scale)});
@@ -214,7 +214,7 @@ std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
   for (const std::size_t p : open_) sets.emplace_back(problems_[p].members);
   columns_.prepare(sets);
 
-  const std::vector<int>& labels = source_.workspace().dataset.labels;
+  const Targets& labels = source_.workspace().dataset.labels;
   std::vector<Step> steps;
   for (Indices waiting = open_; !waiting.empty();) {
     // At one time, a rank receives a block for each of its threads, or more while they fit the CPU's cache.
@@ -236,7 +236,7 @@ std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
       blocks[i].resize(problem.members.size());
       blocks[i].kernel[member] = head + kHeadFloats;
       blocks[i].residuals[member] = head[kResidual];
-      blocks[i].signs[member] = labels[problem.members[member]] == problem.label ? 1 : -1;
+      blocks[i].signs[member] = labels.has(problem.members[member], problem.label) ? 1 : -1;
       head += block_row_floats(problem.members.size());
     }
     Indices own = first_indices(some.size());

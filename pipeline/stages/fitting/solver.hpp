@@ -40,7 +40,7 @@ struct SvmProblem {
   double cost = 1;
   std::uint64_t seed = 0;
 
-  [[nodiscard]] std::vector<int> labels() const { return pick(dataset.labels, train); }
+  [[nodiscard]] Targets labels() const { return dataset.labels.subset(train); }
   // Throws if a class of `solved` has no hard margin.
   [[nodiscard]] Machines machines(const Indices& solved, const std::vector<Svm>& svms) const;
 };

@@ -16,7 +16,8 @@ struct SolvedClass {
 };
 
 BatchSize batch_size(const Workload& work, double train) {
-  const double problems = work.center_sets() > 1 || work.classes == 2 ? 1 : work.classes;
+  const double problems =
+      work.center_sets() > 1 || (work.classes == 2 && !work.options.several_labels()) ? 1 : work.classes;
   return {.rows = train, .problems = problems};
 }
 
@@ -54,12 +55,13 @@ Machines DistributedSolver::solve(BlockSource& source, const SvmProblem& problem
   Job& job = source.job();
   SpreadItems& rows = source.spread(problem.train, features_of(problem.terms));
   const auto timer = job.time("svm");
-  const bool mirror = mirrored(problem.classes, problem.dataset.classes.size());
+  const bool mirror = mirrored(problem.classes, problem.dataset);
   SvmBatch batch{
       .family = {problem.terms, {only_layer()}},
       .own_folds = std::vector<int>(rows.own_images().size()),
       .costs = {problem.cost},
-      .key = revised(source.key(problem.train, problem.terms).with(problem.labels(), problem.classes, traits.name))};
+      .key = revised(
+          source.key(problem.train, problem.terms).with(problem.labels().flat(), problem.classes, traits.name))};
   for (const std::size_t label : problem.classes) batch.problems.push_back({.label = static_cast<int>(label)});
   if (mirror) batch.problems.pop_back();
 

@@ -46,13 +46,14 @@ class GatheredSolver : public Solver {
 Machines GatheredSolver::solve(BlockSource& source, const SvmProblem& problem) const {
   GatheredGram& blocks = source.gram(problem.train, problem.layers);
   const auto timer = source.job().time("svm");
-  const std::vector<int> labels = problem.labels();
+  const Targets labels = problem.labels();
+  const Indices sizes = labels.counts(problem.dataset.classes.size());
   const Indices everyone = first_indices(labels.size());
   const io::Key key =
-      revised(source.key(problem.train, problem.layers).with(key_of(problem.terms), labels, problem.cost));
+      revised(source.key(problem.train, problem.layers).with(key_of(problem.terms), labels.flat(), problem.cost));
   Tasks tasks{"SVMs"};
   for (const std::size_t label : problem.classes) {
-    tasks.costs.push_back(std::sqrt(1 + static_cast<double>(std::count(labels.begin(), labels.end(), label))));
+    tasks.costs.push_back(std::sqrt(1 + static_cast<double>(sizes[label])));
   }
   const PrecomputedGram gram = blocks.for_libsvm(problem.mix, tasks);
   const auto solve_class = [&](std::size_t task) {

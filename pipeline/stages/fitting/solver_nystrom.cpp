@@ -32,11 +32,15 @@ void add_kernel_rows(BlockSource& source, const SvmProblem& problem, const Indic
   source.stream(problem.train, problem.terms, source.key(landmarks, problem.terms).with("rows"), compute, route,
                 [&] { router.deliver(); });
   to.local = std::move(router.local);
+  // The solver numbers the problem's own classes from 0, and needs no others.
+  to.labels = Targets::none_yet(/*exclusive=*/false);
   for (std::size_t i = router.range.first; i < router.range.last; ++i) {
-    // The solver numbers the problem's own classes from 0; any other class gets the number after them.
-    const auto place =
-        std::find(problem.classes.begin(), problem.classes.end(), problem.dataset.labels[problem.train[i]]);
-    to.labels.push_back(static_cast<int>(place - problem.classes.begin()));
+    std::vector<int> own;
+    for (const std::size_t label : problem.dataset.labels.of(problem.train[i])) {
+      const std::size_t place = place_in(problem.classes, label);
+      if (place < problem.classes.size() && problem.classes[place] == label) own.push_back(static_cast<int>(place));
+    }
+    to.labels.add(own);
   }
 }
 
@@ -91,8 +95,8 @@ class NystromSolver : public Solver {
 Machines NystromSolver::solve(BlockSource& source, const SvmProblem& problem) const {
   Job& job = source.job();
   const auto timer = job.time("svm");
-  const std::vector<int> labels = problem.labels();
-  const Indices support = stratified_sample(labels, pick(problem.dataset.contents, problem.train),
+  const Targets labels = problem.labels();
+  const Indices support = stratified_sample(labels.strata(), pick(problem.dataset.contents, problem.train),
                                             problem.plan.landmarks, kLandmarksPerClass, problem.seed);
   const Indices landmarks = pick(problem.train, support);
   NystromProblem primal{.images = labels.size(), .classes = problem.classes.size(), .cost = problem.cost};
@@ -101,7 +105,7 @@ Machines NystromSolver::solve(BlockSource& source, const SvmProblem& problem) co
   job.share(primal.landmark_gram);
   add_kernel_rows(source, problem, landmarks, primal);
 
-  const io::Key key = revised(source.key(problem.train, problem.terms).with(labels, problem.cost, support));
+  const io::Key key = revised(source.key(problem.train, problem.terms).with(labels.flat(), problem.cost, support));
   NystromState state;
   source.journal().restore(key, state);
   Progress progress(job, "Nystrom steps", kNystromSteps);
@@ -110,8 +114,9 @@ Machines NystromSolver::solve(BlockSource& source, const SvmProblem& problem) co
     source.journal().save(key, state);
   });
   job.note(fmt::format("{}: {} Nystrom steps over {} landmarks", job.activity, state.steps, support.size()));
+  const Indices sizes = labels.counts(problem.dataset.classes.size());
   for (std::size_t c = 0; c < problem.classes.size(); ++c) {
-    if (std::find(labels.begin(), labels.end(), problem.classes[c]) != labels.end()) continue;
+    if (sizes[problem.classes[c]] > 0) continue;
     std::fill_n(solution.coefficients.at(c), support.size(), 0.0F);
     solution.biases[c] = kAbsentClass;
   }

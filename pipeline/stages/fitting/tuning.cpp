@@ -49,7 +49,7 @@ void CrossValidation::learn_weights_once(BlockSource& source, const KernelTerms&
   GatheredGram& gram = source.gram(plan_.batched_tuning ? pick(images_, chosen) : images_, layers);
   const auto timer = workspace_.job.time("svm");
   const WeightingSample learning{.positions = plan_.batched_tuning ? first_indices(chosen.size()) : chosen,
-                                 .labels = pick(sample_labels_, chosen),
+                                 .labels = sample_labels_.subset(chosen),
                                  .folds = pick(folds_, chosen)};
   learned_weights_ = learn_weights(source, gram, key.with("weights", chosen), grid_, options_, learning);
 }
@@ -57,7 +57,7 @@ void CrossValidation::learn_weights_once(BlockSource& source, const KernelTerms&
 void CrossValidation::add(BlockSource& source, const Indices& classes, const std::vector<double>& distances) {
   InnerSvms svms{
       .images = images_, .folds = folds_, .classes = classes, .layers = grid_.layers(distances), .costs = grid_.costs};
-  svms.key = source.key(images_, svms.layers).with(workspace_.labels(images_), grid_.costs);
+  svms.key = source.key(images_, svms.layers).with(workspace_.labels(images_).flat(), grid_.costs);
   learn_weights_once(source, svms.layers, svms.key);
   for (const auto& weights : learned_weights_) svms.key = svms.key.with(weights);
   for (std::size_t weighting = 0; weighting < grid_.weightings.size(); ++weighting) {
@@ -78,13 +78,12 @@ const std::vector<double>& CrossValidation::weights_at(std::size_t weighting, st
 
 std::vector<std::vector<double>> CrossValidation::outside_errors() const {
   const std::size_t first = sample_labels_.size();
-  const std::vector<int> labels = workspace_.labels({images_.data() + first, images_.data() + images_.size()});
+  const Targets labels = workspace_.labels({images_.data() + first, images_.data() + images_.size()});
   std::vector<std::vector<double>> own;
-  std::vector<float> values(labels.size());
   for (const std::size_t point : decisions_.own_points()) {
     auto& errors = own.emplace_back();
     for (std::size_t c = 0; c < workspace_.class_count(); ++c) {
-      for (std::size_t r = 0; r < values.size(); ++r) values[r] = decisions_.at(point).at(first + r)[c];
+      const std::vector<float> values = decisions_.at(point).column(c, {first, images_.size()});
       errors.push_back(decisions_.inseparable(point) ? NAN : error_rate(values, labels, c));
     }
   }
@@ -97,10 +96,14 @@ Calibration CrossValidation::calibration_at(std::size_t point) const {
 
 double CrossValidation::score_at(std::size_t point) const {
   if (decisions_.inseparable(point)) return -1;
+  if (!sample_labels_.exclusive()) {
+    const auto values_of = [&](std::size_t c) { return decisions_.at(point).column(c, {0, sample_labels_.size()}); };
+    return mean_average_precision(values_of, sample_labels_);
+  }
   const Calibration rule = options_.balance ? calibration_at(point) : Calibration();
   Confusion confusion(workspace_.class_count());
   for (std::size_t r = 0; r < sample_labels_.size(); ++r) {
-    confusion.add(sample_labels_[r], rule.winner(decisions_.at(point).row(r)));
+    confusion.add(sample_labels_.of(r), rule.chosen(decisions_.at(point).row(r)));
   }
   return options_.balance ? confusion.balanced_accuracy() : confusion.accuracy();
 }
@@ -129,15 +132,20 @@ void CrossValidation::choose(Tuning& tuning) const {
   tuning.weights = weights_at(weighting, sigma);
   tuning.sigma = grid_.sigmas[sigma];
   tuning.cost = grid_.costs[cost];
-  std::vector<Calibration> fitted;
-  if (std::binary_search(own.begin(), own.end(), best)) fitted.push_back(calibration_at(best));
-  tuning.calibration = job.pool(std::move(fitted))[0];
+  std::vector<Calibration> calibrations;
+  std::vector<Familiarity> familiarities;
+  if (std::binary_search(own.begin(), own.end(), best)) {
+    calibrations.push_back(calibration_at(best));
+    familiarities.push_back(Familiarity::of_held_out(decisions_.at(best), sample_labels_.size()));
+  }
+  tuning.calibration = job.pool(std::move(calibrations))[0];
+  tuning.familiarity = job.pool(std::move(familiarities))[0];
 }
 
 bool needs_inner_folds(const Options& options, std::size_t features) {
   // The model and the report need them for calibration, even where there is nothing to choose.
-  return options.sigmas.size() * options.costs.size() * features > 1 || options.balance || !options.no_model ||
-         !options.no_report;
+  return options.sigmas.size() * options.costs.size() * features > 1 || options.balance || options.several_labels() ||
+         !options.no_model || !options.no_report;
 }
 
 }  // namespace imk

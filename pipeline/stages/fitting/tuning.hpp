@@ -14,6 +14,7 @@ struct Tuning {
   std::vector<std::vector<double>> distances;  // between matched descriptors, by center set and feature type
   std::vector<double> scores;                  // of each grid point over the inner folds; empty if none was needed
   Calibration calibration;
+  Familiarity familiarity;
   std::size_t images = 0;  // that it was made on
 
   // One for each feature type that has weight.
@@ -29,6 +30,7 @@ void describe(io::Like<Tuning> auto& record, const auto& member) {
   member("scores", record.scores);
   member("calibration", record.calibration);
   member("images", record.images);
+  member("familiarity", record.familiarity, io::Since{3});
 }
 
 // The training images that tuning sees.
@@ -47,7 +49,7 @@ class CrossValidation {
 
   // Adds the classes of one center set.
   void add(BlockSource& source, const Indices& classes, const std::vector<double>& distances);
-  // Fills in the best grid point by the inner folds, the scores and the calibration.
+  // Fills in the best grid point by the inner folds, the scores, the calibration and the familiarity.
   void choose(Tuning& tuning) const;
   // For each grid point, the error rate of each class's SVM on the `outside` images.
   [[nodiscard]] std::vector<std::vector<double>> outside_errors() const;
@@ -63,7 +65,7 @@ class CrossValidation {
   const Plan& plan_;
   Grid grid_;
   Indices images_;  // the sample, then the outside
-  std::vector<int> sample_labels_;
+  Targets sample_labels_;
   std::vector<int> folds_;                            // of all images, as InnerSvms has them
   std::vector<std::vector<double>> learned_weights_;  // for each sigma, on the first center set
   GridDecisions decisions_;

@@ -11,18 +11,11 @@ namespace {
 // The search takes the cube of its images, and a handful of weights needs no more than these.
 constexpr std::size_t kMostImages = 2000, kMostClasses = 200, kLeastOfClass = 6;
 
-// 0, 1, 2, ... for the labels that occur.
-std::vector<int> renumbered(std::vector<int> labels) {
-  std::map<int, int> numbers;
-  for (int& label : labels) label = numbers.try_emplace(label, static_cast<int>(numbers.size())).first->second;
-  return labels;
-}
-
 }  // namespace
 
 // Of very many classes, it takes some, so that each still has images in every fold.
 Indices learning_images(const Workspace& workspace, const Indices& sample, std::uint64_t seed) {
-  const std::vector<int> labels = workspace.labels(sample);
+  const std::vector<int> labels = workspace.labels(sample).strata();
   const std::size_t every = divide_up(workspace.class_count(), kMostClasses);
   const auto first_label = static_cast<std::size_t>(labels[0]);
   Indices images = first_indices(labels.size());
@@ -36,7 +29,7 @@ std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram
                                                const WeightingSample& sample) {
   Job& job = source.job();
   const std::size_t features = grid.weightings[0].size(), sigmas = grid.sigmas.size();
-  WeightProblem problem{.labels = renumbered(sample.labels),
+  WeightProblem problem{.labels = sample.labels.renumbered(),
                         .folds = sample.folds,
                         .cost = grid.costs.back(),
                         .balanced = options.balance};

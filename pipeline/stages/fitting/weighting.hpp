@@ -12,7 +12,8 @@ Indices learning_images(const Workspace& workspace, const Indices& sample, std::
 
 struct WeightingSample {
   Indices positions;  // of those images in the Gram matrices
-  std::vector<int> labels, folds;
+  Targets labels;
+  std::vector<int> folds;
 };
 
 // Collective. The weights at each of the grid's sigmas. `layers` are the grid's, and `key` names them and the images.

@@ -38,15 +38,17 @@ io::Json grid_errors(std::deque<Fit>& folds) {
 io::Json gram_sample(Fit& fit) {
   const Workspace& workspace = fit.workspace();
   Indices images = fit.sample_of(fit.partition().train, kGramImages);
+  const Targets& labels = workspace.dataset.labels;
   std::stable_sort(images.begin(), images.end(),
-                   [&](auto a, auto b) { return workspace.dataset.labels[a] < workspace.dataset.labels[b]; });
+                   [&](auto a, auto b) { return std::ranges::lexicographical_compare(labels.of(a), labels.of(b)); });
   const KernelTerms terms = fit.tuning().terms(0);
   const Matrix gram = fit.source(0).gram(images, terms).matrix(only_layer());
   if (!workspace.job.world.is_root()) return nullptr;
   std::vector<double> rounded;
   for (const float value : gram.values) rounded.push_back(std::round(1e4 * value) / 1e4);
-  return {
-      {"labels", workspace.labels(images)}, {"values", rounded}, {"smallest_eigenvalue", smallest_eigenvalue(gram)}};
+  std::vector<std::string> names;
+  for (const std::size_t image : images) names.push_back(workspace.dataset.text_of(labels.of(image)));
+  return {{"labels", names}, {"values", rounded}, {"smallest_eigenvalue", smallest_eigenvalue(gram)}};
 }
 
 // The 5th, 25th, 50th, 75th and 95th percentile; null for no values.
@@ -71,7 +73,7 @@ io::Json class_details(std::deque<Fit>& folds, const HeldOut& held_out) {
     std::vector<float> own, others;
     for (std::size_t r = 0; r < held_out.labels.size(); ++r) {
       const float value = held_out.decisions[r][c];
-      if (value > kAbsentClass) (static_cast<std::size_t>(held_out.labels[r]) == c ? own : others).push_back(value);
+      if (value > kAbsentClass) (held_out.labels.has(r, c) ? own : others).push_back(value);
     }
     classes.push_back({{"own", percentiles(own)}, {"others", percentiles(others)}, {"support_vectors", support[c]}});
   }
@@ -87,7 +89,7 @@ io::Json coverage(const HeldOut& held_out) {
   double right = 0;
   for (std::size_t taken = 1; taken <= order.size(); ++taken) {
     const std::size_t r = order[taken - 1];
-    right += held_out.predicted[r] == static_cast<std::size_t>(held_out.labels[r]) ? 1 : 0;
+    right += held_out.is_right(r) ? 1 : 0;
     if (taken * kCoveragePoints / order.size() == (taken - 1) * kCoveragePoints / order.size()) continue;
     points.push_back({{"coverage", static_cast<double>(taken) / static_cast<double>(order.size())},
                       {"accuracy", right / static_cast<double>(taken)},
@@ -107,7 +109,8 @@ io::Json convergence(std::deque<Fit>& folds) {
 
 }  // namespace
 
-void write_details(std::deque<Fit>& folds, const Config& config, const io::Json& sweep) {
+void write_details(std::deque<Fit>& folds, const std::vector<std::vector<Mistake>>& mistakes, const Config& config,
+                   const io::Json& sweep) {
   const Workspace& workspace = folds[0].workspace();
   const io::Json gram = gram_sample(folds[0]);
   if (!workspace.job.world.is_root()) return;
@@ -122,7 +125,7 @@ void write_details(std::deque<Fit>& folds, const Config& config, const io::Json&
                    {"convergence", convergence(folds)},
                    {"skipped", io::Json::array()},
                    {"sweep", sweep}};
-  details["warnings"] = label_warnings(workspace.entries);
+  details["warnings"] = label_warnings(workspace.entries, folds[0].options());
   for (auto& warning : dataset_warnings(workspace.entries, workspace.dataset, workspace.shards, folds[0].options())) {
     details["warnings"].push_back(std::move(warning));
   }
@@ -130,8 +133,7 @@ void write_details(std::deque<Fit>& folds, const Config& config, const io::Json&
     if (entry.problem.empty() || entry.label.empty() || details["skipped"].size() == kListedSkips) continue;
     details["skipped"].push_back({{"path", entry.path}, {"reason", entry.problem}});
   }
-  details["mistakes"] = mistake_pictures(workspace, held_out);
-  details["samples"] = sample_pictures(folds[0]);
+  details.update(report_pictures(folds, held_out, mistakes));
   io::write_json(workspace.run.details(), details, -1);
 }
 

@@ -76,7 +76,7 @@ void export_hdf5(Fit& fit, const io::Path& path) {
                  static_cast<int>(FeatureSettings(options, workspace.store.describer().types()[0]).neighbors));
   file.attribute("fuzzifier", encoder.vocabularies()[0].fuzzifier);
   write_descriptors(fit, encoder, all.images, file);
-  file.write("labels", workspace.labels(all.images));
+  file.write("labels", workspace.labels(all.images).flat());
   file.write("classes", workspace.dataset.classes);
   file.write("train", all.train);
   if (options.kernel.kind == KernelKind::kIntermediate) {
@@ -99,7 +99,8 @@ void export_libsvm(Fit& fit, const io::Path& path) {
   std::array<std::size_t, 2> written{};
   for (std::size_t r = 0; r < all.images.size(); ++r) {
     const std::size_t side = all.train[r] == 0 ? 0 : 1;
-    std::string line = fmt::format("{} 0:{}", workspace.dataset.labels[all.images[r]], ++written.at(side));
+    std::string line =
+        fmt::format("{} 0:{}", fmt::join(workspace.dataset.labels.of(all.images[r]), ","), ++written.at(side));
     for (std::size_t c = 0, column = 0; c < all.images.size(); ++c) {
       if (all.train[c] != 0) line += fmt::format(" {}:{:.9g}", ++column, all.gram.at(r)[c]);
     }

@@ -39,8 +39,10 @@ ModelPart part_of(Fit& fit, std::size_t set) {
       for (const Item& item : items.features[f]) support[f].emplace_back(item.begin(), item.end());
     }
   };
-  fit.source(set).in_pieces(support_images(job, fit.partition().train, part.machines), features, copy_items);
+  const Indices images = support_images(job, fit.partition().train, part.machines);
+  fit.source(set).in_pieces(images, features, copy_items);
   if (!job.world.is_root()) return {};
+  for (const std::size_t image : images) part.paths.push_back(fit.workspace().entry(image).path);
   for (KernelTerm& term : part.terms) {
     const Vocabulary& vocabulary = fit.centers()[set][term.feature];
     const auto items = std::move(support[term.feature]);
@@ -64,13 +66,16 @@ void write_final_model(Fit& fit, NetworkFiles network, const io::Path& path) {
               .shape = describer.shape(),
               .network = std::move(network),
               .classes = workspace.dataset.classes,
-              .calibration = fit.tuning().calibration};
+              .calibration = fit.tuning().calibration,
+              .familiarity = fit.familiarity()};
   if (const auto& range = describer.reading().range) {
     model.options.settings["range"] = fmt::format("{},{}", range->black, range->white);
   }
   for (const FeatureType& type : types) model.types.push_back(type.name);
   for (std::size_t set = 0; set < machines.size(); ++set) model.parts.push_back(part_of(fit, set));
-  if (workspace.job.world.is_root()) write_model(model, path);
+  if (!workspace.job.world.is_root()) return;
+  model.lineage = fit.lineage();
+  write_model(model, path);
 }
 
 }  // namespace imk

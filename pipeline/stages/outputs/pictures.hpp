@@ -1,12 +1,14 @@
 #pragma once
 
 #include "io/json.hpp"
+#include "pipeline/stages/fitting/mistakes.hpp"
 #include "pipeline/stages/outputs/results.hpp"
 
 namespace imk {
 
-// The worst mistakes and a few sample images, with thumbnails. They are left out where the corpus has moved.
-io::Json mistake_pictures(const Workspace& workspace, const HeldOut& held_out);
-io::Json sample_pictures(Fit& fit);
+// For the first rank: "mistakes" with their evidence, "suspects" and "samples". Their thumbnails are left out where the
+// corpus has moved. `mistakes` are each fold's.
+io::Json report_pictures(std::deque<Fit>& folds, const HeldOut& held_out,
+                         const std::vector<std::vector<Mistake>>& mistakes);
 
 }  // namespace imk

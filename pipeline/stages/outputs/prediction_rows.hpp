@@ -3,12 +3,12 @@
 #include <array>
 
 #include "io/corpus/entry_reader.hpp"
-#include "pipeline/model/classifier.hpp"
+#include "pipeline/model/similar_images.hpp"
 
 namespace imk {
 
 struct Tally {
-  std::size_t images = 0, skipped = 0, without_points = 0, far_from_range = 0;
+  std::size_t images = 0, skipped = 0, unknown = 0, without_points = 0, far_from_range = 0;
   std::array<std::size_t, 2> labelled{}, right{};  // of all images, and of those marked as test images
 
   Tally& operator+=(const Tally& more);
@@ -21,24 +21,40 @@ struct Chunk {
   static auto fields(auto& self) { return std::tie(self.tally, self.rows); }
 };
 
+// What 'imk predict' says of each image beyond its label.
+struct Extras {
+  std::size_t top = 1;      // classes to list
+  std::size_t nearest = 0;  // support images to list
+  double reject = 0;        // the familiarity below which it gets no label
+  io::Path explain;         // the folder for pictures of the evidence; empty for none
+};
+
 // The CSV of 'imk predict'.
 class PredictionRows {
  public:
-  // `top` is the number of classes to list for each image.
-  PredictionRows(const Classifier& classifier, std::size_t top);
+  // Throws InputError, which names `model`, if that lacks what the extras need.
+  PredictionRows(const Classifier& classifier, Extras extras, const io::Path& model);
 
-  [[nodiscard]] io::Key key() const { return classifier_.key().with(top_, "a row at a time"); }
+  [[nodiscard]] io::Key key() const;
   [[nodiscard]] std::string header() const;
-  // For any thread.
+  // For any thread. It also writes the pictures.
   [[nodiscard]] Chunk rows_of(std::span<const io::Entry> entries, io::EntryReader& reader) const;
 
  private:
-  void add_prediction(const io::Entry& entry, io::ImageStatus status, std::span<const float> values,
-                      Chunk& chunk) const;
+  using Cells = std::vector<std::string>;
+
+  [[nodiscard]] Cells columns() const;
+  [[nodiscard]] Cells prediction(const io::Entry& entry, io::ImageStatus status, std::span<const float> values,
+                                 Tally& tally) const;
+  [[nodiscard]] Cells explanation(const io::Entry& entry, const StoredImage& image, const cv::Mat& picture,
+                                  std::size_t label) const;
+  void count_accuracy(const io::Entry& entry, Labels predicted, Tally& tally) const;
 
   const Classifier& classifier_;
-  std::size_t top_;
-  std::vector<std::string> known_labels_;  // the classes, composed as entries' labels are
+  Extras extras_;
+  bool exclusive_;
+  std::optional<SimilarImages> similar_;
+  std::map<std::string, int> known_labels_;  // the classes, composed as entries' labels are
 };
 
 }  // namespace imk

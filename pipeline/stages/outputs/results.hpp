@@ -9,19 +9,22 @@ namespace imk {
 // What the folds made of every held-out image, in corpus order.
 struct HeldOut {
   Indices images;
-  std::vector<int> labels;
-  std::vector<std::span<const float>> decisions;  // rows of the folds' own matrices
-  Indices predicted;
-  std::vector<double> probabilities;  // of the predicted class
+  Targets labels, predicted;
+  std::vector<std::span<const float>> decisions;           // rows of the folds' own matrices
+  std::vector<float> scores;                               // the decision value of the likeliest class
+  std::vector<double> probabilities, label_probabilities;  // of what was predicted, and of the image's own labels
 
+  [[nodiscard]] bool is_right(std::size_t row) const { return same_labels(labels.of(row), predicted.of(row)); }
   // Each image's decision value for one class.
   [[nodiscard]] std::vector<float> values_of(std::size_t label) const;
+  // All rows, the most doubtful label first.
+  [[nodiscard]] Indices by_doubt() const;
 };
 
 // For the first rank, once every fold has its decisions.
 HeldOut held_out_results(std::deque<Fit>& folds);
 
-// results.json and predictions.csv, once every fold has its machines and decisions.
+// results.json, predictions.csv and suspects.csv, once every fold has its machines and decisions.
 void write_results(std::deque<Fit>& folds, const HeldOut& held_out);
 
 }  // namespace imk

@@ -71,7 +71,7 @@ void forecast(mpi::World& world, const Options& options, const ForecastRequest& 
   if (const std::string excess = too_many_skipped(entries, options); !excess.empty()) {
     throw io::InputError("{}", excess);
   }
-  for (const auto& warning : label_warnings(entries)) job.warn(warning);
+  for (const auto& warning : label_warnings(entries, options)) job.warn(warning);
   const Dataset dataset = make_dataset(entries, options);
   Workload work(options, describer, entries, dataset);
   if (request.images > 0) work.scale_to(static_cast<double>(request.images));

@@ -1,0 +1,91 @@
+#include "pipeline/evaluation/uncertainty.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+namespace imk {
+namespace {
+
+constexpr double kNormalQuantile = 1.959964;  // at 97.5%
+constexpr double kLargestExactSum = 10'000;   // beyond it, a sum of random signs is taken to be normal
+
+// Student's, at 97.5%: from a table, and then by Fisher's expansion, which is within 0.2% there.
+double student_quantile(std::size_t degrees) {
+  constexpr std::array kFirst{12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365};
+  if (degrees <= kFirst.size()) return kFirst.at(degrees - 1);
+  const double z = kNormalQuantile, n = static_cast<double>(degrees);
+  return z + (std::pow(z, 3) + z) / (4 * n) + (5 * std::pow(z, 5) + 16 * std::pow(z, 3) + 3 * z) / (96 * n * n);
+}
+
+}  // namespace
+
+void GroupSums::add(std::uint64_t group, int value) {
+  for (Group* sums : {&groups_[group], &total_}) {
+    sums->sum += value;
+    ++sums->images;
+  }
+}
+
+double GroupSums::variance_of_mean() const {
+  double squares = 0;
+  for (const auto& [name, group] : groups_) squares += std::pow(group.sum - mean() * group.images, 2);
+  const auto count = static_cast<double>(groups_.size());
+  return squares * count / (count - 1) / (images() * images());
+}
+
+double GroupSums::quantile() const {
+  const bool grouped = static_cast<double>(groups_.size()) < images();
+  return grouped ? student_quantile(groups_.size() - 1) : kNormalQuantile;
+}
+
+Interval GroupSums::rate_interval() const {
+  if (groups_.empty() || (groups_.size() == 1 && images() > 1)) return {0, 1};
+  const double rate = mean();
+  double independent = images();
+  if (rate == 0 || rate == 1) {
+    // Nothing shows how alike a group's images are, so they count as one.
+    double squares = 0;
+    for (const auto& [name, group] : groups_) squares += group.images * group.images;
+    independent = images() * images() / squares;
+  } else if (static_cast<double>(groups_.size()) < images()) {
+    independent = std::min(images(), rate * (1 - rate) / variance_of_mean());
+  }
+  const double pull = quantile() * quantile() / independent;
+  const double middle = (rate + pull / 2) / (1 + pull);
+  const double half_width = std::sqrt(pull * rate * (1 - rate) + pull * pull / 4) / (1 + pull);
+  return {std::clamp(middle - half_width, 0.0, rate), std::clamp(middle + half_width, rate, 1.0)};
+}
+
+Interval GroupSums::difference_interval() const {
+  if (groups_.size() < 2) return {-1, 1};
+  // As if one more image differed (Agresti and Min), so that runs which agree on few images are not called equal.
+  const double half_width = quantile() * std::sqrt(variance_of_mean() + 1 / (images() * images()));
+  return {std::max(-1.0, mean() - half_width), std::min(1.0, mean() + half_width)};
+}
+
+double GroupSums::sign_p_value() const {
+  double reach = 0, squares = 0;
+  for (const auto& [name, group] : groups_) {
+    reach += std::abs(group.sum);
+    squares += group.sum * group.sum;
+  }
+  if (reach > kLargestExactSum) return std::erfc(std::abs(total_.sum) / std::sqrt(2 * squares));
+
+  // chances[k] is that of the positive groups adding up to k, which makes the sum 2 k - reach.
+  std::vector<double> chances{1};
+  for (const auto& [name, group] : groups_) {
+    const auto step = static_cast<std::size_t>(std::abs(group.sum));
+    if (step == 0) continue;
+    chances.resize(chances.size() + step);
+    for (std::size_t k = chances.size(); k-- > 0;) chances[k] = (chances[k] + (k >= step ? chances[k - step] : 0)) / 2;
+  }
+  double p_value = 0;
+  for (std::size_t k = 0; k < chances.size(); ++k) {
+    if (std::abs(2 * static_cast<double>(k) - reach) >= std::abs(total_.sum)) p_value += chances[k];
+  }
+  return std::min(1.0, p_value);
+}
+
+}  // namespace imk

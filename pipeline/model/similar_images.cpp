@@ -1,0 +1,61 @@
+#include "pipeline/model/similar_images.hpp"
+
+#include "pipeline/arrays/parallel.hpp"
+
+namespace imk {
+namespace {
+
+// Keeps the `count` best, and each path once: an image may support several center sets.
+void offer(const SimilarImage& image, std::size_t count, std::vector<SimilarImage>& best) {
+  if (best.size() == count && image.similarity <= best.back().similarity) return;
+  const auto same = std::find_if(best.begin(), best.end(), [&](const auto& own) { return own.path == image.path; });
+  if (same != best.end() && same->similarity >= image.similarity) return;
+  if (same != best.end()) best.erase(same);
+  const auto worse = [&](const SimilarImage& own) { return own.similarity < image.similarity; };
+  best.insert(std::find_if(best.begin(), best.end(), worse), image);
+  if (best.size() > count) best.pop_back();
+}
+
+}  // namespace
+
+SimilarImages::SimilarImages(const Classifier& classifier) : classifier_(classifier) {
+  const std::vector<ModelPart>& parts = classifier.model().parts;
+  for (std::size_t p = 0; p < parts.size(); ++p) {
+    const Encoder& encoder = classifier.encoder(p);
+    auto& values = self_values_.emplace_back(parts[p].paths.size());
+    parallel_for(values.size(), [&](std::size_t s) {
+      for (const KernelTerm& term : parts[p].terms) {
+        Encoded own{std::vector<Items>(parts[p].support.size())};
+        const Item item = parts[p].support[term.feature].item_of(s, encoder.dimension(term.feature));
+        for (Items& items : own.features) items = {item};
+        values[s] += encoder.self_value({term}, own, 0);
+      }
+    });
+  }
+}
+
+std::vector<std::vector<SimilarImage>> SimilarImages::find(const io::Shard& images, std::size_t count) const {
+  std::vector<std::vector<SimilarImage>> best(images.contents.size());
+  const Indices slots = usable_slots(images);
+  for (std::size_t p = 0; p < self_values_.size(); ++p) {
+    const ModelPart& part = classifier_.model().parts[p];
+    EncodedBatch batch(classifier_.encoder(p), part.terms);
+    std::vector<float> own_values;
+    for (const std::size_t slot : slots) {
+      batch.add({images, slot});
+      own_values.push_back(classifier_.encoder(p).self_value(part.terms, batch.views, own_values.size()));
+    }
+    for (const Range run : runs_of(part.paths.size(), kSupportRun)) {
+      const std::vector<float> values = classifier_.kernel_values(p, run, batch.views);
+      for (std::size_t s = run.first; s < run.last; ++s) {
+        const float* row = values.data() + (s - run.first) * slots.size();
+        for (std::size_t i = 0; i < slots.size(); ++i) {
+          offer({part.paths[s], similarity(row[i], self_values_[p][s], own_values[i])}, count, best[slots[i]]);
+        }
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace imk

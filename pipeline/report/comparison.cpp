@@ -1,0 +1,176 @@
+#include "pipeline/report/comparison.hpp"
+
+#include <set>
+
+#include "io/corpus/label_lists.hpp"
+#include "io/csv.hpp"
+#include "io/error.hpp"
+#include "io/hash.hpp"
+#include "io/index_file.hpp"
+#include "io/text.hpp"
+#include "pipeline/evaluation/folds.hpp"
+#include "pipeline/evaluation/uncertainty.hpp"
+#include "pipeline/report/results_file.hpp"
+
+namespace imk {
+namespace {
+
+constexpr double kSignificance = 0.05;
+constexpr std::size_t kListedClasses = 40;
+
+struct HeldOutImage {
+  std::uint64_t content = 0;
+  std::string group;
+  std::vector<std::string> labels, predicted;
+
+  [[nodiscard]] auto identity() const { return std::tie(content, labels); }
+  [[nodiscard]] bool got(const std::string& label) const { return std::ranges::count(predicted, label) > 0; }
+};
+
+// In order of their identities.
+std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
+  run.require_run();
+  const auto index = io::read_index(run.index());
+  if (!index || !run.is_current(run.predictions())) {
+    throw io::InputError("{0} has no results for its present images and options; get them with 'imk evaluate {0}'",
+                         run.root().string());
+  }
+  const bool several = read_results(run.results()).fields.value("multi_label", false);
+  const auto names = [&](const std::string& cell) {
+    return several ? io::labels_in(cell) : std::vector{io::composed(cell)};
+  };
+  std::map<std::string, const io::Entry*> by_path;
+  for (const io::Entry& entry : index->entries) {
+    if (entry.content != 0) by_path.emplace(io::trimmed(entry.path), &entry);
+  }
+
+  std::vector<HeldOutImage> images;
+  for (io::CsvRow& row : io::parse_csv(io::read_text(run.predictions()), ',')) {
+    if (row.line == 1) continue;
+    const auto entry = by_path.find(io::trimmed(row.cells[0]));
+    if (entry == by_path.end() || row.cells.size() < 3) {
+      throw io::InputError("{}, line {}: not an image of this run; write the file again with 'imk evaluate {}'",
+                           run.predictions().string(), row.line, run.root().string());
+    }
+    images.push_back({entry->second->content, entry->second->group, names(row.cells[1]), names(row.cells[2])});
+  }
+  std::stable_sort(images.begin(), images.end(),
+                   [](const auto& a, const auto& b) { return a.identity() < b.identity(); });
+  return images;
+}
+
+using Pair = std::array<const HeldOutImage*, 2>;
+
+std::vector<Pair> pairs_of(const std::vector<HeldOutImage>& first, const std::vector<HeldOutImage>& second) {
+  std::vector<Pair> pairs;
+  auto other = second.begin();
+  for (const HeldOutImage& image : first) {
+    while (other != second.end() && other->identity() < image.identity()) ++other;
+    if (other != second.end() && other->identity() == image.identity()) pairs.push_back({&image, &*other++});
+  }
+  return pairs;
+}
+
+// Images stay together if either run has them in one group.
+std::vector<std::uint64_t> units_in(const std::vector<Pair>& pairs) {
+  std::vector<std::uint64_t> units;
+  units.reserve(pairs.size());
+  for (const Pair& pair : pairs) units.push_back(pair[0]->content);
+  for (std::size_t side = 0; side < 2; ++side) {
+    std::vector<std::uint64_t> groups;
+    groups.reserve(pairs.size());
+    for (const Pair& pair : pairs)
+      groups.push_back(pair.at(side)->group.empty() ? 0 : io::Key().with(pair.at(side)->group).value());
+    units = units_of(groups, units);
+  }
+  return units;
+}
+
+class Score {
+ public:
+  void add(std::uint64_t unit, bool first_right, bool second_right) {
+    right_[0] += first_right ? 1 : 0;
+    right_[1] += second_right ? 1 : 0;
+    differences_.add(unit, (second_right ? 1 : 0) - (first_right ? 1 : 0));
+  }
+
+  [[nodiscard]] io::Json fields() const {
+    const Interval interval = differences_.difference_interval();
+    const double images = differences_.images();
+    return {{"images", static_cast<std::size_t>(images)},
+            {"accuracies", {right_[0] / images, right_[1] / images}},
+            {"difference", differences_.mean()},
+            {"interval", {interval.low, interval.high}},
+            {"p_value", differences_.sign_p_value()}};
+  }
+
+ private:
+  std::array<double, 2> right_{};
+  GroupSums differences_;
+};
+
+std::string line_of(const io::Json& score, const std::string& name) {
+  return fmt::format(
+      "  {:6.4f}  {:6.4f}  {:+10.4f}  {:+7.4f} to {:+7.4f}  {:8.2g}  {:6}  {}\n", score["accuracies"][0].get<double>(),
+      score["accuracies"][1].get<double>(), score["difference"].get<double>(), score["interval"][0].get<double>(),
+      score["interval"][1].get<double>(), score["p_value"].get<double>(), score["images"].get<std::size_t>(), name);
+}
+
+}  // namespace
+
+io::Json compare_runs(const io::RunDirectory& first, const io::RunDirectory& second) {
+  const std::array images{held_out_images(first), held_out_images(second)};
+  const std::vector<Pair> pairs = pairs_of(images[0], images[1]);
+  if (pairs.empty()) {
+    throw io::InputError("{} and {} share no held-out image with the same label; compare runs on one corpus and split",
+                         first.root().string(), second.root().string());
+  }
+  const std::vector<std::uint64_t> units = units_in(pairs);
+  Score whole;
+  std::map<std::string, Score> by_class;
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    const auto& [a, b] = pairs[i];
+    whole.add(units[i], a->predicted == a->labels, b->predicted == b->labels);
+    for (const std::string& label : a->labels) by_class[label].add(units[i], a->got(label), b->got(label));
+  }
+  io::Json comparison{{"runs", {first.root().string(), second.root().string()}}};
+  comparison.update(whole.fields());
+  comparison["groups"] = std::set(units.begin(), units.end()).size();
+  comparison["unpaired"] = {images[0].size() - pairs.size(), images[1].size() - pairs.size()};
+  comparison["classes"] = io::Json::array();
+  for (const auto& [name, score] : by_class) {
+    comparison["classes"].push_back({{"name", name}});
+    comparison["classes"].back().update(score.fields());
+  }
+  return comparison;
+}
+
+std::string comparison_text(const io::Json& comparison) {
+  const std::vector<std::string> runs = comparison["runs"];
+  const std::size_t images = comparison["images"], groups = comparison["groups"];
+  const std::vector<std::size_t> unpaired = comparison["unpaired"];
+  std::string text = fmt::format("First: {}\nSecond: {}\n{} held-out images in both{}.\n", runs[0], runs[1], images,
+                                 groups < images ? fmt::format(", in {}", io::counted(groups, "group")) : "");
+  if (unpaired[0] + unpaired[1] > 0) {
+    text += fmt::format(
+        "Left out, since the other run lacks them or gives them another label: {} of the first's, and {} of the "
+        "second's.\n",
+        unpaired[0], unpaired[1]);
+  }
+  text += comparison["p_value"] < kSignificance
+              ? fmt::format("The {} is more accurate.\n", comparison["difference"] > 0 ? "second" : "first")
+              : "These images do not tell the runs apart.\n";
+  text += "\n   first  second  difference        95% interval   p-value  images\n" + line_of(comparison, "all") + "\n";
+
+  std::vector<io::Json> classes = comparison["classes"];
+  if (classes.size() > kListedClasses) {
+    text += fmt::format("The {} of {} classes that differ most clearly:\n", kListedClasses, classes.size());
+    std::stable_sort(classes.begin(), classes.end(),
+                     [](const auto& a, const auto& b) { return a["p_value"] < b["p_value"]; });
+    classes.resize(kListedClasses);
+  }
+  for (const io::Json& item : classes) text += line_of(item, item["name"]);
+  return text + "\nOf many classes, one in twenty can reach a p-value of 0.05 by chance.\n";
+}
+
+}  // namespace imk

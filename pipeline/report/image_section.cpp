@@ -1,0 +1,81 @@
+#include "pipeline/report/image_section.hpp"
+
+#include <algorithm>
+
+#include "pipeline/report/run_figures.hpp"
+
+namespace imk {
+namespace {
+
+Html picture_of(const io::Json& item) {
+  return item.contains("jpeg") ? html(R"(<img alt="" src="data:image/jpeg;base64,{}">)", item["jpeg"]) : Html();
+}
+
+Html labels_of(const io::Json& text) {
+  return text.get<std::string>().empty() ? html("nothing") : html("<b>{}</b>", text);
+}
+
+Html evidence_of(const io::Json& item) {
+  const auto share = [](double value) { return fmt::format("{:+.2f}", value); };
+  const double points = item["points"], pooled = item["pooled"], bias = item["bias"];
+  const Html sums = item["absent"] ? html("<br><small>it had no training image</small>")
+                                   : html(": {}<br><small>points {}, pooled {}, bias {}</small>",
+                                          share(points + pooled + bias), share(points), share(pooled), share(bias));
+  return html("<div>{}{} class <b>{}</b>{}</div>", picture_of(item), item["own"] ? "true" : "predicted", item["class"],
+              sums);
+}
+
+Html mistake_of(const io::Json& item) {
+  Html row = html("<div>{}is {}<br>taken for {}, {} sure<br><small>{}</small></div>", picture_of(item),
+                  labels_of(item["label"]), labels_of(item["predicted"]), percent(item["probability"]), item["path"]);
+  for (const io::Json& evidence : item["evidence"]) row += evidence_of(evidence);
+  if (item.contains("similar")) {
+    const io::Json& similar = item["similar"];
+    row +=
+        html(R"(<div class="last">{}most similar, at {}: {}<br><small>{}</small></div>)", picture_of(similar),
+             fmt::format("{:.2f}", similar["similarity"].get<double>()), labels_of(similar["label"]), similar["path"]);
+  }
+  return html("<div class=\"pictures mistake\">{}</div>\n", row);
+}
+
+Html or_else(const Html& part, const char* text) { return part.markup.empty() ? html("<p>{}</p>", text) : part; }
+
+}  // namespace
+
+Html image_section(const io::Json& details) {
+  Html mistakes, suspects, samples, skipped;
+  for (const io::Json& item : details["mistakes"]) mistakes += mistake_of(item);
+  for (const io::Json& item : details["suspects"]) {
+    suspects +=
+        html("<div>{}labelled {}, {} likely<br>looks like {}<br><small>{}</small></div>\n", picture_of(item),
+             labels_of(item["label"]), percent(item["label_probability"]), labels_of(item["predicted"]), item["path"]);
+  }
+  for (const io::Json& item : details["samples"]) {
+    const auto selected =
+        std::count_if(item["points"].begin(), item["points"].end(), [](const auto& p) { return p[2] == true; });
+    samples += html("<div>{}<b>{}</b>: {} of {} selected<br><small>{}</small></div>\n", draw_points(item),
+                    item["label"], selected, item["points"].size(), item["path"]);
+  }
+  for (const io::Json& item : details["skipped"]) {
+    skipped += html_row("td", io::Json::array({item["path"], item["reason"]}));
+  }
+  return html(R"(<h2 id="images">Images</h2>
+<h3>Labels to check</h3>
+<p class="note">Those that a model which never saw the image finds least likely. suspects.csv ranks them all.</p>
+<div class="pictures">{}</div>
+<h3>The worst mistakes</h3>
+<p class="note">Each with its evidence for the true and the predicted class, orange for and blue against, and with the most
+similar training image among the support vectors. A decision value is the sum of the points' shares, of the kernels that
+pool the whole image, and of the bias.</p>{}
+<h3>Detected and selected points</h3>
+<p class="note">The first feature type, on held-out images of fold 0. A center selected the white points, and none the black.</p>
+<div class="pictures large">{}</div>
+<h3>Skipped files</h3><table class="text">{}</table>
+<p class="note">{} images.csv lists every input with its status.</p>
+)",
+              or_else(suspects, "None."), or_else(mistakes, "None."),
+              or_else(samples, "There are no pictures to show."), skipped,
+              skipped.markup.empty() ? "Every labelled file could be read." : "");
+}
+
+}  // namespace imk

@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline/svm/calibration.hpp"
+#include "pipeline/svm/lbfgs.hpp"
+#include "pipeline/svm/logistic.hpp"
+#include "pipeline/svm/precomputed.hpp"
+
+namespace imk {
+namespace {
+
+constexpr int kMaxEvaluations = 200;
+constexpr double kLeastSlope = 1e-3, kFirstSlope = 3, kTolerance = 1e-6;
+// Gaussian priors, in images' worth of evidence. The first keeps the slope finite when every image is right.
+constexpr double kSharedPrior = 0.02, kClassSlopePrior = 0.1, kOffsetPrior = 0.1;
+
+// The parameters are the shared slope, then for a balanced fit each class's addition to it, then each class's offset.
+Calibration from_parameters(const std::vector<double>& parameters, std::size_t classes) {
+  Calibration calibration{std::vector(classes, parameters[0]), std::vector(classes, 0.0)};
+  for (std::size_t c = 0; parameters.size() > 1 && c < classes; ++c) {
+    calibration.slopes[c] += parameters[1 + c];
+    calibration.offsets[c] = parameters[1 + classes + c];
+  }
+  for (double& slope : calibration.slopes) slope = std::max(slope, kLeastSlope);
+  return calibration;
+}
+
+Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool balanced) {
+  const std::size_t classes = decisions.columns;
+  const Indices sizes = labels.counts(classes);
+  std::vector<double> start(balanced ? 1 + 2 * classes : 1);
+  const double even_size = static_cast<double>(labels.size()) / static_cast<double>(classes);
+  start[0] = kFirstSlope;
+  Lbfgs search(start, kTolerance);
+  for (int evaluation = 0; evaluation < kMaxEvaluations && !search.done(); ++evaluation) {
+    const std::vector<double>& parameters = search.point();
+    const Calibration calibration = from_parameters(parameters, classes);
+    double loss = 0;
+    std::vector<double> gradient(parameters.size());
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      const double prior = i == 0 ? kSharedPrior : (i <= classes ? kClassSlopePrior : kOffsetPrior);
+      loss += prior * parameters[i] * parameters[i] / 2;
+      gradient[i] = prior * parameters[i];
+    }
+    for (std::size_t r = 0; r < labels.size(); ++r) {
+      const auto label = static_cast<std::size_t>(labels.of(r)[0]);
+      if (decisions.at(r)[label] <= kAbsentClass) continue;
+      const double weight = balanced ? even_size / static_cast<double>(sizes[label]) : 1;
+      const auto shares = calibration.probabilities(decisions.row(r));
+      loss -= weight * std::log(std::max(shares[label], 1e-300));
+      for (std::size_t c = 0; c < classes; ++c) {
+        const double error = weight * (shares[c] - (c == label ? 1 : 0));
+        gradient[0] += error * decisions.at(r)[c];
+        if (!balanced) continue;
+        gradient[1 + c] += error * decisions.at(r)[c];
+        gradient[1 + classes + c] += error;
+      }
+    }
+    search.step(loss, gradient);
+  }
+  return from_parameters(search.best(), classes);
+}
+
+// One held-out image, as one class sees it.
+struct Answer {
+  double value = 0;
+  bool has = false;
+};
+
+// The slope and the offset. The priors hold a class with few images near the SVM's own sign.
+std::pair<double, double> fit_logistic(const std::vector<Answer>& answers) {
+  Lbfgs search({kFirstSlope, 0}, kTolerance);
+  for (int evaluation = 0; evaluation < kMaxEvaluations && !search.done(); ++evaluation) {
+    const double slope = search.point()[0], offset = search.point()[1];
+    std::vector gradient{kClassSlopePrior * (slope - kFirstSlope), kOffsetPrior * offset};
+    double loss = (gradient[0] * (slope - kFirstSlope) + gradient[1] * offset) / 2;
+    for (const auto& [value, has] : answers) {
+      const double logit = slope * value + offset, error = logistic(logit) - (has ? 1 : 0);
+      loss += logistic_loss(logit, has);
+      gradient[0] += error * value;
+      gradient[1] += error;
+    }
+    search.step(loss, gradient);
+  }
+  return {std::max(search.best()[0], kLeastSlope), search.best()[1]};
+}
+
+// The decision value above which the class has its best F1: halfway between two images'.
+double best_cut(std::vector<Answer> answers) {
+  std::stable_sort(answers.begin(), answers.end(), [](const Answer& a, const Answer& b) { return a.value > b.value; });
+  const auto own = std::count_if(answers.begin(), answers.end(), [](const Answer& answer) { return answer.has; });
+  double found = 0, best_f1 = 0, cut = 0;
+  for (std::size_t taken = 1; taken < answers.size(); ++taken) {
+    const double last = answers[taken - 1].value, next = answers[taken].value;
+    found += answers[taken - 1].has ? 1 : 0;
+    const double f1 = 2 * found / static_cast<double>(taken + own);
+    if (last == next || f1 <= best_f1) continue;
+    best_f1 = f1;
+    cut = (last + next) / 2;
+  }
+  return cut;
+}
+
+Calibration fit_each_class(const Matrix& decisions, const Targets& labels) {
+  Calibration calibration{.never_empty = true};
+  for (std::size_t r = 0; r < labels.size(); ++r) {
+    if (labels.of(r).empty()) calibration.never_empty = false;
+  }
+  for (std::size_t c = 0; c < decisions.columns; ++c) {
+    std::vector<Answer> answers;
+    for (std::size_t r = 0; r < labels.size(); ++r) {
+      if (decisions.at(r)[c] > kAbsentClass) answers.push_back({decisions.at(r)[c], labels.has(r, c)});
+    }
+    const auto [slope, offset] = fit_logistic(answers);
+    calibration.slopes.push_back(slope);
+    calibration.offsets.push_back(offset);
+    calibration.thresholds.push_back(logistic(slope * best_cut(std::move(answers)) + offset));
+  }
+  return calibration;
+}
+
+}  // namespace
+
+Calibration fit_calibration(const Matrix& decisions, const Targets& labels, bool balanced) {
+  return labels.exclusive() ? fit_softmax(decisions, labels, balanced) : fit_each_class(decisions, labels);
+}
+
+}  // namespace imk

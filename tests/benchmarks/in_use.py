@@ -1,0 +1,99 @@
+"""The benchmarks of a model in use: wrong labels, unknown images, updates and several labels."""
+
+import csv
+import json
+import random
+import shutil
+import statistics
+
+from harness import MOBILENET, SHARED, Run, imk, row
+from large_corpora import fashion_options, names_by_class
+
+CORPORA = SHARED / "corpora"
+
+
+def read_table(path):
+    with open(path, newline="", encoding="utf-8") as text:
+        return list(csv.DictReader(text))
+
+
+def write_table(path, table):
+    with open(path, "w", newline="", encoding="utf-8") as text:
+        writer = csv.DictWriter(text, table[0])
+        writer.writeheader()
+        writer.writerows(table)
+    return path
+
+
+def suspects(scratch):
+    found = []
+    for seed in range(5):
+        table, draw = read_table(CORPORA / "flowers.csv"), random.Random(seed)
+        names, changed = sorted({line["label"] for line in table}), draw.sample(table, 25)
+        for line in changed:
+            line["label"] = draw.choice([name for name in names if name != line["label"]])
+        sheet = write_table(scratch / "changed.csv", table)
+        imk("run", sheet, "-o", scratch / "run", "--image-root", CORPORA, *MOBILENET, "--no-model", "--no-report")
+        first = read_table(scratch / "run/suspects.csv")[:25]
+        found.append(len({line["path"] for line in first} & {line["path"] for line in changed}))
+    row("of 25 changed labels among the first 25 suspects", statistics.median(found), ">= 21", f"5 draws: {found}")
+
+
+def unknown(scratch):
+    from sklearn.metrics import roc_auc_score  # not before a peer has pinned the thread counts
+
+    for corpus, least in (("caltech101", 0.89), ("grocery", 0.5), ("eurosat", 0.5)):
+        table = read_table(CORPORA / f"{corpus}.csv")
+        names = sorted({line["label"] for line in table})[::2]
+        sheet = write_table(scratch / "known.csv", [line for line in table if line["label"] in names])
+        run = Run(scratch, sheet, "--image-root", CORPORA, *MOBILENET, "--no-report")
+        tested = [line for line in table if line["split"] == "test"]
+        sheet = write_table(scratch / "tested.csv", tested)
+        imk("predict", run.folder, sheet, "--image-root", CORPORA, "-o", scratch / "out.csv", "--reject", 0.05)
+        known, answers = [line["label"] in names for line in tested], read_table(scratch / "out.csv")
+        dropped = [
+            statistics.mean(line["status"] == "unknown" for line, own in zip(answers, known) if own == side)
+            for side in (True, False)
+        ]
+        area = roc_auc_score(known, [float(line["familiarity"]) for line in answers])
+        detail = "--reject 0.05 drops {:.1%} of known images, {:.1%} of others".format(*dropped)
+        row(f"AUROC of familiarity, every second class of {corpus}", area, f">= {least}", detail)
+
+
+def update(scratch):
+    sheet = scratch / "labels.csv"
+    options, names = [*fashion_options(scratch), "--labels", sheet], names_by_class(scratch / "shards")
+
+    def label(per_class):
+        table = [
+            {"path": path, "label": name, "split": split}
+            for (split, name), paths in names.items()
+            for path in paths[: per_class if split == "train" else None]
+        ]
+        write_table(sheet, table)
+
+    def accuracy(run):
+        imk("predict", run, scratch / "shards", "-o", scratch / "out.csv")
+        labels = {path: name for (split, name), paths in names.items() if split == "test" for path in paths}
+        answers = [line for line in read_table(scratch / "out.csv") if "/test/" in "/" + line["path"]]
+        return statistics.mean(labels[line["path"][line["path"].rindex("test/"):]] == line["predicted"] for line in answers)
+
+    def trained(run):
+        return imk("extract", *options, "-o", run)[0] + imk("train", run)[0]
+
+    label(2000)
+    first = trained(scratch / "run")
+    shutil.copy(scratch / "run/model.h5", scratch / "first.h5")
+    label(2100)
+    seconds = imk("train", scratch / "run", "--from", scratch / "first.h5")[0]
+    trained(scratch / "fresh")
+    row("update with 5% more over the first training", seconds / first, "<= 0.333", f"{seconds:.1f} s against {first:.1f} s")
+    ours, fresh = accuracy(scratch / "run"), accuracy(scratch / "fresh")
+    row("  points from a fresh model", 100 * abs(ours - fresh), "<= 0.3", f"{ours:.4f} against {fresh:.4f}")
+
+
+def several(scratch):
+    run = Run(scratch, CORPORA / "scenes.csv", "--multi-label", *MOBILENET)
+    found = json.loads((run.folder / "results.json").read_text())
+    detail = f"all labels right: {run.accuracy:.3f}; {run.seconds:.0f} s"
+    row("mean average precision, scenes", found["mean_average_precision"], ">= 0.955", detail)
