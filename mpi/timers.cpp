@@ -1,11 +1,22 @@
 #include "mpi/timers.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
+#include <fstream>
 #include <limits>
 
 namespace imk::mpi {
+namespace {
+
+// In bytes. getrusage would report the peak of the program that started this one, if that was higher.
+double peak_memory() {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("VmHWM:")) return 1024 * std::stod(line.substr(line.find(':') + 1));
+  }
+  return 0;
+}
+
+}  // namespace
 
 Timers::Timers(World& world, std::vector<std::string> stages, std::function<double()> bytes_read)
     : world_(world),
@@ -25,12 +36,10 @@ Timers::Scope::Scope(Timers& timers, std::string_view stage) : timers_(timers), 
 
 void Timers::enter(std::size_t stage) {
   const double time = now(), communication = world_.communication_seconds();
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
   Tally& tally = tallies_[current_];
   tally.seconds += time - since_;
   tally.communication += communication - communication_since_;
-  tally.memory = static_cast<double>(usage.ru_maxrss) * 1024;
+  tally.memory = peak_memory();
   const double read = bytes_read_();
   tally.bytes_read += read - read_since_;
   read_since_ = read;

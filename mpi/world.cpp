@@ -19,7 +19,11 @@ void shorten_start_up() {
   const char* all = std::getenv("OMPI_COMM_WORLD_SIZE");
   const char* local = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
   const bool alone = all == nullptr && std::getenv("PMIX_RANK") == nullptr && std::getenv("PMI_RANK") == nullptr;
-  if (alone) setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+  if (alone) {
+    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+    // All such processes would share one session folder, which one that ends deletes under one that starts.
+    setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
+  }
   if (alone || (all != nullptr && local != nullptr && std::string_view(all) == local)) setenv("OMPI_MCA_pml", "ob1", 0);
 }
 

@@ -73,9 +73,11 @@ Header find_header(const Path& file, std::string_view text, const Names& names, 
   constexpr std::array kFlags{"--path-column", "--label-column", "--group-column"};
   const Column missing = *std::find_if(required.begin(), required.end(),
                                        [&](Column c) { return find_by_any_name(likeliest, names.at(c)) == kAbsent; });
-  throw MissingColumn("{}, line {}: no column is named '{}' (found: {}); add a header row, or name the column with {}",
-                      file.string(), likeliest.line, names.at(missing), some_of(likeliest.cells, kListedColumns),
-                      kFlags.at(missing));
+  const bool list = names.at(missing).find(',') != std::string::npos;
+  throw MissingColumn(
+      "{}, line {}: no column is named '{}' (found: {}); add a header row, or name the column with {}{}", file.string(),
+      likeliest.line, names.at(missing), some_of(likeliest.cells, kListedColumns), kFlags.at(missing),
+      list ? ". Several columns of labels need --multi-label" : "");
 }
 
 void find_flags(const Path& file, const CsvRow& row, const std::vector<std::string>& names, Header& header) {

@@ -72,7 +72,9 @@ def test_it_is_optimal_and_agrees_with_libsvm(tmp_path, run, classes, shuffled, 
     assert_optimal(run, float(options.split()[-1]))
     imk("run", corpus, "-o", tmp_path / "libsvm", *QUICK, *options.split())
     assert results(tmp_path / "libsvm")["solver"] == "gathered"
-    assert abs(decisions(run)[0] - decisions(tmp_path / "libsvm")[0]).max() < 1e-2
+    differences = abs(decisions(run)[0] - decisions(tmp_path / "libsvm")[0])
+    # For a class of four images, libsvm's own tolerance leaves a few values 0.01 from the optimum.
+    assert (differences.max() if classes < 300 else np.quantile(differences, 0.9999)) < 1e-2
 
 
 def test_ranks_threads_nodes_and_memory_change_no_byte(noisy_sets, tmp_path):

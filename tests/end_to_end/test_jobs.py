@@ -65,10 +65,9 @@ def test_slurm_runs_a_prediction_with_a_site_file(slurm, corpus, reference, tmp_
 
 
 def test_a_failed_stage_cancels_the_chain(slurm, corpus, run):
-    assert (
-        slurm.outcomes(slurm(SUBMIT, corpus, run, "--staged", "--", "--centers", 0).split())
-        == ["FAILED"] + ["CANCELLED"] * 5
-    )
+    unreadable = ["--max-pixels", 1]  # which only decoding shows
+    jobs = slurm(SUBMIT, corpus, run, "--staged", "--", *unreadable).split()
+    assert slurm.outcomes(jobs) == ["FAILED"] + ["CANCELLED"] * 5
 
 
 @pytest.mark.parametrize("requeues, outcome", [(1, "COMPLETED"), (0, "FAILED")])

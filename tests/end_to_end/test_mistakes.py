@@ -1,5 +1,6 @@
 """A mistake costs nothing that was finished, and is refused quickly and briefly."""
 
+import json
 import os
 import shutil
 import signal
@@ -22,16 +23,15 @@ def contents(run):
 
 
 def peak_megabytes(*arguments):
-    job = start(*arguments)
-    _, status, usage = os.wait4(job.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / 1024
+    imk(*arguments)
+    timings = json.loads((arguments[arguments.index("-o") + 1] / "timings.json").read_text())
+    return max(stage["peak_memory_bytes"] for stage in timings["stages"].values()) / 2**20
 
 
 @pytest.mark.parametrize("ranks", [0, 2])
 @pytest.mark.parametrize(
     "change",
-    ["--centers 10000000", "--memory 1M --cost 5", "--local-kernel linear --centers 1 --cost inf --solver distributed"],
+    ["--centers 10000000", "--memory 1M --cost 5", "--local-kernel linear --centers 1 --neighbors 1 --cost inf"],
 )
 def test_a_refused_option_changes_nothing(reference, run, change, ranks):
     shutil.copytree(reference, run)
@@ -74,7 +74,7 @@ def test_a_shard_that_cannot_be_opened_is_reported_and_kept(reference, run):
     [
         ("run --threads 100000", "at most 1024"),
         ("run --centers 100000", "descriptors"),
-        ("sweep --kernel im,matching --centers 4000 --memory 200M --max-points 50", "needs about"),
+        ("sweep --kernel im,matching --centers 4000 --memory 150M --max-points 50", "needs about"),
         (f"sweep --centers {','.join(map(str, range(1, 99)))} --neighbors {','.join(map(str, range(1, 99)))}", "1000"),
     ],
 )

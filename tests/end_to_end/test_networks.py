@@ -190,7 +190,8 @@ def test_the_networks_bytes_name_its_results_and_its_path_does_not(corpus, netwo
     imk("evaluate", run, "--network", moved)
     assert stamps(run, "*/*.h5") == before and (run / "model.h5").exists()
     write_network(moved, ["map"])
-    assert "extracting 96" in imk("evaluate", run).stderr and not (run / "model.h5").exists()
+    assert "extracting 96" in imk("evaluate", run).stderr
+    assert "model.h5" in (run / "earlier-outputs.json").read_text()
 
 
 def test_nan_skips_that_image_with_the_reason(own_corpus, tmp_path, run):

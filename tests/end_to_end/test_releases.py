@@ -29,6 +29,15 @@ def old(commit, tmp_path):
     return tmp_path / "old"
 
 
+def holds(ours, theirs):
+    """Whether one JSON value is the other, but for further fields."""
+    if isinstance(theirs, dict):
+        return all(holds(ours[name], value) for name, value in theirs.items())
+    if isinstance(theirs, list):
+        return len(ours) == len(theirs) and all(map(holds, ours, theirs))
+    return ours == theirs
+
+
 def assert_same_table(ours, theirs):
     assert len(ours) == len(theirs) > 0
     for our_row, their_row in zip(ours, theirs):
@@ -53,9 +62,12 @@ def test_an_old_run_is_loaded_and_not_computed_again(old, name):
     assert "finished" in imk("status", run).stdout
     for command in (["evaluate", name], arguments_of(name, name), arguments_of(name, name), ["report", name]):
         imk(*command, cwd=old)
-        assert stamps(run / "features") | stamps(run / "fits") == files
+        now = stamps(run / "features") | stamps(run / "fits")
+        # Only what the release did not have is added: the report's evidence, and the model's held-out scores.
+        added = Counter(name.split("-")[0] for name in now.keys() - files.keys())
+        assert files.items() <= now.items() and added <= Counter(mistakes=2, tuning=1)
         assert (run / "predictions.csv").read_bytes() == their_predictions
-        assert their_results.items() <= results(run).items()
+        assert holds(results(run), their_results)
     imk("predict", run, "corpus", "-o", "now.csv", "--top", 2, cwd=old)  # with the model that was written again
     assert_same_table(rows(old / "now.csv"), rows(old / f"{name}.csv"))
 

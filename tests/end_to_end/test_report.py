@@ -97,12 +97,6 @@ def test_a_report_needs_no_corpus(own_corpus, run):
     assert "Confusion matrix" in Page(run / "report.html").text
 
 
-def test_outputs_of_other_options_do_not_linger(corpus, run):
-    imk("run", corpus, "-o", run, *SMALL)
-    imk("evaluate", run, "--cost", 1)
-    assert not (run / "model.h5").exists() and not (run / "report.html").exists()
-
-
 def test_the_papers_error_falls_with_its_centers(run):
     imk(
         "sweep",

@@ -87,7 +87,7 @@ def test_the_other_commands_follow(tagged, tmp_path, run, options):
     table = [(image, "|".join(labels)) for image, labels in tagged]
     sheet = write_manifest(tmp_path / "tags.csv", ["path", "label"], table[4:])
     arguments = [sheet, "--multi-label", *SMALL, "--folds", 2, *options.split()]
-    assert json.loads(imk("plan", *arguments, "--json").stdout)["classes"] == 3
+    assert json.loads(imk("plan", *arguments, "--json").stdout)["images"] == 92
     imk("run", *arguments, "-o", run)
     assert "average precision" in (run / "report.html").read_text()
     assert len(json.loads(imk("compare", run, run, "--json").stdout)["classes"]) == 3

@@ -95,7 +95,7 @@ def test_a_solver_that_stops_at_its_cap_says_so(noisy_sets, gathered, run, optio
     assert results(gathered)["converged"] is True
     arguments = ["run", noisy_sets, "-o", run, *ONE_SETTING, *options.split()]
     for _ in ("computed", "loaded"):
-        done = imk(*arguments, ranks=2)
+        done = imk(*arguments, "--threads", 1, ranks=0 if "distributed" in options else 2)
         assert "before it converged" in done.stderr and "before it converged" in done.stdout
         assert results(run)["converged"] is False
 

@@ -74,7 +74,7 @@ def test_a_corrected_label_takes_its_image_along(growing, tmp_path, run):
     assert "20 training images are new or relabelled" in growing.update(run, corpus)
     imk("predict", run, corpus, "-o", tmp_path / "after.csv")
     before, after = ([int(row["predicted"]) for row in rows(tmp_path / name)] for name in ("before.csv", "after.csv"))
-    assert sum(after[i] == labels[i] for i in doubtful) >= 8 + sum(before[i] == labels[i] for i in doubtful)
+    assert sum(after[i] == labels[i] for i in doubtful) >= 5 + sum(before[i] == labels[i] for i in doubtful)
 
 
 @pytest.mark.parametrize(

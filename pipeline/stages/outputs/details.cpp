@@ -113,6 +113,7 @@ void write_details(std::deque<Fit>& folds, const std::vector<std::vector<Mistake
                    const io::Json& sweep) {
   const Workspace& workspace = folds[0].workspace();
   const io::Json gram = gram_sample(folds[0]);
+  for (Fit& fit : folds) fit.centers();  // collective, and a fit whose results were loaded has not needed them yet
   if (!workspace.job.world.is_root()) return;
   const HeldOut held_out = held_out_results(folds);
   io::Json details{{"options", to_toml(config)},
