@@ -170,7 +170,11 @@ void ArchiveReader::read(const Member& member, Bytes& bytes,
     la_int64_t offset = 0;
     const int status = archive_read_data_block(archive_.get(), &block, &size, &offset);
     if (status != ARCHIVE_OK && status != ARCHIVE_EOF) fail();
-    if (first && check_start) check_start({static_cast<const std::byte*>(block), status == ARCHIVE_OK ? size : 0});
+    if (first && check_start) {
+      constexpr std::array<std::byte, 1> kHole{};  // of a sparse member
+      const std::span data(static_cast<const std::byte*>(block), size);
+      check_start(status == ARCHIVE_OK && offset == 0 && size > 0 ? data : std::span<const std::byte>(kHole));
+    }
     if (first) bytes.assign(member.size, std::byte{0});
     if (status == ARCHIVE_EOF) return;
     if (static_cast<std::uint64_t>(offset) + size > bytes.size()) fail();

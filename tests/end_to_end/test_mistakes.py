@@ -74,7 +74,7 @@ def test_a_shard_that_cannot_be_opened_is_reported_and_kept(reference, run):
     [
         ("run --threads 100000", "at most 1024"),
         ("run --centers 100000", "descriptors"),
-        ("sweep --kernel im,matching --centers 4000 --memory 150M --max-points 50", "needs about"),
+        ("sweep --kernel im,matching --centers 4000 --memory 100M --max-points 50", "needs about"),
         (f"sweep --centers {','.join(map(str, range(1, 99)))} --neighbors {','.join(map(str, range(1, 99)))}", "1000"),
     ],
 )

@@ -61,9 +61,15 @@ io::Key Fit::center_key(std::size_t set) const {
   return sets_ == 1 ? key_ : key_.with(workspace_.labels(partition().train).flat(), set);
 }
 
+// The best sigma shrinks as support images are added, so a small sample asks for too wide a one.
+bool Fit::leans_narrow() const {
+  return plan_.batched_tuning && plan_.solver().traits.exact && partition().train.size() >= 2 * plan_.tune_sample;
+}
+
 io::Key Fit::tuning_key() {
   const auto& [images, units] = tuning_sample();
   const io::Key key = labelled_key_.with(options_.key(Stage::kTune), workspace_.contents(images), units);
+  if (leans_narrow()) return key.with("batched SMO", "narrow");
   return plan_.batched_tuning ? key.with("batched SMO") : key;
 }
 
@@ -180,7 +186,7 @@ Tuning Fit::tune(CrossValidation* validation) {
     if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
     if (plan_.batched_tuning && !plan_.solver().traits.spread) blocks.drop_items();
   }
-  if (validation != nullptr) validation->choose(tuning);
+  if (validation != nullptr) validation->choose(tuning, leans_narrow());
   return tuning;
 }
 

@@ -55,6 +55,7 @@ class Fit {
   io::Key decisions_key();
 
  private:
+  [[nodiscard]] bool leans_narrow() const;
   Journal& journal();
   [[nodiscard]] io::Key center_key(std::size_t set) const;
   std::vector<double> matched_distances(BlockSource& blocks);

@@ -108,24 +108,35 @@ double CrossValidation::score_at(std::size_t point) const {
   return options_.balance ? confusion.balanced_accuracy() : confusion.accuracy();
 }
 
-void CrossValidation::choose(Tuning& tuning) const {
-  Job& job = workspace_.job;
-  const auto timer = job.time("svm");
-  const Indices own = decisions_.own_points();
-  std::vector<double> scores(own.size());
-  parallel_for(own.size(), [&](std::size_t i) { scores[i] = score_at(own[i]); });
-  tuning.scores = job.pool(std::move(scores));
+std::array<std::size_t, 3> CrossValidation::best_point(const std::vector<double>& scores, bool lean_narrow) const {
   // Ties go to the smaller cost, then to the middle of the sigmas, then to even weights.
   std::vector<std::tuple<double, std::size_t, double, std::size_t, std::size_t>> ranking;
   for (std::size_t w = 0; w < grid_.weightings.size(); ++w) {
     for (std::size_t s = 0; s < grid_.sigmas.size(); ++s) {
       const double off_middle = std::abs(static_cast<double>(s) - static_cast<double>(grid_.sigmas.size() - 1) / 2);
       for (std::size_t c = 0; c < grid_.costs.size(); ++c) {
-        ranking.emplace_back(-tuning.scores[grid_.at(w, s, c)], c, off_middle, w, s);
+        ranking.emplace_back(-scores[grid_.at(w, s, c)], c, off_middle, w, s);
       }
     }
   }
-  const auto [loss, cost, off_middle, weighting, sigma] = *std::min_element(ranking.begin(), ranking.end());
+  std::sort(ranking.begin(), ranking.end());
+  const auto [least_loss, cost, off_middle, weighting, sigma] = ranking[0];
+  const double best = std::max(0.0, -least_loss);
+  const double standard_error = std::sqrt(best * (1 - best) / static_cast<double>(sample_labels_.size()));
+  for (const auto& [loss, c, off, w, s] : ranking) {
+    if (lean_narrow && s + 1 == sigma && loss < least_loss + standard_error) return {w, s, c};
+  }
+  return {weighting, sigma, cost};
+}
+
+void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
+  Job& job = workspace_.job;
+  const auto timer = job.time("svm");
+  const Indices own = decisions_.own_points();
+  std::vector<double> scores(own.size());
+  parallel_for(own.size(), [&](std::size_t i) { scores[i] = score_at(own[i]); });
+  tuning.scores = job.pool(std::move(scores));
+  const auto [weighting, sigma, cost] = best_point(tuning.scores, lean_narrow);
   const std::size_t best = grid_.at(weighting, sigma, cost);
   if (const auto label = decisions_.inseparable(best)) refuse_hard_margin(workspace_.dataset.classes[*label]);
   tuning.weighting = weighting;

@@ -50,12 +50,15 @@ class CrossValidation {
   // Adds the classes of one center set.
   void add(BlockSource& source, const Indices& classes, const std::vector<double>& distances);
   // Fills in the best grid point by the inner folds, the scores, the calibration and the familiarity.
-  void choose(Tuning& tuning) const;
+  // With `lean_narrow`, the next narrower sigma wins if it is within a standard error of the best.
+  void choose(Tuning& tuning, bool lean_narrow) const;
   // For each grid point, the error rate of each class's SVM on the `outside` images.
   [[nodiscard]] std::vector<std::vector<double>> outside_errors() const;
 
  private:
   [[nodiscard]] Calibration calibration_at(std::size_t point) const;
+  // Its weighting, sigma and cost.
+  [[nodiscard]] std::array<std::size_t, 3> best_point(const std::vector<double>& scores, bool lean_narrow) const;
   [[nodiscard]] double score_at(std::size_t point) const;
   [[nodiscard]] const std::vector<double>& weights_at(std::size_t weighting, std::size_t sigma) const;
   void learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key);
