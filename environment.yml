@@ -9,6 +9,8 @@ dependencies:
   - cmake
   - make
   - pkg-config
+  - python
+  - pip
   - openmpi
   - hdf5
   - libopencv=*=headless*

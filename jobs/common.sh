@@ -111,12 +111,11 @@ pip_install() { "$scratch/bin/pip" install --quiet --disable-pip-version-check "
 
 # build_imk FOLDER [CMAKE OPTION...], in a checkout.
 build_imk() {
-  local folder=$1
+  local folder=$1 packages
   shift
   if [[ -z ${CONDA_PREFIX:-} || ! -f $CONDA_PREFIX/include/hwy/highway.h ]]; then
-    install_packages g++ cmake make openmpi-bin libopenmpi-dev libhdf5-dev libopencv-dev libeigen3-dev libsvm-dev \
-      libhwy-dev libcli11-dev libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libarchive-dev \
-      libxxhash-dev libjpeg-dev libtiff-dev libwebp-dev libexif-dev libglib2.0-dev pkgconf
+    mapfile -t packages <"$jobs/debian-packages.txt"
+    install_packages "${packages[@]}"
     "$jobs/get-engine.sh" "$jobs/../build-engine" || echo "ONNX Runtime could not be had; building without networks" >&2
   fi
   cmake -S "$jobs/.." -B "$folder" --log-level=WARNING "$@"

@@ -133,7 +133,9 @@ Image prepare_image(const cv::Mat& pixels, const ImageReading& reading) {
   if (samples.channels() == 3) return prepared({samples}, reading);
   std::vector<cv::Mat> bands;
   cv::split(samples, bands);
-  return prepared(from_bands(bands), reading);
+  Decoded decoded = from_bands(bands);
+  decoded.starts_with_rgb = bands.size() == 4;  // so that an opaque alpha is dropped
+  return prepared(decoded, reading);
 }
 
 ImageSurvey survey_image(std::span<const std::byte> bytes, const ImageReading& reading) {

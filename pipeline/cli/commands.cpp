@@ -42,15 +42,24 @@ Config stored_config(const io::RunDirectory& run) {
   return config;
 }
 
+// So that added images do not change a run's features.
+std::string stored_image_size(const io::RunDirectory& run) try {
+  const Settings stored = read_config(run.config()).settings;
+  return stored.contains("image-size") ? stored.at("image-size") : "auto";
+} catch (const io::InputError&) {  // a new folder, or one whose config.toml this command is to replace
+  return run.format_version() == 1 ? baseline_value("image-size") : "auto";
+}
+
 // A folder keeps the defaults of the release that made it, so that the same command still resumes it. A command that
 // that release could not have run is new work anyway.
 Config config_for(const io::RunDirectory& run, bool sweep, const Invocation& call) {
-  Config today = with_changes(default_config(sweep), call);
-  const Settings& asked = today.settings;
+  const Settings asked = with_changes(default_config(sweep), call).settings;
   const bool spectral = asked.at("features").find("spectral") != std::string::npos;
-  if (spectral || !asked.at("network").empty() || asked.at("bands") != "auto") return today;
+  const bool new_work = spectral || !asked.at("network").empty() || asked.at("bands") != "auto";
+  Settings kept = new_work ? Settings() : options_added_after(run.format_version());
+  kept["image-size"] = stored_image_size(run);
   Config defaults = default_config(sweep);
-  defaults.apply(options_added_after(run.format_version()), "");
+  defaults.apply(kept, "");
   return with_changes(defaults, call);
 }
 
@@ -114,7 +123,7 @@ void run_compare(mpi::World& world, const Invocation& call) {
 }
 
 void run_plan(mpi::World& world, const Invocation& call) {
-  forecast(world, options_of(call),
+  forecast(world, with_changes(default_config(false), call),
            {call.list("CORPUS"), call.count("--nodes", 1), call.count("--ranks-per-node", 1),
             call.count("--images", 1, "all"), call.flag("--json")});
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "pipeline/arrays/check.hpp"
+#include "pipeline/features/dense_jets.hpp"
 #include "pipeline/features/extractor.hpp"
 #include "pipeline/features/jets.hpp"
 #include "pipeline/features/network.hpp"
@@ -51,6 +52,9 @@ std::vector<ExtractorKind> make_table() {
       plain("sift", /*revision=*/1, describe_sift, sift),
       plain("dense-sift", /*revision=*/1, describe_dense_sift, sift),
       plain("opponent-jets", /*revision=*/1, describe_opponent_jets, second_order),
+      plain("dense-jets", /*revision=*/1, describe_dense_jets, {.dimension = kDenseJet, .scaling = kPerDimension}),
+      plain("upright-jets", /*revision=*/1, describe_upright_jets,
+            {.dimension = kUprightJet, .scaling = kPerDimension}),
       plain("patches", /*revision=*/1, describe_patches, patch),
       {.name = "spectral", .revision = 1, .make = make_spectral_extractor, .sees_all_bands = true},
       {.name = "network", .revision = 1, .make = make_network_extractor},

@@ -9,16 +9,13 @@ namespace imk {
 namespace {
 
 constexpr double kJetScale = 2;
-constexpr int kRadius = 6;
-// Added to the brightness that opponent jets are divided by, so that noise in shadows is not blown up.
-constexpr float kDark = 0.5F;
+constexpr int kRadius = kJetRadius;
 
 struct Derivatives {
   float value = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
 };
 
-Derivatives derivatives_at(const float* pixel, std::ptrdiff_t stride) {
-  static const GaussianFilters<kRadius> filters(kJetScale);
+Derivatives derivatives_at(const float* pixel, std::ptrdiff_t stride, const JetFilters& filters) {
   // The window's columns filtered downward, 16 at a time for the vectorizer.
   std::array<float, kMaxLanes> smooth{}, first{}, second{};
   for (int i = 0; i <= kRadius; ++i) {
@@ -48,6 +45,12 @@ Derivatives derivatives_at(const float* pixel, std::ptrdiff_t stride) {
 }
 
 using ColorDerivatives = std::array<Derivatives, 3>;
+
+ColorDerivatives color_derivatives(const Planes& image, int x, int y, const JetFilters& filters) {
+  ColorDerivatives rgb;
+  for (int c = 0; c < 3; ++c) rgb[c] = derivatives_at(image.row(c, y) + x, image.stride(), filters);
+  return rgb;
+}
 
 // The second derivatives along, between and across the directions of the gradient (x, y).
 std::array<float, 3> gauge_derivatives(const Derivatives& of, float x, float y) {
@@ -104,6 +107,7 @@ struct JetKind {
 
 // `last_chance` adds a jet at the center if `out` would otherwise stay empty.
 void add_jets(const cv::Mat& image, std::size_t max_points, const JetKind& kind, bool last_chance, DescriptorSet& out) {
+  static const JetFilters filters(kJetScale);
   thread_local Planes planes;
   thread_local std::vector<Corner> points;
   planes.assign(image);
@@ -111,13 +115,18 @@ void add_jets(const cv::Mat& image, std::size_t max_points, const JetKind& kind,
   out.no_points = last_chance && points.empty() && out.values.empty();
   if (out.no_points) points.push_back({planes.width() / 2, planes.height() / 2});
   for (const Corner& point : points) {
-    ColorDerivatives rgb;
-    for (int c = 0; c < 3; ++c) rgb[c] = derivatives_at(planes.row(c, point.y) + point.x, planes.stride());
-    kind.write(rgb, out.add(kind.dimension, (point.x + 0.5) / planes.width(), (point.y + 0.5) / planes.height()));
+    kind.write(color_derivatives(planes, point.x, point.y, filters),
+               out.add(kind.dimension, (point.x + 0.5) / planes.width(), (point.y + 0.5) / planes.height()));
   }
 }
 
 }  // namespace
+
+std::array<float, kSecondOrderJet> opponent_jet(const Planes& image, int x, int y, const JetFilters& filters) {
+  std::array<float, kSecondOrderJet> jet{};
+  write_opponent_jet(color_derivatives(image, x, y, filters), jet);
+  return jet;
+}
 
 void describe_jets(const cv::Mat& image, std::size_t max_points, DescriptorSet& out) {
   add_jets(image, max_points, {kFirstOrderJet, write_rgb_jet}, true, out);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/features/feature_type.hpp"
+#include "pipeline/features/planes.hpp"
 
 // Rotation-invariant color differentials at color Harris points.
 namespace imk {
@@ -9,6 +10,15 @@ namespace imk {
 constexpr std::size_t kFirstOrderJet = 8;
 // Then, for each channel, the second derivatives along, between and across the gradient's directions.
 constexpr std::size_t kSecondOrderJet = 17;
+
+// Added to the brightness that opponent jets are divided by, so that noise in shadows is not blown up.
+constexpr float kDark = 0.5F;
+constexpr int kJetRadius = 6;
+using JetFilters = GaussianFilters<kJetRadius>;
+
+// The brightness, its slope and its three second derivatives. Then for each of two opponent colors its value, its
+// derivatives along and across that slope, and its second ones.
+std::array<float, kSecondOrderJet> opponent_jet(const Planes& image, int x, int y, const JetFilters& filters);
 
 void describe_jets(const cv::Mat& image, std::size_t max_points, DescriptorSet& out);
 void describe_jets2(const cv::Mat& image, std::size_t max_points, DescriptorSet& out);

@@ -3,19 +3,16 @@
 #include <cmath>
 #include <opencv2/imgproc.hpp>
 
+#include "pipeline/features/dense_grid.hpp"
+
 namespace imk {
 namespace {
 
 constexpr int kSide = 7, kRadius = kSide / 2;
 constexpr std::size_t kPixels = std::size_t{kSide} * kSide;
-constexpr int kFinestStride = 2, kCoarsestStride = 4;
 // Added to a patch's squared norm, so that noise in a flat patch is not blown up to full contrast.
 constexpr float kFaint = 0.1F;
 constexpr float kMeanWeight = 0.5F, kChromaWeight = 1.5F;
-
-cv::Size grid_of(cv::Size image, int stride) {
-  return {(image.width + stride - 1) / stride, (image.height + stride - 1) / stride};
-}
 
 // `window` holds luminance and two chroma channels.
 void write_patch(const cv::Mat& window, std::span<float> patch) {
@@ -40,26 +37,15 @@ void write_patch(const cv::Mat& window, std::span<float> patch) {
 }  // namespace
 
 void describe_patches(const cv::Mat& image, std::size_t max_points, DescriptorSet& out) {
-  const auto fits = [&](cv::Size size, int stride) {
-    return static_cast<std::size_t>(grid_of(size, stride).area()) <= max_points;
-  };
-  int stride = kFinestStride;
-  while (stride < kCoarsestStride && !fits(image.size(), stride)) ++stride;
-  cv::Size size = image.size();
-  for (double shrink = 1; !fits(size, stride);) {
-    shrink *= 0.98;
-    size = {std::max(1, cvRound(image.cols * shrink)), std::max(1, cvRound(image.rows * shrink))};
-  }
+  const auto [size, points] = DenseGrid(image.size(), max_points);
   thread_local cv::Mat scaled, values, padded;
   cv::resize(image, scaled, size, 0, 0, cv::INTER_AREA);
   scaled.convertTo(values, CV_32F, 1.0 / 255);
   cv::cvtColor(values, values, cv::COLOR_RGB2YCrCb);
   cv::copyMakeBorder(values, padded, kRadius, kRadius, kRadius, kRadius, cv::BORDER_REPLICATE);
-  for (int y = (size.height - 1) % stride / 2; y < size.height; y += stride) {
-    for (int x = (size.width - 1) % stride / 2; x < size.width; x += stride) {
-      write_patch(padded(cv::Rect(x, y, kSide, kSide)),
-                  out.add(kPatchDimension, (x + 0.5) / size.width, (y + 0.5) / size.height));
-    }
+  for (const auto [x, y] : points) {
+    write_patch(padded(cv::Rect(x, y, kSide, kSide)),
+                out.add(kPatchDimension, (x + 0.5) / size.width, (y + 0.5) / size.height));
   }
 }
 

@@ -65,13 +65,26 @@ std::string toml_string(const std::string& text) {
 void Config::apply(const Settings& changes, const io::Path& folder) {
   if (const auto preset = preset_in(changes, settings)) {
     settings["preset"] = *preset;
-    for (const auto& [name, value] : preset_settings(*preset, sweep)) settings[name] = value;
+    for (const auto& setting : preset_settings(*preset, sweep)) given.erase(setting.first);
   }
   for (const auto& [name, value] : changes) {
     const OptionSpec& spec = *find_option(name);
     settings[name] = spec.is_text() ? value : canonical_value(value);
     if (spec.is_path() && !value.empty()) settings[name] = std::filesystem::absolute(folder / value);
+    given[name] = settings[name];
   }
+  // The other values for small images belong to the features that come with them.
+  const bool small = settings.at("image-size") == "small" && !given.contains("features");
+  Settings of_preset = small ? settings_for_small_images(settings.at("preset")) : Settings();
+  of_preset.merge(preset_settings(settings.at("preset"), sweep));
+  for (const auto& [name, value] : of_preset) {
+    if (!given.contains(name)) settings[name] = value;
+  }
+}
+
+bool Config::awaits_image_size() const {
+  const bool adapts = !given.contains("features") && !settings_for_small_images(settings.at("preset")).empty();
+  return adapts && settings.at("image-size") == "auto";
 }
 
 Config default_config(bool sweep) {

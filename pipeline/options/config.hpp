@@ -9,10 +9,13 @@ struct Config {
   std::vector<std::string> corpus;
   bool sweep = false;
   Settings settings;
+  Settings given;  // those that were named, and not left to the preset
 
   // Lays `changes` over the settings: first their preset, if they name one, then the rest. Relative paths in them
   // start at `folder`.
   void apply(const Settings& changes, const io::Path& folder);
+  // Whether the preset would follow the images' size, which has not been found yet.
+  [[nodiscard]] bool awaits_image_size() const;
 };
 
 // Every option at its default.

@@ -52,4 +52,16 @@ Settings preset_settings(const std::string& preset, bool sweep) {
   return settings;
 }
 
+Settings settings_for_small_images(const std::string& preset) {
+  if (preset == "fast") {
+    return {{"features", "upright-jets"}, {"max-points", "500"}, {"neighbors", "15"}, {"cluster-iterations", "10"}};
+  }
+  if (preset != "accurate") return {};
+  return {{"features", "dense-jets,dense-sift"},
+          {"max-points", "1100"},
+          {"centers", "384"},
+          {"neighbors", "15:dense-sift=7"},
+          {"position-weight", "0.5:dense-sift=1.5"}};
+}
+
 }  // namespace imk

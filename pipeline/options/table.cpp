@@ -60,6 +60,10 @@ std::vector<OptionSpec> make_table() {
   return {
       {"preset", "WORD", "fast", kJob, "fast, paper, accurate or network; other options override it",
        [](Options& /*options*/, Text text) { parse_choice(text, kPresets); }},
+      {"image-size", "WORD", "auto", kJob, "small or large, which fast and accurate suit their features to",
+       [](Options& /*options*/, Text text) {
+         parse_choice(text, std::array{"auto", "small", "large"});
+       }},
 
       {"labels", "FILE", "", kIndex, "a sheet of labels and groups, joined on the image's name",
        [](Options& o, Text text) { o.corpus.labels = text; }},

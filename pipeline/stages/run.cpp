@@ -9,6 +9,7 @@
 #include "pipeline/runtime/progress.hpp"
 #include "pipeline/stages/data/describing.hpp"
 #include "pipeline/stages/data/extract.hpp"
+#include "pipeline/stages/data/image_size.hpp"
 #include "pipeline/stages/data/index.hpp"
 #include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/data/survey.hpp"
@@ -44,10 +45,12 @@ io::Key dataset_key(const io::Entries& entries, const Options& options) {
 
 }  // namespace
 
-void check_command(mpi::World& world, const Config& config) {
-  const std::vector<Options> settings = for_goal(settings_in(config), Goal::kEverything);
+void check_command(mpi::World& world, Config config) {
+  std::vector<Options> settings = for_goal(settings_in(config), Goal::kEverything);
   Job job(world, settings[0]);
   const io::Entries entries = list_inputs(job, config.corpus, settings[0], true);
+  fit_preset_to_images(job, entries, settings[0].reading, config);
+  settings = for_goal(settings_in(config), Goal::kEverything);
   NetworkFiles network;
   const Describer describer = make_describer(job, settings[0], entries, /*stored_bands=*/0, network);
   if (!world.is_root()) return;
@@ -85,6 +88,11 @@ void Run::open_corpus() {
   if (!afresh) entries = stored_index(job_, directory_, config_.corpus, settings_[0]);
   const bool listed = !entries;
   if (listed) entries = list_inputs(job_, config_.corpus, settings_[0], true);
+  if (config_.awaits_image_size() && !earlier_) {
+    fit_preset_to_images(job_, *entries, settings_[0].reading, config_);
+    settings_ = for_goal(settings_in(config_), goal_);
+    method_ = Options{config_.settings}.method_key();
+  }
   const std::size_t stored_bands = listed || !job_.world.is_root() ? 0 : stored_band_count(directory_);
   Describer describer = make_describer(job_, settings_[0], *entries, stored_bands, network_);
   {

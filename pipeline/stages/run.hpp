@@ -13,7 +13,7 @@ namespace imk {
 enum class Goal { kExtract, kCluster, kGram, kEvaluate, kTrain, kReport, kEverything, kExport };
 
 // Collective. Refuses whatever the options and the listing of the corpus show to be wrong, on any machine.
-void check_command(mpi::World& world, const Config& config);
+void check_command(mpi::World& world, Config config);
 
 // What 'imk train --from' adds to a run.
 struct UpdateRequest {

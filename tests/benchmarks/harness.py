@@ -34,6 +34,15 @@ def timed(*words):
     return time.perf_counter() - start, done.stdout
 
 
+def best_of(repeats, function, *arguments):
+    def once():
+        start = time.perf_counter()
+        function(*arguments)
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(repeats))
+
+
 def imk(*arguments, ranks=2, threads=1, program=IMK):
     binding = ["--bind-to", "none"] if threads > 1 else []
     return timed("mpirun", "-n", ranks, *binding, program, *arguments, "--threads", threads)

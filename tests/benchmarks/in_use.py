@@ -76,7 +76,9 @@ def update(scratch):
         imk("predict", run, scratch / "shards", "-o", scratch / "out.csv")
         labels = {path: name for (split, name), paths in names.items() if split == "test" for path in paths}
         answers = [line for line in read_table(scratch / "out.csv") if "/test/" in "/" + line["path"]]
-        return statistics.mean(labels[line["path"][line["path"].rindex("test/"):]] == line["predicted"] for line in answers)
+        return statistics.mean(
+            labels[line["path"][line["path"].rindex("test/") :]] == line["predicted"] for line in answers
+        )
 
     def trained(run):
         return imk("extract", *options, "-o", run)[0] + imk("train", run)[0]
@@ -87,7 +89,12 @@ def update(scratch):
     label(2100)
     seconds = imk("train", scratch / "run", "--from", scratch / "first.h5")[0]
     trained(scratch / "fresh")
-    row("update with 5% more over the first training", seconds / first, "<= 0.333", f"{seconds:.1f} s against {first:.1f} s")
+    row(
+        "update with 5% more over the first training",
+        seconds / first,
+        "<= 0.333",
+        f"{seconds:.1f} s against {first:.1f} s",
+    )
     ours, fresh = accuracy(scratch / "run"), accuracy(scratch / "fresh")
     row("  points from a fresh model", 100 * abs(ours - fresh), "<= 0.3", f"{ours:.4f} against {fresh:.4f}")
 

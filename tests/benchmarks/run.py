@@ -5,10 +5,24 @@ import os
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from harness import IMK, MB, MOBILENET, RELEASE, ROOT, SHARED, Run, imk, in_turns, median_row, row, synthetic, timed
+from harness import (
+    IMK,
+    MB,
+    MOBILENET,
+    RELEASE,
+    ROOT,
+    SHARED,
+    Run,
+    best_of,
+    imk,
+    in_turns,
+    median_row,
+    row,
+    synthetic,
+    timed,
+)
 from in_use import read_table, several, suspects, unknown, update
 from large_corpora import balance, capacity, classes, fashion, million, simulated, solvers
 
@@ -20,15 +34,6 @@ CORPORA = ("caltech101", "grocery", "flowers", "eurosat")
 def peer(script, corpus):
     seconds, printed = timed(sys.executable, SHARED / "peers" / script, SHARED / f"corpora/{corpus}.csv", 2)
     return seconds, json.loads(printed)
-
-
-def best_of(repeats, function, *arguments):
-    def once():
-        start = time.perf_counter()
-        function(*arguments)
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(repeats))
 
 
 def whole(scratch):
@@ -154,6 +159,20 @@ def accuracy(scratch):
         )
 
 
+def small(scratch):
+    for preset, least in (("fast", 0.85), ("accurate", 0.895)):
+        run = Run(scratch, SHARED / "corpora/eurosat.csv", "--preset", preset)
+        row(f"--preset {preset}, eurosat", run.accuracy, f">= {least}", f"{run.seconds:.0f} s")
+        row("  MB of model", (run.folder / "model.h5").stat().st_size / MB, "<= 64")
+        shrunk = [SHARED / "corpora/caltech101.csv", "--preset", preset, "--max-side", 32]
+        ours, corners = Run(scratch, *shrunk).accuracy, Run(scratch, *shrunk, "--image-size", "large").accuracy
+        row("  Caltech at 32 pixels, points over --image-size large", 100 * (ours - corners), ">= 0", f"{ours:.3f}")
+
+
+def python(_):
+    print(timed(os.environ["PACKAGE_PYTHON"], ROOT / "tests/benchmarks/python_package.py")[1], end="")
+
+
 def mobilenet(scratch):
     for corpus, least in zip(CORPORA, (0.905, 0.82, 0.91, 0.95)):
         theirs = peer("network_probe.py", corpus)[1]
@@ -211,7 +230,20 @@ def release(scratch):
 
 
 if __name__ == "__main__":
-    with_shared = (whole, kernels, accuracy, mobilenet, dinov2, precision, release, suspects, unknown, several)
+    with_shared = (
+        whole,
+        kernels,
+        accuracy,
+        small,
+        python,
+        mobilenet,
+        dinov2,
+        precision,
+        release,
+        suspects,
+        unknown,
+        several,
+    )
     large = (balance, fashion, million, solvers, classes, capacity, simulated, update)
     groups = {group.__name__: group for group in (*with_shared, scaling, *large)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:

@@ -21,6 +21,7 @@ MAY_INCLUDE = {
     "pipeline/runtime": ["io", "mpi", *pipeline("arrays", "options")],
     **{layer: BELOW_STAGES + INSIDE_STAGES[:place] for place, layer in enumerate(INSIDE_STAGES)},
     "pipeline/stages": BELOW_STAGES + INSIDE_STAGES,
+    "pipeline/python": ["io", *pipeline("arrays", "cluster", "kernels", "options", "model")],
     "pipeline/cli": ["io", "mpi", *pipeline("options", "report", "runtime", "stages"), *INSIDE_STAGES],
 }
 NEVER_INCLUDES = {"pipeline/model": ["io/run_directory.hpp"]}

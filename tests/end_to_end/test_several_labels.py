@@ -50,7 +50,9 @@ def test_labels_are_found_and_calibrated_on_any_ranks(tmp_path, run, options):
         row.update({row[f"predicted_{place}"]: row.get(f"probability_{place}", row["probability"]) for place in "1234"})
     probabilities = np.array([[float(row[name]) for name in NAMES] for row in table])
     assert probabilities.mean(0) == pytest.approx(shown[900:].mean(0), abs=0.03)
-    assert average_precision_score(shown[900:], probabilities) == pytest.approx(found["mean_average_precision"], abs=0.04)
+    assert average_precision_score(shown[900:], probabilities) == pytest.approx(
+        found["mean_average_precision"], abs=0.04
+    )
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 IMK = os.environ.get("IMK", str(ROOT / "build" / "imk"))
-SMALL = ["--centers", "24", "--max-points", "40", "--cluster-iterations", "8"]
+SMALL = ["--image-size", "large", "--centers", "24", "--max-points", "40", "--cluster-iterations", "8"]
 QUICK = [*SMALL, "--no-model", "--no-report"]
 
 

@@ -3,20 +3,13 @@
 #include <fmt/format.h>
 
 #include "mpi/partition.hpp"
+#include "pipeline/cluster/distinct_centers.hpp"
 #include "pipeline/cluster/fuzzifier.hpp"
-#include "pipeline/cluster/fuzzy_c_means.hpp"
 #include "pipeline/cluster/seeding.hpp"
 #include "pipeline/model/feature_settings.hpp"
 #include "pipeline/runtime/progress.hpp"
 
 namespace imk {
-namespace {
-
-constexpr std::size_t kLeastSeedPool = 4096, kSeedPoolPerCenter = 8;
-constexpr std::size_t kCentersPerMerge = 100;  // up to one merged center in this many is chance
-constexpr int kRetreats = 3;                   // of an automatic fuzzifier, the last one to k-means
-
-}  // namespace
 
 Clustering::Clustering(const Workspace& workspace, const Options& options, const Indices& train, Journal& journal)
     : workspace_(workspace),
@@ -98,44 +91,31 @@ void Clustering::add_uniform_centers(CenterSet& set) {
 void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, std::size_t count, const io::Key& key,
                               Vocabulary& to) {
   Job& job = workspace_.job;
-  const Matrix pool = gather_some(job.world, rows, std::max(kLeastSeedPool, kSeedPoolPerCenter * count));
-  Matrix seeds;
-  double bound = 0;
-  if (job.world.is_root()) {
-    seeds = seed_centers(pool, count, options_.seed);
-    bound = collapse_fuzzifier(pool);
-  }
-  job.share(seeds, bound);
-  const double given = FeatureSettings(options_, types_[feature]).fuzzifier;
-  FuzzyCMeansOptions settings{given > 0 ? given : safe_fuzzifier(bound), options_.cluster_iterations};
-  FuzzyCMeansState state;
-  std::size_t merged = 0;
-  for (int retreat = 0;; ++retreat) {
-    const io::Key attempt = key.with(retreat);
-    state = {seeds};
-    journal_.restore(attempt, state);
-    Progress progress(job, "clustering", settings.max_iterations);
-    fuzzy_c_means(rows.local, state, settings, job.reduction(), [&] {
+  const Matrix pool = gather_some(job.world, rows, seed_pool_size(count));
+  Seeds seeds = job.world.is_root() ? seeds_in(pool, count, options_.seed) : Seeds();
+  job.share(seeds.centers, seeds.collapse_bound);
+  const double given = FeatureSettings(options_, types_[feature]).fuzzifier, bound = seeds.collapse_bound;
+  const Clusters clusters = distinct_centers(seeds, given, [&](FuzzyCMeansState& state, double fuzzifier, int attempt) {
+    journal_.restore(key.with(attempt), state);
+    Progress progress(job, "clustering", options_.cluster_iterations);
+    fuzzy_c_means(rows.local, state, {fuzzifier, options_.cluster_iterations}, job.reduction(), [&] {
       progress.show(static_cast<std::int64_t>(state.movements.size()));
-      journal_.save(attempt, state);
+      journal_.save(key.with(attempt), state);
     });
-    merged = merged_centers(seeds, state.centers);
-    if (given > 0 || merged <= count / kCentersPerMerge || retreat == kRetreats) break;
-    settings.fuzzifier = retreat + 1 == kRetreats ? 1 : (1 + settings.fuzzifier) / 2;
-  }
-  if (given > 1 && (merged > count / kCentersPerMerge || (given > bound && count > 1)) &&
-      !std::exchange(warned_, true)) {
+  });
+  if (given > 1 && (clusters.too_many_merged() || (given > bound && count > 1)) && !std::exchange(warned_, true)) {
     job.warn(
         fmt::format("--fuzzifier {} merges centers of {}, which costs accuracy: {} of {} lie on another so far{}. "
                     "Use --fuzzifier {:.4g} or auto",
-                    given, types_[feature].name, merged, count,
+                    given, types_[feature].name, clusters.merged, count,
                     given > bound ? fmt::format(", and above {:.3g} all tend to one point", bound) : "",
                     std::min(safe_fuzzifier(bound), (1 + given) / 2)));
   }
-  to.centers.values.insert(to.centers.values.end(), state.centers.values.begin(), state.centers.values.end());
-  to.centers.reshape(to.centers.rows + count, seeds.columns);
-  to.fuzzifier = settings.fuzzifier;
-  to.movements = state.movements;
+  const Matrix& found = clusters.state.centers;
+  to.centers.values.insert(to.centers.values.end(), found.values.begin(), found.values.end());
+  to.centers.reshape(to.centers.rows + count, found.columns);
+  to.fuzzifier = clusters.fuzzifier;
+  to.movements = clusters.state.movements;
 }
 
 double clustering_memory(const Workload& work) {

@@ -7,6 +7,7 @@
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/stages/data/describing.hpp"
 #include "pipeline/stages/data/extract.hpp"
+#include "pipeline/stages/data/image_size.hpp"
 #include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/data/warnings.hpp"
 #include "pipeline/stages/fitting/tuning_costs.hpp"
@@ -62,9 +63,12 @@ void print_forecast(const io::Json& facts, const Workload& work, const Plan& pla
 
 }  // namespace
 
-void forecast(mpi::World& world, const Options& options, const ForecastRequest& request) {
+void forecast(mpi::World& world, Config config, const ForecastRequest& request) {
+  Options options = parse_options(config.settings);
   Job job(world, options);
   const io::Entries entries = list_inputs(job, request.corpus, options, true);
+  fit_preset_to_images(job, entries, options.reading, config);
+  options = parse_options(config.settings);
   NetworkFiles network;
   const Describer describer = make_describer(job, options, entries, /*stored_bands=*/0, network);
   if (!world.is_root()) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/options/config.hpp"
 #include "pipeline/stages/planning/plan.hpp"
 
 namespace imk {
@@ -12,6 +13,6 @@ struct ForecastRequest {
 };
 
 // 'imk plan': prints the solver, memory, disk and time of a run that has not started. Throws if it would not fit.
-void forecast(mpi::World& world, const Options& options, const ForecastRequest& request);
+void forecast(mpi::World& world, Config config, const ForecastRequest& request);
 
 }  // namespace imk

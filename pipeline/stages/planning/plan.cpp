@@ -6,6 +6,7 @@
 #include "io/machine.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/simd.hpp"
+#include "pipeline/cluster/distinct_centers.hpp"
 #include "pipeline/stages/planning/memory.hpp"
 
 namespace imk {
@@ -71,11 +72,10 @@ Plan choose_plan(const Workload& work) {
 }
 
 void check_centers(const Workload& work) {
-  constexpr double kHarmless = 4096;  // in a tiny corpus, so many may repeat each other
   if (work.options.kernel.kind == KernelKind::kMatching || work.options.centers_from == CentersFrom::kUniform) return;
   for (const Workload::Feature& feature : work.features) {
     const double descriptors = work.cluster_sample(feature);
-    if (feature.centers <= std::max(kHarmless, descriptors)) continue;
+    if (feature.centers <= std::max<double>(kCentersAlwaysAllowed, descriptors)) continue;
     const bool sampled = descriptors < work.largest_train * feature.points;
     throw io::InputError("--centers {:.0f} is more than the {:.0f} descriptors that they are made from; use fewer{}",
                          feature.centers, descriptors, sampled ? ", or a larger --cluster-sample" : "");

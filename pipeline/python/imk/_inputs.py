@@ -1,0 +1,116 @@
+"""Checking what the caller passed, and bringing it to the few forms that the native code takes."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Union
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image, ImageOps
+
+AnyPath = Union[str, "os.PathLike[str]"]
+AnyImage = Union[AnyPath, Image.Image, ArrayLike]
+Input = Union[bytes, NDArray[Any]]  # a path, or contiguous rows x columns x bands
+
+MOST_BANDS = 512  # OpenCV's limit
+MOST_PIXELS = 2**31 - 1
+KEPT_MODES = ("L", "RGB", "I", "F")
+
+
+def as_path(path: object, name: str) -> Path:
+    if not isinstance(path, (str, os.PathLike)):
+        raise TypeError(f"{name} must be a path, not {type(path).__name__}")
+    return Path(path).absolute()
+
+
+def each_of(items: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """Each item with its own name, as X[3]."""
+    single = isinstance(items, (str, bytes, os.PathLike, Image.Image))
+    table = isinstance(items, Mapping) or hasattr(items, "columns") or hasattr(items, "toarray")
+    if single or table or not isinstance(items, Iterable):
+        hint = "; put a single one in a list" if single else ", such as a list or a dense array"
+        raise TypeError(f"{name} must be a sequence, not {type(items).__name__}{hint}")
+    return ((f"{name}[{place}]", item) for place, item in enumerate(items))
+
+
+def each_image(images: Any, name: str) -> Iterator[tuple[str, Input]]:
+    shape = getattr(images, "shape", ())
+    if len(shape) == 3 and shape[2] in (3, 4):
+        raise ValueError(f"{name} has the shape {tuple(shape)} of one color image; put it in a list")
+    return ((own, as_image(image, own)) for own, image in each_of(images, name))
+
+
+def numbers_in(values: Any, name: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ValueError(f"{name} is not a regular array: {error}") from None
+    if array.dtype.kind not in "buif":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype if array.ndim else type(values).__name__}")
+    return array
+
+
+def finite_floats(array: NDArray[Any], name: str) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        floats = np.ascontiguousarray(array, np.float32)
+    if not np.isfinite(floats).all():
+        raise ValueError(f"{name} holds NaN or infinity, or a value too large for single precision")
+    return floats
+
+
+def pixels_of(image: Image.Image) -> NDArray[Any]:
+    """Upright and without alpha, as the program reads a file."""
+    upright = ImageOps.exif_transpose(image) or image
+    if upright.mode in KEPT_MODES or upright.mode.startswith("I;16"):
+        return np.asarray(upright)
+    return np.asarray(upright.convert("RGBA" if upright.mode == "P" else "RGB"))[..., :3]
+
+
+def as_image(image: Any, name: str) -> Input:
+    if isinstance(image, (str, os.PathLike)):
+        if not os.path.exists(image):
+            raise FileNotFoundError(f"{name}: there is no file {os.fspath(image)!r}")
+        return os.fsencode(as_path(image, name))
+    pixels = pixels_of(image) if isinstance(image, Image.Image) else numbers_in(image, name)
+    if pixels.ndim not in (2, 3) or pixels.size == 0:
+        raise ValueError(f"{name} has the shape {pixels.shape}; an image is (height, width) or (height, width, bands)")
+    height, width, bands = np.atleast_3d(pixels).shape
+    if bands > MOST_BANDS or (height in (1, 3) and bands > 4):
+        raise ValueError(
+            f"{name} has the shape {pixels.shape}; bands come last, as np.moveaxis(image, 0, -1) puts them"
+        )
+    if pixels.size > MOST_PIXELS:
+        raise ValueError(f"{name} has more than {MOST_PIXELS} values; shrink it")
+    pixels = pixels.reshape(height, width, bands)
+    if pixels.dtype.kind == "b":
+        return np.ascontiguousarray(np.where(pixels, np.uint8(255), np.uint8(0)))
+    if pixels.dtype.kind == "u" and pixels.dtype.itemsize <= 2:
+        return np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "A"])
+    return finite_floats(pixels, name)
+
+
+def as_set(descriptors: Any, name: str, dimension: int = 0) -> NDArray[Any]:
+    """Of that dimension, or of any for 0. Its values are not looked at."""
+    array = numbers_in(descriptors, name)
+    if array.ndim != 2 or array.size == 0 or dimension not in (0, array.shape[1]):
+        wanted = f"(descriptors, {dimension or 'dimensions'})"
+        raise ValueError(f"{name} has the shape {array.shape}; a set is {wanted}, and not empty")
+    return array
+
+
+def joined_sets(sets: Any, name: str, dimension: int = 0) -> tuple[NDArray[np.float32], list[int]]:
+    """All descriptors, and where each set's start and the last one's end."""
+    arrays, offsets = [], [0]
+    for own, descriptors in each_of(sets, name):
+        arrays.append(as_set(descriptors, own, dimension))
+        offsets.append(offsets[-1] + len(arrays[-1]))
+        dimension = arrays[-1].shape[1]
+    if not arrays:
+        raise ValueError(f"{name} holds no set")
+    try:
+        return finite_floats(np.concatenate(arrays), name), offsets
+    except ValueError:
+        for own, array in each_of(arrays, name):  # to name the set
+            finite_floats(array, own)
+        raise

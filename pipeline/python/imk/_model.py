@@ -1,0 +1,138 @@
+"""A trained model in this process."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._inputs import AnyImage, AnyPath, Input, as_image, as_path, as_set, each_image, each_of, finite_floats
+from ._options import in_keywords, naming_keywords, settings_of
+
+BATCH_BYTES = 2**29  # of arrays that are converted and held at one time
+MOST_WITHOUT_POINTS = 0.1
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """For each class, `shares.sum(axis=0) + pooled + bias` is the decision value."""
+
+    points: NDArray[np.float32]  # points x 2: across and down, as fractions of the width and the height
+    shares: NDArray[np.float32]  # points x classes
+    pooled: NDArray[np.float64]  # of the kernels that see the whole image at once
+    bias: NDArray[np.float64]
+
+
+def batches(inputs: Iterator[tuple[str, Input]]) -> Iterator[dict[str, Input]]:
+    batch, size = {}, 0
+    for name, item in inputs:
+        batch[name] = item
+        size += getattr(item, "nbytes", 0)
+        if size > BATCH_BYTES:
+            yield batch
+            batch, size = {}, 0
+    yield batch
+
+
+class Model:
+    """What `imk.load` returns. Its methods release the interpreter's lock, and are for any thread."""
+
+    def __init__(self, source: Path | bytes, threads: int | None = None) -> None:
+        self._source, self.threads = source, threads
+        if isinstance(source, Path):
+            self._native = _core.Model(os.fsencode(source))
+        else:
+            with tempfile.NamedTemporaryFile(prefix="imk-", suffix=".h5") as file:
+                Path(file.name).write_bytes(source)
+                self._native = _core.Model(os.fsencode(file.name))
+        self.classes_: NDArray[np.str_] = np.array(self._native.classes())
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[Path | bytes, int | None]]:
+        return Model, (self._source, self.threads)
+
+    def __repr__(self) -> str:
+        return f"<imk model of {len(self.classes_)} classes>"
+
+    def decision_function(self, images: Iterable[AnyImage]) -> NDArray[np.float32]:
+        """Images x classes."""
+        return self._values(images, "images")
+
+    def predict(self, images: Iterable[AnyImage]) -> NDArray[Any]:
+        """A class name for each image; or for a model of several labels, images x classes of 0 and 1."""
+        chosen = self._chosen(self._values(images, "images"))
+        return self.classes_[chosen.argmax(axis=1)] if self._native.exclusive() else chosen
+
+    def predict_proba(self, images: Iterable[AnyImage]) -> NDArray[np.float64]:
+        """Images x classes."""
+        return self._probabilities(self._values(images, "images"))
+
+    def familiarity(self, images: Iterable[AnyImage]) -> NDArray[np.float64]:
+        """For each image, the share of held-out images of the known classes that looked less familiar."""
+        if not self._native.knows_familiarity():
+            raise ValueError("this model is too old to hold held-out scores; write it again with 'imk train RUN'")
+        return np.array(self._native.familiarity(self._values(images, "images")))
+
+    def explain(self, image: AnyImage) -> Explanation:
+        """The image's points, and each one's share of each class's decision value."""
+        given = self._as_set(image, "image") if self._native.imported_dimension() else as_image(image, "image")
+        try:
+            across, down, shares, pooled, bias = zip(*self._native.explain(given))
+        except ValueError as error:
+            raise ValueError(f"image: {in_keywords(str(error))}") from None
+        points = np.array([across[0], down[0]], np.float32).T
+        return Explanation(points, np.array(shares, np.float32).T, np.array(pooled), np.array(bias))
+
+    def _as_set(self, descriptors: Any, name: str) -> Input:
+        return finite_floats(as_set(descriptors, name, self._native.imported_dimension()), name)[..., None]
+
+    def _values(self, images: Any, name: str) -> NDArray[np.float32]:
+        with naming_keywords():
+            threads = _core.thread_count(settings_of({"threads": self.threads}))
+        if self._native.imported_dimension():
+            inputs: Iterator[tuple[str, Input]] = (
+                (own, self._as_set(item, own)) for own, item in each_of(images, name)
+            )
+        else:
+            inputs = each_image(images, name)
+        parts, without_points, far_from_range = [], 0, 0
+        for batch in batches(inputs):
+            values, problems, blank, far = self._native.decide(list(batch.values()), threads)
+            for (own, item), problem in zip(batch.items(), problems):
+                if problem:
+                    file = f", {os.fsdecode(item)}" if isinstance(item, bytes) else ""
+                    raise ValueError(f"{own}{file}: {in_keywords(problem)}")
+            parts.append(values)
+            without_points += blank
+            far_from_range += far
+        values = np.concatenate(parts)
+        if far_from_range:
+            advice = "convert them to the units of its training images"
+            warnings.warn(f"{far_from_range} of {name} lie far outside the model's range; {advice}", stacklevel=3)
+        if without_points > MOST_WITHOUT_POINTS * len(values):
+            warnings.warn(f"no points were found in {without_points} of {name}; are they blank or tiny?", stacklevel=3)
+        return values
+
+    def _chosen(self, values: NDArray[np.float32]) -> NDArray[np.int64]:
+        chosen = np.zeros(values.shape, np.int64)
+        for row, labels in zip(chosen, self._native.labels(values)):
+            row[labels] = 1
+        return chosen
+
+    def _probabilities(self, values: NDArray[np.float32]) -> NDArray[np.float64]:
+        return np.array(self._native.probabilities(values)).reshape(values.shape)
+
+
+def load(path: AnyPath, *, threads: int | None = None) -> Model:
+    """The model in a model.h5 or a run folder. By default it uses all cores, or OMP_NUM_THREADS."""
+    file = as_path(path, "path")
+    if file.is_dir():
+        file /= "model.h5"
+    if not file.exists():
+        raise FileNotFoundError(f"there is no model {file}; 'imk train RUN' writes one")
+    return Model(file, threads)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "pipeline/model/encoder.hpp"
+#include "pipeline/python/background.hpp"
+
+namespace imk {
+
+// The rows of a matrix that someone else owns.
+struct RowViews {
+  std::span<const float> values;
+  std::size_t columns = 0;
+
+  [[nodiscard]] std::size_t size() const { return values.size() / columns; }
+  [[nodiscard]] std::span<const float> rows(Range range) const {
+    return values.subspan(range.first * columns, range.size() * columns);
+  }
+  [[nodiscard]] Items items() const;
+};
+
+// The IM kernel on descriptor sets in memory, by the steps that a run takes for imported descriptors.
+class SetKernel {
+ public:
+  SetKernel(const Options& options, std::size_t dimension);
+
+  [[nodiscard]] std::size_t threads() const { return options_.threads; }
+  [[nodiscard]] Vocabulary fit(const RowViews& descriptors, const StopCheck& check) const;
+  // A row for each set. `offsets` says where each one's descriptors start, and last where they end.
+  [[nodiscard]] Matrix encode(const Vocabulary& vocabulary, const RowViews& descriptors, const Indices& offsets,
+                              const StopCheck& check) const;
+  // Absolute, for the training sets' items.
+  [[nodiscard]] double sigma(const Vocabulary& vocabulary, const RowViews& items) const;
+  // Adds rows x columns to `out`.
+  void gram(const Vocabulary& vocabulary, double sigma, const RowViews& rows, const RowViews& columns,
+            std::span<float> out, const StopCheck& check) const;
+
+ private:
+  Options options_;
+  Describer describer_;
+};
+
+}  // namespace imk

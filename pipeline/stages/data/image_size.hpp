@@ -1,0 +1,12 @@
+#pragma once
+
+#include "io/corpus/entry.hpp"
+#include "pipeline/options/config.hpp"
+#include "pipeline/runtime/job.hpp"
+
+namespace imk {
+
+// Collective; the first rank has the entries. Settles --image-size where the preset waits for it, and logs the choice.
+void fit_preset_to_images(Job& job, const io::Entries& entries, const io::ImageReading& reading, Config& config);
+
+}  // namespace imk
