@@ -55,9 +55,9 @@ def step(job):
     job.send_signal(signal.SIGSTOP)
 
 
-def make_runs(folder):
+def make_runs(folder, *options):
     for name in FINISHED:
-        imk(*arguments_of(name, name), cwd=folder)
+        imk(*arguments_of(name, name), *options, cwd=folder)
         imk("predict", f"{name}/model.h5", "corpus", "-o", f"{name}.csv", "--top", 2, cwd=folder)
 
 

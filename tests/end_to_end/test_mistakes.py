@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 import pytest
 from interruptions import traced, until
-from tools import QUICK, SMALL, blob_sets, command, images_of, imk, outputs, refusal, results, rows, start, tar_bytes
+from tools import QUICK, SMALL, blob_sets, command, images_of, imk, outputs, refusal, results, rows, start
 from tools import write_manifest, write_sets
 
 KEPT = ["model.h5", "results.json", "predictions.csv", "report.html", "config.toml", "plan.json"]

@@ -120,7 +120,7 @@ def test_a_key_still_names_the_same_result(old, tmp_path):
 
 def test_every_flag_field_and_column_is_still_there(commit, old, tmp_path):
     new = shutil.copytree(old / "corpus", tmp_path / "new/corpus").parent
-    make_runs(new)
+    make_runs(new, "--image-size", "large")  # since the fields of `weights` are named for the features
     theirs, ours = json.loads((RELEASES / f"{commit}.json").read_text()), interface(new, ROOT)
     for kind in ("flags", "fields"):
         for owner, names in theirs[kind].items():

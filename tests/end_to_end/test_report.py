@@ -5,7 +5,7 @@ import xml.etree.ElementTree as ElementTree
 from html.parser import HTMLParser
 
 import pytest
-from tools import QUICK, SMALL, imk, results, rows, shared, stamps
+from tools import QUICK, imk, results, rows, shared, stamps
 
 SWEEP = ["--max-points", "40", "--centers", "2,12", "--kernel", "im,matching", "--sigma", "0.5,1", "--cost", "1,100"]
 HOSTILE = ["<script>alert(1)</script>", "=1+1", 'a&b "c", {{d}} 100%_\\', "猫"]

@@ -110,7 +110,7 @@ def write_manifest(path, header, table):
 def extract(files, folder, *options):
     """Each file's row of images.csv, with its descriptors."""
     sheet = write_manifest(folder / "files.csv", ["path", "label"], [(file, i % 2) for i, file in enumerate(files)])
-    imk("extract", sheet, "-o", folder / "run", "--max-skipped", 1, "--folds", 2, *options)
+    imk("extract", sheet, "-o", folder / "run", "--max-skipped", 1, "--folds", 2, "--image-size", "large", *options)
     stored = {}
     for path in (folder / "run/features").glob("*.h5"):
         with h5py.File(path) as shard:

@@ -35,7 +35,7 @@ def each_of(items: Any, name: str) -> Iterator[tuple[str, Any]]:
 
 
 def each_image(images: Any, name: str) -> Iterator[tuple[str, Input]]:
-    shape = getattr(images, "shape", ())
+    shape: tuple[int, ...] = getattr(images, "shape", ())
     if len(shape) == 3 and shape[2] in (3, 4):
         raise ValueError(f"{name} has the shape {tuple(shape)} of one color image; put it in a list")
     return ((own, as_image(image, own)) for own, image in each_of(images, name))
