@@ -6,8 +6,9 @@ import tarfile
 
 from harness import GB, RELEASE, ROOT, Run, imk, row, synthetic, timed
 
-MILLION = "--max-points 32 --centers 32 --solver nystrom --landmarks 1000 --no-report".split()
-QUARTER_MILLION = "--max-points 32 --centers 16 --no-report".split()
+MILLION = "--features jets2 --max-points 32 --centers 32 --solver nystrom --landmarks 1000 --no-report".split()
+QUARTER_MILLION = "--features jets2 --max-points 32 --centers 16 --no-report".split()
+MANY_CLASSES = "--features jets2 --max-points 32 --centers 32 --folds 2".split()
 WITH_20000_TO_TRAIN = ["--limit", 23333]
 
 
@@ -69,9 +70,7 @@ def classes(scratch):
     for count, per_class in ((300, 12), (300, 30), (1000, 10), (3000, 4)):
         corpus = scratch / f"{count}x{per_class}"
         imk("synth", "-o", corpus, "--classes", count, "--per-class", per_class, "--size", "32x32", "--tar")
-        planned_run(
-            scratch, f"{count} classes of {per_class}", corpus, "--max-points", 32, "--centers", 32, "--folds", 2
-        )
+        planned_run(scratch, f"{count} classes of {per_class}", corpus, *MANY_CLASSES)
 
 
 def capacity(scratch):
