@@ -1,6 +1,7 @@
 """These tests run on the installed package, and compare it with the program that came with it."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # which a job in the background starts without
 os.environ["IMK"] = str(Path(sys.executable).parent / "imk")
 sys.path.insert(0, str(Path(__file__).parents[1] / "end_to_end"))
 
