@@ -1,6 +1,7 @@
 """Usage: unpack_conda_package.py NAME 'VERSION BUILD' DIR. One package of conda-forge, without what it depends on."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -16,3 +17,4 @@ async def unpack(name: str, version: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     asyncio.run(unpack(sys.argv[1], sys.argv[2], Path(sys.argv[3])))
+    os._exit(0)  # rattler's threads cannot be stopped, and now and then crash Python's own shutdown
