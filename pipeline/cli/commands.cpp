@@ -172,7 +172,8 @@ std::vector<Command> make_commands() {
        any_option,
        from_corpus(Goal::kEverything, false)},
       {"sweep",
-       "As run, over comma lists in --centers, --kernel, --centers-from and --neighbors",
+       "As run, over comma lists in --centers, --kernel, --centers-from, --neighbors and --position-weight, and "
+       "over --features A/B",
        "imk sweep photos/ -o run --preset paper --centers 2,10,80 --kernel im,matching",
        {corpus, new_run, check},
        any_option,

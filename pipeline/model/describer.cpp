@@ -43,17 +43,21 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
     const ExtractorKind& kind = extractor_kind(name);
     key_ = key_.at_revision(name, kind.revision);
     if (!kind.sees_all_bands) reading_.needs_rgb = true;
-    const std::shared_ptr<const Extractor> extractor = make_extractor(
-        kind, options, {.band_count = shape.band_count, .network_files = &network, .only_types = only_types});
-    const std::size_t first = types_.size();
-    for (FeatureType& type : extractor->types()) types_.push_back(std::move(type));
-    extractors_.push_back({extractor, {first, types_.size()}});
+    const ExtractorSettings settings{
+        .band_count = shape.band_count, .network_files = &network, .only_types = only_types};
+    add_step(name, make_extractor(kind, options, settings));
   }
   for (const auto& file : network.contents) add_finding(io::Key().with(io::hash_bytes(file)));
   if (needs_all_bands(options)) {
     reading_.band_count = shape.band_count;
     add_finding(io::Key().with(shape.band_count));
   }
+}
+
+void Describer::add_step(const std::string& name, std::shared_ptr<const Extractor> extractor) {
+  const std::size_t first = types_.size();
+  for (FeatureType& type : extractor->types()) types_.push_back(std::move(type));
+  extractors_.push_back({name, std::move(extractor), {first, types_.size()}});
 }
 
 void Describer::add_finding(const io::Key& finding) {
@@ -64,6 +68,35 @@ void Describer::add_finding(const io::Key& finding) {
 void Describer::use_range(const io::ValueRange& range, bool keyed) {
   reading_.range = range;
   if (keyed) add_finding(io::Key().with(range.black, range.white));
+}
+
+Describer Describer::narrowed(const std::vector<std::string>& extractors) const {
+  if (imported_dimension() > 0 || std::ranges::equal(extractors, extractors_, {}, {}, &Step::name)) return *this;
+  Describer fewer = *this;
+  fewer.extractors_.clear();
+  fewer.types_.clear();
+  for (const std::string& name : extractors) {
+    const auto step = std::ranges::find(extractors_, name, &Step::name);
+    IMK_CHECK(step != extractors_.end());
+    fewer.add_step(name, step->extractor);
+    fewer.key_ = fewer.key_.with(name);
+  }
+  return fewer;
+}
+
+Indices Describer::numbers_of(const std::vector<std::string>& names) const {
+  Indices numbers;
+  for (const std::string& name : names) {
+    numbers.push_back(static_cast<std::size_t>(std::ranges::find(types_, name, &FeatureType::name) - types_.begin()));
+  }
+  return numbers;
+}
+
+std::vector<std::string> Describer::type_names() const {
+  std::vector<std::string> names;
+  names.reserve(types_.size());
+  for (const FeatureType& type : types_) names.push_back(type.name);
+  return names;
 }
 
 Remarks Describer::remarks() const {
@@ -114,7 +147,7 @@ void Describer::describe_image(const std::function<io::Image()>& load, Descripti
   try {
     const io::Image image = load();
     out.far_from_range = image.far_from_range;
-    for (const auto& [extractor, types] : extractors_) {
+    for (const auto& [name, extractor, types] : extractors_) {
       extractor->describe({image.rgb, image.bands}, std::span(out.sets).subspan(types.first, types.size()));
     }
   } catch (const io::BadImage& bad) {

@@ -40,6 +40,11 @@ class Describer {
   [[nodiscard]] io::Key with_findings(const io::Key& key) const { return findings_ ? key.with(*findings_) : key; }
   // Sets the range that was found for the corpus. If `keyed`, results get other names for it.
   void use_range(const io::ValueRange& range, bool keyed);
+  // With only these of its extractors, in this order.
+  [[nodiscard]] Describer narrowed(const std::vector<std::string>& extractors) const;
+  // The numbers of the types with these names. One that it lacks gets the number after the last.
+  [[nodiscard]] Indices numbers_of(const std::vector<std::string>& names) const;
+  [[nodiscard]] std::vector<std::string> type_names() const;
   [[nodiscard]] Remarks remarks() const;
   [[nodiscard]] ExtractorMemory memory() const;
 
@@ -52,10 +57,12 @@ class Describer {
 
  private:
   struct Step {
+    std::string name;
     std::shared_ptr<const Extractor> extractor;
     Range types;  // those that it makes
   };
 
+  void add_step(const std::string& name, std::shared_ptr<const Extractor> extractor);
   void add_finding(const io::Key& finding);
   void clear(Description& out) const;
   void describe_image(const std::function<io::Image()>& load, Description& out) const;

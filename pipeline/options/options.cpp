@@ -11,11 +11,24 @@
 namespace imk {
 namespace {
 
-constexpr std::array kSwept{"kernel", "centers-from", "centers", "neighbors"};
+// The options of which a sweep takes lists. The kernel comes before those that only the IM kernel has.
+struct SweptOption {
+  std::string_view name;
+  char separator = ',';
+  bool about_centers = false;
+};
+constexpr std::array kSwept{
+    SweptOption{.name = "features", .separator = '/'},  // a comma sums kernels
+    SweptOption{.name = "position-weight"},
+    SweptOption{.name = "kernel"},
+    SweptOption{.name = "centers-from", .about_centers = true},
+    SweptOption{.name = "centers", .about_centers = true},
+    SweptOption{.name = "neighbors", .about_centers = true},
+};
 
 constexpr std::size_t kMostSettings = 1000, kMostGridPoints = 10'000;
 
-void check_combination(const Options& options) {
+void check_network_is_used(const Options& options) {
   const NetworkSettings& network = options.network;
   const bool network_given =
       !options.network_file.empty() || !network.outputs.empty() || !network.mean.empty() || !network.deviation.empty();
@@ -25,6 +38,9 @@ void check_combination(const Options& options) {
         "--features",
         options.settings.at("features"));
   }
+}
+
+void check_combination(const Options& options) {
   if (options.balance && options.several_labels()) {
     throw io::InputError(
         "--balance is for one label an image; drop it, since --multi-label fits each label's threshold");
@@ -37,6 +53,25 @@ void check_combination(const Options& options) {
         "--cost inf needs a positive definite kernel, and the Matching kernel is indefinite; give "
         "a finite --cost or --kernel im");
   }
+}
+
+Options parse_setting(const Settings& settings) {
+  Options options{.settings = settings};
+  for (const OptionSpec& spec : option_table()) {
+    const std::string& text = options.settings.try_emplace(spec.name, spec.fallback).first->second;
+    try {
+      spec.parse(options, text);
+    } catch (const std::invalid_argument& expected) {
+      const bool list = std::ranges::any_of(kSwept, [&](const SweptOption& swept) {
+        return swept.name == spec.name && text.find(swept.separator) != std::string::npos;
+      });
+      throw io::InputError("--{} '{}': expected {}{}", spec.name, io::abridged(text), expected.what(),
+                           list ? "; only 'imk sweep' takes a list here" : "");
+    }
+  }
+  if (options.kernel.local != LocalKernel::kGaussian) options.sigmas = {1};
+  check_combination(options);
+  return options;
 }
 
 }  // namespace
@@ -63,43 +98,44 @@ std::size_t center_set_count(const Options& options, std::size_t classes) {
 }
 
 Options parse_options(const Settings& settings) {
-  Options options{.settings = settings};
-  for (const OptionSpec& spec : option_table()) {
-    const std::string& text = options.settings.try_emplace(spec.name, spec.fallback).first->second;
-    try {
-      spec.parse(options, text);
-    } catch (const std::invalid_argument& expected) {
-      const bool list =
-          text.find(',') != std::string::npos && std::find(kSwept.begin(), kSwept.end(), spec.name) != kSwept.end();
-      throw io::InputError("--{} '{}': expected {}{}", spec.name, io::abridged(text), expected.what(),
-                           list ? "; only 'imk sweep' takes a list here" : "");
-    }
-  }
-  if (options.kernel.local != LocalKernel::kGaussian) options.sigmas = {1};
-  check_combination(options);
+  Options options = parse_setting(settings);
+  check_network_is_used(options);
   return options;
 }
 
 std::vector<Options> expand_sweep(const Settings& settings) {
   std::vector<Settings> combinations{settings};
-  for (const char* name : kSwept) {
+  for (const SweptOption& swept : kSwept) {
+    const std::string name(swept.name);
     std::vector<Settings> longer;
     for (Settings combination : combinations) {
-      for (const std::string& value : io::split(settings.at(name), ',')) {
+      for (const std::string& value : io::split(settings.at(name), swept.separator)) {
         combination[name] = value;
         if (std::find(longer.begin(), longer.end(), combination) == longer.end()) longer.push_back(combination);
         if (longer.size() > kMostSettings) {
           throw io::InputError("a sweep takes at most {} settings; shorten its lists, or make several sweeps",
                                kMostSettings);
         }
-        if (name != kSwept[0] && combination["kernel"] == "matching") break;
+        if (swept.about_centers && combination["kernel"] == "matching") break;
       }
     }
     combinations = longer;
   }
   std::vector<Options> all;
   all.reserve(combinations.size());
-  for (const Settings& combination : combinations) all.push_back(parse_options(combination));
+  for (const Settings& combination : combinations) all.push_back(parse_setting(combination));
+  check_network_is_used(with_all_features(all));
+  return all;
+}
+
+Options with_all_features(const std::vector<Options>& settings) {
+  Options all = settings.front();
+  for (const Options& setting : settings) {
+    for (const std::string& name : setting.features) {
+      if (std::ranges::count(all.features, name) == 0) all.features.push_back(name);
+    }
+  }
+  if (all.features != settings.front().features) all.settings["features"] = io::join(all.features, ",");
   return all;
 }
 

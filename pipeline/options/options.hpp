@@ -89,5 +89,7 @@ Options parse_options(const Settings& settings);
 // One Options for each combination of the lists that a sweep takes. The Matching kernel, which has no centers, comes
 // once.
 std::vector<Options> expand_sweep(const Settings& settings);
+// What is extracted for several settings: the first, with the features of all.
+Options with_all_features(const std::vector<Options>& settings);
 
 }  // namespace imk

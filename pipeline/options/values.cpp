@@ -127,7 +127,7 @@ std::vector<double> parse_channel_values(const std::string& text, bool positive)
 std::string canonical_value(const std::string& text) {
   std::string canonical;
   for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.size(), text.find_first_of(",:=", start));
+    const std::size_t end = std::min(text.size(), text.find_first_of(",:=/", start));
     const std::string word = io::lowercase(io::trimmed(text.substr(start, end - start)));
     const auto number = io::parse_number(word);
     canonical += (number ? fmt::format("{}", *number) : word) + text.substr(end, 1);

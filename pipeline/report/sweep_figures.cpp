@@ -10,8 +10,10 @@ namespace {
 
 constexpr std::size_t kClassesDrawnApart = 6;
 
-std::map<std::string, std::vector<const SweepSetting*>> families_with_centers(const SweepTable& table) {
-  std::map<std::string, std::vector<const SweepSetting*>> families;
+using Families = std::map<std::string, std::vector<const SweepSetting*>>;
+
+Families families_with_centers(const SweepTable& table) {
+  Families families;
   for (const SweepSetting& setting : table.settings) {
     if (setting.centers > 0) families[setting.family()].push_back(&setting);
   }
@@ -38,6 +40,24 @@ LineChart against_centers(const SweepTable& table, const std::vector<const Sweep
   return chart;
 }
 
+// A chart for each family. Families of one setting each share a chart, where their means can be compared.
+std::vector<LineChart> charts_of(const SweepTable& table, const Families& families, const std::string& remark,
+                                 double SweepRow::*figure) {
+  std::vector<LineChart> charts;
+  for (const auto& [family, settings] : families) {
+    charts.push_back(against_centers(table, settings, remark.empty() ? family : family + ": " + remark, figure));
+  }
+  const bool single = std::ranges::all_of(families, [](const auto& family) { return family.second.size() == 1; });
+  if (!single || families.size() < 2) return charts;
+  LineChart shared = charts.front();
+  shared.title = remark.empty() ? "mean over classes" : "mean over classes: " + remark;
+  shared.series.clear();
+  for (const auto& family : families) {
+    shared.series.push_back({family.first, charts[shared.series.size()].series.front().points});
+  }
+  return {shared};
+}
+
 Figure against_sigma(const SweepTable& table) {
   std::vector<LineChart> charts;
   for (std::size_t panel = 0; panel <= (table.classes.size() <= kClassesDrawnApart ? table.classes.size() : 0);
@@ -61,12 +81,12 @@ Figure against_sigma(const SweepTable& table) {
 }  // namespace
 
 std::vector<Figure> sweep_figures(const SweepTable& table) {
-  std::vector<LineChart> errors, selected;
-  for (const auto& [family, settings] : families_with_centers(table)) {
-    errors.push_back(against_centers(table, settings, family + ": best on the test folds", &SweepRow::error));
-    errors.push_back(against_centers(table, settings, family + ": nested", &SweepRow::nested_error));
-    selected.push_back(against_centers(table, settings, family, &SweepRow::selected_points));
-  }
+  const Families families = families_with_centers(table);
+  const auto flattering = charts_of(table, families, "best on the test folds", &SweepRow::error);
+  const auto nested = charts_of(table, families, "nested", &SweepRow::nested_error);
+  const auto selected = charts_of(table, families, "", &SweepRow::selected_points);
+  std::vector<LineChart> errors;
+  for (std::size_t row = 0; row < nested.size(); ++row) errors.insert(errors.end(), {flattering[row], nested[row]});
   std::vector<Figure> figures;
   if (!errors.empty()) {
     figures.push_back(

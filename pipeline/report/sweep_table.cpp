@@ -19,11 +19,19 @@ std::size_t place_in(std::vector<T>& values, const T& value) {
   return place;
 }
 
+void clear_if_constant(std::vector<SweepSetting>& settings, std::string SweepSetting::*column) {
+  if (std::ranges::adjacent_find(settings, std::not_equal_to(), column) != settings.end()) return;
+  for (SweepSetting& setting : settings) (setting.*column).clear();
+}
+
 }  // namespace
 
 std::string SweepSetting::family() const {
-  if (kernel == "matching") return "Matching";
-  return fmt::format("IM, {}{}", centers_from, neighbors > 1 ? fmt::format(", {} neighbors", neighbors) : "");
+  std::string text = kernel == "matching" ? "Matching" : "IM, " + centers_from;
+  if (neighbors > 1) text += fmt::format(", {} neighbors", neighbors);
+  if (!features.empty()) text += ", " + features;
+  if (!position_weight.empty()) text += ", position " + position_weight;
+  return text;
 }
 
 std::string SweepSetting::name() const { return family() + (centers > 0 ? fmt::format(", {} centers", centers) : ""); }
@@ -46,15 +54,18 @@ SweepTable::SweepTable(const io::Path& csv) {
   for (const io::CsvRow& line : std::span(lines).subspan(1)) {
     const auto& cells = line.cells;
     const auto number = [&](std::size_t column) { return io::parse_number(cells.at(column)).value_or(NAN); };
-    const std::string key = io::join({cells.begin(), cells.begin() + 4}, ",");
+    const std::string key =
+        io::join({cells.at(0), cells.at(1), cells.at(2), cells.at(3), cells.at(12), cells.at(13)}, ",");
     if (settings.empty() || settings.back().key != key) {
-      settings.push_back({key, cells[0], cells[1], number(2), number(3)});
+      settings.push_back({key, cells[0], cells[1], number(2), number(3), cells[12], cells[13]});
     }
     place_in(sigmas, number(4));
     settings.back().rows.push_back(
         {number(4), number(6), number(8), number(10), number(11), place_in(classes, cells[7])});
     settings.back().classes = classes.size();
   }
+  clear_if_constant(settings, &SweepSetting::features);
+  clear_if_constant(settings, &SweepSetting::position_weight);
 }
 
 std::vector<const SweepSetting*> SweepTable::largest() const {

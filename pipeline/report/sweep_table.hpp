@@ -12,11 +12,12 @@ struct SweepRow {
   std::size_t label = 0;
 };
 
-// The rows of sweep.csv that share their first four columns.
+// The rows of sweep.csv that share their first four columns and their last two.
 struct SweepSetting {
   std::string key;  // those columns, as written
   std::string kernel, centers_from;
   double centers = 0, neighbors = 0;
+  std::string features, position_weight;  // empty where the sweep has only one
   std::size_t classes = 0;
   std::vector<SweepRow> rows;
 

@@ -27,6 +27,11 @@ std::vector<Options> settings_in(const Config& config) {
   return config.sweep ? expand_sweep(config.settings) : std::vector{parse_options(config.settings)};
 }
 
+// An update works from all that a sweep has extracted.
+Settings as_one_setting(const Config& config) {
+  return config.sweep ? with_all_features(expand_sweep(config.settings)).settings : config.settings;
+}
+
 std::vector<Options> for_goal(std::vector<Options> settings, Goal goal) {
   for (Options& options : settings) {
     solvers_for(options);  // refuses a solver that cannot serve them
@@ -52,7 +57,7 @@ void check_command(mpi::World& world, Config config) {
   fit_preset_to_images(job, entries, settings[0].reading, config);
   settings = for_goal(settings_in(config), Goal::kEverything);
   NetworkFiles network;
-  const Describer describer = make_describer(job, settings[0], entries, /*stored_bands=*/0, network);
+  const Describer describer = make_describer(job, with_all_features(settings), entries, /*stored_bands=*/0, network);
   if (!world.is_root()) return;
   if (const std::string excess = too_many_skipped(entries, settings[0]); !excess.empty())
     throw io::InputError("{}", excess);
@@ -67,7 +72,7 @@ Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal
       goal_(goal),
       check_(check),
       earlier_(update ? std::make_optional<Inheritance>(update->model) : std::nullopt),
-      settings_(for_goal(update && earlier_ ? std::vector{earlier_->options_for(config_.settings, update->typed)}
+      settings_(for_goal(update && earlier_ ? std::vector{earlier_->options_for(as_one_setting(config_), update->typed)}
                                             : settings_in(config_),
                          goal)),
       method_(Options{config_.settings}.method_key()),
@@ -94,7 +99,7 @@ void Run::open_corpus() {
     method_ = Options{config_.settings}.method_key();
   }
   const std::size_t stored_bands = listed || !job_.world.is_root() ? 0 : stored_band_count(directory_);
-  Describer describer = make_describer(job_, settings_[0], *entries, stored_bands, network_);
+  Describer describer = make_describer(job_, with_all_features(settings_), *entries, stored_bands, network_);
   {
     const auto timer = job_.time("index");
     if (job_.world.is_root()) claim_folder(*entries, describer, afresh, listed);
@@ -167,10 +172,14 @@ void Run::extract(io::Entries entries, const Describer& describer) {
   extract_missing(job_, directory_, entries, dataset, shards);
 
   if (job_.world.is_root()) review_extraction(shards, entries, dataset);
-  FeatureStore store(job_, shards, dataset.contents);
+  const FeatureStore store(job_, shards, dataset.contents);
   dataset.share(job_);
-  workspace_.emplace(
-      Workspace{job_, directory_, std::move(entries), std::move(shards), std::move(store), std::move(dataset)});
+  const Extracted& all = extracted_.emplace(Extracted{std::move(entries), std::move(shards), std::move(dataset)});
+  for (const Options& options : settings_) {
+    if (workspaces_.contains(options.features)) continue;
+    workspaces_.emplace(options.features, Workspace{job_, directory_, all.entries, all.shards,
+                                                    store.narrowed(options.features), all.dataset});
+  }
 }
 
 // Leaves out the images that could not be decoded, and records what became of each.
@@ -195,9 +204,9 @@ void Run::review_extraction(const ShardInventory& store, io::Entries& entries, D
 }
 
 void Run::make_plan() {
-  const auto all = workloads(workspace_->store.describer(), workspace_->entries, workspace_->dataset);
+  const auto all = workloads(extracted_->shards.describer(), extracted_->entries, extracted_->dataset);
   if (goal_ != Goal::kCluster || config_.sweep) {
-    const io::Key key = method_.with(workspace_->dataset.contents);
+    const io::Key key = method_.with(extracted_->dataset.contents);
     plan_ = earlier_ ? choose_plan(all[0]) : settle_plan(job_, directory_, all[0], key);
     const bool solving = goal_ == Goal::kTrain || !directory_.is_current(directory_.results());
     for (const Workload& work : all) {
@@ -210,19 +219,21 @@ void Run::make_plan() {
 }
 
 void Run::make_fits() {
-  const Workspace& workspace = *workspace_;
-  const Dataset& dataset = workspace.dataset;
+  const Dataset& dataset = extracted_->dataset;
   SweepOutcome chosen{.best_in_fold = Indices(dataset.fold_count)};
   if (sweeps()) {
-    chosen = run_sweep(workspace, settings_, plan_);
+    chosen = run_sweep(workspaces_, settings_, plan_);
     sweep_details_ = std::move(chosen.details);
     if (job_.world.is_root()) note_written({directory_.sweep()}, "sweep");
   }
   for (std::size_t fold = 0; fold < dataset.fold_count; ++fold) {
-    folds_.emplace_back(workspace, settings_[chosen.best_in_fold[fold]], plan_, fold, fmt::format("fold {}", fold));
+    const Options& options = settings_[chosen.best_in_fold[fold]];
+    folds_.emplace_back(workspaces_.at(options.features), options, plan_, fold, fmt::format("fold {}", fold));
   }
-  if (dataset.protocol != Protocol::kSplit)
-    final_.emplace(workspace, settings_[chosen.best], plan_, std::nullopt, "model");
+  if (dataset.protocol != Protocol::kSplit) {
+    const Options& options = settings_[chosen.best];
+    final_.emplace(workspaces_.at(options.features), options, plan_, std::nullopt, "model");
+  }
   if (earlier_) final_fit().inherit(*earlier_);
 }
 

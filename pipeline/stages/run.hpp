@@ -68,7 +68,8 @@ class Run {
   std::optional<Rollback> rollback_;  // on the first rank, until it has written an output
   NetworkFiles network_;              // on the first rank, for the model
   TimingFacts facts_;
-  std::optional<Workspace> workspace_;
+  std::optional<Extracted> extracted_;
+  Workspaces workspaces_;
   Plan plan_;
   io::Json sweep_details_;
   std::deque<Fit> folds_;

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "io/csv.hpp"
+#include "io/text.hpp"
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/model/feature_settings.hpp"
@@ -71,11 +72,19 @@ Survey survey_fold(Fit& fit, const Indices& test, bool with_eigenvalues) {
   return survey;
 }
 
-// The first four columns of sweep.csv. The Matching kernel has no centers.
-std::string setting_columns(const Options& options, const FeatureType& type) {
-  if (options.kernel.kind == KernelKind::kMatching) return "matching,none,0,0";
-  const FeatureSettings chosen(options, type);
-  return fmt::format("im,{},{},{}", options.settings.at("centers-from"), chosen.centers, chosen.neighbors);
+// The columns of sweep.csv that name a setting.
+struct SettingColumns {
+  std::string first, last;
+
+  [[nodiscard]] std::string all() const { return first + "," + last; }
+};
+
+SettingColumns setting_columns(const Options& options, const Describer& describer) {
+  const std::string features = describer.imported_dimension() > 0 ? "imported" : io::join(options.features, "+");
+  const std::string last = fmt::format("{},{}", features, options.settings.at("position-weight"));
+  if (options.kernel.kind == KernelKind::kMatching) return {"matching,none,0,0", last};  // it has no centers
+  const FeatureSettings chosen(options, describer.types()[0]);
+  return {fmt::format("im,{},{},{}", options.settings.at("centers-from"), chosen.centers, chosen.neighbors), last};
 }
 
 std::string csv_rows(const Workspace& workspace, const Options& options, const std::vector<Survey>& folds) {
@@ -88,7 +97,7 @@ std::string csv_rows(const Workspace& workspace, const Options& options, const s
   const auto place = [](const std::vector<double>& values, double value) {
     return static_cast<std::size_t>(std::find(values.begin(), values.end(), value) - values.begin());
   };
-  const std::string setting = setting_columns(options, workspace.store.describer().types()[0]);
+  const SettingColumns setting = setting_columns(options, workspace.store.describer());
   const std::size_t costs = options.costs.size();
   std::string rows;
   for (std::size_t point = 0; point < options.sigmas.size() * costs; ++point) {
@@ -100,11 +109,11 @@ std::string csv_rows(const Workspace& workspace, const Options& options, const s
         return fold
             .errors[place(options.sigmas, fold.tuning.sigma) * costs + place(options.costs, fold.tuning.cost)][c];
       });
-      rows += fmt::format("{},{:g},{:.6g},{:g},{},{:.6f},{:.6f},{:.6f},{:.2f}\n", setting, sigma,
+      rows += fmt::format("{},{:g},{:.6g},{:g},{},{:.6f},{:.6f},{:.6f},{:.2f},{}\n", setting.first, sigma,
                           sigma * over_folds([&](const Survey& fold) { return fold.tuning.distances[set][0]; }).mean,
                           options.costs[point % costs], io::csv_text(workspace.dataset.classes[c]), error.mean,
                           error.deviation, nested.mean,
-                          over_folds([&](const Survey& fold) { return fold.selected_points[set]; }).mean);
+                          over_folds([&](const Survey& fold) { return fold.selected_points[set]; }).mean, setting.last);
     }
   }
   return rows;
@@ -112,18 +121,21 @@ std::string csv_rows(const Workspace& workspace, const Options& options, const s
 
 }  // namespace
 
-SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& settings, const Plan& plan) {
-  Job& job = workspace.job;
+SweepOutcome run_sweep(const Workspaces& workspaces, const std::vector<Options>& settings, const Plan& plan) {
+  const Workspace& common = workspaces.begin()->second;
+  Job& job = common.job;
   std::string csv =
       "kernel,centers_from,centers,neighbors,sigma,sigma_absolute,cost,class,error_rate,error_std,"
-      "nested_error_rate,selected_points\n";
-  SweepOutcome outcome{.best_in_fold = Indices(workspace.dataset.fold_count)};
-  std::vector<double> scores, best_scores(workspace.dataset.fold_count, -HUGE_VAL);
+      "nested_error_rate,selected_points,features,position_weight\n";
+  SweepOutcome outcome{.best_in_fold = Indices(common.dataset.fold_count)};
+  std::vector<double> scores, best_scores(common.dataset.fold_count, -HUGE_VAL);
   bool sampled = false;
   for (const Options& options : settings) {
-    const std::string setting = setting_columns(options, workspace.store.describer().types()[0]);
+    const Workspace& workspace = workspaces.at(options.features);
+    const std::string setting = setting_columns(options, workspace.store.describer()).all();
     const std::string name = fmt::format("setting {} of {}", scores.size() + 1, settings.size());
-    job.note(fmt::format("{} (kernel, centers from, centers, neighbors): {}", name, setting));
+    job.note(
+        fmt::format("{} (kernel, centers from, centers, neighbors, features, position weight): {}", name, setting));
     std::vector<Survey> folds;
     double& score = scores.emplace_back();
     for (std::size_t fold = 0; fold < workspace.dataset.fold_count; ++fold) {
@@ -152,12 +164,12 @@ SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& s
   for (const std::size_t best : outcome.best_in_fold) {
     outcome.details["best_in_fold"].push_back(outcome.details["eigenvalues"][best]["setting"].get<std::string>());
   }
-  outcome.details["eigenvalue_images"] = std::min(kEigenvalueImages, workspace.dataset.size());
+  outcome.details["eigenvalue_images"] = std::min(kEigenvalueImages, common.dataset.size());
   outcome.details["sample"] = sampled ? plan.tune_sample : 0;
   if (sampled) {
     job.warn(fmt::format("the sweep used stratified samples of {} images a fold (--tune-sample)", plan.tune_sample));
   }
-  if (job.world.is_root()) io::write_text(workspace.run.sweep(), csv);
+  if (job.world.is_root()) io::write_text(common.run.sweep(), csv);
   return outcome;
 }
 

@@ -14,6 +14,6 @@ struct SweepOutcome {
 };
 
 // Collective. Evaluates each setting at every sigma and C, and writes sweep.csv.
-SweepOutcome run_sweep(const Workspace& workspace, const std::vector<Options>& settings, const Plan& plan);
+SweepOutcome run_sweep(const Workspaces& workspaces, const std::vector<Options>& settings, const Plan& plan);
 
 }  // namespace imk

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace imk {
 
 FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, const Contents& images)
-    : folder_(inventory.folder()), describer_(inventory.describer()) {
+    : folder_(inventory.folder()),
+      describer_(inventory.describer()),
+      layout_(describer_.empty_shard()),
+      shown_(first_indices(feature_count())) {
   const auto& shards = inventory.shards();
   Indices order = first_indices(shards.size());
   std::sort(order.begin(), order.end(), [&](auto a, auto b) { return shards[a].name < shards[b].name; });
@@ -26,6 +30,13 @@ FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, cons
   job.share(names_, addresses_, first_serials_);
   job.world.broadcast(serials_);
   job.world.broadcast(counts_);
+}
+
+FeatureStore FeatureStore::narrowed(const std::vector<std::string>& extractors) const {
+  FeatureStore fewer = *this;
+  fewer.describer_ = describer_.narrowed(extractors);
+  fewer.shown_ = pick(shown_, describer_.numbers_of(fewer.describer_.type_names()));
+  return fewer;
 }
 
 std::size_t FeatureStore::shard_of(std::size_t image) const {
@@ -60,12 +71,13 @@ std::vector<Indices> FeatureStore::batches(const Indices& images, std::size_t si
 
 io::Shard FeatureStore::load(std::size_t shard, Indices& slots) const try {
   const io::Path path = folder_ / names_[shard];
-  io::Shard layout = describer_.empty_shard();
+  io::Shard layout = layout_;
+  const std::size_t types = layout.features.size();
   if (addresses_[shard].empty()) return io::read_shard(path, std::move(layout));
   for (std::size_t serial = first_serials_[shard]; serial < first_serials_[shard + 1]; ++serial) {
-    for (std::size_t f = 0; f < feature_count(); ++f) {
+    for (std::size_t f = 0; f < types; ++f) {
       auto& offsets = layout.features[f].offsets;
-      offsets.push_back(offsets.back() + counts_[serial * feature_count() + f]);
+      offsets.push_back(offsets.back() + counts_[serial * types + f]);
     }
   }
   const Indices stored = sorted_set(slots);
@@ -84,7 +96,9 @@ void FeatureStore::read(const Indices& images, std::span<const std::size_t> batc
       if (shard_of(images[position]) != shard) break;
       slots.push_back(serials_[images[position]] - first_serials_[shard]);
     }
-    const io::Shard loaded = load(shard, slots);
+    io::Shard loaded = load(shard, slots);
+    auto stored = std::exchange(loaded.features, {});
+    for (const std::size_t f : shown_) loaded.features.push_back(std::move(stored[f]));
     for (std::size_t i = 0; i < slots.size(); ++i) visit(batch[i], {loaded, slots[i]});
     batch = batch.subspan(slots.size());
   }

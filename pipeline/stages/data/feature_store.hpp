@@ -17,11 +17,13 @@ class FeatureStore {
  public:
   // Collective. The first rank gives the content of each image.
   FeatureStore(const Job& job, const ShardInventory& inventory, const Contents& images);
+  // The same shards, as if they held only the descriptors of these extractors.
+  [[nodiscard]] FeatureStore narrowed(const std::vector<std::string>& extractors) const;
 
   [[nodiscard]] const Describer& describer() const { return describer_; }
   [[nodiscard]] std::size_t feature_count() const { return describer_.types().size(); }
   [[nodiscard]] std::size_t count(std::size_t image, std::size_t feature) const {
-    return counts_[serials_[image] * feature_count() + feature];
+    return counts_[serials_[image] * layout_.features.size() + shown_[feature]];
   }
 
   // Positions in `images`, shard after shard.
@@ -39,13 +41,15 @@ class FeatureStore {
 
   io::Path folder_;
   Describer describer_;
+  io::Shard layout_;  // an empty one, with every stored feature type
+  Indices shown_;     // the places there of the describer's types
   // Shards are in order of name, since the order in which they were found differs between a job and its successor.
   std::vector<std::string> names_;
   std::vector<io::ShardAddresses> addresses_;
   // The slots of all shards are numbered through.
   std::vector<std::uint32_t> first_serials_{0};  // of each shard, and the total last
   std::vector<std::uint32_t> serials_;           // of each image
-  std::vector<std::uint32_t> counts_;            // of descriptors, for each serial number and then each feature type
+  std::vector<std::uint32_t> counts_;            // of descriptors, for each serial number and then each stored type
 };
 
 }  // namespace imk

@@ -21,9 +21,7 @@ bool is_inherited(const OptionSpec& spec) {
 }  // namespace
 
 Inheritance::Inheritance(io::Path path) : path_(std::move(path)), model_(read_model(path_, no_memory)) {
-  if (!model_.types.empty()) return;
-  const Describer describer(model_.options, model_.shape, model_.network);
-  for (const FeatureType& type : describer.types()) model_.types.push_back(type.name);
+  if (model_.types.empty()) model_.types = Describer(model_.options, model_.shape, model_.network).type_names();
 }
 
 Options Inheritance::options_for(Settings settings, const Settings& typed) const {
@@ -41,15 +39,6 @@ Options Inheritance::options_for(Settings settings, const Settings& typed) const
   if (options.several_labels() != model_.calibration.exclusive()) return options;
   throw io::InputError("{} was trained {} --multi-label, and this run is not; train without --from", path_.string(),
                        options.several_labels() ? "without" : "with");
-}
-
-Indices Inheritance::features_in(const Describer& describer) const {
-  const auto& types = describer.types();
-  Indices features;
-  for (const std::string& name : model_.types) {
-    features.push_back(static_cast<std::size_t>(std::ranges::find(types, name, &FeatureType::name) - types.begin()));
-  }
-  return features;
 }
 
 void Inheritance::require_same_features(const Options& options, const Describer& describer,
@@ -77,7 +66,7 @@ void Inheritance::require_same_features(const Options& options, const Describer&
     require(options.network.mean == own.network.mean, option("network-mean"));
     require(options.network.deviation == own.network.deviation, option("network-std"));
   }
-  const Indices features = features_in(describer);
+  const Indices features = describer.numbers_of(model_.types);
   require(std::ranges::count(features, describer.types().size()) == 0,
           "the feature types " + io::join(model_.types, ", "));
 
@@ -122,7 +111,7 @@ std::vector<const ModelPart*> Inheritance::parts(const Dataset& dataset) const {
 }
 
 std::vector<CenterSet> Inheritance::centers(const Workspace& workspace) const {
-  const Indices features = features_in(workspace.store.describer());
+  const Indices features = workspace.store.describer().numbers_of(model_.types);
   std::vector<CenterSet> sets;
   for (const ModelPart* part : parts(workspace.dataset)) {
     CenterSet& set = sets.emplace_back(workspace.store.feature_count());
@@ -146,7 +135,7 @@ double Inheritance::cost() const {
 }
 
 Tuning Inheritance::tuning(const Workspace& workspace) const {
-  const Indices features = features_in(workspace.store.describer());
+  const Indices features = workspace.store.describer().numbers_of(model_.types);
   // A model's sigmas are absolute, so they stand in the place of the distances.
   Tuning tuning{.weights = std::vector<double>(workspace.store.feature_count()),
                 .sigma = 1,

@@ -27,8 +27,6 @@ class Inheritance {
   [[nodiscard]] Tuning tuning(const Workspace& workspace) const;
 
  private:
-  // For each of the model's feature types, its number among the describer's; or their count, if it is none of them.
-  [[nodiscard]] Indices features_in(const Describer& describer) const;
   [[nodiscard]] double cost() const;
 
   io::Path path_;
