@@ -60,7 +60,10 @@ Config config_for(const io::RunDirectory& run, bool sweep, const Invocation& cal
   kept["image-size"] = stored_image_size(run);
   Config defaults = default_config(sweep);
   defaults.apply(kept, "");
-  return with_changes(defaults, call);
+  Config config = with_changes(defaults, call);
+  std::erase_if(kept, [&](const auto& setting) { return config.given.contains(setting.first); });
+  config.apply(kept, "");  // those that --preset has displaced
+  return config;
 }
 
 ShardCheck shard_check(const Invocation& call) { return call.after_damage ? ShardCheck::kWhole : ShardCheck::kHeads; }

@@ -159,6 +159,27 @@ Normalization fit_normalization(const Matrix& local, Scaling scaling, std::size_
   return fitted;
 }
 
+std::vector<float> whitening_gains(const Matrix& local, const Normalization& normalization, double strength,
+                                   const Reduction& sum_over_ranks) {
+  constexpr double kFloor = 0.01;  // of the mean variance, added to each, so that rounding noise is not blown up
+  if (strength == 0) return {};
+  Matrix rows;
+  Normalization{normalization.mean, normalization.projection, /*position_weight=*/1}.apply(local, rows);
+  const std::vector<double> variances = Moments(rows, sum_over_ranks).variances();
+  const double total = std::accumulate(variances.begin(), variances.end(), 0.0);
+  if (total <= kNoVariance) return {};
+
+  std::vector<float> gains(normalization.dimension(), 1);
+  double gained = 0;
+  for (std::size_t k = 0; k < variances.size(); ++k) {
+    const double relative = variances[k] * static_cast<double>(variances.size()) / total;
+    gains[k] = static_cast<float>(std::pow(relative + kFloor, -strength / 2));
+    gained += variances[k] * gains[k] * gains[k];
+  }
+  for (std::size_t k = 0; k < variances.size(); ++k) gains[k] *= static_cast<float>(std::sqrt(total / gained));
+  return gains;
+}
+
 double covariance_bytes(double dimension, double threads) {
   constexpr double kExactSum = 2 * sizeof(std::int64_t);
   const double entry =

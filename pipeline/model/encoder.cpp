@@ -9,6 +9,15 @@
 #include "pipeline/model/feature_settings.hpp"
 
 namespace imk {
+namespace {
+
+void scale_columns(Matrix& vectors, const std::vector<float>& gains) {
+  for (std::size_t r = 0; r < vectors.rows; ++r) {
+    std::transform(gains.begin(), gains.end(), vectors.at(r), vectors.at(r), std::multiplies<>());
+  }
+}
+
+}  // namespace
 
 Encoded Encoded::subset(std::span<const std::size_t> positions) const {
   Encoded part;
@@ -65,16 +74,20 @@ const Matrix& Encoder::normalized(const StoredImage& image, std::size_t feature)
 
 void Encoder::encode(const StoredImage& image, std::size_t feature, std::span<float> item) const {
   const Matrix& set = normalized(image, feature);
-  if (kernel_.kind == KernelKind::kMatching) return write_item(set, item);
-  thread_local Matrix selections;
-  selectors_[feature].select(set, selections);
+  thread_local Matrix vectors;
+  if (kernel_.kind == KernelKind::kMatching) {
+    vectors = set;
+  } else {
+    selectors_[feature].select(set, vectors);
+  }
   // A Gaussian is the same for offsets from the center, and these are small, so their dot products round less.
-  if (near_centers_ && kernel_.local == LocalKernel::kGaussian) {
+  if (kernel_.kind == KernelKind::kIntermediate && near_centers_ && kernel_.local == LocalKernel::kGaussian) {
     const auto& centers = vocabularies_[feature].centers.values;
-    std::transform(selections.values.begin(), selections.values.end(), centers.begin(), selections.values.begin(),
+    std::transform(vectors.values.begin(), vectors.values.end(), centers.begin(), vectors.values.begin(),
                    std::minus<>());
   }
-  write_item(selections, item);
+  scale_columns(vectors, vocabularies_[feature].gains);
+  write_item(vectors, item);
 }
 
 std::vector<std::uint32_t> Encoder::sources(const StoredImage& image, std::size_t feature) const {

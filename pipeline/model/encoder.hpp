@@ -9,7 +9,8 @@ namespace imk {
 // What was fitted for one feature type before any kernel value exists.
 struct Vocabulary {
   Normalization normalization;
-  Matrix centers;  // none for the Matching kernel
+  std::vector<float> gains;  // of whitening, which the kernel sees and the selection does not; may be empty
+  Matrix centers;            // none for the Matching kernel
   double fuzzifier = 0;
   std::vector<double> movements;  // of fuzzy c-means, in each iteration
 };
@@ -24,6 +25,7 @@ void describe(io::Like<Normalization> auto& record, const auto& member) {
 
 void describe(io::Like<Vocabulary> auto& record, const auto& member) {
   member("normalization", record.normalization);
+  member("gains", record.gains, io::Since{3});
   member("centers", record.centers);
   member("fuzzifier", record.fuzzifier);
   member("movements", record.movements);

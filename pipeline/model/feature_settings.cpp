@@ -10,6 +10,7 @@ FeatureSettings::FeatureSettings(const Options& options, const FeatureType& type
       centers(type.whole_image ? 1 : options.centers.of(type.extractor)),
       neighbors(options.neighbors.of(type.extractor)),
       position_weight(type.has_positions ? options.position_weight.of(type.extractor) : 0),
+      whitening(options.whitening.of(type.extractor)),
       fuzzifier(options.fuzzifier.of(type.extractor)) {
   const std::size_t asked = options.components.of(type.extractor);
   if (type.reducible && asked > 0 && asked < components) scaling = Scaling::kPca;

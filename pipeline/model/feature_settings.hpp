@@ -14,7 +14,7 @@ struct FeatureSettings {
 
   Scaling scaling;
   std::size_t components, centers, neighbors;
-  double position_weight, fuzzifier;
+  double position_weight, whitening, fuzzifier;
 };
 
 }  // namespace imk

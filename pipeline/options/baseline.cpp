@@ -50,7 +50,7 @@ std::map<int, Settings> make_baseline() {
       {"network", ""},     {"network-outputs", ""},   {"network-mean", "auto"}, {"network-std", "auto"},
       {"weights", "grid"}, {"model-precision", "32"}, {"bands", "auto"},        {"range", "per-image"},
   };
-  const Settings third{{"multi-label", "false"}, {"image-size", "large"}};
+  const Settings third{{"multi-label", "false"}, {"image-size", "large"}, {"whitening", "0"}};
   return {{1, first}, {2, second}, {3, third}};
 }
 

@@ -56,7 +56,7 @@ struct Options {
   NetworkSettings network;
 
   PerFeature<std::size_t> components, centers, neighbors;
-  PerFeature<double> position_weight, fuzzifier;
+  PerFeature<double> position_weight, whitening, fuzzifier;
   CentersFrom centers_from = CentersFrom::kPooled;
   std::size_t cluster_sample = 0, cluster_iterations = 0;
 

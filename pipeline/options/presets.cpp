@@ -24,6 +24,7 @@ Settings preset_settings(const std::string& preset, bool sweep) {
         {"cluster-iterations", "5"},
         {"neighbors", "3:dense-sift=10"},
         {"position-weight", "1:dense-sift=1.5"},
+        {"whitening", "0:dense-sift=0.5"},
         {"sigma", "0.5,1"},
         {"cost", "30"}}},
       {"network",

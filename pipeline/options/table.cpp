@@ -26,6 +26,13 @@ auto real(double least, const char* zero_word = "") {
   return [=](Text text) { return parse_real(text, least, zero_word); };
 }
 
+auto real_up_to(int most) {
+  return [=](Text text) {
+    if (parse_real(text, 0) > most) throw std::invalid_argument("a number from 0 to " + std::to_string(most));
+    return parse_real(text, 0);
+  };
+}
+
 template <class T, class Parse>
 Parser into(T Options::*member, Parse parse) {
   return [=](Options& options, Text text) { options.*member = parse(text); };
@@ -118,11 +125,9 @@ std::vector<OptionSpec> make_table() {
       {"components", "N", "auto", kCluster, "principal components to keep; jets keep all (per feature)",
        into(&Options::components, count(1, "auto"))},
       {"position-weight", "X", "1", kCluster, "weight of a descriptor's place in the image (per feature)",
-       into(&Options::position_weight,
-            [](Text text) {
-              if (parse_real(text, 0) > 100) throw std::invalid_argument("a number from 0 to 100");
-              return parse_real(text, 0);
-            })},
+       into(&Options::position_weight, real_up_to(100))},
+      {"whitening", "X", "0", kCluster, "at 1, the kernel gives all components the same variance (per feature)",
+       into(&Options::whitening, real_up_to(1))},
       {"centers", "N", "256", kCluster, "the paper's virtual local features (per feature)",
        into(&Options::centers, count(1))},
       {"centers-from", "WORD", "pooled", kCluster, "pooled, one-vs-rest or uniform",

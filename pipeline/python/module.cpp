@@ -43,7 +43,8 @@ Matrix matrix_of(const Floats& array) {
 
 Vocabulary vocabulary_of(const VocabularyArrays& arrays) {
   const auto& [mean, projection, centers] = arrays;
-  return {{{mean.data(), mean.data() + mean.size()}, matrix_of(projection)}, matrix_of(centers)};
+  return {.normalization = {{mean.data(), mean.data() + mean.size()}, matrix_of(projection)},
+          .centers = matrix_of(centers)};
 }
 
 // A path's bytes, or a contiguous array of rows x columns x bands.

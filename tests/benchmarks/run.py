@@ -40,7 +40,7 @@ def whole(scratch):
     for corpus in ("grocery", "caltech101"):
         seconds, theirs = peer("numpy_imk.py", corpus)
         ours = Run(scratch, SHARED / f"corpora/{corpus}.csv", *PEER_SETTINGS)
-        row(f"whole run, {corpus}", seconds / ours.seconds, ">= 4", f"{ours.seconds:.1f} s against {seconds:.1f} s")
+        row(f"whole run, {corpus}", seconds / ours.seconds, ">= 6.5", f"{ours.seconds:.1f} s against {seconds:.1f} s")
         row(f"extraction, {corpus}", theirs["stages"]["extract"] / ours.stages["extract"]["seconds"], ">= 3")
         if corpus == "grocery":
             default = Run(scratch, SHARED / "corpora/grocery.csv")
@@ -147,7 +147,7 @@ def scaling(scratch):
 
 
 def accuracy(scratch):
-    for corpus, least in (("caltech101", 0.68), ("grocery", 0.72), ("flowers", 0.81)):
+    for corpus, least in (("caltech101", 0.72), ("grocery", 0.835), ("flowers", 0.852)):
         seconds, theirs = peer("fisher.py", corpus)
         ours = Run(scratch, SHARED / f"corpora/{corpus}.csv", "--preset", "accurate")
         row(f"--preset accurate, {corpus}", ours.accuracy, f">= {least}", f"fisher.py: {theirs['accuracy']}")

@@ -91,6 +91,17 @@ def test_a_changed_default_does_not_load_old_results(old):
     assert "shard" in dict(traced(*arguments, "--range", "auto", cwd=old))
 
 
+def test_a_preset_brings_no_new_option_into_an_old_folder(old):
+    for run, options, expected in (
+        ("two-features", [], "0"),
+        ("fresh", [], '"0:dense-sift=0.5"'),
+        ("gathered", ["--whitening", 1], "1"),
+    ):
+        for _ in range(2):
+            imk("extract", *arguments_of("two-features", run)[1:], "--preset", "accurate", *options, cwd=old)
+            assert f"whitening = {expected}\n" in (old / run / "config.toml").read_text()
+
+
 def arrays_of(path):
     arrays = {}
     with h5py.File(path) as file:

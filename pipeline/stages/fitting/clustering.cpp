@@ -20,8 +20,10 @@ Clustering::Clustering(const Workspace& workspace, const Options& options, const
   auto raw = sample_descriptors(workspace, train, options.cluster_sample, options.seed);
   for (std::size_t f = 0; f < types_.size(); ++f) {
     const FeatureSettings kept(options, types_[f]);
-    blank_.push_back({fit_normalization(raw[f].local, kept.scaling, kept.components, kept.position_weight,
-                                        workspace.job.reduction())});
+    const Reduction sum = workspace.job.reduction();
+    Vocabulary& blank = blank_.emplace_back();
+    blank.normalization = fit_normalization(raw[f].local, kept.scaling, kept.components, kept.position_weight, sum);
+    blank.gains = whitening_gains(raw[f].local, blank.normalization, kept.whitening, sum);
   }
   if (center_set_count(options, workspace.class_count()) == 1) pooled_ = normalized(std::move(raw));
 }

@@ -76,6 +76,7 @@ void export_hdf5(Fit& fit, const io::Path& path) {
                  static_cast<int>(FeatureSettings(options, workspace.store.describer().types()[0]).neighbors));
   file.attribute("fuzzifier", encoder.vocabularies()[0].fuzzifier);
   write_descriptors(fit, encoder, all.images, file);
+  if (const auto& gains = encoder.vocabularies()[0].gains; !gains.empty()) file.write("gains", gains);
   file.write("labels", workspace.labels(all.images).flat());
   file.write("classes", workspace.dataset.classes);
   file.write("train", all.train);
