@@ -1,4 +1,4 @@
-// The whole detector runs row by row. Rings of a few rows carry each step's output to the next, inside the cache.
+// The whole detector runs in bands of a few rows. Rings of rows carry each step's output to the next, inside the cache.
 #include "pipeline/features/color_harris.hpp"
 
 #include <bit>
@@ -18,7 +18,10 @@ namespace {
 
 constexpr double kDerivativeScale = 1.5, kIntegrationScale = 2.1;
 constexpr int kDerivativeRadius = 4, kIntegrationRadius = 6, kPeakRadius = 2, kMargin = 4;
-constexpr int kTensorRows = 2 * kIntegrationRadius + 1, kResponseRows = 2 * kPeakRadius + 1;
+// The rows of a band are filtered downward together, since their windows overlap.
+constexpr int kBand = 4;
+constexpr int kTensorRows = 2 * kIntegrationRadius + kBand, kResponseRows = 2 * kPeakRadius + 1;
+constexpr int kWorkRows = 6;  // for each row of a band
 constexpr float kTraceWeight = 0.04F, kWeakest = 1e-12F;
 constexpr int kStep = static_cast<int>(kLanes);
 
@@ -54,37 +57,55 @@ class Detector {
   explicit Detector(const Planes& image)
       : image_(image), length_(static_cast<std::ptrdiff_t>(round_up(image.width() + 16 + 2 * kMaxLanes, kMaxLanes))) {
     thread_local Scratch scratch;
-    work_ = scratch.floats(static_cast<std::size_t>(length_ * (6 + 3 * kTensorRows + kResponseRows)));
+    work_ = scratch.floats(static_cast<std::size_t>(length_ * (kBand * kWorkRows + 3 * kTensorRows + kResponseRows)));
   }
 
   void find_peaks(std::vector<Corner>& peaks) {
     constexpr int kLag = kIntegrationRadius + kPeakRadius;
-    for (int y = kMargin - kLag; y < image_.height() - kMargin + kLag; ++y) {
-      tensor_row(y);
-      if (y - kIntegrationRadius >= kMargin - kPeakRadius) response_row(y - kIntegrationRadius);
-      if (y - kLag >= kMargin) peak_row(y - kLag, peaks);
+    const int end = image_.height() - kMargin + kLag;
+    for (int top = kMargin - kLag; top < end; top += kBand) {
+      const int rows = std::min(kBand, end - top);
+      differentiate_downward(top, rows);
+      for (int i = 0; i < rows; ++i) tensor_row(top + i, work_of(i));
+      if (top + kBand <= kMargin - kPeakRadius + kIntegrationRadius) continue;
+      integrate_downward(top - kIntegrationRadius);
+      for (int i = 0; i < rows; ++i) {
+        const int y = top + i;
+        if (y - kIntegrationRadius >= kMargin - kPeakRadius) response_row(y - kIntegrationRadius, work_of(i));
+        if (y - kLag >= kMargin) peak_row(y - kLag, work_of(i), peaks);
+      }
     }
   }
 
  private:
-  [[nodiscard]] float* spare(int row) const { return work_ + row * length_; }
-  [[nodiscard]] float* tensor(int y) const { return spare(6 + 3 * ((y + kTensorRows) % kTensorRows)); }
-  [[nodiscard]] float* response(int y) const { return spare(6 + 3 * kTensorRows + y % kResponseRows); }
+  [[nodiscard]] float* work_of(int row_of_band) const { return work_ + row_of_band * length_ * kWorkRows; }
+  [[nodiscard]] float* ring(int row) const { return work_of(kBand) + row * length_; }
+  [[nodiscard]] float* tensor(int y) const { return ring(3 * ((y + kTensorRows) % kTensorRows)); }
+  [[nodiscard]] float* response(int y) const { return ring(3 * kTensorRows + y % kResponseRows); }
 
-  void tensor_row(int y) const {
+  // Leaves each row's smoothed channels, and then their slopes, in its work rows.
+  void differentiate_downward(int top, int rows) const {
     const auto filters = derivative_;  // a copy, which the stores below cannot alias
     const std::ptrdiff_t stride = image_.stride(), length = length_;
     const int width = image_.width();
-    float* work = work_;
     for (int channel = 0; channel < 3; ++channel) {
-      const float* pixels = image_.row(channel, y) - Planes::kBorder;
+      const float* pixels = image_.row(channel, top) - Planes::kBorder;
+      float* work = work_ + channel * length;
       for (int x = 0; x < width + 2 * Planes::kBorder; x += kStep) {
-        const Vector smooth = even_filter(filters.smooth, taps(pixels + x, stride));
-        const Vector slope = odd_filter(filters.first, taps(pixels + x, stride));
-        store(smooth, work + channel * length + x);
-        store(slope, work + (3 + channel) * length + x);
+        for (std::ptrdiff_t i = 0; i < rows; ++i) {
+          const Vector smooth = even_filter(filters.smooth, taps(pixels + i * stride + x, stride));
+          const Vector slope = odd_filter(filters.first, taps(pixels + i * stride + x, stride));
+          store(smooth, work + i * kWorkRows * length + x);
+          store(slope, work + (i * kWorkRows + 3) * length + x);
+        }
       }
     }
+  }
+
+  void tensor_row(int y, const float* work) const {
+    const auto filters = derivative_;
+    const std::ptrdiff_t length = length_;
+    const int width = image_.width();
     float* out = tensor(y);
     for (int x = 0; x < width + 2 * kDerivativeRadius; x += kStep) {
       Vector xx = splat(0), xy = splat(0), yy = splat(0);
@@ -101,18 +122,29 @@ class Detector {
     }
   }
 
-  void response_row(int y) const {
+  // Leaves each row's three parts of the tensor in its work rows.
+  void integrate_downward(int top) const {
     const auto window = integration_.smooth;
     const std::ptrdiff_t length = length_;
     const int width = image_.width();
     float* work = work_;
     std::array<const float*, kTensorRows> rows{};
-    for (int i = 0; i < kTensorRows; ++i) rows[i] = tensor(y - kIntegrationRadius + i);
+    for (int i = 0; i < kTensorRows; ++i) rows[i] = tensor(top - kIntegrationRadius + i);
     for (std::ptrdiff_t part = 0; part < 3 * length; part += length) {
       for (std::ptrdiff_t x = part; x < part + width + kDerivativeRadius + kDerivativeRadius; x += kStep) {
-        store(even_filter(window, [&](int i) { return rows[kIntegrationRadius + i] + x; }), work + x);
+        const auto sum = [&](int row) HWY_ATTR {
+          return even_filter(window, [&](int i) { return rows[kIntegrationRadius + row + i] + x; });
+        };
+        const std::array<Vector, kBand> sums{sum(0), sum(1), sum(2), sum(3)};  // all loads before any store
+        for (std::ptrdiff_t i = 0; i < kBand; ++i) store(sums[i], work + i * kWorkRows * length + x);
       }
     }
+  }
+
+  void response_row(int y, const float* work) const {
+    const auto window = integration_.smooth;
+    const std::ptrdiff_t length = length_;
+    const int width = image_.width();
     float* out = response(y);
     for (int x = 0; x < width - 2 * kPeakRadius; x += kStep) {
       const float* at = work + x + kIntegrationRadius;
@@ -123,13 +155,12 @@ class Detector {
     }
   }
 
-  void peak_row(int y, std::vector<Corner>& peaks) const {
+  void peak_row(int y, float* tallest, std::vector<Corner>& peaks) const {
     const int width = image_.width();
-    const float *ring = response(0), *middle = response(y) + kPeakRadius;
-    float* tallest = work_;
+    const float *responses = response(0), *middle = response(y) + kPeakRadius;
     for (int x = 0; x < width - 2 * kPeakRadius; x += kStep) {
-      Vector top = load(ring + x);
-      for (int i = 1; i < kResponseRows; ++i) top = hn::Max(top, load(ring + i * length_ + x));
+      Vector top = load(responses + x);
+      for (int i = 1; i < kResponseRows; ++i) top = hn::Max(top, load(responses + i * length_ + x));
       store(top, tallest + x);
     }
     for (int x = 0; x < width - 2 * kMargin; x += kStep) {
