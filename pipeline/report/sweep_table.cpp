@@ -1,7 +1,5 @@
 #include "pipeline/report/sweep_table.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -19,22 +17,44 @@ std::size_t place_in(std::vector<T>& values, const T& value) {
   return place;
 }
 
-void clear_if_constant(std::vector<SweepSetting>& settings, std::string SweepSetting::*column) {
-  if (std::ranges::adjacent_find(settings, std::not_equal_to(), column) != settings.end()) return;
-  for (SweepSetting& setting : settings) (setting.*column).clear();
+SweepSetting setting_of(const std::string& key, const std::vector<std::string>& cells) {
+  SweepSetting setting{.key = key, .features = cells[12], .position = "position " + cells[13]};
+  if (cells[0] == "matching") {
+    setting.method = "Matching";
+    return setting;
+  }
+  setting.centers = io::parse_number(cells[2]).value_or(0);
+  setting.method = "IM, " + cells[1] + (cells[3] == "1" ? "" : ", " + cells[3] + " neighbors");
+  setting.size = cells[2] + " centers";
+  return setting;
+}
+
+// Whether it was.
+bool clear_if_constant(std::vector<SweepSetting>& settings, std::string SweepSetting::*part) {
+  if (std::ranges::adjacent_find(settings, std::not_equal_to(), part) != settings.end()) return false;
+  for (SweepSetting& setting : settings) (setting.*part).clear();
+  return true;
+}
+
+// A legend has no room for all four parts.
+void shorten_names(std::vector<SweepSetting>& settings) {
+  const bool same_features = clear_if_constant(settings, &SweepSetting::features);
+  const bool same_position = clear_if_constant(settings, &SweepSetting::position);
+  if (same_features && same_position) return;
+  clear_if_constant(settings, &SweepSetting::method);
+  clear_if_constant(settings, &SweepSetting::size);
+}
+
+std::string name_of(std::vector<std::string> parts) {
+  std::erase(parts, "");
+  return io::join(parts, ", ");
 }
 
 }  // namespace
 
-std::string SweepSetting::family() const {
-  std::string text = kernel == "matching" ? "Matching" : "IM, " + centers_from;
-  if (neighbors > 1) text += fmt::format(", {} neighbors", neighbors);
-  if (!features.empty()) text += ", " + features;
-  if (!position_weight.empty()) text += ", position " + position_weight;
-  return text;
-}
+std::string SweepSetting::family() const { return name_of({features, position, method}); }
 
-std::string SweepSetting::name() const { return family() + (centers > 0 ? fmt::format(", {} centers", centers) : ""); }
+std::string SweepSetting::name() const { return name_of({family(), size}); }
 
 const SweepRow& SweepSetting::best(std::size_t label, double sigma) const {
   const auto rank = [&](const SweepRow& row) {
@@ -56,16 +76,13 @@ SweepTable::SweepTable(const io::Path& csv) {
     const auto number = [&](std::size_t column) { return io::parse_number(cells.at(column)).value_or(NAN); };
     const std::string key =
         io::join({cells.at(0), cells.at(1), cells.at(2), cells.at(3), cells.at(12), cells.at(13)}, ",");
-    if (settings.empty() || settings.back().key != key) {
-      settings.push_back({key, cells[0], cells[1], number(2), number(3), cells[12], cells[13]});
-    }
+    if (settings.empty() || settings.back().key != key) settings.push_back(setting_of(key, cells));
     place_in(sigmas, number(4));
     settings.back().rows.push_back(
         {number(4), number(6), number(8), number(10), number(11), place_in(classes, cells[7])});
     settings.back().classes = classes.size();
   }
-  clear_if_constant(settings, &SweepSetting::features);
-  clear_if_constant(settings, &SweepSetting::position_weight);
+  shorten_names(settings);
 }
 
 std::vector<const SweepSetting*> SweepTable::largest() const {

@@ -15,9 +15,9 @@ struct SweepRow {
 // The rows of sweep.csv that share their first four columns and their last two.
 struct SweepSetting {
   std::string key;  // those columns, as written
-  std::string kernel, centers_from;
-  double centers = 0, neighbors = 0;
-  std::string features, position_weight;  // empty where the sweep has only one
+  double centers = 0;
+  // The parts of its name. Some are left empty where all settings share them.
+  std::string method, features, position, size;
   std::size_t classes = 0;
   std::vector<SweepRow> rows;
 

@@ -100,6 +100,7 @@ def simulated(scratch):
                 f">= {least}",
                 detail,
             )
+        print((study / "scaling.txt").read_text(), flush=True)
         shutil.rmtree(study)
 
     corpus = scratch / "synthetic"

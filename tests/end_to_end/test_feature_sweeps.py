@@ -43,7 +43,7 @@ def test_a_killed_sweep_resumes_with_the_same_bytes_and_extracts_once(corpus, sw
 def test_the_report_names_only_what_varies(corpus, swept, run):
     assert "jets2+patches, position 1" in (swept / "report.html").read_text()
     imk("sweep", corpus, "-o", run, *OPTIONS, "--position-weight", "0,1", "--no-model")
-    assert "IM, pooled, 5 neighbors, position 1" in (run / "report.html").read_text()
+    assert ">position 1<" in (run / "report.html").read_text()
 
 
 def test_the_model_predicts_and_takes_an_update(own_corpus, tmp_path, run):
