@@ -142,7 +142,7 @@ void add_batched_effort(const Workload& work, const BatchSize& size, double room
                         const Speeds& speeds, Effort& effort) {
   // From runs on real corpora: how often a support vector's coefficient changes, and in multiply-adds of a large
   // product, the price of an updated output and of an entry of a block.
-  constexpr double kChanges = 7, kOutputPrice = 15, kBlockEntryPrice = 200, kLeastRounds = 6;
+  constexpr double kChanges = 7, kOutputPrice = 15, kBlockEntryPrice = 50, kLeastRounds = 6;
   const double support = likely_class_support(size.trained_share * size.rows, work.classes);
   const double changes = size.costs * size.problems * kChanges * support;
   const double block = std::min(size.rows, double{kFirstBlock});
