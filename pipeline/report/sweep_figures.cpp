@@ -45,12 +45,12 @@ std::vector<LineChart> charts_of(const SweepTable& table, const Families& famili
                                  double SweepRow::*figure) {
   std::vector<LineChart> charts;
   for (const auto& [family, settings] : families) {
-    charts.push_back(against_centers(table, settings, remark.empty() ? family : family + ": " + remark, figure));
+    charts.push_back(against_centers(table, settings, family + remark, figure));
   }
   const bool single = std::ranges::all_of(families, [](const auto& family) { return family.second.size() == 1; });
   if (!single || families.size() < 2) return charts;
   LineChart shared = charts.front();
-  shared.title = remark.empty() ? "mean over classes" : "mean over classes: " + remark;
+  shared.title = "mean over classes" + remark;
   shared.series.clear();
   for (const auto& family : families) {
     shared.series.push_back({family.first, charts[shared.series.size()].series.front().points});
@@ -82,8 +82,8 @@ Figure against_sigma(const SweepTable& table) {
 
 std::vector<Figure> sweep_figures(const SweepTable& table) {
   const Families families = families_with_centers(table);
-  const auto flattering = charts_of(table, families, "best on the test folds", &SweepRow::error);
-  const auto nested = charts_of(table, families, "nested", &SweepRow::nested_error);
+  const auto flattering = charts_of(table, families, ": best on the test folds", &SweepRow::error);
+  const auto nested = charts_of(table, families, ": nested", &SweepRow::nested_error);
   const auto selected = charts_of(table, families, "", &SweepRow::selected_points);
   std::vector<LineChart> errors;
   for (std::size_t row = 0; row < nested.size(); ++row) errors.insert(errors.end(), {flattering[row], nested[row]});
