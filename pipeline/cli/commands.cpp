@@ -53,16 +53,14 @@ std::string stored_image_size(const io::RunDirectory& run) try {
 // A folder keeps the defaults of the release that made it, so that the same command still resumes it. A command that
 // that release could not have run is new work anyway.
 Config config_for(const io::RunDirectory& run, bool sweep, const Invocation& call) {
-  const Settings asked = with_changes(default_config(sweep), call).settings;
+  Config config = with_changes(default_config(sweep), call);
+  const Settings& asked = config.settings;
   const bool spectral = asked.at("features").find("spectral") != std::string::npos;
   const bool new_work = spectral || !asked.at("network").empty() || asked.at("bands") != "auto";
   Settings kept = new_work ? Settings() : options_added_after(run.format_version());
   kept["image-size"] = stored_image_size(run);
-  Config defaults = default_config(sweep);
-  defaults.apply(kept, "");
-  Config config = with_changes(defaults, call);
   std::erase_if(kept, [&](const auto& setting) { return config.given.contains(setting.first); });
-  config.apply(kept, "");  // those that --preset has displaced
+  config.apply(kept, "");
   return config;
 }
 

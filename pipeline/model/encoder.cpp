@@ -79,12 +79,12 @@ void Encoder::encode(const StoredImage& image, std::size_t feature, std::span<fl
     vectors = set;
   } else {
     selectors_[feature].select(set, vectors);
-  }
-  // A Gaussian is the same for offsets from the center, and these are small, so their dot products round less.
-  if (kernel_.kind == KernelKind::kIntermediate && near_centers_ && kernel_.local == LocalKernel::kGaussian) {
-    const auto& centers = vocabularies_[feature].centers.values;
-    std::transform(vectors.values.begin(), vectors.values.end(), centers.begin(), vectors.values.begin(),
-                   std::minus<>());
+    // A Gaussian is the same for offsets from the center, and these are small, so their dot products round less.
+    if (near_centers_ && kernel_.local == LocalKernel::kGaussian) {
+      const auto& centers = vocabularies_[feature].centers.values;
+      std::transform(vectors.values.begin(), vectors.values.end(), centers.begin(), vectors.values.begin(),
+                     std::minus<>());
+    }
   }
   scale_columns(vectors, vocabularies_[feature].gains);
   write_item(vectors, item);
