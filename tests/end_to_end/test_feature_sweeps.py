@@ -5,7 +5,7 @@ import signal
 import pytest
 from interruptions import traced
 from networks import NORMALIZATION, write_network
-from tools import SMALL, imk, refusal, results, rows
+from tools import SMALL, images_of, imk, refusal, results, rows
 
 OPTIONS = [*SMALL, "--sigma", "0.5,1", "--cost", "10", "--folds", "3"]
 LISTS = ["--features", "patches/jets2/jets2,patches", "--position-weight", "0,1"]
@@ -47,7 +47,7 @@ def test_the_report_names_only_what_varies(corpus, swept, run):
 
 
 def test_the_model_predicts_and_takes_an_update(own_corpus, tmp_path, run):
-    images = sorted(path for path in own_corpus.rglob("*") if path.is_file())
+    images = images_of(own_corpus)
     late = images[0].rename(tmp_path / images[0].name)
     imk("sweep", own_corpus, "-o", run, *OPTIONS, "--features", "patches/jets2", "--no-report")
     late.rename(images[0])

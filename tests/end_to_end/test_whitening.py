@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 import pytest
-from tools import SMALL, imk, refusal, rows
+from tools import SMALL, images_of, imk, refusal, rows, write_manifest
 
 OPTIONS = [*SMALL, "--features", "dense-sift", "--components", 12, "--neighbors", 1, "--no-report"]
 
@@ -41,9 +41,8 @@ def test_the_matching_kernel_sees_whitened_descriptors(corpus, run):
 
 
 def test_the_model_whitens_as_its_run_did_on_any_ranks(corpus, tmp_path, run):
-    images = sorted(corpus.glob("*/*"))
-    table = [f"{image},{image.parent.name},{'train' if i % 2 else 'test'}\n" for i, image in enumerate(images)]
-    (tmp_path / "split.csv").write_text("path,label,split\n" + "".join(table))
+    table = [(image, image.parent.name, "train" if i % 2 else "test") for i, image in enumerate(images_of(corpus))]
+    write_manifest(tmp_path / "split.csv", ["path", "label", "split"], table)
     arguments = ["run", tmp_path / "split.csv", *OPTIONS, "--whitening", 1, "--model-precision", 32]
     imk(*arguments, "-o", run)
     imk(*arguments, "-o", tmp_path / "three", ranks=3)
