@@ -11,27 +11,73 @@ import tempfile
 import time
 from pathlib import Path
 
-from tools import IMK, call, imk, start
+import numpy as np
+import tifffile
+from networks import NORMALIZATION, write_network
+from PIL import Image
+from tools import IMK, blob_sets, call, images_of, imk, start, write_manifest, write_sets
 
 RELEASES = Path(__file__).parent / "released"
-# A run stores its corpus's absolute path. This one holds wherever the fixtures are unpacked.
-CORPUS = "/proc/self/cwd/corpus"
+# A run stores its inputs' absolute paths. This folder holds wherever the fixtures are unpacked.
+HERE = "/proc/self/cwd"
 TINY = "--centers 6 --max-points 12 --cluster-iterations 4 --components 8 --folds 2".split()
+# The command, the corpus, and further options.
 FINISHED = {
-    "gathered": "run",
-    "working-set": "run --solver working-set --no-report",
-    "nystrom": "run --solver nystrom --landmarks 12 --no-report",
-    "matching": "run --kernel matching --no-report",
-    "two-features": "run --features opponent-jets,dense-sift --no-report",
-    "one-vs-rest": "run --centers-from one-vs-rest --balance --no-report",
-    "sweep": "sweep --neighbors 1,3 --no-report",
+    "gathered": "run corpus",
+    "working-set": "run corpus --solver working-set --no-report",
+    "nystrom": "run corpus --solver nystrom --landmarks 12 --no-report",
+    "matching": "run corpus --kernel matching --no-report",
+    "two-features": "run corpus --features opponent-jets,dense-sift --no-report",
+    "one-vs-rest": "run corpus --centers-from one-vs-rest --balance --no-report",
+    "sweep": "sweep corpus --neighbors 1,3 --no-report",
+    "distributed": "run corpus --solver distributed --no-report",
+    "network": f"run corpus --network {HERE}/net.onnx --features network {' '.join(NORMALIZATION)} --no-report",
+    "several-labels": "run tags.csv --multi-label --no-report",
+    "two-classes": "run pair.csv --no-report",
+    "sets": "run sets.h5 --no-report",
+    "transparent": "run cut-outs --no-report",
+    "pages-and-alpha": "run tiffs --features spectral --no-report",
 }
 STOPPED = {"gathered": "part-*", "working-set": "state-*", "nystrom": "state-*"}
 
 
+def corpus_of(name):
+    return FINISHED[name].split()[1]
+
+
 def arguments_of(name, run):
-    command, *options = FINISHED[name].split()
-    return [command, CORPUS, "-o", run, *TINY, *options]
+    command, corpus, *options = FINISHED[name].split()
+    return [command, f"{HERE}/{corpus}", "-o", run, *TINY, *options]
+
+
+def write_inputs(folder):
+    imk("synth", "-o", folder / "corpus", "--classes", 3, "--per-class", 12, "--size", "64x48")
+    write_network(folder / "net.onnx", outputs=("map", "vector"))
+    write_sets(folder / "sets.h5", *blob_sets(36))
+    files = [(path.relative_to(folder), path.parent.name) for path in images_of(folder / "corpus")]
+    tags = [(path, label + "|even" * (i % 2 == 0)) for i, (path, label) in enumerate(files)]
+    write_manifest(folder / "tags.csv", ["path", "label"], tags)
+    write_manifest(folder / "pair.csv", ["path", "label"], files[:24])
+    for i, (path, label) in enumerate(files[::2]):
+        rgb = np.asarray(Image.open(folder / path).resize((24, 18)))
+        rgba = np.dstack([rgb, np.tri(18, 24, dtype="u1") * 255])
+        for corpus in ("cut-outs", "tiffs"):
+            (folder / corpus / label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(rgba).save(folder / "cut-outs" / label / f"{i}.png")
+        pages = np.moveaxis(rgb, 2, 0)
+        tiff = folder / "tiffs" / label / f"{i}.tif"
+        tifffile.imwrite(tiff, rgba) if i % 2 else tifffile.imwrite(tiff, pages, imagej=True, photometric="minisblack")
+
+
+def make_update(folder):
+    """The model in `update` has come from an earlier one, which had not seen the last image."""
+    growing = shutil.copytree(folder / "corpus", folder / "growing")
+    last = images_of(growing)[-1]
+    last.unlink()
+    imk("run", f"{HERE}/growing", "-o", "update", *TINY, "--no-report", cwd=folder)
+    shutil.copy(folder / "corpus" / last.relative_to(growing), last)
+    imk("train", "update", "--from", "update", cwd=folder)
+    imk("predict", "update", "corpus", "-o", "update.csv", "--top", 2, "--nearest", 1, cwd=folder)
 
 
 def stop_inside_the_solver(folder, name):
@@ -55,10 +101,10 @@ def step(job):
     job.send_signal(signal.SIGSTOP)
 
 
-def make_runs(folder, *options):
-    for name in FINISHED:
+def make_runs(folder, names, *options):
+    for name in names:
         imk(*arguments_of(name, name), *options, cwd=folder)
-        imk("predict", f"{name}/model.h5", "corpus", "-o", f"{name}.csv", "--top", 2, cwd=folder)
+        imk("predict", f"{name}/model.h5", corpus_of(name), "-o", f"{name}.csv", "--top", 2, cwd=folder)
 
 
 def fields_of(value, prefix=""):
@@ -91,7 +137,7 @@ def interface(folder, checkout):
     twin = shutil.copytree(run, folder / "study/twin")
     (twin / "timings.json").write_text(json.dumps({**json.loads(documents["timings.json"]), "ranks": 9}))
     imk("scaling", run, twin, "-o", folder / "study")
-    tables = {name: run / name for name in ("predictions.csv", "images.csv")}
+    tables = {name: run / name for name in ("predictions.csv", "images.csv", "suspects.csv")}
     tables.update({f"figures/{path.name}": path for path in sorted(run.glob("figures/*.csv"))})
     tables.update({"sweep.csv": folder / "sweep/sweep.csv", "scaling.csv": folder / "study/scaling.csv"})
     tables["imk predict --top 2"] = folder / "gathered.csv"
@@ -109,11 +155,13 @@ def anonymous(member):
 def record(commit, checkout):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        imk("synth", "-o", folder / "corpus", "--classes", 3, "--per-class", 12, "--size", "64x48")
-        make_runs(folder)
+        write_inputs(folder)
+        make_runs(folder, FINISHED)
+        make_update(folder)
         for solver in STOPPED:
             stop_inside_the_solver(folder, solver)
-        (RELEASES / f"{commit}.json").write_text(json.dumps(interface(folder, checkout), indent=1) + "\n")
+        offered = {"runs": list(FINISHED), **interface(folder, checkout)}
+        (RELEASES / f"{commit}.json").write_text(json.dumps(offered, indent=1) + "\n")
         with tarfile.open(RELEASES / f"{commit}.tar.xz", "w:xz") as tar:
             for path in sorted(folder.iterdir()):
                 tar.add(path, path.name, filter=anonymous)

@@ -1,6 +1,7 @@
 """What each release offered still works, and what it stored still opens."""
 
 import json
+import re
 import shutil
 import tarfile
 from collections import Counter
@@ -9,15 +10,19 @@ import h5py
 import numpy as np
 import pytest
 from interruptions import traced
-from releases import FINISHED, RELEASES, STOPPED, arguments_of, interface, make_runs
+from releases import RELEASES, STOPPED, arguments_of, corpus_of, interface, make_runs
 from tools import ROOT, imk, refusal, results, rows, stamps
 
-COMMITS = [path.stem for path in RELEASES.glob("*.json")]
+OFFERED = {path.stem: json.loads(path.read_text()) for path in sorted(RELEASES.glob("*.json"))}
+every_run = pytest.mark.parametrize(
+    "commit, name", [(commit, name) for commit, offered in OFFERED.items() for name in offered["runs"]]
+)
+first_release = pytest.mark.parametrize("commit", ["a87548b"])
 # Another CPU rounds otherwise, and libsvm then stops at another point within its tolerance.
 CLOSE = 1e-2
 
 
-@pytest.fixture(params=COMMITS)
+@pytest.fixture(params=OFFERED)
 def commit(request):
     return request.param
 
@@ -27,6 +32,12 @@ def old(commit, tmp_path):
     with tarfile.open(RELEASES / f"{commit}.tar.xz") as tar:
         tar.extractall(tmp_path / "old")
     return tmp_path / "old"
+
+
+@pytest.fixture
+def new(commit, old, tmp_path):
+    """The same inputs, without the release's runs."""
+    return shutil.copytree(old, tmp_path / "new", ignore=lambda folder, names: OFFERED[commit]["runs"])
 
 
 def holds(ours, theirs):
@@ -48,13 +59,13 @@ def assert_same_table(ours, theirs):
                 assert our_row[column] == cell
 
 
-@pytest.mark.parametrize("name", FINISHED)
+@every_run
 def test_an_old_model_predicts_the_same(old, name):
-    imk("predict", f"{name}/model.h5", "corpus", "-o", "now.csv", "--top", 2, cwd=old, ranks=2)
+    imk("predict", f"{name}/model.h5", corpus_of(name), "-o", "now.csv", "--top", 2, cwd=old, ranks=2)
     assert_same_table(rows(old / "now.csv"), rows(old / f"{name}.csv"))
 
 
-@pytest.mark.parametrize("name", FINISHED)
+@every_run
 def test_an_old_run_is_loaded_and_not_computed_again(old, name):
     run = old / name
     files = stamps(run / "features") | stamps(run / "fits")
@@ -68,7 +79,7 @@ def test_an_old_run_is_loaded_and_not_computed_again(old, name):
         assert files.items() <= now.items() and added <= Counter(mistakes=2, tuning=1)
         assert (run / "predictions.csv").read_bytes() == their_predictions
         assert holds(results(run), their_results)
-    imk("predict", run, "corpus", "-o", "now.csv", "--top", 2, cwd=old)  # with the model that was written again
+    imk("predict", run, corpus_of(name), "-o", "now.csv", "--top", 2, cwd=old)  # with the model that was written again
     assert_same_table(rows(old / "now.csv"), rows(old / f"{name}.csv"))
 
 
@@ -82,6 +93,7 @@ def test_an_old_stopped_run_resumes_from_its_checkpoints(old, name):
     assert_same_table(rows(run / "predictions.csv"), rows(old / name / "predictions.csv"))
 
 
+@first_release
 def test_a_changed_default_does_not_load_old_results(old):
     run, arguments = old / "two-features", arguments_of("two-features", "two-features")
     imk(*arguments_of("two-features", "fresh"), cwd=old)
@@ -91,6 +103,7 @@ def test_a_changed_default_does_not_load_old_results(old):
     assert "shard" in dict(traced(*arguments, "--range", "auto", cwd=old))
 
 
+@first_release
 def test_a_preset_brings_no_new_option_into_an_old_folder(old):
     for run, options, expected in (
         ("two-features", [], "0"),
@@ -109,12 +122,12 @@ def arrays_of(path):
     return arrays
 
 
-def test_a_key_still_names_the_same_result(old, tmp_path):
+def test_a_key_still_names_the_same_result(commit, old, new):
     """If this fails, an algorithm has changed: raise its revision, so that old results are not loaded for it."""
-    new = shutil.copytree(old / "corpus", tmp_path / "new/corpus").parent
-    for name in FINISHED:
+    for name in OFFERED[commit]["runs"]:
         imk(*arguments_of(name, name), "--config", old / name / "config.toml", cwd=new)
-    twins = [(path, new / path.relative_to(old)) for path in old.glob("*/f*/*.h5")]
+    stored = [path for name in OFFERED[commit]["runs"] for path in (old / name).glob("f*/*.h5")]
+    twins = [(path, new / path.relative_to(old)) for path in stored]
     twins = [(theirs, ours) for theirs, ours in twins if ours.exists()]
     assert {theirs.parent.name for theirs, _ in twins} == {"features", "fits"}
     for theirs, ours in twins:
@@ -129,10 +142,11 @@ def test_a_key_still_names_the_same_result(old, tmp_path):
                 assert our_arrays[name] == pytest.approx(values, abs=allowed, nan_ok=True), f"{theirs}: {name}"
 
 
-def test_every_flag_field_and_column_is_still_there(commit, old, tmp_path):
-    new = shutil.copytree(old / "corpus", tmp_path / "new/corpus").parent
-    make_runs(new, "--image-size", "large")  # since the fields of `weights` are named for the features
-    theirs, ours = json.loads((RELEASES / f"{commit}.json").read_text()), interface(new, ROOT)
+def test_every_flag_field_and_column_is_still_there(commit, old, new):
+    # The fields of `weights` are named for the features, which follow the size.
+    size = re.search(r'image-size = "(.*)"|$', (old / "gathered/config.toml").read_text())[1] or "large"
+    make_runs(new, ["gathered", "sweep"], "--image-size", size)
+    theirs, ours = OFFERED[commit], interface(new, ROOT)
     for kind in ("flags", "fields"):
         for owner, names in theirs[kind].items():
             assert set(names) <= set(ours[kind][owner]), owner
@@ -140,6 +154,7 @@ def test_every_flag_field_and_column_is_still_there(commit, old, tmp_path):
         assert ours["columns"][table][: len(columns)] == columns, table
 
 
+@first_release
 def test_an_old_model_refuses_only_what_it_lacks_the_data_for(old):
     arguments = ["predict", "gathered", "corpus", "-o", "now.csv"]
     for option in (["--reject", 0.1], ["--nearest", 1]):
