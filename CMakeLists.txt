@@ -77,6 +77,7 @@ endif()
 imk_require(JPEG)
 imk_require(TIFF)
 imk_require(LibArchive)
+imk_require(ZLIB)
 
 # imk::NAME, for a dependency that ships no usable CMake package.
 function(imk_find name header)
@@ -118,7 +119,7 @@ endfunction()
 imk_layer(mpi PRIVATE MPI::MPI_CXX)
 imk_layer(io PUBLIC fmt::fmt opencv_core nlohmann_json::nlohmann_json
           PRIVATE HDF5::HDF5 opencv_imgproc opencv_imgcodecs JPEG::JPEG TIFF::TIFF LibArchive::LibArchive
-                  PkgConfig::GLib imk::exif imk::tiffxx imk::webp imk::xxhash)
+                  ZLIB::ZLIB PkgConfig::GLib imk::exif imk::tiffxx imk::webp imk::xxhash)
 
 # Register tiles are arrays of vectors, which instruction sets without a fixed vector size cannot hold.
 target_compile_definitions(imk::highway INTERFACE

@@ -22,6 +22,7 @@ dependencies:
   - nlohmann_json
   - tomlplusplus
   - libarchive
+  - zlib
   - xxhash
   - libjpeg-turbo
   - libtiff

@@ -10,6 +10,8 @@ struct archive;
 
 namespace imk::io {
 
+class ArchiveSource;
+
 // A tar, plain or compressed, or a zip, read front to back. Tars that were joined end to end read as one. Failures
 // throw InputError.
 class ArchiveReader {
@@ -18,23 +20,25 @@ class ArchiveReader {
     std::string name;
     std::string link;  // for a link, the name of the member that it stands for
     bool regular = false;
-    std::uint64_t number = 0, size = 0;
+    std::uint64_t number = 0;
+    std::uint64_t size = 0;  // 0 where a zip in a compressed archive states it only after the bytes
     // Where its bytes lie in the file, if they lie there whole and as they are.
     std::optional<std::uint64_t> offset;
   };
 
   explicit ArchiveReader(const Path& path);
-  // The archive that `outer` returned last as `member`.
+  // The archive that `outer` returned last as `member`. It is read as `outer` passes over it, and never held whole.
   ArchiveReader(ArchiveReader& outer, const Member& member);
   ArchiveReader(const ArchiveReader&) = delete;
   ArchiveReader& operator=(const ArchiveReader&) = delete;
   ~ArchiveReader();
 
   std::optional<Member> next();
-  // The bytes of the member that `next` returned last. `check_start` sees the first of them before any memory is taken.
-  void read(const Member& member, Bytes& bytes,
-            const std::function<void(std::span<const std::byte>)>& check_start = nullptr);
-  std::string read_text(const Member& member);
+  // These two are for the member that `next` returned last. `check` sees the first of its bytes and its size before
+  // any memory is taken, and again if it proves larger.
+  using SizeCheck = std::function<void(std::span<const std::byte> start, std::uint64_t size)>;
+  void read(const Member& member, Bytes& bytes, const SizeCheck& check);
+  void read_in_pieces(const std::function<void(std::string_view)>& take);
 
   // Its file, and for one inside another its name there.
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -43,7 +47,7 @@ class ArchiveReader {
   [[nodiscard]] const std::string& end_problem() const { return end_problem_; }
 
  private:
-  struct Source;
+  std::span<const std::byte> next_block();
 
   void open();
   void judge_end(int status, std::int64_t last_member_end);
@@ -51,7 +55,8 @@ class ArchiveReader {
   [[noreturn]] void fail() const;
 
   std::string name_, end_problem_;
-  std::unique_ptr<Source> source_;
+  std::unique_ptr<ArchiveSource> source_;
+  Bytes block_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
   std::uint64_t passed_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "io/error.hpp"
+#include "io/input_memory.hpp"
 #include "io/signatures.hpp"
 #include "io/text.hpp"
 
@@ -37,6 +38,7 @@ std::string take_cell(std::string_view& text, char delimiter, CsvRow& row) {
   };
   std::string cell;
   take_until(text.find_first_not_of(' '));
+  row.quoted.push_back(text.starts_with('"'));
   while (text.starts_with('"')) {
     take_until(1);
     cell += take_until(text.find('"'));
@@ -49,21 +51,27 @@ std::string take_cell(std::string_view& text, char delimiter, CsvRow& row) {
 
 }  // namespace
 
-std::string read_sheet_bytes(const Path& path) {
+void SheetBytes::add(std::string_view piece) {
   constexpr std::size_t kLongestLine = 1 << 20;
-  std::string raw;
-  std::size_t line_start = 0;
-  read_in_pieces(path, [&](std::string_view piece) {
-    if (raw.empty()) refuse_binary(path, piece);
-    if (const std::size_t end = piece.find_last_of("\r\n"); end != std::string_view::npos)
-      line_start = raw.size() + end;
-    raw += piece;
-    if (raw.size() - line_start > kLongestLine) {
-      throw InputError("{}, line {}: longer than the limit of {}; save the sheet as CSV, with a line for each row",
-                       path.string(), 1 + std::count(raw.begin(), raw.end(), '\n'), byte_size(kLongestLine));
-    }
-  });
-  return raw;
+  constexpr double kMemoryPerByte = 8;  // as text, cells and entries; short rows take more
+  if (bytes.empty()) refuse_binary(name_, piece);
+  if (const std::size_t end = piece.find_last_of("\r\n"); end != std::string_view::npos)
+    line_start_ = bytes.size() + end;
+  bytes += piece;
+  if (bytes.size() - line_start_ > kLongestLine) {
+    throw InputError("{}, line {}: longer than the limit of {}; save the sheet as CSV, with a line for each row",
+                     name_.string(), 1 + std::count(bytes.begin(), bytes.end(), '\n'), byte_size(kLongestLine));
+  }
+  // Not before a whole line could have come, since more memory would be no help against an endless one.
+  if (bytes.size() <= 2 * kLongestLine) return;
+  require_memory(kMemoryPerByte * static_cast<double>(std::max<std::uint64_t>(size_, bytes.size())),
+                 "reading " + name_.string());
+}
+
+std::string read_sheet_bytes(const Path& path) {
+  SheetBytes sheet(path, file_state(path).size);
+  read_in_pieces(path, [&](std::string_view piece) { sheet.add(piece); });
+  return std::move(sheet.bytes);
 }
 
 std::string read_sheet_text(const Path& path) { return sheet_text(path, read_sheet_bytes(path)); }

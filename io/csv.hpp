@@ -12,10 +12,25 @@ namespace imk::io {
 struct CsvRow {
   std::size_t line = 0;  // where the row starts, from 1
   std::vector<std::string> cells;
+  std::vector<bool> quoted;  // for each cell
   bool unclosed_quote = false;
 };
 
-// A file that should be a sheet. It is refused as soon as it shows a binary format or an endless line.
+// Bytes that should be a sheet, as they arrive. They are refused as soon as they show a binary format or an endless
+// line, or outgrow the job's memory.
+class SheetBytes {
+ public:
+  // `size` is that of the whole, where it is known.
+  SheetBytes(Path name, std::uint64_t size) : name_(std::move(name)), size_(size) {}
+  void add(std::string_view piece);
+
+  std::string bytes;
+
+ private:
+  Path name_;
+  std::uint64_t size_;
+  std::size_t line_start_ = 0;
+};
 std::string read_sheet_bytes(const Path& path);
 // The text of a UTF-8 file, without its byte-order mark, and with every line ending as "\n".
 std::string read_sheet_text(const Path& path);

@@ -175,6 +175,15 @@ std::vector<Path> stored_files(const Path& folder, std::string_view prefix) {
 
 bool is_temporary(const Path& path) { return path.extension() == kTemporary; }
 
+std::vector<Path> temporaries_in(const Path& folder) {
+  std::vector<Path> files;
+  std::error_code absent;
+  for (const auto& item : fs::directory_iterator(folder, absent)) {
+    if (is_temporary(item.path())) files.push_back(item.path());
+  }
+  return files;
+}
+
 void remove_temporaries(const Path& folder, std::chrono::seconds least_age) {
   const auto latest = fs::file_time_type::clock::now() - least_age;
   std::vector<Path> leftovers;

@@ -101,6 +101,8 @@ FileState file_state(const Path& path);
 // The files of `folder` named PREFIX*.h5, sorted. None if there is no such folder.
 std::vector<Path> stored_files(const Path& folder, std::string_view prefix);
 bool is_temporary(const Path& path);
+// Those directly in `folder`. None if there is no such folder.
+std::vector<Path> temporaries_in(const Path& folder);
 // Deletes what killed writers left below `folder`, if it is that old.
 void remove_temporaries(const Path& folder, std::chrono::seconds least_age);
 // A name that no other writer picks.

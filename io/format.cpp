@@ -7,9 +7,9 @@
 namespace imk::io {
 
 int format_version_of(std::string_view kind) {
-  static const std::map<std::string_view, int> changed{{"svms", 2},   {"run", 3},      {"shard", 2},   {"plan", 2},
-                                                       {"index", 3},  {"model", 3},    {"config", 3},  {"tuning", 3},
-                                                       {"survey", 3}, {"mistakes", 3}, {"centers", 3}, {"export", 3}};
+  static const std::map<std::string_view, int> changed{
+      {"svms", 2},   {"run", 4},    {"shard", 2},    {"plan", 2},    {"index", 4},  {"model", 4},      {"config", 4},
+      {"tuning", 3}, {"survey", 3}, {"mistakes", 3}, {"centers", 3}, {"export", 3}, {"calibration", 4}};
   return changed.contains(kind) ? changed.at(kind) : 1;
 }
 

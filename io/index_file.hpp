@@ -6,13 +6,18 @@
 
 namespace imk::io {
 
-// The table of every input. `source` is a digest of the options that chose them.
-void write_index(const Path& path, const Entries& entries, const std::string& source);
-
+// The table of every input.
 struct StoredIndex {
   Entries entries;
-  std::string source;
+  std::string source;  // a digest of the options that chose them
+  // The sheets that were read for them, each with a digest of its bytes. An index before format 4 lists none.
+  std::vector<std::string> sheets;
+  std::vector<std::uint64_t> sheet_digests;
+  bool lists_sheets = true;
 };
+
+void write_index(const Path& path, const StoredIndex& index);
+
 // Nothing if the file is missing or damaged.
 std::optional<StoredIndex> read_index(const Path& path);
 

@@ -27,7 +27,7 @@ void RunDirectory::require_run() const {
 }
 
 int RunDirectory::format_version() const {
-  if (!file_state(marker()).problem.empty()) return format_version_of("run");
+  if (!exists()) return format_version_of("run");
   const std::string line = split(read_text(marker()), '\n')[0];
   return static_cast<int>(parse_number(line.substr(line.rfind(' ') + 1)).value_or(format_version_of("run")));
 }

@@ -14,6 +14,7 @@ class RunDirectory {
  public:
   explicit RunDirectory(Path root) : root_(std::move(root)) {}
 
+  [[nodiscard]] bool exists() const { return file_state(marker()).problem.empty(); }
   // Throws unless this is a run folder of a format that this release reads.
   void require_run() const;
   // The one that the folder was made with, or for a new folder would be.

@@ -74,6 +74,20 @@ std::string as_utf8(std::string text) {
   return text;
 }
 
+std::string printable(const std::string& text) {
+  const auto reorders = [](gunichar code) {
+    return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  };
+  const std::string valid = as_utf8(text);
+  std::string shown;
+  for (const char* letter = valid.c_str(); *letter != '\0'; letter = g_utf8_next_char(letter)) {
+    const gunichar code = g_utf8_get_char(letter);
+    const bool control = g_unichar_iscntrl(code) != FALSE || reorders(code);
+    shown += control ? fmt::format("\\u{:04x}", code) : std::string(letter, g_utf8_next_char(letter) - letter);
+  }
+  return shown;
+}
+
 std::string abridged(const std::string& text) {
   constexpr std::size_t kMostBytes = 300;
   return text.size() <= kMostBytes ? text : as_utf8(text.substr(0, kMostBytes)) + "...";
@@ -107,12 +121,22 @@ std::string byte_size(double bytes) {
   return fmt::format("{:.{}f} {}", bytes, bytes < 100 ? 1 : 0, kUnits.at(unit));
 }
 
+std::string memory_option(double bytes) {
+  constexpr double kMegabyte = 1 << 20, kGigabyte = 1 << 30, kStep = 10;
+  if (bytes > kStep * kGigabyte) return fmt::format("{:.0f}G", std::ceil(bytes / kGigabyte));
+  return fmt::format("{:.0f}M", kStep * std::ceil(bytes / kMegabyte / kStep));
+}
+
 std::string duration(double seconds) {
   if (seconds >= 5400) return fmt::format("{:.1f} h", seconds / 3600);
   if (seconds >= 120) return fmt::format("{:.1f} min", seconds / 60);
   return fmt::format("{:.{}f} s", seconds, seconds < 10 ? 2 : 0);
 }
 
-void say(std::FILE* stream, const std::string& text) { std::fwrite(text.data(), 1, text.size(), stream); }
+void say(std::FILE* stream, const std::string& text) {
+  std::vector<std::string> lines = split(text, '\n');
+  for (std::string& line : lines) line = printable(line);
+  std::fputs(join(lines, "\n").c_str(), stream);
+}
 
 }  // namespace imk::io

@@ -26,16 +26,21 @@ std::optional<double> parse_number(std::string_view text);
 std::string base64(std::span<const std::byte> bytes);
 // Bytes that are not UTF-8 become \xE9 and the like, so that different names stay different wherever they are shown.
 std::string as_utf8(std::string text);
+// With control characters as \u001b and the like, so that a name can neither drive a terminal nor begin a line.
+std::string printable(const std::string& text);
 // At most its first few hundred bytes, for messages.
 std::string abridged(const std::string& text);
 // "1 rank" or "2 ranks".
 std::string counted(std::size_t count, std::string_view noun);
 // "1.5 GB", in powers of 1024.
 std::string byte_size(double bytes);
+// A value for --memory that is at least this: "340M" or "17G".
+std::string memory_option(double bytes);
 // "42 s", "3.5 min" or "2.0 h".
 std::string duration(double seconds);
 
-// For logs and summaries, which are not worth a job: a stream that cannot be written is passed over.
+// For logs and summaries, which are not worth a job: a stream that cannot be written is passed over. Each line is
+// made printable.
 void say(std::FILE* stream, const std::string& text);
 
 }  // namespace imk::io

@@ -10,8 +10,10 @@
 #include "io/corpus/json_fields.hpp"
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/labels.hpp"
+#include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/samples.hpp"
+#include "io/csv.hpp"
 #include "io/error.hpp"
 #include "io/text.hpp"
 
@@ -21,9 +23,11 @@ namespace {
 using Member = ArchiveReader::Member;
 
 constexpr std::uint64_t kLargestSidecar = 1 << 20;  // a larger .json holds a whole corpus's annotations
+constexpr std::size_t kLongestList = 1 << 16;       // enough for a flag for each of 10,000 labels
 
 struct Listing {
   SheetColumns names;  // of the fields and columns to read
+  const FileFilter& filter;
   Entries entries;
   std::vector<MetadataFile> metadata;
   std::set<std::string> views;   // of the images that are left out
@@ -61,17 +65,37 @@ class Contents {
                                     " is two archives deep, and is left out; unpack the outer one");
         return;
       }
+      if (listing_.filter.excludes({.path = path})) return;
       ArchiveReader inner(reader, member);
       Contents(seed_, path, member.number, listing_).list(inner);
     } else if (is_metadata_name(member.name)) {
-      listing_.metadata.push_back({path, reader.name() + "/" + member.name, reader.read_text(member)});
+      if (listing_.filter.excludes({.path = path})) return;
+      SheetBytes sheet(reader.name() + "/" + member.name, member.size);
+      reader.read_in_pieces([&](std::string_view piece) { sheet.add(piece); });
+      listing_.metadata.push_back({path, reader.name() + "/" + member.name, std::move(sheet.bytes)});
     } else if (sidecar || is_image_name(member.name)) {
       Kept& kept = kept_.emplace_back(Kept{member});
-      if (lower.ends_with(".cls")) kept.label = clean_label(reader.read_text(member));
-      if (lower.ends_with(".json")) read_fields(reader.read_text(member), kept);
+      if (sidecar) read_sidecar(reader, lower.ends_with(".json"), kept);
       if (member.link.empty()) files_[member.name] = names_.size();
       names_.push_back(member.name);
     }
+  }
+
+  void read_sidecar(ArchiveReader& reader, bool json, Kept& kept) try {
+    std::string text;
+    reader.read_in_pieces([&](std::string_view piece) { text += piece.substr(0, kLargestSidecar - text.size()); });
+    if (json) {
+      read_fields(text, kept);
+    } else {
+      kept.label = clean_label(text.starts_with("\ufeff") ? text.substr(3) : text);
+    }
+    const std::size_t longest_label = is_printed_list(kept.label) ? kLongestList : kLongestCell;
+    if (kept.label.size() > longest_label || kept.group.size() > kLongestCell) {
+      throw std::invalid_argument(
+          fmt::format("its label or group is past the limit of {} bytes; shorten it", longest_label));
+    }
+  } catch (const std::invalid_argument& problem) {
+    throw InputError("{}/{}: {}", reader.name(), kept.member.name, problem.what());
   }
 
   void read_fields(const std::string& text, Kept& kept) {
@@ -79,19 +103,18 @@ class Contents {
     const SheetColumns& names = listing_.names;
     kept.label = clean_label(field_named(fields, names.label.empty() ? "label" : names.label));
     kept.group = clean_label(field_named(fields, names.group.empty() ? "group" : names.group));
-    if (!names.flags().empty()) kept.label = flagged_labels(fields, kept.member);
+    if (!names.flags().empty()) kept.label = flagged_labels(fields);
+    if (is_word_for_missing(kept.group)) kept.group.clear();
     if (!kept.label.empty() || seen_fields_.size() > kListedFields) return;
     for (const auto& field : fields) seen_fields_.insert(field.first);
   }
 
-  [[nodiscard]] std::string flagged_labels(const Fields& fields, const Member& member) const try {
+  [[nodiscard]] std::string flagged_labels(const Fields& fields) const {
     const std::vector<std::string> names = listing_.names.flags();
     std::vector<std::string> cells;
     cells.reserve(names.size());
     for (const std::string& name : names) cells.push_back(trimmed(field_named(fields, name)));
     return labels_from_flags(names, cells);
-  } catch (const std::invalid_argument& problem) {
-    throw InputError("{}/{}: {}", path_, member.name, problem.what());
   }
 
   // What a link leads to; null if the archive does not hold that.
@@ -117,9 +140,21 @@ class Contents {
       if (cls == nullptr || !listing_.names.label.empty()) entry.label = json->label;
       if (entry.label.empty()) listing_.fields.insert(seen_fields_.begin(), seen_fields_.end());
     }
-    for (const std::size_t other : sample.other_images) listing_.views.insert(view_of(names_[other]));
+    entry.own_label_file = !entry.label.empty();
+    for (const std::size_t other : sample.other_images) add_view(other, entry);
     locate(target_of(sample.image), entry);
     listing_.entries.push_back(std::move(entry));
+  }
+
+  // It has its sample's label and group, if it is taken at all.
+  void add_view(std::size_t position, Entry view) {
+    view.path = path_ + "/" + names_[position];
+    if (!listing_.filter.asks_for(view)) {
+      listing_.views.insert(view_of(names_[position]));
+      return;
+    }
+    locate(target_of(position), view);
+    listing_.entries.push_back(std::move(view));
   }
 
   void locate(const Kept* image, Entry& entry) const {
@@ -152,20 +187,23 @@ class Contents {
 
 }  // namespace
 
-Entries list_archive(const Entry& seed, const SheetColumns& fields) {
-  Listing listing{fields};
+Entries list_archive(const Entry& seed, const CorpusSource& source) {
+  SheetColumns fields = source.columns;
+  fields.path.clear();
+  if (!source.labels.empty()) fields.label.clear();  // that name is then the sheet's
+  Listing listing{fields, source.filter};
   ArchiveReader reader(seed.file);
   Contents(seed, seed.path, std::nullopt, listing).list(reader);
   Entries& entries = listing.entries;
   std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.path < b.path; });
 
   const Notify warn = [&](const std::string& text) { listing.warnings.push_back(text); };
-  apply_metadata(entries, std::move(listing.metadata), fields, warn);
+  apply_metadata(entries, std::move(listing.metadata), fields, source.use_of_metadata(), warn);
   if (!listing.views.empty()) {
     warn("a sample is one image, so these further members of samples are left out: " +
          some_of({listing.views.begin(), listing.views.end()}));
   }
-  if (!listing.fields.empty()) {
+  if (!listing.fields.empty() && source.labels.empty()) {
     warn(fmt::format("samples have a .json without a value for '{}' (found: {}); --label-column names the field",
                      fields.label.empty() ? "label" : fields.label,
                      some_of({listing.fields.begin(), listing.fields.end()}, 12)));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/corpus/entry.hpp"
+#include "io/corpus/file_filter.hpp"
 #include "io/corpus/sheet.hpp"
 
 namespace imk::io {
@@ -10,13 +11,22 @@ struct CorpusSource {
   std::string labels;              // a sheet that replaces the corpus's own labels
   std::string image_root;          // where a manifest's paths start; empty for the manifest's folder
   SheetColumns columns;
+  FileFilter filter;
+  std::size_t class_level = 0;  // the folder below the corpus that names the class, from 1; 0 to go by the names
   bool needs_labels = true;
+
+  [[nodiscard]] SheetUse use_of_manifests() const;
+  [[nodiscard]] SheetUse use_of_metadata() const { return labels.empty() ? SheetUse::kMetadata : SheetUse::kBeneath; }
 };
 
 struct Corpus {
-  Entries entries;     // every input, in corpus order, without its content hash
-  std::string layout;  // what was understood, for the log
+  Entries entries;                  // every input, in corpus order, without its content hash
+  std::string layout;               // what was understood, for the log
+  std::vector<std::string> sheets;  // the files beside the images that were read for labels, groups or folds
 };
+
+// The source's paths, with their braces expanded.
+std::vector<std::string> expanded(const std::vector<std::string>& patterns);
 Corpus list_corpus(const CorpusSource& source, const Spread& spread, const Notify& notify);
 
 // One step of what a `Spread` does.

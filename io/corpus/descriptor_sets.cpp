@@ -5,6 +5,8 @@
 #include <cmath>
 #include <set>
 
+#include "io/corpus/label_column.hpp"
+#include "io/corpus/missing_labels.hpp"
 #include "io/corpus/sheet.hpp"
 #include "io/error.hpp"
 #include "io/hdf5_api.hpp"
@@ -70,7 +72,7 @@ std::set<std::string> dataset_names(const Path& file) {
 }
 
 // Fills in what the file says of each set.
-void read_columns(const Path& file, bool needs_labels, Entries& sets, const Notify& notify) {
+void read_columns(const Path& file, bool needs_labels, bool several_labels, Entries& sets, const Notify& notify) {
   std::set<std::string> unused = dataset_names(file);
   const auto column = [&](const char* name, bool needed, const auto& set_value) {
     if (unused.erase(name) == 0 && !needed) return false;
@@ -89,8 +91,13 @@ void read_columns(const Path& file, bool needs_labels, Entries& sets, const Noti
     return true;
   };
   column("labels", needs_labels, [](Entry& set, const std::string& text) { set.label = clean_label(text); });
+  LabelColumn labels{.source = file, .several = several_labels, .for_training = needs_labels};
+  for (Entry& set : sets) labels.cells.push_back(&set.label);
+  read_label_column(labels, notify);
   column("paths", false, [](Entry& set, const std::string& text) { set.path = text; });
-  column("groups", false, [](Entry& set, const std::string& text) { set.group = clean_label(text); });
+  column("groups", false, [](Entry& set, const std::string& text) {
+    if (!is_word_for_missing(text)) set.group = clean_label(text);
+  });
   const bool has_split = column("split", false, [](Entry& set, const std::string& text) {
     if (!text.empty() || !set.label.empty()) set.split = parse_split(text);
   });
@@ -115,14 +122,14 @@ std::size_t descriptor_dimension(const Path& file) {
   return dimension;
 }
 
-Entries list_descriptor_sets(const Path& file, bool needs_labels, const Notify& notify) {
+Entries list_descriptor_sets(const Path& file, bool needs_labels, bool several_labels, const Notify& notify) {
   const auto held = h5::lock();
   const auto rows = static_cast<std::int64_t>(h5::shape_of(open_dataset(file, "descriptors", 2))[0]);
   const auto offsets = read_all<std::int64_t>(file, "offsets", H5T_NATIVE_INT64);
   const std::size_t sets = std::max<std::size_t>(offsets.size(), 1) - 1;
   Entries entries(sets, file_entry(file, ""));
   for (std::size_t set = 0; set < sets; ++set) entries[set].path = std::to_string(set);
-  read_columns(file, needs_labels, entries, notify);
+  read_columns(file, needs_labels, several_labels, entries, notify);
   for (std::size_t set = 0; set < sets; ++set) {
     const std::int64_t first = offsets[set], last = offsets[set + 1];
     if (last < first || last > rows || (set == 0 && first != 0) || (set + 1 == sets && last != rows)) {
@@ -149,15 +156,14 @@ void read_descriptor_set(const Entry& set, Bytes& bytes) {
   const std::array<hsize_t, 2> start{set.offset, 0}, shape{set.size, h5::shape_of(dataset)[1]};
   const h5::Id source(H5Dget_space(dataset)), target(H5Screate_simple(2, shape.data(), nullptr));
   H5Sselect_hyperslab(source, H5S_SELECT_SET, start.data(), nullptr, shape.data(), nullptr);
-  std::vector<float> values(shape[0] * shape[1]);
+  bytes.resize(shape[0] * shape[1] * sizeof(float));
+  const std::span values(reinterpret_cast<float*>(bytes.data()), shape[0] * shape[1]);
   if (H5Dread(dataset, H5T_NATIVE_FLOAT, target, source, H5P_DEFAULT, values.data()) < 0) {
     throw InputError("{}: cannot read set {}; /descriptors must hold numbers", set.file, set.path);
   }
   if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
     throw InputError("{}: set {} holds NaN or infinity; remove or replace those descriptors", set.file, set.path);
   }
-  bytes.clear();
-  append_raw(bytes, std::as_bytes(std::span(values)));
   count_bytes_read(bytes.size());
 }
 

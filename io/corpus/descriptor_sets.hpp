@@ -6,7 +6,7 @@
 // optionally /paths, /groups, /split and /folds (n), which mean what a manifest's columns do.
 namespace imk::io {
 
-Entries list_descriptor_sets(const Path& file, bool needs_labels, const Notify& notify);
+Entries list_descriptor_sets(const Path& file, bool needs_labels, bool several_labels, const Notify& notify);
 std::size_t descriptor_dimension(const Path& file);
 // That of the entries' file, or 0 if they are images.
 std::size_t imported_dimension_of(const Entries& entries);

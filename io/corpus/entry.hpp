@@ -35,13 +35,15 @@ struct Entry {
   std::int32_t fold = -1;
   Split split = Split::kNone;
   Storage storage = Storage::kPlain;
+  bool deep = false;            // its header says that it may be; known along with `content`
+  bool own_label_file = false;  // while it is listed: its label is the text of a sample's .cls or .json
 
   // Whether it can only be reached by reading its archive from the start.
   [[nodiscard]] bool is_streamed() const { return storage == Storage::kCompressed || storage == Storage::kNested; }
 
   static auto fields(auto& self) {
     return std::tie(self.path, self.label, self.group, self.file, self.problem, self.offset, self.size, self.stamp,
-                    self.content, self.fold, self.split, self.storage);
+                    self.content, self.fold, self.split, self.storage, self.deep, self.own_label_file);
   }
 };
 using Entries = std::vector<Entry>;

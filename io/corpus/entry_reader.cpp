@@ -5,7 +5,7 @@
 #include "io/corpus/descriptor_sets.hpp"
 #include "io/error.hpp"
 #include "io/image/decode.hpp"
-#include "io/image/decoding_memory.hpp"
+#include "io/input_memory.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -15,14 +15,11 @@ namespace {
 constexpr std::uint64_t kSmallFile = 8 << 20, kFirstBytes = 512;
 constexpr std::uint64_t kLargestFile = std::uint64_t{4} << 30U;
 
-void check_large_file(std::uint64_t size, std::span<const std::byte> start) {
+void check_large_file(std::span<const std::byte> start, std::uint64_t size) {
+  if (size <= kSmallFile) return;
   require_image_format({reinterpret_cast<const char*>(start.data()), start.size()});
   if (size > kLargestFile) throw BadImage("the file is past the limit of {}", byte_size(kLargestFile));
-}
-
-void read_member(ArchiveReader& archive, const ArchiveReader::Member& member, Bytes& bytes) {
-  if (member.size <= kSmallFile) return archive.read(member, bytes);
-  archive.read(member, bytes, [&](std::span<const std::byte> start) { check_large_file(member.size, start); });
+  require_memory(static_cast<double>(size), "reading it", "leave it out with --exclude");
 }
 
 ArchiveReader::Member member_numbered(ArchiveReader& archive, std::uint64_t number) {
@@ -66,7 +63,7 @@ void sort_for_reading(std::span<const Entry> entries, std::vector<std::size_t>& 
 
 void naming_the_entry(const Entry& entry, const std::function<void()>& work) try {
   work();
-} catch (const TooLargeToDecode& large) {
+} catch (const TooLargeForMemory& large) {
   throw InputError("{}: {}", entry.path, large.what());
 } catch (const std::bad_alloc&) {
   throw Error("{}: out of memory; give the job more or fewer threads, or skip such images with a lower --max-pixels",
@@ -91,7 +88,7 @@ void EntryReader::read_plain(const Entry& entry, Bytes& bytes) {
   if (!plain_ || plain_->path() != entry.file) plain_ = std::make_unique<InputFile>(entry.file);
   if (entry.size > kSmallFile) {
     plain_->read(entry.offset, kFirstBytes, bytes);
-    check_large_file(entry.size, bytes);
+    check_large_file(bytes, entry.size);
   }
   plain_->read(entry.offset, entry.size, bytes);
 }
@@ -107,10 +104,10 @@ void EntryReader::read_streamed(const Entry& entry, Bytes& bytes) {
     inner_.reset();
     if (!same_file || stream_->members_passed() > number) stream_ = std::make_unique<ArchiveReader>(entry.file);
     const auto member = member_numbered(*stream_, number);
-    if (!nested) return read_member(*stream_, member, bytes);
+    if (!nested) return stream_->read(member, bytes, check_large_file);
     inner_ = std::make_unique<ArchiveReader>(*stream_, member);
   }
-  read_member(*inner_, member_numbered(*inner_, inner_number), bytes);
+  inner_->read(member_numbered(*inner_, inner_number), bytes, check_large_file);
 }
 
 }  // namespace imk::io

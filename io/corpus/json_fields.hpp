@@ -12,8 +12,8 @@ namespace imk::io {
 
 using Fields = std::vector<std::pair<std::string, std::string>>;
 
-// Each field's name and value, as text. Null is empty, and a list or an object stays JSON. Nothing if this is no
-// object.
+// Each field's name and value, as text. Null and Python's NaN are empty, and a list or an object stays JSON. Nothing if
+// this is no object. Throws std::invalid_argument if it is nested too deeply.
 std::optional<Fields> json_fields(const std::string& text);
 // In any case; empty if there is no such field.
 std::string field_named(const Fields& fields, const std::string& name);

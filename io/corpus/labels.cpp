@@ -10,15 +10,6 @@
 namespace imk::io {
 namespace {
 
-// "a/b/c", "b/c" and "c".
-std::vector<std::string_view> tails_of(std::string_view path) {
-  std::vector<std::string_view> tails{path};
-  for (std::size_t slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/', slash + 1)) {
-    tails.push_back(path.substr(slash + 1));
-  }
-  return tails;
-}
-
 // How many folders two paths share, counted from their files upward.
 std::size_t shared_folders(Path a, Path b) {
   std::size_t count = 0;
@@ -29,13 +20,16 @@ std::size_t shared_folders(Path a, Path b) {
   return count;
 }
 
+using Positions = std::vector<std::size_t>;
+
 struct Match {
-  std::size_t entry = 0;
-  // Of several rows that are longer than an entry's path, the one that fits its place on disk best is its own.
-  std::size_t fit = SIZE_MAX;
+  Positions entries;  // several only if they bear the very same name in one file, as descriptor sets can
+  // Of several rows for an entry, the one that fits best is its own: first by the extension, and among those that are
+  // longer than its path, by its place on disk.
+  std::pair<bool, std::size_t> fit;
 };
 
-// Finds entries by any tail of their paths, with or without the extension.
+// Finds entries by any tail of their paths, with their extension, another, or none.
 class Finder {
  public:
   Finder(std::span<const Entry> entries, const Path& sheet, const std::string& folder)
@@ -50,18 +44,25 @@ class Finder {
     }
   }
 
-  [[nodiscard]] std::optional<Match> find(const std::string& written) const {
+  // It has no entries if there are none.
+  [[nodiscard]] Match find(const std::string& written) const {
     const std::string name = composed(Path(with_slashes(written)).lexically_normal());
-    const auto any = [](std::size_t /*entry*/) { return true; };
-    if (const auto entry = only(name, written, any)) return Match{*entry};
-    for (const std::string_view tail : tails_of(name)) {
-      const auto entry = only(tail, written, [&](std::size_t i) { return is_whole_path(tail, i); });
-      if (entry) return Match{*entry, shared_folders(name, composed(entries_[*entry].file))};
-    }
-    return std::nullopt;
+    Match match = find_name(name, written, /*as_written=*/true);
+    const std::string_view stem = without_picture_extension(name);
+    return match.entries.empty() && stem != name ? find_name(stem, written, /*as_written=*/false) : match;
   }
 
  private:
+  [[nodiscard]] Match find_name(std::string_view name, const std::string& written, bool as_written) const {
+    const auto any = [](std::size_t /*entry*/) { return true; };
+    if (Positions found = only(name, written, any); !found.empty()) return {found, {as_written, SIZE_MAX}};
+    for (const std::string_view tail : tails_of(name)) {
+      const Positions found = only(tail, written, [&](std::size_t i) { return is_whole_path(tail, i); });
+      if (!found.empty()) return {found, {as_written, shared_folders(name, composed(entries_[found[0]].file))}};
+    }
+    return {};
+  }
+
   // Whether nothing but an archive stands before this tail in the entry's path.
   [[nodiscard]] bool is_whole_path(std::string_view tail, std::size_t entry) const {
     const std::string_view path = paths_[entry], named = path.ends_with(tail) ? path : without_extension(path);
@@ -69,16 +70,24 @@ class Finder {
   }
 
   template <class Allowed>
-  [[nodiscard]] std::optional<std::size_t> only(std::string_view name, const std::string& written,
-                                                const Allowed& allowed) const {
-    std::vector<std::size_t> found;
+  [[nodiscard]] Positions only(std::string_view name, const std::string& written, const Allowed& allowed) const {
+    Positions whole, found;
     for (auto [item, end] = by_name_.equal_range(name); item != end; ++item) {
-      if (paths_[item->second] == name) return item->second;
+      if (paths_[item->second] == name) whole.push_back(item->second);
       if (allowed(item->second)) found.push_back(item->second);
     }
-    if (found.size() < 2) return found.empty() ? std::nullopt : std::optional(found[0]);
-    throw InputError("{}: '{}' matches both {} and {}; write more of its path", sheet_.string(), written,
-                     entries_[found[0]].path, entries_[found[1]].path);
+    if (!whole.empty()) found = whole;
+    for (const std::size_t other : found) {
+      const Entry &a = entries_[found[0]], &b = entries_[other];
+      if (a.path == b.path && a.file == b.file) continue;
+      if (a.path != b.path) {
+        throw InputError("{}: '{}' matches both {} and {}; write more of its path", sheet_.string(), written, a.path,
+                         b.path);
+      }
+      throw InputError("{}: '{}' matches both {} and {}; put the labels into the manifests that list those",
+                       sheet_.string(), written, a.file, b.file);
+    }
+    return found;
   }
 
   std::span<const Entry> entries_;
@@ -87,51 +96,59 @@ class Finder {
   std::unordered_multimap<std::string_view, std::size_t> by_name_;
 };
 
+void take_label(const Entry& row, const Match& match, const Path& file, const std::string& no_label, Entry& entry) {
+  if (entry.label != no_label && entry.label != row.label) {
+    throw InputError("{}: '{}' is labelled both '{}' and '{}'; {}", file.string(), row.path, entry.label, row.label,
+                     match.entries.size() > 1 ? "several inputs have that name, so give each its own"
+                                              : "keep one row, or write both with one path and use --multi-label");
+  }
+  entry.label = row.label.empty() ? no_label : row.label;
+}
+
 }  // namespace
 
-void join_labels(std::span<Entry> entries, const Entries& rows, const Path& sheet, const std::string& folder,
+void join_labels(std::span<Entry> entries, const Sheet& sheet, const Path& file, const std::string& folder,
                  const std::string& no_label, const Notify& notify) {
-  const Finder finder(entries, sheet, folder);
-  std::vector<std::optional<Match>> matches;
-  std::vector<std::size_t> best_fits(entries.size());
-  for (const Entry& row : rows) {
-    if (const auto& match = matches.emplace_back(finder.find(row.path))) {
-      best_fits[match->entry] = std::max(best_fits[match->entry], match->fit);
-    }
+  const Finder finder(entries, file, folder);
+  std::vector<Match> matches;
+  std::vector<decltype(Match::fit)> best_fits(entries.size());
+  for (const Entry& row : sheet.rows) {
+    const Match& match = matches.emplace_back(finder.find(row.path));
+    for (const std::size_t entry : match.entries) best_fits[entry] = std::max(best_fits[entry], match.fit);
   }
 
-  for (Entry& entry : entries) entry.label = no_label;
+  for (Entry& entry : sheet.has_labels ? entries : std::span<Entry>()) {
+    entry.label = no_label;
+    entry.own_label_file = false;
+  }
   std::vector<std::string> unmatched;
-  for (std::size_t r = 0; r < rows.size(); ++r) {
-    const Entry& row = rows[r];
-    if (!matches[r] || matches[r]->fit < best_fits[matches[r]->entry]) {
+  for (std::size_t r = 0; r < sheet.rows.size(); ++r) {
+    const Entry& row = sheet.rows[r];
+    const Match& match = matches[r];
+    if (match.entries.empty() || match.fit < best_fits[match.entries[0]]) {
       unmatched.push_back(row.path);
       continue;
     }
-    Entry& entry = entries[matches[r]->entry];
-    if (entry.label != no_label && entry.label != row.label) {
-      throw InputError(
-          "{}: '{}' is labelled both '{}' and '{}'; keep one row, or write both with one path and use --multi-label",
-          sheet.string(), row.path, entry.label, row.label);
+    for (const std::size_t place : match.entries) {
+      Entry& entry = entries[place];
+      if (sheet.has_labels) take_label(row, match, file, no_label, entry);
+      if (!row.group.empty()) entry.group = row.group;
+      if (row.fold >= 0 || row.split != Split::kNone) std::tie(entry.fold, entry.split) = std::tie(row.fold, row.split);
     }
-    entry.label = row.label.empty() ? no_label : row.label;
-    entry.group = row.group;
-    if (row.fold >= 0 || row.split != Split::kNone) std::tie(entry.fold, entry.split) = std::tie(row.fold, row.split);
   }
   if (!unmatched.empty()) {
-    notify(
-        fmt::format("{}: {} unmatched rows name no image: {}", sheet.string(), unmatched.size(), some_of(unmatched)));
+    notify(fmt::format("{}: {} unmatched rows name no image: {}", file.string(), unmatched.size(), some_of(unmatched)));
   }
 }
 
-void apply_metadata(Entries& entries, std::vector<MetadataFile> files, const SheetColumns& columns,
+void apply_metadata(Entries& entries, std::vector<MetadataFile> files, const SheetColumns& columns, SheetUse use,
                     const Notify& notify) {
   const auto folder_of = [](const MetadataFile& file) { return file.path.substr(0, file.path.rfind('/') + 1); };
   // A deeper one has the last word.
   std::stable_sort(files.begin(), files.end(),
                    [&](const auto& a, const auto& b) { return folder_of(a) < folder_of(b); });
   for (const MetadataFile& file : files) {
-    const auto rows = read_metadata(file.name, file.bytes, columns, notify);
+    const auto rows = read_metadata(file.name, file.bytes, columns, use, notify);
     if (!rows) continue;
     const std::string folder = folder_of(file);
     const auto first =

@@ -6,12 +6,14 @@
 
 namespace imk::io {
 
-// Gives `entries` the labels, groups, folds and splits of a sheet's rows, matched by name. Those without a row get
-// `no_label`. `folder` is how the entries' paths begin where the sheet lies, or empty.
-void join_labels(std::span<Entry> entries, const Entries& rows, const Path& sheet, const std::string& folder,
+// Gives `entries` what a sheet's rows say, matched by name. A group, fold or split that it does not give stays. If it
+// has labels, entries without one get `no_label`. `folder` is how the entries' paths begin where the sheet lies, or
+// empty.
+void join_labels(std::span<Entry> entries, const Sheet& sheet, const Path& file, const std::string& folder,
                  const std::string& no_label, const Notify& notify);
 
-// For an image that a metadata file covers and does not label, so that its folder does not label it instead.
+// For an image that a metadata file or its sample could label and does not, so that its folder does not label it
+// instead.
 inline const std::string kLeftUnlabelled = "\n";
 
 struct MetadataFile {
@@ -20,7 +22,7 @@ struct MetadataFile {
   std::string bytes;
 };
 // Labels the images beside and below each file. `entries` are sorted by path.
-void apply_metadata(Entries& entries, std::vector<MetadataFile> files, const SheetColumns& columns,
+void apply_metadata(Entries& entries, std::vector<MetadataFile> files, const SheetColumns& columns, SheetUse use,
                     const Notify& notify);
 
 }  // namespace imk::io

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
+#include "io/corpus/class_doubts.hpp"
 #include "io/corpus/labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/split_level.hpp"
@@ -22,24 +24,25 @@ constexpr const char* kByHolders = "the names of archives or arguments";
 // What is known of a place while its names are read.
 struct Reading {
   Split side = Split::kNone;
-  std::vector<std::string> folders, holders;  // those that may still name its class, outermost first
-  std::string side_step, side_name;           // the name that gave the side, and that without its split word
-  bool outside = false;                       // of a split that others make
-  std::string label;
+  std::vector<Step> folders, holders;  // those that may still name its class, outermost first
+  std::string side_step, side_name;    // the name that gave the side, and that without its split word
+  bool outside = false;                // of a split that others make
+  Step label;
 };
 using Readings = std::vector<Reading>;
 
 Reading reading_of(const Place& place, std::optional<std::size_t> split_level) {
   Reading reading;
   for (std::size_t level = 0; level < place.steps.size(); ++level) {
-    const auto& [name, kind] = place.steps[level];
+    const auto& [name, kind, folder_level] = place.steps[level];
     if (level == split_level) {
       const SplitInName found = split_in_name(name);
       reading.side = found.side;
       reading.side_step = name;
       reading.side_name = without_separators(found.rest);
     } else {
-      (kind == Kind::kFolder ? reading.folders : reading.holders).emplace_back(file_name(name));
+      (kind == Kind::kFolder ? reading.folders : reading.holders)
+          .push_back({std::string(file_name(name)), kind, folder_level});
     }
   }
   reading.outside = split_level && reading.side == Split::kNone;
@@ -53,7 +56,7 @@ bool drop_shared_folder(Readings& readings, const Chosen& chosen, const SaysNoth
   bool deeper = false;
   for (const Reading& reading : readings) {
     if (reading.outside || !chosen(reading)) continue;
-    tops.insert(reading.folders.empty() ? "" : reading.folders[0]);
+    tops.insert(reading.folders.empty() ? "" : reading.folders[0].name);
     deeper = deeper || reading.folders.size() > 1;
   }
   if (tops.size() != 1 || tops.begin()->empty() || !says_nothing(*tops.begin(), deeper)) return false;
@@ -110,7 +113,7 @@ bool label_by_holders(Readings& readings) {
   for (std::size_t level = 0;; ++level) {
     Names names;
     for (const Reading& reading : readings) {
-      if (level < reading.holders.size()) names.insert(reading.holders[level]);
+      if (level < reading.holders.size()) names.insert(reading.holders[level].name);
     }
     if (names.empty()) return false;
     if (names.size() == 1 || are_numbered_shards(names)) continue;
@@ -132,7 +135,7 @@ bool label_by_side_names(Readings& readings) {
     if (own.size() > 1) on_both.insert(name);
   }
   if (on_both.size() < 2 || are_numbered_shards(on_both)) return false;
-  for (Reading& reading : readings) reading.label = reading.side_name;
+  for (Reading& reading : readings) reading.label = {reading.side_name};
   return true;
 }
 
@@ -164,6 +167,49 @@ Interpretation interpret(const std::vector<Place>& places, std::optional<std::si
   return found;
 }
 
+Interpretation by_names(const std::vector<Place>& places, bool some_are_given) {
+  Interpretation found = interpret(places, find_split_level(places), some_are_given);
+  // A split needs labels from somewhere else. Without them, its folders may be classes that merely have such names.
+  if (!some_are_given && found.labels.empty()) found = interpret(places, std::nullopt, some_are_given);
+  for (Reading& reading : found.readings) {
+    if (is_unlabelled_name(reading.label.name)) found.classless.insert(std::exchange(reading.label.name, ""));
+  }
+  return found;
+}
+
+Interpretation by_class_level(const std::vector<Place>& places, std::size_t class_level) {
+  std::vector<Place> without_classes = places;
+  std::vector<Step> labels(places.size());
+  for (std::size_t p = 0; p < places.size(); ++p) {
+    for (Step& step : without_classes[p].steps) {
+      if (step.level != class_level) continue;
+      labels[p] = step;
+      step.name = "class";
+    }
+  }
+  Interpretation found{.labels = fmt::format("the folders of level {}", class_level)};
+  const auto split_level = find_split_level(without_classes);
+  for (std::size_t p = 0; p < places.size(); ++p) {
+    found.readings.push_back(reading_of(places[p], split_level));
+    found.readings.back().label = labels[p];
+  }
+  return found;
+}
+
+std::vector<NamedImages> labelled_by_names(const std::vector<Place>& places, const Readings& readings,
+                                           const Entries& entries) {
+  std::vector<NamedImages> named;
+  for (std::size_t p = 0; p < places.size(); ++p) {
+    const Reading& reading = readings[p];
+    const auto own = std::span(entries).subspan(places[p].first, places[p].last - places[p].first);
+    const auto count = static_cast<std::size_t>(std::ranges::count_if(own, &std::string::empty, &Entry::label));
+    if (count == 0 || reading.outside || reading.label.name.empty()) continue;
+    named.push_back({.label = reading.label, .count = count});
+    if (!reading.folders.empty()) named.back().below.assign(reading.folders.begin() + 1, reading.folders.end());
+  }
+  return named;
+}
+
 }  // namespace
 
 void add_places(const Entries& entries, std::size_t first, bool in_archives, const std::vector<Step>& top,
@@ -174,22 +220,25 @@ void add_places(const Entries& entries, std::size_t first, bool in_archives, con
   for (std::size_t last = first; first < entries.size(); first = last) {
     while (last < entries.size() && folder_of(last) == folder_of(first)) ++last;
     Place& place = places.emplace_back(Place{top, first, last});
+    std::size_t level = 0;
     for (const std::string& name : split(folder_of(first), '/')) {
       if (name.empty()) continue;
       const bool archive = in_archives && is_archive_name(name);
-      place.steps.push_back({composed(archive ? std::string(without_extension(name)) : name)});
+      place.steps.push_back(
+          {.name = composed(archive ? std::string(without_extension(name)) : name), .level = archive ? 0 : ++level});
       for (Step& step : std::span(place.steps).subspan(archive ? top.size() : place.steps.size()))
         step.kind = Kind::kHolder;
     }
   }
 }
 
-Layout read_layout(const std::vector<Place>& places, bool labels_follow, Entries& entries, const Notify& notify) {
-  const bool some_are_given = labels_follow || std::any_of(entries.begin(), entries.end(),
-                                                           [](const Entry& entry) { return !entry.label.empty(); });
-  Interpretation found = interpret(places, find_split_level(places), some_are_given);
-  // A split needs labels from somewhere else. Without them, its folders may be classes that merely have such names.
-  if (!some_are_given && found.labels.empty()) found = interpret(places, std::nullopt, some_are_given);
+Layout read_layout(const std::vector<Place>& places, const LayoutRules& rules, Entries& entries, const Notify& notify) {
+  const bool some_are_given = rules.labels_follow || !std::ranges::all_of(entries, &std::string::empty, &Entry::label);
+  const Interpretation found =
+      rules.class_level > 0 ? by_class_level(places, rules.class_level) : by_names(places, some_are_given);
+  if (rules.for_training && !rules.labels_follow && rules.class_level == 0) {
+    refuse_doubtful_classes(labelled_by_names(places, found.readings, entries));
+  }
 
   std::vector<std::string> outside;
   Names sides;
@@ -202,7 +251,7 @@ Layout read_layout(const std::vector<Place>& places, bool labels_follow, Entries
         outside.push_back(entry.path);
         entry.label.clear();
       } else if (entry.label.empty()) {
-        entry.label = reading.label;
+        entry.label = reading.label.name;
       }
     }
   }

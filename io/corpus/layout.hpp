@@ -14,6 +14,7 @@ struct Step {
   };
   std::string name;
   Kind kind = Kind::kFolder;
+  std::size_t level = 0;  // of a folder below the corpus, from 1; 0 for an argument or an archive
 };
 
 // Entries that lie together, from `first` up to `last`.
@@ -31,8 +32,14 @@ struct Layout {
   std::vector<std::string> sides;  // the names that made a split
 };
 
-// Gives entries that have none a split and a label by those names. With `labels_follow`, a sheet will bring the labels.
-Layout read_layout(const std::vector<Place>& places, bool labels_follow, Entries& entries, const Notify& notify);
+struct LayoutRules {
+  std::size_t class_level = 0;  // --class-level; 0 to go by the names
+  bool labels_follow = false;   // a sheet will bring them
+  bool for_training = true;     // names that leave the classes in doubt are then refused
+};
+
+// Gives entries that have none a split and a label by those names. Throws InputError.
+Layout read_layout(const std::vector<Place>& places, const LayoutRules& rules, Entries& entries, const Notify& notify);
 
 // Once labels are final. Validation images train if there are labelled test images, and are held out otherwise. If
 // nothing labelled is held out, there is no split.

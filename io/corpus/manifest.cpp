@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "io/corpus/names.hpp"
 #include "io/text.hpp"
@@ -27,6 +28,15 @@ class Spellings {
       }
       found = std::move(below);
     }
+    return found;
+  }
+
+  // The same, or if there are none, those with another extension that are not among the `listed` files.
+  std::vector<Path> files_like(const Path& root, const Path& relative, const std::unordered_set<std::string>& listed) {
+    std::vector<Path> found = files_for(root, relative);
+    if (!found.empty()) return found;
+    found = files_for(root, without_picture_extension(relative.native()));
+    std::erase_if(found, [&](const Path& file) { return listed.contains(file) || !is_image_name(file.native()); });
     return found;
   }
 
@@ -73,7 +83,7 @@ std::size_t surplus_folders(const Entries& rows, const Path& root, Spellings& sp
   for (std::size_t count = 0; count <= kMostFolders; ++count) {
     std::size_t tried = 0, found = 0;
     for (std::size_t r = 0; r < rows.size(); r += step, ++tried) {
-      found += spellings.files_for(root, without_folders(rows[r].path, count)).empty() ? 0 : 1;
+      found += spellings.files_like(root, without_folders(rows[r].path, count), {}).empty() ? 0 : 1;
     }
     if (count == 0 ? found > 0 : 2 * found > tried) return count;
   }
@@ -103,11 +113,13 @@ Entries find_files(Entries rows, const Path& root, const Spread& spread, const N
     notify(fmt::format("no path of the manifest lies below {}, so they are shortened: {} is taken for {}",
                        root.string(), rows[0].path, (root / without_folders(rows[0].path, surplus)).string()));
   }
+  std::unordered_set<std::string> listed;
+  for (const Entry& row : rows) listed.insert(root / without_folders(row.path, surplus).lexically_normal());
   std::vector<Entry*> respelt;
   Entries seeds;
   for (Entry& row : rows) {
     if (!lost(row)) continue;
-    const auto files = spellings.files_for(root, without_folders(row.path, surplus));
+    const auto files = spellings.files_like(root, without_folders(row.path, surplus), listed);
     if (files.size() > 1) {
       row.problem = fmt::format("it could be {} or {}; write its extension", files[0].filename().string(),
                                 files[1].filename().string());

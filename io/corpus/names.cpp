@@ -50,7 +50,7 @@ std::vector<std::string> alternatives(const std::string& inside) {
 bool is_clutter(std::string_view path) {
   const auto parts = split(path, '/');
   return std::any_of(parts.begin(), parts.end(), [](const std::string& part) {
-    return (part.starts_with('.') && part != "." && part != "..") ||
+    return (part.starts_with('.') && part != "." && part != "..") || part.ends_with(kExplanationEnding) ||
            is_one_of(lowercase(part), {"__macosx", "thumbs.db", "desktop.ini", "@eadir"});
   });
 }
@@ -73,9 +73,10 @@ bool is_metadata_name(std::string_view path) {
 }
 
 bool is_holder_name(std::string_view folder) {
-  return is_one_of(lowercase(folder),
-                   {"images", "imgs", "img", "jpegimages", "masks", "annotations", "unlabelled", "unlabeled"});
+  return is_unlabelled_name(folder) || is_one_of(lowercase(folder), {"images", "imgs", "img", "jpegimages"});
 }
+
+bool is_unlabelled_name(std::string_view folder) { return is_one_of(lowercase(folder), {"unlabelled", "unlabeled"}); }
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
@@ -83,6 +84,31 @@ std::string_view without_extension(std::string_view path) {
   if (file_name(path).find('.') == std::string_view::npos) return path;
   const std::string_view stem = path.substr(0, path.rfind('.'));
   return is_tar_name(path) && is_tar_name(stem) ? without_extension(stem) : stem;
+}
+
+std::string_view without_picture_extension(std::string_view path) {
+  if (ends_in(path, {".nii.gz", ".ome.tif", ".ome.tiff"})) return without_extension(without_extension(path));
+  const bool known = is_image_name(path) ||
+                     ends_in(path, {".svs", ".ndpi", ".mrxs", ".scn", ".czi", ".nd2", ".dcm", ".dicom", ".nii", ".fits",
+                                    ".exr", ".raw", ".dng", ".cr2", ".nef", ".arw", ".npy", ".mat", ".pdf"});
+  return known ? without_extension(path) : path;
+}
+
+std::vector<std::string_view> tails_of(std::string_view path) {
+  std::vector<std::string_view> tails{path};
+  for (std::size_t slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/', slash + 1)) {
+    tails.push_back(path.substr(slash + 1));
+  }
+  return tails;
+}
+
+std::vector<std::string_view> words_of(std::string_view name) {
+  std::vector<std::string_view> words;
+  for (std::size_t start = 0, end = 0; start < name.size(); start = end) {
+    end = is_letter(name[start]) ? word_end(name, start) : start + 1;
+    if (is_letter(name[start])) words.push_back(name.substr(start, end - start));
+  }
+  return words;
 }
 
 std::string without_digits(std::string name) {
@@ -99,23 +125,23 @@ std::string without_separators(const std::string& name) {
 Split split_named(std::string_view word) {
   const std::string lower = lowercase(word);
   if (is_one_of(lower, {"train", "training", "trainset", "trainval"})) return Split::kTrain;
-  if (is_one_of(lower, {"val", "valid", "validation", "valset"})) return Split::kValidation;
-  return is_one_of(lower, {"test", "testing", "testset"}) ? Split::kTest : Split::kNone;
+  if (is_one_of(lower, {"val", "valid", "validation", "valset", "dev", "devset"})) return Split::kValidation;
+  return is_one_of(lower, {"test", "testing", "testset", "eval", "evaluation", "evalset"}) ? Split::kTest
+                                                                                           : Split::kNone;
 }
 
 SplitInName split_in_name(std::string_view name) {
-  SplitInName found;
-  for (std::size_t start = 0, end = 0; start < name.size(); start = end) {
-    end = is_letter(name[start]) ? word_end(name, start) : start + 1;
-    const std::string_view word = name.substr(start, end - start);
-    const Split side = split_named(word);
-    if (side == Split::kNone) {
-      found.rest += word;
-    } else if (found.side == Split::kNone || found.side == side) {
-      found.side = side;
-    } else {
-      return {Split::kNone, std::string(name)};
-    }
+  std::vector<std::string_view> words = words_of(name);
+  std::erase_if(words, [](std::string_view word) { return split_named(word) == Split::kNone; });
+  // In eval_train and dev_test, the other word tells the side.
+  const auto is_vague = [](std::string_view word) { return is_one_of(lowercase(word), {"dev", "eval", "evaluation"}); };
+  if (!std::ranges::all_of(words, is_vague)) std::erase_if(words, is_vague);
+
+  SplitInName found{.rest = std::string(name)};
+  for (auto word = words.rbegin(); word != words.rend(); ++word) {
+    if (found.side != Split::kNone && found.side != split_named(*word)) return {Split::kNone, std::string(name)};
+    found.side = split_named(*word);
+    found.rest.erase(static_cast<std::size_t>(word->data() - name.data()), word->size());
   }
   return found;
 }

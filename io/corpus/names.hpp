@@ -7,7 +7,10 @@
 // What the names of files and folders say about a corpus.
 namespace imk::io {
 
-// Hidden files and folders, and what file managers leave behind, anywhere in a relative path.
+// How the pictures of 'imk predict --explain' end.
+inline constexpr std::string_view kExplanationEnding = ".imk.png";
+
+// Hidden files and folders, what file managers leave behind, and those pictures, anywhere in a relative path.
 bool is_clutter(std::string_view path);
 // By extension. Includes formats that imk cannot decode, so that such files are reported and not overlooked.
 bool is_image_name(std::string_view path);
@@ -19,17 +22,24 @@ bool is_archive_name(std::string_view path);
 bool is_metadata_name(std::string_view path);
 // "images" and the like, which say where images are and not what they show.
 bool is_holder_name(std::string_view folder);
+bool is_unlabelled_name(std::string_view folder);
 
 // A file's own name, and that without its extension, which for an archive may be ".tar.gz".
 std::string_view file_name(std::string_view path);
 std::string_view without_extension(std::string_view path);
+// Without the extension of an image, or of a format that images are converted from, as in slide.svs. Any other stays.
+std::string_view without_picture_extension(std::string_view path);
+// "a/b/c", "b/c" and "c".
+std::vector<std::string_view> tails_of(std::string_view path);
+// Its runs of letters, which also end at a capital after a small letter.
+std::vector<std::string_view> words_of(std::string_view name);
 
 inline constexpr const char* kDigits = "0123456789";
 std::string without_digits(std::string name);
 // Without the dashes, underscores, dots, slashes and spaces at its ends.
 std::string without_separators(const std::string& name);
 
-// "train", "test", "val" and their usual spellings.
+// "train", "test", "val", "dev", "eval" and their usual spellings.
 Split split_named(std::string_view word);
 
 struct SplitInName {

@@ -4,9 +4,13 @@
 #include <array>
 #include <cmath>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "io/corpus/json_fields.hpp"
+#include "io/corpus/label_column.hpp"
 #include "io/corpus/label_lists.hpp"
+#include "io/corpus/merged_cells.hpp"
+#include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
@@ -18,7 +22,6 @@ namespace {
 enum Column { kPath, kLabel, kGroup, kFold, kSplit, kColumns };
 constexpr std::size_t kAbsent = std::string::npos;
 constexpr std::size_t kHeaderSearchBytes = 1 << 16, kListedColumns = 12;
-constexpr std::size_t kLongestCell = 4096;                       // as the longest path
 constexpr std::array kOtherPathNames{"file_name", "file name"};  // as in Hugging Face's metadata files
 
 using Names = std::array<std::string, kColumns>;
@@ -99,7 +102,7 @@ class SheetReader {
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
       const bool used = std::ranges::count(header_.columns, i) + std::ranges::count(header_.flag_columns, i) > 0;
       if (used && find_column(row, row.cells[i], i + 1) != kAbsent) {
-        fail(row, fmt::format("two columns are named '{}'; rename one", row.cells[i]));
+        fail(row.line, fmt::format("two columns are named '{}'; rename one", row.cells[i]));
       }
       if (!used && !row.cells[i].empty()) unused.push_back(row.cells[i]);
     }
@@ -112,95 +115,148 @@ class SheetReader {
     }
   }
 
-  [[nodiscard]] std::string cell(const CsvRow& row, Column column) const {
-    const std::size_t at = header_.columns.at(column);
-    if (at >= row.cells.size()) return "";
-    if (row.cells[at].find('\n') != std::string::npos) fail(row, "a cell runs over several lines; close its quote");
-    if (row.cells[at].size() > kLongestCell) {
-      fail(row,
-           fmt::format("a cell has {} bytes, past the limit of {}; shorten it", row.cells[at].size(), kLongestCell));
+  [[nodiscard]] bool has(Column column) const { return header_.columns.at(column) != kAbsent; }
+
+  [[nodiscard]] SheetRow texts_of(const CsvRow& row) const {
+    if (row.unclosed_quote) fail(row.line, "a quote is never closed; close it");
+    if (row.cells.size() > header_.width) {
+      fail(row.line, fmt::format("{} cells, but the header has {}; put quotes around cells that hold '{}'",
+                                 row.cells.size(), header_.width, header_.delimiter));
     }
-    return column == kPath ? row.cells[at] : clean_label(row.cells[at]);
+    SheetRow texts{.line = row.line,
+                   .path = cell(row, kPath),
+                   .label = header_.flag_names.empty() ? cell(row, kLabel) : flagged_labels(row),
+                   .group = cell(row, kGroup),
+                   .side = cell(row, has(kSplit) ? kSplit : kFold)};
+    if (texts.path.empty()) fail(row.line, "the path is blank; fill it in or delete the row");
+    const std::size_t label_at = header_.columns[kLabel];
+    texts.label_is_quoted = label_at < row.quoted.size() && row.quoted[label_at];
+    return texts;
   }
 
-  [[nodiscard]] Entry entry(const CsvRow& row) const {
-    if (row.unclosed_quote) fail(row, "a quote is never closed; close it");
-    if (row.cells.size() > header_.width) {
-      fail(row, fmt::format("{} cells, but the header has {}; put quotes around cells that hold '{}'", row.cells.size(),
-                            header_.width, header_.delimiter));
-    }
-    Entry entry{.path = cell(row, kPath), .label = cell(row, kLabel), .group = cell(row, kGroup)};
-    if (entry.path.empty()) fail(row, "the path is blank; fill it in or delete the row");
+  // A row without a label may have anything for its side.
+  [[nodiscard]] Entry entry_of(SheetRow row) const {
+    Entry entry{.path = std::move(row.path), .label = std::move(row.label)};
+    if (!is_word_for_missing(row.group)) entry.group = std::move(row.group);
     try {
-      if (!header_.flag_names.empty()) entry.label = flagged_labels(row);
-      if (entry.label.empty()) return entry;
-      if (has(kSplit)) entry.split = parse_split(cell(row, kSplit));
-      if (has(kFold) && !has(kSplit)) entry.fold = parse_fold(cell(row, kFold));
+      if (has(kSplit)) entry.split = parse_split(row.side);
+      if (has(kFold) && !has(kSplit)) entry.fold = parse_fold(row.side);
     } catch (const std::invalid_argument& problem) {
-      fail(row, problem.what());
+      if (!entry.label.empty()) fail(row.line, problem.what());
     }
     return entry;
   }
 
   // Adds a later row of the same image.
-  void add_labels(const CsvRow& row, Entry more, Entry& to) const {
+  void add_labels(std::size_t line, Entry more, Entry& to) const {
     if (to.label.empty()) std::swap(to, more);
     if (more.label.empty()) return;
     if (std::tie(to.group, to.fold, to.split) != std::tie(more.group, more.fold, more.split)) {
-      fail(row, fmt::format("an earlier row gives '{}' another group, fold or split; make them agree", to.path));
+      fail(line, fmt::format("an earlier row gives '{}' another group, fold or split; make them agree", to.path));
     }
     to.label = joined_lists(to.label, more.label);
   }
 
  private:
-  [[nodiscard]] std::string flagged_labels(const CsvRow& row) const {
+  [[nodiscard]] std::string cell(const CsvRow& row, Column column) const {
+    const std::size_t at = header_.columns.at(column);
+    if (at >= row.cells.size()) return "";
+    const std::string& text = row.cells[at];
+    // NumPy breaks a long list into lines, and it may have a flag for each of thousands of labels.
+    if (column == kLabel && is_printed_list(text)) return clean_label(text);
+    if (text.find('\n') != std::string::npos) fail(row.line, "a cell runs over several lines; close its quote");
+    if (text.size() > kLongestCell) {
+      fail(row.line, fmt::format("a cell has {} bytes, past the limit of {}; shorten it", text.size(), kLongestCell));
+    }
+    return column == kPath ? text : clean_label(text);
+  }
+
+  [[nodiscard]] std::string flagged_labels(const CsvRow& row) const try {
     std::vector<std::string> cells;
     for (const std::size_t at : header_.flag_columns) cells.push_back(at < row.cells.size() ? row.cells[at] : "");
     return labels_from_flags(header_.flag_names, cells);
+  } catch (const std::invalid_argument& problem) {
+    fail(row.line, problem.what());
   }
-  [[nodiscard]] bool has(Column column) const { return header_.columns.at(column) != kAbsent; }
-  [[noreturn]] void fail(const CsvRow& row, const std::string& problem) const {
-    throw InputError("{}, line {}: {}", file_.string(), row.line, problem);
+
+  [[noreturn]] void fail(std::size_t line, const std::string& problem) const {
+    throw InputError("{}, line {}: {}", file_.string(), line, problem);
   }
 
   const Path& file_;
   Header header_;
 };
 
-Entries parse_sheet(const Path& file, const std::string& bytes, const SheetColumns& columns, bool needs_labels,
-                    const Notify& notify) {
+std::string image_of(const std::string& written) { return composed(with_slashes(written)); }
+
+LabelColumn labels_of(std::vector<SheetRow>& rows, const Path& file, const SheetColumns& columns, SheetUse use) {
+  LabelColumn column{.source = file, .several = columns.several_labels, .for_training = use != SheetUse::kPrediction};
+  std::unordered_set<std::string> images;
+  for (SheetRow& row : rows) {
+    column.marks_text = column.marks_text || row.label_is_quoted;
+    if (column.several && !images.insert(image_of(row.path)).second) column.repeats_rows = true;
+    if (row.label != "NA" || !row.label_is_quoted) column.cells.push_back(&row.label);  // R's way to write the text
+  }
+  return column;
+}
+
+// Beneath another sheet, the named column of paths may be only that one's.
+Header header_for(const Path& file, std::string_view text, Names names, const SheetColumns& columns, SheetUse use) {
+  std::vector<Column> required{kPath};
+  if (use == SheetUse::kLabels || (use == SheetUse::kPrediction && !columns.label.empty())) required.push_back(kLabel);
+  try {
+    return find_header(file, text, names, required);
+  } catch (const MissingColumn&) {
+    if (use != SheetUse::kBeneath) throw;
+  }
+  names[kPath] = "path";
+  return find_header(file, text, names, required);
+}
+
+Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns& columns, SheetUse use,
+                  const Notify& notify) {
   const auto named = [](const std::string& given, const char* usual) { return given.empty() ? usual : given; };
-  const std::vector<std::string> flags = columns.flags();
+  const std::vector<std::string> flags = use == SheetUse::kBeneath ? std::vector<std::string>() : columns.flags();
   const Names names{named(columns.path, "path"), flags.empty() ? named(columns.label, "label") : flags[0],
                     named(columns.group, "group"), "fold", "split"};
-  std::vector<Column> required{kPath};
-  if (needs_labels || !columns.label.empty()) required.push_back(kLabel);
-  if (!columns.group.empty()) required.push_back(kGroup);
+
   std::string text = sheet_text(file, bytes);
   const bool json = lowercase(file.extension().string()) == ".jsonl";
   if (json) text = json_lines_as_csv(file, text);
-  Header header = find_header(file, text, names, required);
+  Header header = header_for(file, text, names, columns, use);
   auto all_rows = parse_csv(text, header.delimiter);
   for (std::size_t r = 1; json && r < all_rows.size(); ++r) --all_rows[r].line;  // the file itself has no header
   const CsvRow& header_row = all_rows[header.row];
-  find_flags(file, header_row, flags, header);
+  if (header.columns[kLabel] != kAbsent) find_flags(file, header_row, flags, header);
   const SheetReader reader(file, header);
   reader.check_header(header_row, names, notify);
 
-  Entries entries;
-  std::unordered_map<std::string, std::size_t> places;  // by path, where repeated rows add up
-  for (const CsvRow& row : std::span(all_rows).subspan(header.row + 1)) {
-    if (row.cells == header_row.cells) continue;  // joined sheets repeat it
-    Entry entry = reader.entry(row);
-    std::size_t place = entries.size();
-    if (columns.several_labels) place = places.try_emplace(composed(with_slashes(entry.path)), place).first->second;
-    if (place < entries.size()) {
-      reader.add_labels(row, std::move(entry), entries[place]);
+  std::vector<SheetRow> rows;
+  for (CsvRow& row : std::span(all_rows).subspan(header.row + 1)) {
+    if (row.cells != header_row.cells) rows.push_back(reader.texts_of(row));  // joined sheets repeat the header
+    row = {};
+  }
+  if (!json && use != SheetUse::kPrediction) fill_merged_cells(rows, file, notify);
+  if (use == SheetUse::kBeneath) {
+    for (SheetRow& row : rows) row.label.clear();
+  } else if (flags.empty()) {
+    read_label_column(labels_of(rows, file, columns, use), notify);
+  }
+
+  Sheet sheet{.has_labels = reader.has(kLabel) && use != SheetUse::kBeneath};
+  std::unordered_map<std::string, std::size_t> places;  // by image, where repeated rows add up
+  for (SheetRow& row : rows) {
+    const std::size_t line = row.line;
+    Entry entry = reader.entry_of(std::move(row));
+    std::size_t place = sheet.rows.size();
+    if (columns.several_labels) place = places.try_emplace(image_of(entry.path), place).first->second;
+    if (place < sheet.rows.size()) {
+      reader.add_labels(line, std::move(entry), sheet.rows[place]);
     } else {
-      entries.push_back(std::move(entry));
+      sheet.rows.push_back(std::move(entry));
     }
   }
-  return entries;
+  return sheet;
 }
 
 }  // namespace
@@ -216,6 +272,7 @@ std::vector<std::string> SheetColumns::flags() const {
 std::string clean_label(std::string text) {
   // Pasted text brings no-break spaces, which would make a second class that looks like the first.
   for (std::size_t space = 0; (space = text.find("\u00a0")) != std::string::npos;) text.replace(space, 2, " ");
+  std::replace(text.begin(), text.end(), '\n', ' ');
   return composed(trimmed(text));
 }
 
@@ -238,13 +295,18 @@ std::string with_slashes(std::string path) {
   return path;
 }
 
-Entries read_sheet(const Path& file, const SheetColumns& columns, bool needs_labels, const Notify& notify) {
-  return parse_sheet(file, read_sheet_bytes(file), columns, needs_labels, notify);
+Sheet read_sheet(const Path& file, const SheetColumns& columns, SheetUse use, const Notify& notify) {
+  return parse_sheet(file, read_sheet_bytes(file), columns, use, notify);
 }
 
-std::optional<Entries> read_metadata(const Path& file, const std::string& bytes, const SheetColumns& columns,
-                                     const Notify& notify) try {
-  return parse_sheet(file, bytes, columns, /*needs_labels=*/true, notify);
+std::optional<Sheet> read_metadata(const Path& file, const std::string& bytes, const SheetColumns& columns,
+                                   SheetUse use, const Notify& notify) try {
+  Sheet sheet = parse_sheet(file, bytes, columns, use, notify);
+  if (!sheet.has_labels && use != SheetUse::kBeneath) {
+    notify(fmt::format("not used for labels: {} has no column '{}'; name one with --label-column", file.string(),
+                       columns.label.empty() ? "label" : columns.label));
+  }
+  return sheet;
 } catch (const MissingColumn& missing) {
   notify(fmt::format("not used for labels: {}", missing.what()));
   return std::nullopt;

@@ -15,12 +15,27 @@ struct SheetColumns {
   [[nodiscard]] std::vector<std::string> flags() const;
 };
 
-// The rows of a manifest, with `path`, `label`, `group`, `fold` and `split` filled in. It is CSV, or JSON lines if its
-// name ends in .jsonl.
-Entries read_sheet(const Path& file, const SheetColumns& columns, bool needs_labels, const Notify& notify);
-// The same from the bytes of a metadata.csv or metadata.jsonl. Nothing, and a warning, if it holds no labels.
-std::optional<Entries> read_metadata(const Path& file, const std::string& bytes, const SheetColumns& columns,
-                                     const Notify& notify);
+// What a sheet is read for.
+enum class SheetUse {
+  kLabels,      // it gives the labels, and must have them
+  kMetadata,    // it gives them if it has them
+  kBeneath,     // another sheet will replace its labels, and the named columns may be that one's
+  kPrediction,  // labels only serve to print an accuracy
+};
+
+struct Sheet {
+  Entries rows;  // with `path`, `label`, `group`, `fold` and `split` filled in
+  bool has_labels = false;
+};
+
+// A manifest. It is CSV, or JSON lines if its name ends in .jsonl.
+Sheet read_sheet(const Path& file, const SheetColumns& columns, SheetUse use, const Notify& notify);
+// The same from the bytes of a metadata.csv or metadata.jsonl. Nothing, and a warning, if it names no images.
+std::optional<Sheet> read_metadata(const Path& file, const std::string& bytes, const SheetColumns& columns,
+                                   SheetUse use, const Notify& notify);
+
+// As long as the longest path.
+constexpr std::size_t kLongestCell = 4096;
 
 // A cell's text as a label or a group.
 std::string clean_label(std::string text);

@@ -5,9 +5,9 @@
 #include <opencv2/imgproc.hpp>
 
 #include "io/error.hpp"
-#include "io/image/decoding_memory.hpp"
 #include "io/image/formats.hpp"
 #include "io/image/scale.hpp"
+#include "io/input_memory.hpp"
 
 namespace imk::io {
 namespace {
@@ -15,8 +15,6 @@ namespace {
 std::string_view text_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
-
-std::size_t band_count(const Decoded& image) { return image.bands.empty() ? 3 : image.bands.size(); }
 
 bool is_deep(const Decoded& image) { return (image.bands.empty() ? image.rgb : image.bands[0]).depth() != CV_8U; }
 
@@ -43,19 +41,51 @@ std::vector<std::size_t> rgb_bands(const Decoded& image, const ImageReading& rea
 }
 
 std::string band_problem(const Decoded& image, const ImageReading& reading) {
-  const std::size_t count = band_count(image);
+  const std::size_t count = image.band_count();
+  const auto has = [&] {
+    return fmt::format("it has {} bands{}", count, image.bands_are_pages ? ", stored as pages" : "");
+  };
   if (reading.band_count > 0 && reading.band_count != count) {
-    return fmt::format("it has {} bands, where --features spectral expects {}", count, reading.band_count);
+    return fmt::format("{}, where --features spectral expects {}", has(), reading.band_count);
   }
   const auto chosen = rgb_bands(image, reading);
   if (!chosen.empty() && *std::max_element(chosen.begin(), chosen.end()) > count) {
-    return fmt::format("it has {} bands, and --bands names a later one", count);
+    return has() + ", and --bands names a later one";
   }
-  if (!reading.needs_rgb || count == 3 || !chosen.empty()) return "";
+  if (!reading.needs_rgb || !image.rgb.empty() || !chosen.empty()) return "";
   return fmt::format(
-      "it has {} bands, and these features see one or three; choose them with --bands, as in --bands {}, or use all "
-      "with --features spectral",
-      count, count > 3 ? "4,3,2" : "1");
+      "{}, and these features see one or three; train with those that --bands chooses, as in --bands {}, or on all "
+      "with "
+      "--features spectral",
+      has(), count > 3 ? "4,3,2" : "1");
+}
+
+// So that what lies beneath clear pixels has no say in a deep image's range.
+Decoded without_hidden_values(Decoded image) {
+  if (image.opacity.empty() || !is_deep(image)) return image;
+  const cv::Mat clear = image.opacity == 0;
+  if (!image.rgb.empty()) {
+    image.rgb.setTo(0, clear);
+  } else {
+    for (cv::Mat& band : image.bands) band.setTo(0, clear);
+  }
+  return image;
+}
+
+// In place, on pixels from 0 to 255.
+template <class Sample>
+void lay_over_gray(cv::Mat& pixels, const Decoded& image) {
+  constexpr float kMidGray = 128;
+  const int channels = pixels.channels();
+  for (int y = 0; y < pixels.rows; ++y) {
+    auto* sample = pixels.ptr<Sample>(y);
+    for (const float opacity : std::span(image.opacity.ptr<float>(y), static_cast<std::size_t>(pixels.cols))) {
+      const float own_share = image.premultiplied && opacity > 0 ? 1 : opacity;
+      for (int channel = 0; channel < channels; ++channel, ++sample) {
+        *sample = cv::saturate_cast<Sample>(own_share * static_cast<float>(*sample) + (1 - opacity) * kMidGray);
+      }
+    }
+  }
 }
 
 cv::Mat rgb_of(const Decoded& image, const ImageReading& reading) {
@@ -99,7 +129,7 @@ cv::Mat upright(const cv::Mat& image, int orientation) {
 
 Image prepared(const Decoded& decoded, const ImageReading& reading) {
   if (const std::string problem = band_problem(decoded, reading); !problem.empty()) throw BadImage("{}", problem);
-  Image image;
+  Image image{.more_pages = decoded.more_pages};
   ValueRange range;
   if (is_deep(decoded) && !reading.as_first_release) {
     const auto bands = bands_in_use(decoded, reading);
@@ -107,16 +137,22 @@ Image prepared(const Decoded& decoded, const ImageReading& reading) {
     range = reading.range ? *reading.range : range_of(decoded, bands, extremes);
     image.far_from_range = reading.range && is_far_from(extremes, range);
   }
-  const auto finished = [&](cv::Mat pixels, Canvas* canvas) {
+  const auto finished = [&](cv::Mat pixels, bool transparent, Canvas* canvas) {
     if (is_deep(decoded))
       pixels = reading.as_first_release ? on_first_release_scale(pixels) : on_byte_scale(pixels, range);
+    if (transparent) (pixels.depth() == CV_8U ? lay_over_gray<std::uint8_t> : lay_over_gray<float>)(pixels, decoded);
     return upright(shrunk(pixels, reading.max_side, canvas), decoded.orientation);
   };
+
+  const bool transparent = !decoded.opacity.empty();
+  const bool bands_are_transparent = transparent && (decoded.rgb.empty() || decoded.bands.empty());
+  // Taken first, since `finished` may change the pixels that these are copied from.
+  const cv::Mat rgb = reading.needs_rgb ? rgb_of(decoded, reading) : cv::Mat();
+  const auto bands = reading.band_count > 0 ? all_bands(decoded) : std::vector<cv::Mat>();
   thread_local Canvas canvas;
-  if (reading.needs_rgb) image.rgb = finished(rgb_of(decoded, reading), &canvas);
-  if (reading.band_count > 0) {
-    for (const cv::Mat& band : all_bands(decoded)) image.bands.push_back(finished(band, nullptr));
-  }
+  if (!rgb.empty())
+    image.rgb = finished(rgb, rgb.data == decoded.rgb.data ? transparent : bands_are_transparent, &canvas);
+  for (const cv::Mat& band : bands) image.bands.push_back(finished(band, bands_are_transparent, nullptr));
   return image;
 }
 
@@ -124,7 +160,7 @@ Image prepared(const Decoded& decoded, const ImageReading& reading) {
 
 Image decode_image(std::span<const std::byte> bytes, const ImageReading& reading) {
   const DecodingTurn turn;
-  return prepared(decode_any(text_of(bytes), reading), reading);
+  return prepared(without_hidden_values(decode_any(text_of(bytes), reading)), reading);
 }
 
 Image prepare_image(const cv::Mat& pixels, const ImageReading& reading) {
@@ -140,9 +176,9 @@ Image prepare_image(const cv::Mat& pixels, const ImageReading& reading) {
 
 ImageSurvey survey_image(std::span<const std::byte> bytes, const ImageReading& reading) {
   const DecodingTurn turn;
-  const Decoded decoded = decode_any(text_of(bytes), reading);
+  const Decoded decoded = without_hidden_values(decode_any(text_of(bytes), reading));
   ImageSurvey survey{
-      .bands = band_count(decoded), .band_problem = band_problem(decoded, reading), .more_pages = decoded.more_pages};
+      .bands = decoded.band_count(), .band_problem = band_problem(decoded, reading), .more_pages = decoded.more_pages};
   if (!is_deep(decoded) || !survey.band_problem.empty() || (!reading.needs_rgb && reading.band_count == 0))
     return survey;
   const auto bands = bands_in_use(decoded, reading);

@@ -11,11 +11,15 @@ namespace imk::io {
 // Throws BadImage unless a file that starts with these bytes is of a format that imk decodes.
 void require_image_format(std::string_view start);
 
+// By its header alone. False for what is no image.
+bool may_be_deep(std::span<const std::byte> file);
+
 // Upright pixels from 0 to 255: bytes, or floats for deep files. They are valid until this thread's next call.
 struct Image {
   cv::Mat rgb;                 // if the reading needs it
   std::vector<cv::Mat> bands;  // likewise
   bool far_from_range = false;
+  bool more_pages = false;  // that were not read
 };
 
 // These throw BadImage.

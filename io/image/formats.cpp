@@ -3,6 +3,7 @@
 
 #include <libexif/exif-data.h>
 
+#include <array>
 #include <cmath>
 #include <memory>
 #include <opencv2/imgcodecs.hpp>
@@ -10,7 +11,7 @@
 #include <sstream>
 
 #include "io/error.hpp"
-#include "io/image/decoding_memory.hpp"
+#include "io/input_memory.hpp"
 #include "io/signatures.hpp"
 
 namespace imk::io {
@@ -18,62 +19,41 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// RGB of the file's own depth. `format` names it in the error.
-cv::Mat decode_with_opencv(std::string_view bytes, const char* format) {
-  if (bytes.size() > INT_MAX) throw BadImage("the file is larger than 2 GB");
-  cv::Mat image;  // not a canvas: given one, OpenCV returns its old pixels for a damaged header
-  try {
-    image = cv::imdecode(cv::_InputArray(bytes.data(), static_cast<int>(bytes.size())),
-                         cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH);
-  } catch (const cv::Exception& error) {
-    if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
-  }
-  if (image.empty()) throw BadImage("the {} data is cut short, damaged, or of an unsupported kind", format);
-  if (image.depth() != CV_8U && image.depth() != CV_16U) image.convertTo(image, CV_32F);
-  thread_local Canvas canvas;
-  cv::Mat rgb = canvas.image(image.size(), CV_MAKETYPE(image.depth(), 3));
-  cv::cvtColor(image, rgb, image.channels() == 1 ? cv::COLOR_GRAY2RGB : cv::COLOR_BGR2RGB);
-  return rgb;
-}
-
-double integer_at(std::string_view bytes, std::size_t at, std::size_t width, bool big_endian) {
-  if (bytes.size() < at + width) throw BadImage("the file is cut short");
-  std::uint32_t value = 0;
-  for (std::size_t i = 0; i < width; ++i) {
-    value = value << 8U | static_cast<unsigned char>(bytes[at + (big_endian ? i : width - 1 - i)]);
-  }
-  return std::abs(static_cast<double>(static_cast<std::int32_t>(value)));
-}
-
-Decoded decode_png(std::string_view bytes, const ImageReading& reading) {
-  const bool deep = integer_at(bytes, 24, 1, true) > CHAR_BIT;
-  checked_size(integer_at(bytes, 16, 4, true), integer_at(bytes, 20, 4, true),
-               deep ? kBytesPerDeepPixel : kBytesPerPixel, reading);
-  return {decode_with_opencv(bytes, "PNG")};
-}
-
 Decoded decode_bmp(std::string_view bytes, const ImageReading& reading) {
-  const std::size_t width = integer_at(bytes, 14, 4, false) == 12 ? 2 : 4;  // OS/2 headers have 16-bit sizes
-  checked_size(integer_at(bytes, 18, width, false), integer_at(bytes, 18 + width, width, false), kBytesPerPixel,
+  constexpr std::size_t kHeaderSizeAt = 14, kWidthAt = 18, kBitsAt = 28, kAlphaMaskAt = 66;
+  constexpr double kOs2Header = 12, kLeastHeaderWithAlpha = 56, kBitsWithAlpha = 32;
+  const auto field = [&](std::size_t at, std::size_t width) { return integer_at(bytes, at, width, false); };
+  const double header = field(kHeaderSizeAt, 4);
+  const std::size_t width = header == kOs2Header ? 2 : 4;
+  const bool alpha = !reading.before_format_4 && header >= kLeastHeaderWithAlpha &&
+                     field(kBitsAt, 2) == kBitsWithAlpha && field(kAlphaMaskAt, 4) != 0;
+  checked_size(field(kWidthAt, width), field(kWidthAt + width, width), kBytesPerPixel + (alpha ? kBytesPerAlpha : 0),
                reading);
-  return {decode_with_opencv(bytes, "BMP")};
+  Decoded decoded = decode_with_opencv(bytes, "BMP", alpha);
+  // Many programs declare alpha and leave it zero, and viewers show those files as opaque.
+  if (!decoded.opacity.empty() && cv::countNonZero(decoded.opacity) == 0) decoded.opacity.release();
+  return decoded;
+}
+
+// The width, the height, and but for a bitmap the maxval.
+std::array<double, 3> pnm_header(std::string_view bytes) {
+  std::istringstream header(std::string(bytes.substr(2, 4096)));
+  std::array<double, 3> numbers{};
+  for (double& number : numbers) {
+    for (std::string comment; (header >> std::ws).peek() == '#';) std::getline(header, comment);
+    header >> number;
+  }
+  return numbers;
 }
 
 Decoded decode_pnm(std::string_view bytes, const ImageReading& reading) {
-  std::istringstream header(std::string(bytes.substr(2, 4096)));
-  const auto number = [&] {
-    for (std::string comment; (header >> std::ws).peek() == '#';) std::getline(header, comment);
-    double value = 0;
-    header >> value;
-    return value;
-  };
-  const double width = number();
-  checked_size(width, number(), kBytesPerDeepPixel, reading);
-  Decoded decoded{decode_with_opencv(bytes, "PNM")};
+  const auto [width, height, maxval] = pnm_header(bytes);
+  checked_size(width, height, kBytesPerDeepPixel, reading);
+  Decoded decoded = decode_with_opencv(bytes, "PNM");
   const bool bitmap = bytes[1] == '1' || bytes[1] == '4', plain_text = bytes[1] < '4';
   const bool deep = decoded.rgb.depth() != CV_8U;
   if (bitmap || reading.as_first_release || (plain_text && !deep)) return decoded;  // OpenCV has scaled the last
-  const double maxval = number(), full = deep ? UINT16_MAX : UINT8_MAX;
+  const double full = deep ? UINT16_MAX : UINT8_MAX;
   if (maxval != full) decoded.rgb *= full / maxval;
   decoded.fills_16_bits = deep && maxval != full;
   return decoded;
@@ -98,6 +78,52 @@ Decoder decoder_for(std::string_view bytes) {
 
 void require_image_format(std::string_view start) { decoder_for(start); }
 
+bool may_be_deep(std::span<const std::byte> file) try {
+  const std::string_view bytes(reinterpret_cast<const char*>(file.data()), file.size());
+  const Decoder decoder = decoder_for(bytes);
+  if (decoder == decode_pnm) return pnm_header(bytes).back() > UINT8_MAX;
+  return (decoder == decode_png && is_deep_png(bytes)) || (decoder == decode_tiff && is_deep_tiff(bytes));
+} catch (const BadImage&) {
+  return false;
+}
+
+Decoded decode_with_opencv(std::string_view bytes, const char* format, bool alpha) {
+  if (bytes.size() > INT_MAX) throw BadImage("the file is larger than 2 GB");
+  cv::Mat image;  // not a canvas: given one, OpenCV returns its old pixels for a damaged header
+  try {
+    image = cv::imdecode(cv::_InputArray(bytes.data(), static_cast<int>(bytes.size())),
+                         alpha ? cv::IMREAD_UNCHANGED : cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH);
+  } catch (const cv::Exception& error) {
+    if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
+  }
+  if (image.empty()) throw BadImage("the {} data is cut short, damaged, or of an unsupported kind", format);
+  if (image.depth() != CV_8U && image.depth() != CV_16U) image.convertTo(image, CV_32F);
+  thread_local Canvas canvas;
+  Decoded decoded{canvas.image(image.size(), CV_MAKETYPE(image.depth(), 3))};
+  cv::cvtColor(image, decoded.rgb, image.channels() == 1 ? cv::COLOR_GRAY2RGB : cv::COLOR_BGR2RGB);
+  if (image.channels() == 4) {
+    cv::extractChannel(image, image, 3);
+    decoded.opacity = opacity_of(image, image.depth() == CV_8U ? UINT8_MAX : UINT16_MAX);
+  }
+  return decoded;
+}
+
+double integer_at(std::string_view bytes, std::size_t at, std::size_t width, bool big_endian) {
+  if (bytes.size() < at + width) throw BadImage("the file is cut short");
+  std::uint32_t value = 0;
+  for (std::size_t i = 0; i < width; ++i) {
+    value = value << 8U | static_cast<unsigned char>(bytes[at + (big_endian ? i : width - 1 - i)]);
+  }
+  return std::abs(static_cast<double>(static_cast<std::int32_t>(value)));
+}
+
+cv::Mat opacity_of(const cv::Mat& alpha, double full) {
+  if (cv::countNonZero(alpha < full) == 0) return {};
+  cv::Mat_<float> opacity = alpha.clone();
+  for (float& value : opacity) value = value > 0 ? static_cast<float>(std::min(1.0, value / full)) : 0;
+  return opacity;
+}
+
 Decoded decode_any(std::string_view bytes, const ImageReading& reading) { return decoder_for(bytes)(bytes, reading); }
 
 Decoded from_bands(std::vector<cv::Mat> bands) {
@@ -106,6 +132,14 @@ Decoded from_bands(std::vector<cv::Mat> bands) {
   thread_local Canvas canvas;
   Decoded decoded{canvas.image(bands[0].size(), CV_MAKETYPE(bands[0].depth(), 3))};
   cv::merge(bands, decoded.rgb);
+  return decoded;
+}
+
+Decoded from_rgba(const cv::Mat& rgba) {
+  std::vector<cv::Mat> bands;
+  cv::split(rgba, bands);
+  Decoded decoded = from_bands({bands[0], bands[1], bands[2]});
+  decoded.opacity = opacity_of(bands[3], UINT8_MAX);
   return decoded;
 }
 

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <opencv2/imgproc.hpp>
+#include <opencv2/core.hpp>
 
 #include "io/error.hpp"
 #include "io/image/formats.hpp"
-#include "io/image/tiff_file.hpp"
+#include "io/image/tiff_pages.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -21,21 +21,37 @@ double full_value(const TiffFile& file) {
   return format == SAMPLEFORMAT_INT ? -1 : std::exp2(file.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE)) - 1;
 }
 
-void drop_alpha(const TiffFile& file, Planes& planes) {
+struct Alpha {
+  std::size_t plane = 0;
+  bool premultiplied = false;
+};
+
+// The planes of the first page that are tagged so, ascending.
+std::vector<Alpha> alpha_planes(const TiffFile& file) {
   std::uint16_t count = 0;
   const std::uint16_t* kinds = nullptr;
   TIFFGetFieldDefaulted(file.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds);
-  if (count >= planes.size()) return;
-  const auto first = static_cast<std::ptrdiff_t>(planes.size() - count);
-  for (std::ptrdiff_t extra = count - 1; extra >= 0; --extra) {
-    if (kinds[extra] != EXTRASAMPLE_UNSPECIFIED) planes.erase(planes.begin() + first + extra);
+  const std::size_t samples = file.tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
+  std::vector<Alpha> found;
+  for (std::size_t extra = 0; extra < count && count < samples; ++extra) {
+    if (kinds[extra] == EXTRASAMPLE_UNSPECIFIED) continue;
+    found.push_back({.plane = samples - count + extra, .premultiplied = kinds[extra] == EXTRASAMPLE_ASSOCALPHA});
   }
+  return found;
 }
 
-// GDAL's tag names a value that stands for no data. Bytes have a fixed scale, so only deep images need it gone.
-void blank_no_data(const TiffFile& file, Planes& planes) {
+// GDAL and tifffile tag a fourth band as alpha, whatever it holds. So it is a band for a reading that asks for bands,
+// unless the corpus has as many without it.
+bool alpha_is_a_band(const Decoded& without_alpha, const ImageReading& reading) {
+  if (reading.before_format_4) return false;
+  if (!reading.needs_all_bands) return !reading.rgb_bands.empty();
+  return reading.band_count == 0 ? !without_alpha.opacity.empty() : reading.band_count != without_alpha.band_count();
+}
+
+// The value that GDAL's tag names, if the file has that.
+std::optional<double> no_data_value(const TiffFile& file) {
   const TIFFField* field = TIFFFindField(file.get(), TIFFTAG_GDAL_NODATA, TIFF_ANY);
-  if (field == nullptr || TIFFFieldDataType(field) != TIFF_ASCII || planes[0].depth() == CV_8U) return;
+  if (field == nullptr || TIFFFieldDataType(field) != TIFF_ASCII) return std::nullopt;
   const char* text = nullptr;
   std::uint32_t length = 0;
   if (TIFFFieldPassCount(field) != 0) {
@@ -43,14 +59,35 @@ void blank_no_data(const TiffFile& file, Planes& planes) {
   } else {
     TIFFGetField(file.get(), TIFFTAG_GDAL_NODATA, &text);
   }
-  const auto value = text == nullptr ? std::nullopt : parse_number(trimmed(text));
-  if (!value) return;
+  return text == nullptr ? std::nullopt : parse_number(trimmed(text));
+}
+
+bool has_deep_samples(const TiffFile& file) {
+  const auto format = file.tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
+  return file.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE) > CHAR_BIT || format == SAMPLEFORMAT_INT;
+}
+
+// Those of all the pages. No data is NaN in a deep image; bytes and palettes have a fixed scale, and keep its value.
+Planes planes_of(const TiffFile& file, const TiffPages& pages, cv::Size size, const ImageReading& reading) {
+  const auto no_data = no_data_value(file);
+  const bool palette = file.tag<std::uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE;
+  const bool scaled = has_deep_samples(file) && !palette && !reading.as_first_release;
+  double missing = scaled ? NAN : no_data.value_or(0);
+  if (reading.before_format_4) missing = 0;
+
+  Planes planes;
+  for (const std::uint64_t page : pages.used) {
+    if (pages.used.size() > 1) file.require(TIFFSetSubDirectory(file.get(), page) != 0);
+    for (cv::Mat& plane : file.planes(size, missing)) planes.push_back(std::move(plane));
+  }
+  const bool has_gaps = std::ranges::any_of(planes, [](const cv::Mat& plane) { return plane.depth() == CV_32F; });
+  if (!scaled || !(no_data || has_gaps)) return planes;
+  const auto blank = static_cast<float>(no_data.value_or(NAN));
   for (cv::Mat& plane : planes) {
     plane.convertTo(plane, CV_32F);
-    for (float& sample : std::span(plane.ptr<float>(), plane.total())) {
-      if (sample == static_cast<float>(*value)) sample = NAN;
-    }
+    std::ranges::replace(std::span(plane.ptr<float>(), plane.total()), blank, NAN);
   }
+  return planes;
 }
 
 Planes from_palette(const TiffFile& file, const cv::Mat& plane) {
@@ -86,25 +123,24 @@ Planes from_inks(const Planes& inks, double full) {
 }
 
 // YCbCr, Lab and LogLuv, which libtiff converts itself.
-cv::Mat converted_colors(const TiffFile& file, cv::Size size, std::uint16_t orientation) {
-  thread_local Canvas rgba_canvas, rgb_canvas;
-  cv::Mat rgba = rgba_canvas.image(size, CV_8UC4), rgb = rgb_canvas.image(size, CV_8UC3);
+Decoded converted_colors(const TiffFile& file, cv::Size size, std::uint16_t orientation, const ImageReading& reading) {
+  thread_local Canvas canvas;
+  cv::Mat rgba = canvas.image(size, CV_8UC4);
   if (std::array<char, 1024> cause{}; TIFFRGBAImageOK(file.get(), cause.data()) == 0) {
     throw BadImage("its kind of TIFF color is unsupported ({}); save it as RGB", cause.data());
   }
   // Asking for the file's own orientation keeps the rows as stored; libtiff would flip but never transpose them.
   file.require(
       TIFFReadRGBAImageOriented(file.get(), size.width, size.height, rgba.ptr<std::uint32_t>(), orientation, 1) == 1);
-  cv::cvtColor(rgba, rgb, cv::COLOR_RGBA2RGB);
-  return rgb;
+  Decoded decoded = from_rgba(rgba);
+  decoded.premultiplied = true;
+  if (reading.before_format_4) decoded.opacity.release();
+  return decoded;
 }
 
-Decoded from_samples(const TiffFile& file, cv::Size size, std::uint16_t photometric, const ImageReading& reading) {
-  Planes planes = file.planes(size);
-  drop_alpha(file, planes);
+// From planes without alpha.
+Decoded from_colors(const TiffFile& file, Planes planes, std::uint16_t photometric, const ImageReading& reading) {
   if (photometric == PHOTOMETRIC_PALETTE) return from_bands(from_palette(file, planes[0]));
-  if (!reading.as_first_release) blank_no_data(file, planes);
-
   const double full = full_value(file);
   const bool deep = planes[0].depth() != CV_8U;
   if (photometric == PHOTOMETRIC_SEPARATED && planes.size() == 4) planes = from_inks(planes, full);
@@ -117,19 +153,45 @@ Decoded from_samples(const TiffFile& file, cv::Size size, std::uint16_t photomet
   return decoded;
 }
 
-// Thumbnails, overviews and masks do not count. This leaves the first page.
-bool has_more_pages(const TiffFile& file) {
-  return TIFFLastDirectory(file.get()) == 0 && TIFFReadDirectory(file.get()) != 0 &&
-         (file.tag<std::uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0;
+// The greatest of its type, or for floats 1. Deep alpha that was copied from bytes ends at 255.
+double opaque_value(const TiffFile& file, const cv::Mat& alpha) {
+  double most = 0;
+  cv::minMaxLoc(alpha, nullptr, &most);
+  const bool is_signed = file.tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_INT;
+  if (most == UINT8_MAX) return most;
+  return is_signed ? std::exp2(file.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE) - 1) - 1 : full_value(file);
+}
+
+Decoded from_samples(const TiffFile& file, const TiffPages& pages, cv::Size size, std::uint16_t photometric,
+                     const ImageReading& reading) {
+  const std::vector<Alpha> alphas = alpha_planes(file);
+  const Planes all = planes_of(file, pages, size, reading);
+  Planes colors = all;
+  for (auto alpha = alphas.rbegin(); alpha != alphas.rend(); ++alpha) {
+    colors.erase(colors.begin() + static_cast<std::ptrdiff_t>(alpha->plane));
+  }
+  Decoded decoded = from_colors(file, std::move(colors), photometric, reading);
+  if (alphas.empty() || reading.before_format_4) return decoded;
+
+  const cv::Mat& alpha = all[alphas[0].plane];
+  decoded.opacity = opacity_of(alpha, opaque_value(file, alpha));
+  decoded.premultiplied = alphas[0].premultiplied;
+  if (photometric > PHOTOMETRIC_RGB || !alpha_is_a_band(decoded, reading)) return decoded;
+  decoded.bands = all;
+  if (decoded.rgb.empty()) decoded.opacity.release();
+  return decoded;
 }
 
 }  // namespace
 
+bool is_deep_tiff(std::string_view bytes) { return has_deep_samples(TiffFile(bytes)); }
+
 Decoded decode_tiff(std::string_view bytes, const ImageReading& reading) {
   const TiffFile file(bytes);
-  const double bands = file.tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
-  const bool deep = file.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE) > CHAR_BIT;
-  const double bytes_per_pixel = (deep ? kBytesPerDeepPixel : kBytesPerPixel) * std::max(1.0, bands / 3);
+  const TiffPages pages = pages_of(file, reading);
+  const auto bands = static_cast<double>(file.tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL) * pages.used.size());
+  const double of_colors = (has_deep_samples(file) ? kBytesPerDeepPixel : kBytesPerPixel) * std::max(1.0, bands / 3);
+  const double bytes_per_pixel = of_colors + (alpha_planes(file).empty() ? 0 : kBytesPerAlpha);
   const cv::Size size = checked_size(file.tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
                                      file.tag<std::uint32_t>(TIFFTAG_IMAGELENGTH), bytes_per_pixel, reading);
   file.require(!size.empty());
@@ -137,14 +199,11 @@ Decoded decode_tiff(std::string_view bytes, const ImageReading& reading) {
   TIFFGetField(file.get(), TIFFTAG_PHOTOMETRIC, &photometric);
   const auto orientation = file.tag<std::uint16_t>(TIFFTAG_ORIENTATION);
 
-  Decoded decoded;
-  if (photometric <= PHOTOMETRIC_SEPARATED) {
-    decoded = from_samples(file, size, photometric, reading);
-  } else {
-    decoded.rgb = converted_colors(file, size, orientation);
-  }
+  Decoded decoded = photometric <= PHOTOMETRIC_SEPARATED ? from_samples(file, pages, size, photometric, reading)
+                                                         : converted_colors(file, size, orientation, reading);
   decoded.orientation = orientation;
-  decoded.more_pages = has_more_pages(file);
+  decoded.bands_are_pages = pages.used.size() > 1;
+  decoded.more_pages = pages.more;
   return decoded;
 }
 

@@ -1,6 +1,7 @@
 #include "io/image/tiff_file.hpp"
 
 #include <array>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <mutex>
@@ -120,7 +121,7 @@ void TiffFile::require(bool sound) const {
 }
 
 // A strip is read as a tile of the image's width.
-std::vector<cv::Mat> TiffFile::planes(cv::Size size) const {
+std::vector<cv::Mat> TiffFile::planes(cv::Size size, double missing) const {
   const Unpacker unpacker(tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE), tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT));
   const int samples = tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
   const int interleaved = tag<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? 1 : samples;
@@ -141,17 +142,18 @@ std::vector<cv::Mat> TiffFile::planes(cv::Size size) const {
   planes.reserve(samples);
   for (int sample = 0; sample < samples; ++sample) planes.emplace_back(size, unpacker.depth());
   Bytes buffer(row_bytes * tile.height);
+  std::vector<std::pair<int, cv::Rect>> gaps;  // each with its plane
   std::uint32_t piece = 0;
   for (int first = 0; first < samples; first += interleaved) {
     for (int y = 0; y < size.height; y += tile.height) {
       for (int x = 0; x < size.width; x += tile.width, ++piece) {
         const cv::Rect part = cv::Rect({x, y}, tile) & cv::Rect({}, size);
         const auto wanted = static_cast<tmsize_t>(row_bytes * (tiled ? tile.height : part.height));
-        if (TIFFGetStrileByteCount(get(), piece) == 0) {  // a sparse file leaves out pieces that are all zero
-          std::fill(buffer.begin(), buffer.end(), std::byte{0});
-        } else {
-          require((tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(get(), piece, buffer.data(), wanted) == wanted);
+        if (TIFFGetStrileByteCount(get(), piece) == 0) {
+          for (int sample = first; sample < first + interleaved; ++sample) gaps.emplace_back(sample, part);
+          continue;
         }
+        require((tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(get(), piece, buffer.data(), wanted) == wanted);
         const cv::Mat pixels =
             unpacker.unpack(buffer.data(), part.height, part.width * interleaved, row_bytes).reshape(1, part.area());
         for (int sample = 0; sample < interleaved; ++sample) {
@@ -160,6 +162,10 @@ std::vector<cv::Mat> TiffFile::planes(cv::Size size) const {
       }
     }
   }
+  for (cv::Mat& plane : planes) {
+    if (!gaps.empty() && std::isnan(missing)) plane.convertTo(plane, CV_32F);
+  }
+  for (const auto& [sample, part] : gaps) planes[sample](part) = missing;
   return planes;
 }
 

@@ -11,7 +11,7 @@
 // Private to this folder.
 namespace imk::io {
 
-// The first page of a TIFF, and its samples as they are stored. The methods throw BadImage.
+// A TIFF, open at one page, and that page's samples as they are stored. The methods throw BadImage.
 class TiffFile {
  public:
   explicit TiffFile(std::string_view bytes);
@@ -19,13 +19,14 @@ class TiffFile {
   [[nodiscard]] TIFF* get() const { return file_.get(); }
   template <class T>
   [[nodiscard]] T tag(std::uint32_t name) const {
-    T value = 0;
+    T value{};
     TIFFGetFieldDefaulted(get(), name, &value);
     return value;
   }
 
   // A plane for each sample of a pixel: bytes or 16 bits for unsigned integers that fit them, and floats for any other.
-  [[nodiscard]] std::vector<cv::Mat> planes(cv::Size size) const;
+  // The pieces that a sparse file leaves out get the value `missing`, and if that is NaN, their planes are floats.
+  [[nodiscard]] std::vector<cv::Mat> planes(cv::Size size, double missing) const;
   // With libtiff's own reason, if not `sound`.
   void require(bool sound) const;
 

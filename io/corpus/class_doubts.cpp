@@ -1,0 +1,90 @@
+#include "io/corpus/class_doubts.hpp"
+
+#include <map>
+#include <set>
+
+#include "io/corpus/names.hpp"
+#include "io/error.hpp"
+#include "io/text.hpp"
+
+namespace imk::io {
+namespace {
+
+using Names = std::set<std::string>;
+
+std::string some_names(const Names& names) { return some_of({names.begin(), names.end()}, 3); }
+
+std::string way_to_insist(const Step& label) {
+  return label.level == 0 ? "" : fmt::format("; if imk is mistaken, give --class-level {}", label.level);
+}
+
+// Among many classes, "bullet train" and "test tube" are just two more.
+void refuse_sides(const std::vector<NamedImages>& places, const Names& classes) {
+  constexpr std::size_t kFewOthers = 1;
+  Names sides;
+  std::set<Split> kinds;
+  for (const std::string& name : classes) {
+    if (split_in_name(name).side == Split::kNone) continue;
+    sides.insert(name);
+    kinds.insert(split_in_name(name).side);
+  }
+  if (kinds.size() < 2 || classes.size() > sides.size() + kFewOthers) return;
+  throw InputError(
+      "{} are the sides of a split, and their images have no labels; give those with --labels or a metadata.csv, or "
+      "sort "
+      "the images into a folder for each class{}",
+      some_names(sides), way_to_insist(places[0].label));
+}
+
+void refuse_holders(const std::vector<NamedImages>& places) {
+  for (const NamedImages& place : places) {
+    if (!is_holder_name(place.label.name)) continue;
+    throw InputError(
+        "'{0}' stands among the classes, but says nothing of what its images show; leave it out with "
+        "--exclude {0}, or give the labels with --labels{1}",
+        place.label.name, way_to_insist(place.label));
+  }
+}
+
+// fold_0/cat and fold_1/cat look just as cat/day and dog/day do. False if no place is that deep.
+bool refuse_repeated_subfolders(const std::vector<NamedImages>& places, std::size_t depth) {
+  struct Subfolder {
+    Names parents;
+    std::size_t images = 0;
+    const NamedImages* example = nullptr;
+  };
+  std::map<std::string, Subfolder> subfolders;
+  std::size_t images = 0, images_in_repeated = 0;
+  for (const NamedImages& place : places) {
+    images += place.count;
+    if (depth >= place.below.size()) continue;
+    Subfolder& subfolder = subfolders[place.below[depth].name];
+    subfolder.parents.insert(place.label.name);
+    subfolder.images += place.count;
+    subfolder.example = &place;
+  }
+  Names repeated;
+  for (const auto& [name, subfolder] : subfolders) {
+    if (subfolder.parents.size() < 2 || is_holder_name(name)) continue;
+    repeated.insert(name);
+    images_in_repeated += subfolder.images;
+  }
+  if (repeated.size() < 2 || 2 * images_in_repeated <= images) return !subfolders.empty();
+  const Subfolder& first = subfolders.at(*repeated.begin());
+  throw InputError(
+      "the folders {0} hold the same subfolders, so either could be the classes; give --class-level {1} for {0}, or "
+      "--class-level {2} for {3}",
+      some_names(first.parents), first.example->label.level, first.example->below[depth].level, some_names(repeated));
+}
+
+}  // namespace
+
+void refuse_doubtful_classes(const std::vector<NamedImages>& places) {
+  Names classes;
+  for (const NamedImages& place : places) classes.insert(place.label.name);
+  refuse_sides(places, classes);
+  refuse_holders(places);
+  for (std::size_t depth = 0; refuse_repeated_subfolders(places, depth);) ++depth;
+}
+
+}  // namespace imk::io

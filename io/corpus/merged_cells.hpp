@@ -1,0 +1,19 @@
+#pragma once
+
+#include "io/corpus/entry.hpp"
+
+namespace imk::io {
+
+// The cells of a sheet's row, as text.
+struct SheetRow {
+  std::size_t line = 0;
+  std::string path, label, group;
+  std::string side;  // its split, or else its fold
+  bool label_is_quoted = false;
+};
+
+// A spreadsheet saves merged cells as a value in their first row, and blanks below. This fills them in, where a column
+// would say next to nothing otherwise. Throws InputError where it could mean either.
+void fill_merged_cells(std::vector<SheetRow>& rows, const Path& file, const Notify& notify);
+
+}  // namespace imk::io
