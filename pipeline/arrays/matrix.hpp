@@ -24,10 +24,12 @@ struct Matrix {
   Matrix(std::size_t row_count, std::size_t column_count)
       : rows(row_count), columns(column_count), values(row_count * column_count) {}
 
-  // Keeps the allocation; the values are unspecified afterwards.
+  // Keeps the allocation, unless that is huge and far too large. The values are unspecified afterwards.
   void reshape(std::size_t row_count, std::size_t column_count) {
     rows = row_count;
     columns = column_count;
+    constexpr std::size_t kHugeFloats = 4 << 20;
+    if (values.capacity() > std::max(kHugeFloats, 2 * rows * columns)) values = std::vector<float>();
     values.resize(rows * columns);
   }
   [[nodiscard]] float* at(std::size_t r) { return values.data() + r * columns; }

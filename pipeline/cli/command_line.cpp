@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "io/error.hpp"
+#include "io/text.hpp"
 #include "pipeline/cli/commands.hpp"
 #include "pipeline/options/table.hpp"
 #include "pipeline/stages/fitting/solver.hpp"
@@ -44,12 +45,21 @@ void add_argument(CLI::App& app, const Argument& argument, Invocation& invocatio
 void add_options(CLI::App& app, const Command& command, Invocation& invocation) {
   if (!command.takes) return;
   if (command.takes("preset")) {
-    app.add_option("--config", invocation.config_file, "a TOML file of these options; flags override it")
+    app.add_option("--config", invocation.options.config_file,
+                   "a TOML file of these options to start afresh from; flags override it")
         ->type_name("FILE");
   }
   for (const OptionSpec& spec : option_table()) {
     if (!command.takes(spec.name)) continue;
-    const auto set = [&invocation, &spec](const std::string& value) { invocation.settings[spec.name] = value; };
+    const auto set = [&invocation, &spec](const std::string& value) { invocation.options.flags[spec.name] = value; };
+    if (spec.repeats()) {
+      const auto set_all = [set](const std::vector<std::string>& values) { set(io::join(values, kBetweenRepeats)); };
+      app.add_option_function<std::vector<std::string>>("--" + spec.name, set_all, spec.help)
+          ->allow_extra_args(false)
+          ->type_name(spec.value_name)
+          ->group(heading_of(spec.stage));
+      continue;
+    }
     const auto set_flag = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
     const std::string help = spec.name == "solver" ? spec.help + " " + solver_names() : spec.help;
     CLI::Option* option = spec.is_flag() ? app.add_flag_function("--" + spec.name, set_flag, help)

@@ -1,8 +1,9 @@
 #include "pipeline/cli/commands.hpp"
 
+#include <algorithm>
+
 #include "io/error.hpp"
 #include "io/text.hpp"
-#include "pipeline/options/baseline.hpp"
 #include "pipeline/options/table.hpp"
 #include "pipeline/options/values.hpp"
 #include "pipeline/report/comparison.hpp"
@@ -22,65 +23,42 @@ using enum Argument::Kind;
 constexpr const char* kOutput = "-o,--output";
 constexpr const char* kCheck = "--check";
 
-// `config`, then the --config file, then the flags.
-Config with_changes(Config config, const Invocation& call) {
-  if (!call.config_file.empty()) {
-    config.apply(read_config(call.config_file).settings, io::Path(call.config_file).parent_path());
-  }
-  config.apply(call.settings, "");
-  return config;
-}
+Options options_of(const Invocation& call) { return parse_options(call.options.over(default_config(false)).settings); }
 
-Options options_of(const Invocation& call) { return parse_options(with_changes(default_config(false), call).settings); }
-
-Config stored_config(const io::RunDirectory& run) {
-  run.require_run();
-  const Config stored = read_config(run.config());
-  Config config = default_config(stored.sweep);
-  config.corpus = stored.corpus;
-  config.apply(stored.settings, run.root());
-  return config;
-}
-
-// So that added images do not change a run's features.
-std::string stored_image_size(const io::RunDirectory& run) try {
-  const Settings stored = read_config(run.config()).settings;
-  return stored.contains("image-size") ? stored.at("image-size") : "auto";
-} catch (const io::InputError&) {  // a new folder, or one whose config.toml this command is to replace
-  return run.format_version() == 1 ? baseline_value("image-size") : "auto";
-}
-
-// A folder keeps the defaults of the release that made it, so that the same command still resumes it. A command that
-// that release could not have run is new work anyway.
-Config config_for(const io::RunDirectory& run, bool sweep, const Invocation& call) {
-  Config config = with_changes(default_config(sweep), call);
-  const Settings& asked = config.settings;
-  const bool spectral = asked.at("features").find("spectral") != std::string::npos;
-  const bool new_work = spectral || !asked.at("network").empty() || asked.at("bands") != "auto";
-  Settings kept = new_work ? Settings() : options_added_after(run.format_version());
-  kept["image-size"] = stored_image_size(run);
-  std::erase_if(kept, [&](const auto& setting) { return config.given.contains(setting.first); });
-  config.apply(kept, "");
-  return config;
+// A refusal that names an option which this command was not given says where that came from.
+void naming_kept_options(const io::RunDirectory& run, const Config& config, const std::function<void()>& work) try {
+  work();
+} catch (const io::InputError& refusal) {
+  Settings named = config.kept;
+  std::erase_if(named, [&](const auto& setting) {
+    const std::string_view message = refusal.what();
+    const bool by_value = find_option(setting.first)->is_path() && message.find(setting.second) != std::string::npos;
+    return !by_value && message.find("--" + setting.first) == std::string::npos;
+  });
+  if (named.empty()) throw;
+  throw io::InputError("{}. {} keeps {}; give another value, or --preset to start afresh", refusal.what(),
+                       run.root().string(), as_flags(named));
 }
 
 ShardCheck shard_check(const Invocation& call) { return call.after_damage ? ShardCheck::kWhole : ShardCheck::kHeads; }
 
-// The commands that start from a corpus take nothing over from an earlier config.toml.
 auto from_corpus(Goal goal, bool sweep) {
   return [=](mpi::World& world, const Invocation& call) {
     const io::RunDirectory run(call.text(kOutput));
-    Config config = config_for(run, sweep, call);
+    Config config = config_for_corpus(run, sweep, call.options);
     for (const auto& path : call.list("CORPUS")) config.corpus.push_back(std::filesystem::absolute(path));
-    if (call.flag(kCheck)) return check_command(world, config);
-    Run(world, run, config, goal, shard_check(call)).finish();
+    naming_kept_options(run, config, [&] {
+      if (call.flag(kCheck)) return check_command(world, config);
+      Run(world, run, config, goal, shard_check(call)).finish();
+    });
   };
 }
 
 auto from_run(Goal goal) {
   return [=](mpi::World& world, const Invocation& call) {
     const io::RunDirectory run(call.text("RUN"));
-    Run(world, run, with_changes(stored_config(run), call), goal, shard_check(call)).finish();
+    const Config config = config_for_stage(run, call.options);
+    naming_kept_options(run, config, [&] { Run(world, run, config, goal, shard_check(call)).finish(); });
   };
 }
 
@@ -88,7 +66,7 @@ void run_export(mpi::World& world, const Invocation& call) {
   const io::RunDirectory directory(call.text("RUN"));
   const std::string format = call.text("--format");
   if (format != "hdf5" && format != "libsvm") throw io::InputError("--format '{}': expected hdf5 or libsvm", format);
-  Run run(world, directory, with_changes(stored_config(directory), call), Goal::kExport, shard_check(call));
+  Run run(world, directory, config_for_stage(directory, call.options), Goal::kExport, shard_check(call));
   Fit& fit = run.fold(call.count("--fold", 0));
   (format == "hdf5" ? export_hdf5 : export_libsvm)(fit, call.text(kOutput));
   fit.release(false);
@@ -99,11 +77,26 @@ io::Path model_at(const io::Path& path) {
   return std::filesystem::is_directory(path) ? io::RunDirectory(path).model() : path;
 }
 
+// Whether the folder's model is an update that only another way of storing it, or of running the job, is asked of.
+bool continues_update(const io::RunDirectory& run, const Config& config) {
+  const Settings before = config_for_stage(run, {}).settings;
+  const bool same_method = std::ranges::all_of(option_table(), [&](const OptionSpec& spec) {
+    return spec.stage == Stage::kJob || config.settings.at(spec.name) == before.at(spec.name);
+  });
+  return same_method && run.is_current(run.model()) && origin_of(run.model()) == Origin::kUpdate;
+}
+
 void run_train(mpi::World& world, const Invocation& call) {
-  if (!call.flag("--from")) return from_run(Goal::kTrain)(world, call);
   const io::RunDirectory run(call.text("RUN"));
-  const UpdateRequest update{model_at(call.text("--from")), call.settings};
-  Run(world, run, with_changes(stored_config(run), call), Goal::kTrain, shard_check(call), update).finish();
+  const Config config = config_for_stage(run, call.options);
+  std::optional<UpdateRequest> update;
+  if (call.flag("--from")) {
+    update = {.model = model_at(call.text("--from")), .typed = call.options.flags};
+  } else if (continues_update(run, config)) {
+    update = {.model = run.model(), .lists_again = false};
+  }
+  if (update) update->may_drop_classes = call.flag("--drop-classes");
+  naming_kept_options(run, config, [&] { Run(world, run, config, Goal::kTrain, shard_check(call), update).finish(); });
 }
 
 void run_predict(mpi::World& world, const Invocation& call) {
@@ -120,17 +113,17 @@ void run_predict(mpi::World& world, const Invocation& call) {
 void run_compare(mpi::World& world, const Invocation& call) {
   if (!world.is_root()) return;
   const io::Json comparison = compare_runs(io::RunDirectory(call.text("FIRST")), io::RunDirectory(call.text("SECOND")));
-  fmt::print("{}", call.flag("--json") ? io::json_text(comparison) : comparison_text(comparison));
+  io::say(stdout, call.flag("--json") ? io::json_text(comparison) : comparison_text(comparison));
 }
 
 void run_plan(mpi::World& world, const Invocation& call) {
-  forecast(world, with_changes(default_config(false), call),
+  forecast(world, call.options.over(default_config(false)),
            {call.list("CORPUS"), call.count("--nodes", 1), call.count("--ranks-per-node", 1),
             call.count("--images", 1, "all"), call.flag("--json")});
 }
 
 void run_status(mpi::World& world, const Invocation& call) {
-  if (world.is_root()) fmt::print("{}", run_status_text(io::RunDirectory(call.text("RUN"))));
+  if (world.is_root()) io::say(stdout, run_status_text(io::RunDirectory(call.text("RUN"))));
 }
 
 void run_synth(mpi::World& world, const Invocation& call) {
@@ -146,7 +139,7 @@ void run_synth(mpi::World& world, const Invocation& call) {
 }
 
 void run_scaling(mpi::World& world, const Invocation& call) {
-  if (world.is_root()) fmt::print("{}", write_scaling_study(call.list("RUN"), call.text(kOutput), call.flag("--weak")));
+  if (world.is_root()) io::say(stdout, write_scaling_study(call.list("RUN"), call.text(kOutput), call.flag("--weak")));
 }
 
 bool any_option(const std::string& /*option*/) { return true; }
@@ -154,7 +147,7 @@ bool any_option(const std::string& /*option*/) { return true; }
 bool about_resources(const std::string& option) { return option == "threads" || option == "memory"; }
 
 bool about_inputs(const std::string& option) {
-  return option == "threads" || option == "checkpoint-seconds" ||
+  return about_resources(option) || option == "checkpoint-seconds" ||
          (find_option(option)->stage == Stage::kIndex && option != "limit");
 }
 
@@ -221,7 +214,8 @@ std::vector<Command> make_commands() {
        "imk train run --from last-week.h5",
        {run,
         {"--from", "update this model: keep its centers, sigma, C and weights, and list the corpus again", "",
-         kOptional}},
+         kOptional},
+        {"--drop-classes", "let the update lose classes that the corpus no longer has", "", kFlag}},
        any_option,
        run_train},
       {"report", "Stage: write report.html and figures/", "imk report run", {run}, any_option, from_run(Goal::kReport)},

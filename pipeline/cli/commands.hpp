@@ -4,15 +4,14 @@
 #include <span>
 
 #include "mpi/world.hpp"
-#include "pipeline/options/options.hpp"
+#include "pipeline/options/kept_options.hpp"
 
 namespace imk {
 
 // What the user typed after the command's name.
 struct Invocation {
   std::map<std::string, std::vector<std::string>> arguments;  // the command's own, by Argument::name
-  Settings settings;                                          // from the option table
-  std::string config_file;
+  OptionChanges options;                                      // from the option table
   bool after_damage = false;  // the command is starting over, having met a damaged shard
 
   [[nodiscard]] const std::vector<std::string>& list(const std::string& name) const { return arguments.at(name); }

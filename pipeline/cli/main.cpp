@@ -46,7 +46,7 @@ int run_command(mpi::World& world, std::span<char*> words, bool after_damage) {
   std::fflush(stdout);
   const auto verdict = world.settle(status);
   if (verdict.mine && verdict.status != kFoundDamage)
-    io::say(stderr, fmt::format("imk: {}{}\n", status == kStopped ? "" : "error: ", message));
+    io::say(stderr, fmt::format("imk: {}{}\n", status == kStopped ? "" : "error: ", io::printable(message)));
   return verdict.status;
 }
 

@@ -20,7 +20,7 @@ Classifier::Classifier(Model model)
       describer_(model_.options, model_.shape, std::exchange(model_.network, {}), model_.types),
       key_(describer_.with_findings(model_.options.method_key())) {
   key_ = key_.with(io::join(model_.classes, "\n"), model_.calibration.slopes, model_.options.model_precision);
-  key_ = key_.with(model_.calibration.thresholds, model_.familiarity.scores);
+  key_ = key_.with(model_.calibration.offsets, model_.calibration.thresholds, model_.familiarity.scores);
   for (const ModelPart& part : model_.parts) {
     key_ = key_.with(part.machines.coefficients.values, io::join(part.paths, "\n"));
     encoders_.emplace_back(model_.options, describer_.types(), part.vocabularies);

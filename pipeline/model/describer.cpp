@@ -49,6 +49,7 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
   }
   for (const auto& file : network.contents) add_finding(io::Key().with(io::hash_bytes(file)));
   if (needs_all_bands(options)) {
+    reading_.needs_all_bands = true;
     reading_.band_count = shape.band_count;
     add_finding(io::Key().with(shape.band_count));
   }
@@ -122,7 +123,7 @@ ExtractorMemory Describer::memory() const {
 
 void Describer::clear(Description& out) const {
   out.problem.clear();
-  out.far_from_range = false;
+  out.far_from_range = out.more_pages = false;
   out.sets.resize(types_.size());
   for (DescriptorSet& set : out.sets) set.clear();
 }
@@ -147,6 +148,7 @@ void Describer::describe_image(const std::function<io::Image()>& load, Descripti
   try {
     const io::Image image = load();
     out.far_from_range = image.far_from_range;
+    out.more_pages = image.more_pages;
     for (const auto& [name, extractor, types] : extractors_) {
       extractor->describe({image.rgb, image.bands}, std::span(out.sets).subspan(types.first, types.size()));
     }

@@ -12,7 +12,7 @@ namespace imk {
 struct Description {
   std::vector<DescriptorSet> sets;  // one for each feature type
   std::string problem;              // why the sets are empty, if they are
-  bool far_from_range = false;
+  bool far_from_range = false, more_pages = false;
 };
 
 // What only the corpus can say about its descriptors.

@@ -11,12 +11,14 @@ void describe(io::Like<ModelPart> auto& record, const auto& member) {
   member("vocabularies", record.vocabularies);
   member("terms", record.terms);
   member("machines", record.machines);
+  member("contents", record.contents, io::Since{4});
 }
 
 void describe(io::Like<Lineage> auto& record, const auto& member) {
   member("cost", record.cost);
   member("marks", record.marks);
   member("unchecked", record.unchecked);
+  member("updated", record.updated, io::Since{4});
 }
 
 namespace {
@@ -106,6 +108,17 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
   return model;
 } catch (const io::DamagedFile& damage) {
   throw io::InputError("{}; copy the model again, or write it anew with 'imk train RUN'", damage.what());
+}
+
+Origin origin_of(const io::Path& model) try {
+  const io::FileReader file(model, "model");
+  if (file.version() < 3) return Origin::kTraining;
+  Lineage lineage;
+  read_record(file, "lineage", lineage);
+  if (lineage.updated || lineage.unchecked > 0) return Origin::kUpdate;
+  return file.version() == 3 ? Origin::kEither : Origin::kTraining;
+} catch (const io::DamagedFile&) {
+  return Origin::kTraining;
 }
 
 }  // namespace imk

@@ -12,8 +12,10 @@ struct ModelPart {
   CenterSet vocabularies;
   KernelTerms terms;
   Machines machines;
-  std::vector<Support> support;    // for each feature type
-  std::vector<std::string> paths;  // of the support images; empty before format 3
+  std::vector<Support> support;  // for each feature type
+  // Of the support images. A model has the hashes from format 4, and the paths in format 3 or with --keep-paths.
+  std::vector<std::uint64_t> contents;
+  std::vector<std::string> paths;
 };
 
 // What an update needs to know of a model's training. A model before format 3 has none of it.
@@ -23,6 +25,7 @@ struct Lineage {
   std::vector<std::uint64_t> marks;
   // Images that have come, gone or changed their labels since an SVM last met all of them.
   std::size_t unchecked = 0;
+  bool updated = false;  // it has another model's centers and tuning
 };
 
 // All that prediction needs.
@@ -52,5 +55,9 @@ void describe(io::Like<Familiarity> auto& record, const auto& member) { member("
 void write_model(const Model& model, const io::Path& path);
 // Throws InputError for a damaged model, or one from a later release.
 Model read_model(const io::Path& path, const SupportMemory& memory = private_memory);
+
+// A model of format 3 does not always tell. One that cannot be read counts as trained.
+enum class Origin { kTraining, kUpdate, kEither };
+Origin origin_of(const io::Path& model);
 
 }  // namespace imk

@@ -4,12 +4,21 @@
 #include <set>
 
 #include "io/error.hpp"
+#include "io/input_memory.hpp"
+#include "io/text.hpp"
 
 namespace imk {
 namespace {
 
-io::Bytes bytes_of(const io::Path& path, const std::string& fix) {
+constexpr std::uint64_t kLargestOnnxFile = (std::uint64_t{2} << 30U) - 1;  // the limit of protocol buffers
+constexpr double kCopiesOnARank = 3;  // as read, as parsed, and as the engine packs the weights
+
+// `held` adds up the bytes of the network's files.
+io::Bytes bytes_of(const io::Path& path, const std::string& fix, double& held) {
   const io::FileState state = io::file_state(path);
+  held += static_cast<double>(state.size);
+  io::require_memory(kCopiesOnARank * held * io::ranks_on_node(),
+                     path.string() + ": holding this network on each rank");
   io::Bytes bytes;
   try {
     if (!state.problem.empty()) throw io::BadImage("{}", state.problem);
@@ -54,8 +63,16 @@ NetworkFiles read_network(const Options& options) {
     throw io::InputError("network features need --network FILE.onnx; 'get-network.sh -o FILE.onnx' gets one");
   }
   const io::Path path = options.network_file;
+  if (const std::uint64_t size = io::file_state(path).size; size > kLargestOnnxFile) {
+    throw io::InputError(
+        "{} has {}, and an ONNX file holds at most 2 GB; give --network the small .onnx file that names its weights, "
+        "or "
+        "export it with external data",
+        path.string(), io::byte_size(static_cast<double>(size)));
+  }
+  double held = 0;
   NetworkFiles files{.names = {"network.onnx"}};
-  files.contents.push_back(bytes_of(path, "give --network the path of an ONNX file"));
+  files.contents.push_back(bytes_of(path, "give --network the path of an ONNX file", held));
   for (const std::string& name : weight_files(files.contents[0])) {
     if (leaves_its_folder(name)) {
       throw io::InputError("{} keeps weights in '{}', outside its own folder; export it again", path.string(), name);
@@ -63,7 +80,7 @@ NetworkFiles read_network(const Options& options) {
     files.names.push_back(name);
     const std::string fix =
         fmt::format("it holds the weights of {}, so keep the two together", path.filename().string());
-    files.contents.push_back(bytes_of(path.parent_path() / name, fix));
+    files.contents.push_back(bytes_of(path.parent_path() / name, fix, held));
   }
   return files;
 }

@@ -5,10 +5,10 @@
 namespace imk {
 namespace {
 
-// Keeps the `count` best, and each path once: an image may support several center sets.
+// Keeps the `count` best, and each image once: it may support several center sets.
 void offer(const SimilarImage& image, std::size_t count, std::vector<SimilarImage>& best) {
   if (best.size() == count && image.similarity <= best.back().similarity) return;
-  const auto same = std::find_if(best.begin(), best.end(), [&](const auto& own) { return own.path == image.path; });
+  const auto same = std::find_if(best.begin(), best.end(), [&](const auto& own) { return own.image == image.image; });
   if (same != best.end() && same->similarity >= image.similarity) return;
   if (same != best.end()) best.erase(same);
   const auto worse = [&](const SimilarImage& own) { return own.similarity < image.similarity; };
@@ -50,7 +50,8 @@ std::vector<std::vector<SimilarImage>> SimilarImages::find(const io::Shard& imag
       for (std::size_t s = run.first; s < run.last; ++s) {
         const float* row = values.data() + (s - run.first) * slots.size();
         for (std::size_t i = 0; i < slots.size(); ++i) {
-          offer({part.paths[s], similarity(row[i], self_values_[p][s], own_values[i])}, count, best[slots[i]]);
+          const double cosine = similarity(row[i], self_values_[p][s], own_values[i]);
+          offer({part.machines.support[s], part.paths[s], cosine}, count, best[slots[i]]);
         }
       }
     }

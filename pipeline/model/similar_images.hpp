@@ -5,6 +5,7 @@
 namespace imk {
 
 struct SimilarImage {
+  std::size_t image = 0;  // its position among the training images
   std::string_view path;  // the model's own text
   double similarity = 0;
 };

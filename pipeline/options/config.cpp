@@ -44,14 +44,12 @@ std::string nearest_option(const std::string& name) {
   return std::max_element(option_table().begin(), option_table().end(), less_alike)->name;
 }
 
-// The one that `changes` name; or network, if they bring one that nothing else would use; or none.
-std::optional<std::string> preset_in(const Settings& changes, const Settings& before) {
-  if (changes.contains("preset")) return canonical_value(changes.at("preset"));
+// Whether `changes` bring a network that nothing else would use.
+bool brings_network(const Settings& changes, const Settings& before) {
   const bool network = changes.contains("network") && !changes.at("network").empty();
   const bool features_chosen =
       changes.contains("features") || before.at("features").find("network") != std::string::npos;
-  if (network && !features_chosen) return "network";
-  return std::nullopt;
+  return network && !features_chosen;
 }
 
 std::string toml_string(const std::string& text) {
@@ -60,12 +58,26 @@ std::string toml_string(const std::string& text) {
   return out.str();
 }
 
+std::string toml_list(std::vector<std::string> texts) {
+  for (std::string& text : texts) text = toml_string(text);
+  return "[" + io::join(texts, ", ") + "]";
+}
+
+std::string toml_value(const OptionSpec& spec, const std::string& value) {
+  if (spec.repeats()) return toml_list(repeated_values(value));
+  const bool bare = spec.is_flag() || (!spec.is_text() && io::parse_number(value));
+  return bare ? value : toml_string(value);
+}
+
 }  // namespace
 
 void Config::apply(const Settings& changes, const io::Path& folder) {
-  if (const auto preset = preset_in(changes, settings)) {
-    settings["preset"] = *preset;
-    for (const auto& setting : preset_settings(*preset, sweep)) given.erase(setting.first);
+  if (changes.contains("preset")) {
+    for (const auto& setting : preset_settings(canonical_value(changes.at("preset")), sweep))
+      given.erase(setting.first);
+  } else if (brings_network(changes, settings)) {
+    settings["preset"] = "network";
+    given.erase("features");
   }
   for (const auto& [name, value] : changes) {
     const OptionSpec& spec = *find_option(name);
@@ -110,8 +122,8 @@ Config parse_config(const std::string& toml, const io::Path& origin) {
       config.corpus = texts_of(node);
     } else if (name == "sweep") {
       config.sweep = node.value_or(false);
-    } else if (find_option(name) != nullptr) {
-      config.settings[name] = io::join(texts_of(node), ",");
+    } else if (const OptionSpec* spec = find_option(name)) {
+      config.settings[name] = io::join(texts_of(node), spec->repeats() ? kBetweenRepeats : ",");
     } else if (name != "format-version") {
       throw io::InputError("{}, line {}: unknown option '{}'; did you mean '{}'? 'imk run --help' lists them",
                            origin.string(), key.source().begin.line, key.str(), nearest_option(name));
@@ -124,14 +136,10 @@ Config parse_config(const std::string& toml, const io::Path& origin) {
 Config read_config(const io::Path& file) { return parse_config(io::read_sheet_text(file), file); }
 
 std::string to_toml(const Config& config) {
-  std::vector<std::string> paths;
-  for (const auto& path : config.corpus) paths.push_back(toml_string(path));
-  std::string toml = fmt::format("format-version = {}\ncorpus = [{}]\nsweep = {}\n", io::format_version_of("config"),
-                                 io::join(paths, ", "), config.sweep);
+  std::string toml = fmt::format("format-version = {}\ncorpus = {}\nsweep = {}\n", io::format_version_of("config"),
+                                 toml_list(config.corpus), config.sweep);
   for (const OptionSpec& spec : option_table()) {
-    const std::string& value = config.settings.at(spec.name);
-    const bool bare = spec.is_flag() || (!spec.is_text() && io::parse_number(value));
-    toml += fmt::format("{} = {}\n", spec.name, bare ? value : toml_string(value));
+    toml += fmt::format("{} = {}\n", spec.name, toml_value(spec, config.settings.at(spec.name)));
   }
   return toml;
 }

@@ -10,6 +10,8 @@ struct Config {
   bool sweep = false;
   Settings settings;
   Settings given;  // those that were named, and not left to the preset
+  // Of the options that the run folder had been given and this command was not: those that stay, and those that go.
+  Settings kept, dropped;
 
   // Lays `changes` over the settings: first their preset, if they name one, then the rest. Relative paths in them
   // start at `folder`.

@@ -70,7 +70,7 @@ struct Options {
   std::size_t threads = 0;
   double memory = 0, checkpoint_seconds = 0;
   std::size_t model_precision = 0;  // bits
-  bool no_model = false, no_report = false;
+  bool keep_paths = false, no_model = false, no_report = false;
 
   [[nodiscard]] bool uses_network() const;
   [[nodiscard]] bool several_labels() const { return corpus.columns.several_labels; }

@@ -65,7 +65,8 @@ std::string extractor_names() {
 std::vector<OptionSpec> make_table() {
   using enum Stage;
   return {
-      {"preset", "WORD", "fast", kJob, "fast, paper, accurate or network; other options override it",
+      {"preset", "WORD", "fast", kJob,
+       "fast, paper, accurate or network; it starts afresh, and other options override it",
        [](Options& /*options*/, Text text) { parse_choice(text, kPresets); }},
       {"image-size", "WORD", "auto", kJob, "small or large, which fast and accurate suit their features to",
        [](Options& /*options*/, Text text) {
@@ -84,6 +85,12 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.corpus.columns.group = text; }},
       {"image-root", "DIR", "", kIndex, "where a manifest's paths start, if not beside it",
        [](Options& o, Text text) { o.corpus.image_root = text; }},
+      {"class-level", "N", "auto", kIndex, "which folder below the corpus names the class, from 1",
+       [](Options& o, Text text) { o.corpus.class_level = parse_count(text, 1, "auto"); }},
+      {"include", "GLOB", "", kIndex, "take only these files, even if they look like masks; it repeats",
+       [](Options& o, Text text) { o.corpus.filter.include = repeated_values(text); }},
+      {"exclude", "GLOB", "", kIndex, "leave these files or folders out; it repeats",
+       [](Options& o, Text text) { o.corpus.filter.exclude = repeated_values(text); }},
       {"limit", "N", "all", kIndex, "use a stratified subset; a larger one holds every smaller one",
        into(&Options::limit, count(2, "all"))},
       {"min-class-size", "N", "1", kDataset, "drop classes with fewer images",
@@ -108,6 +115,10 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) {
          o.reading.as_first_release = text == "per-image";
          if (text != "auto" && !o.reading.as_first_release) o.reading.range = parse_range(text);
+       }},
+      {"pixel-rules", "N", "4", kExtract, "3 reads transparency, pages and missing tiles as format 3 did",
+       [](Options& o, Text text) {
+         o.reading.before_format_4 = parse_choice(text, std::array{"3", "4"}) == 0;
        }},
       {"network", "FILE", "", kExtract, "an ONNX network with one image input; alone, it brings --preset network",
        [](Options& o, Text text) { o.network_file = text; }},
@@ -189,6 +200,8 @@ std::vector<OptionSpec> make_table() {
          parse_choice(text, std::array{"8", "32"});
          o.model_precision = parse_count(text, 1);
        }},
+      {"keep-paths", "", "false", kJob, "store the support images' paths in model.h5",
+       into(&Options::keep_paths, parse_flag)},
       {"no-model", "", "false", kJob, "do not train model.h5", into(&Options::no_model, parse_flag)},
       {"no-report", "", "false", kJob, "do not write report.html", into(&Options::no_report, parse_flag)},
   };
@@ -199,6 +212,12 @@ std::vector<OptionSpec> make_table() {
 const std::vector<OptionSpec>& option_table() {
   static const std::vector<OptionSpec> table = make_table();
   return table;
+}
+
+std::vector<std::string> repeated_values(const std::string& text) {
+  std::vector<std::string> values = io::split(text, kBetweenRepeats[0]);
+  std::erase(values, "");
+  return values;
 }
 
 const OptionSpec* find_option(const std::string& name) {

@@ -27,6 +27,19 @@ struct HeldOutImage {
   [[nodiscard]] bool got(const std::string& label) const { return std::ranges::count(predicted, label) > 0; }
 };
 
+// The index does not know which images could not be decoded; images.csv has a row for each of its entries.
+std::vector<const io::Entry*> held_out_entries(const io::RunDirectory& run, const io::Entries& entries) {
+  constexpr std::size_t kStatusColumn = 2;
+  const auto rows = io::parse_csv(io::read_text(run.images()), ',');
+  std::vector<const io::Entry*> held_out;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const bool listed = i + 1 < rows.size() && rows[i + 1].cells.size() > kStatusColumn;
+    const bool skipped = listed && rows[i + 1].cells[kStatusColumn] == "skipped";
+    if (entries[i].content != 0 && entries[i].split != io::Split::kTrain && !skipped) held_out.push_back(&entries[i]);
+  }
+  return held_out;
+}
+
 // In order of their identities.
 std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
   run.require_run();
@@ -39,20 +52,26 @@ std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
   const auto names = [&](const std::string& cell) {
     return several ? io::labels_in(cell) : std::vector{io::composed(cell)};
   };
-  std::map<std::string, const io::Entry*> by_path;
-  for (const io::Entry& entry : index->entries) {
-    if (entry.content != 0) by_path.emplace(io::trimmed(entry.path), &entry);
+  // Rows are in the corpus's order, so those of one name and label are its entries of that name and label, in turn.
+  const auto name_of = [&](const std::string& path, const std::string& label) {
+    return std::pair(io::trimmed(path), several ? "" : io::composed(label));
+  };
+  std::multimap<std::pair<std::string, std::string>, const io::Entry*> unmatched;
+  for (const io::Entry* entry : held_out_entries(run, index->entries)) {
+    unmatched.emplace(name_of(entry->path, entry->label), entry);
   }
 
   std::vector<HeldOutImage> images;
   for (io::CsvRow& row : io::parse_csv(io::read_text(run.predictions()), ',')) {
     if (row.line == 1) continue;
-    const auto entry = by_path.find(io::trimmed(row.cells[0]));
-    if (entry == by_path.end() || row.cells.size() < 3) {
+    row.cells.resize(std::max<std::size_t>(row.cells.size(), 3));
+    const auto [entry, end] = unmatched.equal_range(name_of(row.cells[0], row.cells[1]));
+    if (entry == end) {
       throw io::InputError("{}, line {}: not an image of this run; write the file again with 'imk evaluate {}'",
                            run.predictions().string(), row.line, run.root().string());
     }
     images.push_back({entry->second->content, entry->second->group, names(row.cells[1]), names(row.cells[2])});
+    unmatched.erase(entry);
   }
   std::stable_sort(images.begin(), images.end(),
                    [](const auto& a, const auto& b) { return a.identity() < b.identity(); });
@@ -110,10 +129,11 @@ class Score {
 };
 
 std::string line_of(const io::Json& score, const std::string& name) {
-  return fmt::format(
-      "  {:6.4f}  {:6.4f}  {:+10.4f}  {:+7.4f} to {:+7.4f}  {:8.2g}  {:6}  {}\n", score["accuracies"][0].get<double>(),
-      score["accuracies"][1].get<double>(), score["difference"].get<double>(), score["interval"][0].get<double>(),
-      score["interval"][1].get<double>(), score["p_value"].get<double>(), score["images"].get<std::size_t>(), name);
+  return fmt::format("  {:6.4f}  {:6.4f}  {:+10.4f}  {:+7.4f} to {:+7.4f}  {:8.2g}  {:6}  {}\n",
+                     score["accuracies"][0].get<double>(), score["accuracies"][1].get<double>(),
+                     score["difference"].get<double>(), score["interval"][0].get<double>(),
+                     score["interval"][1].get<double>(), score["p_value"].get<double>(),
+                     score["images"].get<std::size_t>(), io::printable(name));
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ std::string class_lines(const io::Json& results) {
     const auto number = [&](const char* name) { return item[name].get<double>(); };
     text += fmt::format("  {:6.3f}  {}", number("recall"), interval_text(item["recall_interval"], 3));
     if (several) text += fmt::format("  {:9.3f}  {:9.3f}", number("precision"), number("average_precision"));
-    text += fmt::format("  {:6}  {}{}\n", item["support"].get<std::size_t>(), item["name"].get<std::string>(),
+    text += fmt::format("  {:6}  {}{}\n", item["support"].get<std::size_t>(), io::printable(item["name"]),
                         flagged ? " (absent from a fold's training images)" : "");
   }
   return text;

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <opencv2/core/utility.hpp>
 
-#include "io/image/decoding_memory.hpp"
+#include "io/input_memory.hpp"
 #include "io/machine.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/eigenvalues.hpp"
@@ -58,10 +58,7 @@ Job::Job(mpi::World& ranks, const Options& options)
     node_threads[rank.node] += static_cast<double>(rank.threads);
   }
   use_instruction_sets(shared_sets);
-  // Little else is in memory while images are decoded.
-  constexpr double kDecodingShare = 0.7;
-  const double decoding = kDecodingShare * memory;
-  io::limit_decoding({.together = decoding / static_cast<double>(world.node_size()), .alone = decoding});
+  io::limit_input_memory(memory, world.node_size());
 }
 
 void Job::warn_of_idle_cores() const {
@@ -77,7 +74,7 @@ void Job::warn_of_idle_cores() const {
 }
 
 void Job::note(const std::string& message) const {
-  if (world.is_root()) io::say(stderr, fmt::format("[{:6.1f} s] {}\n", timers.elapsed(), message));
+  if (world.is_root()) io::say(stderr, fmt::format("[{:6.1f} s] {}\n", timers.elapsed(), io::printable(message)));
 }
 
 void Job::warn(const std::string& message) const { note("warning: " + message); }

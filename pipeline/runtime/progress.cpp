@@ -59,7 +59,7 @@ void Progress::show(std::int64_t done) {
   const std::string state = fmt::format("{:.0f}%, {} left", 100 * share, io::duration(left));
   if (terminal) {
     const std::string bar(static_cast<std::size_t>(share * kBarWidth), '#');
-    io::say(stderr, fmt::format("\r\033[K{} [{:<{}}] {}", title_, bar, kBarWidth, state));
+    std::fputs(fmt::format("\r\033[K{} [{:<{}}] {}", title_, bar, kBarWidth, state).c_str(), stderr);
     bar_drawn_ = true;
   } else {
     job_.note(title_ + ": " + state);

@@ -4,6 +4,7 @@
 #include "io/machine.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/options/kept_options.hpp"
 #include "pipeline/report/report.hpp"
 #include "pipeline/report/summary.hpp"
 #include "pipeline/runtime/progress.hpp"
@@ -17,7 +18,7 @@
 #include "pipeline/stages/outputs/details.hpp"
 #include "pipeline/stages/outputs/final_model.hpp"
 #include "pipeline/stages/outputs/image_list.hpp"
-#include "pipeline/stages/planning/memory.hpp"
+#include "pipeline/stages/planning/memory_check.hpp"
 #include "pipeline/stages/sweep.hpp"
 
 namespace imk {
@@ -48,12 +49,18 @@ io::Key dataset_key(const io::Entries& entries, const Options& options) {
   return key.with(options.key(Stage::kDataset));
 }
 
+void note_kept_options(const Job& job, const Config& config) {
+  if (!config.kept.empty()) job.note("the run folder keeps " + as_flags(config.kept));
+  if (!config.dropped.empty()) job.warn("the run folder no longer has " + as_flags(config.dropped));
+}
+
 }  // namespace
 
 void check_command(mpi::World& world, Config config) {
   std::vector<Options> settings = for_goal(settings_in(config), Goal::kEverything);
   Job job(world, settings[0]);
-  const io::Entries entries = list_inputs(job, config.corpus, settings[0], true);
+  note_kept_options(job, config);
+  const io::Entries entries = list_inputs(job, config.corpus, settings[0], /*needs_labels=*/true).entries;
   fit_preset_to_images(job, entries, settings[0].reading, config);
   settings = for_goal(settings_in(config), Goal::kEverything);
   NetworkFiles network;
@@ -66,18 +73,21 @@ void check_command(mpi::World& world, Config config) {
 }
 
 Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal, ShardCheck check,
-         const std::optional<UpdateRequest>& update)
+         std::optional<UpdateRequest> update)
     : directory_(std::move(directory)),
       config_(std::move(config)),
       goal_(goal),
       check_(check),
-      earlier_(update ? std::make_optional<Inheritance>(update->model) : std::nullopt),
-      settings_(for_goal(update && earlier_ ? std::vector{earlier_->options_for(as_one_setting(config_), update->typed)}
-                                            : settings_in(config_),
+      update_(std::move(update)),
+      earlier_(update_ ? std::make_optional<Inheritance>(update_->model) : std::nullopt),
+      settings_(for_goal(update_ && earlier_
+                             ? std::vector{earlier_->options_for(as_one_setting(config_), update_->typed)}
+                             : settings_in(config_),
                          goal)),
       method_(Options{config_.settings}.method_key()),
       job_(world, settings_[0]) {
   job_.warn_of_idle_cores();
+  note_kept_options(job_, config_);
   call_between_libsvm_iterations(stop_if_asked);
   open_corpus();
   if (goal_ == Goal::kExtract) return;
@@ -87,33 +97,33 @@ Run::Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal
 }
 
 void Run::open_corpus() {
-  // An update, and the commands that name a corpus, look at it afresh. The others trust the index.
-  const bool afresh = goal_ == Goal::kExtract || goal_ == Goal::kEverything || earlier_.has_value();
-  std::optional<io::Entries> entries;
-  if (!afresh) entries = stored_index(job_, directory_, config_.corpus, settings_[0]);
-  const bool listed = !entries;
-  if (listed) entries = list_inputs(job_, config_.corpus, settings_[0], true);
+  // An update, and the commands that name a corpus, look at it afresh.
+  const bool afresh = goal_ == Goal::kExtract || goal_ == Goal::kEverything || (update_ && update_->lists_again);
+  if (!afresh && job_.world.is_root()) lock_ = directory_.claim();
+  auto [index, listed] = afresh ? list_index(job_, config_.corpus, settings_[0])
+                                : reopen_index(job_, directory_, config_.corpus, settings_[0]);
+  io::Entries& entries = index.entries;
   if (config_.awaits_image_size() && !earlier_) {
-    fit_preset_to_images(job_, *entries, settings_[0].reading, config_);
+    fit_preset_to_images(job_, entries, settings_[0].reading, config_);
     settings_ = for_goal(settings_in(config_), goal_);
     method_ = Options{config_.settings}.method_key();
   }
   const std::size_t stored_bands = listed || !job_.world.is_root() ? 0 : stored_band_count(directory_);
-  Describer describer = make_describer(job_, with_all_features(settings_), *entries, stored_bands, network_);
+  Describer describer = make_describer(job_, with_all_features(settings_), entries, stored_bands, network_);
   {
     const auto timer = job_.time("index");
-    if (job_.world.is_root()) claim_folder(*entries, describer, afresh, listed);
+    if (job_.world.is_root()) claim_folder(entries, describer, afresh, listed);
     job_.world.barrier();
   }
-  if (listed) update_index(job_, directory_, config_.corpus, settings_[0], *entries);
-  settle_scale(job_, directory_, *entries, listed, describer);
+  if (listed) update_index(job_, directory_, index);
+  settle_scale(job_, directory_, entries, listed, describer);
   if (earlier_ && job_.world.is_root()) earlier_->require_same_features(settings_[0], describer, network_);
   method_ = describer.with_findings(method_);
-  extract(std::move(*entries), describer);
+  extract(std::move(entries), describer);
 }
 
 void Run::claim_folder(const io::Entries& entries, const Describer& describer, bool afresh, bool listed) {
-  lock_ = directory_.claim();
+  if (!lock_) lock_ = directory_.claim();
   rollback_.emplace(directory_.settings_files());
   facts_.resumed =
       !io::stored_files(directory_.features(), "").empty() || !io::stored_files(directory_.fits(), "").empty();
@@ -153,12 +163,19 @@ void Run::check_before_extraction(const io::Entries& entries, const Describer& d
     throw io::InputError("{}; {} lists them all", excess, directory_.images().string());
   }
   for (const auto& warning : label_warnings(entries, options)) job_.warn(warning);
-  const auto all = workloads(describer, entries, make_dataset(entries, options));
+  const Dataset dataset = make_dataset(entries, options);
+  require_earlier_classes(dataset);
+  const auto all = workloads(describer, entries, dataset);
   const Plan plan = choose_plan(all[0]);
   for (const Workload& work : all) {
     if (goal_ == Goal::kEverything) check_memory(work, plan);
+    check_extraction_memory(work);
     check_disk(work, plan, directory_);
   }
+}
+
+void Run::require_earlier_classes(const Dataset& dataset) const {
+  if (earlier_ && update_ && !update_->may_drop_classes) earlier_->require_all_classes(dataset);
 }
 
 void Run::extract(io::Entries entries, const Describer& describer) {
@@ -192,6 +209,7 @@ void Run::review_extraction(const ShardInventory& store, io::Entries& entries, D
   }
   const std::string excess = too_many_skipped(entries, options);
   if (skipped && excess.empty()) dataset = make_dataset(entries, options);
+  require_earlier_classes(dataset);
 
   facts_.images = dataset.size();
   facts_.dataset = dataset_key(entries, options).hex();
@@ -276,7 +294,19 @@ void Run::evaluate(bool with_model) {
   note_written({directory_.results(), directory_.predictions(), directory_.suspects()}, "results");
 }
 
+// Only 'imk run', or another method, trains afresh over an update.
+void Run::protect_update() {
+  const Origin origin = job_.world.is_root() ? origin_of(directory_.model()) : Origin::kTraining;
+  if (origin == Origin::kUpdate) job_.note("model.h5 was an update, and is now trained afresh");
+  const bool in_doubt = origin == Origin::kEither && goal_ == Goal::kTrain && directory_.is_current(directory_.model());
+  if (!job_.world.any(in_doubt) || final_fit().is_tuned()) return;
+  throw io::InputError(
+      "{0} seems to be an update, which this would discard; keep it with '--from {0}', or train afresh with 'imk run'",
+      directory_.model().string());
+}
+
 void Run::train() {
+  if (!earlier_) protect_update();
   write_final_model(final_fit(), std::move(network_), directory_.model());
   if (job_.world.is_root()) note_written({directory_.model()}, "model");
   final_fit().release(true);

@@ -19,6 +19,7 @@ void check_command(mpi::World& world, Config config);
 struct UpdateRequest {
   io::Path model;
   Settings typed;  // the options of that command
+  bool lists_again = true, may_drop_classes = false;
 };
 
 // A run folder, opened by one job. The constructor and the public methods are collective.
@@ -26,7 +27,7 @@ class Run {
  public:
   // Indexes the corpus, extracts its features, and settles the plan.
   Run(mpi::World& world, io::RunDirectory directory, Config config, Goal goal, ShardCheck check,
-      const std::optional<UpdateRequest>& update = std::nullopt);
+      std::optional<UpdateRequest> update = std::nullopt);
 
   // Does the rest of the goal's work, and prints its summary.
   void finish();
@@ -45,6 +46,7 @@ class Run {
   // One for each setting, the one that needs most first.
   [[nodiscard]] std::vector<Workload> workloads(const Describer& describer, const io::Entries& entries,
                                                 const Dataset& dataset) const;
+  void require_earlier_classes(const Dataset& dataset) const;
   void note_written(const std::vector<io::Path>& outputs, const char* name);
   void make_plan();
 
@@ -53,6 +55,7 @@ class Run {
   [[nodiscard]] Fit& final_fit() { return final_ ? *final_ : folds_[0]; }
   void prepare_fits();
   void evaluate(bool with_model);
+  void protect_update();
   void train();
   void report();
 
@@ -60,6 +63,7 @@ class Run {
   Config config_;
   Goal goal_;
   ShardCheck check_;
+  std::optional<UpdateRequest> update_;
   std::optional<Inheritance> earlier_;
   std::vector<Options> settings_;  // several for a sweep
   io::Key method_;

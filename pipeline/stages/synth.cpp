@@ -5,6 +5,7 @@
 #include "io/error.hpp"
 #include "io/image/encode.hpp"
 #include "io/tar_writer.hpp"
+#include "io/text.hpp"
 #include "pipeline/runtime/tasks.hpp"
 #include "pipeline/synthetic/scenes.hpp"
 
@@ -62,7 +63,8 @@ void synthesize(mpi::World& world, const Options& options, const SynthRequest& r
     if (tar) tar->commit();
   });
   if (world.is_root()) {
-    fmt::print("Wrote {} images in {} classes to {}\n", total, request.classes, request.folder.string());
+    io::say(stdout,
+            fmt::format("Wrote {} images in {} classes to {}\n", total, request.classes, request.folder.string()));
   }
 }
 

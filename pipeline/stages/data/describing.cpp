@@ -14,6 +14,7 @@ std::size_t usual_band_count(const io::Entries& entries, const Options& options)
   constexpr std::size_t kImages = 9;
   io::ImageReading reading = options.reading;
   reading.needs_rgb = false;
+  reading.needs_all_bands = true;
   io::EntryReader reader;
   Indices counts;
   for (std::size_t i = 0; i < entries.size() && counts.size() < kImages; ++i) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "io/corpus/corpus.hpp"
 #include "pipeline/evaluation/folds.hpp"
 #include "pipeline/stages/data/entry_groups.hpp"
 
@@ -59,7 +58,11 @@ std::optional<io::Lookup> announce(Job& job, std::optional<io::Lookup> lookup) {
 
 }  // namespace
 
-io::Entries list_inputs(Job& job, const std::vector<std::string>& corpus, const Options& options, bool needs_labels) {
+io::Entries with_file_states(Job& job, io::Entries entries) {
+  return look_up_together(job, Options(), io::Lookup::kFile, std::move(entries));
+}
+
+io::Corpus list_inputs(Job& job, const std::vector<std::string>& corpus, const Options& options, bool needs_labels) {
   const auto timer = job.time("index");
   if (!job.world.is_root()) {
     while (const auto lookup = announce(job, std::nullopt)) look_up_together(job, options, *lookup, {});
@@ -72,11 +75,12 @@ io::Entries list_inputs(Job& job, const std::vector<std::string>& corpus, const 
     announce(job, lookup);
     return look_up_together(job, options, lookup, std::move(seeds));
   };
-  auto [entries, layout] = io::list_corpus(source, spread, job.notifier());
-  job.note("layout: " + layout);
+  io::Corpus listed = io::list_corpus(source, spread, job.notifier());
+  job.note("layout: " + listed.layout);
   announce(job, std::nullopt);
-  if (options.limit > 0 && options.limit < entries.size()) return limited(std::move(entries), options);
-  return std::move(entries);
+  io::Entries& entries = listed.entries;
+  if (options.limit > 0 && options.limit < entries.size()) entries = limited(std::move(entries), options);
+  return listed;
 }
 
 }  // namespace imk

@@ -22,8 +22,9 @@ struct Scale {
 
 // Those of the least hashes, so that neither names, labels nor order matter. JPEGs are never deep. Held-out images have
 // a say only where there are no others.
-Indices sample_of(const io::Entries& entries) {
+Indices sample_of(const io::Entries& entries, bool only_deep) {
   Indices sample = first_indices(entries.size());
+  if (only_deep) std::erase_if(sample, [&](std::size_t i) { return !entries[i].deep; });
   std::erase_if(sample, [&](std::size_t i) { return entries[i].content == 0 || io::is_jpeg_name(entries[i].path); });
   const auto held_out = [&](std::size_t i) { return entries[i].split == io::Split::kTest; };
   if (!std::all_of(sample.begin(), sample.end(), held_out)) std::erase_if(sample, held_out);
@@ -131,10 +132,15 @@ void settle_scale(Job& job, const io::RunDirectory& run, const io::Entries& entr
   const auto timer = job.time("index");
   std::optional<Scale> scale = job.world.is_root() ? stored_scale(run, reading) : std::nullopt;
   const bool known = scale || reading.range;
-  const Indices sample = listed || !known ? sample_of(entries) : Indices();
-  const auto surveys = surveys_of(job, entries, sample, reading);
+  const bool looks = listed || !known;
+  const Indices sample = looks ? sample_of(entries, /*only_deep=*/false) : Indices();
+  auto surveys = surveys_of(job, entries, sample, reading);
+  if (job.world.is_root()) check_bands_and_pages(job, entries, sample, surveys);
+  // Deep images may be too rare for that sample.
+  Indices deep = looks ? sample_of(entries, /*only_deep=*/true) : Indices();
+  std::erase_if(deep, [&](std::size_t i) { return std::ranges::count(sample, i) > 0; });
+  std::ranges::move(surveys_of(job, entries, deep, reading), std::back_inserter(surveys));
   if (job.world.is_root()) {
-    check_bands_and_pages(job, entries, sample, surveys);
     if (!reading.range) scale = updated(scale, surveys);
     store_scale(run, reading, scale);
   }

@@ -7,7 +7,6 @@
 #include <map>
 #include <set>
 
-#include "io/corpus/names.hpp"
 #include "io/text.hpp"
 
 namespace imk {
@@ -94,25 +93,6 @@ std::string lists(const ClassSizes& classes) {
       listed.size(), some_names(listed));
 }
 
-std::string folders_that_are_no_classes(const ClassSizes& classes) {
-  ClassSizes sides, holders;
-  std::set<io::Split> kinds;
-  for (const auto& [name, size] : classes) {
-    if (io::is_holder_name(name)) holders[name] = size;
-    if (io::split_in_name(name).side == io::Split::kNone) continue;
-    sides[name] = size;
-    kinds.insert(io::split_in_name(name).side);
-  }
-  constexpr std::size_t kFewOthers = 1;  // among many classes, "bullet train" and "test tube" are just two more
-  const bool split = kinds.size() > 1 && classes.size() <= sides.size() + kFewOthers;
-  constexpr const char* kFix =
-      "give the labels with --labels or a metadata.csv, or sort the images into a folder for each class";
-  if (split)
-    return fmt::format("the classes {} look like the sides of a split; if they are, {}", some_names(sides), kFix);
-  if (holders.empty()) return "";
-  return fmt::format("a folder named {} is trained as a class; if it is none, {}", some_names(holders), kFix);
-}
-
 }  // namespace
 
 std::vector<std::string> label_warnings(const io::Entries& entries, const Options& options) {
@@ -121,8 +101,7 @@ std::vector<std::string> label_warnings(const io::Entries& entries, const Option
     if (entry.label.empty()) continue;
     for (const std::string& name : label_names(entry.label, !options.several_labels())) ++classes[name];
   }
-  std::vector warnings{look_alikes(classes), measurement(classes), lists(classes),
-                       folders_that_are_no_classes(classes)};
+  std::vector warnings{look_alikes(classes), measurement(classes), lists(classes)};
   std::erase(warnings, "");
   return warnings;
 }
@@ -178,8 +157,7 @@ std::string no_points_warning(std::size_t without_points, std::size_t images) {
   if (static_cast<double>(without_points) <= kManyWithoutPoints * static_cast<double>(images)) return "";
   return fmt::format(
       "the features found no points in {} of {} images, and see next to nothing of them. They are blank, tiny or very "
-      "smooth, or their picture is in alpha, which is ignored; check --bands and --range, or train with --features "
-      "patches",
+      "smooth; check --bands and --range, or train with --features patches",
       without_points, images);
 }
 

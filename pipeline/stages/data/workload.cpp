@@ -1,6 +1,7 @@
 #include "pipeline/stages/data/workload.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "pipeline/model/feature_settings.hpp"
 #include "pipeline/stages/data/extract.hpp"
@@ -12,6 +13,20 @@ constexpr double kPositionBytes = 2 * kFloatBytes;
 constexpr double kShardRowBytes = 32;  // an image's hash, status and offsets
 
 }  // namespace
+
+LargestSets::LargestSets(const io::Entries& sets, std::size_t dimension) {
+  constexpr std::size_t kMostThreads = 4096;
+  const double row = kFloatBytes * static_cast<double>(dimension) + kPositionBytes;
+  for (const io::Entry& set : sets) bytes_.push_back(row * static_cast<double>(set.size));
+  std::ranges::sort(bytes_, std::greater());
+  bytes_.resize(std::min(bytes_.size(), kMostThreads));
+}
+
+double LargestSets::memory(double threads) const {
+  constexpr double kCopies = 6;  // as read, described, in a shard, as its file's bytes, with positions, and normalized
+  const auto held = std::span(bytes_).first(std::min(bytes_.size(), whole(threads)));
+  return kCopies * std::accumulate(held.begin(), held.end(), 0.0);
+}
 
 Workload::Workload(const Options& settings, const Describer& describer, const io::Entries& entries,
                    const Dataset& dataset)
@@ -45,12 +60,15 @@ Workload::Workload(const Options& settings, const Describer& describer, const io
     fit_trains.push_back(all);
   }
   largest_train = *std::max_element(fit_trains.begin(), fit_trains.end());
+  model_train = dataset.protocol == Protocol::kSplit ? largest_train : all;
+  if (describer.imported_dimension() > 0) largest_sets = LargestSets(entries, describer.imported_dimension());
 }
 
 void Workload::scale_to(double image_count) {
   const double factor = image_count / images;
   images = image_count;
   largest_train *= factor;
+  model_train *= factor;
   for (double& train : fit_trains) train *= factor;
   for (double& test : fit_tests) test *= factor;
 }
@@ -59,6 +77,13 @@ Workload Workload::with_points(const std::vector<double>& points) const {
   Workload measured = *this;
   for (std::size_t f = 0; f < features.size(); ++f) measured.features[f].points = points[f];
   return measured;
+}
+
+Workload Workload::with_all_outputs() const {
+  Workload full = *this;
+  full.options.no_model = full.options.no_report = false;
+  full.largest_train = model_train;
+  return full;
 }
 
 double Workload::item_bytes() const {

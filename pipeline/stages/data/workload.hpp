@@ -10,6 +10,18 @@ constexpr double kFloatBytes = sizeof(float);
 
 inline std::size_t whole(double count) { return static_cast<std::size_t>(count); }
 
+// Descriptor sets have no bound on their size, and a thread works on one whole.
+class LargestSets {
+ public:
+  LargestSets() = default;
+  LargestSets(const io::Entries& sets, std::size_t dimension);
+  // Bytes, while so many threads of a node hold the largest ones.
+  [[nodiscard]] double memory(double threads) const;
+
+ private:
+  std::vector<double> bytes_;  // descending
+};
+
 // The size of a run's work, and of the job that does it.
 struct Workload {
   struct Feature {
@@ -24,6 +36,8 @@ struct Workload {
   void scale_to(double image_count);
   // With the descriptors that images really have, for each feature type, rather than the most.
   [[nodiscard]] Workload with_points(const std::vector<double>& points) const;
+  // With every output, since the plan must not depend on which are wanted.
+  [[nodiscard]] Workload with_all_outputs() const;
   [[nodiscard]] double item_bytes() const;
   [[nodiscard]] double shard_bytes_per_image() const;
   [[nodiscard]] double images_per_shard() const;
@@ -38,8 +52,10 @@ struct Workload {
   Options options;
   std::vector<Feature> features;
   ExtractorMemory extractors;
+  LargestSets largest_sets;
   double images = 0, classes = 0;
   double largest_train = 0;  // of any fit
+  double model_train = 0;    // of the model, whether or not it is wanted
   double path_bytes = 0;     // of an entry's strings, on average
 
   std::vector<double> fit_trains;  // training images of each fit

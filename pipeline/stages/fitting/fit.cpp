@@ -12,6 +12,7 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kSampledPerClass = 6;  // at least: two for each inner fold
+constexpr bool kWithInnerFolds = true;       // a part of the key, by which other stored tunings are passed over
 
 io::Key first_key(const Workspace& workspace, const Options& options, const Indices& train) {
   const Describer& describer = workspace.store.describer();
@@ -174,46 +175,45 @@ std::vector<double> Fit::matched_distances(BlockSource& blocks) {
   return distances;
 }
 
-Tuning Fit::tune(CrossValidation* validation) {
-  const Grid grid(options_, workspace_.store.feature_count());
-  Tuning tuning{.weights = grid.weightings[0],
-                .sigma = grid.sigmas[0],
-                .cost = grid.costs[0],
-                .images = tuning_sample().images.size()};
+Tuning Fit::tune(CrossValidation& validation) {
+  Tuning tuning{.images = tuning_sample().images.size()};
   for (std::size_t set = 0; set < sets_; ++set) {
     BlockSource& blocks = source(set);
     const auto& distances = tuning.distances.emplace_back(matched_distances(blocks));
-    if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
+    validation.add(blocks, classes_of(set), distances);
     if (plan_.batched_tuning && !plan_.solver().traits.spread) blocks.drop_items();
   }
-  if (validation != nullptr) validation->choose(tuning, leans_narrow());
+  validation.choose(tuning, leans_narrow());
   return tuning;
 }
 
-Tuning Fit::stored_tuning(const io::Key& key, bool validated) {
+Tuning Fit::stored_tuning(const io::Key& key) {
   return stored_record(workspace_.job, workspace_.run.fits(), "tuning", key, [&] {
-    if (!validated) return tune(nullptr);
     CrossValidation validation(workspace_, options_, plan_, tuning_sample(), {});
-    return tune(&validation);
+    return tune(validation);
   });
 }
 
 const Tuning& Fit::tuning() {
-  if (tuning_) return *tuning_;
-  const bool validated = needs_inner_folds(options_, workspace_.store.feature_count());
-  tuning_ = stored_tuning(tuning_key().with(validated), validated);
+  if (!tuning_) tuning_ = stored_tuning(tuning_key().with(kWithInnerFolds));
   return *tuning_;
+}
+
+bool Fit::is_tuned() {
+  const io::Path record = record_path(workspace_.run.fits(), "tuning", tuning_key().with(kWithInnerFolds));
+  return workspace_.job.world.any(std::filesystem::exists(record));
 }
 
 Familiarity Fit::familiarity() {
   if (update_ || tuning().familiarity.known()) return tuning().familiarity;
   // A record from before format 3 has none, so its inner folds are run again.
-  return stored_tuning(tuning_key().with("familiarity"), /*validated=*/true).familiarity;
+  return stored_tuning(tuning_key().with("familiarity")).familiarity;
 }
 
 Lineage Fit::lineage() const {
   IMK_CHECK(tuning_.has_value());
-  Lineage lineage{.cost = tuning_->cost, .unchecked = update_ ? update_->unchecked() : 0};
+  Lineage lineage{
+      .cost = tuning_->cost, .unchecked = update_ ? update_->unchecked() : 0, .updated = update_.has_value()};
   if (plan_.solver().traits.exact) lineage.marks = marks_of(workspace_.dataset, partition().train);
   return lineage;
 }

@@ -18,6 +18,8 @@ class Fit {
 
   const std::vector<CenterSet>& centers();
   const Tuning& tuning();
+  // Whether its own tuning is stored.
+  bool is_tuned();
   // These two are for a model. The lineage is for the first rank, and not collective.
   Familiarity familiarity();
   [[nodiscard]] Lineage lineage() const;
@@ -49,8 +51,8 @@ class Fit {
   // The same, drawn once for all ranks.
   [[nodiscard]] Indices sample_of(const Indices& images, std::size_t size) const;
   const TuningSample& tuning_sample();
-  // Tunes, with the inner folds of `validation` if there is one. Nothing is stored.
-  Tuning tune(CrossValidation* validation);
+  // Nothing is stored.
+  Tuning tune(CrossValidation& validation);
   io::Key tuning_key();
   io::Key decisions_key();
 
@@ -60,7 +62,7 @@ class Fit {
   [[nodiscard]] io::Key center_key(std::size_t set) const;
   std::vector<double> matched_distances(BlockSource& blocks);
   SvmProblem problem(std::size_t set);
-  Tuning stored_tuning(const io::Key& key, bool validated);
+  Tuning stored_tuning(const io::Key& key);
   void review_machines();
   io::Key solution_key();
 

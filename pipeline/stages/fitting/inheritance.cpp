@@ -1,5 +1,7 @@
 #include "pipeline/stages/fitting/inheritance.hpp"
 
+#include <set>
+
 #include "io/error.hpp"
 #include "io/text.hpp"
 #include "pipeline/options/table.hpp"
@@ -80,6 +82,20 @@ void Inheritance::require_same_features(const Options& options, const Describer&
     require(reading.range == own.reading.range && reading.as_first_release == own.reading.as_first_release,
             own.reading.range || own.reading.as_first_release ? option("range") : "no deep images");
   }
+}
+
+void Inheritance::require_all_classes(const Dataset& dataset) const {
+  const auto numbers = earlier_classes(dataset);
+  const std::set<std::optional<std::size_t>> present(numbers.begin(), numbers.end());
+  std::vector<std::string> lost;
+  for (std::size_t c = 0; c < model_.classes.size(); ++c) {
+    if (!present.contains(c)) lost.push_back("'" + model_.classes[c] + "'");
+  }
+  if (lost.empty()) return;
+  throw io::InputError(
+      "{} knows classes that the corpus no longer has: {}. An update needs the old images beside the new; put them "
+      "back, or give --drop-classes",
+      path_.string(), io::some_of(lost));
 }
 
 io::Key Inheritance::key() const {

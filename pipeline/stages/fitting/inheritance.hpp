@@ -17,6 +17,9 @@ class Inheritance {
   // did.
   void require_same_features(const Options& options, const Describer& describer, const NetworkFiles& network) const;
 
+  // Throws InputError if the model has a class that the dataset lacks.
+  void require_all_classes(const Dataset& dataset) const;
+
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] io::Key key() const;
   // For each of the dataset's classes, its number in the model, if it has one.

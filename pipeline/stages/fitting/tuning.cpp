@@ -153,10 +153,4 @@ void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
   tuning.familiarity = job.pool(std::move(familiarities))[0];
 }
 
-bool needs_inner_folds(const Options& options, std::size_t features) {
-  // The model and the report need them for calibration, even where there is nothing to choose.
-  return options.sigmas.size() * options.costs.size() * features > 1 || options.balance || options.several_labels() ||
-         !options.no_model || !options.no_report;
-}
-
 }  // namespace imk

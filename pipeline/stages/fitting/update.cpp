@@ -44,7 +44,11 @@ std::vector<std::uint64_t> marks_of(const Dataset& dataset, const Indices& image
 Update::Update(const Inheritance& earlier, const Workspace& workspace, const Indices& train, const Plan& plan)
     : kept_(workspace.class_count()), images_(train.size()) {
   const Model& model = earlier.model();
-  compared_ = !model.lineage.marks.empty();
+  // Under other rules, the same bytes may be another picture.
+  const bool read_alike =
+      model.shape.imported_dimension > 0 ||
+      model.options.reading.before_format_4 == workspace.store.describer().reading().before_format_4;
+  compared_ = read_alike && !model.lineage.marks.empty();
   if (!compared_) return;
   const Indices places = present_places(model.lineage.marks, marks_of(workspace.dataset, train));
   gone_ = static_cast<std::size_t>(std::count(places.begin(), places.end(), kGone));

@@ -108,8 +108,8 @@ void export_libsvm(Fit& fit, const io::Path& path) {
     files.at(side).append(line + "\n");
   }
   for (auto& file : files) file.commit();
-  fmt::print("Wrote {0} and {0}.test. Train with: svm-train -t 4 -c {1:g}\n", path.string(),
-             std::min(fit.tuning().cost, 1e9));
+  io::say(stdout, fmt::format("Wrote {0} and {0}.test. Train with: svm-train -t 4 -c {1:g}\n", path.string(),
+                              std::min(fit.tuning().cost, 1e9)));
 }
 
 }  // namespace imk

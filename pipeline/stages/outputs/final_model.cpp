@@ -42,7 +42,10 @@ ModelPart part_of(Fit& fit, std::size_t set) {
   const Indices images = support_images(job, fit.partition().train, part.machines);
   fit.source(set).in_pieces(images, features, copy_items);
   if (!job.world.is_root()) return {};
-  for (const std::size_t image : images) part.paths.push_back(fit.workspace().entry(image).path);
+  part.contents = fit.workspace().contents(images);
+  if (fit.options().keep_paths) {
+    for (const std::size_t image : images) part.paths.push_back(fit.workspace().entry(image).path);
+  }
   for (KernelTerm& term : part.terms) {
     const Vocabulary& vocabulary = fit.centers()[set][term.feature];
     const auto items = std::move(support[term.feature]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/corpus/names.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
 #include "io/image/encode.hpp"
@@ -17,13 +18,13 @@ constexpr std::size_t kMostNearest = 1000;
 
 std::string number(double value) { return fmt::format("{:.6f}", value); }
 
-// Images of one name may lie in many folders and archives, so a digest of the path follows it.
-std::string picture_name(const std::string& path) {
+// Images of one name may lie in many folders and archives, so a digest of the path and the bytes follows it.
+std::string picture_name(const std::string& path, std::span<const std::byte> bytes) {
   constexpr std::size_t kLongestStem = 64;
   std::string stem = io::Path(path).stem().string().substr(0, kLongestStem);
   const auto is_odd = [](unsigned char letter) { return letter > 'z' || std::isalnum(letter) == 0; };
   std::replace_if(stem.begin(), stem.end(), is_odd, '_');
-  return fmt::format("{}-{}.png", stem, io::Key().with(path).hex());
+  return fmt::format("{}-{}{}", stem, io::Key().with(path, io::hash_bytes(bytes)).hex(), io::kExplanationEnding);
 }
 
 }  // namespace
@@ -34,6 +35,8 @@ Tally& Tally::operator+=(const Tally& more) {
   unknown += more.unknown;
   without_points += more.without_points;
   far_from_range += more.far_from_range;
+  more_pages += more.more_pages;
+  if (first_skipped.empty()) first_skipped = more.first_skipped;
   for (std::size_t group = 0; group < labelled.size(); ++group) {
     labelled.at(group) += more.labelled.at(group);
     right.at(group) += more.right.at(group);
@@ -61,12 +64,15 @@ PredictionRows::PredictionRows(const Classifier& classifier, Extras extras, cons
   if (extras_.nearest > kMostNearest)
     throw io::InputError("--nearest {}: expected at most {}", extras_.nearest, kMostNearest);
   const auto has_paths = [](const ModelPart& part) { return part.paths.size() == part.machines.support.size(); };
-  require(std::ranges::all_of(classifier.model().parts, has_paths), "--nearest", "the paths of the support images");
+  require(std::ranges::all_of(classifier.model().parts, has_paths), "--nearest", "the names of the support images");
   similar_.emplace(classifier);
 }
 
-io::Key PredictionRows::key() const {
-  return classifier_.key().with(header(), extras_.reject, extras_.explain.string());
+io::Key PredictionRows::key() const { return classifier_.key().with(header(), extras_.reject); }
+
+bool PredictionRows::has_its_pictures(const Chunk& chunk) const {
+  return std::ranges::all_of(chunk.pictures,
+                             [&](const std::string& name) { return std::filesystem::exists(extras_.explain / name); });
 }
 
 PredictionRows::Cells PredictionRows::columns() const {
@@ -92,6 +98,7 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
   io::sort_for_reading(entries, order);
   io::Shard shard = describer.empty_shard();
   std::vector<cv::Mat> pictures(entries.size());
+  std::vector<std::string> picture_names(entries.size());
   Description description;
   Chunk chunk{{.images = entries.size()}};
   for (const std::size_t i : order) {
@@ -99,13 +106,15 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
       io::naming_the_entry(entries[i], [&] {
         const auto bytes = reader.read(entries[i]);
         describer.describe(bytes, description);
-        if (!extras_.explain.empty() && description.problem.empty())
-          pictures[i] = thumbnail_of(bytes, describer, kPictureSide);
+        if (extras_.explain.empty() || !description.problem.empty()) return;
+        pictures[i] = thumbnail_of(bytes, describer, kPictureSide);
+        picture_names[i] = picture_name(entries[i].path, bytes);
       });
     } catch (const io::BadImage& bad) {
       description = {std::vector<DescriptorSet>(shard.features.size()), bad.what()};
     }
     chunk.tally.far_from_range += description.far_from_range ? 1 : 0;
+    chunk.tally.more_pages += description.more_pages ? 1 : 0;
     slots[i] = shard.contents.size();
     append_image(shard, 0, description);
   }
@@ -122,10 +131,12 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
       append(prediction(entries[i], static_cast<io::ImageStatus>(shard.statuses[slot]), values.row(slot), chunk.tally));
       for (const SimilarImage& image : nearest[slot]) append({io::csv_text(image.path), number(image.similarity)});
       append(Cells(2 * (extras_.nearest - nearest[slot].size())));
-      if (!pictures[i].empty())
-        append(explanation(entries[i], {shard, slot}, pictures[i], classifier_.ranking(values.row(slot), 1)[0]));
+      if (!pictures[i].empty()) {
+        append(explanation(picture_names[i], {shard, slot}, pictures[i], classifier_.ranking(values.row(slot), 1)[0]));
+        chunk.pictures.push_back(picture_names[i]);
+      }
     } else {
-      ++chunk.tally.skipped;
+      if (++chunk.tally.skipped == 1) chunk.tally.first_skipped = entries[i].path + ": " + shard.reasons[slot];
       append({"", "", "", "skipped", io::csv_text(shard.reasons[slot])});
     }
     cells.resize(width);
@@ -157,11 +168,10 @@ PredictionRows::Cells PredictionRows::prediction(const io::Entry& entry, io::Ima
   return cells;
 }
 
-PredictionRows::Cells PredictionRows::explanation(const io::Entry& entry, const StoredImage& image,
+PredictionRows::Cells PredictionRows::explanation(const std::string& name, const StoredImage& image,
                                                   const cv::Mat& picture, std::size_t label) const {
   const std::vector<Evidence> evidence = classifier_.explain(image, {label});
   const io::Bytes png = io::encode_png(with_caption(draw_evidence(picture, kPictureSide, evidence)[0], evidence[0]));
-  const std::string name = picture_name(entry.path);
   io::write_text(extras_.explain / name, {reinterpret_cast<const char*>(png.data()), png.size()});
   return {io::csv_text(name), number(evidence[0].of_points()), number(evidence[0].pooled), number(evidence[0].bias)};
 }

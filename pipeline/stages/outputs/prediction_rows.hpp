@@ -8,17 +8,22 @@
 namespace imk {
 
 struct Tally {
-  std::size_t images = 0, skipped = 0, unknown = 0, without_points = 0, far_from_range = 0;
+  std::size_t images = 0, skipped = 0, unknown = 0, without_points = 0, far_from_range = 0, more_pages = 0;
   std::array<std::size_t, 2> labelled{}, right{};  // of all images, and of those marked as test images
+  std::string first_skipped;                       // its path and reason
 
   Tally& operator+=(const Tally& more);
+  static auto fields(auto& self) {
+    return std::tie(self.images, self.skipped, self.unknown, self.without_points, self.far_from_range, self.more_pages,
+                    self.labelled, self.right, self.first_skipped);
+  }
 };
 
 struct Chunk {
   Tally tally;
-  std::vector<std::string> rows;
+  std::vector<std::string> rows, pictures;  // the latter by their names
 
-  static auto fields(auto& self) { return std::tie(self.tally, self.rows); }
+  static auto fields(auto& self) { return std::tie(self.tally, self.rows, self.pictures); }
 };
 
 // What 'imk predict' says of each image beyond its label.
@@ -39,6 +44,7 @@ class PredictionRows {
   [[nodiscard]] std::string header() const;
   // For any thread. It also writes the pictures.
   [[nodiscard]] Chunk rows_of(std::span<const io::Entry> entries, io::EntryReader& reader) const;
+  [[nodiscard]] bool has_its_pictures(const Chunk& chunk) const;
 
  private:
   using Cells = std::vector<std::string>;
@@ -46,7 +52,7 @@ class PredictionRows {
   [[nodiscard]] Cells columns() const;
   [[nodiscard]] Cells prediction(const io::Entry& entry, io::ImageStatus status, std::span<const float> values,
                                  Tally& tally) const;
-  [[nodiscard]] Cells explanation(const io::Entry& entry, const StoredImage& image, const cv::Mat& picture,
+  [[nodiscard]] Cells explanation(const std::string& name, const StoredImage& image, const cv::Mat& picture,
                                   std::size_t label) const;
   void count_accuracy(const io::Entry& entry, Labels predicted, Tally& tally) const;
 

@@ -12,6 +12,7 @@
 #include "pipeline/stages/data/warnings.hpp"
 #include "pipeline/stages/fitting/tuning_costs.hpp"
 #include "pipeline/stages/planning/memory.hpp"
+#include "pipeline/stages/planning/memory_check.hpp"
 #include "pipeline/stages/planning/speeds.hpp"
 
 namespace imk {
@@ -66,7 +67,7 @@ void print_forecast(const io::Json& facts, const Workload& work, const Plan& pla
 void forecast(mpi::World& world, Config config, const ForecastRequest& request) {
   Options options = parse_options(config.settings);
   Job job(world, options);
-  const io::Entries entries = list_inputs(job, request.corpus, options, true);
+  const io::Entries entries = list_inputs(job, request.corpus, options, /*needs_labels=*/true).entries;
   fit_preset_to_images(job, entries, options.reading, config);
   options = parse_options(config.settings);
   NetworkFiles network;

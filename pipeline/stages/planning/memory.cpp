@@ -36,7 +36,8 @@ double resident_memory(const Workload& work) {
   const double index = work.images * (kIndexBytesPerImage + kIndexCopiesOfStrings * work.path_bytes);
   const double decisions =
       kFloatBytes * work.classes * std::accumulate(work.fit_tests.begin(), work.fit_tests.end(), 0.0);
-  return index + decisions + work.ranks_per_node * rank + work.workers_per_node() * thread;
+  return index + decisions + work.ranks_per_node * rank + work.workers_per_node() * thread +
+         work.largest_sets.memory(work.workers_per_node());
 }
 
 double coefficient_bytes(const Workload& work, const Plan& plan) {
@@ -76,6 +77,8 @@ MemoryNeeds::MemoryNeeds(const Workload& work, const Plan& plan)
 double MemoryNeeds::least() const {
   return kMargin * (resident + std::max({clustering.least, tuning.least, solving.least, finishing.least}));
 }
+
+double MemoryNeeds::least_to_extract() const { return kMargin * resident; }
 
 double MemoryNeeds::shared() const { return std::max({tuning.shared, solving.shared, finishing.shared}); }
 

@@ -10,6 +10,7 @@ struct MemoryNeeds {
 
   // What the job must have, with a margin. The libraries' pages are left out, since the kernel can drop them.
   [[nodiscard]] double least() const;
+  [[nodiscard]] double least_to_extract() const;
   // The most that the ranks of a node hold together at one time.
   [[nodiscard]] double shared() const;
   // What is left for a phase's caches, so that `peak` stays within the job's memory.

@@ -41,19 +41,6 @@ bool ruled_out_by_options(const Plan& plan, Workload work) {
   return MemoryNeeds(work, plan).least() > work.memory;
 }
 
-std::string memory_advice(const Workload& work, const Plan& plan, const MemoryNeeds& needs) {
-  const SolverTraits& solver = plan.solver().traits;
-  const double largest =
-      std::max({needs.clustering.least, needs.tuning.least, needs.solving.least, needs.finishing.least});
-  if (needs.resident > largest && work.workers_per_node() > 1) return "fewer ranks a node, with more --threads";
-  if (work.options.kernel.kind == KernelKind::kMatching) return "--kernel im, which has solvers that need less";
-  if (largest == needs.clustering.least) return "more nodes or a smaller --cluster-sample";
-  if (solver.exact && !solver.spread) return "--solver distributed, which needs least";
-  if (largest == needs.tuning.least) return "more nodes or a smaller --tune-sample";
-  if (!solver.exact) return "more nodes or fewer --landmarks";
-  return largest == needs.solving.least ? "more nodes or --solver nystrom" : "--no-model or --solver nystrom";
-}
-
 const char* disk_advice(const Workload& work, const Plan& plan) {
   if (work.images * work.shard_bytes_per_image() > disk_needed(work, plan) / 2) return "lower --max-points";
   if (work.options.no_model) return "use fewer images with --limit";
@@ -63,10 +50,11 @@ const char* disk_advice(const Workload& work, const Plan& plan) {
 }  // namespace
 
 Plan choose_plan(const Workload& work) {
+  const Workload full = work.with_all_outputs();
   Plan plan;
   for (const Solver* solver : solvers_for(work.options)) {
-    plan = plan_with(*solver, work);
-    if (work.largest_train <= solver->traits.most_images && !ruled_out_by_options(plan, work)) break;
+    plan = plan_with(*solver, full);
+    if (full.largest_train <= solver->traits.most_images && !ruled_out_by_options(plan, full)) break;
   }
   return with_room(work, plan);
 }
@@ -80,28 +68,6 @@ void check_centers(const Workload& work) {
     throw io::InputError("--centers {:.0f} is more than the {:.0f} descriptors that they are made from; use fewer{}",
                          feature.centers, descriptors, sampled ? ", or a larger --cluster-sample" : "");
   }
-}
-
-std::string memory_problem(const Workload& work, const Plan& plan) {
-  const MemoryNeeds needs(work, plan);
-  if (needs.least() > work.memory) {
-    return fmt::format(
-        "this run needs about {} of memory a node with the {} solver, and has {}. Give it more --memory, or use {}, or "
-        "fewer images with --limit",
-        io::byte_size(needs.least()), plan.solver_name, io::byte_size(work.memory), memory_advice(work, plan, needs));
-  }
-  if (work.ranks_per_node == 1 || needs.shared() <= work.shared_memory) return "";
-  const bool spreads = !plan.solver().traits.spread && work.options.kernel.kind == KernelKind::kIntermediate;
-  return fmt::format(
-      "the ranks of a node need about {} of shared memory with the {} solver, and /dev/shm has room for {}. Enlarge "
-      "it, "
-      "or run one rank a node with --threads{}",
-      io::byte_size(needs.shared()), plan.solver_name, io::byte_size(work.shared_memory),
-      spreads ? ", or use --solver distributed" : "");
-}
-
-void check_memory(const Workload& work, const Plan& plan) {
-  if (const std::string problem = memory_problem(work, plan); !problem.empty()) throw io::InputError("{}", problem);
 }
 
 void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& run) {

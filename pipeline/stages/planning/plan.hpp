@@ -9,11 +9,7 @@ namespace imk {
 Plan choose_plan(const Workload& work);
 // Throws InputError if there would be far more centers than descriptors to make them from.
 void check_centers(const Workload& work);
-// If the plan does not fit, what is needed and what to change; else empty.
-std::string memory_problem(const Workload& work, const Plan& plan);
-// Throws that as an InputError.
-void check_memory(const Workload& work, const Plan& plan);
-// Likewise for the disk that holds the run.
+// Throws InputError if the run does not fit its disk.
 void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& run);
 // The solver, whether it is exact, and any sampling, in words.
 std::string describe_plan(const Workload& work, const Plan& plan);
