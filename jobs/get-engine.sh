@@ -18,7 +18,8 @@ make_python_environment
 # The library is its makers' own build, which needs no newer libstdc++ than the system's. That comes without headers,
 # so those are conda-forge's.
 pip_install 'py-rattler>=0.30,<0.31'
-pip_install --no-deps --target "$scratch/wheel" "onnxruntime==$version"
+# The library is the same in the wheel for any Python, and there is none for 3.10.
+pip_install --no-deps --only-binary :all: --python-version 3.12 --target "$scratch/wheel" "onnxruntime==$version"
 "$scratch/bin/python" "$jobs/unpack_conda_package.py" onnxruntime-cpp "$version *cpu*" "$scratch/conda"
 
 mkdir -p "$folder/include" "$folder/lib" "$folder/licenses"

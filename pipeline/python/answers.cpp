@@ -15,6 +15,8 @@ void describe_input(const Describer& describer, const Input& input, Description&
   if (const auto* path = std::get_if<io::Path>(&input)) {
     return describer.describe(io::EntryReader().read(io::file_entry(*path, *path)), out);
   }
+  if (const auto* file = std::get_if<std::string>(&input))
+    return describer.describe(std::as_bytes(std::span(*file)), out);
   const auto& array = std::get<cv::Mat>(input);
   if (describer.imported_dimension() == 0) return describer.describe_pixels(array, out);
   describer.describe(std::as_bytes(std::span(array.ptr<float>(), array.total())), out);

@@ -7,8 +7,8 @@
 
 namespace imk {
 
-// An image file; or a view of pixels, or of a set's descriptors as rows of floats.
-using Input = std::variant<io::Path, cv::Mat>;
+// An image file or its bytes; or a view of pixels, or of a set's descriptors as rows of floats.
+using Input = std::variant<io::Path, std::string, cv::Mat>;
 
 struct Answers {
   Matrix values;                      // inputs x classes

@@ -3,10 +3,12 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "io/corpus/missing_labels.hpp"
 #include "io/error.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/eigenvalues.hpp"
+#include "pipeline/arrays/parallel.hpp"
 #include "pipeline/options/config.hpp"
 #include "pipeline/options/table.hpp"
 #include "pipeline/python/answers.hpp"
@@ -47,9 +49,10 @@ Vocabulary vocabulary_of(const VocabularyArrays& arrays) {
           .centers = matrix_of(centers)};
 }
 
-// A path's bytes, or a contiguous array of rows x columns x bands.
+// A path's bytes, a file's as a bytearray, or a contiguous array of rows x columns x bands.
 Input input_of(const py::handle& object) {
   if (py::isinstance<py::bytes>(object)) return io::Path(object.cast<std::string>());
+  if (py::isinstance<py::bytearray>(object)) return std::string(object.cast<py::bytearray>());
   const auto array = object.cast<py::array>();
   IMK_CHECK(array.ndim() == 3 && (array.flags() & py::array::c_style) != 0);
   const std::map<py::ssize_t, int> depths{{1, CV_8U}, {2, CV_16U}, {4, CV_32F}};
@@ -149,19 +152,21 @@ void bind_kernel(py::module_& module) {
       .def("add_gram", add_gram);
 }
 
-// For each name, whether it is a flag, and whether it is about the corpus.
-std::map<std::string, std::pair<bool, bool>> option_kinds() {
-  std::map<std::string, std::pair<bool, bool>> kinds;
-  for (const OptionSpec& spec : option_table()) kinds[spec.name] = {spec.is_flag(), spec.stage <= Stage::kDataset};
+// For each name, whether it is a flag, whether it repeats, and whether it is about the corpus.
+std::map<std::string, std::array<bool, 3>> option_kinds() {
+  std::map<std::string, std::array<bool, 3>> kinds;
+  for (const OptionSpec& spec : option_table()) {
+    kinds[spec.name] = {spec.is_flag(), spec.repeats(), spec.stage <= Stage::kDataset};
+  }
   return kinds;
 }
 
 void as_value_error(std::exception_ptr thrown) try {
   std::rethrow_exception(std::move(thrown));
 } catch (const io::InputError& error) {
-  PyErr_SetString(PyExc_ValueError, io::as_utf8(error.what()).c_str());
+  PyErr_SetString(PyExc_ValueError, io::printable(io::as_utf8(error.what())).c_str());
 } catch (const io::BadImage& error) {
-  PyErr_SetString(PyExc_ValueError, io::as_utf8(error.what()).c_str());
+  PyErr_SetString(PyExc_ValueError, io::printable(io::as_utf8(error.what())).c_str());
 }
 
 }  // namespace
@@ -174,5 +179,7 @@ PYBIND11_MODULE(_core, module) {
   imk::bind_kernel(module);
   module.def("option_kinds", imk::option_kinds);
   module.def("thread_count", [](const imk::Settings& settings) { return imk::options_of(settings).threads; });
+  module.def("usual_threads", imk::thread_count);
+  module.def("is_word_for_missing", imk::io::is_word_for_missing);
   module.attr("MPIEXEC") = IMK_MPIEXEC;
 }

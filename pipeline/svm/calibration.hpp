@@ -35,5 +35,8 @@ struct Calibration {
 // positive slope, so that no prediction changes; but `balanced` gives each the same weight, and its own slope and
 // offset. Other classes get Platt's scaling, and the threshold with the best F1.
 Calibration fit_calibration(const Matrix& decisions, const Targets& labels, bool balanced);
+// The same rule, with probabilities that fit other held-out values. Exclusive classes get one new temperature, and
+// other classes keep the decision value at which each is given.
+Calibration refit_calibration(const Calibration& rule, const Matrix& decisions, const Targets& labels, bool balanced);
 
 }  // namespace imk

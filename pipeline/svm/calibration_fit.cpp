@@ -25,10 +25,11 @@ Calibration from_parameters(const std::vector<double>& parameters, std::size_t c
   return calibration;
 }
 
-Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool balanced) {
+// `balanced` weighs all classes alike, and `by_class` gives each a slope and an offset.
+Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool balanced, bool by_class) {
   const std::size_t classes = decisions.columns;
   const Indices sizes = labels.counts(classes);
-  std::vector<double> start(balanced ? 1 + 2 * classes : 1);
+  std::vector<double> start(by_class ? 1 + 2 * classes : 1);
   const double even_size = static_cast<double>(labels.size()) / static_cast<double>(classes);
   start[0] = kFirstSlope;
   Lbfgs search(start, kTolerance);
@@ -51,7 +52,7 @@ Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool bal
       for (std::size_t c = 0; c < classes; ++c) {
         const double error = weight * (shares[c] - (c == label ? 1 : 0));
         gradient[0] += error * decisions.at(r)[c];
-        if (!balanced) continue;
+        if (!by_class) continue;
         gradient[1 + c] += error * decisions.at(r)[c];
         gradient[1 + classes + c] += error;
       }
@@ -101,16 +102,21 @@ double best_cut(std::vector<Answer> answers) {
   return cut;
 }
 
+std::vector<Answer> answers_of(const Matrix& decisions, const Targets& labels, std::size_t c) {
+  std::vector<Answer> answers;
+  for (std::size_t r = 0; r < labels.size(); ++r) {
+    if (decisions.at(r)[c] > kAbsentClass) answers.push_back({decisions.at(r)[c], labels.has(r, c)});
+  }
+  return answers;
+}
+
 Calibration fit_each_class(const Matrix& decisions, const Targets& labels) {
   Calibration calibration{.never_empty = true};
   for (std::size_t r = 0; r < labels.size(); ++r) {
     if (labels.of(r).empty()) calibration.never_empty = false;
   }
   for (std::size_t c = 0; c < decisions.columns; ++c) {
-    std::vector<Answer> answers;
-    for (std::size_t r = 0; r < labels.size(); ++r) {
-      if (decisions.at(r)[c] > kAbsentClass) answers.push_back({decisions.at(r)[c], labels.has(r, c)});
-    }
+    std::vector<Answer> answers = answers_of(decisions, labels, c);
     const auto [slope, offset] = fit_logistic(answers);
     calibration.slopes.push_back(slope);
     calibration.offsets.push_back(offset);
@@ -119,10 +125,43 @@ Calibration fit_each_class(const Matrix& decisions, const Targets& labels) {
   return calibration;
 }
 
+Calibration with_new_temperature(Calibration rule, Matrix decisions, const Targets& labels, bool balanced) {
+  // The rule's logits, on the scale of decision values, for which the prior is meant.
+  const double scale = *std::max_element(rule.slopes.begin(), rule.slopes.end());
+  for (std::size_t r = 0; r < decisions.rows; ++r) {
+    for (std::size_t c = 0; c < decisions.columns; ++c) {
+      float& value = decisions.at(r)[c];
+      if (value > kAbsentClass) value = static_cast<float>((rule.slopes[c] * value + rule.offsets[c]) / scale);
+    }
+  }
+  const double factor = fit_softmax(decisions, labels, balanced, /*by_class=*/false).slopes[0] / scale;
+  for (double& slope : rule.slopes) slope *= factor;
+  for (double& offset : rule.offsets) offset *= factor;
+  return rule;
+}
+
+Calibration with_new_logistics(Calibration rule, const Matrix& decisions, const Targets& labels) {
+  constexpr std::size_t kLeastImages = 10;  // with the class and without it, for a fit that is worth more than the old
+  const Indices sizes = labels.counts(decisions.columns);
+  for (std::size_t c = 0; c < decisions.columns; ++c) {
+    if (std::min(sizes[c], labels.size() - sizes[c]) < kLeastImages) continue;
+    const double cut = (std::log(rule.thresholds[c] / (1 - rule.thresholds[c])) - rule.offsets[c]) / rule.slopes[c];
+    std::tie(rule.slopes[c], rule.offsets[c]) = fit_logistic(answers_of(decisions, labels, c));
+    rule.thresholds[c] = logistic(rule.slopes[c] * cut + rule.offsets[c]);
+  }
+  return rule;
+}
+
 }  // namespace
 
 Calibration fit_calibration(const Matrix& decisions, const Targets& labels, bool balanced) {
-  return labels.exclusive() ? fit_softmax(decisions, labels, balanced) : fit_each_class(decisions, labels);
+  if (!labels.exclusive()) return fit_each_class(decisions, labels);
+  return fit_softmax(decisions, labels, balanced, /*by_class=*/balanced);
+}
+
+Calibration refit_calibration(const Calibration& rule, const Matrix& decisions, const Targets& labels, bool balanced) {
+  if (!labels.exclusive()) return with_new_logistics(rule, decisions, labels);
+  return with_new_temperature(rule, decisions, labels, balanced);
 }
 
 }  // namespace imk

@@ -17,7 +17,7 @@ namespace {
 io::Entries read(const std::string& text) {
   const TemporaryFolder folder;
   std::ofstream(folder / "sheet.csv", std::ios::binary) << text;
-  return io::read_sheet(folder / "sheet.csv", {}, true, [](const std::string& /*message*/) {});
+  return io::read_sheet(folder / "sheet.csv", {}, io::SheetUse::kLabels, [](const std::string& /*message*/) {}).rows;
 }
 
 std::string refusal(const std::string& text) try {

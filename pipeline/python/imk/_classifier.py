@@ -31,6 +31,9 @@ def as_file(image: Input, spare: Path) -> str:
         if is_plain(path) and "\\" not in path:
             return path
         spare.symlink_to(path)
+    elif isinstance(image, bytearray):
+        spare = spare.with_suffix(".png")
+        spare.write_bytes(image)
     elif image.shape[2] == 1:
         tifffile.imwrite(spare, image[..., 0], photometric="minisblack")
     elif image.shape[2] in (3, 4):
@@ -85,11 +88,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 run_program(["train", run], {}, self.ranks, log.append)
             except ValueError as error:
                 raise ValueError(str(error).replace(f"; {run}/images.csv lists them all", "")) from None
-            self._model_bytes = (run / "model.h5").read_bytes()
+            model = (run / "model.h5").read_bytes()
         for warning in dict.fromkeys(line.partition("] warning: ")[2].strip() for line in log):
             if warning:
                 warnings.warn(in_keywords(warning), stacklevel=2)
-        self.model_ = Model(self._model_bytes, options["threads"])
+        self.model_ = Model(model, options["threads"])
         self.classes_ = targets.classes
         places = {name: place for place, name in enumerate(self.model_.classes_)}
         self._columns = [places[name] for name in targets.names]
@@ -127,7 +130,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         file = as_path(path, "path")
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=".imk-") as folder:
             whole = Path(folder) / file.name
-            whole.write_bytes(self._model_bytes)
+            whole.write_bytes(self.model_._file_bytes)
             whole.replace(file)
 
 

@@ -4,12 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Floats = NDArray[np.float32]
-_Input = bytes | NDArray[Any]
+_Input = bytes | bytearray | NDArray[Any]
 _Vocabulary = tuple[_Floats, _Floats, _Floats]
 
 MPIEXEC: str
 
-def option_kinds() -> dict[str, tuple[bool, bool]]: ...
+def option_kinds() -> dict[str, list[bool]]: ...
+def usual_threads() -> int: ...
+def is_word_for_missing(cell: str, /) -> bool: ...
 def thread_count(settings: dict[str, str], /) -> int: ...
 
 class Model:

@@ -1,5 +1,6 @@
 """Checking what the caller passed, and bringing it to the few forms that the native code takes."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,11 +12,11 @@ from PIL import Image, ImageOps
 
 AnyPath = Union[str, "os.PathLike[str]"]
 AnyImage = Union[AnyPath, Image.Image, ArrayLike]
-Input = Union[bytes, NDArray[Any]]  # a path, or contiguous rows x columns x bands
+Input = Union[bytes, bytearray, NDArray[Any]]  # a path, a PNG file's contents, or contiguous rows x columns x bands
 
 MOST_BANDS = 512  # OpenCV's limit
 MOST_PIXELS = 2**31 - 1
-KEPT_MODES = ("L", "RGB", "I", "F")
+ALPHA_MODES = ("RGBA", "RGBa", "LA", "La", "PA", "P")
 
 
 def as_path(path: object, name: str) -> Path:
@@ -59,12 +60,30 @@ def finite_floats(array: NDArray[Any], name: str) -> NDArray[np.float32]:
     return floats
 
 
+def is_transparent(image: Image.Image) -> bool:
+    has_alpha = image.mode in ALPHA_MODES or "transparency" in image.info
+    return has_alpha and not is_deep(image) and bool(np.asarray(with_alpha(image))[..., 3].min() < 255)
+
+
+def is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def with_alpha(image: Image.Image) -> Image.Image:
+    return (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
+
+
+def as_png(image: Image.Image) -> bytearray:
+    """So that the model's own rule for transparency applies."""
+    file = io.BytesIO()
+    with_alpha(image).save(file, "PNG", compress_level=0)
+    return bytearray(file.getvalue())
+
+
 def pixels_of(image: Image.Image) -> NDArray[Any]:
-    """Upright and without alpha, as the program reads a file."""
-    upright = ImageOps.exif_transpose(image) or image
-    if upright.mode in KEPT_MODES or upright.mode.startswith("I;16"):
-        return np.asarray(upright)
-    return np.asarray(upright.convert("RGBA" if upright.mode == "P" else "RGB"))[..., :3]
+    if image.mode in ("L", "RGB") or is_deep(image):
+        return np.asarray(image)
+    return np.asarray(with_alpha(image))[..., :3]
 
 
 def as_image(image: Any, name: str) -> Input:
@@ -72,6 +91,10 @@ def as_image(image: Any, name: str) -> Input:
         if not os.path.exists(image):
             raise FileNotFoundError(f"{name}: there is no file {os.fspath(image)!r}")
         return os.fsencode(as_path(image, name))
+    if isinstance(image, Image.Image):
+        image = ImageOps.exif_transpose(image) or image
+        if image.width * image.height > 0 and is_transparent(image):
+            return as_png(image)
     pixels = pixels_of(image) if isinstance(image, Image.Image) else numbers_in(image, name)
     if pixels.ndim not in (2, 3) or pixels.size == 0:
         raise ValueError(f"{name} has the shape {pixels.shape}; an image is (height, width) or (height, width, bands)")

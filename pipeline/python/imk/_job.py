@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -23,6 +24,31 @@ LAUNCHER_SETTINGS = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
+
+# What a launcher tells each of its processes. With it, the program would take this process's place in the job.
+LAUNCHED = ("OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "SLURM_STEP_ID")
+LAUNCHERS_OWN = re.compile(
+    r"OMPI_(?!MCA_|ALLOW_RUN_AS_ROOT)|OMPI_MCA_(ess|orte_|pmix|plm|ras|initial_wdir|num_procs)"
+    r"|PMIX_|PMI_|PRTE_|HYDRA_|HYDI_|MPI_LOCAL|SLURM_(?!MEM_PER_|CPUS_ON_NODE)"
+)
+
+
+def environment() -> dict[str, str]:
+    own = dict(os.environ)
+    if any(name in own for name in LAUNCHED):
+        own = {name: value for name, value in own.items() if not LAUNCHERS_OWN.match(name)}
+    return {**LAUNCHER_SETTINGS, **own}
+
+
+def as_arguments(options: Mapping[str, object], ranks: int) -> list[str]:
+    settings = settings_of(options)
+    # joblib and threadpoolctl limit a worker through OpenMP.
+    if _core.usual_threads() < len(os.sched_getaffinity(0)):
+        settings.setdefault("threads", str(max(1, _core.usual_threads() // ranks)))
+    arguments = []
+    for name, value in settings.items():
+        arguments += [f"--{name}={value}"] if value else [f"--{name}", ""]
+    return arguments
 
 
 def launcher(ranks: object) -> list[str]:
@@ -50,18 +76,18 @@ def stop(job: "subprocess.Popen[str]") -> None:
 
 
 def run_program(
-    arguments: Sequence[object], options: Mapping[str, object], ranks: object, on_line: Callable[[str], object]
+    arguments: Sequence[object], options: Mapping[str, object], ranks: int, on_line: Callable[[str], object]
 ) -> None:
     """Raises ValueError for what the program refuses, and RuntimeError if it fails."""
-    flags = [f"--{name}={value}" for name, value in settings_of(options).items() if value]
+    command = [*launcher(ranks), PROGRAM, *map(str, arguments), *as_arguments(options, ranks)]
     log = []
     # In a session of its own, where the terminal's Ctrl-C does not make mpiexec kill the ranks.
     with subprocess.Popen(
-        [*launcher(ranks), PROGRAM, *map(str, arguments), *flags],
+        command,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
-        env={**LAUNCHER_SETTINGS, **os.environ},
+        env=environment(),
         encoding="utf-8",
         errors="replace",
         start_new_session=True,

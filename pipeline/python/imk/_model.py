@@ -33,7 +33,7 @@ def batches(inputs: Iterator[tuple[str, Input]]) -> Iterator[dict[str, Input]]:
     batch, size = {}, 0
     for name, item in inputs:
         batch[name] = item
-        size += getattr(item, "nbytes", 0)
+        size += memoryview(item).nbytes
         if size > BATCH_BYTES:
             yield batch
             batch, size = {}, 0
@@ -44,17 +44,19 @@ class Model:
     """What `imk.load` returns. Its methods release the interpreter's lock, and are for any thread."""
 
     def __init__(self, source: Path | bytes, threads: int | None = None) -> None:
-        self._source, self.threads = source, threads
+        self.threads = threads
         if isinstance(source, Path):
             self._native = _core.Model(os.fsencode(source))
+            self._file_bytes = source.read_bytes()  # the file may be another model by the time of a pickle
         else:
             with tempfile.NamedTemporaryFile(prefix="imk-", suffix=".h5") as file:
                 Path(file.name).write_bytes(source)
                 self._native = _core.Model(os.fsencode(file.name))
+            self._file_bytes = source
         self.classes_: NDArray[np.str_] = np.array(self._native.classes())
 
-    def __reduce__(self) -> tuple[type["Model"], tuple[Path | bytes, int | None]]:
-        return Model, (self._source, self.threads)
+    def __reduce__(self) -> tuple[type["Model"], tuple[bytes, int | None]]:
+        return Model, (self._file_bytes, self.threads)
 
     def __repr__(self) -> str:
         return f"<imk model of {len(self.classes_)} classes>"
@@ -93,7 +95,7 @@ class Model:
 
     def _values(self, images: Any, name: str) -> NDArray[np.float32]:
         with naming_keywords():
-            threads = _core.thread_count(settings_of({"threads": self.threads}))
+            threads = _core.thread_count(settings_of({"threads": self.threads})) or _core.usual_threads()
         if self._native.imported_dimension():
             inputs: Iterator[tuple[str, Input]] = (
                 (own, self._as_set(item, own)) for own, item in each_of(images, name)

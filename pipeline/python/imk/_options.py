@@ -13,7 +13,9 @@ from . import _core
 
 _KINDS = {name.replace("-", "_"): kind for name, kind in _core.option_kinds().items()}
 ALL = [*_KINDS, "config"]
-ABOUT_THE_CORPUS = [name for name, (_, about_the_corpus) in _KINDS.items() if about_the_corpus]
+FLAGS = [name for name, (is_flag, _, _) in _KINDS.items() if is_flag]
+REPEATED = [name for name, (_, repeats, _) in _KINDS.items() if repeats]
+ABOUT_THE_CORPUS = [name for name, (_, _, about_the_corpus) in _KINDS.items() if about_the_corpus]
 
 
 def require_known(options: Mapping[str, object], known: Collection[str]) -> None:
@@ -25,10 +27,10 @@ def require_known(options: Mapping[str, object], known: Collection[str]) -> None
 def text_of(name: str, value: object) -> str:
     if isinstance(value, (bool, np.bool_)):
         return "true" if value else "false"
-    if name in _KINDS and _KINDS[name][0]:
+    if name in FLAGS:
         raise TypeError(f"{name} must be True or False, not {value!r}")
     if isinstance(value, (list, tuple, np.ndarray)):
-        return ",".join(text_of(name, item) for item in value)
+        return ("\n" if name in REPEATED else ",").join(text_of(name, item) for item in value)
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, (str, numbers.Real)):
@@ -37,7 +39,7 @@ def text_of(name: str, value: object) -> str:
 
 
 def settings_of(options: Mapping[str, object]) -> dict[str, str]:
-    """None leaves an option at its default."""
+    """None leaves an option at its default, or as a run folder keeps it."""
     require_known(options, ALL)
     return {name.replace("_", "-"): text_of(name, value) for name, value in options.items() if value is not None}
 

@@ -1,5 +1,6 @@
 """Labels of any type, as the class names that the program takes."""
 
+import re
 import unicodedata
 from typing import Any
 
@@ -8,7 +9,10 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from . import _core
+
 LONGEST_NAME = 200
+NUMBER = re.compile(r"-?(\d*\.?\d*(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
 
 
 def as_array(y: Any) -> NDArray[Any]:
@@ -37,6 +41,15 @@ def is_plain(name: str) -> bool:
     return 0 < len(name) <= LONGEST_NAME and name == tidy and name.isprintable() and not name.startswith("'")
 
 
+def stay_apart(names: list[str]) -> bool:
+    """Whether a manifest takes each for a class of its own: not for a missing label, nor 7.0 for 7."""
+    if any(_core.is_word_for_missing(name) or not is_plain(name) for name in names):
+        return False
+    if "None" in names and all(name == "None" or NUMBER.fullmatch(name) for name in names):
+        return False
+    return len({re.sub(r"(?<=\d)\.0*$", "", name) for name in names}) == len(names)
+
+
 class Targets:
     """The `classes`, their `names` for the program, and the label cell of each image."""
 
@@ -62,7 +75,7 @@ class Targets:
             raise ValueError(f"y has {len(distinct)} class, and needs at least two")
         self.classes = np.fromiter(distinct, array.dtype, len(distinct))
         self.names = [str(label) for label in distinct]
-        if len(set(self.names)) < len(distinct) or not all(map(is_plain, self.names)):
+        if not stay_apart(self.names):
             self.names = [f"class-{number}" for number in range(len(distinct))]
         name_of = dict(zip(distinct, self.names))
         self.cells = [name_of[label] for label in array]

@@ -74,10 +74,10 @@ io::Key Fit::tuning_key() {
   return plan_.batched_tuning ? key.with("batched SMO") : key;
 }
 
-SvmProblem Fit::problem(std::size_t set) {
+SvmProblem Fit::problem(std::size_t set, const Indices& train) {
   const Tuning& tuned = tuning();
   SvmProblem problem{.dataset = workspace_.dataset,
-                     .train = partition().train,
+                     .train = train,
                      .plan = plan_,
                      .classes = classes_of(set),
                      .terms = tuned.terms(set),
@@ -87,7 +87,7 @@ SvmProblem Fit::problem(std::size_t set) {
                      .seed = options_.seed};
   // Where tuning saw every training image, it has computed the solver's matrix already. A job that resumes after it
   // asks for the same layers, since a sigma's last digits depend on its place in the ladder.
-  if (plan_.solver().traits.whole_gram && sets_ == 1 && tuned.images == partition().train.size()) {
+  if (plan_.solver().traits.whole_gram && sets_ == 1 && tuned.images == train.size()) {
     const Grid grid(options_, workspace_.store.feature_count());
     const auto sigma = std::find(grid.sigmas.begin(), grid.sigmas.end(), tuned.sigma) - grid.sigmas.begin();
     problem.layers = grid.layers(tuned.distances[set]);
@@ -102,7 +102,7 @@ io::Key Fit::solution_key() {
   io::Key key = solver.revised(labelled_key_.with(tuning().cost, solver.traits.number, plan_.landmarks));
   key = key.at_revision("stage", revision_of(Stage::kSolve));
   for (std::size_t set = 0; set < sets_; ++set) {
-    key = key.with(key_of(tuning().terms(set)), key_of(problem(set).layers));
+    key = key.with(key_of(tuning().terms(set)), key_of(problem(set, partition().train).layers));
   }
   solution_key_ = key;
   return key;
@@ -204,10 +204,50 @@ bool Fit::is_tuned() {
   return workspace_.job.world.any(std::filesystem::exists(record));
 }
 
-Familiarity Fit::familiarity() {
-  if (update_ || tuning().familiarity.known()) return tuning().familiarity;
-  // A record from before format 3 has none, so its inner folds are run again.
-  return stored_tuning(tuning_key().with("familiarity")).familiarity;
+Confidence Fit::tuned_confidence() {
+  if (update_ || tuning().familiarity.known()) return {tuning().calibration, tuning().familiarity};
+  // A record from before format 3 has no familiarity, so its inner folds are run again.
+  return {tuning().calibration, stored_tuning(tuning_key().with("familiarity")).familiarity};
+}
+
+// Images outside the margin have no say in an exact SVM, so the support alone stands in for the rest of them.
+Confidence Fit::measured_confidence() {
+  Job& job = workspace_.job;
+  Partition parts =
+      job.world.is_root() ? calibration_partition(workspace_, partition().train, options_.seed) : Partition();
+  job.share(parts.train, parts.test);
+  if (parts.train.empty()) return tuned_confidence();  // one group holds all images
+  Matrix values(job.world.is_root() ? parts.test.size() : 0, workspace_.class_count());
+  for (std::size_t set = 0; set < sets_; ++set) {
+    const Indices support = support_images(job, partition().train, machines()[set]);
+    Indices rest;
+    std::ranges::set_intersection(parts.train, support, std::back_inserter(rest));
+    if (!plan_.solver().traits.exact || rest.empty()) rest = parts.train;
+    const SvmProblem own = problem(set, rest);
+    const Machines solved = plan_.solver().solve(source(set), own);
+    const Matrix own_values = decide(source(set), parts.test, rest, own.terms, solved);
+    if (job.world.is_root()) place_columns(own_values, own.classes, values);
+  }
+  if (!job.world.is_root()) return {};
+  return {refit_calibration(tuning().calibration, values, workspace_.labels(parts.test), options_.balance),
+          Familiarity::of_held_out(values, values.rows)};
+}
+
+bool Fit::outgrew_calibration() {
+  const auto train = static_cast<double>(partition().train.size());
+  if (!update_) return outgrows_calibration(train, static_cast<double>(tuning().images));
+  return !update_->is_partial() && outgrows_calibration(train, static_cast<double>(update_->calibrated_images()));
+}
+
+const Confidence& Fit::confidence() {
+  if (confidence_) return *confidence_;
+  if (!outgrew_calibration()) return confidence_.emplace(tuned_confidence());
+  const Indices& train = partition().train;
+  io::Key key = solution_key().with(tuning().calibration.slopes, tuning().calibration.offsets, options_.balance);
+  if (workspace_.job.world.is_root()) key = key.with(pick(workspace_.dataset.units, train));
+  workspace_.job.share(key);
+  const auto measure = [&] { return measured_confidence(); };
+  return confidence_.emplace(first_ranks_record(workspace_.job, workspace_.run.fits(), "calibration", key, measure));
 }
 
 Lineage Fit::lineage() const {
@@ -223,7 +263,7 @@ void Fit::store_blocks() {
       workspace_.job.world.any(std::filesystem::exists(record_path(workspace_.run.fits(), "svms", solution_key())));
   if (solved || !plan_.solver().traits.whole_gram) return;
   for (std::size_t set = 0; set < sets_; ++set) {
-    const KernelTerms layers = problem(set).layers;
+    const KernelTerms layers = problem(set, partition().train).layers;
     source(set).gram(partition().train, layers);
     journal().flush();
   }
@@ -234,7 +274,7 @@ const std::vector<Machines>& Fit::machines() {
   machines_ = first_ranks_record(workspace_.job, workspace_.run.fits(), "svms", solution_key(), [&] {
     std::vector<Machines> solved;
     for (std::size_t set = 0; set < sets_; ++set) {
-      const SvmProblem own = problem(set);  // tunes, which may change the source
+      const SvmProblem own = problem(set, partition().train);  // tunes, which may change the source
       solved.push_back(update_ ? update_->solve(source(set), own) : plan_.solver().solve(source(set), own));
     }
     return solved;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/stages/fitting/clustering.hpp"
+#include "pipeline/stages/fitting/confidence.hpp"
 #include "pipeline/stages/fitting/solver.hpp"
 #include "pipeline/stages/fitting/update.hpp"
 
@@ -20,8 +21,11 @@ class Fit {
   const Tuning& tuning();
   // Whether its own tuning is stored.
   bool is_tuned();
-  // These two are for a model. The lineage is for the first rank, and not collective.
-  Familiarity familiarity();
+  // Whether it has so many more images than its tuning's calibration was made on that it needs another.
+  bool outgrew_calibration();
+  // On the first rank. Fitted to held-out values of SVMs of about this fit's size.
+  const Confidence& confidence();
+  // For the first rank, and not collective.
   [[nodiscard]] Lineage lineage() const;
   // Stores the Gram blocks that `machines` will need, for a later job.
   void store_blocks();
@@ -61,7 +65,9 @@ class Fit {
   Journal& journal();
   [[nodiscard]] io::Key center_key(std::size_t set) const;
   std::vector<double> matched_distances(BlockSource& blocks);
-  SvmProblem problem(std::size_t set);
+  SvmProblem problem(std::size_t set, const Indices& train);
+  Confidence tuned_confidence();
+  Confidence measured_confidence();
   Tuning stored_tuning(const io::Key& key);
   void review_machines();
   io::Key solution_key();
@@ -80,6 +86,7 @@ class Fit {
   std::vector<CenterSet> centers_;
   TuningSample tuning_sample_;
   std::optional<Tuning> tuning_;
+  std::optional<Confidence> confidence_;
   std::optional<io::Key> solution_key_;
   std::vector<Machines> machines_;
   bool converged_ = true;

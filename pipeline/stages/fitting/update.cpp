@@ -44,6 +44,8 @@ std::vector<std::uint64_t> marks_of(const Dataset& dataset, const Indices& image
 Update::Update(const Inheritance& earlier, const Workspace& workspace, const Indices& train, const Plan& plan)
     : kept_(workspace.class_count()), images_(train.size()) {
   const Model& model = earlier.model();
+  const std::size_t earlier_images = model.lineage.marks.empty() ? images_ : model.lineage.marks.size();
+  calibrated_images_ = std::min(earlier_images, plan.tune_sample);
   // Under other rules, the same bytes may be another picture.
   const bool read_alike =
       model.shape.imported_dimension > 0 ||

@@ -20,6 +20,9 @@ class Update {
   [[nodiscard]] Machines solve(BlockSource& source, const SvmProblem& problem) const;
   // For the new model's lineage.
   [[nodiscard]] std::size_t unchecked() const { return partial_ ? unchecked_ : 0; }
+  [[nodiscard]] bool is_partial() const { return partial_; }
+  // The fewest images that the earlier model's calibration can have been made on.
+  [[nodiscard]] std::size_t calibrated_images() const { return calibrated_images_; }
   // For the log.
   [[nodiscard]] std::string summary() const;
 
@@ -37,7 +40,7 @@ class Update {
 
   std::vector<std::optional<Kept>> kept_;  // for each class; none for a new one
   Indices fresh_;                          // positions of the training images that the model has not seen so
-  std::size_t images_ = 0, gone_ = 0, unchecked_ = 0;
+  std::size_t images_ = 0, gone_ = 0, unchecked_ = 0, calibrated_images_ = 0;
   bool compared_ = false, partial_ = false;
 };
 

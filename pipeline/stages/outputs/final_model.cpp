@@ -69,8 +69,8 @@ void write_final_model(Fit& fit, NetworkFiles network, const io::Path& path) {
               .shape = describer.shape(),
               .network = std::move(network),
               .classes = workspace.dataset.classes,
-              .calibration = fit.tuning().calibration,
-              .familiarity = fit.familiarity()};
+              .calibration = fit.confidence().calibration,
+              .familiarity = fit.confidence().familiarity};
   if (const auto& range = describer.reading().range) {
     model.options.settings["range"] = fmt::format("{},{}", range->black, range->white);
   }

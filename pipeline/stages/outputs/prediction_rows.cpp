@@ -56,6 +56,12 @@ PredictionRows::PredictionRows(const Classifier& classifier, Extras extras, cons
     throw io::InputError("{} needs {}, which {} is too old to hold; write it again with 'imk train RUN'", option, data,
                          model.string());
   };
+  if (extras_.reject > 0 && exclusive_ && classes.size() == 2) {
+    throw io::InputError(
+        "--reject needs three classes or more, and {} has two, so what one SVM turns away the other claims. Train a "
+        "third class of anything else, or drop --reject and look at the similarities of --nearest 1",
+        model.string());
+  }
   require(extras_.reject == 0 || classifier.model().familiarity.known(), "--reject", "the scores of held-out images");
   if (!extras_.explain.empty() && classifier.describer().imported_dimension() > 0) {
     throw io::InputError("--explain draws on images, and {} was trained on descriptors; use --nearest", model.string());

@@ -95,6 +95,26 @@ double majority_baseline(const Targets& labels) {
   return static_cast<double>(most) / static_cast<double>(labels.size());
 }
 
+// A split's one fold is the model. Among several folds, the others' held-out values are those of SVMs of its size.
+Calibration calibration_of(std::deque<Fit>& folds, std::size_t fold) {
+  Fit& fit = folds[fold];
+  if (!fit.outgrew_calibration()) return fit.tuning().calibration;
+  if (folds.size() == 1) return fit.confidence().calibration;
+  const Workspace& workspace = fit.workspace();
+  const double wanted = calibration_images(HUGE_VAL, static_cast<double>(workspace.class_count()));
+  Matrix values(0, workspace.class_count());
+  Indices images;
+  for (Fit& other : folds) {
+    if (&other == &fit) continue;
+    // Images are in the order of their hashes, so the first ones are a random sample.
+    const std::size_t rows = std::min(other.decisions().rows, divide_up(whole(wanted), folds.size() - 1));
+    values.values.insert(values.values.end(), other.decisions().at(0), other.decisions().at(rows));
+    std::copy_n(other.partition().test.begin(), rows, std::back_inserter(images));
+  }
+  values.rows = images.size();
+  return refit_calibration(fit.tuning().calibration, values, workspace.labels(images), fit.options().balance);
+}
+
 }  // namespace
 
 std::vector<float> HeldOut::values_of(std::size_t label) const {
@@ -123,13 +143,17 @@ HeldOut held_out_results(std::deque<Fit>& folds) {
   const Indices order = workspace.dataset.corpus_order(images);
   HeldOut held_out{pick(images, order), workspace.labels(pick(images, order)),
                    Targets::none_yet(workspace.dataset.labels.exclusive())};
+  std::vector<Calibration> calibrations;
+  for (std::size_t fold = 0; fold < folds.size(); ++fold) calibrations.push_back(calibration_of(folds, fold));
   for (std::size_t r = 0; r < order.size(); ++r) {
-    Fit& fit = folds[workspace.dataset.folds[held_out.images[r]]];
-    const auto values = fit.decisions().row(rows[order[r]]);
+    const auto fold = static_cast<std::size_t>(workspace.dataset.folds[held_out.images[r]]);
+    const auto values = folds[fold].decisions().row(rows[order[r]]);
     held_out.decisions.push_back(values);
-    const Calibration& calibration = fit.tuning().calibration;
-    held_out.predicted.add(calibration.chosen(values));
-    held_out.scores.push_back(values[calibration.winner(values)]);
+    const Calibration& calibration = calibrations[fold];
+    // The other folds have trained on this image, so they have no say in its label.
+    const Calibration& rule = folds.size() == 1 ? calibration : folds[fold].tuning().calibration;
+    held_out.predicted.add(rule.chosen(values));
+    held_out.scores.push_back(values[rule.winner(values)]);
     held_out.probabilities.push_back(calibration.probability_of(held_out.predicted.of(r), values));
     held_out.label_probabilities.push_back(calibration.probability_of(held_out.labels.of(r), values));
   }

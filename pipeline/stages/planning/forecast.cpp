@@ -10,6 +10,7 @@
 #include "pipeline/stages/data/image_size.hpp"
 #include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/data/warnings.hpp"
+#include "pipeline/stages/fitting/confidence.hpp"
 #include "pipeline/stages/fitting/tuning_costs.hpp"
 #include "pipeline/stages/planning/memory.hpp"
 #include "pipeline/stages/planning/memory_check.hpp"
@@ -33,8 +34,16 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
   add_tuning_effort(work, plan, sample, speeds, effort);
   if (sample < train) effort.select += speeds.select * train;
   plan.solver().add_effort(work, plan, train, speeds, effort);
-  effort.select += speeds.select * work.fit_tests[fit];
-  effort.gram += speeds.gram * work.fit_tests[fit] * plan.solver().likely_support(work, plan, train);
+  const double support = plan.solver().likely_support(work, plan, train);
+  double tests = work.fit_tests[fit];
+  if (train == work.model_train && outgrows_calibration(train, sample)) {
+    const double again = plan.solver().traits.exact ? support : train;
+    effort.select += speeds.select * again;
+    plan.solver().add_effort(work, plan, again, speeds, effort);
+    tests += calibration_images(train, work.classes);
+  }
+  effort.select += speeds.select * tests;
+  effort.gram += speeds.gram * tests * support;
 }
 
 io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& speeds, double shards) {
