@@ -205,7 +205,7 @@ endif()
 install(TARGETS imk)
 install(DIRECTORY jobs DESTINATION share/imk USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION share/doc/imk)
-install(FILES README.md LICENSE DESTINATION share/doc/imk)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/imk)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The imk authors")

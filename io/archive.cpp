@@ -145,7 +145,11 @@ void ArchiveReader::read(const Member& member, Bytes& bytes, const SizeCheck& ch
     }
     append_raw(bytes, block);
   }
-  if (bytes.size() < member.size) bytes.resize(member.size);  // it ends in a hole
+  if (bytes.size() >= member.size) return;
+  // It ends in a hole.
+  bytes.resize(std::max<std::uint64_t>(bytes.size(), std::min<std::uint64_t>(member.size, kBlockBytes)));
+  check(bytes, member.size);
+  bytes.resize(member.size);
 }
 
 void ArchiveReader::read_in_pieces(const std::function<void(std::string_view)>& take) {

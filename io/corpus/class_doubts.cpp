@@ -1,5 +1,6 @@
 #include "io/corpus/class_doubts.hpp"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -22,13 +23,18 @@ std::string way_to_insist(const Step& label) {
 void refuse_sides(const std::vector<NamedImages>& places, const Names& classes) {
   constexpr std::size_t kFewOthers = 1;
   Names sides;
-  std::set<Split> kinds;
+  std::map<std::string, std::set<Split>> kinds;  // by what else their names say
   for (const std::string& name : classes) {
-    if (split_in_name(name).side == Split::kNone) continue;
+    const SplitInName found = split_in_name(name);
+    if (found.side == Split::kNone) continue;
     sides.insert(name);
-    kinds.insert(split_in_name(name).side);
+    kinds[without_digits(without_separators(found.rest))].insert(found.side);
   }
-  if (kinds.size() < 2 || classes.size() > sides.size() + kFewOthers) return;
+  const auto has_both_sides = [](const auto& kind) { return kind.second.size() > 1; };
+  const bool nothing_else = classes.size() == sides.size() && sides.size() == 2 &&
+                            split_in_name(*sides.begin()).side != split_in_name(*sides.rbegin()).side;
+  if (!nothing_else && (std::ranges::none_of(kinds, has_both_sides) || classes.size() > sides.size() + kFewOthers))
+    return;
   throw InputError(
       "{} are the sides of a split, and their images have no labels; give those with --labels or a metadata.csv, or "
       "sort "

@@ -38,11 +38,14 @@ cv::Mat opacity_by_key(const cv::Mat& rgb, unsigned key, unsigned bits) {
 bool is_deep_png(std::string_view bytes) { return number_at(bytes, kBitsAt, 1) > CHAR_BIT; }
 
 Decoded decode_png(std::string_view bytes, const ImageReading& reading) {
+  const auto check_size = [&](double bytes_per_pixel) {
+    checked_size(number_at(bytes, kWidthAt, 4), number_at(bytes, kHeightAt, 4), bytes_per_pixel, reading);
+  };
+  check_size(0);
   const unsigned color_type = number_at(bytes, kColorTypeAt, 1);
   const std::string_view clear_colors = chunk_of(bytes, "tRNS");
   const bool alpha = !reading.before_format_4 && ((color_type & kAlphaFlag) != 0 || !clear_colors.empty());
-  checked_size(number_at(bytes, kWidthAt, 4), number_at(bytes, kHeightAt, 4),
-               (is_deep_png(bytes) ? kBytesPerDeepPixel : kBytesPerPixel) + (alpha ? kBytesPerAlpha : 0), reading);
+  check_size((is_deep_png(bytes) ? kBytesPerDeepPixel : kBytesPerPixel) + (alpha ? kBytesPerAlpha : 0));
   Decoded decoded = decode_with_opencv(bytes, "PNG", alpha);
   if (!alpha) return decoded;
 

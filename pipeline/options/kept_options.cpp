@@ -34,9 +34,7 @@ Config stored_config(const io::RunDirectory& run) {
 Settings release_defaults(const io::RunDirectory& run, const Config& stored) {
   Settings defaults = options_added_after(run.format_version());
   defaults.erase("image-size");
-  std::erase_if(defaults, [&](const auto& setting) {
-    return !stored.given.contains(setting.first) || stored.given.at(setting.first) != setting.second;
-  });
+  std::erase_if(defaults, [&](const auto& setting) { return stored.settings.at(setting.first) != setting.second; });
   return defaults;
 }
 
@@ -52,6 +50,7 @@ Config changed(const io::RunDirectory& run, const Config& stored, bool sweep, co
   const Settings of_release = release_defaults(run, stored);
   const bool without_network = typed.contains("features") && typed.at("features").find("network") == std::string::npos;
   Settings kept = stored.given;
+  kept.insert(of_release.begin(), of_release.end());
   std::erase_if(kept, [&](const auto& setting) {
     const std::string& name = setting.first;
     if (typed.contains(name) || (without_network && name.starts_with("network"))) return true;

@@ -284,7 +284,7 @@ void Run::evaluate(bool with_model) {
     fit.decisions();
     // While the support is at hand, also for a report that is only put off.
     if (!settings_[0].no_report || !settings_[0].no_model) mistakes_.push_back(worst_mistakes(fit));
-    if (!final_ && fit.outgrew_calibration()) fit.confidence();
+    if (speaks_as_model(fit)) fit.confidence();
     job_.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}", fold, folds_.size() - 1,
                           fit.tuning().sigma, fit.tuning().cost));
     write_progress(job_, "evaluating", static_cast<double>(fold + 1) / static_cast<double>(folds_.size()));

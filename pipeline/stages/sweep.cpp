@@ -53,7 +53,7 @@ Survey survey_fold(Fit& fit, const Indices& test, bool with_eigenvalues) {
   const Workspace& workspace = fit.workspace();
   const Grid grid(fit.options(), workspace.store.feature_count());
   CrossValidation validation(workspace, fit.options(), fit.plan(), fit.tuning_sample(), test);
-  Survey survey{fit.tune(validation)};
+  Survey survey{fit.tune(&validation)};
   const std::size_t first = grid.at(survey.tuning.weighting, 0, 0);
   const auto errors = validation.outside_errors();
   survey.errors.assign(errors.data() + first, errors.data() + first + grid.sigmas.size() * grid.costs.size());

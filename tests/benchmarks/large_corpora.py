@@ -1,8 +1,10 @@
 """The benchmarks of the solvers and the planner."""
 
+import csv
 import json
 import shutil
 import tarfile
+from collections import Counter
 
 from harness import GB, RELEASE, ROOT, Run, imk, row, synthetic, timed
 
@@ -40,12 +42,27 @@ def planned_run(scratch, name, corpus, *options):
     return run
 
 
+def probabilities(run, scratch):
+    imk("predict", run.folder, *sorted(scratch.glob("shards/test-*")), "-o", scratch / "test.csv", "--reject", 0.05)
+    with open(scratch / "test.csv") as new, open(run.folder / "predictions.csv") as held_out:
+        pairs = list(zip(csv.DictReader(new), csv.DictReader(held_out)))
+    gaps = Counter()
+    for ours, known in pairs:
+        probability = float(ours["probability"])
+        gaps[min(14, int(15 * probability))] += probability - (known["label"] == known["predicted"])
+    row("  calibration error", sum(map(abs, gaps.values())) / len(pairs), "<= 0.015")
+    dropped = 100 * sum(ours["status"] == "unknown" for ours, _ in pairs) / len(pairs)
+    row("  points from 5% that --reject 0.05 drops", abs(dropped - 5), "<= 1", f"{dropped:.1f}%")
+
+
 def fashion(scratch):
     options = fashion_options(scratch)
     exact = planned_run(scratch, "Fashion-MNIST", *options)
     row("  accuracy", exact.accuracy, ">= 0.94")
     row("  minutes", exact.seconds / 60, "<= 15")
     row("  GB over all ranks", exact.memory / GB, "<= 20")
+    probabilities(exact, scratch)
+    probabilities(Run(scratch, options[0]), scratch)
     nystrom = planned_run(scratch, "Fashion-MNIST", *options, "--solver", "nystrom")
     row("  points below the exact solver", 100 * (exact.accuracy - nystrom.accuracy), "<= 1.5")
     row("  minutes", nystrom.seconds / 60, "<= 5")

@@ -36,7 +36,6 @@ def same_jets(found, name, expected):
 
 def test_every_layout_of_a_tiff_gives_the_same_descriptors(corpus, tmp_path):
     rgb, gray = (pixels_of(images_of(corpus)[0], mode)[:61, :75] for mode in ("RGB", "L"))
-    noise = np.random.default_rng(0).integers(256, size=gray.shape, dtype="u1")
     folder, expected = tmp_path / "files", {}
     folder.mkdir()
     Image.fromarray(rgb).save(folder / "rgb.png")
@@ -57,10 +56,11 @@ def test_every_layout_of_a_tiff_gives_the_same_descriptors(corpus, tmp_path):
                 add("rgb.png", rgb.astype(dtype), "rgb", planarconfig=planar, **layout)
     for dtype, full in (("u1", 255), ("u2", 65535)):
         add("gray.png", full - gray.astype(dtype), "miniswhite")
-        add("gray.png", np.dstack([gray, noise]).astype(dtype), "minisblack", extrasamples=["unassalpha"])
-        add("rgb.png", np.dstack([rgb, noise]).astype(dtype), "rgb", extrasamples=["unassalpha"])
-        add("rgb.png", np.dstack([rgb, 0 * noise + 255]).astype(dtype), "rgb", extrasamples=["unspecified"])
-        add("rgb.png", np.dstack([full - rgb.astype(dtype), 0 * noise]), "separated")
+        opaque = np.full(gray.shape, full, dtype)
+        add("gray.png", np.dstack([gray, opaque]), "minisblack", extrasamples=["unassalpha"])
+        add("rgb.png", np.dstack([rgb, opaque]), "rgb", extrasamples=["unassalpha"])
+        add("rgb.png", np.dstack([rgb, 0 * gray + 255]).astype(dtype), "rgb", extrasamples=["unspecified"])
+        add("rgb.png", np.dstack([full - rgb.astype(dtype), 0 * gray]), "separated")
     add("gray.png", 255 - gray, "palette", colormap=np.tile(257 * np.arange(255, -1, -1, dtype="u2"), (3, 1)))
 
     found = extract(sorted(folder.iterdir()), tmp_path, "--range", "0,255")

@@ -134,4 +134,4 @@ def test_it_is_the_default_above_4000_images_and_tunes_there(tmp_path, run):
     corpus = write_sets(tmp_path / "sets.h5", *blob_sets(4002, spread=0.6))
     log = imk("run", corpus, "-o", run, *SMALL, "--folds", 2, "--tune-sample", 300, "--no-report").stderr
     assert results(run)["solver"] == "distributed" and json.loads((run / "plan.json").read_text())["batched_tuning"]
-    assert [svms for svms, _ in solved(log)] == [3 * 3 * 3 * 2, 3] * 3
+    assert [svms for svms, _ in solved(log)] == [3 * 3 * 3 * 2, 3] * 3 + [3]  # and for calibration

@@ -257,7 +257,7 @@ def test_two_arguments_make_a_split_and_a_sheet_may_label_it(sides, photos, tmp_
     ):
         imk("run", *arguments, "-o", run, *QUICK, cwd=tmp_path)
         assert scores(run) == expected
-    assert "sides of a split" in imk("extract", tmp_path / "flat", "-o", run, *QUICK).stderr
+    assert "sides of a split" in refusal("extract", tmp_path / "flat", "-o", run, "--labels", "")
 
 
 def test_classes_that_only_sound_like_a_split_stay_classes(photos, tmp_path, run):
@@ -273,11 +273,10 @@ def test_a_folder_named_images_is_no_class_without_a_word(photos, reference, tmp
         [(f"train/{label}/images/{key}.jpg", data) for key, label, data in photos] + flat(photos[:8], "val/images/"),
     )
     put(tmp_path / "b", by_class(photos) + flat(photos[:8], "images/"))
-    for name in "ba":
-        warnings = [
-            line for line in imk("run", tmp_path / name, "-o", run, *QUICK).stderr.splitlines() if "warning" in line
-        ]
-        assert any("'images'" in line and "--labels" in line for line in warnings)
+    assert "--exclude images" in refusal("run", tmp_path / "b", "-o", run, *QUICK)
+    assert "'images' is no class" in imk("run", tmp_path / "a", "-o", run, *QUICK).stderr
+    assert scores(run) == scores(reference)
+    imk("run", tmp_path / "b", "-o", run, "--exclude", "images")
     assert scores(run) == scores(reference)
 
 
@@ -340,7 +339,6 @@ def test_a_row_never_labels_another_folders_image(photos, reference, tmp_path, r
         (["Été", "été", "x"], "'Été' and 'été'"),
         (["red fox", "red  fox", "x"], "'red  fox' and 'red fox'"),
         (["7", "007", "x"], "'007' and '7'"),
-        (["1", "1.0", "2"], "'1' and '1.0'"),
         ([f"{i / 7:.2f}" for i in range(12)], "measurement"),
         ([str(20 + i) for i in range(48)], "measurement"),
         (["sea", "sky", "sea|sky"], "lists"),

@@ -53,7 +53,7 @@ def assert_same_table(ours, theirs):
     assert len(ours) == len(theirs) > 0
     for our_row, their_row in zip(ours, theirs):
         for column, cell in their_row.items():
-            if column.startswith(("score", "probability")):
+            if column.startswith(("score", "probability", "familiarity")):
                 assert float(our_row[column]) == pytest.approx(float(cell), abs=CLOSE)
             else:
                 assert our_row[column] == cell
@@ -98,7 +98,7 @@ def test_a_changed_default_does_not_load_old_results(old):
     run, arguments = old / "two-features", arguments_of("two-features", "two-features")
     imk(*arguments_of("two-features", "fresh"), cwd=old)
     shutil.copy(old / "fresh/imk-run.txt", run)  # which passes it off as a new folder, with today's defaults
-    kinds = dict(traced(*arguments, "--range", "per-image", cwd=old))
+    kinds = dict(traced(*arguments, "--preset", "fast", "--range", "per-image", "--pixel-rules", 3, cwd=old))
     assert "kernel weights" in kinds and "shard" not in kinds and "centers" not in kinds
     assert "shard" in dict(traced(*arguments, "--range", "auto", cwd=old))
 
@@ -168,3 +168,15 @@ def test_an_old_model_refuses_only_what_it_lacks_the_data_for(old):
     assert "36 held-out images" in imk("compare", "gathered", "matching", cwd=old).stdout
     imk("train", "gathered", cwd=old)
     imk(*arguments, "--reject", 0.1, "--nearest", 1, cwd=old)
+
+
+@pytest.mark.parametrize("commit", ["8236bf3"])
+def test_an_old_update_opens_and_stays_an_update(old):
+    arguments = ["predict", "update", "corpus", "-o", "now.csv", "--top", 2, "--nearest", 1]
+    assert "--from update/model.h5" in refusal("train", "update", "--model-precision", 32, cwd=old)
+    for options in (["--from", "update"], ["--model-precision", 32], ["--model-precision", 8]):
+        imk(*arguments, cwd=old)
+        columns = ("predicted", "score", "probability", "nearest_1")
+        ours, theirs = ([{c: row[c] for c in columns} for row in rows(old / name)] for name in ("now.csv", "update.csv"))
+        assert_same_table(ours, theirs)
+        imk("train", "update", *options, cwd=old)

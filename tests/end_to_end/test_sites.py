@@ -76,7 +76,7 @@ def test_mixed_cpus_get_a_warning(corpus, tmp_path, run):
     )
     arguments[4] = tmp_path / "resumed"
     assert "instruction sets" not in call([*arguments, "--limit", 40]).stderr
-    assert "different instruction sets" in call(["env", older, *arguments]).stderr
+    assert "different instruction sets" in call(["env", older, *arguments, "--limit", "all"]).stderr
 
 
 def test_submit_passes_threads_site_options_and_several_corpora_on(corpus, run):

@@ -123,7 +123,7 @@ def test_a_model_that_does_not_fit_is_refused(corpus, reference, growing, run):
     imk("run", corpus, "-o", run, *OPTIONS, "--features", "patches")
     model = (run / "model.h5").read_bytes()
     assert "--features jets2" in refusal("train", run, "--from", reference)
-    assert "descriptors of 6 dimensions" in refusal("train", run, "--from", growing.model)
+    assert "descriptors of 6 dimensions" in refusal("train", run, "--from", growing.model, "--drop-classes")
     assert "--centers cannot be changed" in refusal("train", run, "--from", run, "--centers", 9)
     assert "gone.h5" in refusal("train", run, "--from", run / "gone.h5")
     assert (run / "model.h5").read_bytes() == model

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import pickle
+import shutil
 import signal
 import sys
 import tarfile
@@ -191,3 +192,20 @@ def test_bad_models_are_named(reference, pixels):
             imk.load(path)
     with pytest.raises(ValueError, match="^threads"):
         imk.load(reference, threads=-2).predict(pixels)
+
+
+def test_a_pickle_stays_the_model_that_it_was(reference, corpus, pixels, run):
+    loaded = imk.load(shutil.copytree(reference, run))
+    expected, early = loaded.decision_function(pixels), pickle.dumps(loaded)
+    tools.imk("train", run, "--centers", 4)
+    for stored in (early, pickle.dumps(loaded)):
+        assert (pickle.loads(stored).decision_function(pixels) == expected).all()
+    assert (imk.load(run).decision_function(pixels) != expected).any()
+
+
+def test_transparent_pillow_images_are_seen_as_their_files(model, pixels, tmp_path):
+    opacity = np.broadcast_to(np.linspace(0, 255, pixels.shape[2]).astype("u1"), pixels.shape[1:3])
+    image = Image.fromarray(np.dstack([pixels[0], opacity]))
+    image.save(tmp_path / "clear.png")
+    of_image, of_file, opaque = model.decision_function([image, tmp_path / "clear.png", pixels[0]])
+    assert (of_image == of_file).all() and (of_image != opaque).all()

@@ -34,7 +34,7 @@ std::string one_of(Random& random, const std::vector<std::string>& choices) {
 std::string awkward_text(Random& random) {
   std::string text;
   for (std::size_t count = 1 + random.below(4); count > 0; --count) {
-    text += one_of(random, {"a", "007", "b c", ",", ";", "\"", "é", "猫", "1.50", "x\ty", "NA"});
+    text += one_of(random, {"a", "007", "b c", ",", ";", "\"", "é", "猫", "1.50", "x\ty", "NAs"});
   }
   return text;
 }

@@ -12,7 +12,6 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kSampledPerClass = 6;  // at least: two for each inner fold
-constexpr bool kWithInnerFolds = true;       // a part of the key, by which other stored tunings are passed over
 
 io::Key first_key(const Workspace& workspace, const Options& options, const Indices& train) {
   const Describer& describer = workspace.store.describer();
@@ -175,39 +174,46 @@ std::vector<double> Fit::matched_distances(BlockSource& blocks) {
   return distances;
 }
 
-Tuning Fit::tune(CrossValidation& validation) {
-  Tuning tuning{.images = tuning_sample().images.size()};
+Tuning Fit::tune(CrossValidation* validation) {
+  const Grid grid(options_, workspace_.store.feature_count());
+  Tuning tuning{.weights = grid.weightings[0],
+                .sigma = grid.sigmas[0],
+                .cost = grid.costs[0],
+                .images = tuning_sample().images.size()};
   for (std::size_t set = 0; set < sets_; ++set) {
     BlockSource& blocks = source(set);
     const auto& distances = tuning.distances.emplace_back(matched_distances(blocks));
-    validation.add(blocks, classes_of(set), distances);
+    if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
     if (plan_.batched_tuning && !plan_.solver().traits.spread) blocks.drop_items();
   }
-  validation.choose(tuning, leans_narrow());
+  if (validation != nullptr) validation->choose(tuning, leans_narrow());
   return tuning;
 }
 
-Tuning Fit::stored_tuning(const io::Key& key) {
+Tuning Fit::stored_tuning(const io::Key& key, bool validated) {
   return stored_record(workspace_.job, workspace_.run.fits(), "tuning", key, [&] {
+    if (!validated) return tune(nullptr);
     CrossValidation validation(workspace_, options_, plan_, tuning_sample(), {});
-    return tune(validation);
+    return tune(&validation);
   });
 }
 
 const Tuning& Fit::tuning() {
-  if (!tuning_) tuning_ = stored_tuning(tuning_key().with(kWithInnerFolds));
+  if (tuning_) return *tuning_;
+  const bool validated = needs_inner_folds(options_, workspace_.store.feature_count());
+  tuning_ = stored_tuning(tuning_key().with(validated), validated);
   return *tuning_;
 }
 
 bool Fit::is_tuned() {
-  const io::Path record = record_path(workspace_.run.fits(), "tuning", tuning_key().with(kWithInnerFolds));
-  return workspace_.job.world.any(std::filesystem::exists(record));
+  const io::Key key = tuning_key().with(needs_inner_folds(options_, workspace_.store.feature_count()));
+  return workspace_.job.world.any(std::filesystem::exists(record_path(workspace_.run.fits(), "tuning", key)));
 }
 
 Confidence Fit::tuned_confidence() {
   if (update_ || tuning().familiarity.known()) return {tuning().calibration, tuning().familiarity};
   // A record from before format 3 has no familiarity, so its inner folds are run again.
-  return {tuning().calibration, stored_tuning(tuning_key().with("familiarity")).familiarity};
+  return {tuning().calibration, stored_tuning(tuning_key().with("familiarity"), /*validated=*/true).familiarity};
 }
 
 // Images outside the margin have no say in an exact SVM, so the support alone stands in for the rest of them.

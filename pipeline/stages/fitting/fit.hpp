@@ -55,8 +55,8 @@ class Fit {
   // The same, drawn once for all ranks.
   [[nodiscard]] Indices sample_of(const Indices& images, std::size_t size) const;
   const TuningSample& tuning_sample();
-  // Nothing is stored.
-  Tuning tune(CrossValidation& validation);
+  // Tunes, with the inner folds of `validation` if there is one. Nothing is stored.
+  Tuning tune(CrossValidation* validation);
   io::Key tuning_key();
   io::Key decisions_key();
 
@@ -68,7 +68,7 @@ class Fit {
   SvmProblem problem(std::size_t set, const Indices& train);
   Confidence tuned_confidence();
   Confidence measured_confidence();
-  Tuning stored_tuning(const io::Key& key);
+  Tuning stored_tuning(const io::Key& key, bool validated);
   void review_machines();
   io::Key solution_key();
 

@@ -153,4 +153,12 @@ void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
   tuning.familiarity = job.pool(std::move(familiarities))[0];
 }
 
+bool inner_folds_decide(const Options& options, std::size_t features) {
+  return options.sigmas.size() * options.costs.size() * features > 1 || options.balance || options.several_labels();
+}
+
+bool needs_inner_folds(const Options& options, std::size_t features) {
+  return inner_folds_decide(options, features) || !options.no_model || !options.no_report;
+}
+
 }  // namespace imk

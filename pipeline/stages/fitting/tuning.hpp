@@ -12,7 +12,7 @@ struct Tuning {
   std::vector<double> weights;
   double sigma = 0, cost = 0;
   std::vector<std::vector<double>> distances;  // between matched descriptors, by center set and feature type
-  std::vector<double> scores;                  // of each grid point over the inner folds
+  std::vector<double> scores;                  // of each grid point over the inner folds; empty if none was needed
   Calibration calibration;
   Familiarity familiarity;
   std::size_t images = 0;  // that it was made on
@@ -73,6 +73,11 @@ class CrossValidation {
   std::vector<std::vector<double>> learned_weights_;  // for each sigma, on the first center set
   GridDecisions decisions_;
 };
+
+// Whether they have a say in any label.
+bool inner_folds_decide(const Options& options, std::size_t features);
+// The model and the report need them for calibration, even where they have not.
+bool needs_inner_folds(const Options& options, std::size_t features);
 
 [[noreturn]] void refuse_hard_margin(const std::string& class_name);
 

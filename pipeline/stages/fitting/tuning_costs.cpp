@@ -8,6 +8,8 @@
 namespace imk {
 namespace {
 
+bool validates(const Workload& work) { return work.sweep || needs_inner_folds(work.options, work.features.size()); }
+
 double largest_sample(const Workload& work, const Plan& plan) {
   return std::min(static_cast<double>(plan.tune_sample), work.largest_train);
 }
@@ -37,9 +39,13 @@ double decision_bytes(const Workload& work, const Plan& plan, const BatchSize& s
 }  // namespace
 
 Memory tuning_memory(const Workload& work, const Plan& plan) {
-  const double sample = largest_sample(work, plan);
+  const double sample = largest_sample(work, plan), items = sample * work.item_bytes();
   const BatchSize size = batch_size(work, sample);
   const double lent = lent_items_memory(work, size.rows);
+  if (!validates(work)) {
+    if (plan.batched_tuning) return {.least = spread_items_memory(work, sample), .shared = lent};
+    return {.least = items, .shared = items};
+  }
   Memory memory;
   if (plan.batched_tuning) {
     const double learning = learning_image_count(work, sample), learning_items = learning * work.item_bytes();
@@ -70,6 +76,7 @@ double tuning_checkpoint_disk(const Workload& work, const Plan& plan) {
 void add_tuning_effort(const Workload& work, const Plan& plan, double sample, const Speeds& speeds, Effort& effort) {
   constexpr double kFurtherSigma = 0.15;  // of the first one's time
   effort.select += speeds.select * sample;
+  if (!validates(work)) return;
   add_weighting_effort(work, sample, speeds, effort);
   const BatchSize size = batch_size(work, sample);
   const double entry = speeds.gram * (1 + kFurtherSigma * static_cast<double>(work.options.sigmas.size() - 1));

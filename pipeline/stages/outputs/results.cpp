@@ -95,23 +95,26 @@ double majority_baseline(const Targets& labels) {
   return static_cast<double>(most) / static_cast<double>(labels.size());
 }
 
-// A split's one fold is the model. Among several folds, the others' held-out values are those of SVMs of its size.
+// For the doubt about a label, which must not depend on whether a model is wanted. Where the inner folds are too small
+// or may be left out, it is fitted on the other folds' held-out values, or on a split's own.
 Calibration calibration_of(std::deque<Fit>& folds, std::size_t fold) {
   Fit& fit = folds[fold];
-  if (!fit.outgrew_calibration()) return fit.tuning().calibration;
-  if (folds.size() == 1) return fit.confidence().calibration;
   const Workspace& workspace = fit.workspace();
+  const bool has_rule = inner_folds_decide(fit.options(), workspace.store.feature_count());
+  if (has_rule && !fit.outgrew_calibration()) return fit.tuning().calibration;
   const double wanted = calibration_images(HUGE_VAL, static_cast<double>(workspace.class_count()));
   Matrix values(0, workspace.class_count());
   Indices images;
   for (Fit& other : folds) {
-    if (&other == &fit) continue;
+    if (&other == &fit && folds.size() > 1) continue;
     // Images are in the order of their hashes, so the first ones are a random sample.
-    const std::size_t rows = std::min(other.decisions().rows, divide_up(whole(wanted), folds.size() - 1));
+    const std::size_t rows =
+        std::min(other.decisions().rows, divide_up(whole(wanted), std::max<std::size_t>(1, folds.size() - 1)));
     values.values.insert(values.values.end(), other.decisions().at(0), other.decisions().at(rows));
     std::copy_n(other.partition().test.begin(), rows, std::back_inserter(images));
   }
   values.rows = images.size();
+  if (!has_rule) return fit_calibration(values, workspace.labels(images), /*balanced=*/false);
   return refit_calibration(fit.tuning().calibration, values, workspace.labels(images), fit.options().balance);
 }
 
@@ -129,6 +132,11 @@ Indices HeldOut::by_doubt() const {
   std::stable_sort(order.begin(), order.end(),
                    [&](auto a, auto b) { return label_probabilities[a] < label_probabilities[b]; });
   return order;
+}
+
+bool speaks_as_model(const Fit& fold) {
+  const Options& options = fold.options();
+  return fold.workspace().dataset.protocol == Protocol::kSplit && (!options.no_report || options.several_labels());
 }
 
 HeldOut held_out_results(std::deque<Fit>& folds) {
@@ -150,11 +158,11 @@ HeldOut held_out_results(std::deque<Fit>& folds) {
     const auto values = folds[fold].decisions().row(rows[order[r]]);
     held_out.decisions.push_back(values);
     const Calibration& calibration = calibrations[fold];
-    // The other folds have trained on this image, so they have no say in its label.
-    const Calibration& rule = folds.size() == 1 ? calibration : folds[fold].tuning().calibration;
+    const bool as_model = speaks_as_model(folds[fold]);
+    const Calibration& rule = as_model ? folds[fold].confidence().calibration : folds[fold].tuning().calibration;
     held_out.predicted.add(rule.chosen(values));
     held_out.scores.push_back(values[rule.winner(values)]);
-    held_out.probabilities.push_back(calibration.probability_of(held_out.predicted.of(r), values));
+    held_out.probabilities.push_back((as_model ? rule : calibration).probability_of(held_out.predicted.of(r), values));
     held_out.label_probabilities.push_back(calibration.probability_of(held_out.labels.of(r), values));
   }
   return held_out;

@@ -21,7 +21,11 @@ struct HeldOut {
   [[nodiscard]] Indices by_doubt() const;
 };
 
-// For the first rank, once every fold has its decisions.
+// Whether its results need the model's own calibration: a split's one fold is the model, and the report shows that
+// model's probabilities. Among several labels, the likeliest depends on them too.
+bool speaks_as_model(const Fit& fold);
+
+// For the first rank, once every fold has its decisions, and its confidence if it speaks as the model.
 HeldOut held_out_results(std::deque<Fit>& folds);
 
 // results.json, predictions.csv and suspects.csv, once every fold has its machines and decisions.

@@ -36,7 +36,8 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
   plan.solver().add_effort(work, plan, train, speeds, effort);
   const double support = plan.solver().likely_support(work, plan, train);
   double tests = work.fit_tests[fit];
-  if (train == work.model_train && outgrows_calibration(train, sample)) {
+  const bool calibrates = train == work.model_train && !(options.no_model && options.no_report);
+  if (calibrates && outgrows_calibration(train, sample)) {
     const double again = plan.solver().traits.exact ? support : train;
     effort.select += speeds.select * again;
     plan.solver().add_effort(work, plan, again, speeds, effort);
