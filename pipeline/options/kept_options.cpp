@@ -47,28 +47,26 @@ bool extract_alike(const Config& first, const Config& second) {
 Config changed(const io::RunDirectory& run, const Config& stored, bool sweep, const OptionChanges& changes,
                bool keeps_corpus) {
   const Settings typed = changes.over(default_config(sweep)).given;
-  const Settings of_release = release_defaults(run, stored);
+  Settings of_release = release_defaults(run, stored);
   const bool without_network = typed.contains("features") && typed.at("features").find("network") == std::string::npos;
   Settings kept = stored.given;
-  kept.insert(of_release.begin(), of_release.end());
   std::erase_if(kept, [&](const auto& setting) {
     const std::string& name = setting.first;
     if (typed.contains(name) || (without_network && name.starts_with("network"))) return true;
     const bool about_corpus = find_option(name)->stage <= Stage::kDataset;
-    const bool lasts = name == "image-size" || of_release.contains(name) || (keeps_corpus && about_corpus);
-    return changes.start_afresh() && !lasts;
+    const bool lasts = name == "image-size" || (keeps_corpus && about_corpus);
+    return of_release.contains(name) || (changes.start_afresh() && !lasts);
   });
-  const auto with_kept = [&] {
-    Config config = default_config(sweep);
-    config.apply(kept, "");
-    return changes.over(std::move(config));
-  };
+  Config config = default_config(sweep);
+  config.apply(kept, "");
+  config = changes.over(std::move(config));
 
-  Config config = with_kept();
-  if (!extract_alike(config, stored)) {  // so there is no stored work that the old defaults would save
-    for (const auto& setting : of_release) kept.erase(setting.first);
-    config = with_kept();
-  }
+  // The old defaults stay as long as they save stored work.
+  std::erase_if(of_release, [&](const auto& setting) { return typed.contains(setting.first); });
+  Config as_released = config;
+  as_released.apply(of_release, "");
+  if (extract_alike(as_released, stored)) config = as_released;
+
   for (const auto& [name, value] : stored.given) {
     if (typed.contains(name) || of_release.contains(name) || name == "image-size") continue;
     if (name == "preset" && value == find_option(name)->fallback) continue;

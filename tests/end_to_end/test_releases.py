@@ -174,9 +174,10 @@ def test_an_old_model_refuses_only_what_it_lacks_the_data_for(old):
 def test_an_old_update_opens_and_stays_an_update(old):
     arguments = ["predict", "update", "corpus", "-o", "now.csv", "--top", 2, "--nearest", 1]
     assert "--from update/model.h5" in refusal("train", "update", "--model-precision", 32, cwd=old)
-    for options in (["--from", "update"], ["--model-precision", 32], ["--model-precision", 8]):
+    columns = ("predicted", "score", "probability", "nearest_1")
+    for commands in ([], [["--from", "update"], ["--model-precision", 32], ["--model-precision", 8]]):
+        for options in commands:
+            imk("train", "update", *options, cwd=old)
         imk(*arguments, cwd=old)
-        columns = ("predicted", "score", "probability", "nearest_1")
-        ours, theirs = ([{c: row[c] for c in columns} for row in rows(old / name)] for name in ("now.csv", "update.csv"))
-        assert_same_table(ours, theirs)
-        imk("train", "update", *options, cwd=old)
+        tables = [[{name: row[name] for name in columns} for row in rows(old / f)] for f in ("now.csv", "update.csv")]
+        assert_same_table(*tables)

@@ -130,7 +130,7 @@ def test_plan_moves_from_solver_to_solver_as_the_corpus_grows(corpus):
 
 @pytest.mark.parametrize("images", [3000, 20_000, 600_000])
 def test_the_job_has_no_say_in_the_plan(corpus, images):
-    jobs = [("--nodes 1", "600000"), ("--nodes 64 --ranks-per-node 2", "4000"), ("--ranks-per-node 40", "600000")]
+    jobs = [("--nodes 1", "600000"), ("--nodes 64 --ranks-per-node 2", "4000"), ("--ranks-per-node 8", "600000")]
     plans = [
         plan(corpus, *SMALL, "--images", images, *job.split(), "--no-model", env={"SLURM_MEM_PER_NODE": megabytes})
         for job, megabytes in jobs
@@ -138,8 +138,9 @@ def test_the_job_has_no_say_in_the_plan(corpus, images):
     assert len({(own["solver"], own["landmarks"]) for own in plans}) == 1
 
 
-def test_a_job_with_little_memory_is_refused_rather_than_answered_otherwise(noisy_sets, run):
-    message = refusal("run", noisy_sets, "-o", run, *ONE_SETTING, "--threads", 1, env={"SLURM_MEM_PER_NODE": "120"})
+def test_a_job_with_little_memory_is_refused_rather_than_answered_otherwise(sets, run):
+    options = [*ONE_SETTING, "--limit", 4000, "--folds", 4, "--threads", 1]
+    message = refusal("run", sets, "-o", run, *options, env={"SLURM_MEM_PER_NODE": "120"})
     assert "gathered solver" in message and "--solver distributed" in message
 
 

@@ -79,7 +79,7 @@ def run_program(
     arguments: Sequence[object], options: Mapping[str, object], ranks: int, on_line: Callable[[str], object]
 ) -> None:
     """Raises ValueError for what the program refuses, and RuntimeError if it fails."""
-    command = [*launcher(ranks), PROGRAM, *map(str, arguments), *as_arguments(options, ranks)]
+    command = [*launcher(ranks), str(PROGRAM), *map(str, arguments), *as_arguments(options, ranks)]
     log = []
     # In a session of its own, where the terminal's Ctrl-C does not make mpiexec kill the ranks.
     with subprocess.Popen(

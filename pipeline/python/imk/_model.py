@@ -33,7 +33,7 @@ def batches(inputs: Iterator[tuple[str, Input]]) -> Iterator[dict[str, Input]]:
     batch, size = {}, 0
     for name, item in inputs:
         batch[name] = item
-        size += memoryview(item).nbytes
+        size += item.nbytes if isinstance(item, np.ndarray) else len(item)
         if size > BATCH_BYTES:
             yield batch
             batch, size = {}, 0
