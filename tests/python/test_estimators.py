@@ -97,7 +97,7 @@ def test_the_kernel_names_what_is_wrong(options, sets, error, words):
 
 
 def test_a_classifier_is_the_programs_model(reference, paths, pixels, labels, tmp_path):
-    fitted = imk.Classifier(**SMALL, ranks=2).fit(paths, labels)
+    fitted = imk.Classifier(**SMALL, ranks=2, keep_paths=True).fit(paths, labels)
     assert (fitted.decision_function(pixels) == imk.load(reference).decision_function(paths)).all()
     pickle.loads(pickle.dumps(fitted)).save(tmp_path / "model.h5")
     tools.imk("predict", tmp_path / "model.h5", *paths, "-o", tmp_path / "out.csv", "--nearest", 1)
