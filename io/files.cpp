@@ -48,15 +48,18 @@ PendingFile::~PendingFile() {
   fs::remove(temporary_, ignored);
 }
 
-void PendingFile::append(std::string_view text) {
-  Descriptor file(temporary_, O_WRONLY | O_CREAT | O_APPEND);
-  if (file.get() < 0) fail(errno);
+bool write_all(const Descriptor& file, std::string_view text) {
   while (!text.empty()) {
     const ssize_t written = write(file.get(), text.data(), text.size());
-    if (written < 0) fail(errno);
+    if (written < 0) return false;
     text.remove_prefix(static_cast<std::size_t>(written));
   }
-  if (!file.close()) fail(errno);
+  return true;
+}
+
+void PendingFile::append(std::string_view text) {
+  Descriptor file(temporary_, O_WRONLY | O_CREAT | O_APPEND);
+  if (file.get() < 0 || !write_all(file, text) || !file.close()) fail(errno);
 }
 
 void PendingFile::commit() {
@@ -161,11 +164,11 @@ FileState file_state(const Path& path) {
   return {static_cast<std::uint64_t>(status.st_size), stamp.value(), ""};
 }
 
-std::vector<Path> stored_files(const Path& folder, std::string_view prefix) {
+std::vector<Path> stored_files(const Path& folder, std::string_view prefix, std::string_view ending) {
   std::vector<Path> files;
   std::error_code absent;
   for (const auto& item : fs::directory_iterator(folder, absent)) {
-    if (item.path().extension() == ".h5" && item.path().filename().string().starts_with(prefix)) {
+    if (item.path().extension() == ending && item.path().filename().string().starts_with(prefix)) {
       files.push_back(item.path());
     }
   }

@@ -29,6 +29,8 @@ class Descriptor {
   int descriptor_;
 };
 
+// False, with errno set, if it fails.
+[[nodiscard]] bool write_all(const Descriptor& file, std::string_view text);
 // Throws the error for a write that failed with this errno.
 [[noreturn]] void fail_to_write(const Path& path, int error);
 // With its parents.
@@ -98,8 +100,8 @@ struct FileState {
 };
 FileState file_state(const Path& path);
 
-// The files of `folder` named PREFIX*.h5, sorted. None if there is no such folder.
-std::vector<Path> stored_files(const Path& folder, std::string_view prefix);
+// The files of `folder` with this start and end, sorted. None if there is no such folder.
+std::vector<Path> stored_files(const Path& folder, std::string_view prefix, std::string_view ending = ".h5");
 bool is_temporary(const Path& path);
 // Those directly in `folder`. None if there is no such folder.
 std::vector<Path> temporaries_in(const Path& folder);

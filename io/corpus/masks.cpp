@@ -40,7 +40,9 @@ struct Kind {
   std::string word;
   bool beside_photo = false;
 
-  auto operator<=>(const Kind&) const = default;
+  bool operator<(const Kind& other) const {
+    return std::tie(sign, word, beside_photo) < std::tie(other.sign, other.word, other.beside_photo);
+  }
 };
 
 class Suspects {

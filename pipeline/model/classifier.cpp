@@ -67,7 +67,7 @@ std::vector<Evidence> Classifier::explain(const StoredImage& image, const Indice
     EvidenceSums sums(encoders_[p], describer_.types(), part.terms, image, rows.size());
     std::vector<float> coefficients(rows.size());
     for (std::size_t s = 0; s < machines.support.size(); ++s) {
-      for (std::size_t c = 0; c < rows.size(); ++c) coefficients[c] = machines.coefficients.at(rows[c])[s];
+      for (std::size_t c = 0; c < rows.size(); ++c) coefficients[c] = machines.coefficients.at(rows[c], s);
       if (squared_norm(coefficients) == 0) continue;
       sums.add([&](std::size_t f) { return part.support[f].item_of(s, encoders_[p].dimension(f)); }, coefficients);
     }

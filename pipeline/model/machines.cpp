@@ -1,8 +1,6 @@
 #include "pipeline/model/machines.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/multiply.hpp"
@@ -12,33 +10,37 @@ namespace imk {
 Svm Machines::svm(std::size_t row) const {
   Svm own{.bias = biases[row], .outcome = converged ? Outcome::kConverged : Outcome::kCapped};
   for (std::size_t s = 0; s < support.size(); ++s) {
-    if (coefficients.at(row)[s] == 0) continue;
+    const float coefficient = coefficients.at(row, s);
+    if (coefficient == 0) continue;
     own.support.push_back(support[s]);
-    own.coefficients.push_back(coefficients.at(row)[s]);
+    own.coefficients.push_back(coefficient);
   }
   return own;
 }
 
 Machines merge_svms(const Indices& classes, const std::vector<Svm>& svms) {
-  Machines machines{classes};
-  std::size_t rows = 0;
-  for (const Svm& svm : svms) rows = std::accumulate(svm.support.begin(), svm.support.end(), rows, std::ranges::max);
-  Indices columns(rows + 1);  // first whether a row is in the support, then its place there
-  for (const Svm& svm : svms) {
-    for (const std::size_t row : svm.support) columns[row] = 1;
-  }
-  Indices& support = machines.support;
-  for (std::size_t row = 0; row < columns.size(); ++row) {
-    if (std::exchange(columns[row], support.size()) != 0) support.push_back(row);
-  }
-  machines.coefficients = Matrix(svms.size(), support.size());
+  std::vector<std::tuple<std::size_t, std::int32_t, float>> entries;  // the image, the class's row, and the value
+  Machines machines{.classes = classes, .coefficients = {.classes = svms.size()}};
   for (std::size_t c = 0; c < svms.size(); ++c) {
     if (svms[c].outcome == Outcome::kCapped) machines.converged = false;
     machines.biases.push_back(static_cast<float>(svms[c].bias));
     for (std::size_t i = 0; i < svms[c].support.size(); ++i) {
-      machines.coefficients.at(c)[columns[svms[c].support[i]]] = static_cast<float>(svms[c].coefficients[i]);
+      entries.emplace_back(svms[c].support[i], c, static_cast<float>(svms[c].coefficients[i]));
     }
   }
+  std::sort(entries.begin(), entries.end());
+  Coefficients& coefficients = machines.coefficients;
+  for (const auto& [image, row, value] : entries) {
+    if (machines.support.empty() || machines.support.back() != image) {
+      machines.support.push_back(image);
+      coefficients.starts.push_back(coefficients.values.size());
+    }
+    coefficients.rows.push_back(row);
+    coefficients.values.push_back(value);
+    ++coefficients.starts.back();
+  }
+  const bool mostly_full = 2 * entries.size() >= svms.size() * machines.support.size();
+  if (mostly_full) coefficients = Coefficients::of(coefficients.table({0, machines.support.size()}));
   return machines;
 }
 
@@ -66,7 +68,7 @@ Matrix decision_values(const Machines& machines, std::size_t images,
                        const std::function<std::vector<float>(Range run)>& kernel_of) {
   DecisionSums sums(machines.classes.size(), images);
   for (const Range run : runs_of(machines.support.size(), kSupportRun)) {
-    sums.add_run(machines.coefficients, run, kernel_of(run));
+    sums.add_run(machines.coefficients.table(run), {0, run.size()}, kernel_of(run));
   }
   return sums.values(machines.biases);
 }

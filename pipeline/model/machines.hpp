@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "pipeline/model/coefficients.hpp"
 #include "pipeline/model/encoder.hpp"
 #include "pipeline/svm/precomputed.hpp"
 
@@ -10,8 +11,8 @@ namespace imk {
 // The SVMs of the classes that share a center set, over the union of their support.
 struct Machines {
   Indices classes;
-  Indices support;      // positions among the training images, ascending
-  Matrix coefficients;  // classes x support
+  Indices support;  // positions among the training images, ascending
+  Coefficients coefficients;
   std::vector<float> biases;
   bool converged = true;  // false if the solver stopped at a cap for one of the classes
 

@@ -17,7 +17,7 @@ void describe(io::Like<ModelPart> auto& record, const auto& member) {
 void describe(io::Like<Lineage> auto& record, const auto& member) {
   member("cost", record.cost);
   member("marks", record.marks);
-  member("unchecked", record.unchecked);
+  member("calibrated_images", record.calibrated_images, io::Since{4});
   member("updated", record.updated, io::Since{4});
 }
 
@@ -113,10 +113,11 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
 Origin origin_of(const io::Path& model) try {
   const io::FileReader file(model, "model");
   if (file.version() < 3) return Origin::kTraining;
+  if (file.version() == 3)
+    return file.read<std::size_t>("lineage/unchecked").at(0) > 0 ? Origin::kUpdate : Origin::kEither;
   Lineage lineage;
   read_record(file, "lineage", lineage);
-  if (lineage.updated || lineage.unchecked > 0) return Origin::kUpdate;
-  return file.version() == 3 ? Origin::kEither : Origin::kTraining;
+  return lineage.updated ? Origin::kUpdate : Origin::kTraining;
 } catch (const io::DamagedFile&) {
   return Origin::kTraining;
 }

@@ -23,9 +23,8 @@ struct Lineage {
   double cost = 0;
   // For each training image, a digest of its bytes and labels. Empty if the solver was approximate.
   std::vector<std::uint64_t> marks;
-  // Images that have come, gone or changed their labels since an SVM last met all of them.
-  std::size_t unchecked = 0;
-  bool updated = false;  // it has another model's centers and tuning
+  std::size_t calibrated_images = 0;  // those that it had when it was calibrated; 0 before format 4
+  bool updated = false;               // it has another model's centers and tuning
 };
 
 // All that prediction needs.

@@ -114,7 +114,7 @@ Config parse_config(const std::string& toml, const io::Path& origin) {
                          error.source().begin.line, error.description());
   }
   io::check_format_version(origin, table["format-version"].value_or(0.0));
-  Config config;
+  Config config{.written_by_imk = table.contains("format-version")};
   for (const auto& [key, node] : table) {
     std::string name = io::lowercase(key.str());
     std::replace(name.begin(), name.end(), '_', '-');

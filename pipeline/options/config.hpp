@@ -8,6 +8,7 @@ namespace imk {
 struct Config {
   std::vector<std::string> corpus;
   bool sweep = false;
+  bool written_by_imk = false;  // of a file, which then states its format version
   Settings settings;
   Settings given;  // those that were named, and not left to the preset
   // Of the options that the run folder had been given and this command was not: those that stay, and those that go.

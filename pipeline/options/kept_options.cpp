@@ -5,6 +5,7 @@
 #include "io/error.hpp"
 #include "io/text.hpp"
 #include "pipeline/options/baseline.hpp"
+#include "pipeline/options/retired.hpp"
 #include "pipeline/options/table.hpp"
 
 namespace imk {
@@ -30,46 +31,41 @@ Config stored_config(const io::RunDirectory& run) {
   return whole;
 }
 
-// Those defaults of the release that made the folder which it still has.
-Settings release_defaults(const io::RunDirectory& run, const Config& stored) {
-  Settings defaults = options_added_after(run.format_version());
-  defaults.erase("image-size");
-  std::erase_if(defaults, [&](const auto& setting) { return stored.settings.at(setting.first) != setting.second; });
-  return defaults;
-}
-
 bool extract_alike(const Config& first, const Config& second) {
   return std::ranges::all_of(option_table(), [&](const OptionSpec& spec) {
     return spec.stage != Stage::kExtract || first.settings.at(spec.name) == second.settings.at(spec.name);
   });
 }
 
-Config changed(const io::RunDirectory& run, const Config& stored, bool sweep, const OptionChanges& changes,
-               bool keeps_corpus) {
-  const Settings typed = changes.over(default_config(sweep)).given;
-  Settings of_release = release_defaults(run, stored);
+// Stored descriptors stay usable only while images are read by the rules that they were made under.
+Config with_stored_pixel_rules(const Config& config, const Config& stored, const Settings& typed) {
+  Config as_stored = config;
+  for (const char* name : {"pixel-rules", "range"}) {
+    const bool earlier = stored.settings.at(name) == baseline_value(name);
+    if (earlier && !typed.contains(name)) as_stored.apply({{name, stored.settings.at(name)}}, "");
+  }
+  return extract_alike(as_stored, stored) ? as_stored : config;
+}
+
+Config changed(const Config& stored, bool sweep, const OptionChanges& changes, bool keeps_corpus) {
+  const Settings typed = changes.over(default_config(sweep), stored.settings).given;
   const bool without_network = typed.contains("features") && typed.at("features").find("network") == std::string::npos;
   Settings kept = stored.given;
   std::erase_if(kept, [&](const auto& setting) {
-    const std::string& name = setting.first;
+    const auto& [name, value] = setting;
+    const Stage stage = find_option(name)->stage;
     if (typed.contains(name) || (without_network && name.starts_with("network"))) return true;
-    const bool about_corpus = find_option(name)->stage <= Stage::kDataset;
-    const bool lasts = name == "image-size" || (keeps_corpus && about_corpus);
-    return of_release.contains(name) || (changes.start_afresh() && !lasts);
+    if ((name == "pixel-rules" || name == "range") && value == baseline_value(name)) return true;
+    const bool lasts = name == "image-size" || is_retired(name, value) || (keeps_corpus && stage <= Stage::kDataset);
+    return changes.start_afresh() && !lasts;
   });
   Config config = default_config(sweep);
   config.apply(kept, "");
-  config = changes.over(std::move(config));
-
-  // The old defaults stay as long as they save stored work.
-  std::erase_if(of_release, [&](const auto& setting) { return typed.contains(setting.first); });
-  Config as_released = config;
-  as_released.apply(of_release, "");
-  if (extract_alike(as_released, stored)) config = as_released;
+  config = with_stored_pixel_rules(changes.over(std::move(config), stored.settings), stored, typed);
 
   for (const auto& [name, value] : stored.given) {
-    if (typed.contains(name) || of_release.contains(name) || name == "image-size") continue;
-    if (name == "preset" && value == find_option(name)->fallback) continue;
+    const bool says_nothing = name == "image-size" || (name == "preset" && value == find_option(name)->fallback);
+    if (typed.contains(name) || is_retired(name, value) || says_nothing) continue;
     (config.settings.at(name) == value ? config.kept : config.dropped)[name] = value;
   }
   return config;
@@ -77,32 +73,37 @@ Config changed(const io::RunDirectory& run, const Config& stored, bool sweep, co
 
 }  // namespace
 
-Config OptionChanges::over(Config config) const {
-  if (!config_file.empty()) config.apply(read_config(config_file).settings, io::Path(config_file).parent_path());
+Config OptionChanges::over(Config config, const Settings& stored) const {
+  if (!config_file.empty()) {
+    Config file = read_config(config_file);
+    if (file.written_by_imk) {
+      std::erase_if(file.settings, [](const auto& setting) { return is_retired(setting.first, setting.second); });
+    }
+    config.apply(file.settings, io::Path(config_file).parent_path());
+  }
   config.apply(flags, "");
+  refuse_retired(config.settings, stored);
   return config;
 }
 
 Config config_for_corpus(const io::RunDirectory& run, bool sweep, const OptionChanges& changes) {
+  if (run.exists()) run.require_run();
   Config stored = default_config(sweep);
-  stored.apply(options_added_after(run.format_version()), "");
-  if (!run.exists()) return changes.over(stored);
-  run.require_run();
-  if (!std::filesystem::exists(run.config())) return changes.over(stored);
   try {
-    stored = stored_config(run);
+    if (run.exists() && std::filesystem::exists(run.config())) stored = stored_config(run);
   } catch (const io::InputError& broken) {
-    if (changes.start_afresh()) return changes.over(stored);
-    throw io::InputError("{}. That file holds the run's options: mend it, or give --preset and all of them again",
-                         broken.what());
+    if (!changes.start_afresh()) {
+      throw io::InputError("{}. That file holds the run's options: mend it, or give --preset and all of them again",
+                           broken.what());
+    }
   }
-  return changed(run, stored, sweep, changes, /*keeps_corpus=*/false);
+  return changed(stored, sweep, changes, /*keeps_corpus=*/false);
 }
 
 Config config_for_stage(const io::RunDirectory& run, const OptionChanges& changes) {
   run.require_run();
   const Config stored = stored_config(run);
-  Config config = changed(run, stored, stored.sweep, changes, /*keeps_corpus=*/true);
+  Config config = changed(stored, stored.sweep, changes, /*keeps_corpus=*/true);
   config.corpus = stored.corpus;
   return config;
 }

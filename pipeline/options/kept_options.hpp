@@ -12,8 +12,8 @@ struct OptionChanges {
   Settings flags;
 
   [[nodiscard]] bool start_afresh() const { return !config_file.empty() || flags.contains("preset"); }
-  // `config`, then the file, then the flags.
-  [[nodiscard]] Config over(Config config) const;
+  // `config`, then the file, then the flags. Throws InputError for a retired value, unless a folder has it `stored`.
+  [[nodiscard]] Config over(Config config, const Settings& stored = {}) const;
 };
 
 // For a command that names a corpus, in a folder that may be new. The result has no corpus.

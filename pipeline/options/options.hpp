@@ -62,7 +62,6 @@ struct Options {
 
   Kernel kernel;
   std::vector<double> sigmas, costs;  // ascending
-  bool learned_weights = false;
   bool balance = false;
   std::string solver;  // empty for auto. The table of solvers checks it.
   std::size_t landmarks = 0, tune_sample = 0;

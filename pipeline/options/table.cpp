@@ -171,10 +171,8 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.sigmas = parse_reals(text, 0.001, false); }},
       {"cost", "LIST", "3,30", kTune, "SVM costs C to try; inf is a hard margin",
        [](Options& o, Text text) { o.costs = parse_reals(text, 1e-9, true); }},
-      {"weights", "WORD", "learned", kTune, "of the feature types' kernels: learned, or grid for 1:1 and 3:1",
-       [](Options& o, Text text) {
-         o.learned_weights = parse_choice(text, std::array{"grid", "learned"}) == 1;
-       }},
+      {"weights", "WORD", "learned", kTune, "of the feature types' kernels, which are always learned",
+       [](Options& /*options*/, Text text) { parse_choice(text, std::array{"learned"}); }},
       {"balance", "", "false", kTune, "tune and decide for balanced accuracy, for corpora with rare classes",
        into(&Options::balance, parse_flag)},
       {"tune-sample", "N", "auto", kTune, "training images on which sigma and C are chosen, at most",

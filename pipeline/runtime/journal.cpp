@@ -1,26 +1,21 @@
 #include "pipeline/runtime/journal.hpp"
 
-#include "io/error.hpp"
+#include <utility>
+
 #include "io/machine.hpp"
-#include "io/stored_file.hpp"
 
 namespace imk {
 namespace {
 
-constexpr const char* kKind = "checkpoint";
+constexpr const char* kEnding = ".bin";
 constexpr double kDiskReserve = 1 << 30;  // left free for results, which cannot be recomputed instead of stored
-
-std::string entry_name(std::uint64_t key) { return fmt::format("entries/{:016x}", key); }
-
-std::optional<io::Bytes> read_entry(const io::Path& path, const std::string& name) try {
-  return io::FileReader(path, kKind).read<std::byte>(name);
-} catch (const io::DamagedFile&) {
-  return std::nullopt;
-}
 
 }  // namespace
 
-Journal::Journal(Job& job, io::Path folder) : job_(job), folder_(std::move(folder)) { synchronize(); }
+Journal::Journal(Job& job, io::Path folder)
+    : job_(job), folder_(std::move(folder)), own_part_(folder_ / ("part-" + io::unique_name() + kEnding)) {
+  synchronize();
+}
 
 Journal::~Journal() {
   if (std::uncaught_exceptions() == 0) return;
@@ -35,28 +30,32 @@ void Journal::synchronize() {
   job_.world.barrier();
   std::vector<std::string> names;
   if (job_.world.is_root()) {
-    for (const auto& file : io::stored_files(folder_, "part-")) names.push_back(file);
+    for (const auto& file : io::stored_files(folder_, "part-", kEnding)) names.push_back(file);
   }
   job_.share(names);
   parts_.assign(names.begin(), names.end());
-  std::vector<std::array<std::uint64_t, 2>> found;
+  std::vector<Place> found;
   for (std::size_t part = job_.world.rank(); part < parts_.size(); part += job_.world.size()) {
-    try {
-      for (const auto key : io::FileReader(parts_[part], kKind).read<std::uint64_t>("keys")) {
-        found.push_back({key, part});
-      }
-    } catch (const io::DamagedFile&) {  // its results are computed again
-    }
+    for (const io::CheckpointPlace& within : io::list_checkpoints(parts_[part])) found.push_back({part, within});
   }
-  part_of_.clear();
-  for (const auto& [key, part] : job_.world.all_gather(found)) part_of_.emplace(key, part);
+  places_.clear();
+  for (const Place& place : job_.world.all_gather(found)) places_.emplace(place.within.key, place);
 }
 
 std::optional<io::Bytes> Journal::find(const io::Key& key) const {
-  for (auto [place, end] = part_of_.equal_range(key.value()); place != end; ++place) {
-    if (auto stored = read_entry(parts_[place->second], entry_name(key.value()))) return stored;
+  for (auto [place, end] = places_.equal_range(key.value()); place != end; ++place) {
+    if (auto stored = io::read_checkpoint(parts_[place->second.part], place->second.within)) return stored;
   }
   return std::nullopt;
+}
+
+void Journal::keep_if_costly(const io::Key& key, io::Bytes result, std::chrono::duration<double> time) {
+  constexpr double kAlwaysKeptBytes = 512 << 10, kStoredBytesPerSecond = 50e6;  // of one rank, on a shared disk
+  const auto bytes = static_cast<double>(result.size());
+  if (!expendable || bytes <= std::max(kAlwaysKeptBytes, kStoredBytesPerSecond * time.count())) {
+    return keep(key, std::move(result));
+  }
+  job_.hooks.task_done(job_.phase, key.hex());
 }
 
 void Journal::keep(const io::Key& key, io::Bytes result) {
@@ -69,10 +68,11 @@ void Journal::keep(const io::Key& key, io::Bytes result) {
   job_.hooks.task_done(job_.phase, key.hex());
 }
 
-io::Path Journal::state_path(const io::Key& key) const { return folder_ / fmt::format("state-{}.h5", key.hex()); }
+io::Path Journal::state_path(const io::Key& key) const { return folder_ / ("state-" + key.hex() + kEnding); }
 
 std::optional<io::Bytes> Journal::find_state(const io::Key& key) const {
-  return std::filesystem::exists(state_path(key)) ? read_entry(state_path(key), "state") : std::nullopt;
+  const auto places = io::list_checkpoints(state_path(key));
+  return places.empty() ? std::nullopt : io::read_checkpoint(state_path(key), places[0]);
 }
 
 void Journal::hold_state(const io::Key& key, io::Bytes state) {
@@ -107,33 +107,23 @@ void Journal::flush_if_due() {
 void Journal::flush() {
   std::unique_lock lock(mutex_);
   const auto results = std::exchange(unsaved_, {});
-  const auto states = std::exchange(unsaved_states_, {});
+  auto states = std::exchange(unsaved_states_, {});
   const auto bytes = static_cast<double>(std::exchange(unsaved_bytes_, 0));
   last_flush_ = Clock::now();
   lock.unlock();
 
-  for (const auto& [path, state] : states) {
-    io::FileWriter file(path, kKind);
-    file.write("state", state);
-    file.commit();
-  }
+  for (auto& [path, state] : states) io::replace_checkpoints(path, {{0, std::move(state)}});
   // Small parts are worth their room on any disk.
   if (results.empty() || (expendable && bytes > 1e6 && io::free_disk(folder_) < bytes + kDiskReserve)) return;
-  io::FileWriter file(folder_ / fmt::format("part-{}.h5", io::unique_name()), kKind);
-  std::vector<std::uint64_t> keys;
-  for (const auto& [key, result] : results) {
-    keys.push_back(key);
-    file.write(entry_name(key), result);
-  }
-  file.write("keys", keys);
-  file.commit();
+  const std::lock_guard one_writer(writing_);
+  io::append_checkpoints(own_part_, results);
 }
 
 void Journal::discard() {
   unsaved_.clear();
   unsaved_states_.clear();
   unsaved_bytes_ = 0;
-  part_of_.clear();
+  places_.clear();
   job_.world.barrier();
   if (job_.world.is_root()) std::filesystem::remove_all(folder_);
   job_.world.barrier();

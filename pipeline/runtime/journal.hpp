@@ -5,12 +5,14 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "io/checkpoint_file.hpp"
 #include "pipeline/runtime/job.hpp"
 
 namespace imk {
 
 // Checkpoints of unfinished work, in a folder of their own. Results are named by what they are, not by who computed
-// them, so a later job of any size finds them. They are written in batches, and when the job stops or fails.
+// them, so a later job of any size finds them. They are written in batches, and when the job stops or fails. Each
+// rank of a job adds its results to one file, and each state has a file that is replaced.
 class Journal {
  public:
   // Collective.
@@ -19,13 +21,15 @@ class Journal {
   Journal& operator=(const Journal&) = delete;
   ~Journal();
 
-  // The result that an earlier job stored under `key`, or else `compute()`, which is then kept. For any thread.
+  // The result that an earlier job stored under `key`, or else `compute()`, which is then kept, unless it is quicker to
+  // compute than to store. For any thread.
   template <class Compute>
   auto remember(const io::Key& key, const Compute& compute) {
     using Result = decltype(compute());
     if (const auto stored = find(key)) return io::unpack<Result>(*stored);
+    const Clock::time_point start = Clock::now();
     Result result = compute();
-    keep(key, io::pack(result));
+    keep_if_costly(key, io::pack(result), Clock::now() - start);
     return result;
   }
   [[nodiscard]] std::optional<io::Bytes> find(const io::Key& key) const;
@@ -59,7 +63,12 @@ class Journal {
 
  private:
   using Clock = std::chrono::steady_clock;
+  struct Place {
+    std::size_t part = 0;
+    io::CheckpointPlace within;
+  };
 
+  void keep_if_costly(const io::Key& key, io::Bytes result, std::chrono::duration<double> time);
   void keep_state(const io::Key& key, io::Bytes state);
   void flush_if_due();
   io::Bytes shared_state(const io::Key& key);
@@ -68,10 +77,11 @@ class Journal {
   Job& job_;
   io::Path folder_;
   std::vector<io::Path> parts_;
-  std::unordered_multimap<std::uint64_t, std::size_t> part_of_;
+  std::unordered_multimap<std::uint64_t, Place> places_;
+  io::Path own_part_;
 
-  std::mutex mutex_;
-  std::map<std::uint64_t, io::Bytes> unsaved_;
+  std::mutex mutex_, writing_;
+  io::Checkpoints unsaved_;
   std::map<io::Path, io::Bytes> unsaved_states_;
   std::size_t unsaved_bytes_ = 0;
   Clock::time_point last_flush_ = Clock::now();

@@ -16,11 +16,6 @@ struct NodeReport {
   static auto fields(auto& self) { return std::tie(self.cost_done, self.left); }
 };
 
-std::size_t working_threads(const mpi::World& world, const Tasks& tasks) {
-  if (tasks.at_once_per_node == 0) return thread_count();
-  return std::min(thread_count(), mpi::even_share(tasks.at_once_per_node, world.node_rank(), world.node_size()).size());
-}
-
 }  // namespace
 
 Indices deal_to_nodes(const Job& job, std::span<const double> costs, std::size_t nodes) {
@@ -35,10 +30,7 @@ Indices tasks_of_node(const Job& job, const Tasks& tasks) {
 }
 
 TaskQueue::TaskQueue(Job& job, const Tasks& tasks, Indices order)
-    : job_(job),
-      tasks_(tasks),
-      order_(std::move(order)),
-      movable_(job.world.nodes() > 1 && tasks.nodes.empty() && tasks.at_once_per_node == 0) {
+    : job_(job), tasks_(tasks), order_(std::move(order)), movable_(job.world.nodes() > 1 && tasks.nodes.empty()) {
   job.turns.reset();
 }
 
@@ -76,7 +68,6 @@ void run_tasks(Job& job, const Tasks& tasks, const std::function<void(std::size_
   Indices order = tasks_of_node(job, tasks);
   // Ranks and threads end together if the small tasks come last.
   std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return tasks.costs[a] > tasks.costs[b]; });
-  const std::size_t threads = working_threads(job.world, tasks);
   const auto node_threads = static_cast<std::size_t>(job.node_threads[job.world.node()]);
   const std::size_t wave = tasks.between_waves ? kTasksPerThreadInWave * node_threads : order.size();
   Progress progress(job, tasks.title, tasks.costs.size());
@@ -92,7 +83,7 @@ void run_tasks(Job& job, const Tasks& tasks, const std::function<void(std::size_
       return true;
     };
     do {
-      if (threads > 0) parallel_while(run_one, threads);
+      parallel_while(run_one);
       progress.finish();
     } while (queue.deal_again());
     done += next.size();

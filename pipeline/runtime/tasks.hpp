@@ -19,8 +19,6 @@ struct Tasks {
   std::vector<double> costs;  // relative; one for each task
   // The node of each task. If empty, tasks are dealt over all nodes by their costs, and a slow node's go to others.
   Indices nodes;
-  // For tasks that are too large to run on every thread of a node at once. 0 is no limit.
-  std::size_t at_once_per_node = 0;
   // If set, all ranks call this together after each wave of tasks.
   std::function<void()> between_waves;
 };

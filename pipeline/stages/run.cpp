@@ -232,7 +232,7 @@ void Run::make_plan() {
     }
     job_.note(fmt::format("solver: {}", describe_plan(all[0], plan_)));
   }
-  const int solver = plan_.solver_name.empty() ? 0 : plan_.solver().traits.number;
+  const int solver = plan_.solver_name.empty() ? 0 : plan_.solver_number();
   facts_.work = method_.with(solver, plan_.landmarks, settings_[0].no_model, settings_[0].no_report).hex();
 }
 

@@ -51,12 +51,10 @@ double selected_points(Fit& fit, std::size_t set, const Indices& images) {
 
 Survey survey_fold(Fit& fit, const Indices& test, bool with_eigenvalues) {
   const Workspace& workspace = fit.workspace();
-  const Grid grid(fit.options(), workspace.store.feature_count());
+  const Grid grid(fit.options());
   CrossValidation validation(workspace, fit.options(), fit.plan(), fit.tuning_sample(), test);
   Survey survey{fit.tune(&validation)};
-  const std::size_t first = grid.at(survey.tuning.weighting, 0, 0);
-  const auto errors = validation.outside_errors();
-  survey.errors.assign(errors.data() + first, errors.data() + first + grid.sigmas.size() * grid.costs.size());
+  survey.errors = validation.outside_errors();
   for (std::size_t set = 0; set < fit.centers().size(); ++set) {
     survey.selected_points.push_back(selected_points(fit, set, fit.sample_of(test, kCountedImages)));
   }

@@ -43,6 +43,21 @@ void SmoState::start(double cost) {
   finished_ = verdict_.one_sided;
 }
 
+std::vector<Change> SmoState::start_from(const Svm& earlier) {
+  constexpr double kRounding = 1e-6;  // of a model's single precision
+  double largest = cost_;
+  for (const double value : earlier.coefficients) largest = std::max(largest, std::abs(value) * (1 - kRounding));
+  std::vector<Change> changes;
+  for (std::size_t s = 0; s < earlier.support.size(); ++s) {
+    double value = earlier.coefficients[s] * cost_ / largest;
+    if (std::abs(value) > cost_ * (1 - kRounding)) value = std::copysign(cost_, value);
+    if (value != 0) changes.push_back({.row = earlier.support[s], .after = value});
+  }
+  if (!changes.empty()) verdict_.bias = earlier.bias;
+  adopt(changes);
+  return changes;
+}
+
 double SmoState::coefficient(Row row) const {
   const std::size_t place = place_in(support_, row);
   return place < support_.size() && support_[place] == row ? coefficients_[place] : 0;

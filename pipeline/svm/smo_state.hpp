@@ -35,6 +35,8 @@ class SmoState {
 
   // Starts a solve at a cost that is no lower than the last, from the last one's solution.
   void start(double cost);
+  // Before the first round, takes these coefficients, as far as the cost allows. Their sum must be 0.
+  std::vector<Change> start_from(const Svm& earlier);
   // The next working set, newest rows first; or none, and then there is a verdict.
   std::vector<Row> choose(Nominees nominees);
   // `block` has the kernel values, signs and residuals of `members`.

@@ -4,18 +4,16 @@ import csv
 import json
 import re
 import shutil
-import signal
 import sys
 import tarfile
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import tifffile
 from networks import NORMALIZATION, write_network
 from PIL import Image
-from tools import IMK, blob_sets, call, images_of, imk, start, write_manifest, write_sets
+from tools import IMK, blob_sets, call, images_of, imk, write_manifest, write_sets
 
 RELEASES = Path(__file__).parent / "released"
 # A run stores its inputs' absolute paths. This folder holds wherever the fixtures are unpacked.
@@ -38,7 +36,6 @@ FINISHED = {
     "transparent": "run cut-outs --no-report",
     "pages-and-alpha": "run tiffs --features spectral --no-report",
 }
-STOPPED = {"gathered": "part-*", "working-set": "state-*", "nystrom": "state-*"}
 
 
 def corpus_of(name):
@@ -78,27 +75,6 @@ def make_update(folder):
     shutil.copy(folder / "corpus" / last.relative_to(growing), last)
     imk("train", "update", "--from", "update", cwd=folder)
     imk("predict", "update", "corpus", "-o", "update.csv", "--top", 2, "--nearest", 1, cwd=folder)
-
-
-def stop_inside_the_solver(folder, name):
-    """Lets the job go on in short steps, until its first solver has written a checkpoint."""
-    run = folder / f"stopped-{name}"
-    job = start(*arguments_of(name, run.name), "--checkpoint-seconds", 0, "--threads", 1, cwd=folder)
-    while not list(run.glob("fits/tuning-*")):
-        step(job)
-    earlier = set(run.glob(f"checkpoints/*/{STOPPED[name]}"))
-    while set(run.glob(f"checkpoints/*/{STOPPED[name]}")) <= earlier:
-        step(job)
-    job.send_signal(signal.SIGUSR1)
-    job.send_signal(signal.SIGCONT)
-    assert job.wait() == 75 and not list(run.glob("fits/svms-*")), "the job was stopped too late; try again"
-
-
-def step(job):
-    assert job.poll() is None
-    job.send_signal(signal.SIGCONT)
-    time.sleep(1e-5)
-    job.send_signal(signal.SIGSTOP)
 
 
 def make_runs(folder, names, *options):
@@ -156,11 +132,10 @@ def record(commit, checkout):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_inputs(folder)
-        make_runs(folder, FINISHED)
+        names = [name for name in FINISHED if name != "working-set"]  # which only earlier releases have
+        make_runs(folder, names)
         make_update(folder)
-        for solver in STOPPED:
-            stop_inside_the_solver(folder, solver)
-        offered = {"runs": list(FINISHED), **interface(folder, checkout)}
+        offered = {"runs": names, **interface(folder, checkout)}
         (RELEASES / f"{commit}.json").write_text(json.dumps(offered, indent=1) + "\n")
         with tarfile.open(RELEASES / f"{commit}.tar.xz", "w:xz") as tar:
             for path in sorted(folder.iterdir()):

@@ -90,9 +90,9 @@ def test_ranks_threads_nodes_and_memory_change_no_byte(noisy_sets, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--features jets2,patches", "--features jets2,patches --weights grid", "--centers-from one-vs-rest"]
+    "options", ["", "--features jets2,patches", "--centers-from one-vs-rest"]
 )
-def test_its_tuning_scores_the_grid_as_libsvm_does(corpus, tmp_path, options):
+def test_tuning_scores_the_grid_alike_from_columns_and_from_whole_matrices(corpus, tmp_path, options):
     scores = []
     for solver in ("gathered", "distributed"):
         run = tmp_path / solver
@@ -102,7 +102,7 @@ def test_its_tuning_scores_the_grid_as_libsvm_does(corpus, tmp_path, options):
     assert scores[0].std() > 0 and abs(scores[0] - scores[1]).max() < 1.5 / 48  # one image at a tie
 
 
-def test_a_sweep_agrees_with_libsvms(corpus, tmp_path):
+def test_a_sweep_does_not_depend_on_the_solver(corpus, tmp_path):
     errors = []
     for solver in ("gathered", "distributed"):
         imk("sweep", corpus, "-o", tmp_path / solver, *QUICK, "--centers", "4,16", "--solver", solver, ranks=3)

@@ -101,7 +101,6 @@ def test_slurm_runs_a_scaling_study(slurm, corpus, tmp_path):
     # With 4 classes both hosts solve. With 3 and two threads a rank, the second sends its tiles and holds no matrix.
     [
         ("corpus", "gathered"),
-        ("corpus", "working-set"),
         ("corpus", "nystrom"),
         ("noisy_sets", "gathered --threads 2"),
         ("noisy_sets", "distributed"),

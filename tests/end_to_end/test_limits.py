@@ -38,7 +38,8 @@ def test_a_huge_sheet_in_an_archive(corpus, run, tmp_path):
     sheet, rows = tarfile.TarInfo("metadata.csv"), b"file_name,label\n" * 2**16
     sheet.size = 300 * len(rows)
     start = gzip.compress(sheet.tobuf()) + gzip.compress(rows) * 300
-    (tmp_path / "c.tar.gz").write_bytes(start + gzip.compress(tar_bytes([("a.jpg", images_of(corpus)[0].read_bytes())])))
+    rest = gzip.compress(tar_bytes([("a.jpg", images_of(corpus)[0].read_bytes())]))
+    (tmp_path / "c.tar.gz").write_bytes(start + rest)
     message = refusal("extract", tmp_path / "c.tar.gz", "-o", run, "--memory", "300M")
     assert "metadata.csv" in message and "--memory" in message
 

@@ -153,7 +153,6 @@ def test_the_same_bytes_on_any_ranks_from_a_tar_and_after_a_kill(corpus, network
     [
         "",
         "--solver distributed",
-        "--solver working-set",
         "--solver nystrom",
         "--kernel matching",
         "--centers-from one-vs-rest",

@@ -45,8 +45,8 @@ def test_clear_pixels_are_mid_gray(pictures, tmp_path, suffix):
 def test_bands_reach_alpha_and_pages(pictures, tmp_path, axis, options):
     planes = [picture[..., 1] for picture in pictures]
     tifffile.imwrite(tmp_path / "all.tif", np.stack(planes, axis), **options)
-    tifffile.imwrite(tmp_path / "plain.tif", np.stack(planes, 2), photometric="minisblack", planarconfig="contig")
-    tifffile.imwrite(tmp_path / "turned.tif", np.stack(planes[::-1], 2), photometric="minisblack", planarconfig="contig")
+    for name, order in (("plain.tif", planes), ("turned.tif", planes[::-1])):
+        tifffile.imwrite(tmp_path / name, np.stack(order, 2), photometric="minisblack", planarconfig="contig")
     found = extract(sorted(tmp_path.iterdir()), tmp_path, "--bands", "4,2,1")
     assert same_jets(found, "all.tif", "plain.tif") and not same_jets(found, "all.tif", "turned.tif")
 

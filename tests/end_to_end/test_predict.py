@@ -18,7 +18,6 @@ from tools import QUICK, SMALL, blob_sets, images_of, imk, refusal, results, row
         "--preset accurate",
         "--kernel matching",
         "--solver distributed",
-        "--solver working-set",
         "--solver nystrom --landmarks 30",
         "--balance --local-kernel linear",
     ],
@@ -149,3 +148,14 @@ def test_unusable_models_and_requests_are_refused(corpus, reference, tmp_path):
         file.attrs["format_version"] += 1
     assert "newer" in refusal(*arguments)
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_model_of_many_classes_holds_few_coefficients(tmp_path, run):
+    sets = write_sets(tmp_path / "sets.h5", *blob_sets(900, classes=150, spread=0.2))
+    imk("run", sets, "-o", run, *SMALL, "--folds", 2, "--sigma", 1, "--cost", 10, "--no-report")
+    with h5py.File(run / "model.h5") as model:
+        machines = model["parts/0/machines"]
+        starts, classes, values = (machines["coefficients"][name][()] for name in ("starts", "rows", "values"))
+        assert len(starts) == len(machines["support"]) + 1 and starts[-1] == len(classes) == len(values)
+    assert values.all() and len(values) < 150 * len(starts) / 4
+    assert np.bincount(classes, values) == pytest.approx(np.zeros(150), abs=1e-3)

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pytest
 from interruptions import traced
-from releases import RELEASES, STOPPED, arguments_of, corpus_of, interface, make_runs
+from releases import RELEASES, arguments_of, corpus_of, interface, make_runs
 from tools import ROOT, imk, refusal, results, rows, stamps
 
 OFFERED = {path.stem: json.loads(path.read_text()) for path in sorted(RELEASES.glob("*.json"))}
@@ -83,36 +83,28 @@ def test_an_old_run_is_loaded_and_not_computed_again(old, name):
     assert_same_table(rows(old / "now.csv"), rows(old / f"{name}.csv"))
 
 
-@pytest.mark.parametrize("name", STOPPED)
-def test_an_old_stopped_run_resumes_from_its_checkpoints(old, name):
+@first_release
+@pytest.mark.parametrize("name", ["gathered", "working-set", "nystrom"])
+def test_an_old_stopped_run_goes_on_from_its_shards_and_fits(old, name):
     run = old / f"stopped-{name}"
-    shutil.copytree(run, old / "bare", ignore=shutil.ignore_patterns("checkpoints"))
-    resumed, bare = (traced(*arguments_of(name, folder), "--threads", 1, cwd=old) for folder in (run, old / "bare"))
-    spared = Counter(bare) - Counter(resumed)
-    assert {"SVMs", "state"} & {kind for kind, _ in spared} and "shard" not in dict(resumed)
+    assert "shard" not in dict(traced(*arguments_of(name, run), cwd=old)) and not (run / "checkpoints").exists()
     assert_same_table(rows(run / "predictions.csv"), rows(old / name / "predictions.csv"))
 
 
 @first_release
-def test_a_changed_default_does_not_load_old_results(old):
-    run, arguments = old / "two-features", arguments_of("two-features", "two-features")
-    imk(*arguments_of("two-features", "fresh"), cwd=old)
-    shutil.copy(old / "fresh/imk-run.txt", run)  # which passes it off as a new folder, with today's defaults
-    kinds = dict(traced(*arguments, "--preset", "fast", "--range", "per-image", "--pixel-rules", 3, cwd=old))
+def test_a_retired_value_stays_with_its_folder_and_goes_no_further(old):
+    arguments = arguments_of("two-features", "two-features")
+    kinds = dict(traced(*arguments, "--cost", 7, cwd=old))
     assert "kernel weights" in kinds and "shard" not in kinds and "centers" not in kinds
     assert "shard" in dict(traced(*arguments, "--range", "auto", cwd=old))
+    imk("extract", "corpus", "-o", "fresh", "--config", "working-set/config.toml", cwd=old)
+    assert not re.search("working-set|grid|per-image", (old / "fresh/config.toml").read_text())
 
 
-@first_release
-def test_a_preset_brings_no_new_option_into_an_old_folder(old):
-    for run, options, expected in (
-        ("two-features", [], "0"),
-        ("fresh", [], '"0:dense-sift=0.5"'),
-        ("gathered", ["--whitening", 1], "1"),
-    ):
-        for _ in range(2):
-            imk("extract", *arguments_of("two-features", run)[1:], "--preset", "accurate", *options, cwd=old)
-            assert f"whitening = {expected}\n" in (old / run / "config.toml").read_text()
+def test_a_preset_does_not_change_how_an_old_folder_reads_pixels(old):
+    assert "shard" not in dict(traced(*arguments_of("gathered", "gathered"), "--preset", "fast", cwd=old))
+    imk("extract", "corpus", "-o", "gathered", "--max-points", 9, cwd=old)
+    assert "pixel-rules = 4" in (old / "gathered/config.toml").read_text()
 
 
 def arrays_of(path):
@@ -125,8 +117,11 @@ def arrays_of(path):
 def test_a_key_still_names_the_same_result(commit, old, new):
     """If this fails, an algorithm has changed: raise its revision, so that old results are not loaded for it."""
     for name in OFFERED[commit]["runs"]:
-        imk(*arguments_of(name, name), "--config", old / name / "config.toml", cwd=new)
+        shutil.copytree(old / name, new / name, ignore=lambda _, files: set(files) - {"config.toml", "imk-run.txt"})
+        imk(*arguments_of(name, name), cwd=new)
     stored = [path for name in OFFERED[commit]["runs"] for path in (old / name).glob("f*/*.h5")]
+    if commit == "a87548b":  # whose weights came from a grid, and would now be learned
+        stored = [path for path in stored if path.parts[-3:-1] != ("two-features", "fits")]
     twins = [(path, new / path.relative_to(old)) for path in stored]
     twins = [(theirs, ours) for theirs, ours in twins if ours.exists()]
     assert {theirs.parent.name for theirs, _ in twins} == {"features", "fits"}

@@ -8,13 +8,14 @@ import signal
 from collections import Counter
 
 import h5py
+import numpy as np
 import pytest
 from interruptions import continue_once_signalled, start_paused, traced
 from tools import QUICK, SMALL, images_of, imk, outputs, refusal, rows, stamps
 
 ALONE = ["--threads", "1"]
 EAGER = [*SMALL, *ALONE, "--checkpoint-seconds", "0"]
-KINDS = ["hashing", "shard", "state", "centers", "Gram blocks", "tuning", "SVMs", "svms", "kernel rows", "decisions"]
+KINDS = "hashing,shard,state,centers,Gram blocks,round,tuning,SVMs,svms,kernel rows,decisions".split(",")
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def stored(tasks):
 
 def repeated(before, after):
     """The tasks that both jobs computed. Outputs are always written again, and an iteration's steps share a name."""
-    return {task for task in set(before) & set(stored(after)) if task[0] not in ("output", "state")}
+    return {task for task in set(before) & set(stored(after)) if task[0] not in ("output", "state", "round")}
 
 
 def steps(*jobs):
@@ -65,14 +66,10 @@ def test_what_a_killed_writer_left_is_cleared(corpus, reference, run):
     assert not list(run.rglob("*.imk-tmp")) and outputs(run) == outputs(reference)
 
 
-@pytest.mark.parametrize(
-    "solver, kind, back",
-    [("working-set", "active sets", 2), ("working-set", "state", 1), ("nystrom", "state", 3)],
-)
-def test_the_large_solvers_resume(corpus, tmp_path, run, solver, kind, back):
-    options = [*QUICK, *ALONE, "--solver", solver, "--sigma", 1, "--cost", 10, "--folds", 2]
+def test_nystrom_resumes(corpus, tmp_path, run):
+    options = [*QUICK, *ALONE, "--solver", "nystrom", "--sigma", 1, "--cost", 10, "--folds", 2]
     unbroken = traced("run", corpus, "-o", tmp_path / "unbroken", *options)
-    count = places_of(kind, unbroken)[-1 - back]  # shortly before the last fold's solver ends
+    count = places_of("state", unbroken)[-4]  # shortly before the last fold's solver ends
     before = traced("run", corpus, "-o", run, *options, "--checkpoint-seconds", 0, stop=(count, signal.SIGKILL))
     on_more_ranks = shutil.copytree(run, tmp_path / "more")
     assert before + traced("run", corpus, "-o", run, *options) == unbroken
@@ -86,12 +83,27 @@ def test_stored_blocks_are_loaded_unless_damaged(corpus, reference, run):
     before = stamps(run / "checkpoints", "*/part-*")
     imk("gram", run, ranks=2)
     assert stamps(run / "checkpoints", "*/part-*") == before
-    for part in run.glob("checkpoints/*/part-*"):
-        with h5py.File(part, "r+") as file:
-            for entry in file["entries"].values():
-                entry[8:] = 0
-    imk("evaluate", run)
+    for number, part in enumerate(run.glob("checkpoints/*/part-*")):
+        whole = part.read_bytes()
+        middle = len(whole) // 2
+        part.write_bytes(whole[:middle] if number % 2 else whole[:middle] + b"damage" + whole[middle + 6:])
+    assert "Gram blocks" in dict(traced("evaluate", run))
     assert outputs(run) == outputs(reference)
+
+
+def test_a_rank_adds_all_its_checkpoints_to_one_file(corpus, run):
+    imk("extract", corpus, "-o", run, *EAGER)
+    assert Counter(kind for kind, _ in traced("gram", run, ranks=2))["Gram blocks"] >= 10
+    assert {len(list(fit.glob("part-*"))) for fit in run.glob("checkpoints/*")} <= {1, 2}
+
+
+def test_shards_of_large_sets_are_bounded(run, tmp_path):
+    with h5py.File(sets := tmp_path / "sets.h5", "w") as file:
+        file.create_dataset("descriptors", (8 * 20_000, 128), "f4")[::20_000] = np.arange(8)[:, None]
+        file["offsets"], file["labels"] = np.arange(9) * 20_000, np.arange(8) % 2
+    imk("extract", sets, "-o", run)
+    sizes = [path.stat().st_size for path in run.glob("features/*")]
+    assert max(sizes) < 33 * 2**20 < sum(sizes) / 2
 
 
 @pytest.mark.parametrize(

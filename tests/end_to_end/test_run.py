@@ -52,7 +52,7 @@ def test_results_do_not_depend_on_ranks_or_threads(corpus, reference, run, ranks
 
 
 @pytest.mark.parametrize("ranks, node_size, nodes", [(2, 1, 2), (5, 2, 3)])
-@pytest.mark.parametrize("solver", ["gathered", "distributed", "working-set", "nystrom"])
+@pytest.mark.parametrize("solver", ["gathered", "distributed", "nystrom"])
 def test_results_do_not_depend_on_nodes(corpus, tmp_path, run, solver, ranks, node_size, nodes):
     options = [*SMALL, "--folds", 2, "--solver", solver]
     imk("run", corpus, "-o", run, *options, ranks=ranks, env={"IMK_TEST_NODE_SIZE": str(node_size)})
@@ -87,7 +87,7 @@ def test_stage_commands_of_different_sizes_equal_one_run(corpus, reference, run)
     imk("cluster", run, ranks=2)
     assert len(stamps(run / "fits")) == 5
     imk("gram", run, ranks=3)
-    assert list(run.glob("checkpoints/*/part-*.h5")) and not (run / "results.json").exists()
+    assert list(run.glob("checkpoints/*/part-*")) and not (run / "results.json").exists()
     assert "waiting" in imk("status", run).stdout
     for stage in ("evaluate", "train", "report"):
         imk(stage, run, ranks=2)
@@ -171,10 +171,13 @@ def test_an_error_on_one_rank_ends_the_job_with_one_message(tmp_path, run):
         ("--memory 5", "16G"),
         ("--fuzzifier 0.5", "at least 1"),
         ("--kernel matching --solver nystrom", "indefinite"),
-        ("--solver fastest", "working-set"),
+        ("--solver fastest", "nystrom"),
+        ("--solver working-set", "use --solver distributed"),
+        ("--weights grid", "use --weights learned"),
+        ("--range per-image", "use --range auto"),
         ("--solver nystrom --cost inf", "no hard margin"),
         ("--centres 4", "--centres"),
-        ("--kernel matching --solver working-set", "indefinite"),
+        ("--kernel matching --solver distributed", "indefinite"),
         ("--kernel matching --cost inf", "finite"),
     ],
 )

@@ -29,7 +29,7 @@ def table_of(cells):
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--solver distributed", "--solver working-set", "--solver nystrom --landmarks 200"]
+    "options", ["", "--solver distributed", "--solver nystrom --landmarks 200"]
 )
 def test_labels_are_found_and_calibrated_on_any_ranks(tmp_path, run, options):
     sets, shown = scenes(3000)

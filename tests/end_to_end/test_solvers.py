@@ -22,27 +22,6 @@ def gathered(sets, tmp_path_factory):
     return run
 
 
-def test_the_working_set_is_exact_on_any_ranks_and_in_little_memory(sets, gathered, tmp_path):
-    choices = {
-        1: "--solver working-set",
-        2: "--solver working-set --memory 160M",
-        3: "--solver working-set --threads 2",
-    }
-    for ranks, choice in choices.items():
-        run = tmp_path / str(ranks)
-        log = imk("run", sets, "-o", run, *ONE_SETTING, "--tune-sample", 500, *choice.split(), ranks=ranks).stderr
-        assert "working-set (exact)" in log and "stratified sample of 500" in log and "round 3" in log
-        assert outputs(run) == outputs(tmp_path / "1")
-    assert (results(gathered)["solver"], results(run)["solver"], results(run)["exact"]) == (
-        "gathered",
-        "working-set",
-        True,
-    )
-    assert len(decisions(run)) == 2
-    for ours, theirs in zip(decisions(run), decisions(gathered)):
-        assert abs(ours - theirs).max() < 1e-2
-
-
 def test_any_job_gets_the_same_decisions(noisy_sets, tmp_path):
     for ranks, threads in ((1, 1), (3, 2), (7, 1)):
         run = tmp_path / str(ranks)
@@ -56,7 +35,7 @@ def test_the_solver_takes_its_matrix_from_tuning(noisy_sets, tmp_path):
         imk("extract", noisy_sets, "-o", tmp_path / name, *QUICK, "--folds", 2, *options)
         imk("gram", tmp_path / name)
         parts = tmp_path.glob(f"{name}/checkpoints/*/part-*")
-        return sum(entry.size for part in parts for entry in h5py.File(part)["entries"].values()) / 4
+        return sum(part.stat().st_size for part in parts)
 
     one = stored_values("one", "--sigma", 1, "--cost", 10)
     assert stored_values("three", "--sigma", "0.5,1,2", "--cost", 10) / one == pytest.approx(3, abs=0.1)

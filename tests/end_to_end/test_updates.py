@@ -10,7 +10,6 @@ from interruptions import traced
 from tools import SMALL, blob_sets, images_of, imk, refusal, results, rows, tar_bytes, write_manifest, write_sets
 
 OPTIONS = [*SMALL, "--folds", 2, "--no-report"]
-PARTIAL, WHOLE = "near its margin", "solved on all images"
 
 
 class Growing:
@@ -46,17 +45,17 @@ def centers_of(model):
         return file["parts/0/vocabularies/0/centers"][()].tobytes()
 
 
-def test_a_few_new_images_give_nearly_the_full_solution_on_any_ranks(growing, tmp_path):
-    corpus = growing.written("more", range(2100))
-    assert PARTIAL in growing.update(tmp_path / "one", corpus)
-    growing.update(tmp_path / "three", corpus, ranks=3)
+@pytest.mark.parametrize("chosen", [range(2100), range(100, 2100)])
+def test_a_warm_start_gives_libsvms_solution_on_any_ranks(growing, tmp_path, chosen):
+    corpus = growing.written("more", chosen)
+    assert "100 training images are new" in growing.update(tmp_path / "one", corpus, "--solver", "distributed")
+    growing.update(tmp_path / "three", corpus, "--solver", "distributed", ranks=3)
     assert (tmp_path / "one/model.h5").read_bytes() == (tmp_path / "three/model.h5").read_bytes()
     assert centers_of(tmp_path / "one/model.h5") == centers_of(growing.model)
 
-    # Without the marks of its training images, which an approximate model has not, every SVM is solved whole.
-    assert WHOLE in growing.update(tmp_path / "whole", corpus, "--solver", "nystrom", "--landmarks", 2100)
+    growing.update(tmp_path / "libsvm", corpus)
     before, updated = (growing.predictions(model) for model in (growing.model, tmp_path / "one"))
-    assert np.mean(updated[0] == growing.predictions(tmp_path / "whole")[0]) > 0.97
+    assert updated[1] == pytest.approx(growing.predictions(tmp_path / "libsvm")[1], abs=0.02)
     assert np.abs(updated[1] - before[1]).mean() > 0.01
 
 
@@ -109,7 +108,7 @@ def test_the_test_split_stays_out_of_an_update(corpus, tmp_path, run):
 
 
 def test_a_killed_update_resumes_with_the_same_bytes(growing, tmp_path, run):
-    imk("extract", growing.written("more", range(2100)), "-o", run, *OPTIONS)
+    imk("extract", growing.written("more", range(2100)), "-o", run, *OPTIONS, "--solver", "distributed")
     twin = shutil.copytree(run, tmp_path / "twin")
     arguments = ["--from", growing.model, "--threads", 1, "--checkpoint-seconds", 0]
     unbroken = traced("train", twin, *arguments)

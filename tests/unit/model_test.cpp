@@ -25,7 +25,7 @@ Model model_over(const Matrix& support, const Settings& settings, std::size_t im
                  .terms = {{.feature = 0, .sigmas = {kSigma}}},
                  .machines = {.classes = {0, 1},
                               .support = first_indices(support.rows),
-                              .coefficients = random_matrix(2, support.rows, random),
+                              .coefficients = Coefficients::of(random_matrix(2, support.rows, random)),
                               .biases = {0.25F, -0.5F}}};
   Matrix items(support.rows, item_size(1, d));
   Items views;
@@ -73,7 +73,7 @@ TEST(Classifier, AStoredModelGivesThePlainSumOverItsSupport) {
     double expected = machines.biases[c];
     for (std::size_t s = 0; s < support.rows; ++s) {
       const double kernel = std::exp(-exact_squared_distance(support.row(s), nearest) / (2 * kSigma * kSigma));
-      expected += machines.coefficients.at(c)[s] * kernel;
+      expected += machines.coefficients.at(c, s) * kernel;
     }
     EXPECT_NEAR(values.at(0)[c], expected, 1e-3);
   }

@@ -5,7 +5,8 @@ namespace imk {
 namespace {
 
 // Batched SMO on a whole matrix, whose size is a multiple of kMaxLanes.
-Svm solve_in_rounds(const Matrix& gram, const std::vector<int>& labels, double cost) {
+Svm solve_in_rounds(const Matrix& gram, const std::vector<int>& labels, double cost, const Svm& start = {},
+                    std::size_t* rounds = nullptr) {
   std::vector<std::int8_t> signs;
   std::vector<Row> numbers;
   for (const int label : labels) {
@@ -14,7 +15,16 @@ Svm solve_in_rounds(const Matrix& gram, const std::vector<int>& labels, double c
   }
   SmoRows rows(signs, OutputScale(gram.rows, cost, 1));
   SmoState state(gram.rows);
+  const auto take = [&](const std::vector<Change>& changes) {
+    std::vector<ColumnChange> columns;
+    for (const Change& change : changes) {
+      rows.set_coefficient(change.row, change.after, cost);
+      columns.push_back({gram.at(change.row), change.before, change.after});
+    }
+    rows.apply(columns, {0, gram.rows});
+  };
   state.start(cost);
+  take(state.start_from(start));
   while (true) {
     const std::vector<Row> members = state.choose(rows.nominate(numbers, state.level(), state.wanted()));
     if (members.empty()) return state.svm();
@@ -26,12 +36,8 @@ Svm solve_in_rounds(const Matrix& gram, const std::vector<int>& labels, double c
       block.signs.push_back(signs[members[i]]);
       block.residuals.push_back(rows.residual(members[i], state.level()));
     }
-    std::vector<ColumnChange> columns;
-    for (const Change& change : state.improve(members, block)) {
-      rows.set_coefficient(change.row, change.after, cost);
-      columns.push_back({gram.at(change.row), change.before, change.after});
-    }
-    rows.apply(columns, {0, gram.rows});
+    take(state.improve(members, block));
+    if (rounds != nullptr) ++*rounds;
   }
 }
 
@@ -62,6 +68,24 @@ TEST(BatchedSmo, MeetsTheOptimalityConditionsAndAgreesWithLibsvm) {
       }
     });
   }
+}
+
+TEST(BatchedSmo, AStartChangesTheRoundsAndNotTheSolution) {
+  Random random(4);
+  const Matrix points = random_matrix(1600, 3, random), gram = gaussian_gram(points);
+  const auto labels = ring_labels(points, random);
+  const Stored stored(gram);
+  std::size_t cold_rounds = 0, warm_rounds = 0;
+  const Svm cold = solve_in_rounds(gram, labels, 1, {}, &cold_rounds);
+  const Svm of_fewer = stored.train(first_indices(1590), labels, 1, 1);
+  const Svm too_large = stored.train(first_indices(1590), labels, 1, 100);
+  for (const Svm& warm :
+       {solve_in_rounds(gram, labels, 1, of_fewer, &warm_rounds), solve_in_rounds(gram, labels, 1, too_large)}) {
+    for (std::size_t r = 0; r < points.rows; ++r) {
+      ASSERT_NEAR(warm.decision(stored.gram, r), cold.decision(stored.gram, r), 1e-2);
+    }
+  }
+  EXPECT_LT(warm_rounds, cold_rounds);
 }
 
 TEST(BatchedSmo, AClassWithoutImagesIsAbsent) {

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/svm/active_set.hpp"
 #include "pipeline/svm/calibration.hpp"
 #include "pipeline/svm/familiarity.hpp"
 #include "pipeline/svm/nystrom.hpp"
@@ -35,29 +34,6 @@ TEST(Svm, SaysWhenItStopsAtTheLimitOfIterations) {
   EXPECT_EQ(stored.train(first_indices(points.rows), labels, 1, 1e-3).outcome, Outcome::kConverged);
 }
 
-TEST(Svm, ActiveSetsReachTheFullSolutionWithFewRows) {
-  Random random(1);
-  const Matrix points = random_matrix(900, 2, random);
-  const auto labels = ring_labels(points, random);
-  const Stored stored(gaussian_gram(points));
-  ActiveSet set = ActiveSet::start(Targets(labels), 1, 30);
-  while (!set.optimal) {
-    ASSERT_LT(set.members.size(), 450);
-    set.svm = stored.train(set.members, labels, 1, 10);
-    std::vector<float> margins(points.rows);
-    for (std::size_t r = 0; r < points.rows; ++r) {
-      margins[r] = static_cast<float>((2 * labels[r] - 1) * set.svm.decision(stored.gram, r));
-    }
-    set.update(margins);
-  }
-  EXPECT_GT(set.rounds, 2);
-  const Svm full = stored.train(first_indices(points.rows), labels, 1, 10);
-  for (std::size_t r = 0; r < points.rows; ++r) {
-    ASSERT_NEAR(set.svm.decision(stored.gram, r), full.decision(stored.gram, r), 1e-2);
-  }
-}
-
-// At the optimum of the squared hinge loss over all images, f = sum of C y slack (k + 1).
 TEST(Nystrom, WithEveryImageALandmarkMeetsTheOptimalityCondition) {
   Random random(2);
   const Matrix points = random_matrix(200, 2, random), gram = gaussian_gram(points);

@@ -16,9 +16,19 @@ namespace {
 
 // The last eighth of the images go into shards of a quarter the size, so that the ranks end together.
 constexpr std::size_t kTailShare = 8, kTailShrink = 4;
-constexpr std::size_t kMostShards = 4096;
+constexpr std::size_t kUsualMostShards = 4096;
+constexpr double kLargestShardBytes = 32 << 20;
 
 constexpr std::size_t as_whole_shards(std::size_t images) { return images + images / kTailShare * (kTailShrink - 1); }
+
+// The most that it can take in a shard. A set's size is its number of descriptors.
+double stored_bytes(const io::Entry& entry, const Describer& describer) {
+  double bytes = 0;
+  for (const FeatureType& type : describer.types()) {
+    bytes += descriptor_bytes(type) * static_cast<double>(type.max_points == 0 ? entry.size : type.max_points);
+  }
+  return bytes;
+}
 
 // The entries of each new shard.
 std::vector<Indices> plan_shards(const io::Entries& entries, const Dataset& dataset, const ShardInventory& store) {
@@ -30,11 +40,19 @@ std::vector<Indices> plan_shards(const io::Entries& entries, const Dataset& data
   Indices order = first_indices(entries.size());
   std::erase_if(order, [&](std::size_t entry) { return !wanted[entry]; });
   io::sort_for_reading(entries, order);
-  const std::size_t size = images_per_shard(dataset.size());
-  const auto tail = order.begin() + std::min(order.size(), round_up(order.size() - order.size() / kTailShare, size));
-  auto shards = groups_of({order.begin(), tail}, size);
-  for (Indices& shard : groups_of({tail, order.end()}, divide_up(size, kTailShrink))) {
-    shards.push_back(std::move(shard));
+  const std::size_t size = images_per_shard(dataset.size(), /*image_bytes=*/1);
+  const std::size_t tail = round_up(order.size() - order.size() / kTailShare, size);
+  std::vector<Indices> shards;
+  double bytes = 0;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    const double own = stored_bytes(entries[order[i]], store.describer());
+    const std::size_t most = i <= tail ? size : divide_up(size, kTailShrink);
+    if (shards.empty() || shards.back().size() >= most || bytes + own > kLargestShardBytes) {
+      shards.emplace_back();
+      bytes = 0;
+    }
+    shards.back().push_back(order[i]);
+    bytes += own;
   }
   return shards;
 }
@@ -125,11 +143,21 @@ class Extraction {
 
 }  // namespace
 
-std::size_t images_per_shard(std::size_t images) {
-  return std::max(std::clamp<std::size_t>(images / 32, 8, 16), divide_up(as_whole_shards(images), kMostShards));
+double descriptor_bytes(const FeatureType& type) {
+  constexpr std::size_t kPositionBytes = 2 * sizeof(float);
+  return static_cast<double>(type.dimension * (type.quantum > 0 ? 1 : sizeof(float)) + kPositionBytes);
 }
 
-std::size_t shard_count(std::size_t images) { return divide_up(as_whole_shards(images), images_per_shard(images)); }
+std::size_t images_per_shard(std::size_t images, double image_bytes) {
+  const std::size_t few_files = divide_up(as_whole_shards(images), kUsualMostShards);
+  const std::size_t usual = std::max(std::clamp<std::size_t>(images / 32, 8, 16), few_files);
+  return std::clamp<std::size_t>(static_cast<std::size_t>(kLargestShardBytes / image_bytes), 1, usual);
+}
+
+std::size_t shard_count(std::size_t images, double image_bytes) {
+  const std::size_t by_count = divide_up(as_whole_shards(images), images_per_shard(images, /*image_bytes=*/1));
+  return std::max(by_count, divide_up(images, images_per_shard(images, image_bytes)));
+}
 
 void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
                      ShardInventory& store) {

@@ -44,7 +44,7 @@ Workload::Workload(const Options& settings, const Describer& describer, const io
     const FeatureSettings chosen(options, type);
     feature.points = type.max_points == 0 ? mean_size : static_cast<double>(type.max_points);
     feature.raw_dimension = static_cast<double>(type.dimension);
-    feature.stored_bytes = feature.raw_dimension * (type.quantum > 0 ? 1 : kFloatBytes) + kPositionBytes;
+    feature.stored_bytes = descriptor_bytes(type);
     feature.dimension = static_cast<double>(chosen.dimension());
     feature.centers = static_cast<double>(chosen.centers);
     feature.principal_components = chosen.scaling == Scaling::kPca;
@@ -92,7 +92,11 @@ double Workload::item_bytes() const {
   return bytes;
 }
 
-double Workload::images_per_shard() const { return static_cast<double>(imk::images_per_shard(whole(images))); }
+double Workload::images_per_shard() const {
+  return static_cast<double>(imk::images_per_shard(whole(images), shard_bytes_per_image()));
+}
+
+double Workload::shards() const { return static_cast<double>(shard_count(whole(images), shard_bytes_per_image())); }
 
 double Workload::center_sets() const { return static_cast<double>(center_set_count(options, whole(classes))); }
 

@@ -41,6 +41,7 @@ struct Workload {
   [[nodiscard]] double item_bytes() const;
   [[nodiscard]] double shard_bytes_per_image() const;
   [[nodiscard]] double images_per_shard() const;
+  [[nodiscard]] double shards() const;
   [[nodiscard]] double center_sets() const;
   // The descriptors that the largest fit clusters.
   [[nodiscard]] double cluster_sample(const Feature& feature) const;

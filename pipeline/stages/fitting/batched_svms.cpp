@@ -83,6 +83,7 @@ void solve_batch(BlockSource& source, SpreadItems& rows, const SvmBatch& batch, 
   const auto timer = job.time("svm");
   const auto row_count = static_cast<double>(rows.size());
   const Prices prices = prices_of(source.workspace(), batch, row_count);
+  if (batch.family.whole) room += row_count * prices.column;  // which the least memory already counts
   const auto waves = runs_of(whole(prices.teams), whole(prices.teams_in(room, row_count)));
   Progress progress(job, "SVM rounds", kProgressSteps);
   KernelColumns columns(source.workspace(), source.encoder(), rows, batch.family,
@@ -114,19 +115,24 @@ void solve_batch(BlockSource& source, SpreadItems& rows, const SvmBatch& batch, 
       }
     }
   }
+  if (batch.family.whole) return;
   job.note(fmt::format("{}: {} on {} images in {} rounds, from {} kernel columns", job.activity,
                        io::counted(batch.problems.size() * batch.costs.size(), "SVM"), rows.size(), rounds,
                        columns.computed()));
 }
 
-double batched_memory(const Workload& work, const BatchSize& size) {
+double rounds_memory(const Workload& work, const BatchSize& size) {
   constexpr double kBlockCopies = 3;  // as computed, sent and received
-  const Prices prices = prices_of(work, size);
   const double block = kFloatBytes * std::pow(std::min(size.rows, double{kLargestBlock}), 2);
-  const double thread = kBlockCopies * block + column_task_bytes(size.layers);
   const double mail = work.ranks_per_node > 1 ? mail_bytes(work.memory, work.shared_memory) : 0;
-  return spread_items_memory(work, size.rows) + mail + work.workers_per_node() * thread + prices.team +
-         kLeastColumns * prices.column + std::min(work.journals(), batched_checkpoint_disk(work, size) / work.nodes);
+  const double unsaved = std::min(work.journals(), batched_checkpoint_disk(work, size) / work.nodes);
+  return mail + work.workers_per_node() * kBlockCopies * block + prices_of(work, size).team + unsaved;
+}
+
+double batched_memory(const Workload& work, const BatchSize& size) {
+  const double computing = work.workers_per_node() * column_task_bytes(size.layers);
+  return spread_items_memory(work, size.rows) + rounds_memory(work, size) + computing +
+         kLeastColumns * prices_of(work, size).column;
 }
 
 double batched_optional_memory(const Workload& work, const BatchSize& size) {

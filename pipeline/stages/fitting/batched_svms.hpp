@@ -23,7 +23,9 @@ struct BatchSize {
   double costs = 1;
 };
 
-// Bytes on a node, with the rows' items: the least, and what more it can use.
+// Bytes on a node for the rounds alone.
+double rounds_memory(const Workload& work, const BatchSize& size);
+// With the rows' items and columns: the least, and what more it can use.
 double batched_memory(const Workload& work, const BatchSize& size);
 double batched_optional_memory(const Workload& work, const BatchSize& size);
 double batched_checkpoint_disk(const Workload& work, const BatchSize& size);

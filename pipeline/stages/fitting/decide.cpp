@@ -82,10 +82,7 @@ class Decider {
 
  private:
   [[nodiscard]] Matrix shared_coefficients(Range piece) const {
-    Matrix part(biases_.size(), piece.size());
-    for (std::size_t c = 0; job_.world.is_root() && c < part.rows; ++c) {
-      std::copy_n(machines_.coefficients.at(c) + piece.first, piece.size(), part.at(c));
-    }
+    Matrix part = job_.world.is_root() ? machines_.coefficients.table(piece) : Matrix(biases_.size(), piece.size());
     job_.world.broadcast(part.values);
     return part;
   }

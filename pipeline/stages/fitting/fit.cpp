@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "pipeline/arrays/check.hpp"
 #include "pipeline/kernels/matched_distance.hpp"
 #include "pipeline/options/baseline.hpp"
 #include "pipeline/runtime/stored_record.hpp"
@@ -41,7 +40,8 @@ void Fit::inherit(const Inheritance& earlier) {
   labelled_key_ = labelled_key_.with(earlier.key());
   centers_ = earlier.centers(workspace_);
   tuning_ = earlier.tuning(workspace_);
-  update_.emplace(earlier, workspace_, partition().train, plan_);
+  update_.emplace(earlier, workspace_, partition().train);
+  calibrated_images_ = earlier.calibrated_images(plan_.tune_sample);
   workspace_.job.note("update: " + update_->summary());
 }
 
@@ -63,14 +63,14 @@ io::Key Fit::center_key(std::size_t set) const {
 
 // The best sigma shrinks as support images are added, so a small sample asks for too wide a one.
 bool Fit::leans_narrow() const {
-  return plan_.batched_tuning && plan_.solver().traits.exact && partition().train.size() >= 2 * plan_.tune_sample;
+  return plan_.spread_tuning && plan_.solver().traits.exact && partition().train.size() >= 2 * plan_.tune_sample;
 }
 
 io::Key Fit::tuning_key() {
   const auto& [images, units] = tuning_sample();
   const io::Key key = labelled_key_.with(options_.key(Stage::kTune), workspace_.contents(images), units);
   if (leans_narrow()) return key.with("batched SMO", "narrow");
-  return plan_.batched_tuning ? key.with("batched SMO") : key;
+  return plan_.spread_tuning ? key.with("batched SMO") : key;
 }
 
 SvmProblem Fit::problem(std::size_t set, const Indices& train) {
@@ -87,7 +87,7 @@ SvmProblem Fit::problem(std::size_t set, const Indices& train) {
   // Where tuning saw every training image, it has computed the solver's matrix already. A job that resumes after it
   // asks for the same layers, since a sigma's last digits depend on its place in the ladder.
   if (plan_.solver().traits.whole_gram && sets_ == 1 && tuned.images == train.size()) {
-    const Grid grid(options_, workspace_.store.feature_count());
+    const Grid grid(options_);
     const auto sigma = std::find(grid.sigmas.begin(), grid.sigmas.end(), tuned.sigma) - grid.sigmas.begin();
     problem.layers = grid.layers(tuned.distances[set]);
     problem.mix = grid.mix(tuned.weights, static_cast<std::size_t>(sigma));
@@ -98,7 +98,7 @@ SvmProblem Fit::problem(std::size_t set, const Indices& train) {
 io::Key Fit::solution_key() {
   if (solution_key_) return *solution_key_;
   const Solver& solver = plan_.solver();
-  io::Key key = solver.revised(labelled_key_.with(tuning().cost, solver.traits.number, plan_.landmarks));
+  io::Key key = solver.revised(labelled_key_.with(tuning().cost, plan_.solver_number(), plan_.landmarks));
   key = key.at_revision("stage", revision_of(Stage::kSolve));
   for (std::size_t set = 0; set < sets_; ++set) {
     key = key.with(key_of(tuning().terms(set)), key_of(problem(set, partition().train).layers));
@@ -164,7 +164,7 @@ std::vector<double> Fit::matched_distances(BlockSource& blocks) {
   const Team team{job.world.rank(), job.world.size(), job.reduction()};
   std::vector<MatchedDistance> measures;
   for (const std::size_t f : features) measures.emplace_back(options_.kernel.kind, blocks.encoder().dimension(f), team);
-  if (!plan_.batched_tuning) blocks.gather(sample, features);
+  if (!plan_.spread_tuning) blocks.gather(sample, features);
   blocks.in_pieces(sample, features, [&](Range /*piece*/, const Encoded& items) {
     for (const std::size_t f : features) measures[f].add(items.features[f]);
   });
@@ -175,16 +175,14 @@ std::vector<double> Fit::matched_distances(BlockSource& blocks) {
 }
 
 Tuning Fit::tune(CrossValidation* validation) {
-  const Grid grid(options_, workspace_.store.feature_count());
-  Tuning tuning{.weights = grid.weightings[0],
-                .sigma = grid.sigmas[0],
-                .cost = grid.costs[0],
-                .images = tuning_sample().images.size()};
+  const Grid grid(options_);
+  Tuning tuning{
+      .weights = {1}, .sigma = grid.sigmas[0], .cost = grid.costs[0], .images = tuning_sample().images.size()};
   for (std::size_t set = 0; set < sets_; ++set) {
     BlockSource& blocks = source(set);
     const auto& distances = tuning.distances.emplace_back(matched_distances(blocks));
     if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
-    if (plan_.batched_tuning && !plan_.solver().traits.spread) blocks.drop_items();
+    if (plan_.spread_tuning && !plan_.solver().traits.spread) blocks.drop_items();
   }
   if (validation != nullptr) validation->choose(tuning, leans_narrow());
   return tuning;
@@ -240,9 +238,9 @@ Confidence Fit::measured_confidence() {
 }
 
 bool Fit::outgrew_calibration() {
-  const auto train = static_cast<double>(partition().train.size());
-  if (!update_) return outgrows_calibration(train, static_cast<double>(tuning().images));
-  return !update_->is_partial() && outgrows_calibration(train, static_cast<double>(update_->calibrated_images()));
+  if (update_ && update_->changes_nothing()) return false;
+  const std::size_t calibrated = update_ ? calibrated_images_ : tuning().images;
+  return outgrows_calibration(static_cast<double>(partition().train.size()), static_cast<double>(calibrated));
 }
 
 const Confidence& Fit::confidence() {
@@ -256,10 +254,11 @@ const Confidence& Fit::confidence() {
   return confidence_.emplace(first_ranks_record(workspace_.job, workspace_.run.fits(), "calibration", key, measure));
 }
 
-Lineage Fit::lineage() const {
-  IMK_CHECK(tuning_.has_value());
-  Lineage lineage{
-      .cost = tuning_->cost, .unchecked = update_ ? update_->unchecked() : 0, .updated = update_.has_value()};
+Lineage Fit::lineage() {
+  const std::size_t inherited = update_ ? calibrated_images_ : tuning().images;
+  Lineage lineage{.cost = tuning().cost,
+                  .calibrated_images = outgrew_calibration() ? partition().train.size() : inherited,
+                  .updated = update_.has_value()};
   if (plan_.solver().traits.exact) lineage.marks = marks_of(workspace_.dataset, partition().train);
   return lineage;
 }
@@ -280,8 +279,10 @@ const std::vector<Machines>& Fit::machines() {
   machines_ = first_ranks_record(workspace_.job, workspace_.run.fits(), "svms", solution_key(), [&] {
     std::vector<Machines> solved;
     for (std::size_t set = 0; set < sets_; ++set) {
-      const SvmProblem own = problem(set, partition().train);  // tunes, which may change the source
-      solved.push_back(update_ ? update_->solve(source(set), own) : plan_.solver().solve(source(set), own));
+      SvmProblem own = problem(set, partition().train);  // tunes, which may change the source
+      if (update_) own.starts = update_->svms(own.classes);
+      const bool known = update_ && update_->changes_nothing();
+      solved.push_back(known ? merge_svms(own.classes, own.starts) : plan_.solver().solve(source(set), own));
     }
     return solved;
   });
@@ -291,12 +292,12 @@ const std::vector<Machines>& Fit::machines() {
 }
 
 void Fit::review_machines() {
-  support_counts_.resize(workspace_.class_count());
+  support_counts_.assign(workspace_.class_count(), 0);
   for (const Machines& own : machines_) {
     converged_ = converged_ && own.converged;
-    for (std::size_t c = 0; c < own.classes.size(); ++c) {
-      const auto row = own.coefficients.row(c);
-      support_counts_[own.classes[c]] = row.size() - static_cast<std::size_t>(std::count(row.begin(), row.end(), 0.0F));
+    const Coefficients& coefficients = own.coefficients;
+    for (std::size_t value = 0; value < coefficients.values.size(); ++value) {
+      if (coefficients.values[value] != 0) ++support_counts_[own.classes[coefficients.row_of(value)]];
     }
   }
   if (converged_) return;

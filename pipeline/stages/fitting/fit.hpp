@@ -25,8 +25,8 @@ class Fit {
   bool outgrew_calibration();
   // On the first rank. Fitted to held-out values of SVMs of about this fit's size.
   const Confidence& confidence();
-  // For the first rank, and not collective.
-  [[nodiscard]] Lineage lineage() const;
+  // For the first rank. Not collective once the tuning is known.
+  Lineage lineage();
   // Stores the Gram blocks that `machines` will need, for a later job.
   void store_blocks();
   // One for each center set. They are empty but on the first rank.
@@ -83,6 +83,7 @@ class Fit {
   std::size_t sets_;
 
   std::optional<Update> update_;
+  std::size_t calibrated_images_ = 0;  // of the model that is updated
   std::vector<CenterSet> centers_;
   TuningSample tuning_sample_;
   std::optional<Tuning> tuning_;

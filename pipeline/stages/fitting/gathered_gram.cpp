@@ -68,6 +68,46 @@ void GatheredGram::deliver(const LayerMix& mix, Indices receivers, const Place& 
   parallel_for(arrived.size(), [&](std::size_t i) { place(tiles_[arrived[i]], &values[starts[i]]); });
 }
 
+void GatheredGram::deal_rows(const LayerMix& mix, const Indices& owners, const TakeRow& take) {
+  // A part travels as these numbers, which are exact in a float, and then its values.
+  enum Head : std::size_t { kRow, kFirstColumn, kLength, kHeadFloats };
+  std::vector<std::vector<float>> outgoing(job_.world.size());
+  std::mutex mutex;
+  const auto post = [&](std::size_t row, std::size_t first_column, std::span<const float> values) {
+    if (owners[row] == job_.world.rank()) return take(row, first_column, values);
+    const std::lock_guard lock(mutex);
+    std::vector<float>& message = outgoing[owners[row]];
+    for (const std::size_t number : {row, first_column, values.size()}) message.push_back(static_cast<float>(number));
+    message.insert(message.end(), values.begin(), values.end());
+  };
+  parallel_for(tiles_.size(), [&](std::size_t t) {
+    if (blocks_[t].empty()) return;
+    const auto [rows, columns] = tiles_[t];
+    const std::vector<float> values = mixed(t, mix);
+    // A row's values up to the diagonal, and a column's below it, which are the rest of its row.
+    for (std::size_t r = rows.first; r < rows.last; ++r) {
+      const std::size_t length = std::min(columns.last, r + 1) - columns.first;
+      post(r, columns.first, std::span(values).subspan((r - rows.first) * columns.size(), length));
+    }
+    std::vector<float> column;
+    for (std::size_t c = columns.first; c < columns.last; ++c) {
+      const std::size_t top = std::max(rows.first, c + 1);
+      column.clear();
+      for (std::size_t r = top; r < rows.last; ++r) {
+        column.push_back(values[(r - rows.first) * columns.size() + c - columns.first]);
+      }
+      if (!column.empty()) post(c, top, column);
+    }
+  });
+
+  const std::vector<float> arrived = job_.world.exchange(outgoing);
+  for (std::span<const float> rest = arrived; !rest.empty();) {
+    const std::size_t length = whole(rest[kLength]);
+    take(whole(rest[kRow]), whole(rest[kFirstColumn]), rest.subspan(kHeadFloats, length));
+    rest = rest.subspan(kHeadFloats + length);
+  }
+}
+
 PrecomputedGram GatheredGram::for_libsvm(const LayerMix& mix, Tasks& problems) {
   const auto timer = job_.time("svm");
   mpi::World& world = job_.world;
@@ -117,14 +157,11 @@ double tile_bytes(double images) {
   return kCoveredShare * kFloatBytes * images * images;
 }
 
-Memory gathered_memory(const Workload& work, const GatheredSize& size) {
-  const double tiles = size.layers * tile_bytes(size.images) / work.nodes;
+Memory gathered_memory(const Workload& work, double images, double layers) {
+  const double tiles = layers * tile_bytes(images) / work.nodes;
   const double unsaved = std::min(tiles, work.journals());
-  const double in_transit = work.nodes > 1 ? tile_bytes(size.images) : 0;
-  const double cells = sizeof(double) * size.images * size.images;
-  const double caches = std::min(size.problems, work.workers_per_node()) * svm_cache_bytes(whole(size.problem_images));
-  const double shared = size.images * work.item_bytes() + cells;
-  return {.least = shared + tiles + unsaved + in_transit + caches, .shared = shared};
+  const double items = images * work.item_bytes();
+  return {.least = items + tiles + unsaved, .shared = items};
 }
 
 }  // namespace imk

@@ -33,6 +33,9 @@ class GatheredGram {
   // Deals `problems` to as few nodes as give each a thread, and gathers the mix once on each of those. Valid there
   // until the next call.
   PrecomputedGram for_libsvm(const LayerMix& mix, Tasks& problems);
+  // Gives each row to the rank that `owners` names, which takes it in parts, on any thread.
+  using TakeRow = std::function<void(std::size_t row, std::size_t first_column, std::span<const float> values)>;
+  void deal_rows(const LayerMix& mix, const Indices& owners, const TakeRow& take);
   // On the first rank; empty on the others.
   Matrix matrix(const LayerMix& mix) { return matrix(mix, first_indices(size_), 0); }
   // Only these rows and columns, on the rank `receiver`.
@@ -57,12 +60,8 @@ class GatheredGram {
 // Bytes of one layer's tiles, over all ranks.
 double tile_bytes(double images);
 
-struct GatheredSize {
-  double images = 0, layers = 1;
-  double problems = 0, problem_images = 0;  // that libsvm solves on it
-};
-// Bytes on a node that solves: the images' items, its share of the layers, one gathered mix, and libsvm at work.
-Memory gathered_memory(const Workload& work, const GatheredSize& size);
+// Bytes on a node: the images' items, and its share of the layers.
+Memory gathered_memory(const Workload& work, double images, double layers);
 
 // The one layer of terms that each have one sigma.
 inline LayerMix only_layer() { return {{0, 1.0}}; }

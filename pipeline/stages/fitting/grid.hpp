@@ -4,15 +4,12 @@
 
 namespace imk {
 
-// The settings that tuning tries: each weighting of the feature types, at each sigma, at each cost. Where weights are
-// learned, there is one weighting, whose values here only stand in for those that are learned at each sigma.
+// The points that tuning tries: each sigma at each cost.
 struct Grid {
-  Grid(const Options& options, std::size_t features);
+  explicit Grid(const Options& options) : sigmas(options.sigmas), costs(options.costs) {}
 
-  [[nodiscard]] std::size_t size() const { return weightings.size() * sigmas.size() * costs.size(); }
-  [[nodiscard]] std::size_t at(std::size_t weighting, std::size_t sigma, std::size_t cost) const {
-    return (weighting * sigmas.size() + sigma) * costs.size() + cost;
-  }
+  [[nodiscard]] std::size_t size() const { return sigmas.size() * costs.size(); }
+  [[nodiscard]] std::size_t at(std::size_t sigma, std::size_t cost) const { return sigma * costs.size() + cost; }
   // A layer for each feature type and sigma. `distances` are what each type's sigmas are multiples of.
   [[nodiscard]] KernelTerms layers(const std::vector<double>& distances) const;
   [[nodiscard]] std::size_t layer(std::size_t feature, std::size_t sigma) const {
@@ -20,8 +17,6 @@ struct Grid {
   }
   [[nodiscard]] LayerMix mix(const std::vector<double>& weights, std::size_t sigma) const;
 
-  bool learns_weights;
-  std::vector<std::vector<double>> weightings;
   std::vector<double> sigmas, costs;
 };
 

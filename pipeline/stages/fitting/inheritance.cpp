@@ -99,7 +99,7 @@ void Inheritance::require_all_classes(const Dataset& dataset) const {
 }
 
 io::Key Inheritance::key() const {
-  io::Key key = io::Key().with(io::join(model_.classes, "\n"), model_.lineage.marks, model_.lineage.unchecked);
+  io::Key key = io::Key().with(io::join(model_.classes, "\n"), model_.lineage.marks);
   for (const ModelPart& part : model_.parts) {
     key = key.with(key_of(part.terms), part.machines.coefficients.values, part.machines.biases);
     for (const Vocabulary& vocabulary : part.vocabularies) {
@@ -107,6 +107,12 @@ io::Key Inheritance::key() const {
     }
   }
   return key;
+}
+
+std::size_t Inheritance::calibrated_images(std::size_t tune_sample) const {
+  const Lineage& lineage = model_.lineage;
+  if (lineage.calibrated_images > 0) return lineage.calibrated_images;
+  return lineage.marks.empty() ? tune_sample : std::min(tune_sample, lineage.marks.size());
 }
 
 std::vector<std::optional<std::size_t>> Inheritance::earlier_classes(const Dataset& dataset) const {

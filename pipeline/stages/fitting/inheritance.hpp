@@ -22,6 +22,8 @@ class Inheritance {
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] io::Key key() const;
+  // The training images that it had when it was calibrated. A model that does not say had its tuning sample.
+  [[nodiscard]] std::size_t calibrated_images(std::size_t tune_sample) const;
   // For each of the dataset's classes, its number in the model, if it has one.
   [[nodiscard]] std::vector<std::optional<std::size_t>> earlier_classes(const Dataset& dataset) const;
   // For each of the dataset's center sets. Where each class has its own, a new class takes the first one's.

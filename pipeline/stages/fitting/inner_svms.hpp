@@ -1,9 +1,9 @@
 #pragma once
 
-#include "pipeline/stages/fitting/block_source.hpp"
 #include "pipeline/stages/fitting/grid_decisions.hpp"
+#include "pipeline/stages/fitting/solver.hpp"
 
-// The SVMs that tuning trains on its inner folds, by either method. Their held-out values go to a GridDecisions.
+// The SVMs that tuning trains on its inner folds, by batched SMO. Their held-out values go to a GridDecisions.
 namespace imk {
 
 constexpr std::size_t kInnerFolds = 3;
@@ -23,11 +23,10 @@ struct InnerSvms {
   [[nodiscard]] std::vector<int> used_folds() const { return sorted_set(folds); }
 };
 
-// Both are collective. `room` is as for solve_batch.
-void judge_by_libsvm(BlockSource& source, const InnerSvms& svms, GridDecisions& decisions);
-void judge_by_batched_smo(BlockSource& source, const InnerSvms& svms, double room, GridDecisions& decisions);
+// Collective.
+void judge_inner_folds(BlockSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions);
 
-// The most held-out values that the batched method has on their way at once.
+// The most held-out values that are on their way at once.
 constexpr std::size_t kValuesInTransit = 1 << 20;
 
 }  // namespace imk

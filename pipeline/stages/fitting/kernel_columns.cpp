@@ -32,10 +32,28 @@ KernelColumns::KernelColumns(const Workspace& workspace, const Encoder& encoder,
       rows_(rows),
       family_(family),
       progress_(progress),
-      capacity_(std::min(capacity, rows.size())),
+      capacity_(family.whole ? rows.size() : std::min(capacity, rows.size())),
       stride_(stride_for(rows.own_images().size())),
       values_(capacity_ * family.mixes.size() * stride_),
-      slots_(workspace.dataset.size(), kNoSlot) {}
+      slots_(workspace.dataset.size(), kNoSlot) {
+  if (family.whole) cache_all(*family.whole);
+}
+
+void KernelColumns::cache_all(const WholeGram& whole) {
+  const Indices& images = *whole.images;
+  const std::size_t kernels = family_.mixes.size();
+  assign_slots(std::vector<Row>(images.begin(), images.end()));  // so that a slot is a position among the images
+  std::fill_n(values_.data(), capacity_ * kernels * stride_, 0.0F);
+  Indices owners;
+  for (const std::size_t image : images) owners.push_back(rows_.owner(image));
+  for (std::size_t kernel = 0; kernel < kernels; ++kernel) {
+    const auto take = [&](std::size_t row, std::size_t first_column, std::span<const float> values) {
+      float* first = values_.data() + (first_column * kernels + kernel) * stride_ + rows_.own_place(images[row]);
+      for (std::size_t c = 0; c < values.size(); ++c) first[c * kernels * stride_] = values[c];
+    };
+    whole.layers->deal_rows(family_.mixes[kernel], owners, take);
+  }
+}
 
 void KernelColumns::touch(Row image, bool likely_again) {
   std::uint64_t& priority = used_[slots_[image]].priority;
@@ -182,8 +200,21 @@ void KernelColumns::fill(const std::vector<BlockRequest>& requests) {
   }
 }
 
-// The kernels are positive definite, so that value is on a diagonal.
 double KernelColumns::largest_value() const {
+  double all = std::numeric_limits<float>::min();
+  if (family_.whole) {
+    for (const float value : std::span(values_.data(), capacity_ * family_.mixes.size() * stride_)) {
+      all = std::max<double>(all, std::abs(value));
+    }
+  } else {
+    all = largest_on_diagonal();
+  }
+  job_.world.max(std::span(&all, 1));
+  return all;
+}
+
+// Spread kernels are positive definite, so no other value is larger.
+double KernelColumns::largest_on_diagonal() const {
   const auto timer = job_.time("gram");
   const auto runs = runs_of(rows_.own_images().size(), kMaxLanes);
   std::vector<double> largest(runs.size() + 1, std::numeric_limits<float>::min());
@@ -196,9 +227,7 @@ double KernelColumns::largest_value() const {
       for (std::size_t r = 0; r < side; ++r) largest[i] = std::max<double>(largest[i], values[r * side + r]);
     }
   });
-  double all = *std::max_element(largest.begin(), largest.end());
-  job_.world.max(std::span(&all, 1));
-  return all;
+  return *std::max_element(largest.begin(), largest.end());
 }
 
 }  // namespace imk

@@ -7,10 +7,17 @@
 
 namespace imk {
 
+// Layers that have been computed already, and the images of their rows.
+struct WholeGram {
+  GatheredGram* layers = nullptr;
+  const Indices* images = nullptr;
+};
+
 // Some kernels that one pass over a pair of images yields together: each is a mix of the terms' layers.
 struct KernelFamily {
   KernelTerms terms;
   std::vector<LayerMix> mixes;
+  std::optional<WholeGram> whole;  // if so, every column is cached from the start, and no item is needed
 };
 
 // The values of one kernel between this rank's rows `places` and the images `columns`, a row every `stride` floats.
@@ -27,7 +34,7 @@ struct BlockRequest {
 // Every rank caches the same columns, so whatever computes any is collective. No value depends on what is cached.
 class KernelColumns {
  public:
-  // `capacity` is the number of columns to cache, and `progress` is told whenever a piece of work ends.
+  // Collective. `capacity` is the number of columns to cache, and `progress` is told whenever a piece of work ends.
   KernelColumns(const Workspace& workspace, const Encoder& encoder, SpreadItems& rows, const KernelFamily& family,
                 std::size_t capacity, Progress& progress);
 
@@ -64,6 +71,8 @@ class KernelColumns {
     std::uint64_t priority = 0;  // the lowest is evicted first
   };
 
+  void cache_all(const WholeGram& whole);
+  [[nodiscard]] double largest_on_diagonal() const;
   Encoded fetch(std::span<const Row> images);
   void assign_slots(std::span<const Row> images);
   void copy_entries(const BlockRequest& request) const;

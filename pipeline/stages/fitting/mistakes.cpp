@@ -66,7 +66,7 @@ std::vector<Question> questions_for(const Machines& machines, const std::vector<
     question.coefficients = Matrix(machines.support.size(), rows.size());
     for (std::size_t s = 0; s < machines.support.size(); ++s) {
       for (std::size_t c = 0; c < rows.size(); ++c)
-        question.coefficients.at(s)[c] = machines.coefficients.at(rows[c])[s];
+        question.coefficients.at(s)[c] = machines.coefficients.at(rows[c], s);
     }
     questions.push_back(std::move(question));
   }

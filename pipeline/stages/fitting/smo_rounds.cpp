@@ -1,5 +1,7 @@
 #include "pipeline/stages/fitting/smo_rounds.hpp"
 
+#include <utility>
+
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/simd.hpp"
 
@@ -83,8 +85,8 @@ SmoRounds::SmoRounds(BlockSource& source, const SpreadItems& rows, KernelColumns
 }
 
 void SmoRounds::solve(double cost, const std::function<void(double)>& after_round) {
-  cost_ = cost;
-  const std::vector<Step> steps = start();
+  const bool first = std::exchange(cost_, cost) == 0;
+  const std::vector<Step> steps = start(first);
   try {
     take(steps);
     for (choose_working_sets(); !open_.empty(); choose_working_sets()) {
@@ -123,7 +125,7 @@ SmoRounds::Step SmoRounds::step_of(std::size_t problem, std::vector<Change> chan
 }
 
 // A checkpoint holds no outputs. They follow exactly from its coefficients, as one large step.
-std::vector<SmoRounds::Step> SmoRounds::start() {
+std::vector<SmoRounds::Step> SmoRounds::start(bool first) {
   open_ = first_indices(problems_.size());
   parallel_for(problems_.size(), [&](std::size_t p) { problems_[p].rows.raise_cost(); });
   std::vector<Step> steps;
@@ -135,6 +137,7 @@ std::vector<SmoRounds::Step> SmoRounds::start() {
       std::vector<Change> changes;
       if (stored.empty()) {
         state.start(cost_);
+        if (first && !batch_.starts.empty()) changes = state.start_from(batch_.starts[problems_[own[i]].number]);
       } else {
         changes = stored.at(i).changes_from(state);
         state = stored[i];

@@ -25,6 +25,7 @@ struct SvmBatch {
   std::vector<BinaryProblem> problems;
   std::vector<int> own_folds;  // of this rank's rows
   std::vector<double> costs;   // ascending; an infinite one asks for a hard margin
+  std::vector<Svm> starts;     // for each problem, on images of the dataset; or none
   io::Key key;                 // names all of this, for checkpoints
 };
 
@@ -66,7 +67,7 @@ class SmoRounds {
   struct Step;
 
   [[nodiscard]] Step step_of(std::size_t problem, std::vector<Change> changes) const;
-  std::vector<Step> start();
+  std::vector<Step> start(bool first);
   void choose_working_sets();
   std::vector<Step> improve_blocks();
   std::vector<float> exchange_blocks(const Indices& some);

@@ -4,6 +4,7 @@
 
 #include "io/error.hpp"
 #include "io/text.hpp"
+#include "pipeline/options/retired.hpp"
 #include "pipeline/stages/fitting/tuning.hpp"
 
 namespace imk {
@@ -30,7 +31,12 @@ std::string objection(const SolverTraits& solver, const Options& options) {
 
 }  // namespace
 
-const Solver& Plan::solver() const { return solver_named(solver_name); }
+const Solver& Plan::solver() const { return solver_named(in_todays_terms("solver", solver_name)); }
+
+int Plan::solver_number() const {
+  constexpr int kOfRetiredSolver = 2;
+  return is_retired("solver", solver_name) ? kOfRetiredSolver : solver().traits.number;
+}
 
 Machines SvmProblem::machines(const Indices& solved, const std::vector<Svm>& svms) const {
   for (std::size_t c = 0; c < solved.size(); ++c) {
@@ -56,7 +62,7 @@ std::vector<const Solver*> solvers_for(const Options& options) {
   }
   std::vector<const Solver*> able;
   for (const auto& solver : solvers()) {
-    if (solver->traits.most_images > 0 && objection(solver->traits, options).empty()) able.push_back(solver.get());
+    if (objection(solver->traits, options).empty()) able.push_back(solver.get());
   }
   return able;
 }

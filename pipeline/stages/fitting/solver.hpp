@@ -13,13 +13,15 @@ struct Plan {
   // These shape the results, so they follow from the corpus and the options alone.
   std::string solver_name;
   std::size_t landmarks = 0, tune_sample = 0;
-  bool batched_tuning = false;  // by batched SMO on spread rows, rather than by libsvm on gathered matrices
+  bool spread_tuning = false;  // it computes kernel columns as it needs them, and not whole matrices
   // These follow from the job: bytes a node that are left beyond the least that tuning and the solver need.
   double tuning_room = 0, solver_room = 0;
 
   [[nodiscard]] const Solver& solver() const;
+  // Stands for the solver in keys.
+  [[nodiscard]] int solver_number() const;
   static auto fields(auto& self) {
-    return std::tie(self.solver_name, self.landmarks, self.tune_sample, self.batched_tuning, self.tuning_room,
+    return std::tie(self.solver_name, self.landmarks, self.tune_sample, self.spread_tuning, self.tuning_room,
                     self.solver_room);
   }
 };
@@ -39,6 +41,8 @@ struct SvmProblem {
   LayerMix mix;
   double cost = 1;
   std::uint64_t seed = 0;
+  // For each of the classes, coefficients of `train` that a solver may start from; or none.
+  std::vector<Svm> starts;
 
   [[nodiscard]] Targets labels() const { return dataset.labels.subset(train); }
   // Throws if a class of `solved` has no hard margin.
@@ -49,7 +53,7 @@ struct SolverTraits {
   std::string name;
   int number = 0;          // stands for the solver in keys, so it never changes and no other solver takes it
   int revision = 1;        // raise it when the solution or the checkpoints change
-  double most_images = 0;  // training images up to which --solver auto takes it; 0 for never
+  double most_images = 0;  // training images up to which --solver auto takes it
   bool exact = true;
   bool indefinite_kernels = false, hard_margins = true;  // what it can solve
   bool whole_gram = false;  // it asks for `SvmProblem::layers` of all training images, which can so be computed ahead
@@ -91,7 +95,7 @@ const std::vector<std::unique_ptr<Solver>>& solvers();
 // Those that the options allow: the one that they name, or for auto each that can solve their problem. Throws
 // InputError if they name an unknown solver, or one that cannot.
 std::vector<const Solver*> solvers_for(const Options& options);
-// "gathered, working-set, ...", for help and errors.
+// "gathered, distributed, ...", for help and errors.
 std::string solver_names();
 
 }  // namespace imk

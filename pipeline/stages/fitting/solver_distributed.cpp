@@ -64,6 +64,11 @@ Machines DistributedSolver::solve(BlockSource& source, const SvmProblem& problem
           source.key(problem.train, problem.terms).with(problem.labels().flat(), problem.classes, traits.name))};
   for (const std::size_t label : problem.classes) batch.problems.push_back({.label = static_cast<int>(label)});
   if (mirror) batch.problems.pop_back();
+  for (Svm start : problem.starts) {
+    start.support = pick(problem.train, start.support);
+    batch.key = batch.key.with(start.support, start.coefficients);
+    batch.starts.push_back(std::move(start));
+  }
 
   std::vector<SolvedClass> own;
   const auto take = [&](std::size_t /*cost*/, const SmoRounds::Problem& solved, Outcome outcome) {

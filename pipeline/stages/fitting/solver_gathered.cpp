@@ -21,7 +21,11 @@ class GatheredSolver : public Solver {
 
   [[nodiscard]] Memory memory(const Workload& work, const Plan& /*plan*/) const override {
     const double train = work.largest_train;
-    return gathered_memory(work, {.images = train, .problems = work.classes, .problem_images = train});
+    const Memory tiles = gathered_memory(work, train, /*layers=*/1);
+    const double in_transit = work.nodes > 1 ? tile_bytes(train) : 0;
+    const double cells = sizeof(double) * train * train;
+    const double caches = std::min(work.classes, work.workers_per_node()) * svm_cache_bytes(whole(train));
+    return {.least = tiles.least + in_transit + cells + caches, .shared = tiles.shared + cells};
   }
 
   [[nodiscard]] double kept_items(const Workload& work, const Plan& /*plan*/) const override {

@@ -120,7 +120,8 @@ Machines NystromSolver::solve(BlockSource& source, const SvmProblem& problem) co
     std::fill_n(solution.coefficients.at(c), support.size(), 0.0F);
     solution.biases[c] = kAbsentClass;
   }
-  return {problem.classes, support, std::move(solution.coefficients), std::move(solution.biases), solution.converged};
+  return {problem.classes, support, Coefficients::of(solution.coefficients), std::move(solution.biases),
+          solution.converged};
 }
 
 }  // namespace

@@ -5,7 +5,6 @@ namespace imk {
 
 std::unique_ptr<Solver> make_gathered_solver();
 std::unique_ptr<Solver> make_distributed_solver();
-std::unique_ptr<Solver> make_working_set_solver();
 std::unique_ptr<Solver> make_nystrom_solver();
 
 const std::vector<std::unique_ptr<Solver>>& solvers() {
@@ -14,7 +13,6 @@ const std::vector<std::unique_ptr<Solver>>& solvers() {
     rows.push_back(make_gathered_solver());
     rows.push_back(make_distributed_solver());
     rows.push_back(make_nystrom_solver());
-    rows.push_back(make_working_set_solver());
     return rows;
   }();
   return table;

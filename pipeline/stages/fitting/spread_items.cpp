@@ -49,6 +49,7 @@ SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, con
   own_items_.features.resize(store_.feature_count());
   for (std::size_t i = 0; i < positions.size(); ++i)
     add_views(own_images_[i], own_values_.data() + offsets[i], own_items_);
+  if (features_.empty()) return;
   const double item_bytes = images.empty() ? 1 : kFloatBytes * static_cast<double>(floats_of(images[0]));
   fetch_size_ = whole(fetched_images(item_bytes, job.memory, job.shared_memory));
 

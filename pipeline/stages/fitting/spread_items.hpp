@@ -23,6 +23,7 @@ class SpreadItems {
   [[nodiscard]] bool holds(const Indices& images, const Indices& features) const;
   [[nodiscard]] const std::vector<std::uint32_t>& own_images() const { return own_images_; }
   [[nodiscard]] const Encoded& own_items() const { return own_items_; }
+  [[nodiscard]] std::size_t owner(std::size_t image) const;
   // The image's position among this rank's own, or kAbsent.
   [[nodiscard]] std::uint32_t own_place(std::size_t image) const {
     const std::size_t place = turns_[image] - starts_[world_.rank()];
@@ -35,7 +36,6 @@ class SpreadItems {
   [[nodiscard]] std::size_t fetch_size() const { return fetch_size_; }
 
  private:
-  [[nodiscard]] std::size_t owner(std::size_t image) const;
   [[nodiscard]] std::size_t floats_of(std::size_t image) const;
   // Appends the views of an image whose items lie end to end from `values`.
   void add_views(std::size_t image, const float* values, Encoded& to) const;

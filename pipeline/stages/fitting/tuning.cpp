@@ -30,7 +30,7 @@ CrossValidation::CrossValidation(const Workspace& workspace, const Options& opti
     : workspace_(workspace),
       options_(options),
       plan_(plan),
-      grid_(options, workspace.store.feature_count()),
+      grid_(options),
       images_(sample.images),
       sample_labels_(workspace.labels(sample.images)),
       folds_(stratified_folds(sample_labels_, sample.units, kInnerFolds, options.seed + 1)),
@@ -42,16 +42,17 @@ CrossValidation::CrossValidation(const Workspace& workspace, const Options& opti
 }
 
 void CrossValidation::learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key) {
-  if (!grid_.learns_weights || !learned_weights_.empty()) return;
+  if (workspace_.store.feature_count() == 1) weights_.assign(grid_.sigmas.size(), {1});
+  if (!weights_.empty()) return;
   const Indices sample(images_.data(), images_.data() + sample_labels_.size());
   const Indices chosen = learning_images(workspace_, sample, options_.seed);
-  // libsvm needs the matrices of all images anyway.
-  GatheredGram& gram = source.gram(plan_.batched_tuning ? pick(images_, chosen) : images_, layers);
+  // Unless tuning is spread, it needs the matrices of all images anyway.
+  GatheredGram& gram = source.gram(plan_.spread_tuning ? pick(images_, chosen) : images_, layers);
   const auto timer = workspace_.job.time("svm");
-  const WeightingSample learning{.positions = plan_.batched_tuning ? first_indices(chosen.size()) : chosen,
+  const WeightingSample learning{.positions = plan_.spread_tuning ? first_indices(chosen.size()) : chosen,
                                  .labels = sample_labels_.subset(chosen),
                                  .folds = pick(folds_, chosen)};
-  learned_weights_ = learn_weights(source, gram, key.with("weights", chosen), grid_, options_, learning);
+  weights_ = learn_weights(source, gram, key.with("weights", chosen), grid_, options_, learning);
 }
 
 void CrossValidation::add(BlockSource& source, const Indices& classes, const std::vector<double>& distances) {
@@ -59,21 +60,11 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
       .images = images_, .folds = folds_, .classes = classes, .layers = grid_.layers(distances), .costs = grid_.costs};
   svms.key = source.key(images_, svms.layers).with(workspace_.labels(images_).flat(), grid_.costs);
   learn_weights_once(source, svms.layers, svms.key);
-  for (const auto& weights : learned_weights_) svms.key = svms.key.with(weights);
-  for (std::size_t weighting = 0; weighting < grid_.weightings.size(); ++weighting) {
-    for (std::size_t sigma = 0; sigma < grid_.sigmas.size(); ++sigma) {
-      svms.mixes.push_back(grid_.mix(weights_at(weighting, sigma), sigma));
-    }
+  for (std::size_t sigma = 0; sigma < grid_.sigmas.size(); ++sigma) {
+    svms.key = svms.key.with(weights_[sigma]);
+    svms.mixes.push_back(grid_.mix(weights_[sigma], sigma));
   }
-  if (plan_.batched_tuning) {
-    judge_by_batched_smo(source, svms, plan_.tuning_room, decisions_);
-  } else {
-    judge_by_libsvm(source, svms, decisions_);
-  }
-}
-
-const std::vector<double>& CrossValidation::weights_at(std::size_t weighting, std::size_t sigma) const {
-  return grid_.learns_weights ? learned_weights_[sigma] : grid_.weightings[weighting];
+  judge_inner_folds(source, svms, plan_, decisions_);
 }
 
 std::vector<std::vector<double>> CrossValidation::outside_errors() const {
@@ -108,25 +99,22 @@ double CrossValidation::score_at(std::size_t point) const {
   return options_.balance ? confusion.balanced_accuracy() : confusion.accuracy();
 }
 
-std::array<std::size_t, 3> CrossValidation::best_point(const std::vector<double>& scores, bool lean_narrow) const {
-  // Ties go to the smaller cost, then to the middle of the sigmas, then to even weights.
-  std::vector<std::tuple<double, std::size_t, double, std::size_t, std::size_t>> ranking;
-  for (std::size_t w = 0; w < grid_.weightings.size(); ++w) {
-    for (std::size_t s = 0; s < grid_.sigmas.size(); ++s) {
-      const double off_middle = std::abs(static_cast<double>(s) - static_cast<double>(grid_.sigmas.size() - 1) / 2);
-      for (std::size_t c = 0; c < grid_.costs.size(); ++c) {
-        ranking.emplace_back(-scores[grid_.at(w, s, c)], c, off_middle, w, s);
-      }
-    }
+std::array<std::size_t, 2> CrossValidation::best_point(const std::vector<double>& scores, bool lean_narrow) const {
+  // Ties go to the smaller cost, then to the middle of the sigmas.
+  std::vector<std::tuple<double, std::size_t, double, std::size_t>> ranking;
+  for (std::size_t s = 0; s < grid_.sigmas.size(); ++s) {
+    const double off_middle = std::abs(static_cast<double>(s) - static_cast<double>(grid_.sigmas.size() - 1) / 2);
+    for (std::size_t c = 0; c < grid_.costs.size(); ++c)
+      ranking.emplace_back(-scores[grid_.at(s, c)], c, off_middle, s);
   }
   std::sort(ranking.begin(), ranking.end());
-  const auto [least_loss, cost, off_middle, weighting, sigma] = ranking[0];
+  const auto [least_loss, cost, off_middle, sigma] = ranking[0];
   const double best = std::max(0.0, -least_loss);
   const double standard_error = std::sqrt(best * (1 - best) / static_cast<double>(sample_labels_.size()));
-  for (const auto& [loss, c, off, w, s] : ranking) {
-    if (lean_narrow && s + 1 == sigma && loss < least_loss + standard_error) return {w, s, c};
+  for (const auto& [loss, c, off, s] : ranking) {
+    if (lean_narrow && s + 1 == sigma && loss < least_loss + standard_error) return {s, c};
   }
-  return {weighting, sigma, cost};
+  return {sigma, cost};
 }
 
 void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
@@ -136,11 +124,10 @@ void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
   std::vector<double> scores(own.size());
   parallel_for(own.size(), [&](std::size_t i) { scores[i] = score_at(own[i]); });
   tuning.scores = job.pool(std::move(scores));
-  const auto [weighting, sigma, cost] = best_point(tuning.scores, lean_narrow);
-  const std::size_t best = grid_.at(weighting, sigma, cost);
+  const auto [sigma, cost] = best_point(tuning.scores, lean_narrow);
+  const std::size_t best = grid_.at(sigma, cost);
   if (const auto label = decisions_.inseparable(best)) refuse_hard_margin(workspace_.dataset.classes[*label]);
-  tuning.weighting = weighting;
-  tuning.weights = weights_at(weighting, sigma);
+  tuning.weights = weights_[sigma];
   tuning.sigma = grid_.sigmas[sigma];
   tuning.cost = grid_.costs[cost];
   std::vector<Calibration> calibrations;

@@ -8,7 +8,7 @@
 namespace imk {
 
 struct Tuning {
-  std::size_t weighting = 0;  // its number in the grid
+  std::size_t weighting = 0;  // a stored record may have the scores of several grids, of which this one won
   std::vector<double> weights;
   double sigma = 0, cost = 0;
   std::vector<std::vector<double>> distances;  // between matched descriptors, by center set and feature type
@@ -57,10 +57,9 @@ class CrossValidation {
 
  private:
   [[nodiscard]] Calibration calibration_at(std::size_t point) const;
-  // Its weighting, sigma and cost.
-  [[nodiscard]] std::array<std::size_t, 3> best_point(const std::vector<double>& scores, bool lean_narrow) const;
+  // Its sigma and cost.
+  [[nodiscard]] std::array<std::size_t, 2> best_point(const std::vector<double>& scores, bool lean_narrow) const;
   [[nodiscard]] double score_at(std::size_t point) const;
-  [[nodiscard]] const std::vector<double>& weights_at(std::size_t weighting, std::size_t sigma) const;
   void learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key);
 
   const Workspace& workspace_;
@@ -69,8 +68,8 @@ class CrossValidation {
   Grid grid_;
   Indices images_;  // the sample, then the outside
   Targets sample_labels_;
-  std::vector<int> folds_;                            // of all images, as InnerSvms has them
-  std::vector<std::vector<double>> learned_weights_;  // for each sigma, on the first center set
+  std::vector<int> folds_;                    // of all images, as InnerSvms has them
+  std::vector<std::vector<double>> weights_;  // for each sigma, on the first center set
   GridDecisions decisions_;
 };
 

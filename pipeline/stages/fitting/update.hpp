@@ -7,41 +7,22 @@ namespace imk {
 // For each image, a digest of its bytes and of its labels' names.
 std::vector<std::uint64_t> marks_of(const Dataset& dataset, const Indices& images);
 
-// The SVMs of a changed set of training images, from an earlier model's.
-//
-// An image outside the margin has no say in an SVM. So after a small change, a class is solved on its old support and
-// on those fresh images that come near its margin. That leaves out the old images which the change has moved inside
-// it, so once the changes have added up, the plan's solver sees all images again. It also takes every new class.
+// An earlier model's SVMs, as a start for those of a changed set of training images.
 class Update {
  public:
-  Update(const Inheritance& earlier, const Workspace& workspace, const Indices& train, const Plan& plan);
+  Update(const Inheritance& earlier, const Workspace& workspace, const Indices& train);
 
-  // Collective, and for the first rank: those of one center set.
-  [[nodiscard]] Machines solve(BlockSource& source, const SvmProblem& problem) const;
-  // For the new model's lineage.
-  [[nodiscard]] std::size_t unchecked() const { return partial_ ? unchecked_ : 0; }
-  [[nodiscard]] bool is_partial() const { return partial_; }
-  // The fewest images that the earlier model's calibration can have been made on.
-  [[nodiscard]] std::size_t calibrated_images() const { return calibrated_images_; }
+  // Whether the images and their labels are the model's own, so that its SVMs are the solution.
+  [[nodiscard]] bool changes_nothing() const { return changes_nothing_; }
+  // Of these classes, on those training images that are still there under the same labels. A new class has no support.
+  [[nodiscard]] std::vector<Svm> svms(const Indices& classes) const { return pick(svms_, classes); }
   // For the log.
-  [[nodiscard]] std::string summary() const;
+  [[nodiscard]] const std::string& summary() const { return summary_; }
 
  private:
-  // One class's old SVM, on the present training images.
-  struct Kept {
-    Svm svm;
-    bool whole = true;  // all of its support is still there, under the same labels
-  };
-
-  [[nodiscard]] bool saves_work() const;
-  // For each of these classes, the fresh images that it has to see; none if they leave it as it is.
-  [[nodiscard]] std::vector<Indices> newcomers(BlockSource& source, const SvmProblem& problem,
-                                               const Indices& classes) const;
-
-  std::vector<std::optional<Kept>> kept_;  // for each class; none for a new one
-  Indices fresh_;                          // positions of the training images that the model has not seen so
-  std::size_t images_ = 0, gone_ = 0, unchecked_ = 0, calibrated_images_ = 0;
-  bool compared_ = false, partial_ = false;
+  std::vector<Svm> svms_;
+  bool changes_nothing_ = false;
+  std::string summary_ = "the model does not know its training images, so the SVMs are solved afresh";
 };
 
 }  // namespace imk

@@ -28,7 +28,7 @@ std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram
                                                const Grid& grid, const Options& options,
                                                const WeightingSample& sample) {
   Job& job = source.job();
-  const std::size_t features = grid.weightings[0].size(), sigmas = grid.sigmas.size();
+  const std::size_t features = source.encoder().vocabularies().size(), sigmas = grid.sigmas.size();
   WeightProblem problem{.labels = sample.labels.renumbered(),
                         .folds = sample.folds,
                         .cost = grid.costs.back(),
@@ -63,12 +63,12 @@ std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram
 }
 
 double learning_image_count(const Workload& work, double sample) {
-  return Grid(work.options, work.features.size()).learns_weights ? std::min<double>(sample, kMostImages) : 0;
+  return work.features.size() > 1 ? std::min<double>(sample, kMostImages) : 0;
 }
 
 double weighting_memory(const Workload& work, double sample) {
-  const Grid grid(work.options, work.features.size());
-  if (!grid.learns_weights) return 0;
+  const Grid grid(work.options);
+  if (work.features.size() == 1) return 0;
   const double learners = std::min(work.ranks_per_node, static_cast<double>(grid.sigmas.size()));
   const double images = std::min<double>(sample, kMostImages);
   return learners * kernel_weight_bytes(images, static_cast<double>(work.features.size()), work.threads);
@@ -76,8 +76,8 @@ double weighting_memory(const Workload& work, double sample) {
 
 void add_weighting_effort(const Workload& work, double sample, const Speeds& speeds, Effort& effort) {
   constexpr double kSlowdown = 6;  // of Eigen's portable factorization, against imk's own products
-  const Grid grid(work.options, work.features.size());
-  if (!grid.learns_weights) return;
+  const Grid grid(work.options);
+  if (work.features.size() == 1) return;
   const double operations =
       kernel_weight_operations(std::min<double>(sample, kMostImages), std::min<double>(work.classes, kMostClasses));
   const double rounds = std::ceil(static_cast<double>(grid.sigmas.size()) / (work.nodes * work.ranks_per_node));

@@ -15,14 +15,14 @@ namespace {
 constexpr std::size_t kGramImages = 208, kCoveragePoints = 100, kListedSkips = 200;
 
 io::Json grid_errors(std::deque<Fit>& folds) {
-  const Grid grid(folds[0].options(), folds[0].workspace().store.feature_count());
+  const Grid grid(folds[0].options());
   std::vector errors(grid.sigmas.size(), std::vector<double>(grid.costs.size()));
   for (Fit& fit : folds) {
     const Tuning& tuning = fit.tuning();
     if (tuning.scores.empty()) return nullptr;
     for (std::size_t s = 0; s < grid.sigmas.size(); ++s) {
       for (std::size_t c = 0; c < grid.costs.size(); ++c) {
-        const double score = tuning.scores[grid.at(tuning.weighting, s, c)];
+        const double score = tuning.scores[tuning.weighting * grid.size() + grid.at(s, c)];
         errors[s][c] += score < 0 ? NAN : (1 - score) / static_cast<double>(folds.size());  // no hard margin: null
       }
     }

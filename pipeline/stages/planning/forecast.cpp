@@ -6,7 +6,6 @@
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/stages/data/describing.hpp"
-#include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/data/image_size.hpp"
 #include "pipeline/stages/data/listing.hpp"
 #include "pipeline/stages/data/warnings.hpp"
@@ -104,7 +103,7 @@ void forecast(mpi::World& world, Config config, const ForecastRequest& request) 
   set_thread_count(1);
   const Speeds speeds = measure_speeds(work, describer, entries, dataset);
   const Workload measured = work.with_points(speeds.points);
-  const auto shards = static_cast<double>(shard_count(static_cast<std::size_t>(work.images)));
+  const double shards = work.shards();
   const std::size_t records = work.fit_trains.size() * (3 + center_set_count(options, dataset.classes.size()));
   constexpr std::size_t kOtherFiles = 30;
   io::Json facts{{"images", static_cast<std::size_t>(work.images)},

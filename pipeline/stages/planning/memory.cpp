@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "pipeline/stages/data/extract.hpp"
 #include "pipeline/stages/fitting/clustering.hpp"
 #include "pipeline/stages/fitting/decide.hpp"
 #include "pipeline/stages/fitting/tuning_costs.hpp"
@@ -41,7 +40,9 @@ double resident_memory(const Workload& work) {
 }
 
 double coefficient_bytes(const Workload& work, const Plan& plan) {
-  return kFloatBytes * work.classes * plan.solver().likely_support(work, plan, work.largest_train);
+  const double table = kFloatBytes * work.classes * plan.solver().likely_support(work, plan, work.largest_train);
+  const double listed = 2 * kFloatBytes * work.classes * likely_class_support(work.largest_train, work.classes);
+  return plan.solver().traits.exact ? std::min(table, listed) : table;
 }
 
 double model_bytes(const Workload& work, const Plan& plan, double bits) {
@@ -102,7 +103,7 @@ double disk_needed(const Workload& work, const Plan& plan) {
   const double decisions = kFloatBytes * work.classes;
   const double image =
       work.shard_bytes_per_image() + kStoredCopiesOfStrings * work.path_bytes + kTableBytesPerImage + decisions;
-  const double headers = kShardHeaderBytes * static_cast<double>(shard_count(whole(work.images)));
+  const double headers = kShardHeaderBytes * work.shards();
   const double coefficients = static_cast<double>(work.fit_trains.size()) * coefficient_bytes(work, plan);
   const double model = model_bytes(work, plan, static_cast<double>(work.options.model_precision)) +
                        (work.options.no_model ? 0 : work.extractors.model);

@@ -26,7 +26,7 @@ Plan plan_with(const Solver& solver, const Workload& work) {
   const bool large = work.largest_train > kMostImagesForLibsvm;
   Plan plan{.solver_name = solver.traits.name,
             .tune_sample = work.options.tune_sample > 0 ? work.options.tune_sample : whole(usual_sample),
-            .batched_tuning = solver.traits.spread || (large && !solver.traits.whole_gram)};
+            .spread_tuning = solver.traits.spread || (large && !solver.traits.whole_gram)};
   solver.complete(work, plan);
   return plan;
 }
@@ -100,7 +100,7 @@ Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& wo
     plan = with_room(work, {.solver_name = old.at("solver"),
                             .landmarks = old.at("landmarks"),
                             .tune_sample = old.at("tune_sample"),
-                            .batched_tuning = old.value("batched_tuning", false)});
+                            .spread_tuning = old.value("batched_tuning", false)});
     if (old.value("instruction_set", "") != instruction_set) {
       job.warn(
           fmt::format("this run began with the {} instruction set and goes on with {}, so the last digits of its "
@@ -114,7 +114,7 @@ Plan settle_plan(const Job& job, const io::RunDirectory& run, const Workload& wo
                               {"solver", plan.solver_name},
                               {"landmarks", plan.landmarks},
                               {"tune_sample", plan.tune_sample},
-                              {"batched_tuning", plan.batched_tuning},
+                              {"batched_tuning", plan.spread_tuning},
                               {"instruction_set", instruction_set}});
   return plan;
 }
