@@ -17,9 +17,14 @@ endforeach()
 add_test(NAME distributed_nodes COMMAND ${MPIEXEC_EXECUTABLE} -n 5 $<TARGET_FILE:distributed_tests> --gtest_brief=1)
 set_tests_properties(distributed_nodes PROPERTIES TIMEOUT 300 ENVIRONMENT IMK_TEST_NODE_SIZE=2)
 
-foreach(target unit_tests distributed_tests)
+add_executable(solver_tests distributed/solver_test.cpp)
+target_link_libraries(solver_tests PRIVATE imk_training GTest::gtest)
+add_test(NAME solvers COMMAND solver_tests --gtest_brief=1)
+add_test(NAME solvers_2 COMMAND ${MPIEXEC_EXECUTABLE} -n 2 $<TARGET_FILE:solver_tests> --gtest_brief=1)
+
+foreach(target unit_tests distributed_tests solver_tests)
   target_compile_options(${target} PRIVATE -O1)
 endforeach()
 
 add_executable(kernel_benchmarks benchmarks/kernels.cpp)
-target_link_libraries(kernel_benchmarks PRIVATE imk_stages imk_cluster imk::highway benchmark::benchmark)
+target_link_libraries(kernel_benchmarks PRIVATE imk_training imk::highway benchmark::benchmark)

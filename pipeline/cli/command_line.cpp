@@ -2,10 +2,10 @@
 
 #include "io/error.hpp"
 #include "io/text.hpp"
-#include "pipeline/cli/commands.hpp"
+#include "pipeline/cli/command_table.hpp"
 #include "pipeline/options/table.hpp"
-#include "pipeline/stages/fitting/solver.hpp"
-#include "pipeline/stages/outputs/versions.hpp"
+#include "pipeline/outputs/versions.hpp"
+#include "pipeline/training/solver.hpp"
 
 namespace imk {
 namespace {

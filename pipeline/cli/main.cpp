@@ -4,10 +4,10 @@
 
 #include "io/error.hpp"
 #include "io/text.hpp"
-#include "pipeline/cli/commands.hpp"
+#include "pipeline/cli/command_table.hpp"
 #include "pipeline/options/values.hpp"
+#include "pipeline/rows/feature_store.hpp"
 #include "pipeline/runtime/job.hpp"
-#include "pipeline/stages/data/feature_store.hpp"
 
 namespace imk {
 namespace {
@@ -17,7 +17,7 @@ enum Status { kDone = 0, kFailed = 1, kBadInput = 2, kStopped = kStoppedStatus }
 constexpr int kFoundDamage = 256;
 
 // Every rank comes back here, however it ended, and the ranks agree on one status and one message.
-int run_command(mpi::World& world, std::span<char*> words, bool after_damage) {
+int run_and_settle(mpi::World& world, std::span<char*> words, bool after_damage) {
   int status = kDone;
   std::string message;
   const auto fail = [&](int failure, const std::string& text) {
@@ -61,7 +61,7 @@ int main(int argc, char** argv) {
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   const std::span words(argv, static_cast<std::size_t>(argc));
   return imk::mpi::World::run([&](imk::mpi::World& world) {
-    const int status = imk::run_command(world, words, /*after_damage=*/false);
-    return status == imk::kFoundDamage ? imk::run_command(world, words, /*after_damage=*/true) : status;
+    const int status = imk::run_and_settle(world, words, /*after_damage=*/false);
+    return status == imk::kFoundDamage ? imk::run_and_settle(world, words, /*after_damage=*/true) : status;
   });
 }

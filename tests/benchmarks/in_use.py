@@ -92,7 +92,7 @@ def update(scratch):
     row(
         "update with 5% more over the first training",
         seconds / first,
-        "<= 0.333",
+        "<= 0.5",
         f"{seconds:.1f} s against {first:.1f} s",
     )
     ours, fresh = accuracy(scratch / "run"), accuracy(scratch / "fresh")

@@ -32,7 +32,7 @@ HWY_AFTER_NAMESPACE();
 #include "pipeline/cluster/fuzzy_c_means.hpp"
 #include "pipeline/kernels/gram.hpp"
 #include "pipeline/kernels/selection.hpp"
-#include "pipeline/stages/fitting/gathered_gram.hpp"
+#include "pipeline/rows/gathered_gram.hpp"
 
 namespace imk {
 

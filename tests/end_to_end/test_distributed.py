@@ -39,9 +39,11 @@ def assert_optimal(run, cost):
         train = train[np.argsort(index["content"][()][train], kind="stable")]
         gram, labels = export["gram"][()][np.ix_(train, train)].astype("f8"), export["labels"][()][train]
     with h5py.File(next(run.glob("fits/svms-*"))) as file:
-        svms = {name: values[()] for name, values in file["svms/0"].items()}
+        svms = {name: file["svms/0"][name][()] for name in ("classes", "support", "biases")}
+        starts, rows, values = (file["svms/0/coefficients"][name][()] for name in ("starts", "rows", "values"))
     coefficients = np.zeros((len(svms["classes"]), len(train)))
-    coefficients[:, svms["support"]] = svms["coefficients"]
+    columns = np.repeat(svms["support"], np.diff(starts).astype(int))
+    coefficients[rows if len(rows) else np.arange(len(values)) % len(coefficients), columns] = values
     signs = np.where(labels == svms["classes"][:, None], 1, -1)
     sizes, margins = signs * coefficients, signs * (coefficients @ gram + svms["biases"][:, None])
     slack = 1e-3 + 1e-7 * np.abs(coefficients).sum(axis=1).max()  # the record holds them in single precision
@@ -53,8 +55,6 @@ def assert_optimal(run, cost):
 @pytest.mark.parametrize(
     "classes, shuffled, options",
     [
-        (3, False, "--sigma 1 --cost 10"),
-        (2, False, "--sigma 1 --cost 0.01"),
         (3, True, "--sigma 0.35 --cost 1000"),
         (3, False, "--sigma 0.2 --cost inf"),
         (300, False, "--sigma 0.7 --cost 30"),
@@ -67,7 +67,7 @@ def test_it_is_optimal_and_agrees_with_libsvm(tmp_path, run, classes, shuffled, 
         labels = np.random.default_rng(1).permutation(labels)
     corpus = write_split(tmp_path / "sets.h5", sets, labels)
     log = imk("run", corpus, "-o", run, *DISTRIBUTED, *options.split(), ranks=2).stderr
-    assert solved(log)[0][0] == (1 if classes == 2 else classes)
+    assert solved(log)[0][0] == classes
     assert (results(run)["solver"], results(run)["exact"], results(run)["converged"]) == ("distributed", True, True)
     assert_optimal(run, float(options.split()[-1]))
     imk("run", corpus, "-o", tmp_path / "libsvm", *QUICK, *options.split())

@@ -8,8 +8,7 @@ def pipeline(*names):
 
 
 MATHEMATICS = pipeline("features", "cluster", "kernels", "svm", "evaluation", "synthetic")
-BELOW_STAGES = ["io", "mpi", *MATHEMATICS, *pipeline("arrays", "options", "report", "model", "runtime")]
-INSIDE_STAGES = pipeline("stages/data", "stages/fitting", "stages/planning", "stages/outputs")  # lowest first
+BELOW_ROWS = ["io", "mpi", *MATHEMATICS, *pipeline("arrays", "options", "report", "model", "runtime")]
 MAY_INCLUDE = {
     "mpi": [],
     "io": [],
@@ -19,19 +18,22 @@ MAY_INCLUDE = {
     "pipeline/report": ["io", *pipeline("evaluation")],
     "pipeline/model": ["io", *pipeline("arrays", "features", "kernels", "svm", "options")],
     "pipeline/runtime": ["io", "mpi", *pipeline("arrays", "options")],
-    **{layer: BELOW_STAGES + INSIDE_STAGES[:place] for place, layer in enumerate(INSIDE_STAGES)},
-    "pipeline/stages": BELOW_STAGES + INSIDE_STAGES,
+    "pipeline/rows": BELOW_ROWS,
+    "pipeline/training": BELOW_ROWS + pipeline("rows"),
+    "pipeline/planning": BELOW_ROWS + pipeline("rows", "training"),
+    "pipeline/outputs": BELOW_ROWS + pipeline("rows", "training"),
+    "pipeline/commands": BELOW_ROWS + pipeline("rows", "training", "planning", "outputs"),
     "pipeline/python": ["io", *pipeline("arrays", "cluster", "kernels", "options", "model")],
-    "pipeline/cli": ["io", "mpi", *pipeline("options", "report", "runtime", "stages"), *INSIDE_STAGES],
+    "pipeline/cli": ["io", "mpi", *pipeline("options", "report", "runtime", "rows", "training", "outputs", "commands")],
 }
 NEVER_INCLUDES = {"pipeline/model": ["io/run_directory.hpp"]}
 CONFINED = {"mpi.h": "mpi", "hdf5.h": "io", "svm.h": "pipeline/svm", "onnxruntime_cxx_api.h": "pipeline/features"}
 
 
 def layer_of(path):
-    """A new folder of pipeline/ or of stages/ is a new layer, which MAY_INCLUDE must list."""
+    """A new folder of pipeline/ is a new layer, which MAY_INCLUDE must list."""
     folders = path.split("/")[:-1]
-    depth = 3 if path.startswith("pipeline/stages/") else 2 if path.startswith("pipeline/") else 1
+    depth = 2 if path.startswith("pipeline/") else 1
     return "/".join(folders[:depth])
 
 

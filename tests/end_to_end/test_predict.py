@@ -142,7 +142,7 @@ def test_unusable_models_and_requests_are_refused(corpus, reference, tmp_path):
     )
     assert "overwrite" in refusal("predict", model, corpus, "-o", model)
     with h5py.File(model, "r+") as file:
-        file["parts/0/machines/coefficients"][0, 0] += 1
+        file["parts/0/machines/coefficients/values"][0] += 1
     assert "damaged" in refusal(*arguments, ranks=2)
     with h5py.File(model, "r+") as file:
         file.attrs["format_version"] += 1

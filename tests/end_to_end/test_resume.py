@@ -110,7 +110,7 @@ def test_shards_of_large_sets_are_bounded(run, tmp_path):
     "stop, ranks", [(signal.SIGUSR1, 0), (signal.SIGUSR1, 2), (signal.SIGTERM, 0), (signal.SIGINT, 0)]
 )
 def test_a_signal_stops_with_75_and_the_run_resumes(corpus, reference, all_tasks, run, stop, ranks):
-    count = places_of("tuning", all_tasks)[5]  # with results that only the stop itself writes
+    count = places_of("Gram blocks", all_tasks)[0]  # with results that only the stop itself writes
     before = traced("run", corpus, "-o", run, *SMALL, *ALONE, ranks=ranks, stop=(count, stop))
     assert ranks or before == all_tasks[:count]
     assert "stopped" in imk("status", run).stdout

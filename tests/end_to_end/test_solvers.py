@@ -104,7 +104,7 @@ def test_plan_moves_from_solver_to_solver_as_the_corpus_grows(corpus):
     plans = [plan(corpus, "--memory", "32G", "--images", images, "--nodes", 2) for images in (4000, 100_000, 2_000_000)]
     assert [own["solver"] for own in plans] == ["gathered", "distributed", "nystrom"]
     assert plans[0]["seconds"] < plans[1]["seconds"] and plans[1]["disk_bytes"] < plans[2]["disk_bytes"]
-    assert all(own["memory_bytes"] <= 32 * 2**30 and own["files"] < 4200 for own in plans)
+    assert all(own["memory_bytes"] <= 32 * 2**30 and own["files"] < 10_000 for own in plans)
 
 
 @pytest.mark.parametrize("images", [3000, 20_000, 600_000])

@@ -108,7 +108,7 @@ def test_writing_an_update_again_keeps_it(own_corpus, run, tmp_path):
     imk("run", own_corpus, "-o", run, *SMALL, "--folds", 2, "--no-report")
     (tmp_path / "later.jpg").rename(later)
     imk("train", run, "--from", run)
-    names = ("parts/0/vocabularies/0/centers", "parts/0/machines/coefficients", "calibration/slopes")
+    names = ("parts/0/vocabularies/0/centers", "parts/0/machines/coefficients/values", "calibration/slopes")
     update = [in_model(run, name) for name in names]
     for options in (["--model-precision", 32], ["--keep-paths"]):
         imk("train", run, *options, ranks=2)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "pipeline/options/config.hpp"
+#include "pipeline/planning/plan.hpp"
+
+namespace imk {
+
+struct ForecastRequest {
+  std::vector<std::string> corpus;
+  std::size_t nodes = 1, ranks_per_node = 1;
+  std::size_t images = 0;  // 0 for the corpus's own number
+  bool json = false;
+};
+
+// 'imk plan': prints the solver, memory, disk and time of a run that has not started. Throws if it would not fit.
+void forecast(mpi::World& world, Config config, const ForecastRequest& request);
+
+}  // namespace imk

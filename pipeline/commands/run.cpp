@@ -1,0 +1,233 @@
+#include "pipeline/commands/run.hpp"
+
+#include "io/error.hpp"
+#include "io/text.hpp"
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/options/kept_options.hpp"
+#include "pipeline/outputs/image_list.hpp"
+#include "pipeline/planning/memory_check.hpp"
+#include "pipeline/rows/describing.hpp"
+#include "pipeline/rows/extract.hpp"
+#include "pipeline/rows/image_size.hpp"
+#include "pipeline/rows/listing.hpp"
+#include "pipeline/rows/survey.hpp"
+#include "pipeline/rows/warnings.hpp"
+#include "pipeline/runtime/progress.hpp"
+
+namespace imk {
+namespace {
+
+std::vector<Options> settings_in(const Config& config) {
+  std::vector<Options> settings =
+      config.sweep ? expand_sweep(config.settings) : std::vector{parse_options(config.settings)};
+  for (const Options& options : settings) solvers_for(options);  // refuses a solver that cannot serve them
+  return settings;
+}
+
+std::vector<Options> settings_for(const RunRequest& request, const std::optional<Inheritance>& earlier) {
+  std::vector<Options> settings = settings_in(request.config);
+  // An update works from all that a sweep has extracted.
+  if (earlier && request.update)
+    settings = {earlier->options_for(with_all_features(settings).settings, request.update->typed)};
+  for (Options& options : settings) {
+    if (request.wants_model) options.no_model = false;
+    if (request.wants_report) options.no_report = false;
+  }
+  return settings;
+}
+
+io::Key dataset_key(const io::Entries& entries, const Options& options) {
+  io::Key key;
+  for (const io::Entry& e : entries) key = key.with(e.path, e.label, e.group, e.content, e.fold, e.split);
+  if (options.several_labels()) key = key.with("several labels");
+  return key.with(options.key(Stage::kDataset));
+}
+
+void note_kept_options(const Job& job, const Config& config) {
+  if (!config.kept.empty()) job.note("the run folder keeps " + as_flags(config.kept));
+  if (!config.dropped.empty()) job.warn("the run folder no longer has " + as_flags(config.dropped));
+}
+
+}  // namespace
+
+void check_command(mpi::World& world, Config config) {
+  std::vector<Options> settings = settings_in(config);
+  Job job(world, settings[0]);
+  note_kept_options(job, config);
+  const io::Entries entries = list_inputs(job, config.corpus, settings[0], /*needs_labels=*/true).entries;
+  fit_preset_to_images(job, entries, settings[0].reading, config);
+  settings = settings_in(config);
+  NetworkFiles network;
+  const Describer describer = make_describer(job, with_all_features(settings), entries, /*stored_bands=*/0, network);
+  if (!world.is_root()) return;
+  if (const std::string excess = too_many_skipped(entries, settings[0]); !excess.empty())
+    throw io::InputError("{}", excess);
+  const Dataset dataset = make_dataset(entries, settings[0]);
+  for (const Options& options : settings) check_centers(Workload(options, describer, entries, dataset));
+}
+
+Run::Run(mpi::World& world, RunRequest request)
+    : earlier(request.update ? std::make_optional<Inheritance>(request.update->model) : std::nullopt),
+      settings(settings_for(request, earlier)),
+      job(world, settings[0]),
+      request_(std::move(request)) {
+  job.warn_of_idle_cores();
+  note_kept_options(job, config());
+  call_between_libsvm_iterations(stop_if_asked);
+}
+
+void Run::list_corpus() { take_corpus(list_index(job, config().corpus, settings[0])); }
+
+void Run::reopen_corpus() {
+  if (job.world.is_root()) {
+    lock_ = directory().claim();
+    facts_.earlier = io::read_json_if_sound(directory().timings());
+  }
+  take_corpus(reopen_index(job, directory(), config().corpus, settings[0]));
+}
+
+void Run::take_corpus(Index index) {
+  index_ = std::move(index);
+  const io::Entries& entries = index_.table.entries;
+  if (config().awaits_image_size() && !earlier) {
+    fit_preset_to_images(job, entries, settings[0].reading, request_.config);
+    settings = settings_for(request_, earlier);
+  }
+  const std::size_t stored_bands = index_.listed || !job.world.is_root() ? 0 : stored_band_count(directory());
+  describer_ =
+      std::make_unique<Describer>(make_describer(job, with_all_features(settings), entries, stored_bands, network));
+
+  const auto timer = job.time("index");
+  if (job.world.is_root()) {
+    if (!lock_) lock_ = directory().claim();
+    rollback_.emplace(directory().settings_files());
+    facts_.resumed =
+        !io::stored_files(directory().features(), "").empty() || !io::stored_files(directory().fits(), "").empty();
+    if (index_.listed) check_listing();
+  }
+  job.world.barrier();
+}
+
+void Run::check_listing() {
+  const io::Entries& entries = index_.table.entries;
+  if (const std::string excess = too_many_skipped(entries, settings[0]); !excess.empty()) {
+    write_image_list(directory().images(), entries, nullptr, {});
+    throw io::InputError("{}; {} lists them all", excess, directory().images().string());
+  }
+  for (const auto& warning : label_warnings(entries, settings[0])) job.warn(warning);
+  const Dataset dataset = make_dataset(entries, settings[0]);
+  require_earlier_classes(dataset);
+  size_up(entries, dataset);
+  plan = choose_plan(workloads_[0]);
+  for (const Workload& work : workloads_) check_disk(work, plan, directory());
+}
+
+void Run::size_up(const io::Entries& entries, const Dataset& dataset) {
+  workloads_.clear();
+  for (const Options& options : settings) {
+    Workload& work = workloads_.emplace_back(options, *describer_, entries, dataset);
+    work.sweep = sweeps();
+    work.nodes = static_cast<double>(job.world.nodes());
+    work.ranks_per_node = static_cast<double>(job.world.node_size());
+    work.threads = static_cast<double>(thread_count());
+    work.memory = job.memory;
+    work.shared_memory = job.shared_memory;
+    check_centers(work);
+  }
+  // The Matching kernel comes first, since the plan must be one that it allows.
+  const auto size = [](const Workload& work) { return std::pair(work.options.kernel.kind, work.item_bytes()); };
+  std::ranges::stable_sort(workloads_, std::greater(), size);
+}
+
+void Run::require_earlier_classes(const Dataset& dataset) const {
+  if (earlier && request_.update && !request_.update->may_drop_classes) earlier->require_all_classes(dataset);
+}
+
+void Run::require_memory() const {
+  for (const Workload& work : workloads_) check_memory(work, plan);
+}
+
+void Run::save_options() {
+  if (!job.world.is_root()) return;
+  io::write_text(directory().config(), to_toml(config()));
+  job.progress_file = directory().progress();
+  write_progress(job, "starting", 0);
+}
+
+void Run::extract() {
+  io::Entries& entries = index_.table.entries;
+  for (const Workload& work : workloads_) check_extraction_memory(work);
+  if (index_.listed) update_index(job, directory(), index_.table);
+  settle_scale(job, directory(), entries, index_.listed, *describer_);
+  if (earlier && job.world.is_root()) earlier->require_same_features(settings[0], *describer_, network);
+  method_ = describer_->with_findings(Options{config().settings}.method_key());
+
+  const auto timer = job.time("index");
+  Dataset dataset = job.world.is_root() ? make_dataset(entries, settings[0]) : Dataset();
+  job.note(fmt::format("{} images in {} classes, {}; {} x {}", dataset.size(), dataset.classes.size(),
+                       protocol_name(dataset), io::counted(job.world.size(), "rank"),
+                       io::counted(thread_count(), "thread")));
+  ShardInventory shards(job, directory().features(), *describer_, request_.check);
+  extract_missing(job, directory(), entries, dataset, shards);
+  if (job.world.is_root()) review_extraction(shards, dataset);
+
+  const FeatureStore store(job, shards, dataset.contents);
+  dataset.share(job);
+  extracted_ = std::make_unique<Extracted>(Extracted{std::move(entries), std::move(shards), std::move(dataset)});
+  for (const Options& options : settings) {
+    if (workspaces.contains(options.features)) continue;
+    workspaces.emplace(options.features, Workspace{job, directory(), extracted_->entries, extracted_->shards,
+                                                   store.narrowed(options.features), extracted_->dataset});
+  }
+}
+
+// Leaves out the images that could not be decoded, and records what became of each.
+void Run::review_extraction(const ShardInventory& shards, Dataset& dataset) {
+  io::Entries& entries = index_.table.entries;
+  const Options& options = settings[0];
+  bool skipped = false;
+  for (const std::size_t i : dataset.entries) {
+    entries[i].problem = shards.reason(entries[i].content);
+    skipped = skipped || !entries[i].problem.empty();
+  }
+  const std::string excess = too_many_skipped(entries, options);
+  if (skipped && excess.empty()) dataset = make_dataset(entries, options);
+  require_earlier_classes(dataset);
+
+  facts_.images = dataset.size();
+  facts_.dataset = dataset_key(entries, options).hex();
+  directory().begin_outputs(method_.with(facts_.dataset, config().sweep).hex());
+  // An image that may have several labels stays, whichever of them are dropped.
+  write_image_list(directory().images(), entries, &shards,
+                   dataset.labels.exclusive() ? dataset.dropped_classes : std::vector<std::string>());
+  if (!excess.empty()) throw io::InputError("{}; {} lists them all", excess, directory().images().string());
+  for (const auto& warning : dataset_warnings(entries, dataset, shards, options)) job.warn(warning);
+  size_up(entries, dataset);
+}
+
+void Run::settle_plan() {
+  if (job.world.is_root()) {
+    const io::Key key = method_.with(extracted_->dataset.contents);
+    plan = earlier ? choose_plan(workloads_[0]) : recorded_plan(job, directory(), workloads_[0], key);
+    job.note(fmt::format("solver: {}", describe_plan(workloads_[0], plan)));
+    facts_.work = method_.with(plan.solver_number(), plan.landmarks, settings[0].no_model, settings[0].no_report).hex();
+  }
+  job.share(plan);
+}
+
+void Run::note_written(const std::vector<io::Path>& outputs, const char* name) {
+  if (rollback_) rollback_->commit();
+  directory().note_written(outputs);
+  job.hooks.task_done("output", name);
+}
+
+void Run::write_timings() { imk::write_timings(job, directory().timings(), facts_); }
+
+void Run::finish(const std::function<std::string(const io::RunDirectory&)>& summary_of) {
+  write_timings();
+  if (!job.world.is_root()) return;
+  write_progress(job, "finished", 1);
+  io::say(stdout, summary_of(directory()));
+}
+
+}  // namespace imk

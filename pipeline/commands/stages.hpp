@@ -1,0 +1,27 @@
+#pragma once
+
+#include "pipeline/commands/run.hpp"
+
+// The commands that work on a run folder. All are collective.
+namespace imk {
+
+// Both 'imk run' and 'imk sweep'.
+void run_command(mpi::World& world, const RunRequest& request);
+void extract_command(mpi::World& world, const RunRequest& request);
+void cluster_command(mpi::World& world, const RunRequest& request);
+void gram_command(mpi::World& world, const RunRequest& request);
+void evaluate_command(mpi::World& world, const RunRequest& request);
+// With an update in the request, it writes that model again.
+void train_command(mpi::World& world, RunRequest request);
+// 'imk train --from', which lists the corpus again.
+void update_command(mpi::World& world, RunRequest request);
+void report_command(mpi::World& world, RunRequest request);
+
+struct ExportRequest {
+  std::size_t fold = 0;
+  bool for_libsvm = false;
+  io::Path output;
+};
+void export_command(mpi::World& world, const RunRequest& request, const ExportRequest& wanted);
+
+}  // namespace imk

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "io/json.hpp"
+#include "pipeline/planning/plan.hpp"
+#include "pipeline/rows/workspace.hpp"
+
+namespace imk {
+
+struct SweepOutcome {
+  // The setting for each fold, by its own inner folds. Any other fold's have seen its held-out images.
+  Indices best_in_fold;
+  std::size_t best = 0;  // for the model: the one with the best mean score over all inner folds
+  io::Json details;      // for the report
+};
+
+// Collective. Evaluates each setting at every sigma and C, and writes sweep.csv.
+SweepOutcome run_sweep(const Workspaces& workspaces, const std::vector<Options>& settings, const Plan& plan);
+
+}  // namespace imk

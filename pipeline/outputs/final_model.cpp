@@ -1,0 +1,84 @@
+#include "pipeline/outputs/final_model.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "io/text.hpp"
+#include "pipeline/model/model.hpp"
+#include "pipeline/options/baseline.hpp"
+#include "pipeline/rows/decide.hpp"
+
+namespace imk {
+namespace {
+
+// The options of a model that has only these types.
+Options narrowed(const Options& options, const std::vector<FeatureType>& types) {
+  Options fewer = options;
+  std::erase_if(fewer.features, [&](const std::string& extractor) {
+    return std::none_of(types.begin(), types.end(),
+                        [&](const FeatureType& type) { return type.extractor == extractor; });
+  });
+  if (fewer.features.empty()) return options;  // imported descriptors, which have no extractor
+  fewer.settings["features"] = io::join(fewer.features, ",");
+  if (fewer.uses_network()) return fewer;
+  for (const char* name : {"network-outputs", "network-mean", "network-std"})
+    fewer.settings[name] = baseline_value(name);
+  return fewer;
+}
+
+// Collective, and for the first rank.
+ModelPart part_of(Fit& fit, std::size_t set) {
+  const Job& job = fit.workspace().job;
+  ModelPart part{.terms = fit.tuning().terms(set), .machines = fit.machines()[set]};
+  const Indices features = features_of(part.terms);
+  std::vector<std::vector<std::vector<float>>> support(fit.workspace().store.feature_count());
+  const auto copy_items = [&](Range /*piece*/, const Encoded& items) {
+    if (!job.world.is_root()) return;
+    for (const std::size_t f : features) {
+      for (const Item& item : items.features[f]) support[f].emplace_back(item.begin(), item.end());
+    }
+  };
+  const Indices images = support_images(job, fit.partition().train, part.machines);
+  fit.source(set).in_pieces(images, features, copy_items);
+  if (!job.world.is_root()) return {};
+  part.contents = fit.workspace().contents(images);
+  if (fit.options().keep_paths) {
+    for (const std::size_t image : images) part.paths.push_back(fit.workspace().entry(image).path);
+  }
+  for (KernelTerm& term : part.terms) {
+    const Vocabulary& vocabulary = fit.centers()[set][term.feature];
+    const auto items = std::move(support[term.feature]);
+    part.support.emplace_back(Items(items.begin(), items.end()), fit.options().kernel.kind,
+                              vocabulary.normalization.dimension(), fit.options().model_precision);
+    term.feature = part.vocabularies.size();
+    part.vocabularies.push_back(vocabulary);
+  }
+  return part;
+}
+
+}  // namespace
+
+void write_final_model(Fit& fit, NetworkFiles network, const io::Path& path) {
+  const Workspace& workspace = fit.workspace();
+  const Describer& describer = workspace.store.describer();
+  const auto& machines = fit.machines();
+  const Indices features = features_of(fit.tuning().terms(0));
+  const auto types = pick(describer.types(), features);
+  Model model{.options = narrowed(fit.options(), types),
+              .shape = describer.shape(),
+              .network = std::move(network),
+              .classes = workspace.dataset.classes,
+              .calibration = fit.confidence().calibration,
+              .familiarity = fit.confidence().familiarity};
+  if (const auto& range = describer.reading().range) {
+    model.options.settings["range"] = fmt::format("{},{}", range->black, range->white);
+  }
+  for (const FeatureType& type : types) model.types.push_back(type.name);
+  for (std::size_t set = 0; set < machines.size(); ++set) model.parts.push_back(part_of(fit, set));
+  if (!workspace.job.world.is_root()) return;
+  model.lineage = fit.lineage();
+  write_model(model, path);
+}
+
+}  // namespace imk

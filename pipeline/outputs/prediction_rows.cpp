@@ -1,0 +1,199 @@
+#include "pipeline/outputs/prediction_rows.hpp"
+
+#include <algorithm>
+
+#include "io/corpus/names.hpp"
+#include "io/csv.hpp"
+#include "io/error.hpp"
+#include "io/image/encode.hpp"
+#include "io/text.hpp"
+#include "pipeline/model/label_text.hpp"
+#include "pipeline/outputs/evidence_picture.hpp"
+
+namespace imk {
+namespace {
+
+constexpr int kPictureSide = 384;
+constexpr std::size_t kMostNearest = 1000;
+
+std::string number(double value) { return fmt::format("{:.6f}", value); }
+
+// Images of one name may lie in many folders and archives, so a digest of the path and the bytes follows it.
+std::string picture_name(const std::string& path, std::span<const std::byte> bytes) {
+  constexpr std::size_t kLongestStem = 64;
+  std::string stem = io::Path(path).stem().string().substr(0, kLongestStem);
+  const auto is_odd = [](unsigned char letter) { return letter > 'z' || std::isalnum(letter) == 0; };
+  std::replace_if(stem.begin(), stem.end(), is_odd, '_');
+  return fmt::format("{}-{}{}", stem, io::Key().with(path, io::hash_bytes(bytes)).hex(), io::kExplanationEnding);
+}
+
+}  // namespace
+
+Tally& Tally::operator+=(const Tally& more) {
+  images += more.images;
+  skipped += more.skipped;
+  unknown += more.unknown;
+  without_points += more.without_points;
+  far_from_range += more.far_from_range;
+  more_pages += more.more_pages;
+  if (first_skipped.empty()) first_skipped = more.first_skipped;
+  for (std::size_t group = 0; group < labelled.size(); ++group) {
+    labelled.at(group) += more.labelled.at(group);
+    right.at(group) += more.right.at(group);
+  }
+  return *this;
+}
+
+PredictionRows::PredictionRows(const Classifier& classifier, Extras extras, const io::Path& model)
+    : classifier_(classifier), extras_(std::move(extras)), exclusive_(classifier.model().calibration.exclusive()) {
+  const std::vector<std::string>& classes = classifier.classes();
+  for (std::size_t c = 0; c < classes.size(); ++c)
+    known_labels_[io::as_utf8(io::composed(classes[c]))] = static_cast<int>(c);
+  extras_.top = std::min(extras_.top, classes.size());
+
+  const auto require = [&](bool has, const char* option, const char* data) {
+    if (has) return;
+    throw io::InputError("{} needs {}, which {} is too old to hold; write it again with 'imk train RUN'", option, data,
+                         model.string());
+  };
+  if (extras_.reject > 0 && exclusive_ && classes.size() == 2) {
+    throw io::InputError(
+        "--reject needs three classes or more, and {} has two, so what one SVM turns away the other claims. Train a "
+        "third class of anything else, or drop --reject and look at the similarities of --nearest 1",
+        model.string());
+  }
+  require(extras_.reject == 0 || classifier.model().familiarity.known(), "--reject", "the scores of held-out images");
+  if (!extras_.explain.empty() && classifier.describer().imported_dimension() > 0) {
+    throw io::InputError("--explain draws on images, and {} was trained on descriptors; use --nearest", model.string());
+  }
+  if (extras_.nearest == 0) return;
+  if (extras_.nearest > kMostNearest)
+    throw io::InputError("--nearest {}: expected at most {}", extras_.nearest, kMostNearest);
+  const auto has_paths = [](const ModelPart& part) { return part.paths.size() == part.machines.support.size(); };
+  require(std::ranges::all_of(classifier.model().parts, has_paths), "--nearest", "the names of the support images");
+  similar_.emplace(classifier);
+}
+
+io::Key PredictionRows::key() const { return classifier_.key().with(header(), extras_.reject); }
+
+bool PredictionRows::has_its_pictures(const Chunk& chunk) const {
+  return std::ranges::all_of(chunk.pictures,
+                             [&](const std::string& name) { return std::filesystem::exists(extras_.explain / name); });
+}
+
+PredictionRows::Cells PredictionRows::columns() const {
+  Cells names{"path", "predicted", "score", "probability", "status", "reason"};
+  const auto add_numbered = [&](const char* first, const char* second, Range places) {
+    for (std::size_t place = places.first; place < places.last; ++place) {
+      names.insert(names.end(), {fmt::format("{}_{}", first, place), fmt::format("{}_{}", second, place)});
+    }
+  };
+  add_numbered("predicted", "probability", {2, extras_.top + 1});
+  names.emplace_back("familiarity");
+  if (!exclusive_) names.emplace_back("predicted_1");
+  add_numbered("nearest", "similarity", {1, extras_.nearest + 1});
+  if (!extras_.explain.empty()) names.insert(names.end(), {"explanation", "points_share", "pooled_share", "bias"});
+  return names;
+}
+
+std::string PredictionRows::header() const { return io::join(columns(), ",") + "\n"; }
+
+Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReader& reader) const {
+  const Describer& describer = classifier_.describer();
+  Indices order = first_indices(entries.size()), slots(entries.size());
+  io::sort_for_reading(entries, order);
+  io::Shard shard = describer.empty_shard();
+  std::vector<cv::Mat> pictures(entries.size());
+  std::vector<std::string> picture_names(entries.size());
+  Description description;
+  Chunk chunk{{.images = entries.size()}};
+  for (const std::size_t i : order) {
+    try {
+      io::naming_the_entry(entries[i], [&] {
+        const auto bytes = reader.read(entries[i]);
+        describer.describe(bytes, description);
+        if (extras_.explain.empty() || !description.problem.empty()) return;
+        pictures[i] = thumbnail_of(bytes, describer, kPictureSide);
+        picture_names[i] = picture_name(entries[i].path, bytes);
+      });
+    } catch (const io::BadImage& bad) {
+      description = {std::vector<DescriptorSet>(shard.features.size()), bad.what()};
+    }
+    chunk.tally.far_from_range += description.far_from_range ? 1 : 0;
+    chunk.tally.more_pages += description.more_pages ? 1 : 0;
+    slots[i] = shard.contents.size();
+    append_image(shard, 0, description);
+  }
+
+  const Matrix values = classifier_.decision_values(shard);
+  const auto nearest =
+      similar_ ? similar_->find(shard, extras_.nearest) : std::vector<std::vector<SimilarImage>>(entries.size());
+  const std::size_t width = columns().size();
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const std::size_t slot = slots[i];
+    Cells cells{io::csv_text(entries[i].path)};
+    const auto append = [&](const Cells& more) { cells.insert(cells.end(), more.begin(), more.end()); };
+    if (shard.reasons[slot].empty()) {
+      append(prediction(entries[i], static_cast<io::ImageStatus>(shard.statuses[slot]), values.row(slot), chunk.tally));
+      for (const SimilarImage& image : nearest[slot]) append({io::csv_text(image.path), number(image.similarity)});
+      append(Cells(2 * (extras_.nearest - nearest[slot].size())));
+      if (!pictures[i].empty()) {
+        append(explanation(picture_names[i], {shard, slot}, pictures[i], classifier_.ranking(values.row(slot), 1)[0]));
+        chunk.pictures.push_back(picture_names[i]);
+      }
+    } else {
+      if (++chunk.tally.skipped == 1) chunk.tally.first_skipped = entries[i].path + ": " + shard.reasons[slot];
+      append({"", "", "", "skipped", io::csv_text(shard.reasons[slot])});
+    }
+    cells.resize(width);
+    chunk.rows.push_back(io::join(cells, ",") + "\n");
+  }
+  return chunk;
+}
+
+PredictionRows::Cells PredictionRows::prediction(const io::Entry& entry, io::ImageStatus status,
+                                                 std::span<const float> values, Tally& tally) const {
+  const auto& classes = classifier_.classes();
+  const Indices best = classifier_.ranking(values, extras_.top);
+  const auto probabilities = classifier_.probabilities(values);
+  const std::vector<int> labels = classifier_.labels(values);
+  const Familiarity& held_out = classifier_.model().familiarity;
+  const double familiarity = held_out.known() ? held_out.share_below(values) : 1;
+  const bool unknown = familiarity < extras_.reject, blank = status == io::ImageStatus::kNoPoints;
+  tally.unknown += unknown ? 1 : 0;
+  tally.without_points += blank ? 1 : 0;
+  if (!unknown) count_accuracy(entry, labels, tally);
+
+  const char* usual_status = blank ? "no-points" : "ok";
+  Cells cells{unknown ? "" : io::csv_text(label_text(classes, labels)), number(values[best[0]]),
+              number(probabilities[best[0]]), unknown ? "unknown" : usual_status, ""};
+  for (const std::size_t c : std::span(best).subspan(1))
+    cells.insert(cells.end(), {io::csv_text(classes[c]), number(probabilities[c])});
+  cells.push_back(held_out.known() ? number(familiarity) : "");
+  if (!exclusive_) cells.push_back(io::csv_text(classes[best[0]]));
+  return cells;
+}
+
+PredictionRows::Cells PredictionRows::explanation(const std::string& name, const StoredImage& image,
+                                                  const cv::Mat& picture, std::size_t label) const {
+  const std::vector<Evidence> evidence = classifier_.explain(image, {label});
+  const io::Bytes png = io::encode_png(with_caption(draw_evidence(picture, kPictureSide, evidence)[0], evidence[0]));
+  io::write_text(extras_.explain / name, {reinterpret_cast<const char*>(png.data()), png.size()});
+  return {io::csv_text(name), number(evidence[0].of_points()), number(evidence[0].pooled), number(evidence[0].bias)};
+}
+
+void PredictionRows::count_accuracy(const io::Entry& entry, Labels predicted, Tally& tally) const {
+  if (entry.label.empty()) return;
+  std::vector<int> labels;
+  for (const std::string& name : label_names(entry.label, exclusive_)) {
+    if (!known_labels_.contains(name)) return;
+    labels.push_back(known_labels_.at(name));
+  }
+  const bool right = same_labels(sorted_set(std::move(labels)), predicted);
+  for (std::size_t group = 0; group < (entry.split == io::Split::kTest ? 2U : 1U); ++group) {
+    ++tally.labelled.at(group);
+    tally.right.at(group) += right ? 1 : 0;
+  }
+}
+
+}  // namespace imk

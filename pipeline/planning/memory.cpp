@@ -1,0 +1,113 @@
+#include "pipeline/planning/memory.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "pipeline/rows/decide.hpp"
+#include "pipeline/training/clustering.hpp"
+#include "pipeline/training/tuning_costs.hpp"
+
+namespace imk {
+namespace {
+
+constexpr double kMegabyte = 1 << 20;
+constexpr double kRankBytes = 20 * kMegabyte, kThreadBytes = 8 * kMegabyte;
+// Pages of shared libraries, which count in each rank's resident size.
+constexpr double kLibraryBytes = 90 * kMegabyte;
+// For what the allocator keeps, and for shared memory that monitors count in each rank.
+constexpr double kMargin = 1.15;
+// On the first rank, an image's row in the index, the shards' inventory and the results, beside its strings.
+constexpr double kIndexBytesPerImage = 520;
+// On every rank: the dataset, the feature store and the fit at hand, with their passing copies.
+constexpr double kRankBytesPerImage = 64;
+constexpr double kIndexCopiesOfStrings = 2;  // as entries, and packed for the other ranks
+constexpr double kShardsPerThread = 3;       // as descriptors, as a shard, and as a file's bytes
+constexpr double kReportBytesPerCell = 8;    // of the confusion matrix, as a table of text while that grows
+
+// On disk. An image's strings are in the index and in two tables.
+constexpr double kStoredCopiesOfStrings = 3, kTableBytesPerImage = 100, kShardHeaderBytes = 8192;
+constexpr double kFloatBits = 32;
+
+double resident_memory(const Workload& work) {
+  const double shards = kShardsPerThread * work.images_per_shard() * work.shard_bytes_per_image();
+  const double thread = kThreadBytes + work.extractors.thread + shards + largest_stream_batch(work) * work.item_bytes();
+  const double rank = kRankBytes + work.extractors.rank + work.images * kRankBytesPerImage;
+  const double index = work.images * (kIndexBytesPerImage + kIndexCopiesOfStrings * work.path_bytes);
+  const double decisions =
+      kFloatBytes * work.classes * std::accumulate(work.fit_tests.begin(), work.fit_tests.end(), 0.0);
+  return index + decisions + work.ranks_per_node * rank + work.workers_per_node() * thread +
+         work.largest_sets.memory(work.workers_per_node());
+}
+
+double coefficient_bytes(const Workload& work, const Plan& plan) {
+  const double table = kFloatBytes * work.classes * plan.solver().likely_support(work, plan, work.largest_train);
+  const double listed = 2 * kFloatBytes * work.classes * likely_class_support(work.largest_train, work.classes);
+  return plan.solver().traits.exact ? std::min(table, listed) : table;
+}
+
+double model_bytes(const Workload& work, const Plan& plan, double bits) {
+  const double support = plan.solver().likely_support(work, plan, work.largest_train) * std::sqrt(work.center_sets());
+  return work.options.no_model ? 0 : support * work.item_bytes() * bits / kFloatBits;
+}
+
+// All of it on the first rank's node.
+Memory finishing_memory(const Workload& work, const Plan& plan) {
+  constexpr double kListedCoefficientBytes = 3 * (sizeof(std::size_t) + sizeof(double));  // solved, sent and received
+  const double lists = kListedCoefficientBytes * work.classes * likely_class_support(work.largest_train, work.classes);
+  const double tests = *std::max_element(work.fit_tests.begin(), work.fit_tests.end());
+  const double deciding = deciding_memory(work, tests) + std::min(work.journals(), kFloatBytes * tests * work.classes);
+  const double bits = kFloatBits + static_cast<double>(work.options.model_precision);  // as collected, and as stored
+  const double model = model_bytes(work, plan, bits) + (work.options.no_model ? 0 : coefficient_bytes(work, plan));
+  const double report = work.options.no_report ? 0 : kReportBytesPerCell * work.classes * work.classes;
+  const double kept = plan.solver().kept_items(work, plan) + coefficient_bytes(work, plan);
+  return {.least = kept + std::max({lists, deciding, model, report}),
+          .shared = lent_items_memory(work, work.largest_train)};
+}
+
+}  // namespace
+
+MemoryNeeds::MemoryNeeds(const Workload& work, const Plan& plan)
+    : resident(resident_memory(work)),
+      clustering{.least = clustering_memory(work)},
+      tuning(tuning_memory(work, plan)),
+      solving(plan.solver().memory(work, plan)),
+      finishing(finishing_memory(work, plan)),
+      libraries_(work.ranks_per_node * kLibraryBytes),
+      available_(work.memory) {}
+
+double MemoryNeeds::least() const {
+  return kMargin * (resident + std::max({clustering.least, tuning.least, solving.least, finishing.least}));
+}
+
+double MemoryNeeds::least_to_extract() const { return kMargin * resident; }
+
+double MemoryNeeds::shared() const { return std::max({tuning.shared, solving.shared, finishing.shared}); }
+
+double MemoryNeeds::room_for(const Memory& phase) const {
+  return std::max(0.0, std::floor((available_ - libraries_) / kMargin - resident - phase.least) - 1);
+}
+
+double MemoryNeeds::peak() const {
+  double most = least();
+  for (const Memory& phase : {tuning, solving}) {
+    most = std::max(most, kMargin * (resident + phase.least + std::min(phase.optional, room_for(phase))));
+  }
+  return most + libraries_;
+}
+
+double checkpoint_disk(const Workload& work, const Plan& plan) {
+  return tuning_checkpoint_disk(work, plan) + plan.solver().checkpoint_disk(work, plan);
+}
+
+double disk_needed(const Workload& work, const Plan& plan) {
+  const double decisions = kFloatBytes * work.classes;
+  const double image =
+      work.shard_bytes_per_image() + kStoredCopiesOfStrings * work.path_bytes + kTableBytesPerImage + decisions;
+  const double headers = kShardHeaderBytes * work.shards();
+  const double coefficients = static_cast<double>(work.fit_trains.size()) * coefficient_bytes(work, plan);
+  const double model = model_bytes(work, plan, static_cast<double>(work.options.model_precision)) +
+                       (work.options.no_model ? 0 : work.extractors.model);
+  return work.images * image + headers + coefficients + model;
+}
+
+}  // namespace imk

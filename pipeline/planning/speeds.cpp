@@ -1,0 +1,111 @@
+#include "pipeline/planning/speeds.hpp"
+
+#include "io/corpus/entry_reader.hpp"
+#include "io/error.hpp"
+#include "pipeline/arrays/multiply.hpp"
+#include "pipeline/cluster/fuzzy_c_means.hpp"
+#include "pipeline/model/encoder.hpp"
+#include "pipeline/model/feature_settings.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kImages = 48;
+constexpr double kPatience = 0.1;  // seconds for each measurement
+
+double seconds_for(const std::function<void()>& work) {
+  work();  // once to fill caches and buffers
+  const double start = mpi::now();
+  double repeats = 0;
+  for (; repeats == 0 || mpi::now() - start < kPatience; ++repeats) work();
+  return (mpi::now() - start) / repeats;
+}
+
+io::Shard time_extraction(const Describer& describer, const io::Entries& entries, const Dataset& dataset,
+                          Speeds& speeds) {
+  io::Shard shard = describer.empty_shard();
+  io::EntryReader reader;
+  Description description;
+  const std::size_t step = entries[0].is_streamed() ? 1 : divide_up(dataset.size(), kImages);
+  for (std::size_t i = 0; i < dataset.size() && shard.contents.size() < kImages && speeds.extract < 20 * kPatience;
+       i += step) {
+    const double start = mpi::now();
+    const io::Entry& entry = entries[dataset.entries[i]];
+    double read = start;
+    try {
+      const auto bytes = reader.read(entry);
+      read = mpi::now();
+      io::naming_the_entry(entry, [&] { describer.describe(bytes, description); });
+    } catch (const io::BadImage& bad) {
+      description.problem = bad.what();
+    }
+    if (!description.problem.empty()) continue;
+    append_image(shard, 0, description);
+    speeds.read += read - start;
+    speeds.extract += mpi::now() - read;
+  }
+  if (shard.contents.empty()) throw io::InputError("none of the images tried could be read: {}", description.problem);
+  speeds.read /= static_cast<double>(shard.contents.size());
+  speeds.extract /= static_cast<double>(shard.contents.size());
+  return shard;
+}
+
+// As large as the real one would be. Its centers are sampled descriptors, since only its speed matters.
+Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f, const io::Shard& shard,
+                    Speeds& speeds) {
+  Matrix raw(4 * kChunkRows, type.dimension + 2), rows;
+  for (std::size_t r = 0; r < raw.rows; ++r) {
+    const std::size_t slot = r % shard.contents.size();
+    StoredImage{shard, slot}.copy_row(f, r / shard.contents.size() % shard.features[f].count(slot), raw.at(r));
+  }
+  Workload::Feature feature = work.features[f];
+  const FeatureSettings kept(work.options, type);
+  Vocabulary vocabulary{fit_normalization(raw, kept.scaling, kept.components, kept.position_weight, one_rank)};
+  vocabulary.normalization.apply(raw, rows);
+  vocabulary.centers = Matrix(static_cast<std::size_t>(feature.centers), rows.columns);
+  for (std::size_t i = 0; i < vocabulary.centers.values.size(); ++i) {
+    vocabulary.centers.values[i] = rows.values[i % rows.values.size()];
+  }
+  feature.points = static_cast<double>(shard.features[f].offsets.back()) / static_cast<double>(shard.contents.size());
+  speeds.points.push_back(feature.points);
+  if (type.whole_image) return vocabulary;
+  const double iteration = seconds_for([&] {
+    FuzzyCMeansState state{vocabulary.centers};
+    fuzzy_c_means(rows, state, {.max_iterations = 1}, one_rank);
+  });
+  speeds.cluster += iteration * work.cluster_sample(feature) / static_cast<double>(rows.rows);
+  return vocabulary;
+}
+
+}  // namespace
+
+Speeds measure_speeds(const Workload& work, const Describer& describer, const io::Entries& entries,
+                      const Dataset& dataset) {
+  Speeds speeds;
+  const io::Shard shard = time_extraction(describer, entries, dataset, speeds);
+  CenterSet vocabularies;
+  KernelTerms terms;
+  for (const FeatureType& type : describer.types()) {
+    terms.push_back({vocabularies.size(), {1.0}});
+    vocabularies.push_back(stand_in(work, type, vocabularies.size(), shard, speeds));
+  }
+  const Encoder encoder(work.options, describer.types(), vocabularies);
+  const std::size_t side = work.options.kernel.kind == KernelKind::kMatching ? 12 : 3 * kImages;
+  std::optional<EncodedBatch> batch;
+  const double selecting = seconds_for([&] {
+    batch.emplace(encoder, terms);
+    for (std::size_t i = 0; i < side; ++i) batch->add({shard, i % shard.contents.size()});
+  });
+  const double reading = kShardByteSeconds * work.with_points(speeds.points).shard_bytes_per_image();
+  speeds.select = work.center_sets() * (reading + selecting / static_cast<double>(side));
+  std::vector<float> block;
+  const double comparing = seconds_for([&] {
+    block = encoder.block(terms, batch->views, {0, side}, batch->views, {0, side});
+  });
+  speeds.gram = work.center_sets() * comparing / static_cast<double>(block.size());
+  Matrix square(256, 256), product;
+  speeds.multiply = seconds_for([&] { multiply(square, square, product); }) / std::pow(256.0, 3);
+  return speeds;
+}
+
+}  // namespace imk

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "pipeline/rows/effort.hpp"
+#include "pipeline/rows/workload.hpp"
+
+namespace imk {
+
+// Seconds to read or write a byte of a shard, from runs on real corpora.
+constexpr double kShardByteSeconds = 0.4e-9;
+
+Speeds measure_speeds(const Workload& work, const Describer& describer, const io::Entries& entries,
+                      const Dataset& dataset);
+
+}  // namespace imk

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+
+#include "pipeline/rows/gathered_gram.hpp"
+#include "pipeline/rows/shared_items.hpp"
+#include "pipeline/rows/spread_items.hpp"
+#include "pipeline/runtime/journal.hpp"
+
+namespace imk {
+
+// Kernel values of one fit and one center set, between any images of the dataset. Solvers see nothing else. Whatever
+// it computes goes through the fit's journal. All methods are collective.
+class BlockSource {
+ public:
+  BlockSource(const Workspace& workspace, Encoder encoder, io::Key key, Journal& journal);
+
+  [[nodiscard]] const Workspace& workspace() const { return workspace_; }
+  [[nodiscard]] Job& job() const { return workspace_.job; }
+  [[nodiscard]] Journal& journal() const { return journal_; }
+  [[nodiscard]] const Encoder& encoder() const { return encoder_; }
+  // Names the kernel values of `images`.
+  [[nodiscard]] io::Key key(const Indices& images, const KernelTerms& terms) const;
+
+  // The images' items of these feature types, held once a node. Valid until a call for any outside these.
+  Encoded gather(const Indices& images, const Indices& features);
+
+  // Exactly these images' items, each on one rank. Valid until a call for others, or `drop_items`.
+  SpreadItems& spread(const Indices& images, const Indices& features);
+  // Shows every rank the images' items, some at a time: all at once if they are gathered, and else from where they are
+  // spread, in whole runs of support vectors.
+  void in_pieces(const Indices& images, const Indices& features,
+                 const std::function<void(Range, const Encoded&)>& visit);
+  void drop_items();
+
+  // The images' Gram matrices. They are kept, for anyone who asks the same, until another call or `drop_gram`.
+  GatheredGram& gram(const Indices& images, const KernelTerms& terms);
+  void drop_gram() { gram_.reset(); }
+
+  using Take = std::function<void(const Indices& positions, const Matrix& rows)>;
+  // Streams `images` from their shards in batches, each to one thread of one rank. There `compute` makes a row for each
+  // image, and `take` receives the rows with their positions in `images`. `key` names what `compute` does.
+  void stream(const Indices& images, const KernelTerms& terms, const io::Key& key,
+              const std::function<Matrix(const Encoded&)>& compute, const Take& take,
+              const std::function<void()>& between_waves = nullptr);
+
+ private:
+  [[nodiscard]] bool has_gathered(const Indices& images, const Indices& features) const;
+
+  const Workspace& workspace_;
+  Encoder encoder_;
+  io::Key key_;
+  Journal& journal_;
+
+  std::unique_ptr<SharedItems> held_;
+  Indices held_features_;
+  std::unordered_map<std::size_t, std::size_t> held_positions_;  // by image
+  std::unique_ptr<SpreadItems> spread_;
+  std::unique_ptr<GatheredGram> gram_;
+  io::Key gram_key_;
+};
+
+// The least size of a batch when this many images are streamed. It does not depend on the job, so checkpoints suit any.
+std::size_t stream_batch_size(std::size_t images);
+// The most images in such a batch, which ends where a shard does.
+double largest_stream_batch(const Workload& work);
+
+}  // namespace imk

@@ -1,0 +1,55 @@
+#include "pipeline/rows/describing.hpp"
+
+#include <algorithm>
+
+#include "io/corpus/descriptor_sets.hpp"
+#include "pipeline/model/network_files.hpp"
+#include "pipeline/rows/survey.hpp"
+
+namespace imk {
+namespace {
+
+// The commonest among the first few images that can be read.
+std::size_t usual_band_count(const io::Entries& entries, const Options& options) {
+  constexpr std::size_t kImages = 9;
+  io::ImageReading reading = options.reading;
+  reading.needs_rgb = false;
+  reading.needs_all_bands = true;
+  io::EntryReader reader;
+  Indices counts;
+  for (std::size_t i = 0; i < entries.size() && counts.size() < kImages; ++i) {
+    if (entries[i].label.empty()) continue;
+    const std::size_t bands = survey_entry(reader, entries[i], reading).bands;
+    if (bands > 0) counts.push_back(bands);
+  }
+  const auto rarer = [&](std::size_t a, std::size_t b) {
+    return std::count(counts.begin(), counts.end(), a) < std::count(counts.begin(), counts.end(), b);
+  };
+  return counts.empty() ? 3 : *std::max_element(counts.begin(), counts.end(), rarer);
+}
+
+}  // namespace
+
+Describer make_describer(Job& job, const Options& options, const io::Entries& entries, std::size_t stored_bands,
+                         NetworkFiles& network) {
+  const auto timer = job.time("extract");
+  InputShape shape{.imported_dimension = imported_dimension_of(entries), .band_count = stored_bands};
+  if (job.world.is_root()) {
+    network = read_network(options);
+    const bool unknown = shape.imported_dimension == 0 && needs_all_bands(options) && stored_bands == 0;
+    if (unknown) shape.band_count = usual_band_count(entries, options);
+  }
+  job.share(shape, network.names);
+  network.contents.resize(network.names.size());
+  for (io::Bytes& file : network.contents) job.world.broadcast(file);
+
+  Describer describer(options, shape, network);
+  if (!job.world.is_root()) network = {};
+  job.world.barrier();
+  const Remarks remarks = describer.remarks();
+  for (const std::string& note : remarks.notes) job.note(note);
+  for (const std::string& warning : remarks.warnings) job.warn(warning);
+  return describer;
+}
+
+}  // namespace imk

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "io/run_directory.hpp"
+#include "pipeline/rows/dataset.hpp"
+#include "pipeline/rows/shard_inventory.hpp"
+
+namespace imk {
+
+// Of one descriptor in a shard, with its position.
+double descriptor_bytes(const FeatureType& type);
+
+// Shards are small for a small corpus, and about 4,096 files for a large one, since clusters ration inodes. But none
+// takes more images than can fill 32 MB, so that a thread's memory and a kill's loss are bounded.
+std::size_t images_per_shard(std::size_t images, double image_bytes);
+std::size_t shard_count(std::size_t images, double image_bytes);
+
+// Collective. Adds new shards for the images that `store` lacks. The first rank gives the entries and their dataset.
+void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
+                     ShardInventory& store);
+
+}  // namespace imk

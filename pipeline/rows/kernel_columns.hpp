@@ -1,0 +1,101 @@
+#pragma once
+
+#include "pipeline/rows/gathered_gram.hpp"
+#include "pipeline/rows/spread_items.hpp"
+#include "pipeline/runtime/progress.hpp"
+#include "pipeline/svm/smo_rows.hpp"
+
+namespace imk {
+
+// Layers that have been computed already, and the images of their rows.
+struct WholeGram {
+  GatheredGram* layers = nullptr;
+  const Indices* images = nullptr;
+};
+
+// Some kernels that one pass over a pair of images yields together: each is a mix of the terms' layers.
+struct KernelFamily {
+  KernelTerms terms;
+  std::vector<LayerMix> mixes;
+  std::optional<WholeGram> whole;  // if so, every column is cached from the start, and no item is needed
+};
+
+// The values of one kernel between this rank's rows `places` and the images `columns`, a row every `stride` floats.
+// A row has room up to a multiple of kMaxLanes, which is left with finite numbers.
+struct BlockRequest {
+  std::size_t kernel = 0;
+  Indices places;
+  std::span<const Row> columns;
+  float* out = nullptr;
+  std::size_t stride = 0;
+};
+
+// Columns of the Gram matrices of spread images, in this rank's own rows. They are computed on first use, and cached.
+// Every rank caches the same columns, so whatever computes any is collective. No value depends on what is cached.
+class KernelColumns {
+ public:
+  // Collective. `capacity` is the number of columns to cache, and `progress` is told whenever a piece of work ends.
+  KernelColumns(const Workspace& workspace, const Encoder& encoder, SpreadItems& rows, const KernelFamily& family,
+                std::size_t capacity, Progress& progress);
+
+  // Null if it is not cached. It is padded with finite numbers to a multiple of kMaxLanes.
+  [[nodiscard]] const float* column(Row image, std::size_t kernel) const {
+    return slots_[image] == kNoSlot ? nullptr
+                                    : values_.data() + (slots_[image] * family_.mixes.size() + kernel) * stride_;
+  }
+
+  // Whether this many more columns would evict none.
+  [[nodiscard]] bool has_room_for(std::size_t count) const { return used_.size() + count <= capacity_; }
+  // Notes a use of the column. One that is `likely_again` outlives those that are not.
+  void touch(Row image, bool likely_again);
+  // Collective. Caches the first of these images, none of which is yet; as many as make a batch. Returns how many.
+  std::size_t load(std::span<const Row> images);
+  // Those of `images` that are not cached, ascending and each once.
+  [[nodiscard]] std::vector<Row> missing(std::span<const std::span<const Row>> images) const;
+
+  // Collective. Caches the columns of these working sets, if there is room and their blocks alone would not be cheaper.
+  void prepare(std::span<const std::span<const Row>> sets);
+  // Collective. All ranks ask for the same columns. Values that are not cached are computed, and not kept.
+  void fill(const std::vector<BlockRequest>& requests);
+
+  // The largest value that any of the kernels takes. Collective.
+  [[nodiscard]] double largest_value() const;
+  // Columns that were computed so far.
+  [[nodiscard]] std::size_t computed() const { return computed_; }
+
+ private:
+  static constexpr std::uint32_t kNoSlot = UINT32_MAX;
+
+  struct Slot {
+    Row image = 0;
+    std::uint64_t priority = 0;  // the lowest is evicted first
+  };
+
+  void cache_all(const WholeGram& whole);
+  [[nodiscard]] double largest_on_diagonal() const;
+  Encoded fetch(std::span<const Row> images);
+  void assign_slots(std::span<const Row> images);
+  void copy_entries(const BlockRequest& request) const;
+  void compute_entries(const BlockRequest& request, std::span<const Row> images, const Encoded& items) const;
+
+  Job& job_;
+  const Encoder& encoder_;
+  SpreadItems& rows_;
+  const KernelFamily& family_;
+  Progress& progress_;
+  std::size_t capacity_, stride_;
+  LargeArray values_;
+  std::vector<std::uint32_t> slots_;  // for each image of the dataset
+  std::vector<Slot> used_;
+  std::uint64_t clock_ = 0;
+  std::size_t computed_ = 0;
+  Indices fetched_images_;  // ascending
+  Encoded fetched_;
+};
+
+// What a cached column takes on a rank with this many rows.
+double column_bytes(double rows, double kernels);
+// What a thread takes while it computes columns.
+double column_task_bytes(double layers);
+
+}  // namespace imk

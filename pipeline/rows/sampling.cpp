@@ -1,0 +1,100 @@
+#include "pipeline/rows/sampling.hpp"
+
+#include <deque>
+
+#include "pipeline/arrays/random.hpp"
+#include "pipeline/runtime/row_router.hpp"
+
+namespace imk {
+namespace {
+
+// The descriptors of all images, end to end, are cut into `size` equal strata, and each gives one.
+class Draw {
+ public:
+  Draw(const FeatureStore& store, const Indices& images, std::size_t feature, std::size_t wanted, std::uint64_t seed)
+      : seed_(seed) {
+    for (const std::size_t image : images) starts_.push_back(starts_.back() + store.count(image, feature));
+    size_ = wanted == 0 ? starts_.back() : std::min(wanted, starts_.back());
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+  // Calls `take(row of the sample, row of the image)` for each descriptor drawn from one image.
+  template <class Take>
+  void from_image(std::size_t image, const Take& take) const {
+    const std::size_t first = starts_[image], last = starts_[image + 1];
+    const double density = static_cast<double>(size_) / static_cast<double>(starts_.back());
+    auto stratum = static_cast<std::size_t>(std::max(0.0, static_cast<double>(first) * density - 1));
+    for (; stratum < size_ && edge(stratum) < last; ++stratum) {
+      const std::size_t drawn = edge(stratum) + Random(seed_, stratum).below(edge(stratum + 1) - edge(stratum));
+      if (drawn >= first && drawn < last) take(stratum, drawn - first);
+    }
+  }
+
+ private:
+  [[nodiscard]] std::size_t edge(std::size_t stratum) const {
+    return stratum * (starts_.back() / size_) + stratum * (starts_.back() % size_) / size_;
+  }
+
+  Indices starts_{0};
+  std::size_t size_ = 0;
+  std::uint64_t seed_;
+};
+
+}  // namespace
+
+Tasks batch_tasks(const std::string& title, const std::vector<Indices>& batches) {
+  Tasks tasks{title};
+  for (const Indices& batch : batches) tasks.costs.push_back(static_cast<double>(batch.size()));
+  return tasks;
+}
+
+void visit_images(const Workspace& workspace, const std::string& title, const Indices& images,
+                  const std::function<void(std::size_t, const StoredImage&)>& visit,
+                  const std::function<void()>& between_waves) {
+  const auto batches = workspace.store.batches(images);
+  Tasks tasks = batch_tasks(title, batches);
+  tasks.between_waves = between_waves;
+  run_tasks(workspace.job, tasks, [&](std::size_t task) { workspace.store.read(images, batches[task], visit); });
+}
+
+std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, const Indices& images, std::size_t size,
+                                           std::uint64_t seed) {
+  const auto& types = workspace.store.describer().types();
+  std::vector<Draw> draws;
+  std::deque<RowRouter> routers;
+  for (std::size_t f = 0; f < types.size(); ++f) {
+    draws.emplace_back(workspace.store, images, f, size, seed);
+    routers.emplace_back(workspace.job.world, draws[f].size(), types[f].dimension + 2);
+  }
+  const auto take_rows = [&](std::size_t position, const StoredImage& image) {
+    for (std::size_t f = 0; f < types.size(); ++f) {
+      std::vector<float> raw(types[f].dimension + 2);
+      draws[f].from_image(position, [&](std::size_t sample_row, std::size_t image_row) {
+        image.copy_row(f, image_row, raw.data());
+        routers[f].put(sample_row, raw);
+      });
+    }
+  };
+  visit_images(workspace, "sampling descriptors", images, take_rows, [&] {
+    for (RowRouter& router : routers) router.deliver();
+  });
+  std::vector<SpreadRows> samples;
+  for (std::size_t f = 0; f < types.size(); ++f) {
+    samples.push_back({std::move(routers[f].local), routers[f].range.first, draws[f].size()});
+  }
+  return samples;
+}
+
+Matrix gather_some(mpi::World& world, const SpreadRows& rows, std::size_t size) {
+  const std::size_t step = std::max<std::size_t>(1, rows.total / size);
+  std::vector<float> mine;
+  for (std::size_t r = round_up(rows.first, step) - rows.first; r < rows.local.rows; r += step) {
+    mine.insert(mine.end(), rows.local.at(r), rows.local.at(r + 1));
+  }
+  Matrix pool(world.is_root() ? divide_up(rows.total, step) : 0, rows.local.columns);
+  pool.values = world.send(mine, {0});
+  return pool;
+}
+
+}  // namespace imk

@@ -1,0 +1,49 @@
+#include "pipeline/rows/shared_items.hpp"
+
+#include "pipeline/rows/sampling.hpp"
+
+namespace imk {
+
+SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, const Indices& images,
+                         const Indices& features) {
+  Job& job = workspace.job;
+  std::vector<Indices> parts(job.world.nodes());
+  const auto timer = job.time("select");
+  const FeatureStore& store = workspace.store;
+  const auto batches = store.batches(images);
+  Tasks tasks = batch_tasks("selecting", batches);
+  tasks.nodes = deal_to_nodes(job, tasks.costs, parts.size());
+  for (std::size_t batch = 0; batch < batches.size(); ++batch) {
+    Indices& part = parts[tasks.nodes[batch]];
+    part.insert(part.end(), batches[batch].begin(), batches[batch].end());
+  }
+
+  // Each node's items lie together, so that one all-gather completes them.
+  std::vector places(store.feature_count(), std::vector<Range>(images.size()));
+  Indices starts{0};
+  for (const Indices& part : parts) {
+    std::size_t& end = starts.emplace_back(std::size_t{starts.back()});
+    for (const std::size_t position : part) {
+      for (const std::size_t f : features) {
+        places[f][position] = {end, end + encoder.item_floats(f, store.count(images[position], f))};
+        end = places[f][position].last;
+      }
+    }
+  }
+  memory_ = std::make_unique<mpi::SharedArray<float>>(job.world, starts.back());
+  const auto item = [&](const Range& place) { return memory_->values().subspan(place.first, place.size()); };
+  for (const auto& of_feature : places) {
+    Items& items = views_.features.emplace_back();
+    items.reserve(images.size());
+    for (const Range& place : of_feature) items.emplace_back(item(place));
+  }
+
+  run_tasks(job, tasks, [&](std::size_t batch) {
+    store.read(images, batches[batch], [&](std::size_t position, const StoredImage& image) {
+      for (const std::size_t f : features) encoder.encode(image, f, item(places[f][position]));
+    });
+  });
+  memory_->merge(starts);
+}
+
+}  // namespace imk

@@ -1,0 +1,147 @@
+#include "pipeline/rows/spread_items.hpp"
+
+#include <numeric>
+
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/model/machines.hpp"
+#include "pipeline/runtime/progress.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kImagesPerRead = 16;
+
+// Lending many at a time saves collectives. The least is one run of a decision's sum.
+double fetched_images(double item_bytes, double memory, double shared_memory) {
+  constexpr double kMost = 3072, kMostBytes = 128 << 20, kMostShare = 1.0 / 32;
+  const double bytes = std::min({kMostBytes, kMostShare * memory, shared_memory / 4});
+  return std::clamp<double>(bytes / item_bytes, kSupportRun, kMost);
+}
+
+}  // namespace
+
+SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, const Indices& images, Indices features)
+    : world_(workspace.job.world),
+      store_(workspace.store),
+      encoder_(encoder),
+      features_(std::move(features)),
+      turns_(workspace.dataset.size(), kAbsent) {
+  Job& job = workspace.job;
+  const auto timer = job.time("select");
+  const std::size_t threads = whole(job.threads());
+  for (std::size_t rank = 0, before = 0; rank < world_.size(); ++rank) {
+    before += job.rank_threads[rank];
+    starts_.push_back(images.size() * before / threads);
+  }
+  Indices positions;
+  for (std::uint32_t turn = 0; const std::uint32_t position : store_.stored_order(images)) {
+    turns_[images[position]] = turn;
+    if (turn >= starts_[world_.rank()] && turn < starts_[world_.rank() + 1]) positions.push_back(position);
+    ++turn;
+  }
+
+  Indices offsets{0};
+  for (const std::size_t position : positions) {
+    own_images_.push_back(static_cast<std::uint32_t>(images[position]));
+    offsets.push_back(offsets.back() + floats_of(images[position]));
+  }
+  own_values_ = LargeArray(offsets.back());
+  own_items_.features.resize(store_.feature_count());
+  for (std::size_t i = 0; i < positions.size(); ++i)
+    add_views(own_images_[i], own_values_.data() + offsets[i], own_items_);
+  if (features_.empty()) return;
+  const double item_bytes = images.empty() ? 1 : kFloatBytes * static_cast<double>(floats_of(images[0]));
+  fetch_size_ = whole(fetched_images(item_bytes, job.memory, job.shared_memory));
+
+  Progress progress(job, "selecting", images.size());
+  const auto groups = groups_of(positions, kImagesPerRead);
+  parallel_for(groups.size(), [&](std::size_t group) {
+    store_.read(images, groups[group], [&](std::size_t position, const StoredImage& image) {
+      const std::size_t place = own_place(images[position]);
+      float* next = own_values_.data() + offsets[place];
+      for (const std::size_t f : features_) {
+        const std::span item(next, own_items_.features[f][place].size());
+        encoder_.encode(image, f, item);
+        next += item.size();
+      }
+    });
+    progress.advance(groups[group].size());
+  });
+  progress.finish();
+}
+
+bool SpreadItems::holds(const Indices& images, const Indices& features) const {
+  return std::includes(features_.begin(), features_.end(), features.begin(), features.end()) &&
+         std::all_of(images.begin(), images.end(), [&](std::size_t image) { return turns_[image] != kAbsent; });
+}
+
+std::size_t SpreadItems::owner(std::size_t image) const {
+  return place_in(starts_, turns_[image] + std::size_t{1}) - 1;
+}
+
+std::size_t SpreadItems::floats_of(std::size_t image) const {
+  std::size_t floats = 0;
+  for (const std::size_t f : features_) floats += encoder_.item_floats(f, store_.count(image, f));
+  return floats;
+}
+
+void SpreadItems::add_views(std::size_t image, const float* values, Encoded& to) const {
+  for (Items& items : to.features) items.emplace_back();
+  for (const std::size_t f : features_) {
+    to.features[f].back() = {values, encoder_.item_floats(f, store_.count(image, f))};
+    values += to.features[f].back().size();
+  }
+}
+
+Encoded SpreadItems::fetch(const Indices& images) {
+  if (world_.size() == 1) {
+    Indices places;
+    for (const std::size_t image : images) places.push_back(own_place(image));
+    return own_items_.subset(places);
+  }
+  // Each node's items lie together, so that one all-gather completes them.
+  Indices nodes, node_starts(world_.nodes() + 1);
+  for (const std::size_t image : images) {
+    nodes.push_back(world_.node_of(owner(image)));
+    node_starts[nodes.back() + 1] += floats_of(image);
+  }
+  std::partial_sum(node_starts.begin(), node_starts.end(), node_starts.begin());
+  if (!lent_ || lent_->values().size() < node_starts.back()) {
+    const std::size_t usual = images.empty() ? 0 : std::min(fetch_size_, size()) * floats_of(images[0]);
+    lent_.reset();
+    lent_ = std::make_unique<mpi::SharedArray<float>>(world_, std::max(usual, node_starts.back()));
+  } else {
+    lent_->publish();  // no rank still reads the last ones
+  }
+
+  Encoded views{std::vector<Items>(store_.feature_count())};
+  std::vector<std::pair<std::size_t, float*>> own;  // images, and where they go
+  Indices ends = node_starts;
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    float* values = lent_->values().data() + ends[nodes[i]];
+    ends[nodes[i]] += floats_of(images[i]);
+    add_views(images[i], values, views);
+    if (own_place(images[i]) != kAbsent) own.emplace_back(images[i], values);
+  }
+  parallel_for(own.size(), [&](std::size_t i) {
+    const auto [image, values] = own[i];
+    std::copy_n(own_items_.features[features_[0]][own_place(image)].data(), floats_of(image), values);
+  });
+  lent_->merge(node_starts);
+  return views;
+}
+
+double lent_images(const Workload& work, double images) {
+  return std::min(images, fetched_images(work.item_bytes(), work.memory, work.shared_memory));
+}
+
+double lent_items_memory(const Workload& work, double images) {
+  return work.nodes * work.ranks_per_node == 1 ? 0 : lent_images(work, images) * work.item_bytes();
+}
+
+double spread_items_memory(const Workload& work, double images) {
+  const double views = static_cast<double>(work.features.size() * sizeof(Item) + 3 * sizeof(std::size_t));
+  return images / work.nodes * (work.item_bytes() + views) + lent_items_memory(work, images);
+}
+
+}  // namespace imk

@@ -1,0 +1,114 @@
+#include "pipeline/rows/workload.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "pipeline/model/feature_settings.hpp"
+#include "pipeline/rows/extract.hpp"
+
+namespace imk {
+namespace {
+
+constexpr double kPositionBytes = 2 * kFloatBytes;
+constexpr double kShardRowBytes = 32;  // an image's hash, status and offsets
+
+}  // namespace
+
+LargestSets::LargestSets(const io::Entries& sets, std::size_t dimension) {
+  constexpr std::size_t kMostThreads = 4096;
+  const double row = kFloatBytes * static_cast<double>(dimension) + kPositionBytes;
+  for (const io::Entry& set : sets) bytes_.push_back(row * static_cast<double>(set.size));
+  std::ranges::sort(bytes_, std::greater());
+  bytes_.resize(std::min(bytes_.size(), kMostThreads));
+}
+
+double LargestSets::memory(double threads) const {
+  constexpr double kCopies = 6;  // as read, described, in a shard, as its file's bytes, with positions, and normalized
+  const auto held = std::span(bytes_).first(std::min(bytes_.size(), whole(threads)));
+  return kCopies * std::accumulate(held.begin(), held.end(), 0.0);
+}
+
+Workload::Workload(const Options& settings, const Describer& describer, const io::Entries& entries,
+                   const Dataset& dataset)
+    : options(settings),
+      extractors(describer.memory()),
+      images(static_cast<double>(entries.size())),
+      classes(static_cast<double>(dataset.classes.size())) {
+  double mean_size = 0;
+  for (const io::Entry& entry : entries) {
+    mean_size += static_cast<double>(entry.size) / images;
+    path_bytes += static_cast<double>(entry.path.size() + entry.file.size() + entry.label.size()) / images;
+  }
+  for (const FeatureType& type : describer.types()) {
+    Feature& feature = features.emplace_back();
+    const FeatureSettings chosen(options, type);
+    feature.points = type.max_points == 0 ? mean_size : static_cast<double>(type.max_points);
+    feature.raw_dimension = static_cast<double>(type.dimension);
+    feature.stored_bytes = descriptor_bytes(type);
+    feature.dimension = static_cast<double>(chosen.dimension());
+    feature.centers = static_cast<double>(chosen.centers);
+    feature.principal_components = chosen.scaling == Scaling::kPca;
+    feature.vectors = options.kernel.kind == KernelKind::kMatching ? feature.points : feature.centers;
+  }
+  const auto all = static_cast<double>(dataset.size());
+  for (std::size_t fold = 0; fold < dataset.fold_count; ++fold) {
+    fit_tests.push_back(static_cast<double>(std::count(dataset.folds.begin(), dataset.folds.end(), fold)));
+    fit_trains.push_back(all - fit_tests.back());
+  }
+  if (!options.no_model && dataset.protocol != Protocol::kSplit) {
+    fit_tests.push_back(0);
+    fit_trains.push_back(all);
+  }
+  largest_train = *std::max_element(fit_trains.begin(), fit_trains.end());
+  model_train = dataset.protocol == Protocol::kSplit ? largest_train : all;
+  if (describer.imported_dimension() > 0) largest_sets = LargestSets(entries, describer.imported_dimension());
+}
+
+void Workload::scale_to(double image_count) {
+  const double factor = image_count / images;
+  images = image_count;
+  largest_train *= factor;
+  model_train *= factor;
+  for (double& train : fit_trains) train *= factor;
+  for (double& test : fit_tests) test *= factor;
+}
+
+Workload Workload::with_points(const std::vector<double>& points) const {
+  Workload measured = *this;
+  for (std::size_t f = 0; f < features.size(); ++f) measured.features[f].points = points[f];
+  return measured;
+}
+
+Workload Workload::with_all_outputs() const {
+  Workload full = *this;
+  full.options.no_model = full.options.no_report = false;
+  full.largest_train = model_train;
+  return full;
+}
+
+double Workload::item_bytes() const {
+  double bytes = 0;
+  for (const Feature& feature : features) bytes += kFloatBytes * feature.vectors * (feature.dimension + 1);
+  return bytes;
+}
+
+double Workload::images_per_shard() const {
+  return static_cast<double>(imk::images_per_shard(whole(images), shard_bytes_per_image()));
+}
+
+double Workload::shards() const { return static_cast<double>(shard_count(whole(images), shard_bytes_per_image())); }
+
+double Workload::center_sets() const { return static_cast<double>(center_set_count(options, whole(classes))); }
+
+double Workload::cluster_sample(const Feature& feature) const {
+  const double all = largest_train * feature.points;
+  return options.cluster_sample > 0 ? std::min(static_cast<double>(options.cluster_sample), all) : all;
+}
+
+double Workload::shard_bytes_per_image() const {
+  double bytes = kShardRowBytes;
+  for (const Feature& feature : features) bytes += feature.points * feature.stored_bytes;
+  return bytes;
+}
+
+}  // namespace imk

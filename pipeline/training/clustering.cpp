@@ -1,0 +1,134 @@
+#include "pipeline/training/clustering.hpp"
+
+#include <fmt/format.h>
+
+#include "mpi/partition.hpp"
+#include "pipeline/cluster/distinct_centers.hpp"
+#include "pipeline/cluster/fuzzifier.hpp"
+#include "pipeline/cluster/seeding.hpp"
+#include "pipeline/model/feature_settings.hpp"
+#include "pipeline/runtime/progress.hpp"
+
+namespace imk {
+
+Clustering::Clustering(const Workspace& workspace, const Options& options, const Indices& train, Journal& journal)
+    : workspace_(workspace),
+      options_(options),
+      train_(train),
+      journal_(journal),
+      types_(workspace.store.describer().types()) {
+  auto raw = sample_descriptors(workspace, train, options.cluster_sample, options.seed);
+  for (std::size_t f = 0; f < types_.size(); ++f) {
+    const FeatureSettings kept(options, types_[f]);
+    const Reduction sum = workspace.job.reduction();
+    Vocabulary& blank = blank_.emplace_back();
+    blank.normalization = fit_normalization(raw[f].local, kept.scaling, kept.components, kept.position_weight, sum);
+    blank.gains = whitening_gains(raw[f].local, blank.normalization, kept.whitening, sum);
+  }
+  if (center_set_count(options, workspace.class_count()) == 1) pooled_ = normalized(std::move(raw));
+}
+
+std::vector<SpreadRows> Clustering::normalized(std::vector<SpreadRows> raw) const {
+  for (std::size_t f = 0; f < raw.size(); ++f) {
+    Matrix rows;
+    blank_[f].normalization.apply(raw[f].local, rows);
+    raw[f].local = std::move(rows);
+  }
+  return raw;
+}
+
+CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
+  CenterSet fitted = blank_;
+  if (options_.kernel.kind == KernelKind::kMatching) return fitted;
+  for (std::size_t f = 0; f < types_.size(); ++f) {
+    if (types_[f].whole_image) fitted[f].centers = Matrix(1, fitted[f].normalization.dimension());  // at the mean
+  }
+  if (options_.centers_from == CentersFrom::kUniform) {
+    add_uniform_centers(fitted);
+    return fitted;
+  }
+  // One-vs-rest takes half of the centers from the class's own images, and half from the rest.
+  std::vector<Indices> sides(2);
+  for (const std::size_t image : train_) {
+    sides[pooled_.empty() && workspace_.dataset.labels.has(image, set) ? 1 : 0].push_back(image);
+  }
+  std::erase_if(sides, [](const Indices& side) { return side.empty(); });
+  for (std::size_t side = 0; side < sides.size(); ++side) {
+    std::vector<SpreadRows> own;
+    if (pooled_.empty()) {
+      own = normalized(sample_descriptors(workspace_, sides[side], options_.cluster_sample, options_.seed));
+    }
+    for (std::size_t f = 0; f < types_.size(); ++f) {
+      if (types_[f].whole_image) continue;
+      const std::size_t count =
+          mpi::even_share(FeatureSettings(options_, types_[f]).centers, side, sides.size()).size();
+      if (count > 0) add_clusters((own.empty() ? pooled_ : own)[f], f, count, key.with(side, f), fitted[f]);
+    }
+  }
+  return fitted;
+}
+
+void Clustering::add_uniform_centers(CenterSet& set) {
+  const Encoder encoder(options_, types_, blank_);
+  for (std::size_t f = 0; f < types_.size(); ++f) {
+    if (types_[f].whole_image) continue;
+    const std::size_t d = encoder.dimension(f);
+    std::vector<double> extremes(2 * d, -HUGE_VAL);  // the largest -x in each dimension, then the largest x
+    std::mutex mutex;
+    visit_images(workspace_, "bounding descriptors", train_, [&](std::size_t /*position*/, const StoredImage& image) {
+      const Matrix& rows = encoder.normalized(image, f);
+      const std::lock_guard lock(mutex);
+      for (std::size_t i = 0; i < rows.values.size(); ++i) {
+        extremes[i % d] = std::max<double>(extremes[i % d], -rows.values[i]);
+        extremes[d + i % d] = std::max<double>(extremes[d + i % d], rows.values[i]);
+      }
+    });
+    workspace_.job.world.max(extremes);
+    for (std::size_t k = 0; k < d; ++k) extremes[k] = -extremes[k];
+    set[f].centers = uniform_centers(std::span(extremes).first(d), std::span(extremes).last(d),
+                                     FeatureSettings(options_, types_[f]).centers, options_.seed);
+  }
+}
+
+void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, std::size_t count, const io::Key& key,
+                              Vocabulary& to) {
+  Job& job = workspace_.job;
+  const Matrix pool = gather_some(job.world, rows, seed_pool_size(count));
+  Seeds seeds = job.world.is_root() ? seeds_in(pool, count, options_.seed) : Seeds();
+  job.share(seeds.centers, seeds.collapse_bound);
+  const double given = FeatureSettings(options_, types_[feature]).fuzzifier, bound = seeds.collapse_bound;
+  const Clusters clusters = distinct_centers(seeds, given, [&](FuzzyCMeansState& state, double fuzzifier, int attempt) {
+    journal_.restore(key.with(attempt), state);
+    Progress progress(job, "clustering", options_.cluster_iterations);
+    fuzzy_c_means(rows.local, state, {fuzzifier, options_.cluster_iterations}, job.reduction(), [&] {
+      progress.show(static_cast<std::int64_t>(state.movements.size()));
+      journal_.save(key.with(attempt), state);
+    });
+  });
+  if (given > 1 && (clusters.too_many_merged() || (given > bound && count > 1)) && !std::exchange(warned_, true)) {
+    job.warn(
+        fmt::format("--fuzzifier {} merges centers of {}, which costs accuracy: {} of {} lie on another so far{}. "
+                    "Use --fuzzifier {:.4g} or auto",
+                    given, types_[feature].name, clusters.merged, count,
+                    given > bound ? fmt::format(", and above {:.3g} all tend to one point", bound) : "",
+                    std::min(safe_fuzzifier(bound), (1 + given) / 2)));
+  }
+  const Matrix& found = clusters.state.centers;
+  to.centers.values.insert(to.centers.values.end(), found.values.begin(), found.values.end());
+  to.centers.reshape(to.centers.rows + count, found.columns);
+  to.fuzzifier = clusters.fuzzifier;
+  to.movements = clusters.state.movements;
+}
+
+double clustering_memory(const Workload& work) {
+  constexpr double kRawCopies = 1.5;  // the sample, and the part of it that is on its way to another rank
+  double floats = 0, covariance = 0;
+  for (const auto& feature : work.features) {
+    floats += work.cluster_sample(feature) * (kRawCopies * (feature.raw_dimension + 2) + feature.dimension);
+    if (feature.principal_components)
+      covariance = std::max(covariance, covariance_bytes(feature.raw_dimension, work.threads));
+  }
+  return kFloatBytes * floats / work.nodes + work.ranks_per_node * covariance;
+}
+
+}  // namespace imk

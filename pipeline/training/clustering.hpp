@@ -1,0 +1,36 @@
+#pragma once
+
+#include "pipeline/model/encoder.hpp"
+#include "pipeline/rows/sampling.hpp"
+#include "pipeline/rows/workload.hpp"
+#include "pipeline/runtime/journal.hpp"
+
+namespace imk {
+
+// The cluster stage of one fit: normalization and centers from its training images. All methods are collective.
+class Clustering {
+ public:
+  Clustering(const Workspace& workspace, const Options& options, const Indices& train, Journal& journal);
+
+  // `key` names the result, for checkpoints.
+  CenterSet fit(std::size_t set, const io::Key& key);
+
+ private:
+  std::vector<SpreadRows> normalized(std::vector<SpreadRows> raw) const;
+  void add_uniform_centers(CenterSet& set);
+  void add_clusters(const SpreadRows& rows, std::size_t feature, std::size_t count, const io::Key& key, Vocabulary& to);
+
+  const Workspace& workspace_;
+  const Options& options_;
+  const Indices& train_;
+  Journal& journal_;
+  const std::vector<FeatureType>& types_;
+  CenterSet blank_;  // normalizations without centers
+  std::vector<SpreadRows> pooled_;
+  bool warned_ = false;
+};
+
+// Bytes that it takes on a node.
+double clustering_memory(const Workload& work);
+
+}  // namespace imk

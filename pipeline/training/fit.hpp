@@ -1,0 +1,101 @@
+#pragma once
+
+#include "pipeline/training/clustering.hpp"
+#include "pipeline/training/confidence.hpp"
+#include "pipeline/training/solver.hpp"
+#include "pipeline/training/update.hpp"
+
+namespace imk {
+
+// Everything that is learned from one set of training images: a fold's, or the final model's. Each step is collective.
+// It loads its result if one is stored under the key of all that it depends on, and otherwise runs the steps it needs.
+class Fit {
+ public:
+  // Without a fold to hold out, it trains on all images.
+  Fit(const Workspace& workspace, Options options, Plan plan, std::optional<std::size_t> fold, std::string name);
+
+  // Before any other step. Takes the centers and the tuning from a model, and starts from its solution.
+  void inherit(const Inheritance& earlier);
+
+  const std::vector<CenterSet>& centers();
+  const Tuning& tuning();
+  // Whether its own tuning is stored.
+  bool is_tuned();
+  // Whether it has so many more images than its tuning's calibration was made on that it needs another.
+  bool outgrew_calibration();
+  // On the first rank. Fitted to held-out values of SVMs of about this fit's size.
+  const Confidence& confidence();
+  // For the first rank. Not collective once the tuning is known.
+  Lineage lineage();
+  // Stores the Gram blocks that `machines` will need, for a later job.
+  void store_blocks();
+  // One for each center set. They are empty but on the first rank.
+  const std::vector<Machines>& machines();
+  // On the first rank, once `machines` has been called: whether no solver stopped at a cap, and the number of each
+  // class's support vectors.
+  [[nodiscard]] bool converged() const { return converged_; }
+  [[nodiscard]] const Indices& support_counts() const { return support_counts_; }
+  // Test images x classes, on the first rank.
+  const Matrix& decisions();
+
+  // Frees the items, the machines and the lists of images. With `finished`, deletes the checkpoints too.
+  void release(bool finished);
+
+  [[nodiscard]] const Workspace& workspace() const { return workspace_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  // Valid until `release`.
+  [[nodiscard]] const Partition& partition() const;
+  [[nodiscard]] Indices classes_of(std::size_t set) const;
+  // Valid until a call for another set.
+  BlockSource& source(std::size_t set);
+
+  // A stratified part of `images`, drawn by this rank alone.
+  [[nodiscard]] Indices own_sample_of(const Indices& images, std::size_t size) const;
+  // The same, drawn once for all ranks.
+  [[nodiscard]] Indices sample_of(const Indices& images, std::size_t size) const;
+  const TuningSample& tuning_sample();
+  // Tunes, with the inner folds of `validation` if there is one. Nothing is stored.
+  Tuning tune(CrossValidation* validation);
+  io::Key tuning_key();
+  io::Key decisions_key();
+
+ private:
+  [[nodiscard]] bool leans_narrow() const;
+  Journal& journal();
+  [[nodiscard]] io::Key center_key(std::size_t set) const;
+  std::vector<double> matched_distances(BlockSource& blocks);
+  SvmProblem problem(std::size_t set, const Indices& train);
+  Confidence tuned_confidence();
+  Confidence measured_confidence();
+  Tuning stored_tuning(const io::Key& key, bool validated);
+  void review_machines();
+  io::Key solution_key();
+
+  const Workspace& workspace_;
+  Options options_;
+  Plan plan_;
+  std::optional<std::size_t> fold_;
+  mutable std::optional<Partition> partition_;
+  std::string name_;
+  io::Key key_;           // of the training images, their features and the cluster options
+  io::Key labelled_key_;  // and of their labels and the selection options
+  std::size_t sets_;
+
+  std::optional<Update> update_;
+  std::size_t calibrated_images_ = 0;  // of the model that is updated
+  std::vector<CenterSet> centers_;
+  TuningSample tuning_sample_;
+  std::optional<Tuning> tuning_;
+  std::optional<Confidence> confidence_;
+  std::optional<io::Key> solution_key_;
+  std::vector<Machines> machines_;
+  bool converged_ = true;
+  Indices support_counts_;
+  std::optional<Matrix> decisions_;
+  std::unique_ptr<Journal> journal_;
+  std::unique_ptr<BlockSource> source_;
+  std::size_t source_set_ = 0;
+};
+
+}  // namespace imk

@@ -1,0 +1,44 @@
+#include "pipeline/training/grid_decisions.hpp"
+
+#include <utility>
+
+namespace imk {
+
+GridDecisions::GridDecisions(mpi::World& world, const Shape& shape)
+    : world_(world), values_(shape.points), inseparable_(shape.points, -1), outgoing_(world.size()) {
+  for (const std::size_t point : own_points()) values_[point] = Matrix(shape.images, shape.classes);
+}
+
+void GridDecisions::post(const Part& part) {
+  const std::lock_guard lock(mutex_);
+  if (!part.images.empty()) io::append(outgoing_[holder(part.point)], part);
+}
+
+void GridDecisions::post_inseparable(std::size_t point, std::size_t label) {
+  const std::lock_guard lock(mutex_);
+  inseparable_[point] = std::max(inseparable_[point], static_cast<double>(label));
+}
+
+void GridDecisions::deliver() {
+  const io::Bytes arrived = world_.exchange(std::exchange(outgoing_, std::vector<io::Bytes>(world_.size())));
+  Part part;
+  for (std::span<const std::byte> rest = arrived; !rest.empty();) {
+    io::take(rest, part);
+    for (std::size_t i = 0; i < part.images.size(); ++i)
+      values_[part.point].at(part.images[i])[part.label] = part.values[i];
+  }
+  world_.max(inseparable_);
+}
+
+Indices GridDecisions::own_points() const {
+  Indices points = first_indices(values_.size());
+  std::erase_if(points, [&](std::size_t point) { return holder(point) != world_.rank(); });
+  return points;
+}
+
+std::optional<std::size_t> GridDecisions::inseparable(std::size_t point) const {
+  if (inseparable_[point] < 0) return std::nullopt;
+  return static_cast<std::size_t>(inseparable_[point]);
+}
+
+}  // namespace imk

@@ -1,0 +1,80 @@
+#include "pipeline/training/inner_svms.hpp"
+
+#include "pipeline/training/batched_svms.hpp"
+
+namespace imk {
+namespace {
+
+constexpr int kOutside = kInnerFolds;
+
+// A rank's rows of one fold: their places among its own, and their positions among the tuning images.
+struct OwnFold {
+  Indices places;
+  std::vector<std::uint32_t> positions;
+};
+
+// For the mixes `kernels`. With `whole`, their matrices are known.
+void judge(BlockSource& source, SpreadItems& rows, const InnerSvms& svms, Range kernels,
+           const std::optional<WholeGram>& whole, double room, GridDecisions& decisions) {
+  const auto timer = source.job().time("svm");
+  const bool mirror = mirrored(svms.classes, source.workspace().dataset);
+  SvmBatch batch{.family = {svms.layers, {svms.mixes.data() + kernels.first, svms.mixes.data() + kernels.last}, whole},
+                 .own_folds = std::vector<int>(rows.own_images().size()),
+                 .costs = svms.costs,
+                 .key = svms.key.with(svms.folds, svms.classes, kernels.first)};
+  std::array<OwnFold, kInnerFolds + 1> own;
+  for (std::uint32_t position = 0; position < svms.images.size(); ++position) {
+    const std::uint32_t place = rows.own_place(svms.images[position]);
+    if (place == SpreadItems::kAbsent) continue;
+    const int fold = svms.folds[position];
+    batch.own_folds[place] = fold == kOutside ? kJudgedOnly : fold;
+    own.at(static_cast<std::size_t>(fold)).places.push_back(place);
+    own.at(static_cast<std::size_t>(fold)).positions.push_back(position);
+  }
+  const std::vector<int> folds = svms.used_folds();
+  for (std::size_t kernel = 0; kernel < kernels.size(); ++kernel) {
+    for (const std::size_t label : std::span(svms.classes).first(mirror ? 1 : svms.classes.size())) {
+      for (const int fold : folds) batch.problems.push_back({kernel, static_cast<int>(label), fold});
+    }
+  }
+
+  std::size_t in_transit = 0;
+  const auto take = [&](std::size_t cost, const SmoRounds::Problem& problem, Outcome outcome) {
+    const std::size_t point = (kernels.first + problem.kernel) * svms.costs.size() + cost;
+    const auto label = static_cast<std::size_t>(problem.label);
+    const OwnFold& fold = own.at(static_cast<std::size_t>(problem.held_out));
+    const auto post = [&](std::size_t as_label, double sign, double bias) {
+      GridDecisions::Part part{point, as_label, fold.positions};
+      for (const std::size_t place : fold.places) {
+        part.values.push_back(static_cast<float>(sign * problem.rows.output(place) + bias));
+      }
+      decisions.post(part);
+    };
+    if (outcome == Outcome::kInseparable) return decisions.post_inseparable(point, label);
+    post(label, 1, problem.verdict.bias);
+    if (mirror) post(1, -1, problem.verdict.mirrored_bias());
+    in_transit += svms.images.size() / kInnerFolds;
+    if (in_transit < kValuesInTransit) return;
+    decisions.deliver();
+    in_transit = 0;
+  };
+  solve_batch(source, rows, batch, room, take);
+  decisions.deliver();
+}
+
+}  // namespace
+
+void judge_inner_folds(BlockSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions) {
+  if (plan.spread_tuning) {
+    SpreadItems& rows = source.spread(svms.images, features_of(svms.layers));
+    return judge(source, rows, svms, {0, svms.mixes.size()}, std::nullopt, plan.tuning_room, decisions);
+  }
+  // A whole matrix takes half the work of its columns, and the gathered solver will use it again.
+  const WholeGram whole{&source.gram(svms.images, svms.layers), &svms.images};
+  SpreadItems rows(source.workspace(), source.encoder(), svms.images, /*features=*/{});
+  for (const Range kernel : runs_of(svms.mixes.size(), 1)) {
+    judge(source, rows, svms, kernel, whole, plan.tuning_room, decisions);
+  }
+}
+
+}  // namespace imk

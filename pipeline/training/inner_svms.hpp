@@ -1,0 +1,32 @@
+#pragma once
+
+#include "pipeline/training/grid_decisions.hpp"
+#include "pipeline/training/solver.hpp"
+
+// The SVMs that tuning trains on its inner folds, by batched SMO. Their held-out values go to a GridDecisions.
+namespace imk {
+
+constexpr std::size_t kInnerFolds = 3;
+constexpr double kInnerTrainShare = 1 - 1.0 / kInnerFolds;
+
+struct InnerSvms {
+  const Indices& images;
+  // Of each image: an inner fold, or kInnerFolds for one that is judged by SVMs trained on all the inner folds.
+  const std::vector<int>& folds;
+  const Indices& classes;
+  KernelTerms layers;
+  std::vector<LayerMix> mixes;  // grid point p has mix p / costs.size()
+  std::vector<double> costs;
+  io::Key key;  // names all of this
+
+  // Those that have images, ascending.
+  [[nodiscard]] std::vector<int> used_folds() const { return sorted_set(folds); }
+};
+
+// Collective.
+void judge_inner_folds(BlockSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions);
+
+// The most held-out values that are on their way at once.
+constexpr std::size_t kValuesInTransit = 1 << 20;
+
+}  // namespace imk

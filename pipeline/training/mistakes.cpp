@@ -1,0 +1,144 @@
+#include "pipeline/training/mistakes.hpp"
+
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/rows/decide.hpp"
+#include "pipeline/runtime/stored_record.hpp"
+
+namespace imk {
+
+void describe(io::Like<Mistake> auto& record, const auto& member) {
+  member("row", record.row);
+  member("label_probability", record.label_probability);
+  member("classes", record.classes);
+  member("evidence", record.evidence);
+  member("similar", record.similar);
+  member("similarity", record.similarity);
+}
+
+namespace {
+
+// For the first rank. They have no evidence yet.
+std::vector<Mistake> choose(const Fit& fit, const Matrix& decisions, const Calibration& calibration) {
+  const Targets& targets = fit.workspace().dataset.labels;
+  std::vector<Mistake> mistakes;
+  for (std::size_t row = 0; row < decisions.rows; ++row) {
+    const Labels labels = targets.of(fit.partition().test[row]);
+    const auto values = decisions.row(row);
+    const std::vector<int> predicted = calibration.chosen(values);
+    if (same_labels(labels, predicted)) continue;
+    Mistake& mistake = mistakes.emplace_back(Mistake{row, calibration.probability_of(labels, values)});
+    const auto lower = [&](int a, int b) { return values[a] < values[b]; };
+    const std::vector<int> missed = labels_beyond(labels, predicted), spurious = labels_beyond(predicted, labels);
+    if (!missed.empty()) mistake.classes.push_back(*std::min_element(missed.begin(), missed.end(), lower));
+    if (!spurious.empty()) mistake.classes.push_back(*std::max_element(spurious.begin(), spurious.end(), lower));
+    mistake.evidence.resize(mistake.classes.size());
+  }
+  std::stable_sort(mistakes.begin(), mistakes.end(),
+                   [](const Mistake& a, const Mistake& b) { return a.label_probability < b.label_probability; });
+  mistakes.resize(std::min(mistakes.size(), kWorstMistakes));
+  return mistakes;
+}
+
+// What one center set has to say about one mistake.
+struct Question {
+  std::size_t mistake = 0;
+  Indices sides;        // positions in the mistake's classes
+  Matrix coefficients;  // support x sides
+  std::vector<float> biases;
+
+  static auto fields(auto& self) { return std::tie(self.mistake, self.sides, self.coefficients, self.biases); }
+};
+
+// For the first rank.
+std::vector<Question> questions_for(const Machines& machines, const std::vector<Mistake>& mistakes) {
+  std::vector<Question> questions;
+  for (std::size_t m = 0; m < mistakes.size(); ++m) {
+    Question question{m};
+    Indices rows;
+    for (std::size_t side = 0; side < mistakes[m].classes.size(); ++side) {
+      const std::size_t label = mistakes[m].classes[side];
+      if (!std::binary_search(machines.classes.begin(), machines.classes.end(), label)) continue;
+      question.sides.push_back(side);
+      rows.push_back(place_in(machines.classes, label));
+    }
+    if (rows.empty()) continue;
+    question.biases = pick(machines.biases, rows);
+    question.coefficients = Matrix(machines.support.size(), rows.size());
+    for (std::size_t s = 0; s < machines.support.size(); ++s) {
+      for (std::size_t c = 0; c < rows.size(); ++c)
+        question.coefficients.at(s)[c] = machines.coefficients.at(rows[c], s);
+    }
+    questions.push_back(std::move(question));
+  }
+  return questions;
+}
+
+// Collective. A rank answers the questions about its own mistakes, while the support passes by.
+void answer(Fit& fit, std::size_t set, const Indices& own_mistakes, std::vector<Mistake>& mistakes) {
+  const Workspace& workspace = fit.workspace();
+  const Job& job = workspace.job;
+  const Machines& machines = fit.machines()[set];
+  std::vector<Question> questions = job.world.is_root() ? questions_for(machines, mistakes) : std::vector<Question>();
+  job.share(questions);
+  if (questions.empty()) return;
+  std::erase_if(questions, [&](const Question& q) { return std::ranges::count(own_mistakes, q.mistake) == 0; });
+
+  const KernelTerms terms = fit.tuning().terms(set);
+  const Encoder& encoder = fit.source(set).encoder();
+  std::vector<EvidenceSums> sums;
+  std::vector<float> own_values;
+  for (const Question& question : questions) {
+    const std::size_t image = fit.partition().test[mistakes[question.mistake].row];
+    workspace.store.read({image}, Indices{0}, [&](std::size_t /*position*/, const StoredImage& stored) {
+      sums.emplace_back(encoder, workspace.store.describer().types(), terms, stored, question.sides.size());
+      EncodedBatch own(encoder, terms);
+      own.add(stored);
+      own_values.push_back(encoder.self_value(terms, own.views, 0));
+    });
+  }
+
+  const Indices support = support_images(job, fit.partition().train, machines);
+  fit.source(set).in_pieces(support, features_of(terms), [&](Range piece, const Encoded& items) {
+    const bool constant =
+        encoder.kernel().kind == KernelKind::kIntermediate && encoder.kernel().local == LocalKernel::kGaussian;
+    parallel_for(questions.size(), [&](std::size_t q) {
+      Mistake& mistake = mistakes[questions[q].mistake];
+      for (std::size_t s = 0; s < piece.size(); ++s) {
+        const auto item_of = [&](std::size_t f) { return items.features[f][s]; };
+        const double value = sums[q].add(item_of, questions[q].coefficients.row(piece.first + s));
+        const double cosine =
+            similarity(value, own_values[q], constant ? own_values[q] : encoder.self_value(terms, items, s));
+        stop_if_asked();
+        if (cosine <= mistake.similarity) continue;
+        mistake.similarity = cosine;
+        mistake.similar = place_in(fit.partition().train, support[piece.first + s]);
+      }
+    });
+  });
+  for (std::size_t q = 0; q < questions.size(); ++q) {
+    for (std::size_t c = 0; c < questions[q].sides.size(); ++c) {
+      mistakes[questions[q].mistake].evidence[questions[q].sides[c]] = sums[q].evidence(c, questions[q].biases[c]);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Mistake> worst_mistakes(Fit& fit) {
+  const Workspace& workspace = fit.workspace();
+  Job& job = workspace.job;
+  const Matrix& decisions = fit.decisions();
+  const Calibration& calibration = fit.tuning().calibration;
+  const io::Key key = fit.decisions_key().with(workspace.labels(fit.partition().test).flat(), fit.tuning_key());
+  return first_ranks_record(job, workspace.run.fits(), "mistakes", key, [&] {
+    const auto timer = job.time("report");
+    std::vector<Mistake> mistakes = job.world.is_root() ? choose(fit, decisions, calibration) : std::vector<Mistake>();
+    job.share(mistakes);
+    Indices own = first_indices(mistakes.size());
+    std::erase_if(own, [&](std::size_t m) { return m * job.world.size() / mistakes.size() != job.world.rank(); });
+    for (std::size_t set = 0; set < fit.machines().size(); ++set) answer(fit, set, own, mistakes);
+    return job.collect(pick(mistakes, own));
+  });
+}
+
+}  // namespace imk

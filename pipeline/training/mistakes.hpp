@@ -1,0 +1,28 @@
+#pragma once
+
+#include "pipeline/model/evidence.hpp"
+#include "pipeline/training/fit.hpp"
+
+namespace imk {
+
+constexpr std::size_t kWorstMistakes = 12;
+
+// A held-out image that got wrong labels, and why.
+struct Mistake {
+  std::size_t row = 0;  // among the fit's test images
+  double label_probability = 0;
+  Indices classes;                 // one that was missed, and then one that was wrongly given, where it has such
+  std::vector<Evidence> evidence;  // for each of those
+  std::size_t similar = 0;         // the most similar support image, among the fit's training images
+  double similarity = -HUGE_VAL;   // stays so where there is no support
+
+  static auto fields(auto& self) {
+    return std::tie(self.row, self.label_probability, self.classes, self.evidence, self.similar, self.similarity);
+  }
+};
+
+// Collective, and for the first rank. Those in which the fit is surest, worst first. They are stored, so that a later
+// report need not read the support again.
+std::vector<Mistake> worst_mistakes(Fit& fit);
+
+}  // namespace imk

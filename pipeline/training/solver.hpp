@@ -1,0 +1,101 @@
+#pragma once
+
+#include "pipeline/model/machines.hpp"
+#include "pipeline/rows/block_source.hpp"
+#include "pipeline/rows/effort.hpp"
+
+namespace imk {
+
+class Solver;
+
+// What a run settles before it starts.
+struct Plan {
+  // These shape the results, so they follow from the corpus and the options alone.
+  std::string solver_name;
+  std::size_t landmarks = 0, tune_sample = 0;
+  bool spread_tuning = false;  // it computes kernel columns as it needs them, and not whole matrices
+  // These follow from the job: bytes a node that are left beyond the least that tuning and the solver need.
+  double tuning_room = 0, solver_room = 0;
+
+  [[nodiscard]] const Solver& solver() const;
+  // Stands for the solver in keys.
+  [[nodiscard]] int solver_number() const;
+  static auto fields(auto& self) {
+    return std::tie(self.solver_name, self.landmarks, self.tune_sample, self.spread_tuning, self.tuning_room,
+                    self.solver_room);
+  }
+};
+
+// libsvm is the default for at most this many training images.
+constexpr double kMostImagesForLibsvm = 4000;
+
+// The SVMs of `classes`, each against the rest of the training images.
+struct SvmProblem {
+  const Dataset& dataset;
+  const Indices& train;
+  const Plan& plan;
+  Indices classes;
+  KernelTerms terms;
+  // The same kernel, as a mix of layers that the block source may still hold from tuning.
+  KernelTerms layers;
+  LayerMix mix;
+  double cost = 1;
+  std::uint64_t seed = 0;
+  // For each of the classes, coefficients of `train` that a solver may start from; or none.
+  std::vector<Svm> starts;
+
+  [[nodiscard]] Targets labels() const { return dataset.labels.subset(train); }
+  // Throws if a class of `solved` has no hard margin.
+  [[nodiscard]] Machines machines(const Indices& solved, const std::vector<Svm>& svms) const;
+};
+
+struct SolverTraits {
+  std::string name;
+  int number = 0;          // stands for the solver in keys, so it never changes and no other solver takes it
+  int revision = 1;        // raise it when the solution or the checkpoints change
+  double most_images = 0;  // training images up to which --solver auto takes it
+  bool exact = true;
+  bool indefinite_kernels = false, hard_margins = true;  // what it can solve
+  bool whole_gram = false;  // it asks for `SvmProblem::layers` of all training images, which can so be computed ahead
+  bool spread = false;      // it gathers nothing, so neither does its tuning
+};
+
+// One way to train the SVMs, with what it costs. To add one, write its file and its row in solvers.cpp.
+//
+// `solve` is collective, and the first rank's result is the one that counts. That depends on neither ranks, threads nor
+// memory. It keeps unfinished work in the source's journal, and clears Machines::converged if it stops at a cap. The
+// estimates are for the workload's largest fit.
+class Solver {
+ public:
+  explicit Solver(SolverTraits own) : traits(std::move(own)) {}
+  virtual ~Solver() = default;
+
+  [[nodiscard]] virtual Machines solve(BlockSource& source, const SvmProblem& problem) const = 0;
+
+  // Fills in what the solver leaves to the plan, from the corpus and the options.
+  virtual void complete(const Workload& /*work*/, Plan& /*plan*/) const {}
+  [[nodiscard]] virtual Memory memory(const Workload& work, const Plan& plan) const = 0;
+  // Bytes of items that it leaves on a node, from which the support is then read.
+  [[nodiscard]] virtual double kept_items(const Workload& work, const Plan& plan) const;
+  [[nodiscard]] virtual double checkpoint_disk(const Workload& work, const Plan& plan) const = 0;
+  // A guess at the support vectors of all classes together, among `train` images.
+  [[nodiscard]] virtual double likely_support(const Workload& work, const Plan& plan, double train) const;
+  // Adds the time to solve for `train` images, once tuning is done.
+  virtual void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
+                          Effort& effort) const = 0;
+
+  // For the keys of its solutions and checkpoints.
+  [[nodiscard]] io::Key revised(const io::Key& key) const { return key.at_revision(traits.name, traits.revision); }
+
+  const SolverTraits traits;
+};
+
+// In the order in which --solver auto tries them.
+const std::vector<std::unique_ptr<Solver>>& solvers();
+// Those that the options allow: the one that they name, or for auto each that can solve their problem. Throws
+// InputError if they name an unknown solver, or one that cannot.
+std::vector<const Solver*> solvers_for(const Options& options);
+// "gathered, distributed, ...", for help and errors.
+std::string solver_names();
+
+}  // namespace imk

@@ -1,0 +1,151 @@
+#include "pipeline/training/tuning.hpp"
+
+#include <algorithm>
+
+#include "io/error.hpp"
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/training/inner_svms.hpp"
+#include "pipeline/training/weighting.hpp"
+
+namespace imk {
+
+void refuse_hard_margin(const std::string& class_name) {
+  throw io::InputError(
+      "--cost inf: class '{}' cannot be separated from the rest, so it has no hard margin. Give a "
+      "finite --cost, or try more --centers or a smaller --sigma, and look for one image under two labels",
+      class_name);
+}
+
+KernelTerms Tuning::terms(std::size_t set) const {
+  KernelTerms terms;
+  for (std::size_t f = 0; f < weights.size(); ++f) {
+    if (weights[f] > 0) terms.push_back({f, {sigma * distances[set][f]}, weights[f]});
+  }
+  return terms;
+}
+
+CrossValidation::CrossValidation(const Workspace& workspace, const Options& options, const Plan& plan,
+                                 const TuningSample& sample, const Indices& outside)
+    : workspace_(workspace),
+      options_(options),
+      plan_(plan),
+      grid_(options),
+      images_(sample.images),
+      sample_labels_(workspace.labels(sample.images)),
+      folds_(stratified_folds(sample_labels_, sample.units, kInnerFolds, options.seed + 1)),
+      decisions_(workspace.job.world, {.points = grid_.size(),
+                                       .images = sample.images.size() + outside.size(),
+                                       .classes = workspace.class_count()}) {
+  images_.insert(images_.end(), outside.begin(), outside.end());
+  folds_.resize(images_.size(), kInnerFolds);
+}
+
+void CrossValidation::learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key) {
+  if (workspace_.store.feature_count() == 1) weights_.assign(grid_.sigmas.size(), {1});
+  if (!weights_.empty()) return;
+  const Indices sample(images_.data(), images_.data() + sample_labels_.size());
+  const Indices chosen = learning_images(workspace_, sample, options_.seed);
+  // Unless tuning is spread, it needs the matrices of all images anyway.
+  GatheredGram& gram = source.gram(plan_.spread_tuning ? pick(images_, chosen) : images_, layers);
+  const auto timer = workspace_.job.time("svm");
+  const WeightingSample learning{.positions = plan_.spread_tuning ? first_indices(chosen.size()) : chosen,
+                                 .labels = sample_labels_.subset(chosen),
+                                 .folds = pick(folds_, chosen)};
+  weights_ = learn_weights(source, gram, key.with("weights", chosen), grid_, options_, learning);
+}
+
+void CrossValidation::add(BlockSource& source, const Indices& classes, const std::vector<double>& distances) {
+  InnerSvms svms{
+      .images = images_, .folds = folds_, .classes = classes, .layers = grid_.layers(distances), .costs = grid_.costs};
+  svms.key = source.key(images_, svms.layers).with(workspace_.labels(images_).flat(), grid_.costs);
+  learn_weights_once(source, svms.layers, svms.key);
+  for (std::size_t sigma = 0; sigma < grid_.sigmas.size(); ++sigma) {
+    svms.key = svms.key.with(weights_[sigma]);
+    svms.mixes.push_back(grid_.mix(weights_[sigma], sigma));
+  }
+  judge_inner_folds(source, svms, plan_, decisions_);
+}
+
+std::vector<std::vector<double>> CrossValidation::outside_errors() const {
+  const std::size_t first = sample_labels_.size();
+  const Targets labels = workspace_.labels({images_.data() + first, images_.data() + images_.size()});
+  std::vector<std::vector<double>> own;
+  for (const std::size_t point : decisions_.own_points()) {
+    auto& errors = own.emplace_back();
+    for (std::size_t c = 0; c < workspace_.class_count(); ++c) {
+      const std::vector<float> values = decisions_.at(point).column(c, {first, images_.size()});
+      errors.push_back(decisions_.inseparable(point) ? NAN : error_rate(values, labels, c));
+    }
+  }
+  return workspace_.job.pool(std::move(own));
+}
+
+Calibration CrossValidation::calibration_at(std::size_t point) const {
+  return fit_calibration(decisions_.at(point), sample_labels_, options_.balance);
+}
+
+double CrossValidation::score_at(std::size_t point) const {
+  if (decisions_.inseparable(point)) return -1;
+  if (!sample_labels_.exclusive()) {
+    const auto values_of = [&](std::size_t c) { return decisions_.at(point).column(c, {0, sample_labels_.size()}); };
+    return mean_average_precision(values_of, sample_labels_);
+  }
+  const Calibration rule = options_.balance ? calibration_at(point) : Calibration();
+  Confusion confusion(workspace_.class_count());
+  for (std::size_t r = 0; r < sample_labels_.size(); ++r) {
+    confusion.add(sample_labels_.of(r), rule.chosen(decisions_.at(point).row(r)));
+  }
+  return options_.balance ? confusion.balanced_accuracy() : confusion.accuracy();
+}
+
+std::array<std::size_t, 2> CrossValidation::best_point(const std::vector<double>& scores, bool lean_narrow) const {
+  // Ties go to the smaller cost, then to the middle of the sigmas.
+  std::vector<std::tuple<double, std::size_t, double, std::size_t>> ranking;
+  for (std::size_t s = 0; s < grid_.sigmas.size(); ++s) {
+    const double off_middle = std::abs(static_cast<double>(s) - static_cast<double>(grid_.sigmas.size() - 1) / 2);
+    for (std::size_t c = 0; c < grid_.costs.size(); ++c)
+      ranking.emplace_back(-scores[grid_.at(s, c)], c, off_middle, s);
+  }
+  std::sort(ranking.begin(), ranking.end());
+  const auto [least_loss, cost, off_middle, sigma] = ranking[0];
+  const double best = std::max(0.0, -least_loss);
+  const double standard_error = std::sqrt(best * (1 - best) / static_cast<double>(sample_labels_.size()));
+  for (const auto& [loss, c, off, s] : ranking) {
+    if (lean_narrow && s + 1 == sigma && loss < least_loss + standard_error) return {s, c};
+  }
+  return {sigma, cost};
+}
+
+void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
+  Job& job = workspace_.job;
+  const auto timer = job.time("svm");
+  const Indices own = decisions_.own_points();
+  std::vector<double> scores(own.size());
+  parallel_for(own.size(), [&](std::size_t i) { scores[i] = score_at(own[i]); });
+  tuning.scores = job.pool(std::move(scores));
+  const auto [sigma, cost] = best_point(tuning.scores, lean_narrow);
+  const std::size_t best = grid_.at(sigma, cost);
+  if (const auto label = decisions_.inseparable(best)) refuse_hard_margin(workspace_.dataset.classes[*label]);
+  tuning.weights = weights_[sigma];
+  tuning.sigma = grid_.sigmas[sigma];
+  tuning.cost = grid_.costs[cost];
+  std::vector<Calibration> calibrations;
+  std::vector<Familiarity> familiarities;
+  if (std::binary_search(own.begin(), own.end(), best)) {
+    calibrations.push_back(calibration_at(best));
+    familiarities.push_back(Familiarity::of_held_out(decisions_.at(best), sample_labels_.size()));
+  }
+  tuning.calibration = job.pool(std::move(calibrations))[0];
+  tuning.familiarity = job.pool(std::move(familiarities))[0];
+}
+
+bool inner_folds_decide(const Options& options, std::size_t features) {
+  return options.sigmas.size() * options.costs.size() * features > 1 || options.balance || options.several_labels();
+}
+
+bool needs_inner_folds(const Options& options, std::size_t features) {
+  return inner_folds_decide(options, features) || !options.no_model || !options.no_report;
+}
+
+}  // namespace imk

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "pipeline/model/model.hpp"
+#include "pipeline/training/grid.hpp"
+#include "pipeline/training/grid_decisions.hpp"
+#include "pipeline/training/solver.hpp"
+
+namespace imk {
+
+struct Tuning {
+  std::size_t weighting = 0;  // a stored record may have the scores of several grids, of which this one won
+  std::vector<double> weights;
+  double sigma = 0, cost = 0;
+  std::vector<std::vector<double>> distances;  // between matched descriptors, by center set and feature type
+  std::vector<double> scores;                  // of each grid point over the inner folds; empty if none was needed
+  Calibration calibration;
+  Familiarity familiarity;
+  std::size_t images = 0;  // that it was made on
+
+  // One for each feature type that has weight.
+  [[nodiscard]] KernelTerms terms(std::size_t set) const;
+};
+
+void describe(io::Like<Tuning> auto& record, const auto& member) {
+  member("weighting", record.weighting);
+  member("weights", record.weights);
+  member("sigma", record.sigma);
+  member("cost", record.cost);
+  member("distances", record.distances);
+  member("scores", record.scores);
+  member("calibration", record.calibration);
+  member("images", record.images);
+  member("familiarity", record.familiarity, io::Since{3});
+}
+
+// The training images that tuning sees.
+struct TuningSample {
+  Indices images;
+  std::vector<std::uint64_t> units;  // of those; images that share one stay in one inner fold
+};
+
+// Held-out decision values at every grid point. The constructor and all methods are collective.
+class CrossValidation {
+ public:
+  // Each image of `sample` is held out in one of the inner folds. Each of `outside` is judged by SVMs trained on the
+  // whole sample.
+  CrossValidation(const Workspace& workspace, const Options& options, const Plan& plan, const TuningSample& sample,
+                  const Indices& outside);
+
+  // Adds the classes of one center set.
+  void add(BlockSource& source, const Indices& classes, const std::vector<double>& distances);
+  // Fills in the best grid point by the inner folds, the scores, the calibration and the familiarity.
+  // With `lean_narrow`, the next narrower sigma wins if it is within a standard error of the best.
+  void choose(Tuning& tuning, bool lean_narrow) const;
+  // For each grid point, the error rate of each class's SVM on the `outside` images.
+  [[nodiscard]] std::vector<std::vector<double>> outside_errors() const;
+
+ private:
+  [[nodiscard]] Calibration calibration_at(std::size_t point) const;
+  // Its sigma and cost.
+  [[nodiscard]] std::array<std::size_t, 2> best_point(const std::vector<double>& scores, bool lean_narrow) const;
+  [[nodiscard]] double score_at(std::size_t point) const;
+  void learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key);
+
+  const Workspace& workspace_;
+  const Options& options_;
+  const Plan& plan_;
+  Grid grid_;
+  Indices images_;  // the sample, then the outside
+  Targets sample_labels_;
+  std::vector<int> folds_;                    // of all images, as InnerSvms has them
+  std::vector<std::vector<double>> weights_;  // for each sigma, on the first center set
+  GridDecisions decisions_;
+};
+
+// Whether they have a say in any label.
+bool inner_folds_decide(const Options& options, std::size_t features);
+// The model and the report need them for calibration, even where they have not.
+bool needs_inner_folds(const Options& options, std::size_t features);
+
+[[noreturn]] void refuse_hard_margin(const std::string& class_name);
+
+}  // namespace imk

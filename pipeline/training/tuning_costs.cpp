@@ -1,0 +1,90 @@
+#include "pipeline/training/tuning_costs.hpp"
+
+#include "pipeline/training/batched_svms.hpp"
+#include "pipeline/training/inner_svms.hpp"
+#include "pipeline/training/tuning.hpp"
+#include "pipeline/training/weighting.hpp"
+
+namespace imk {
+namespace {
+
+bool validates(const Workload& work) { return work.sweep || needs_inner_folds(work.options, work.features.size()); }
+
+double largest_sample(const Workload& work, const Plan& plan) {
+  return std::min(static_cast<double>(plan.tune_sample), work.largest_train);
+}
+
+BatchSize batch_size(const Workload& work, double sample) {
+  const Grid grid(work.options);
+  const auto kernels = static_cast<double>(grid.sigmas.size());
+  const double folds = kInnerFolds + (work.sweep ? 1 : 0);
+  const double images = work.sweep ? std::min(work.images, 2 * sample) : sample;  // a sweep adds as many test images
+  return {.rows = images,
+          .problems = kernels * folds * work.classes / work.center_sets(),
+          .kernels = kernels,
+          .layers = static_cast<double>(grid.sigmas.size() * work.features.size()),
+          .trained_share = kInnerTrainShare * sample / images,
+          .costs = static_cast<double>(grid.costs.size())};
+}
+
+// A node's part of the held-out values at all grid points, and those that are on their way.
+double decision_bytes(const Workload& work, const BatchSize& size) {
+  constexpr double kBytesInTransit = 2 * (sizeof(std::uint32_t) + kFloatBytes);
+  const double point = size.rows * work.classes, points = size.kernels * size.costs;
+  const double in_transit = std::min<double>(point * points, kValuesInTransit);
+  return kFloatBytes * point * std::ceil(points / work.nodes) + kBytesInTransit * in_transit;
+}
+
+}  // namespace
+
+Memory tuning_memory(const Workload& work, const Plan& plan) {
+  const double sample = largest_sample(work, plan), items = sample * work.item_bytes();
+  const BatchSize size = batch_size(work, sample);
+  const double lent = lent_items_memory(work, size.rows);
+  if (!validates(work)) {
+    if (plan.spread_tuning) return {.least = spread_items_memory(work, sample), .shared = lent};
+    return {.least = items, .shared = items};
+  }
+  Memory memory;
+  if (plan.spread_tuning) {
+    const double learning = learning_image_count(work, sample), learning_items = learning * work.item_bytes();
+    const double gram = (size.layers / work.nodes + 1) * tile_bytes(learning) + work.journals();
+    const double weighting = spread_items_memory(work, sample) + learning_items + gram + weighting_memory(work, sample);
+    memory = {.least = std::max(batched_memory(work, size), learning > 0 ? weighting : 0),
+              .optional = batched_optional_memory(work, size),
+              .shared = lent + learning_items};
+  } else {
+    // One kernel at a time, with all of its columns, and those on their way between ranks.
+    const BatchSize one{.rows = size.rows, .problems = size.problems / size.kernels};
+    const double copies = work.nodes * work.ranks_per_node > 1 ? 3 : 1;
+    const double columns = copies * kFloatBytes * size.rows * size.rows / work.nodes;
+    memory = gathered_memory(work, size.rows, size.layers);
+    memory.least += std::max(columns + rounds_memory(work, one), weighting_memory(work, sample));
+  }
+  memory.least += decision_bytes(work, size);
+  return memory;
+}
+
+double tuning_checkpoint_disk(const Workload& work, const Plan& plan) {
+  const double sample = largest_sample(work, plan);
+  const BatchSize size = batch_size(work, sample);
+  return size.layers * tile_bytes(plan.spread_tuning ? learning_image_count(work, sample) : sample) +
+         work.center_sets() * batched_checkpoint_disk(work, size);
+}
+
+void add_tuning_effort(const Workload& work, const Plan& plan, double sample, const Speeds& speeds, Effort& effort) {
+  constexpr double kFurtherSigma = 0.15;  // of the first one's time
+  effort.select += speeds.select * sample;
+  if (!validates(work)) return;
+  add_weighting_effort(work, sample, speeds, effort);
+  const BatchSize size = batch_size(work, sample);
+  const double entry = speeds.gram * (1 + kFurtherSigma * static_cast<double>(work.options.sigmas.size() - 1));
+  const double gathered = plan.spread_tuning ? learning_image_count(work, sample) : sample;
+  effort.gram += entry * gathered * gathered / 2;
+  const double column_entry = plan.spread_tuning ? entry / work.center_sets() : 0;
+  for (std::size_t set = 0; set < whole(work.center_sets()); ++set) {
+    add_batched_effort(work, size, plan.tuning_room, column_entry, speeds, effort);
+  }
+}
+
+}  // namespace imk

@@ -1,0 +1,87 @@
+#include "pipeline/training/weighting.hpp"
+
+#include <algorithm>
+
+#include "pipeline/runtime/progress.hpp"
+#include "pipeline/svm/kernel_weights.hpp"
+
+namespace imk {
+namespace {
+
+// The search takes the cube of its images, and a handful of weights needs no more than these.
+constexpr std::size_t kMostImages = 2000, kMostClasses = 200, kLeastOfClass = 6;
+
+}  // namespace
+
+// Of very many classes, it takes some, so that each still has images in every fold.
+Indices learning_images(const Workspace& workspace, const Indices& sample, std::uint64_t seed) {
+  const std::vector<int> labels = workspace.labels(sample).strata();
+  const std::size_t every = divide_up(workspace.class_count(), kMostClasses);
+  const auto first_label = static_cast<std::size_t>(labels[0]);
+  Indices images = first_indices(labels.size());
+  std::erase_if(images, [&](std::size_t i) { return labels[i] % every != first_label % every; });
+  return pick(images, stratified_sample(pick(labels, images), workspace.contents(pick(sample, images)), kMostImages,
+                                        kLeastOfClass, seed));
+}
+
+std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram& layers, const io::Key& key,
+                                               const Grid& grid, const Options& options,
+                                               const WeightingSample& sample) {
+  Job& job = source.job();
+  const std::size_t features = source.encoder().vocabularies().size(), sigmas = grid.sigmas.size();
+  WeightProblem problem{.labels = sample.labels.renumbered(),
+                        .folds = sample.folds,
+                        .cost = grid.costs.back(),
+                        .balanced = options.balance};
+  const io::Key own_key = key.with(problem.folds, problem.balanced);
+
+  // Each rank learns at one sigma at a time. They report in rank order, which is the order of the sigmas.
+  std::vector<double> all;
+  for (std::size_t first = 0; first < sigmas; first += job.world.size()) {
+    problem.grams.clear();
+    for (std::size_t rank = 0; rank < std::min(job.world.size(), sigmas - first); ++rank) {
+      for (std::size_t f = 0; f < features; ++f) {
+        Matrix gram = layers.matrix({{grid.layer(f, first + rank), 1.0}}, sample.positions, rank);
+        if (rank == job.world.rank()) problem.grams.push_back(std::move(gram));
+      }
+    }
+    Progress progress(job, "kernel weights", sigmas);
+    std::vector<double> own;
+    if (!problem.grams.empty()) {
+      const auto learn = [&] { return learn_kernel_weights(problem, [&] { progress.advance(0); }); };
+      own = source.journal().remember(own_key.with(first + job.world.rank()), learn);
+    }
+    progress.finish();
+    const std::vector<double> round = job.world.all_gather(own);
+    all.insert(all.end(), round.begin(), round.end());
+  }
+
+  std::vector<std::vector<double>> weights;
+  for (std::size_t s = 0; s < sigmas; ++s)
+    weights.emplace_back(all.data() + s * features, all.data() + (s + 1) * features);
+  return weights;
+}
+
+double learning_image_count(const Workload& work, double sample) {
+  return work.features.size() > 1 ? std::min<double>(sample, kMostImages) : 0;
+}
+
+double weighting_memory(const Workload& work, double sample) {
+  const Grid grid(work.options);
+  if (work.features.size() == 1) return 0;
+  const double learners = std::min(work.ranks_per_node, static_cast<double>(grid.sigmas.size()));
+  const double images = std::min<double>(sample, kMostImages);
+  return learners * kernel_weight_bytes(images, static_cast<double>(work.features.size()), work.threads);
+}
+
+void add_weighting_effort(const Workload& work, double sample, const Speeds& speeds, Effort& effort) {
+  constexpr double kSlowdown = 6;  // of Eigen's portable factorization, against imk's own products
+  const Grid grid(work.options);
+  if (work.features.size() == 1) return;
+  const double operations =
+      kernel_weight_operations(std::min<double>(sample, kMostImages), std::min<double>(work.classes, kMostClasses));
+  const double rounds = std::ceil(static_cast<double>(grid.sigmas.size()) / (work.nodes * work.ranks_per_node));
+  effort.serial_svm += rounds * kSlowdown * operations * speeds.multiply;
+}
+
+}  // namespace imk

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "pipeline/rows/block_source.hpp"
+#include "pipeline/rows/effort.hpp"
+#include "pipeline/training/grid.hpp"
+
+// The weights of the feature types, learned on tuning's inner folds.
+namespace imk {
+
+// The positions in `sample` of the images to learn on.
+Indices learning_images(const Workspace& workspace, const Indices& sample, std::uint64_t seed);
+
+struct WeightingSample {
+  Indices positions;  // of those images in the Gram matrices
+  Targets labels;
+  std::vector<int> folds;
+};
+
+// Collective. The weights at each of the grid's sigmas. `layers` are the grid's, and `key` names them and the images.
+std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram& layers, const io::Key& key,
+                                               const Grid& grid, const Options& options, const WeightingSample& sample);
+
+// What that takes for a tuning sample of this size: images, bytes on a node beside their matrices, and time.
+double learning_image_count(const Workload& work, double sample);
+double weighting_memory(const Workload& work, double sample);
+void add_weighting_effort(const Workload& work, double sample, const Speeds& speeds, Effort& effort);
+
+}  // namespace imk

@@ -1,0 +1,198 @@
+// The solvers, on rows that are made here. It runs alone and under mpirun, so no test uses ASSERT before a collective.
+#include "pipeline/training/solver.hpp"
+
+#include "pipeline/options/config.hpp"
+#include "tests/unit/support.hpp"
+
+namespace imk {
+namespace {
+
+mpi::World* world = nullptr;
+
+constexpr std::size_t kImages = 900, kDimension = 3, kPoints = 4, kCenters = 2, kImagesPerShard = 100;
+constexpr double kRoom = 1 << 30;
+
+Options one_thread() {
+  Config config = default_config(/*sweep=*/false);
+  config.apply({{"threads", "1"}, {"neighbors", "1"}}, "");
+  return parse_options(config.settings);
+}
+
+// Sets of points around a place that each class has for itself, with all that a solver needs to see them.
+class Problem {
+ public:
+  Problem(std::size_t classes, double cost)
+      : options_(one_thread()),
+        job_(*world, options_),
+        run_(shared_folder()),
+        shards_(job_, run_.features(), Describer(options_, {.imported_dimension = kDimension}, {}), ShardCheck::kHeads),
+        dataset_(drawn(classes)),
+        workspace_{job_, run_, entries_, shards_, FeatureStore(job_, shards_, dataset_.contents), dataset_},
+        journal_(job_, run_.checkpoints()),
+        source_(workspace_, encoder(), io::Key(), journal_),
+        cost_(cost),
+        gram_(source_.gram(train_, terms_).matrix(only_layer())) {}
+
+  // These are collective. Only the first rank's result counts.
+  Machines solve(const Plan& plan, const std::vector<Svm>& starts = {}) {
+    Machines machines = plan.solver().solve(source_, {.dataset = dataset_,
+                                                      .train = train_,
+                                                      .plan = plan,
+                                                      .classes = first_indices(dataset_.classes.size()),
+                                                      .terms = terms_,
+                                                      .layers = terms_,
+                                                      .mix = only_layer(),
+                                                      .cost = cost_,
+                                                      .starts = starts});
+    journal_.discard();
+    return machines;
+  }
+  Machines solve(const std::string& solver) { return solve(Plan{.solver_name = solver, .solver_room = kRoom}); }
+
+  // The rest is for the first rank.
+  [[nodiscard]] double decision(const Svm& svm, std::size_t image) const {
+    double sum = svm.bias;
+    for (std::size_t s = 0; s < svm.support.size(); ++s) sum += svm.coefficients[s] * gram_.at(image)[svm.support[s]];
+    return sum;
+  }
+
+  // The most by which an image's margin breaks the optimality conditions.
+  [[nodiscard]] double violation(const Machines& machines) const {
+    double worst = 0;
+    for (std::size_t c = 0; c < machines.classes.size(); ++c) {
+      const Svm svm = machines.svm(c);
+      std::vector<double> sizes(kImages);
+      for (std::size_t s = 0; s < svm.support.size(); ++s)
+        sizes[svm.support[s]] = sign(svm.support[s], c) * svm.coefficients[s];
+      for (std::size_t image = 0; image < kImages; ++image) {
+        const double margin = sign(image, c) * decision(svm, image);
+        if (sizes[image] < 0 || sizes[image] > static_cast<float>(cost_)) return HUGE_VAL;
+        if (sizes[image] < static_cast<float>(cost_)) worst = std::max(worst, 1 - margin);
+        if (sizes[image] > 0) worst = std::max(worst, margin - 1);
+      }
+    }
+    return worst;
+  }
+
+  // The share of images on which the first class's SVMs of two solutions have the same sign.
+  [[nodiscard]] double agreement(const Machines& first, const Machines& second) const {
+    const std::array svms{first.svm(0), second.svm(0)};
+    const auto agree = [&](std::size_t image) { return decision(svms[0], image) * decision(svms[1], image) > 0; };
+    return static_cast<double>(std::ranges::count_if(train_, agree)) / kImages;
+  }
+
+ private:
+  [[nodiscard]] double sign(std::size_t image, std::size_t label) const {
+    return dataset_.labels.has(image, label) ? 1 : -1;
+  }
+
+  io::Path shared_folder() {
+    std::string path = own_folder_ / "run";
+    job_.share(path);
+    return path;
+  }
+
+  Dataset drawn(std::size_t classes) {
+    Random random(1);
+    const Matrix places = random_matrix(classes, kDimension, random);
+    Dataset dataset{.classes = std::vector<std::string>(classes), .labels = Targets::none_yet(/*exclusive=*/true)};
+    for (const Range images : runs_of(kImages, kImagesPerShard)) {
+      io::Shard shard = shards_.describer().empty_shard();
+      Description description;
+      for (std::size_t image = images.first; image < images.last; ++image) {
+        Matrix points = random_matrix(kPoints, kDimension, random);
+        for (std::size_t i = 0; i < points.values.size(); ++i)
+          points.values[i] += places.at(image % classes)[i % kDimension];
+        shards_.describer().describe(std::as_bytes(std::span(points.values)), description);
+        append_image(shard, image + 1, description);
+        dataset.contents.push_back(image + 1);
+        dataset.labels.add(std::vector{static_cast<int>(image % classes)});
+      }
+      if (world->is_root()) shards_.add(shards_.write(shard));
+    }
+    if (!world->is_root()) dataset.contents.clear();
+    return dataset;
+  }
+
+  Encoder encoder() {
+    dataset_.share(job_);
+    Random random(2);
+    const Normalization identity{.mean = std::vector(kDimension, 0.0F),
+                                 .projection = matrix_of(kDimension, std::vector(kDimension, 1.0F))};
+    return {options_,
+            shards_.describer().types(),
+            {{.normalization = identity, .centers = random_matrix(kCenters, kDimension, random)}}};
+  }
+
+  const Indices train_ = first_indices(kImages);
+  const KernelTerms terms_{{.feature = 0, .sigmas = {1}}};
+  Options options_;
+  Job job_;
+  TemporaryFolder own_folder_;
+  io::RunDirectory run_;
+  io::Entries entries_;
+  ShardInventory shards_;
+  Dataset dataset_;
+  Workspace workspace_;
+  Journal journal_;
+  BlockSource source_;
+  double cost_;
+  Matrix gram_;
+};
+
+constexpr double kTolerance = 2e-3;  // libsvm's own, and the rounding of coefficients to single precision
+
+TEST(ExactSolvers, MeetTheOptimalityConditions) {
+  for (const auto& [classes, cost] : {std::pair(3, 10.0), {2, 0.01}, {4, 100.0}, {60, 3.0}}) {
+    Problem problem(classes, cost);
+    for (const char* solver : {"gathered", "distributed"}) {
+      const Machines machines = problem.solve(solver);
+      if (!world->is_root()) continue;
+      EXPECT_TRUE(machines.converged && machines.classes.size() == static_cast<std::size_t>(classes));
+      EXPECT_LT(problem.violation(machines), kTolerance) << solver << ", " << classes << " classes";
+    }
+  }
+}
+
+TEST(DistributedSolver, GivesTheSameBytesWithoutRoomForACache) {
+  Problem problem(/*classes=*/3, /*cost=*/10);
+  const Machines roomy = problem.solve("distributed"), cramped = problem.solve(Plan{.solver_name = "distributed"});
+  EXPECT_EQ(roomy.coefficients.values, cramped.coefficients.values);
+  EXPECT_EQ(roomy.biases, cramped.biases);
+}
+
+TEST(DistributedSolver, EndsAtTheOptimumFromAnotherProblemsSolution) {
+  const Machines other = Problem(/*classes=*/3, /*cost=*/100).solve("gathered");
+  std::vector<Svm> starts;
+  for (std::size_t c = 0; c < other.classes.size(); ++c) starts.push_back(other.svm(c));
+  io::Bytes packed = io::pack(starts);
+  world->broadcast(packed);
+
+  Problem problem(/*classes=*/3, /*cost=*/10);
+  const Machines machines =
+      problem.solve(Plan{.solver_name = "distributed", .solver_room = kRoom}, io::unpack<std::vector<Svm>>(packed));
+  if (!world->is_root()) return;
+  EXPECT_GT(problem.violation(other), 1);
+  EXPECT_LT(problem.violation(machines), kTolerance);
+}
+
+TEST(NystromSolver, ComesCloserWithMoreLandmarks) {
+  Problem problem(/*classes=*/3, /*cost=*/1);
+  const Machines exact = problem.solve("gathered");
+  const Machines few = problem.solve(Plan{.solver_name = "nystrom", .landmarks = 3});
+  const Machines many = problem.solve(Plan{.solver_name = "nystrom", .landmarks = 200});
+  if (!world->is_root()) return;
+  EXPECT_EQ(many.support.size(), 200);
+  EXPECT_GT(problem.agreement(many, exact), std::max(0.95, problem.agreement(few, exact)));
+}
+
+}  // namespace
+}  // namespace imk
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  return imk::mpi::World::run([](imk::mpi::World& ranks) {
+    imk::world = &ranks;
+    return RUN_ALL_TESTS();
+  });
+}
