@@ -58,8 +58,10 @@ TEST(Sheet, ReadsTheSameRowsHoweverASpreadsheetSavedThem) {
     text += line({one_of(random, {"label", "Label", "LABEL"}), "notes", one_of(random, {"path", "Path"}), "Group"});
     io::Entries expected(1 + random.below(6));
     for (io::Entry& entry : expected) {
+      // Blanks that start in the first row cannot be merged cells.
+      const bool blank = &entry == expected.data() || random.below(5) == 0;
       entry = {.path = awkward_text(random) + ".jpg",
-               .label = random.below(5) == 0 ? "" : awkward_text(random),
+               .label = blank ? "" : awkward_text(random),
                .group = awkward_text(random)};
       text += line({entry.label, one_of(random, {"", "two\nlines, even"}) + ";\t", entry.path, entry.group});
     }
