@@ -101,8 +101,24 @@ bool has_changed_sheet(const io::StoredIndex& index) {
   return false;
 }
 
+// An index before format 4 lists no sheets. Those are the named files, and the metadata of a folder or of its splits.
+bool has_newer_sheet(const std::vector<std::string>& named, const io::Path& index) {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  std::vector<io::Path> places(named.begin(), named.end());
+  for (const std::string& path : named) {
+    for (const fs::directory_entry& item : fs::directory_iterator(path, absent)) places.push_back(item);
+  }
+  std::vector<io::Path> sheets(named.begin(), named.end());
+  for (const io::Path& place : places) sheets.insert(sheets.end(), {place / "metadata.csv", place / "metadata.jsonl"});
+  return std::ranges::any_of(sheets, [&](const io::Path& sheet) {
+    return fs::is_regular_file(sheet, absent) && fs::last_write_time(sheet) > fs::last_write_time(index);
+  });
+}
+
 // Labels also lie in archives, in descriptor files, and in the names of the folders that images are moved between.
-bool may_be_relabelled(Job& job, const io::StoredIndex& index, std::vector<std::string> named) {
+bool may_be_relabelled(Job& job, const io::StoredIndex& index, const std::vector<std::string>& named,
+                       const io::Path& index_file) {
   io::Entries files;
   for (const io::Entry& entry : index.entries) {
     const bool same_file = !files.empty() && files.back().file == entry.file;
@@ -111,9 +127,9 @@ bool may_be_relabelled(Job& job, const io::StoredIndex& index, std::vector<std::
   const io::Entries now = with_file_states(job, files);
   const bool touched = !std::ranges::equal(files, now, {}, &io::Entry::stamp, &io::Entry::stamp);
   const bool any_left = std::ranges::any_of(now, &std::string::empty, &io::Entry::problem);
-  std::erase(named, "");
   const auto exists = [](const std::string& path) { return std::filesystem::exists(path); };
-  return (touched || !index.lists_sheets) && any_left && std::ranges::all_of(named, exists);
+  const bool newer_sheet = !index.lists_sheets && has_newer_sheet(named, index_file);
+  return (touched || newer_sheet) && any_left && std::ranges::all_of(named, exists);
 }
 
 // The shards still hold an image whose file has gone since.
@@ -173,8 +189,8 @@ Index reopen_index(Job& job, const io::RunDirectory& run, const std::vector<std:
 
   const bool changed_sheet = job.world.any(has_changed_sheet(stored));
   std::vector<std::string> named = io::expanded(corpus);
-  named.push_back(options.corpus.labels);
-  if (changed_sheet || job.world.any(may_be_relabelled(job, stored, std::move(named)))) {
+  if (!options.corpus.labels.empty()) named.push_back(options.corpus.labels);
+  if (changed_sheet || job.world.any(may_be_relabelled(job, stored, named, run.index()))) {
     Index present = list_index(job, corpus, options);
     stand_in_for_missing_files(stored.entries, present.table.entries);
     Journal journal(job, journal_folder(run));

@@ -124,3 +124,16 @@ def test_outputs_that_are_left_out_change_no_result(tmp_path):
     imk("run", *options, "-o", tmp_path / "bare", "--no-model")
     assert outputs(tmp_path / "bare") == outputs(tmp_path / "whole")
     assert rows(tmp_path / "bare/suspects.csv") == rows(tmp_path / "whole/suspects.csv")
+
+
+def test_an_index_that_lists_no_sheets_still_sees_a_corrected_one(own_corpus, run):
+    table = [[path, path.parent.name] for path in images_of(own_corpus)]
+    sheet = write_manifest(own_corpus / "sheet.csv", ["path", "label"], table)
+    imk("extract", sheet, "-o", run, *QUICK, "--folds", 2)
+    with h5py.File(run / "index.h5", "r+") as index:
+        index.attrs["format_version"] = 3
+    assert "layout:" not in imk("evaluate", run).stderr
+    table[0][1] = "class-1"
+    write_manifest(sheet, ["path", "label"], table)
+    imk("evaluate", run)
+    assert [item["support"] for item in results(run)["classes"]] == [23, 25, 24, 24]
