@@ -109,6 +109,11 @@ make_python_environment() {
 
 pip_install() { "$scratch/bin/pip" install --quiet --disable-pip-version-check "$@"; }
 
+# Lets the builds of a checkout share their object files. It needs ccache.
+use_compiler_cache() {
+  export CXX=${CXX:-g++} CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=${CCACHE_DIR:-$jobs/../build-cache}
+}
+
 # build_imk FOLDER [CMAKE OPTION...], in a checkout.
 build_imk() {
   local folder=$1 packages

@@ -19,7 +19,7 @@ install_packages libgtest-dev libbenchmark-dev librapidcheck-dev libsvm-tools py
 # The cluster testbeds need root, and are skipped without it.
 if ((EUID == 0)); then install_packages iproute2 munge slurmctld slurmd slurm-client; fi
 # With one cache, pip's build below compiles little but the Python module.
-export CXX=${CXX:-g++} CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=${CCACHE_DIR:-$PWD/build-cache}
+use_compiler_cache
 build_imk "$build" -DIMK_TESTS=ON -DIMK_WARNINGS_AS_ERRORS=ON "${options[@]}"
 permit_local_mpirun
 ctest --test-dir "$build" --output-on-failure
