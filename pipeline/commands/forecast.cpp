@@ -37,7 +37,8 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
   double tests = work.fit_tests[fit];
   const bool calibrates = train == work.model_train && !(options.no_model && options.no_report);
   if (calibrates && outgrows_calibration(train, sample)) {
-    const double again = plan.solver().traits.exact ? support : train;
+    const double again =
+        plan.solver().traits.exact ? support : std::min(train, kCalibratingImagesPerLandmark * support);
     effort.select += speeds.select * again;
     plan.solver().add_effort(work, plan, again, speeds, effort);
     tests += calibration_images(train, work.classes);

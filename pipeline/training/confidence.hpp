@@ -18,6 +18,9 @@ void describe(io::Like<Confidence> auto& record, const auto& member) {
   member("familiarity", record.familiarity);
 }
 
+// An approximate solver is calibrated on a sample, since more images than this change little of its solution.
+constexpr std::size_t kCalibratingImagesPerLandmark = 100;
+
 // Whether a fit on `train` images is too large for a calibration that was made on `calibrated` of them.
 bool outgrows_calibration(double train, double calibrated);
 // How many held-out images a new calibration takes, at most.

@@ -214,7 +214,16 @@ Confidence Fit::tuned_confidence() {
   return {tuning().calibration, stored_tuning(tuning_key().with("familiarity"), /*validated=*/true).familiarity};
 }
 
-// Images outside the margin have no say in an exact SVM, so the support alone stands in for the rest of them.
+// Those of `images` that give nearly the SVMs that all of them would. Images outside the margin have no say in an exact
+// SVM, so there it is the support.
+Indices Fit::stand_ins(const Indices& images, std::size_t set) {
+  if (!plan_.solver().traits.exact) return sample_of(images, kCalibratingImagesPerLandmark * plan_.landmarks);
+  const Indices support = support_images(workspace_.job, partition().train, machines()[set]);
+  Indices both;
+  std::ranges::set_intersection(images, support, std::back_inserter(both));
+  return both.empty() ? images : both;
+}
+
 Confidence Fit::measured_confidence() {
   Job& job = workspace_.job;
   Partition parts =
@@ -223,11 +232,11 @@ Confidence Fit::measured_confidence() {
   if (parts.train.empty()) return tuned_confidence();  // one group holds all images
   Matrix values(job.world.is_root() ? parts.test.size() : 0, workspace_.class_count());
   for (std::size_t set = 0; set < sets_; ++set) {
-    const Indices support = support_images(job, partition().train, machines()[set]);
-    Indices rest;
-    std::ranges::set_intersection(parts.train, support, std::back_inserter(rest));
-    if (!plan_.solver().traits.exact || rest.empty()) rest = parts.train;
-    const SvmProblem own = problem(set, rest);
+    const Indices rest = stand_ins(parts.train, set);
+    SvmProblem own = problem(set, rest);
+    // A sample's loss counts for that of all images.
+    if (!plan_.solver().traits.exact)
+      own.cost *= static_cast<double>(partition().train.size()) / static_cast<double>(rest.size());
     const Machines solved = plan_.solver().solve(source(set), own);
     const Matrix own_values = decide(source(set), parts.test, rest, own.terms, solved);
     if (job.world.is_root()) place_columns(own_values, own.classes, values);

@@ -67,6 +67,7 @@ class Fit {
   std::vector<double> matched_distances(BlockSource& blocks);
   SvmProblem problem(std::size_t set, const Indices& train);
   Confidence tuned_confidence();
+  Indices stand_ins(const Indices& images, std::size_t set);
   Confidence measured_confidence();
   Tuning stored_tuning(const io::Key& key, bool validated);
   void review_machines();
