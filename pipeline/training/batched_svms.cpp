@@ -151,7 +151,9 @@ void add_batched_effort(const Workload& work, const BatchSize& size, double room
   constexpr double kChanges = 7, kOutputPrice = 15, kBlockEntryPrice = 50, kLeastRounds = 6;
   const double support = likely_class_support(size.trained_share * size.rows, work.classes);
   const double changes = size.costs * size.problems * kChanges * support;
-  const double block = std::min(size.rows, double{kFirstBlock});
+  // Half of a block is for each side, and a small class does not fill its half.
+  const double half = kFirstBlock / 2.0;
+  const double block = std::min(size.rows, half + std::min(half, size.rows / work.classes));
   const double blocks = size.costs * size.problems * kLeastRounds + changes / block;
   effort.spread_svm +=
       speeds.multiply * (kOutputPrice * changes * size.rows + kBlockEntryPrice * blocks * block * block);
