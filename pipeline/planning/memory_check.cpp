@@ -37,9 +37,9 @@ using Remedy = std::function<std::string(Workload&)>;
 
 Remedy other_solver(const std::string& name) {
   return [name](Workload& work) -> std::string {
-    const bool indefinite = work.options.kernel.kind == KernelKind::kMatching;
-    const bool hard_margin = std::isinf(work.options.costs.back());
-    if (work.options.solver == name || indefinite || (name == "nystrom" && hard_margin)) return "";
+    if (std::exchange(work.options.solver, "") == name) return "";
+    const auto is_named = [&](const Solver* solver) { return solver->traits.name == name; };
+    if (std::ranges::none_of(solvers_for(work.options), is_named)) return "";
     work.options.solver = name;
     return "--solver " + name;
   };

@@ -21,6 +21,12 @@ constexpr double kLargestShardBytes = 32 << 20;
 
 constexpr std::size_t as_whole_shards(std::size_t images) { return images + images / kTailShare * (kTailShrink - 1); }
 
+// Where their bytes allow it.
+std::size_t usual_images_per_shard(std::size_t images) {
+  const std::size_t few_files = divide_up(as_whole_shards(images), kUsualMostShards);
+  return std::max(std::clamp<std::size_t>(images / 32, 8, 16), few_files);
+}
+
 // The most that it can take in a shard. A set's size is its number of descriptors.
 double stored_bytes(const io::Entry& entry, const Describer& describer) {
   double bytes = 0;
@@ -40,7 +46,7 @@ std::vector<Indices> plan_shards(const io::Entries& entries, const Dataset& data
   Indices order = first_indices(entries.size());
   std::erase_if(order, [&](std::size_t entry) { return !wanted[entry]; });
   io::sort_for_reading(entries, order);
-  const std::size_t size = images_per_shard(dataset.size(), /*image_bytes=*/1);
+  const std::size_t size = usual_images_per_shard(dataset.size());
   const std::size_t tail = round_up(order.size() - order.size() / kTailShare, size);
   std::vector<Indices> shards;
   double bytes = 0;
@@ -149,13 +155,12 @@ double descriptor_bytes(const FeatureType& type) {
 }
 
 std::size_t images_per_shard(std::size_t images, double image_bytes) {
-  const std::size_t few_files = divide_up(as_whole_shards(images), kUsualMostShards);
-  const std::size_t usual = std::max(std::clamp<std::size_t>(images / 32, 8, 16), few_files);
-  return std::clamp<std::size_t>(static_cast<std::size_t>(kLargestShardBytes / image_bytes), 1, usual);
+  const auto fitting = static_cast<std::size_t>(kLargestShardBytes / image_bytes);
+  return std::clamp<std::size_t>(fitting, 1, usual_images_per_shard(images));
 }
 
 std::size_t shard_count(std::size_t images, double image_bytes) {
-  const std::size_t by_count = divide_up(as_whole_shards(images), images_per_shard(images, /*image_bytes=*/1));
+  const std::size_t by_count = divide_up(as_whole_shards(images), usual_images_per_shard(images));
   return std::max(by_count, divide_up(images, images_per_shard(images, image_bytes)));
 }
 

@@ -107,7 +107,9 @@ bool has_newer_sheet(const std::vector<std::string>& named, const io::Path& inde
   std::error_code absent;
   std::vector<io::Path> places(named.begin(), named.end());
   for (const std::string& path : named) {
-    for (const fs::directory_entry& item : fs::directory_iterator(path, absent)) places.push_back(item);
+    for (const fs::directory_entry& item : fs::directory_iterator(path, absent)) {
+      if (item.is_directory(absent)) places.push_back(item);
+    }
   }
   std::vector<io::Path> sheets(named.begin(), named.end());
   for (const io::Path& place : places) sheets.insert(sheets.end(), {place / "metadata.csv", place / "metadata.jsonl"});

@@ -2,12 +2,11 @@
 #include "pipeline/training/solver.hpp"
 
 #include "pipeline/options/config.hpp"
+#include "tests/distributed/ranks.hpp"
 #include "tests/unit/support.hpp"
 
 namespace imk {
 namespace {
-
-mpi::World* world = nullptr;
 
 constexpr std::size_t kImages = 900, kDimension = 3, kPoints = 4, kCenters = 2, kImagesPerShard = 100;
 constexpr double kRoom = 1 << 30;
@@ -188,11 +187,3 @@ TEST(NystromSolver, ComesCloserWithMoreLandmarks) {
 
 }  // namespace
 }  // namespace imk
-
-int main(int argc, char** argv) {
-  testing::InitGoogleTest(&argc, argv);
-  return imk::mpi::World::run([](imk::mpi::World& ranks) {
-    imk::world = &ranks;
-    return RUN_ALL_TESTS();
-  });
-}

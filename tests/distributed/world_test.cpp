@@ -12,12 +12,11 @@
 #include "pipeline/cluster/fuzzy_c_means.hpp"
 #include "pipeline/cluster/seeding.hpp"
 #include "pipeline/runtime/tasks.hpp"
+#include "tests/distributed/ranks.hpp"
 #include "tests/unit/support.hpp"
 
 namespace imk {
 namespace {
-
-mpi::World* world = nullptr;
 
 std::vector<int> counted(std::size_t first, std::size_t count) {
   std::vector<int> values(count);
@@ -152,11 +151,3 @@ TEST(Partition, DealsTasksInProportionToCapacity) {
 
 }  // namespace
 }  // namespace imk
-
-int main(int argc, char** argv) {
-  testing::InitGoogleTest(&argc, argv);
-  return imk::mpi::World::run([](imk::mpi::World& ranks) {
-    imk::world = &ranks;
-    return RUN_ALL_TESTS();
-  });
-}
