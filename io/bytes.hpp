@@ -24,6 +24,11 @@ concept HasFields = requires(T& record) {
 };
 
 template <class T>
+concept IsTuple = requires {
+  std::tuple_size<T>::value;
+};
+
+template <class T>
 concept PlainData = std::is_trivially_copyable_v<T> && !HasFields<T>;
 
 // Calls `put` with each run of bytes of the record, in order.
@@ -34,6 +39,8 @@ void flatten(const T& value, const Put& put) {
     std::apply([&](const auto&... field) { (flatten(field, put), ...); }, T::fields(value));
   } else if constexpr (std::is_trivially_copyable_v<T>) {
     raw(&value, 1);
+  } else if constexpr (IsTuple<T>) {
+    std::apply([&](const auto&... part) { (flatten(part, put), ...); }, value);
   } else {
     flatten(std::uint64_t{value.size()}, put);
     if constexpr (PlainData<typename T::value_type>) {
@@ -62,6 +69,8 @@ void take(std::span<const std::byte>& bytes, T& value) {
     std::apply([&](auto&... field) { (take(bytes, field), ...); }, T::fields(value));
   } else if constexpr (std::is_trivially_copyable_v<T>) {
     raw(&value, 1);
+  } else if constexpr (IsTuple<T>) {
+    std::apply([&](auto&... part) { (take(bytes, part), ...); }, value);
   } else {
     std::uint64_t size = 0;
     take(bytes, size);
@@ -97,9 +106,14 @@ Bytes pack_all(const std::vector<T>& values) {
 }
 
 template <class T>
+void unpack_onto(std::vector<T>& values, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) take(bytes, values.emplace_back());
+}
+
+template <class T>
 std::vector<T> unpack_all(std::span<const std::byte> bytes) {
   std::vector<T> values;
-  while (!bytes.empty()) take(bytes, values.emplace_back());
+  unpack_onto(values, bytes);
   return values;
 }
 

@@ -36,7 +36,11 @@ class Key {
   void add(const Key& key) { add(key.value_); }
   template <class T>
   requires std::is_arithmetic_v<T>
-  void add(const std::vector<T>& numbers) { value_ = hash_bytes(std::as_bytes(std::span(numbers)), value_); }
+  void add(std::span<const T> numbers) { value_ = hash_bytes(std::as_bytes(numbers), value_); }
+  template <class T>
+  void add(const std::vector<T>& numbers) {
+    add(std::span(numbers));
+  }
 
   std::uint64_t value_ = 0;
 };

@@ -3,18 +3,18 @@
 #include <utility>
 
 #include "io/error.hpp"
-#include "io/stored_texts.hpp"
+#include "io/joint_file.hpp"
 
 namespace imk::io {
 namespace {
 
 // Calls `column(dataset, member, stored type)` for each column.
 void for_each_column(int version, const auto& column) {
-  column("path", &Entry::path, std::string());
-  column("label", &Entry::label, std::string());
-  column("group", &Entry::group, std::string());
-  column("file", &Entry::file, std::string());
-  column("problem", &Entry::problem, std::string());
+  column("path", &Entry::path, std::string_view());
+  column("label", &Entry::label, std::string_view());
+  column("group", &Entry::group, std::string_view());
+  column("file", &Entry::file, std::string_view());
+  column("problem", &Entry::problem, std::string_view());
   column("offset", &Entry::offset, std::uint64_t());
   column("size", &Entry::size, std::uint64_t());
   column("stamp", &Entry::stamp, std::uint64_t());
@@ -27,46 +27,50 @@ void for_each_column(int version, const auto& column) {
 
 }  // namespace
 
-void write_index(const Path& path, const StoredIndex& index) {
-  const Entries& entries = index.entries;
-  FileWriter file(path, "index");
-  file.attribute("source", index.source);
-  file.write("sheets/paths", index.sheets);
-  file.write("sheets/digests", index.sheet_digests);
-  for_each_column(kNewestFormat,
-                  [&]<class Member, class Stored>(const char* name, Member Entry::*member, const Stored&) {
-                    std::vector<Stored> values;
-                    values.reserve(entries.size());
-                    for (const Entry& entry : entries) values.push_back(static_cast<Stored>(entry.*member));
-                    if constexpr (std::is_same_v<Stored, std::string>) {
-                      write_texts(file, name, std::move(values));
-                    } else {
-                      file.write(name, values);
-                    }
-                  });
+void write_index(const Ranks& ranks, const Path& path, const StoredIndex& index) {
+  JointWriter file(ranks, path, "index");
+  if (FileWriter* head = file.head()) {
+    head->attribute("source", index.source);
+    head->write("sheets/paths", index.sheets);
+    head->write("sheets/digests", index.sheet_digests);
+  }
+  const auto write_column = [&]<class Member, class Stored>(const char* name, Member Entry::*member, const Stored&) {
+    std::vector<Stored> values;
+    values.reserve(index.entries.size());
+    for (const Entry& entry : index.entries) values.push_back(static_cast<Stored>(entry.*member));
+    file.write(name, values);
+  };
+  for_each_column(kNewestFormat, write_column);
   file.commit();
 }
 
-std::optional<StoredIndex> read_index(const Path& path) try {
-  const FileReader file(path, "index");
-  StoredIndex index{Entries(file.shape("path")[0]), file.text("source")};
-  index.lists_sheets = file.version() >= 4;
-  if (index.lists_sheets) {
-    index.sheets = file.texts("sheets/paths");
-    index.sheet_digests = file.read<std::uint64_t>("sheets/digests");
-  }
-  for_each_column(file.version(),
-                  [&]<class Member, class Stored>(const char* name, Member Entry::*member, const Stored&) {
-                    std::vector<Stored> values;
-                    if constexpr (std::is_same_v<Stored, std::string>) {
-                      values = read_texts(file, name);
-                    } else {
-                      values = file.read<Stored>(name);
-                    }
-                    for (std::size_t i = 0; i < index.entries.size(); ++i) {
-                      index.entries[i].*member = static_cast<Member>(std::move(values.at(i)));
-                    }
-                  });
+std::optional<StoredIndex> read_index(const Ranks& ranks, const Path& path) try {
+  if (!ranks.ask_first([&] { return std::filesystem::exists(path); })) return std::nullopt;
+  const JointReader file(ranks, path, "index");
+  StoredIndex index{.lists_sheets = file.head().version() >= 4};
+  file.together([&] {
+    const std::size_t rows = file.head().shape("path")[0];
+    for (std::size_t row = ranks.first_row(rows); row < ranks.end_row(rows); ++row) {
+      index.entries.push_back({.number = row});
+    }
+    index.source = file.head().text("source");
+    if (!index.lists_sheets) return;
+    index.sheets = file.head().texts("sheets/paths");
+    index.sheet_digests = file.head().read<std::uint64_t>("sheets/digests");
+  });
+  const auto read_column = [&]<class Member, class Stored>(const char* name, Member Entry::*member, const Stored&) {
+    auto values = [&] {
+      if constexpr (std::is_same_v<Stored, std::string_view>) {
+        return file.texts(name);
+      } else {
+        return file.read<Stored>(name);
+      }
+    }();
+    for (std::size_t i = 0; i < index.entries.size(); ++i) {
+      index.entries[i].*member = static_cast<Member>(std::move(values.at(i)));
+    }
+  };
+  for_each_column(file.head().version(), read_column);
   return index;
 } catch (const DamagedFile&) {
   return std::nullopt;

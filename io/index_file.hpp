@@ -16,9 +16,10 @@ struct StoredIndex {
   bool lists_sheets = true;
 };
 
-void write_index(const Path& path, const StoredIndex& index);
+// Both are collective, and each rank has its own entries.
+void write_index(const Ranks& ranks, const Path& path, const StoredIndex& index);
 
 // Nothing if the file is missing or damaged.
-std::optional<StoredIndex> read_index(const Path& path);
+std::optional<StoredIndex> read_index(const Ranks& ranks, const Path& path);
 
 }  // namespace imk::io

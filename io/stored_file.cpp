@@ -1,7 +1,9 @@
 #include "io/stored_file.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <cstring>
 #include <numeric>
 
 #include "io/error.hpp"
@@ -26,6 +28,7 @@ hid_t type_of(Element element) {
     case Element::kInt64:
       return H5T_NATIVE_INT64;
     case Element::kUint64:
+    case Element::kText:  // whose type depends on its width
       break;
   }
   return H5T_NATIVE_UINT64;
@@ -39,9 +42,17 @@ void require_readable(const Path& path) {
   read_in_pieces(path, [](std::string_view /*piece*/) {});
 }
 
-std::string without_padding(std::string_view text) { return std::string(text.substr(0, text.find('\0'))); }
+constexpr const char *kChecksum = "xxh3", *kChecksumOfRows = "xxh3_rows";
 
 }  // namespace
+
+std::vector<std::string> without_padding(std::string_view padded, std::size_t width) {
+  std::vector<std::string> texts;
+  texts.reserve(padded.size() / width);
+  for (std::size_t at = 0; at < padded.size(); at += width)
+    texts.emplace_back(&padded[at], strnlen(&padded[at], width));
+  return texts;
+}
 
 std::string hdf5_version() { return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE); }
 
@@ -90,8 +101,7 @@ void FileWriter::write(const std::string& name, const std::vector<std::string>& 
   write_typed(name, h5::string_type(width), std::as_bytes(std::span(padded)), {texts.size()});
 }
 
-void FileWriter::write_typed(const std::string& name, hid_t type, std::span<const std::byte> bytes,
-                             const Shape& shape) {
+h5::Id FileWriter::create(const std::string& name, hid_t type, const Shape& shape, bool reserved) {
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
   const h5::Id space(H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr));
   // Without times, the same content gives the same file. Groups that HDF5 makes by itself would have them.
@@ -105,17 +115,40 @@ void FileWriter::write_typed(const std::string& name, hid_t type, std::span<cons
       pending_.fail(errno);
     }
   }
-  h5::Id dataset(H5Dcreate2(*file_, name.c_str(), type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+  if (reserved) H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+  return h5::Id(H5Dcreate2(*file_, name.c_str(), type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+}
+
+void FileWriter::write_typed(const std::string& name, hid_t type, std::span<const std::byte> bytes,
+                             const Shape& shape) {
+  h5::Id dataset = create(name, type, shape, /*reserved=*/false);
   if (!bytes.empty() && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data()) < 0) pending_.fail(errno);
   const std::uint64_t checksum = hash_bytes(bytes);
-  attach(dataset, "xxh3", H5T_NATIVE_UINT64, &checksum);
+  attach(dataset, kChecksum, H5T_NATIVE_UINT64, &checksum);
   if (!dataset.close()) pending_.fail(errno);
+}
+
+std::uint64_t FileWriter::reserve(const std::string& name, const RowLayout& layout, std::size_t rows,
+                                  std::uint64_t checksum) {
+  const auto held = h5::lock();
+  const h5::Id type =
+      layout.element == Element::kText ? h5::string_type(layout.value_bytes) : h5::Id(H5Tcopy(type_of(layout.element)));
+  const Shape shape = layout.columns == 0 ? Shape{rows} : Shape{rows, layout.columns};
+  h5::Id dataset = create(name, type, shape, /*reserved=*/true);
+  attach(dataset, kChecksumOfRows, H5T_NATIVE_UINT64, &checksum);
+  if (!dataset.close()) pending_.fail(errno);
+  return address(name).value();
 }
 
 std::optional<std::uint64_t> FileWriter::address(const std::string& name) const { return h5::address_of(*file_, name); }
 
-void FileWriter::commit() {
+Path FileWriter::close() {
   if (!file_->close()) pending_.fail(errno);
+  return pending_.temporary();
+}
+
+void FileWriter::commit() {
+  close();
   pending_.commit();
 }
 
@@ -159,7 +192,7 @@ std::string FileReader::text(const std::string& attribute) const {
   require(H5Sget_simple_extent_npoints(h5::Id(H5Aget_space(stored))) == 1, attribute);
   std::string value(H5Aget_storage_size(stored), '\0');
   require(H5Aread(stored, h5::string_type(value.size()), value.data()) >= 0, attribute);
-  return without_padding(value);
+  return value.substr(0, value.find('\0'));
 }
 
 Shape FileReader::shape(const std::string& name) const {
@@ -185,7 +218,7 @@ void FileReader::read_typed(const std::string& name, hid_t type, std::span<std::
   const h5::Id dataset(H5Dopen2(*file_, name.c_str(), H5P_DEFAULT));
   std::uint64_t checksum = 0;
   require(bytes.empty() || H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data()) >= 0, name);
-  require(H5Aread(h5::Id(H5Aopen(dataset, "xxh3", H5P_DEFAULT)), H5T_NATIVE_UINT64, &checksum) >= 0, name);
+  require(H5Aread(h5::Id(H5Aopen(dataset, kChecksum, H5P_DEFAULT)), H5T_NATIVE_UINT64, &checksum) >= 0, name);
   require(checksum == hash_bytes(bytes), name);
 }
 
@@ -195,9 +228,30 @@ std::vector<std::string> FileReader::texts(const std::string& name) const {
   const std::size_t width = H5Tget_size(h5::Id(H5Dget_type(h5::Id(H5Dopen2(*file_, name.c_str(), H5P_DEFAULT)))));
   std::string padded(size * width, '\0');
   read_typed(name, h5::string_type(width), std::as_writable_bytes(std::span(padded)));
-  std::vector<std::string> texts(size);
-  for (std::size_t i = 0; i < size; ++i) texts[i] = without_padding(std::string_view(padded).substr(i * width, width));
-  return texts;
+  return without_padding(padded, width);
+}
+
+FileReader::Rows FileReader::rows(const std::string& name, std::size_t first, std::size_t last) const {
+  const auto held = h5::lock();
+  const Shape whole = shape(name);
+  const h5::Id dataset(H5Dopen2(*file_, name.c_str(), H5P_DEFAULT)), type(H5Dget_type(dataset));
+  Rows rows{.layout = {.value_bytes = H5Tget_size(type), .columns = whole.size() > 1 ? whole[1] : 0}};
+  rows.bytes.resize((last - first) * rows.layout.bytes());
+  const std::array<hsize_t, 2> start{first, 0}, extents{last - first, rows.layout.columns};
+  const h5::Id source(H5Dget_space(dataset));
+  const h5::Id target(H5Screate_simple(whole.size() > 1 ? 2 : 1, extents.data(), nullptr));
+  H5Sselect_hyperslab(source, H5S_SELECT_SET, start.data(), nullptr, extents.data(), nullptr);
+  require(first == last || H5Dread(dataset, type, target, source, H5P_DEFAULT, rows.bytes.data()) >= 0, name);
+  const h5::Id checksum(H5Aopen(dataset, kChecksumOfRows, H5P_DEFAULT));
+  require(!checksum.valid() || H5Aread(checksum, H5T_NATIVE_UINT64, &rows.checksum.emplace()) >= 0, name);
+  return rows;
+}
+
+void FileReader::check_whole(const std::string& name) const {
+  const auto held = h5::lock();
+  const h5::Id type(H5Dget_type(h5::Id(H5Dopen2(*file_, name.c_str(), H5P_DEFAULT))));
+  Bytes bytes(count(name) * H5Tget_size(type));
+  read_typed(name, type, bytes);
 }
 
 }  // namespace imk::io

@@ -93,10 +93,11 @@ std::string abridged(const std::string& text) {
   return text.size() <= kMostBytes ? text : as_utf8(text.substr(0, kMostBytes)) + "...";
 }
 
-std::string some_of(const std::vector<std::string>& names, std::size_t most) {
+std::string some_of(const std::vector<std::string>& names, std::size_t most, std::size_t others) {
   std::vector<std::string> shown;
   for (const std::string& name : std::span(names).first(std::min(most, names.size()))) shown.push_back(abridged(name));
-  return join(shown, ", ") + (names.size() > most ? fmt::format(" and {} more", names.size() - most) : "");
+  others += names.size() - shown.size();
+  return join(shown, ", ") + (others > 0 ? fmt::format(" and {} more", others) : "");
 }
 
 std::optional<double> parse_number(std::string_view text) {

@@ -19,8 +19,8 @@ std::string composed(std::string text);
 std::string without_case(const std::string& text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
-// "a, b, c and 7 more", for messages.
-std::string some_of(const std::vector<std::string>& names, std::size_t most = 5);
+// "a, b, c and 7 more", for messages. There may be `others` beyond `names`.
+std::string some_of(const std::vector<std::string>& names, std::size_t most = 5, std::size_t others = 0);
 // The number that the whole of `text` spells, if it does.
 std::optional<double> parse_number(std::string_view text);
 std::string base64(std::span<const std::byte> bytes);

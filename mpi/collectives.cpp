@@ -99,15 +99,30 @@ void World::all_gather_bytes(std::span<const std::byte> mine, const Resizer& res
   collective([&] { gather_in_place(MPI_COMM_WORLD, all, starts, message_limit_); });
 }
 
-void World::exchange_bytes(const std::vector<std::span<const std::byte>>& outgoing, const Resizer& resize) {
-  std::vector<std::uint64_t> received;
-  collective([&] { received = incoming_sizes(outgoing, rank_); });
-  const auto starts = starts_of(received);
-  const auto incoming = resize(starts.back());
+void World::exchange_bytes(const Messages& outgoing, const Resizer& resize) {
+  std::vector<std::uint64_t> sizes;
+  collective([&] { sizes = incoming_sizes(outgoing, rank_); });
+  const auto starts = starts_of(sizes);
+  const auto all = resize(starts.back());
+  std::vector<std::span<std::byte>> incoming;
+  for (std::size_t peer = 0; peer < size_; ++peer) incoming.push_back(all.subspan(starts[peer], sizes[peer]));
+  transfer(outgoing, incoming);
+}
+
+std::vector<std::vector<std::byte>> World::exchange_apart(const std::vector<std::vector<std::byte>>& outgoing) {
+  const Messages messages(outgoing.begin(), outgoing.end());
+  std::vector<std::uint64_t> sizes;
+  collective([&] { sizes = incoming_sizes(messages, rank_); });
+  std::vector<std::vector<std::byte>> incoming(sizes.begin(), sizes.end());
+  transfer(messages, {incoming.begin(), incoming.end()});
+  return incoming;
+}
+
+void World::transfer(const Messages& outgoing, const std::vector<std::span<std::byte>>& incoming) {
   collective([&] {
     std::vector<MPI_Request> requests;
     for (std::size_t peer = 0; peer < size_; ++peer) {
-      in_pieces(incoming.subspan(starts[peer], received[peer]), message_limit_, [&](std::byte* piece, int count) {
+      in_pieces(incoming[peer], message_limit_, [&](std::byte* piece, int count) {
         MPI_Irecv(piece, count, MPI_BYTE, static_cast<int>(peer), 0, MPI_COMM_WORLD, &requests.emplace_back());
       });
       in_pieces(outgoing[peer], message_limit_, [&](const std::byte* piece, int count) {

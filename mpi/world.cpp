@@ -46,11 +46,13 @@ std::size_t ask(int (*question)(MPI_Comm, int*), MPI_Comm communicator) {
   return static_cast<std::size_t>(answer);
 }
 
-// For tests: with IMK_TEST_NODE_SIZE=N, each N ranks of a host count as a node of their own.
+// For tests: with IMK_TEST_NODE_SIZE=N, each N ranks of a host count as a node of their own. With -N, they are dealt to
+// N nodes in turn.
 int part_of_host(MPI_Comm host) {
   const char* node_size = std::getenv("IMK_TEST_NODE_SIZE");
   if (node_size == nullptr) return 0;
-  return static_cast<int>(ask(MPI_Comm_rank, host)) / std::max(1, std::atoi(node_size));
+  const int rank = static_cast<int>(ask(MPI_Comm_rank, host)), size = std::atoi(node_size);
+  return size < 0 ? rank % -size : rank / std::max(1, size);
 }
 
 }  // namespace

@@ -76,7 +76,7 @@ class World {
   // Sends outgoing[r] to rank r; returns what the ranks sent here, in rank order.
   template <class T>
   std::vector<T> exchange(const std::vector<std::vector<T>>& outgoing) {
-    std::vector<std::span<const std::byte>> messages;
+    Messages messages;
     messages.reserve(outgoing.size());
     for (const auto& message : outgoing) messages.push_back(std::as_bytes(std::span(message)));
     std::vector<T> incoming;
@@ -84,10 +84,13 @@ class World {
     return incoming;
   }
 
+  // The same, with each rank's message apart.
+  std::vector<std::vector<std::byte>> exchange_apart(const std::vector<std::vector<std::byte>>& outgoing);
+
   // Sends `mine` to each of `receivers`; returns what the ranks sent here, in rank order.
   template <class T>
   std::vector<T> send(const std::vector<T>& mine, const std::vector<std::size_t>& receivers) {
-    std::vector<std::span<const std::byte>> messages(size_);
+    Messages messages(size_);
     for (const std::size_t to : receivers) messages[to] = std::as_bytes(std::span(mine));
     std::vector<T> incoming;
     exchange_bytes(messages, resizer(incoming));
@@ -111,6 +114,7 @@ class World {
 
  private:
   friend class SharedBytes;
+  using Messages = std::vector<std::span<const std::byte>>;  // one for each rank
   using Resizer = std::function<std::span<std::byte>(std::size_t)>;
 
   World();
@@ -126,7 +130,8 @@ class World {
   void accept_roll_call();
   void broadcast_bytes(std::span<std::byte> bytes);
   void all_gather_bytes(std::span<const std::byte> mine, const Resizer& resize);
-  void exchange_bytes(const std::vector<std::span<const std::byte>>& outgoing, const Resizer& resize);
+  void exchange_bytes(const Messages& outgoing, const Resizer& resize);
+  void transfer(const Messages& outgoing, const std::vector<std::span<std::byte>>& incoming);
 
   std::unique_ptr<Handles> handles_;
   std::size_t rank_ = 0, size_ = 1, node_ = 0, node_rank_ = 0;

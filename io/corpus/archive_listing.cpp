@@ -198,7 +198,7 @@ Entries list_archive(const Entry& seed, const CorpusSource& source) {
   std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.path < b.path; });
 
   const Notify warn = [&](const std::string& text) { listing.warnings.push_back(text); };
-  apply_metadata(entries, std::move(listing.metadata), fields, source.use_of_metadata(), warn);
+  apply_metadata(Ranks(), entries, std::move(listing.metadata), fields, source.use_of_metadata(), warn);
   if (!listing.views.empty()) {
     warn("a sample is one image, so these further members of samples are left out: " +
          some_of({listing.views.begin(), listing.views.end()}));

@@ -17,6 +17,7 @@
 #include "io/csv.hpp"
 #include "io/error.hpp"
 #include "io/signatures.hpp"
+#include "io/spread_rows.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -49,7 +50,7 @@ Entries archive_files(const std::vector<std::string>& paths) {
   Entries archives;
   std::set<std::string> names;
   for (const Path path : paths) {
-    archives.push_back(file_entry(fs::absolute(path), path.filename()));
+    archives.push_back({.path = path.filename(), .file = fs::absolute(path)});
     names.insert(path.filename());
   }
   if (names.size() < archives.size()) {
@@ -72,21 +73,57 @@ void refuse_foreign_file(const Path& path) {
     throw InputError("{} is {}, which imk cannot read as a corpus; {}", path.string(), format, kWhatToGive);
 }
 
+enum class ArgumentKind { kArchive, kFolder, kImage, kDescriptors, kManifest };
+
+// Throws InputError for one that is none of those.
+ArgumentKind kind_of(const Path& path, bool alone) {
+  const std::string extension = lowercase(path.extension().string());
+  if (fs::is_directory(path)) return ArgumentKind::kFolder;
+  if (is_archive_name(path.native())) return ArgumentKind::kArchive;
+  if (is_image_name(extension)) return ArgumentKind::kImage;
+  if (!fs::exists(path)) throw InputError("{}: no such file or folder; check the path", path.string());
+  if (!fs::is_regular_file(path)) {
+    throw InputError("{} is a pipe or a device, which imk cannot read twice; {}", path.string(), kWhatToGive);
+  }
+  if (extension == ".h5" || extension == ".hdf5" || extension == ".hdf") {
+    if (!alone) throw InputError("{}: give a descriptor file on its own", path.string());
+    return ArgumentKind::kDescriptors;
+  }
+  refuse_foreign_file(path);
+  return ArgumentKind::kManifest;
+}
+
+// All ranks take the same steps, each with its own entries.
 class Lister {
  public:
-  Lister(const CorpusSource& source, const Spread& spread, const Notify& notify)
-      : source_(source), spread_(spread), notify_(notify), paths_(expanded(source.paths)) {}
+  Lister(Ranks& ranks, const CorpusSource& source, const Notify& notify)
+      : ranks_(ranks),
+        source_(source),
+        notify_(notify),
+        paths_(ranks.ask_first([&] { return expanded(source.paths); })) {}
 
   Corpus list() {
-    const auto is_archive = [](const std::string& path) { return is_archive_name(path) && !fs::is_directory(path); };
+    std::vector<ArgumentKind> kinds;
     std::vector<std::string> archives;
-    std::copy_if(paths_.begin(), paths_.end(), std::back_inserter(archives), is_archive);
-    if (!archives.empty()) add_archives(archive_files(archives), {});
-    const auto names = distinct_names(paths_);
+    for (std::size_t i = 0; ranks_.is_first() && i < paths_.size(); ++i) {
+      if (kinds.emplace_back(kind_of(paths_[i], paths_.size() == 1)) == ArgumentKind::kArchive) {
+        archives.push_back(paths_[i]);
+      }
+    }
+    const auto names = ranks_.ask_first([&] { return distinct_names(paths_); });
+    ranks_.share(kinds);
+    if (ranks_.any(!archives.empty())) add_archives(with_states(archive_files(archives)), {});
+    Entries images;  // that are named one after another
     for (std::size_t i = 0; i < paths_.size(); ++i) {
-      const Step argument{names[i], Step::Kind::kArgument};
-      if (!is_archive(paths_[i]))
-        add_argument(paths_[i], paths_.size() > 1 ? std::vector{argument} : std::vector<Step>());
+      const Path path = paths_[i];
+      const auto top = paths_.size() > 1 ? std::vector{Step{names[i], Step::Kind::kArgument}} : std::vector<Step>();
+      if (kinds[i] == ArgumentKind::kFolder) add_folder(path, top);
+      if (kinds[i] == ArgumentKind::kManifest) add_manifest(fs::absolute(path), top);
+      if (kinds[i] == ArgumentKind::kDescriptors) add_descriptor_sets(fs::absolute(path));
+      if (kinds[i] != ArgumentKind::kImage) continue;
+      if (ranks_.is_first()) images.push_back({.path = path, .file = fs::absolute(path)});
+      const bool more_follow = i + 1 < kinds.size() && kinds[i + 1] == ArgumentKind::kImage;
+      if (!more_follow) add_unplaced(with_states(std::exchange(images, {})), "image files");
     }
     check_what_was_found();
     const Layout layout = settle_labels();
@@ -97,37 +134,44 @@ class Lister {
  private:
   [[nodiscard]] bool needs_own_labels() const { return source_.needs_labels && source_.labels.empty(); }
 
+  Entries with_states(Entries files) {
+    number_entries(ranks_, files);
+    files = evenly_spread(ranks_, std::move(files));
+    look_at_files(ranks_, files);
+    return files;
+  }
+
   void check_what_was_found() const {
     const FileFilter& filter = source_.filter;
     for (const auto& [option, globs] : {std::pair("--include", filter.include), {"--exclude", filter.exclude}}) {
       for (const std::string& glob : globs) {
-        if (!matched_globs_.contains(glob)) notify_(fmt::format("{} '{}' matches no image", option, glob));
+        if (!ranks_.any(matched_globs_.contains(glob))) notify_(fmt::format("{} '{}' matches no image", option, glob));
       }
     }
-    if (!entries_.empty()) return;
-    if (filtered_ > 0) {
+    if (count_ > 0) return;
+    if (ranks_.any(filtered_ > 0)) {
       throw InputError("--include and --exclude leave nothing of {}; change them", some_of(source_.paths));
     }
     throw InputError("{} holds no images{}; {}", some_of(source_.paths),
-                     ignored_.empty() ? "" : ", only files such as " + some_of(ignored_, 2), kWhatToGive);
+                     ignored_.empty() ? "" : ", only files such as " + ignored_, kWhatToGive);
   }
 
   Layout settle_labels() {
     const bool by_sheet = !source_.labels.empty();
-    if (!by_sheet) read_samples_labels(entries_, source_, notify_);
+    if (!by_sheet) read_samples_labels(ranks_, entries_, source_, notify_);
     const LayoutRules rules{
         .class_level = source_.class_level, .labels_follow = by_sheet, .for_training = source_.needs_labels};
-    Layout layout = read_layout(places_, rules, entries_, notify_);
+    Layout layout = read_layout(ranks_, std::move(places_), rules, entries_, notify_);
+    entries_ = evenly_spread(ranks_, std::move(entries_));
     if (!layout.labels.empty()) label_sources_.insert(layout.labels);
     if (by_sheet) {
-      const Sheet sheet = read_sheet(source_.labels, source_.columns, SheetUse::kLabels, notify_);
-      join_labels(entries_, sheet, source_.labels, /*folder=*/"", /*no_label=*/"", notify_);
-      sheets_.push_back(source_.labels);
+      join_labels(ranks_, entries_, sheet_of(source_.labels, SheetUse::kLabels), source_.labels, /*folder=*/"",
+                  /*no_label=*/"", notify_);
       label_sources_ = {Path(source_.labels).filename()};
     }
     const std::string& group_column = source_.columns.group;
     if (source_.needs_labels && !group_column.empty() &&
-        std::ranges::all_of(entries_, &std::string::empty, &Entry::group)) {
+        !ranks_.any(!std::ranges::all_of(entries_, &std::string::empty, &Entry::group))) {
       throw InputError(
           "--group-column '{}': no sheet or .json file gives an image a value of that name; check its spelling",
           group_column);
@@ -136,9 +180,9 @@ class Lister {
       if (source_.columns.several_labels) entry.label = as_label_list(entry.label);
       for (std::string* name : {&entry.path, &entry.label, &entry.group}) *name = as_utf8(std::move(*name));
     }
-    blank_hidden_sides(entries_, notify_);
-    join_spellings_of_numbers(entries_, notify_);
-    settle_split(entries_, notify_);
+    blank_hidden_sides(ranks_, entries_, notify_);
+    join_spellings_of_numbers(ranks_, entries_, notify_);
+    settle_split(ranks_, entries_, notify_);
     return layout;
   }
 
@@ -155,31 +199,24 @@ class Lister {
         files, [&](const Entry& file) { return are_archives ? filter.excludes(file) : !filter.takes(file); });
   }
 
-  void add_argument(const Path& path, const std::vector<Step>& top) {
-    const Path absolute = fs::absolute(path);
-    const std::string extension = lowercase(path.extension().string());
-    if (fs::is_directory(path)) return add_folder(path, top);
-    if (is_image_name(extension)) return add_unplaced({file_entry(absolute, path)}, "image files");
-    if (!fs::exists(path)) throw InputError("{}: no such file or folder; check the path", path.string());
-    if (!fs::is_regular_file(path)) {
-      throw InputError("{} is a pipe or a device, which imk cannot read twice; {}", path.string(), kWhatToGive);
-    }
-    if (extension == ".h5" || extension == ".hdf5" || extension == ".hdf") {
-      if (paths_.size() > 1) throw InputError("{}: give a descriptor file on its own", path.string());
-      label_sources_.insert("/labels");
-      Entries sets = list_descriptor_sets(absolute, needs_own_labels(), source_.columns.several_labels, notify_);
-      return add_unplaced(std::move(sets), "descriptor sets");
-    }
-    refuse_foreign_file(path);
-    add_manifest(absolute, top);
+  // Empty but on the first rank.
+  Sheet sheet_of(const Path& file, SheetUse use) {
+    sheets_.push_back(file);
+    return ranks_.is_first() ? read_sheet(file, source_.columns, use, notify_) : Sheet();
+  }
+
+  void add_descriptor_sets(const Path& file) {
+    label_sources_.insert("/labels");
+    const bool several_labels = source_.columns.several_labels;
+    add_unplaced(
+        ranks_.is_first() ? list_descriptor_sets(file, needs_own_labels(), several_labels, notify_) : Entries(),
+        "descriptor sets");
   }
 
   void add_manifest(const Path& file, const std::vector<Step>& top) {
     const Path root = source_.image_root.empty() ? file.parent_path() : Path(source_.image_root);
-    Entries rows = read_sheet(file, source_.columns, source_.use_of_manifests(), notify_).rows;
-    rows = find_files(std::move(rows), root, spread_, notify_);
+    Entries rows = find_files(ranks_, sheet_of(file, source_.use_of_manifests()).rows, root, notify_);
     filter(rows);
-    sheets_.push_back(file);
     for (Entry& row : rows) {
       if (row.label.empty()) row.label = kLeftUnlabelled;
     }
@@ -191,10 +228,10 @@ class Lister {
   // Its images; or else its tars; or else its zips. A stray picture beside archives is not the corpus.
   void add_folder(const Path& path, const std::vector<Step>& top) {
     const Path root = fs::absolute(path);
-    Entries files = list_folder(root, spread_, notify_);
+    Entries files = list_folder(ranks_, root, notify_);
     const auto any = [&](const auto& test) {
-      return std::ranges::any_of(files,
-                                 [&](const Entry& file) { return test(file.path) && !source_.filter.excludes(file); });
+      const auto passes = [&](const Entry& file) { return test(file.path) && !source_.filter.excludes(file); };
+      return ranks_.any(std::ranges::any_of(files, passes));
     };
     const auto in_a_class = [](const std::string& name) {
       return is_image_name(name) && name.find('/') != std::string::npos;
@@ -203,26 +240,32 @@ class Lister {
     const bool loose = any(is_image_name) && !strays;
     const auto wanted = loose ? is_image_name : any(is_tar_name) ? is_tar_name : is_archive_name;
 
-    std::vector<MetadataFile> metadata;
-    std::vector<std::string> ignored;
+    Entries sheets;
+    Examples ignored;
     std::erase_if(files, [&](const Entry& file) {
       if (file.file == source_.labels) return true;
       if (loose && is_metadata_name(file.path) && !source_.filter.excludes(file)) {
-        sheets_.push_back(file.file);
-        metadata.push_back({file.path, file.file, read_sheet_bytes(file.file)});
+        sheets.push_back(file);
       } else if (!wanted(file.path)) {
-        ignored.push_back(file.path);
+        ignored.add(file.number, file.path);
       }
       return !wanted(file.path);
     });
-    if (!ignored.empty())
-      notify_(fmt::format("{}: ignoring files that are not {}: {}", root.string(),
-                          loose || files.empty() ? "images" : "archives", some_of(ignored)));
-    ignored_.insert(ignored_.end(), ignored.begin(), ignored.end());
+    ignored.pool(ranks_);
+    if (ignored.count() > 0) {
+      const char* kind = loose || !ranks_.any(!files.empty()) ? "images" : "archives";
+      notify_(fmt::format("{}: ignoring files that are not {}: {}", root.string(), kind, ignored.text()));
+      ignored_ = ignored.text(2);
+    }
+    std::vector<MetadataFile> metadata;
+    for (const Entry& sheet : ranks_.pool(std::move(sheets))) {
+      sheets_.push_back(sheet.file);
+      metadata.push_back({sheet.path, sheet.file, ranks_.is_first() ? read_sheet_bytes(sheet.file) : ""});
+    }
 
     const std::size_t first = entries_.size();
     if (loose) {
-      apply_metadata(files, std::move(metadata), source_.columns, source_.use_of_metadata(), notify_);
+      apply_metadata(ranks_, files, std::move(metadata), source_.columns, source_.use_of_metadata(), notify_);
       add_placed(std::move(files), /*in_archives=*/false, top, "folders");
     } else {
       add_archives(std::move(files), top);
@@ -233,22 +276,23 @@ class Lister {
 
   void add_archives(Entries archives, const std::vector<Step>& top) {
     filter(archives, /*are_archives=*/true);
-    const std::string kind = counted(archives.size(), "archive");
-    Entries found = spread_(Lookup::kArchive, std::move(archives));
+    const std::string kind = counted(number_entries(ranks_, archives), "archive");
+    const auto list = [&](const Entry& archive) { return list_archive(archive, source_); };
+    Entries found = list_each(ranks_, evenly_spread(ranks_, std::move(archives)), list);
     std::set<std::string> warnings;
     for (const Entry& entry : found) {
       if (entry.file.empty()) warnings.insert(entry.problem);
     }
     std::erase_if(found, [](const Entry& entry) { return entry.file.empty(); });
-    for (const std::string& warning : warnings) notify_(warning);
+    for (const std::string& warning : united(ranks_, warnings)) notify_(warning);
     add_placed(std::move(found), /*in_archives=*/true, top, kind);
   }
 
   void add_placed(Entries more, bool in_archives, const std::vector<Step>& top, const std::string& kind) {
     filter(more);
-    leave_out_masks(more, source_.filter, notify_);
-    if (in_archives && source_.labels.empty()) mark_samples_without_labels(more);
-    if (std::any_of(more.begin(), more.end(), [](const Entry& entry) { return !entry.label.empty(); })) {
+    leave_out_masks(ranks_, more, source_.filter, notify_);
+    if (in_archives && source_.labels.empty()) mark_samples_without_labels(ranks_, more);
+    if (ranks_.any(!std::ranges::all_of(more, &std::string::empty, &Entry::label))) {
       label_sources_.insert(in_archives ? "samples' .cls, .json or metadata files" : "metadata files");
     }
     const std::size_t first = entries_.size();
@@ -263,19 +307,17 @@ class Lister {
 
   void append(Entries more, const std::string& kind) {
     kinds_.insert(kind);
+    count_ = number_entries(ranks_, more, count_);
     if (entries_.empty()) return entries_.swap(more);
     std::move(more.begin(), more.end(), std::back_inserter(entries_));
   }
 
   [[nodiscard]] std::string in_words(const Layout& layout) const {
-    const auto unlabelled =
-        std::count_if(entries_.begin(), entries_.end(), [](const Entry& entry) { return entry.label.empty(); });
-    const auto held_out = std::count_if(entries_.begin(), entries_.end(), [](const Entry& entry) {
-      return !entry.label.empty() && entry.split == Split::kTest;
-    });
-    std::string text =
-        fmt::format("{} in {}", counted(entries_.size(), "input"), join({kinds_.begin(), kinds_.end()}, " and "));
-    if (static_cast<std::size_t>(unlabelled) == entries_.size()) return text + ", without labels";
+    const auto is_held_out = [](const Entry& entry) { return !entry.label.empty() && entry.split == Split::kTest; };
+    const std::size_t unlabelled = ranks_.sum(std::ranges::count_if(entries_, &std::string::empty, &Entry::label));
+    const std::size_t held_out = ranks_.sum(std::ranges::count_if(entries_, is_held_out));
+    std::string text = fmt::format("{} in {}", counted(count_, "input"), join({kinds_.begin(), kinds_.end()}, " and "));
+    if (unlabelled == count_) return text + ", without labels";
     text += ", labelled by " + join({label_sources_.begin(), label_sources_.end()}, " and ");
     if (unlabelled > 0) text += fmt::format("; {} without a label", unlabelled);
     if (held_out > 0) text += fmt::format("; {} held out", held_out);
@@ -283,14 +325,16 @@ class Lister {
     return text;
   }
 
+  Ranks& ranks_;
   const CorpusSource& source_;
-  const Spread& spread_;
   const Notify& notify_;
   std::vector<std::string> paths_;
 
   Entries entries_;
+  std::size_t count_ = 0;  // of all ranks' entries
   std::vector<Place> places_;
-  std::vector<std::string> ignored_, sheets_;
+  std::vector<std::string> sheets_;
+  std::string ignored_;  // some files that are no images
   std::set<std::string> matched_globs_;
   std::size_t filtered_ = 0;
   std::set<std::string> kinds_, label_sources_;  // in words
@@ -315,14 +359,8 @@ SheetUse CorpusSource::use_of_manifests() const {
   return needs_labels ? SheetUse::kLabels : SheetUse::kPrediction;
 }
 
-Corpus list_corpus(const CorpusSource& source, const Spread& spread, const Notify& notify) {
-  return Lister(source, spread, notify).list();
-}
-
-Entries look_up(Lookup lookup, const Entry& seed, const CorpusSource& source) {
-  if (lookup == Lookup::kFile) return {with_file_state(seed)};
-  if (lookup == Lookup::kFolder) return read_folder(seed);
-  return list_archive(seed, source);
+Corpus list_corpus(Ranks& ranks, const CorpusSource& source, const Notify& notify) {
+  return Lister(ranks, source, notify).list();
 }
 
 }  // namespace imk::io

@@ -20,16 +20,14 @@ struct CorpusSource {
 };
 
 struct Corpus {
-  Entries entries;                  // every input, in corpus order, without its content hash
-  std::string layout;               // what was understood, for the log
+  Entries entries;                  // this rank's even share of the inputs, without their content hashes
+  std::string layout;               // what was understood, for the first rank's log
   std::vector<std::string> sheets;  // the files beside the images that were read for labels, groups or folds
 };
 
 // The source's paths, with their braces expanded.
 std::vector<std::string> expanded(const std::vector<std::string>& patterns);
-Corpus list_corpus(const CorpusSource& source, const Spread& spread, const Notify& notify);
-
-// One step of what a `Spread` does.
-Entries look_up(Lookup lookup, const Entry& seed, const CorpusSource& source);
+// Collective. The ranks share the folders and archives. A sheet is one file, which the first rank reads and hands out.
+Corpus list_corpus(Ranks& ranks, const CorpusSource& source, const Notify& notify);
 
 }  // namespace imk::io

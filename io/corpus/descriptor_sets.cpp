@@ -145,9 +145,9 @@ Entries list_descriptor_sets(const Path& file, bool needs_labels, bool several_l
   return entries;
 }
 
-std::size_t imported_dimension_of(const Entries& entries) {
-  const bool imported = !entries.empty() && entries[0].storage == Storage::kDescriptorRows;
-  return imported ? descriptor_dimension(entries[0].file) : 0;
+std::size_t imported_dimension_of(const Ranks& ranks, const Entries& entries) {
+  const bool imported = !entries.empty() && entries[0].number == 0 && entries[0].storage == Storage::kDescriptorRows;
+  return ranks.sum(imported ? descriptor_dimension(entries[0].file) : 0);
 }
 
 void read_descriptor_set(const Entry& set, Bytes& bytes) {

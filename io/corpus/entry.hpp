@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/files.hpp"
+#include "io/ranks.hpp"
 
 namespace imk::io {
 
@@ -32,6 +33,7 @@ struct Entry {
   std::uint64_t offset = 0, size = 0;
   std::uint64_t stamp = 0;    // of `file`, when `content` was taken
   std::uint64_t content = 0;  // hash of the bytes
+  std::size_t number = 0;     // its place in the corpus
   std::int32_t fold = -1;
   Split split = Split::kNone;
   Storage storage = Storage::kPlain;
@@ -43,25 +45,28 @@ struct Entry {
 
   static auto fields(auto& self) {
     return std::tie(self.path, self.label, self.group, self.file, self.problem, self.offset, self.size, self.stamp,
-                    self.content, self.fold, self.split, self.storage, self.deep, self.own_label_file);
+                    self.content, self.number, self.fold, self.split, self.storage, self.deep, self.own_label_file);
   }
 };
+// Where they are spread, each rank has a stretch of them, and the stretches lie in rank order.
 using Entries = std::vector<Entry>;
 
 // `entry`, with the size and stamp of its file, or with the problem of that file.
 Entry with_file_state(Entry entry);
 Entry file_entry(const Path& file, std::string path);
 
-// The steps of a listing that touch the file system, and that ranks can therefore share.
-enum class Lookup : std::int8_t {
-  kFile,    // an entry, with its file's size and stamp or its problem
-  kFolder,  // what lies directly in the folder `path` below `file`; the paths of subfolders end in a slash
-  // The images in an archive. Results without a file are warnings, whose text is their `problem`.
-  kArchive,
-};
-// Makes that lookup for each of `seeds`, on any rank, and returns all results in order.
-using Spread = std::function<Entries(Lookup, Entries seeds)>;
-// Receives what the user should know about the corpus.
+// These are collective. The first gives each entry the present state of its file.
+void look_at_files(Ranks& ranks, Entries& entries);
+// What `list` finds in each of this rank's folders or archives, end to end.
+Entries list_each(Ranks& ranks, const Entries& holders, const std::function<Entries(const Entry&)>& list);
+// Numbers the entries of all ranks in turn, from `first`. Returns the number that would come next.
+std::size_t number_entries(const Ranks& ranks, Entries& entries, std::size_t first = 0);
+// Gives each rank an even share of entries that are numbered from 0, in the order of their numbers.
+Entries evenly_spread(const Ranks& ranks, Entries entries);
+// Gives every rank these of the entries, which are spread evenly.
+Entries fetch_entries(const Ranks& ranks, const Entries& entries, std::span<const std::size_t> numbers);
+
+// Receives what the user should know about the corpus. Only what the first rank gives it is shown.
 using Notify = std::function<void(const std::string&)>;
 
 }  // namespace imk::io

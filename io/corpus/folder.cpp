@@ -9,6 +9,7 @@
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
 #include "io/hash.hpp"
+#include "io/spread_rows.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -17,16 +18,13 @@ namespace {
 
 constexpr std::uint64_t kLinked = 1;  // the size of a folder's entry, if a link leads to it
 
-bool by_path(const Entry& a, const Entry& b) { return a.path < b.path; }
-
 std::uint64_t identity_of(const Path& folder) {
   struct stat status {};
   stat(folder.c_str(), &status);
   return Key().with(status.st_dev, status.st_ino).value();
 }
 
-}  // namespace
-
+// What lies directly in the folder `path` below `file`. The paths of subfolders end in a slash.
 Entries read_folder(const Entry& folder) {
   const Path root = folder.file;
   std::error_code error;
@@ -49,20 +47,16 @@ Entries read_folder(const Entry& folder) {
   return found;
 }
 
-// Links wait until no real folder is left, so that a folder goes by its own name if it has one here.
-Entries list_folder(const Path& root, const Spread& spread, const Notify& notify) {
-  Entries files, links;
-  std::set<std::uint64_t> visited{identity_of(root)};
-  std::vector<std::string> repeats;
-  for (Entries level{{.file = root}}; !level.empty();) {
-    Entries folders;
-    for (Entry& found : spread(Lookup::kFolder, std::exchange(level, {}))) {
-      Entries& kind = !found.path.ends_with('/') ? files : found.size == kLinked ? links : folders;
-      kind.push_back(std::move(found));
-    }
+// Visits each folder once. Links wait until no real folder is left, so that a folder goes by its own name if it has one
+// here.
+struct Walk {
+  // Of the subfolders that were found last, and of the links that wait.
+  Entries next_level(Entries found) {
+    Entries folders, level;
+    for (Entry& folder : found) (folder.size == kLinked ? links : folders).push_back(std::move(folder));
     while (level.empty() && !(folders.empty() && links.empty())) {
       if (folders.empty()) folders.swap(links);
-      std::sort(folders.begin(), folders.end(), by_path);
+      std::ranges::sort(folders, {}, &Entry::path);
       for (Entry& folder : std::exchange(folders, {})) {
         if (visited.insert(folder.stamp).second) {
           level.push_back(std::move(folder));
@@ -71,11 +65,35 @@ Entries list_folder(const Path& root, const Spread& spread, const Notify& notify
         }
       }
     }
+    return level;
   }
-  if (!repeats.empty())
-    notify(fmt::format("{}: ignoring links to folders that are read already: {}", root.string(), some_of(repeats)));
-  std::sort(files.begin(), files.end(), by_path);
-  return spread(Lookup::kFile, std::move(files));
+
+  std::set<std::uint64_t> visited;
+  Entries links;
+  std::vector<std::string> repeats;
+};
+
+}  // namespace
+
+Entries list_folder(Ranks& ranks, const Path& root, const Notify& notify) {
+  Walk walk;  // the first rank's
+  Entries files,
+      level = walk.next_level(ranks.is_first() ? Entries{{.file = root, .stamp = identity_of(root)}} : Entries());
+  while (number_entries(ranks, level) > 0) {
+    Entries folders;
+    for (Entry& found : list_each(ranks, evenly_spread(ranks, std::move(level)), read_folder)) {
+      (found.path.ends_with('/') ? folders : files).push_back(std::move(found));
+    }
+    level = walk.next_level(ranks.collect(std::move(folders)));
+  }
+  if (!walk.repeats.empty()) {
+    notify(
+        fmt::format("{}: ignoring links to folders that are read already: {}", root.string(), some_of(walk.repeats)));
+  }
+  files = sorted(ranks, std::move(files), &Entry::path);
+  number_entries(ranks, files);
+  look_at_files(ranks, files);
+  return files;
 }
 
 }  // namespace imk::io

@@ -4,10 +4,8 @@
 
 namespace imk::io {
 
-// Every file below `root` that is not clutter, sorted by its path from there. Symbolic links are followed, and
-// each folder is visited once.
-Entries list_folder(const Path& root, const Spread& spread, const Notify& notify);
-// Lookup::kFolder.
-Entries read_folder(const Entry& folder);
+// Collective. Every file below `root` that is not clutter, spread in the order of its path from there. Symbolic links
+// are followed, and each folder is visited once.
+Entries list_folder(Ranks& ranks, const Path& root, const Notify& notify);
 
 }  // namespace imk::io

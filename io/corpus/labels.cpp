@@ -5,6 +5,7 @@
 
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
+#include "io/spread_rows.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -105,10 +106,9 @@ void take_label(const Entry& row, const Match& match, const Path& file, const st
   entry.label = row.label.empty() ? no_label : row.label;
 }
 
-}  // namespace
-
-void join_labels(std::span<Entry> entries, const Sheet& sheet, const Path& file, const std::string& folder,
-                 const std::string& no_label, const Notify& notify) {
+// Takes all rows that could name one of the entries. Returns those that do not.
+Examples join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file, const std::string& folder,
+                   const std::string& no_label) {
   const Finder finder(entries, file, folder);
   std::vector<Match> matches;
   std::vector<decltype(Match::fit)> best_fits(entries.size());
@@ -121,12 +121,12 @@ void join_labels(std::span<Entry> entries, const Sheet& sheet, const Path& file,
     entry.label = no_label;
     entry.own_label_file = false;
   }
-  std::vector<std::string> unmatched;
+  Examples unmatched;
   for (std::size_t r = 0; r < sheet.rows.size(); ++r) {
     const Entry& row = sheet.rows[r];
     const Match& match = matches[r];
     if (match.entries.empty() || match.fit < best_fits[match.entries[0]]) {
-      unmatched.push_back(row.path);
+      unmatched.add(row.number, row.path);
       continue;
     }
     for (const std::size_t place : match.entries) {
@@ -136,26 +136,47 @@ void join_labels(std::span<Entry> entries, const Sheet& sheet, const Path& file,
       if (row.fold >= 0 || row.split != Split::kNone) std::tie(entry.fold, entry.split) = std::tie(row.fold, row.split);
     }
   }
-  if (!unmatched.empty()) {
-    notify(fmt::format("{}: {} unmatched rows name no image: {}", file.string(), unmatched.size(), some_of(unmatched)));
-  }
+  return unmatched;
 }
 
-void apply_metadata(Entries& entries, std::vector<MetadataFile> files, const SheetColumns& columns, SheetUse use,
-                    const Notify& notify) {
+// However a row names an image, their file names agree up to the first dot.
+std::uint64_t hash_of_name(const std::string& path) {
+  const std::string name = composed(Path(with_slashes(path)).lexically_normal().filename());
+  return Key().with(std::string_view(name).substr(0, name.find('.'))).value();
+}
+
+}  // namespace
+
+void join_labels(const Ranks& ranks, std::span<Entry> entries, Sheet sheet, const Path& file, const std::string& folder,
+                 const std::string& no_label, const Notify& notify) {
+  const auto keeper = [&](const Entry& entry) { return hash_of_name(entry.path) % ranks.size(); };
+  ranks.share(sheet.has_labels);
+  number_entries(ranks, sheet.rows);
+  sheet.rows = ranks.deliver(std::move(sheet.rows), keeper);
+  Entries lent(std::move_iterator(entries.begin()), std::move_iterator(entries.end()));
+  Examples unmatched;
+  ranks.lend(lent, keeper, [&](Entries& named) { unmatched = join_rows(named, sheet, file, folder, no_label); });
+  std::ranges::move(lent, entries.begin());
+  unmatched.pool(ranks);
+  if (unmatched.count() == 0) return;
+  notify(fmt::format("{}: {} unmatched rows name no image: {}", file.string(), unmatched.count(), unmatched.text()));
+}
+
+void apply_metadata(const Ranks& ranks, Entries& entries, std::vector<MetadataFile> files, const SheetColumns& columns,
+                    SheetUse use, const Notify& notify) {
   const auto folder_of = [](const MetadataFile& file) { return file.path.substr(0, file.path.rfind('/') + 1); };
   // A deeper one has the last word.
   std::stable_sort(files.begin(), files.end(),
                    [&](const auto& a, const auto& b) { return folder_of(a) < folder_of(b); });
   for (const MetadataFile& file : files) {
-    const auto rows = read_metadata(file.name, file.bytes, columns, use, notify);
-    if (!rows) continue;
+    auto rows = ranks.is_first() ? read_metadata(file.name, file.bytes, columns, use, notify) : std::nullopt;
+    if (!ranks.any(rows.has_value())) continue;
     const std::string folder = folder_of(file);
     const auto first =
         std::partition_point(entries.begin(), entries.end(), [&](const Entry& entry) { return entry.path < folder; });
     const auto last =
         std::partition_point(first, entries.end(), [&](const Entry& entry) { return entry.path.starts_with(folder); });
-    join_labels({first, last}, *rows, file.name, folder, kLeftUnlabelled, notify);
+    join_labels(ranks, {first, last}, std::move(rows).value_or(Sheet()), file.name, folder, kLeftUnlabelled, notify);
   }
 }
 

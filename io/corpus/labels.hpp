@@ -9,7 +9,8 @@ namespace imk::io {
 // Gives `entries` what a sheet's rows say, matched by name. A group, fold or split that it does not give stays. If it
 // has labels, entries without one get `no_label`. `folder` is how the entries' paths begin where the sheet lies, or
 // empty.
-void join_labels(std::span<Entry> entries, const Sheet& sheet, const Path& file, const std::string& folder,
+// It is collective, and the first rank gives the sheet.
+void join_labels(const Ranks& ranks, std::span<Entry> entries, Sheet sheet, const Path& file, const std::string& folder,
                  const std::string& no_label, const Notify& notify);
 
 // For an image that a metadata file or its sample could label and does not, so that its folder does not label it
@@ -17,12 +18,12 @@ void join_labels(std::span<Entry> entries, const Sheet& sheet, const Path& file,
 inline const std::string kLeftUnlabelled = "\n";
 
 struct MetadataFile {
-  std::string path;  // as an entry's would be
-  Path name;         // for messages
-  std::string bytes;
+  std::string path;   // as an entry's would be
+  Path name;          // for messages
+  std::string bytes;  // on the first rank
 };
-// Labels the images beside and below each file. `entries` are sorted by path.
-void apply_metadata(Entries& entries, std::vector<MetadataFile> files, const SheetColumns& columns, SheetUse use,
-                    const Notify& notify);
+// Collective. Labels the images beside and below each file. `entries` are sorted by path.
+void apply_metadata(const Ranks& ranks, Entries& entries, std::vector<MetadataFile> files, const SheetColumns& columns,
+                    SheetUse use, const Notify& notify);
 
 }  // namespace imk::io

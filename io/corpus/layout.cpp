@@ -11,6 +11,7 @@
 #include "io/corpus/labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/split_level.hpp"
+#include "io/spread_rows.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -196,18 +197,38 @@ Interpretation by_class_level(const std::vector<Place>& places, std::size_t clas
   return found;
 }
 
-std::vector<NamedImages> labelled_by_names(const std::vector<Place>& places, const Readings& readings,
-                                           const Entries& entries) {
+std::vector<NamedImages> labelled_by_names(const std::vector<Place>& places, const Readings& readings) {
   std::vector<NamedImages> named;
   for (std::size_t p = 0; p < places.size(); ++p) {
     const Reading& reading = readings[p];
-    const auto own = std::span(entries).subspan(places[p].first, places[p].last - places[p].first);
-    const auto count = static_cast<std::size_t>(std::ranges::count_if(own, &std::string::empty, &Entry::label));
-    if (count == 0 || reading.outside || reading.label.name.empty()) continue;
-    named.push_back({.label = reading.label, .count = count});
+    if (places[p].without_labels == 0 || reading.outside || reading.label.name.empty()) continue;
+    named.push_back({.label = reading.label, .count = places[p].without_labels});
     if (!reading.folders.empty()) named.back().below.assign(reading.folders.begin() + 1, reading.folders.end());
   }
   return named;
+}
+
+// Takes the places of all ranks, and fills in what their names say.
+Layout read_names(std::vector<Place>& places, const LayoutRules& rules, bool some_are_given, const Notify& notify) {
+  const Interpretation found =
+      rules.class_level > 0 ? by_class_level(places, rules.class_level) : by_names(places, some_are_given);
+  if (rules.for_training && !rules.labels_follow && rules.class_level == 0) {
+    refuse_doubtful_classes(labelled_by_names(places, found.readings));
+  }
+  Names sides;
+  for (std::size_t p = 0; p < places.size(); ++p) {
+    const Reading& reading = found.readings[p];
+    if (reading.side != Split::kNone) sides.insert(reading.side_step);
+    places[p].label = reading.label.name;
+    places[p].side = reading.side;
+    places[p].outside = reading.outside;
+  }
+  if (!found.classless.empty() && !some_are_given && found.labels != kByHolders) {
+    notify(fmt::format(
+        "a folder named '{}' is no class, so the images in it are unlabelled; give their labels with --labels",
+        *found.classless.begin()));
+  }
+  return {found.labels, {sides.begin(), sides.end()}};
 }
 
 }  // namespace
@@ -232,47 +253,49 @@ void add_places(const Entries& entries, std::size_t first, bool in_archives, con
   }
 }
 
-Layout read_layout(const std::vector<Place>& places, const LayoutRules& rules, Entries& entries, const Notify& notify) {
-  const bool some_are_given = rules.labels_follow || !std::ranges::all_of(entries, &std::string::empty, &Entry::label);
-  const Interpretation found =
-      rules.class_level > 0 ? by_class_level(places, rules.class_level) : by_names(places, some_are_given);
-  if (rules.for_training && !rules.labels_follow && rules.class_level == 0) {
-    refuse_doubtful_classes(labelled_by_names(places, found.readings, entries));
+Layout read_layout(const Ranks& ranks, std::vector<Place> places, const LayoutRules& rules, Entries& entries,
+                   const Notify& notify) {
+  const auto entries_of = [&](const Place& place) {
+    return std::span(entries).subspan(place.first, place.last - place.first);
+  };
+  for (Place& place : places) {
+    place.without_labels = std::ranges::count_if(entries_of(place), &std::string::empty, &Entry::label);
   }
+  const bool some_are_given =
+      rules.labels_follow || ranks.any(!std::ranges::all_of(entries, &std::string::empty, &Entry::label));
+  Layout layout;
+  ranks.lend(places, Ranks::to_first<Place>, [&](std::vector<Place>& all) {
+    if (ranks.is_first()) layout = read_names(all, rules, some_are_given, notify);
+  });
 
-  std::vector<std::string> outside;
-  Names sides;
-  for (std::size_t p = 0; p < places.size(); ++p) {
-    const Reading& reading = found.readings[p];
-    if (reading.side != Split::kNone) sides.insert(reading.side_step);
-    for (Entry& entry : std::span(entries).subspan(places[p].first, places[p].last - places[p].first)) {
-      if (entry.split == Split::kNone && entry.fold < 0) entry.split = reading.side;
-      if (reading.outside && entry.split == Split::kNone) {
-        outside.push_back(entry.path);
+  Examples outside;
+  for (const Place& place : places) {
+    for (Entry& entry : entries_of(place)) {
+      if (entry.split == Split::kNone && entry.fold < 0) entry.split = place.side;
+      if (place.outside && entry.split == Split::kNone) {
+        outside.add(entry.number, entry.path);
         entry.label.clear();
       } else if (entry.label.empty()) {
-        entry.label = reading.label.name;
+        entry.label = place.label;
       }
     }
   }
   for (Entry& entry : entries) {
     if (entry.label == kLeftUnlabelled) entry.label.clear();
   }
-  if (!outside.empty()) notify("images outside the train and test folders stay unlabelled: " + some_of(outside));
-  if (!found.classless.empty() && !some_are_given && found.labels != kByHolders) {
-    notify(fmt::format(
-        "a folder named '{}' is no class, so the images in it are unlabelled; give their labels with --labels",
-        *found.classless.begin()));
-  }
-  return {found.labels, {sides.begin(), sides.end()}};
+  outside.pool(ranks);
+  if (outside.count() > 0) notify("images outside the train and test folders stay unlabelled: " + outside.text());
+  return layout;
 }
 
-void settle_split(Entries& entries, const Notify& notify) {
+void settle_split(const Ranks& ranks, Entries& entries, const Notify& notify) {
   std::set<Split> labelled, all;
   for (const Entry& entry : entries) {
     all.insert(entry.split);
     if (!entry.label.empty()) labelled.insert(entry.split);
   }
+  all = united(ranks, std::move(all));
+  labelled = united(ranks, std::move(labelled));
   const bool tests = labelled.contains(Split::kTest), validates = labelled.contains(Split::kValidation);
   const bool only_trains = labelled == std::set{Split::kTrain} && all.size() > 1;
   if (tests && validates) notify("the validation images join the training images, since there are test images too");

@@ -15,12 +15,24 @@ struct Step {
   std::string name;
   Kind kind = Kind::kFolder;
   std::size_t level = 0;  // of a folder below the corpus, from 1; 0 for an argument or an archive
+
+  static auto fields(auto& self) { return std::tie(self.name, self.kind, self.level); }
 };
 
-// Entries that lie together, from `first` up to `last`.
+// Entries of one rank that lie together, from `first` up to `last`.
 struct Place {
   std::vector<Step> steps;
   std::size_t first = 0, last = 0;
+  std::size_t without_labels = 0;  // of those entries
+
+  // What the names say of them.
+  std::string label;
+  Split side = Split::kNone;
+  bool outside = false;  // of a split that others make
+
+  static auto fields(auto& self) {
+    return std::tie(self.steps, self.first, self.last, self.without_labels, self.label, self.side, self.outside);
+  }
 };
 
 // Adds the places of the entries from `first`, whose paths start below `top`.
@@ -38,11 +50,13 @@ struct LayoutRules {
   bool for_training = true;     // names that leave the classes in doubt are then refused
 };
 
-// Gives entries that have none a split and a label by those names. Throws InputError.
-Layout read_layout(const std::vector<Place>& places, const LayoutRules& rules, Entries& entries, const Notify& notify);
+// Collective. Gives entries that have none a split and a label by those names. The first rank reads the names of all
+// places, and gets the result. Throws InputError.
+Layout read_layout(const Ranks& ranks, std::vector<Place> places, const LayoutRules& rules, Entries& entries,
+                   const Notify& notify);
 
-// Once labels are final. Validation images train if there are labelled test images, and are held out otherwise. If
-// nothing labelled is held out, there is no split.
-void settle_split(Entries& entries, const Notify& notify);
+// Collective, once labels are final. Validation images train if there are labelled test images, and are held out
+// otherwise. If nothing labelled is held out, there is no split.
+void settle_split(const Ranks& ranks, Entries& entries, const Notify& notify);
 
 }  // namespace imk::io

@@ -98,14 +98,13 @@ bool stay_apart(const Entries& rows, std::size_t surplus) {
   });
 }
 
-}  // namespace
+constexpr const char* kRespelt = "found by another spelling";  // a problem, until that file is looked at
 
-Entries find_files(Entries rows, const Path& root, const Spread& spread, const Notify& notify) {
-  for (Entry& row : rows) row.file = root / with_slashes(row.path);
-  rows = spread(Lookup::kFile, std::move(rows));
-  const auto lost = [](const Entry& row) { return !row.problem.empty(); };
-  if (std::none_of(rows.begin(), rows.end(), lost)) return rows;
+bool lost(const Entry& row) { return !row.problem.empty(); }
 
+// Takes all of a manifest's rows.
+void find_lost_files(Entries& rows, const Path& root, const Notify& notify) {
+  if (rows.empty()) return;
   Spellings spellings;
   std::size_t surplus = std::all_of(rows.begin(), rows.end(), lost) ? surplus_folders(rows, root, spellings) : 0;
   if (surplus > 0 && !stay_apart(rows, surplus)) surplus = 0;
@@ -115,8 +114,6 @@ Entries find_files(Entries rows, const Path& root, const Spread& spread, const N
   }
   std::unordered_set<std::string> listed;
   for (const Entry& row : rows) listed.insert(root / without_folders(row.path, surplus).lexically_normal());
-  std::vector<Entry*> respelt;
-  Entries seeds;
   for (Entry& row : rows) {
     if (!lost(row)) continue;
     const auto files = spellings.files_like(root, without_folders(row.path, surplus), listed);
@@ -124,12 +121,24 @@ Entries find_files(Entries rows, const Path& root, const Spread& spread, const N
       row.problem = fmt::format("it could be {} or {}; write its extension", files[0].filename().string(),
                                 files[1].filename().string());
     } else if (files.size() == 1) {
-      respelt.push_back(&row);
-      seeds.emplace_back(row).file = files[0];
+      row.file = files[0];
+      row.problem = kRespelt;
     }
   }
-  Entries found = spread(Lookup::kFile, std::move(seeds));
-  for (std::size_t i = 0; i < found.size(); ++i) *respelt[i] = std::move(found[i]);
+}
+
+}  // namespace
+
+Entries find_files(Ranks& ranks, Entries rows, const Path& root, const Notify& notify) {
+  number_entries(ranks, rows);
+  rows = evenly_spread(ranks, std::move(rows));
+  for (Entry& row : rows) row.file = root / with_slashes(row.path);
+  look_at_files(ranks, rows);
+  if (!ranks.any(std::ranges::any_of(rows, lost))) return rows;
+  ranks.lend(rows, Ranks::to_first<Entry>, [&](Entries& all) { find_lost_files(all, root, notify); });
+  ranks.for_each("listing", rows.size(), [&](std::size_t r) {
+    if (rows[r].problem == kRespelt) rows[r] = with_file_state(rows[r]);
+  });
   return rows;
 }
 

@@ -6,6 +6,7 @@ namespace imk::io {
 
 // Finds the file of each of a manifest's rows below `root`. A path may lack its extension or have another, be in
 // another Unicode form than the file's name, or, if all of them do, begin with folders that lie above `root`.
-Entries find_files(Entries rows, const Path& root, const Spread& spread, const Notify& notify);
+// It is collective, and spreads the rows.
+Entries find_files(Ranks& ranks, Entries rows, const Path& root, const Notify& notify);
 
 }  // namespace imk::io

@@ -11,6 +11,7 @@
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
 #include "io/image/decode.hpp"
+#include "io/spread_rows.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -40,40 +41,67 @@ struct Kind {
   std::string word;
   bool beside_photo = false;
 
-  bool operator<(const Kind& other) const {
-    return std::tie(sign, word, beside_photo) < std::tie(other.sign, other.word, other.beside_photo);
-  }
+  auto operator<=>(const Kind&) const = default;
+  static auto fields(auto& self) { return std::tie(self.sign, self.word, self.beside_photo); }
 };
+
+// A word in an image's name, and the photo that it would then belong to: as 001_mask and mask_001 do to 001.
+struct Hint {
+  std::string word, photo;
+};
+
+std::vector<Hint> hints_in(std::string_view stem) {
+  const std::string_view name = file_name(stem), folder = stem.substr(0, stem.size() - name.size());
+  std::vector<Hint> hints;
+  for (const std::string_view written : words_of(name)) {
+    const std::string word = lowercase(written);
+    if (!is_mask_word(word) && !is_view_word(word)) continue;
+    const auto at = static_cast<std::size_t>(written.data() - name.data());
+    const std::string rest(at > 0 ? name.substr(0, at) : name.substr(word.size()));
+    hints.push_back({word, std::string(folder) + without_separators(rest)});
+  }
+  return hints;
+}
+
+std::uint64_t hash_of(std::string_view stem) { return Key().with(stem).value(); }
 
 class Suspects {
  public:
-  explicit Suspects(const Entries& entries) : entries_(entries) {
-    const auto jpegs = std::ranges::count_if(entries, is_jpeg_name, &Entry::path);
-    mixed_formats_ = jpegs > 0 && static_cast<std::size_t>(jpegs) < entries.size();
+  // Collective.
+  Suspects(const Ranks& ranks, const Entries& entries) {
+    const bool with_jpegs = ranks.any(std::ranges::any_of(entries, is_jpeg_name, &Entry::path));
+    std::vector<std::uint64_t> asked;
+    for (const Entry& entry : entries) {
+      const std::string_view stem = without_extension(entry.path);
+      for (const Hint& hint : hints_in(stem)) asked.push_back(hash_of(hint.photo));
+      if (with_jpegs && !is_jpeg_name(entry.path)) asked.push_back(hash_of(stem));
+    }
+    if (!ranks.any(!asked.empty())) return;
+    std::vector<Keyed<Format>> stems;
+    for (const Entry& entry : entries) {
+      stems.push_back({hash_of(without_extension(entry.path)), is_jpeg_name(entry.path) ? kJpeg : kOtherFormat});
+    }
+    const auto formats = look_up(ranks, std::move(stems), asked);
+    for (std::size_t i = 0; i < asked.size(); ++i) {
+      if (formats[i]) formats_[asked[i]] = *formats[i];
+    }
   }
 
   std::optional<Kind> kind_of(const Entry& entry) {
-    const std::string_view stem = without_extension(entry.path), name = file_name(stem);
-    const std::string_view folder = stem.substr(0, stem.size() - name.size());
-    if (auto kind = by_name(folder, name)) return kind;
-    if (mixed_formats_ && !is_jpeg_name(entry.path) && stems().at(stem)) return Kind{Kind::Sign::kTwinOfJpeg, "", true};
+    const std::string_view stem = without_extension(entry.path);
+    for (const auto& [word, photo] : hints_in(stem)) {
+      const bool beside_photo = formats_.contains(hash_of(photo));
+      if (beside_photo || is_mask_word(word)) return Kind{Kind::Sign::kWordInName, word, beside_photo};
+    }
+    const auto twin = is_jpeg_name(entry.path) ? formats_.end() : formats_.find(hash_of(stem));
+    if (twin != formats_.end() && twin->second == kJpeg) return Kind{Kind::Sign::kTwinOfJpeg, "", true};
+    const std::string_view folder = stem.substr(0, stem.size() - file_name(stem).size());
     if (folder != last_folder_) std::tie(last_folder_, of_last_folder_) = std::pair(folder, by_folder(folder));
     return of_last_folder_;
   }
 
  private:
-  // As 001_mask and mask_001 are to 001.
-  std::optional<Kind> by_name(std::string_view folder, std::string_view name) {
-    for (const std::string_view written : words_of(name)) {
-      const std::string word = lowercase(written);
-      if (!is_mask_word(word) && !is_view_word(word)) continue;
-      const auto at = static_cast<std::size_t>(written.data() - name.data());
-      const std::string photo = without_separators(std::string(at > 0 ? name.substr(0, at) : name.substr(word.size())));
-      const bool beside_photo = stems().contains(std::string(folder) + photo);
-      if (beside_photo || is_mask_word(word)) return Kind{Kind::Sign::kWordInName, word, beside_photo};
-    }
-    return std::nullopt;
-  }
+  enum Format : std::int8_t { kJpeg, kOtherFormat };
 
   static std::optional<Kind> by_folder(std::string_view folder) {
     const std::vector<std::string> names = split(folder, '/');
@@ -84,16 +112,8 @@ class Suspects {
     return std::nullopt;
   }
 
-  // Each path without its extension, and whether a JPEG has it.
-  const std::unordered_map<std::string_view, bool>& stems() {
-    if (!stems_.empty()) return stems_;
-    for (const Entry& entry : entries_) stems_[without_extension(entry.path)] |= is_jpeg_name(entry.path);
-    return stems_;
-  }
-
-  const Entries& entries_;
-  bool mixed_formats_ = false;
-  std::unordered_map<std::string_view, bool> stems_;
+  // Of the images that this rank's names lead to, by the hashes of their paths without extensions. A JPEG comes first.
+  std::unordered_map<std::uint64_t, Format> formats_;
   std::string_view last_folder_;
   std::optional<Kind> of_last_folder_;
 };
@@ -113,46 +133,48 @@ bool is_flat(const cv::Mat& rgb) {
   return std::max(at_the_ends, commonest) >= kFlatShare * static_cast<double>(gray.total());
 }
 
-bool are_mostly_flat(const Entries& entries, const Positions& images) {
-  Positions sample;
-  const std::size_t count = std::min(kSampledImages, images.size());
-  for (std::size_t i = 0; i < count; ++i) sample.push_back(images[i * images.size() / count]);
+bool are_mostly_flat(const Ranks& ranks, const Entries& entries, const Positions& images) {
+  Positions sample = own_quantiles(ranks, images, kSampledImages + 1);
   sort_for_reading(entries, sample);
   EntryReader reader;
-  int votes = 0;
+  std::size_t flat = 0, varied = 0;
   for (const std::size_t i : sample) {
     try {
-      naming_the_entry(entries[i], [&] { votes += is_flat(decode_image(reader.read(entries[i]), {}).rgb) ? 1 : -1; });
+      naming_the_entry(entries[i], [&] { ++(is_flat(decode_image(reader.read(entries[i]), {}).rgb) ? flat : varied); });
     } catch (const BadImage&) {  // extraction gives the reason
     }
   }
-  return votes > 0;
+  flat = ranks.sum(flat);
+  return flat > ranks.sum(varied);
 }
 
 }  // namespace
 
-void leave_out_masks(Entries& entries, const FileFilter& filter, const Notify& notify) {
-  Suspects suspects(entries);
+void leave_out_masks(const Ranks& ranks, Entries& entries, const FileFilter& filter, const Notify& notify) {
+  Suspects suspects(ranks, entries);
   std::map<Kind, Positions> by_kind;
+  std::set<Kind> kinds;
   Positions others;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const auto kind = filter.asks_for(entries[i]) ? std::nullopt : suspects.kind_of(entries[i]);
     (kind ? by_kind[*kind] : others).push_back(i);
+    if (kind) kinds.insert(*kind);
   }
-  if (by_kind.empty() || others.empty()) return;
-
+  kinds = united(ranks, std::move(kinds));
+  if (kinds.empty() || !ranks.any(!others.empty())) return;
   // Among drawings, a flat picture is nothing special.
-  const bool among_photos = !are_mostly_flat(entries, others);
-  std::vector<std::string> names;
-  for (const auto& [kind, images] : by_kind) {
+  const bool among_photos = !are_mostly_flat(ranks, entries, others);
+  Examples masks;
+  for (const Kind& kind : kinds) {
     const bool flat_is_telling = among_photos || kind.beside_photo;
-    if (!is_view_word(kind.word) && !(flat_is_telling && are_mostly_flat(entries, images))) continue;
-    for (const std::size_t i : images) names.push_back(std::exchange(entries[i].path, ""));
+    if (!is_view_word(kind.word) && !(flat_is_telling && are_mostly_flat(ranks, entries, by_kind[kind]))) continue;
+    for (const std::size_t i : by_kind[kind]) masks.add(0, std::exchange(entries[i].path, ""));
   }
-  if (names.empty()) return;
+  masks.pool(ranks);
+  if (masks.count() == 0) return;
   std::erase_if(entries, [](const Entry& entry) { return entry.path.empty(); });
   notify("these look like masks or further views of other images, and are left out; --include takes them: " +
-         some_of(names, 3));
+         masks.text(3));
 }
 
 }  // namespace imk::io

@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <set>
-#include <unordered_set>
 
+#include "io/spread_rows.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
@@ -15,18 +14,27 @@ namespace {
 
 bool is_whole_with_point(const std::string& text) { return text.ends_with(".0") && parse_number(text); }
 
-void join_spellings(Entries& entries, std::string Entry::*column, const char* name, const Notify& notify) {
-  if (std::ranges::none_of(entries, is_whole_with_point, column)) return;
-  std::unordered_set<std::string> written;
-  for (const Entry& entry : entries) written.insert(entry.*column);
-  std::set<std::string> joined;
+void join_spellings(const Ranks& ranks, Entries& entries, std::string Entry::*column, const char* name,
+                    const Notify& notify) {
+  if (!ranks.any(std::ranges::any_of(entries, is_whole_with_point, column))) return;
+  const auto plain = [](const std::string& text) { return text.substr(0, text.rfind('.')); };
+  std::vector<Keyed<bool>> written;
+  std::vector<std::string*> pointed;
+  std::vector<std::uint64_t> asked;
   for (Entry& entry : entries) {
-    std::string& text = entry.*column;
-    const std::string plain = text.substr(0, text.rfind('.'));
-    if (!is_whole_with_point(text) || !written.contains(plain)) continue;
-    joined.insert(fmt::format("'{}' and '{}'", plain, text));
-    text = plain;
+    written.push_back({Key().with(entry.*column).value(), true});
+    if (!is_whole_with_point(entry.*column)) continue;
+    pointed.push_back(&(entry.*column));
+    asked.push_back(Key().with(plain(entry.*column)).value());
   }
+  const auto found = look_up(ranks, std::move(written), asked);
+  std::set<std::string> joined;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (!found[i]) continue;
+    joined.insert(fmt::format("'{}' and '{}'", plain(*pointed[i]), *pointed[i]));
+    *pointed[i] = plain(*pointed[i]);
+  }
+  joined = united(ranks, std::move(joined));
   if (!joined.empty()) notify(fmt::format("taken for one {}: {}", name, some_of({joined.begin(), joined.end()})));
 }
 
@@ -40,32 +48,32 @@ bool is_word_for_missing(const std::string& cell) {
 
 bool is_minus_one(const std::string& cell) { return parse_number(cell) == -1 || cell == "\u22121"; }
 
-void blank_hidden_sides(Entries& entries, const Notify& notify) {
+void blank_hidden_sides(const Ranks& ranks, Entries& entries, const Notify& notify) {
   using Side = std::pair<Split, std::int32_t>;
-  std::map<Side, bool> hidden;
+  std::set<Side> with_minus_one, with_others;
   for (const Entry& entry : entries) {
-    if (entry.label.empty()) continue;
-    bool& all_so_far = hidden.try_emplace({entry.split, entry.fold}, true).first->second;
-    all_so_far = all_so_far && is_minus_one(entry.label);
+    if (!entry.label.empty())
+      (is_minus_one(entry.label) ? with_minus_one : with_others).insert({entry.split, entry.fold});
   }
+  with_minus_one = united(ranks, std::move(with_minus_one));
+  if (with_minus_one.empty()) return;
+  with_others = united(ranks, std::move(with_others));
   // Where -1 is a class of the other sides, one fold may well have no other.
-  const auto is_class = [&](const Entry& entry) {
-    return is_minus_one(entry.label) && !hidden.at({entry.split, entry.fold});
-  };
-  if (hidden.size() < 2 || std::ranges::any_of(entries, is_class)) return;
+  const auto has_class = [&](const Side& side) { return with_others.contains(side); };
+  if (with_minus_one.size() + with_others.size() < 2 || std::ranges::any_of(with_minus_one, has_class)) return;
   std::size_t count = 0;
   for (Entry& entry : entries) {
     if (!is_minus_one(entry.label)) continue;
     entry.label.clear();
     ++count;
   }
-  if (count > 0)
-    notify(fmt::format("a whole side is labelled -1, which is taken for no label: {}", counted(count, "image")));
+  count = ranks.sum(count);
+  notify(fmt::format("a whole side is labelled -1, which is taken for no label: {}", counted(count, "image")));
 }
 
-void join_spellings_of_numbers(Entries& entries, const Notify& notify) {
-  join_spellings(entries, &Entry::label, "label", notify);
-  join_spellings(entries, &Entry::group, "group", notify);
+void join_spellings_of_numbers(const Ranks& ranks, Entries& entries, const Notify& notify) {
+  join_spellings(ranks, entries, &Entry::label, "label", notify);
+  join_spellings(ranks, entries, &Entry::group, "group", notify);
 }
 
 }  // namespace imk::io

@@ -1,21 +1,23 @@
 #include "io/corpus/sample_labels.hpp"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "io/corpus/label_column.hpp"
 #include "io/corpus/labels.hpp"
+#include "io/spread_rows.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
 
-void mark_samples_without_labels(Entries& samples) {
-  std::unordered_set<std::string> archives, labels;
+void mark_samples_without_labels(const Ranks& ranks, Entries& samples) {
+  if (!ranks.any(std::ranges::any_of(samples, &std::string::empty, &Entry::label))) return;
+  std::set<std::string> archives, labels;
   for (const Entry& sample : samples) {
     if (!sample.own_label_file) continue;
     archives.insert(sample.file);
     labels.insert(sample.label);
   }
+  labels = united(ranks, std::move(labels));
   if (labels.empty()) return;
   const auto is_label = [&](const std::string& folder) { return labels.contains(composed(folder)); };
   for (Entry& sample : samples) {
@@ -25,16 +27,23 @@ void mark_samples_without_labels(Entries& samples) {
   }
 }
 
-void read_samples_labels(Entries& entries, const CorpusSource& source, const Notify& notify) {
-  LabelColumn column{.source = "the samples' .cls or .json files",
-                     .several = source.columns.several_labels,
-                     .for_training = source.needs_labels};
-  for (Entry& entry : entries) {
-    if (entry.own_label_file) column.cells.push_back(&entry.label);
+void read_samples_labels(const Ranks& ranks, Entries& entries, const CorpusSource& source, const Notify& notify) {
+  std::map<std::string, std::size_t> places;  // of each different cell
+  std::vector<std::string> cells;
+  for (const Entry& entry : entries) {
+    if (entry.own_label_file && places.try_emplace(entry.label, cells.size()).second) cells.push_back(entry.label);
   }
-  if (source.columns.flags().empty()) read_label_column(column, notify);
-  for (std::string* label : column.cells) {
-    if (label->empty()) *label = kLeftUnlabelled;
+  ranks.lend(cells, Ranks::to_first<std::string>, [&](std::vector<std::string>& all) {
+    LabelColumn column{.source = "the samples' .cls or .json files",
+                       .several = source.columns.several_labels,
+                       .for_training = source.needs_labels};
+    for (std::string& cell : all) column.cells.push_back(&cell);
+    if (source.columns.flags().empty()) read_label_column(column, notify);
+  });
+  for (Entry& entry : entries) {
+    if (!entry.own_label_file) continue;
+    entry.label = cells[places.at(entry.label)];
+    if (entry.label.empty()) entry.label = kLeftUnlabelled;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <tuple>
 #include <type_traits>
@@ -10,6 +11,23 @@
 namespace imk {
 
 using Indices = std::vector<std::size_t>;
+
+// Some images of a dataset, by their numbers.
+using Images = std::span<const std::size_t>;
+
+// Values that nobody changes, and that last as long as any copy of this does.
+template <class T>
+struct Shared : std::span<const T> {
+  Shared() = default;
+  Shared(std::span<const T> values, std::shared_ptr<const void> holder)
+      : std::span<const T>(values), holder_(std::move(holder)) {}
+  explicit Shared(std::vector<T> values) : Shared(std::make_shared<const std::vector<T>>(std::move(values))) {}
+
+ private:
+  explicit Shared(const std::shared_ptr<const std::vector<T>>& values) : Shared(*values, values) {}
+
+  std::shared_ptr<const void> holder_;
+};
 
 // From `first` up to, and without, `last`.
 struct Range {
@@ -75,9 +93,9 @@ inline Indices first_indices(std::size_t count) {
 }
 
 // values[at[0]], values[at[1]], ...
-template <class T>
-std::vector<T> pick(const std::vector<T>& values, std::span<const std::size_t> at) {
-  std::vector<T> picked;
+template <class Values>
+auto pick(const Values& values, std::span<const std::size_t> at) {
+  std::vector<typename Values::value_type> picked;
   picked.reserve(at.size());
   for (const std::size_t index : at) picked.push_back(values[index]);
   return picked;
@@ -92,8 +110,8 @@ std::vector<T> sorted_set(std::vector<T> values) {
 }
 
 // Where `value` is or would be among ascending `values`.
-template <class T>
-std::size_t place_in(const std::vector<T>& values, std::type_identity_t<T> value) {
+template <class Values>
+std::size_t place_in(const Values& values, const typename Values::value_type& value) {
   return static_cast<std::size_t>(std::lower_bound(values.begin(), values.end(), value) - values.begin());
 }
 

@@ -27,7 +27,7 @@ void Targets::add(Labels labels) {
 
 Indices Targets::counts(std::size_t classes) const {
   Indices counts(classes);
-  for (const std::size_t label : values_) {
+  for (const std::size_t label : values()) {
     if (label >= counts.size()) counts.resize(label + 1);
     ++counts[label];
   }
@@ -35,7 +35,7 @@ Indices Targets::counts(std::size_t classes) const {
 }
 
 std::vector<int> Targets::strata() const {
-  if (exclusive()) return values_;
+  if (exclusive()) return {values().begin(), values().end()};
   const Indices sizes = counts();
   const auto rarer = [&](int a, int b) { return sizes[a] < sizes[b]; };
   std::vector<int> strata(size(), static_cast<int>(sizes.size()));
@@ -47,7 +47,7 @@ std::vector<int> Targets::strata() const {
 }
 
 Targets Targets::subset(std::span<const std::size_t> images) const {
-  if (exclusive()) return Targets(pick(values_, images));
+  if (exclusive()) return Targets(pick(values(), images));
   Targets part = none_yet(/*exclusive=*/false);
   for (const std::size_t image : images) part.add(of(image));
   return part;
@@ -68,7 +68,7 @@ Targets Targets::renumbered() const {
 }
 
 std::vector<int> Targets::flat() const {
-  if (exclusive()) return values_;
+  if (exclusive()) return {values().begin(), values().end()};
   std::vector<int> all;
   for (std::size_t image = 0; image < size(); ++image) {
     const Labels own = of(image);

@@ -20,13 +20,17 @@ class Targets {
   // Exclusive ones.
   explicit Targets(std::vector<int> labels) : values_(std::move(labels)) {}
   static Targets none_yet(bool exclusive);
+  // Of many images, in memory that others hold too. `starts` are empty for exclusive ones. They cannot be added to, or
+  // packed.
+  Targets(Shared<int> values, Shared<std::uint32_t> starts)
+      : shared_values_(std::move(values)), shared_starts_(std::move(starts)) {}
   void add(Labels labels);
 
-  [[nodiscard]] bool exclusive() const { return starts_.empty(); }
-  [[nodiscard]] std::size_t size() const { return exclusive() ? values_.size() : starts_.size() - 1; }
+  [[nodiscard]] bool exclusive() const { return starts().empty(); }
+  [[nodiscard]] std::size_t size() const { return exclusive() ? values().size() : starts().size() - 1; }
   [[nodiscard]] Labels of(std::size_t image) const {
-    if (exclusive()) return {&values_[image], 1};
-    return Labels(values_).subspan(starts_[image], starts_[image + 1] - starts_[image]);
+    if (exclusive()) return values().subspan(image, 1);
+    return values().subspan(starts()[image], starts()[image + 1] - starts()[image]);
   }
   [[nodiscard]] bool has(std::size_t image, std::size_t label) const {
     const Labels own = of(image);
@@ -46,6 +50,13 @@ class Targets {
   static auto fields(auto& self) { return std::tie(self.values_, self.starts_); }
 
  private:
+  [[nodiscard]] Labels values() const { return values_.empty() ? Labels(shared_values_) : values_; }
+  [[nodiscard]] std::span<const std::uint32_t> starts() const {
+    return starts_.empty() ? std::span<const std::uint32_t>(shared_starts_) : starts_;
+  }
+
+  Shared<int> shared_values_;
+  Shared<std::uint32_t> shared_starts_;
   std::vector<int> values_;
   std::vector<std::uint32_t> starts_;  // of each image's values, and their end last
 };

@@ -4,6 +4,7 @@
 #include "pipeline/commands/sweep.hpp"
 #include "pipeline/outputs/details.hpp"
 #include "pipeline/outputs/final_model.hpp"
+#include "pipeline/outputs/results.hpp"
 #include "pipeline/report/report.hpp"
 #include "pipeline/runtime/progress.hpp"
 
@@ -11,13 +12,13 @@ namespace imk {
 
 void Fits::choose_settings() {
   const Dataset& dataset = run_.workspaces.begin()->second.dataset;
-  SweepOutcome chosen{.best_in_fold = Indices(dataset.fold_count)};
+  SweepOutcome chosen{.best_in_fold = Indices(dataset.fold_count())};
   if (run_.sweeps()) {
     chosen = run_sweep(run_.workspaces, run_.settings, run_.plan);
     sweep_details_ = std::move(chosen.details);
     if (run_.job.world.is_root()) run_.note_written({run_.directory().sweep()}, "sweep");
   }
-  for (std::size_t fold = 0; fold < dataset.fold_count; ++fold) {
+  for (std::size_t fold = 0; fold < dataset.fold_count(); ++fold) {
     const Options& options = run_.settings[chosen.best_in_fold[fold]];
     folds_.emplace_back(run_.workspaces.at(options.features), options, run_.plan, fold, fmt::format("fold {}", fold));
   }
@@ -49,15 +50,17 @@ void Fits::evaluate(bool model_follows) {
     fit.machines();
     fit.decisions();
     // While the support is at hand, also for a report that is only put off.
-    if (!fit.options().no_report || !fit.options().no_model) mistakes_.push_back(worst_mistakes(fit));
+    if (!fit.options().no_report || !fit.options().no_model) {
+      std::ranges::move(worst_mistakes(fit), std::back_inserter(mistakes_));
+    }
     if (speaks_as_model(fit)) fit.confidence();
     job.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}", fold, folds_.size() - 1,
                          fit.tuning().sigma, fit.tuning().cost));
     write_progress(job, "evaluating", static_cast<double>(fold + 1) / static_cast<double>(folds_.size()));
     if (!model_follows || final_) fit.release(/*finished=*/true);
   }
+  write_results(folds_);
   if (!job.world.is_root()) return;
-  write_results(folds_, held_out_results(folds_));
   const io::RunDirectory& directory = run_.directory();
   run_.note_written({directory.results(), directory.predictions(), directory.suspects()}, "results");
 }
@@ -85,7 +88,7 @@ void Fits::train() {
 void Fits::report() {
   {
     const auto timer = run_.job.time("report");
-    write_details(folds_, mistakes_, run_.config(), sweep_details_);
+    write_details(folds_, mistakes_, run_.config(), sweep_details_, run_.warnings);
     folds_[0].release(/*finished=*/true);
   }
   run_.write_timings();

@@ -32,8 +32,8 @@ class Fits {
   Run& run_;
   io::Json sweep_details_;
   std::deque<Fit> folds_;
-  std::vector<std::vector<Mistake>> mistakes_;  // of each fold, on the first rank
-  std::optional<Fit> final_;                    // none under a split, whose one fold is the model
+  std::vector<Mistake> mistakes_;  // of each fold in turn
+  std::optional<Fit> final_;       // none under a split, whose one fold is the model
 };
 
 }  // namespace imk

@@ -37,8 +37,8 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
   double tests = work.fit_tests[fit];
   const bool calibrates = train == work.model_train && !(options.no_model && options.no_report);
   if (calibrates && outgrows_calibration(train, sample)) {
-    const double again =
-        plan.solver().traits.exact ? support : std::min(train, kCalibratingImagesPerLandmark * support);
+    const auto sufficient = static_cast<double>(plan.solver().sample_that_suffices(plan));
+    const double again = sufficient > 0 ? std::min(train, sufficient) : support;
     effort.select += speeds.select * again;
     plan.solver().add_effort(work, plan, again, speeds, effort);
     tests += calibration_images(train, work.classes);
@@ -52,7 +52,7 @@ io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& spe
   Effort effort{.extract = work.images * (speeds.read + speeds.extract + storing) + shards * kShardFile};
   for (std::size_t fit = 0; fit < work.fit_trains.size(); ++fit) add_fit(work, plan, speeds, fit, effort);
   const double cores = work.cores(), class_cores = std::min(cores, kProblemsPerClass * work.classes);
-  return {{"index", work.images * (kIndexPerImage + speeds.read / cores)},
+  return {{"index", work.images * (kIndexPerImage / (work.nodes * work.ranks_per_node) + speeds.read / cores)},
           {"extract", effort.extract / std::min(cores, shards * work.threads)},
           {"cluster", effort.cluster / cores},
           {"select", effort.select / cores},
@@ -82,13 +82,15 @@ void forecast(mpi::World& world, Config config, const ForecastRequest& request) 
   options = parse_options(config.settings);
   NetworkFiles network;
   const Describer describer = make_describer(job, options, entries, /*stored_bands=*/0, network);
-  if (!world.is_root()) return;
-  if (const std::string excess = too_many_skipped(entries, options); !excess.empty()) {
+  if (const std::string excess = too_many_skipped(job, entries, options); !excess.empty()) {
     throw io::InputError("{}", excess);
   }
-  for (const auto& warning : label_warnings(entries, options)) job.warn(warning);
-  const Dataset dataset = make_dataset(entries, options);
-  Workload work(options, describer, entries, dataset);
+  for (const auto& warning : label_warnings(job, entries, options)) job.warn(warning);
+
+  const Dataset dataset = make_dataset(job, entries, options);
+  Workload work(job, options, describer, entries, dataset);
+  const io::Entries sample = images_to_time(job, entries, dataset);
+  if (!world.is_root()) return;
   if (request.images > 0) work.scale_to(static_cast<double>(request.images));
   work.nodes = static_cast<double>(request.nodes);
   work.ranks_per_node = static_cast<double>(request.ranks_per_node);
@@ -102,14 +104,14 @@ void forecast(mpi::World& world, Config config, const ForecastRequest& request) 
   const Plan plan = choose_plan(work);
 
   set_thread_count(1);
-  const Speeds speeds = measure_speeds(work, describer, entries, dataset);
+  const Speeds speeds = measure_speeds(work, describer, sample);
   const Workload measured = work.with_points(speeds.points);
   const double shards = work.shards();
   const std::size_t records = work.fit_trains.size() * (3 + center_set_count(options, dataset.classes.size()));
   constexpr std::size_t kOtherFiles = 30;
   io::Json facts{{"images", static_cast<std::size_t>(work.images)},
                  {"solver", plan.solver_name},
-                 {"exact", plan.solver().traits.exact},
+                 {"exact", plan.is_exact()},
                  {"landmarks", plan.landmarks},
                  {"fits", memory_problem(work, plan).empty()},
                  {"memory_bytes", std::ceil(MemoryNeeds(work, plan).peak())},

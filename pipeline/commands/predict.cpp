@@ -6,12 +6,12 @@
 #include "io/error.hpp"
 #include "io/index_file.hpp"
 #include "io/input_memory.hpp"
+#include "io/joint_file.hpp"
 #include "io/run_directory.hpp"
 #include "io/text.hpp"
-#include "mpi/shared_array.hpp"
 #include "pipeline/arrays/parallel.hpp"
-#include "pipeline/rows/entry_groups.hpp"
 #include "pipeline/rows/listing.hpp"
+#include "pipeline/rows/reading_list.hpp"
 #include "pipeline/rows/warnings.hpp"
 #include "pipeline/rows/workload.hpp"
 #include "pipeline/runtime/journal.hpp"
@@ -20,49 +20,43 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kLargestChunk = 96, kWantedChunks = 16;
-constexpr std::size_t kChunkBytes = 16 << 20;  // of descriptor sets, beyond which a chunk takes no more
-
-// Collective, as is the end of each allocation. Where shared memory is short, as in a container, each rank has a copy.
-SupportMemory once_a_node(mpi::World& world) {
-  return [&world](std::size_t size, const std::function<void(std::byte*)>& fill) -> std::shared_ptr<const std::byte> {
-    const bool short_of_room = world.node_size() > 1 && mpi::shared_memory_room() < static_cast<double>(size);
-    if (world.any(short_of_room)) return private_memory(size, fill);
-    const auto array = std::make_shared<mpi::SharedArray<std::byte>>(world, size);
-    if (world.node_rank() == 0) fill(array->values().data());
-    array->publish();
-    return {array, array->values().data()};
-  };
-}
+constexpr double kChunkBytes = 16 << 20;  // of descriptor sets, beyond which a chunk takes no more
 
 // Collective. A model does not name its images, but the index of its run folder does. Elsewhere, hashes stand in.
 void name_support(const Job& job, const io::Path& index_file, Model& model) {
   const auto unnamed = [](const ModelPart& part) { return part.paths.size() < part.contents.size(); };
   if (std::ranges::none_of(model.parts, unnamed)) return;
-  const auto index = (job.world.is_root() ? io::read_index(index_file) : std::nullopt).value_or(io::StoredIndex());
-  std::unordered_map<std::uint64_t, std::string_view> paths;
-  for (const io::Entry& entry : index.entries) {
-    if (entry.split != io::Split::kTest) paths.emplace(entry.content, entry.path);
+  std::vector<io::Keyed<std::pair<std::size_t, std::string>>> paths;
+  for (const io::Entry& entry : io::read_index(job, index_file).value_or(io::StoredIndex()).entries) {
+    if (entry.split != io::Split::kTest) paths.push_back({entry.content, {entry.number, entry.path}});
   }
-  if (paths.empty()) {
+  if (!job.any(!paths.empty())) {
     job.note("the model is not in its run folder, so --nearest gives content hashes; --keep-paths stores the paths");
   }
-  for (ModelPart& part : model.parts) {
-    for (const std::uint64_t content : part.contents) {
-      part.paths.push_back(paths.contains(content) ? std::string(paths.at(content)) : fmt::format("{:016x}", content));
-    }
-    job.share(part.paths);
+  std::vector<std::uint64_t> contents;
+  for (const ModelPart& part : model.parts) contents.insert(contents.end(), part.contents.begin(), part.contents.end());
+  contents = {contents.data() + job.first_row(contents.size()), contents.data() + job.end_row(contents.size())};
+  std::vector<std::string> names;
+  for (const auto& found : io::look_up(job, std::move(paths), contents)) {
+    names.push_back(found ? found->second : fmt::format("{:016x}", contents[names.size()]));
+  }
+  names = job.pool(std::move(names));
+  for (auto name = names.begin(); ModelPart & part : model.parts) {
+    while (part.paths.size() < part.contents.size()) part.paths.push_back(std::move(*name++));
   }
 }
 
 Model load_model(Job& job, const PredictRequest& request) {
   io::require_memory(static_cast<double>(io::file_state(request.model).size), request.model.string() + ": holding it");
-  Model model = read_model(request.model, once_a_node(job.world));
+  Model model = read_model(request.model, [&](std::size_t size, const FillBytes& fill) {
+    return filled_once_a_node(job.world, size, fill);
+  });
   const io::RunDirectory beside(std::filesystem::canonical(request.model).parent_path());
   if (request.extras.nearest > 0) name_support(job, beside.index(), model);
   return model;
 }
 
-void check_request(const PredictRequest& request, const Classifier& classifier, const io::Entries& entries) {
+void check_outputs(const PredictRequest& request) {
   std::vector<std::string> inputs = request.inputs;
   inputs.push_back(request.model);
   for (const auto& input : inputs) {
@@ -77,64 +71,63 @@ void check_request(const PredictRequest& request, const Classifier& classifier, 
       std::filesystem::exists(folder) && !std::filesystem::is_directory(folder)) {
     throw io::InputError("--explain {} is a file; name a folder for the pictures", folder.string());
   }
+}
+
+// Collective.
+void check_inputs(const Job& job, const PredictRequest& request, const Classifier& classifier,
+                  const io::Entries& entries) {
   const auto kind = [](std::size_t d) { return d == 0 ? "images" : fmt::format("descriptors of {} dimensions", d); };
   const std::size_t trained = classifier.describer().imported_dimension();
-  if (const std::size_t given = imported_dimension_of(entries); given != trained) {
+  if (const std::size_t given = imported_dimension_of(job, entries); given != trained) {
     throw io::InputError("{} was trained on {}, and {} holds {}; give it inputs of its own kind",
                          request.model.string(), kind(trained), request.inputs[0], kind(given));
   }
   if (trained == 0) return;
   const double workers = io::ranks_on_node() * static_cast<double>(thread_count());
-  const auto largest = std::ranges::max_element(entries, {}, &io::Entry::size);
-  io::require_memory(LargestSets(entries, trained).memory(workers),
-                     fmt::format("{}: working on sets as large as {}", largest->file, largest->path));
-}
-
-// The inputs' own order, but those that can only be streamed trade places, so that their archives are read front to
-// back.
-Indices working_order(const io::Entries& entries) {
-  Indices order = first_indices(entries.size()), places = order;
-  std::erase_if(places, [&](std::size_t entry) { return !entries[entry].is_streamed(); });
-  Indices streamed = places;
-  io::sort_for_reading(entries, streamed);
-  for (std::size_t i = 0; i < places.size(); ++i) order[places[i]] = streamed[i];
-  return order;
+  std::vector<std::tuple<double, std::string, std::string>> sizes;  // the largest comes first
+  if (const auto own = std::ranges::max_element(entries, {}, &io::Entry::size); own != entries.end()) {
+    sizes.emplace_back(-static_cast<double>(own->size), own->file, own->path);
+  }
+  const auto [size, file, path] = io::least(job, std::move(sizes), 1).at(0);
+  io::require_memory(LargestSets(job, entries, trained).memory(workers),
+                     fmt::format("{}: working on sets as large as {}", file, path));
 }
 
 // `row_bytes` are those of one descriptor of a set, or 0 for images, which yield a bounded number.
-std::vector<Indices> chunks_of(const io::Entries& entries, std::size_t row_bytes) {
-  const std::size_t size = std::clamp<std::size_t>(divide_up(entries.size(), kWantedChunks), 1, kLargestChunk);
-  std::vector<Indices> chunks;
-  std::size_t bytes = 0;
-  for (const std::size_t entry : working_order(entries)) {
-    const std::size_t own = row_bytes * entries[entry].size;
-    if (chunks.empty() || chunks.back().size() == size || bytes + own > kChunkBytes) {
-      chunks.emplace_back();
-      bytes = 0;
-    }
-    chunks.back().push_back(entry);
-    bytes += own;
-  }
-  return chunks;
+std::vector<Range> chunks_of(const ReadingList& list, std::size_t row_bytes) {
+  const std::size_t size = std::clamp<std::size_t>(divide_up(list.size(), kWantedChunks), 1, kLargestChunk);
+  const auto too_large = [&](Range chunk, double rows) {
+    return chunk.size() > size || rows * static_cast<double>(row_bytes) > kChunkBytes;
+  };
+  return list.groups("predicting", too_large).ranges;
 }
 
-// Writes rows in the order of their numbers, whatever the order in which they come.
-class OrderedRows {
- public:
-  explicit OrderedRows(io::TextFile& file) : file_(file) {}
-
-  void add(std::size_t number, std::string row) {
-    waiting_.emplace(number, std::move(row));
-    for (; !waiting_.empty() && waiting_.begin()->first == written_; ++written_) {
-      file_.add(waiting_.extract(waiting_.begin()).mapped());
+// Collective. Each rank writes the rows of its own inputs, from the chunks that hold them. Gives the tally of all, on
+// the first rank.
+Tally write_rows(const Job& job, const io::Path& path, const std::string& header, const ReadingList& list,
+                 const std::vector<Range>& chunks, const std::function<Chunk(std::size_t)>& result_of) {
+  const auto is_own = [&](std::size_t place) { return job.owner(list.number(place), list.size()) == job.rank(); };
+  std::vector<Tally> tallies(1);
+  io::write_joint_text(job, path, header, [&](const auto& add) {
+    tallies[0] = {};
+    std::map<std::size_t, std::string> waiting;  // for those before them
+    std::size_t next = job.first_row(list.size());
+    for (std::size_t c = 0; c < chunks.size(); ++c) {
+      Indices own;
+      for (std::size_t place = chunks[c].first; place < chunks[c].last; ++place) {
+        if (is_own(place)) own.push_back(place);
+      }
+      if (own.empty()) continue;
+      Chunk chunk = result_of(c);
+      if (own[0] == chunks[c].first) tallies[0] += chunk.tally;
+      for (const std::size_t place : own) waiting[list.number(place)] = std::move(chunk.rows[place - chunks[c].first]);
+      for (; waiting.contains(next); ++next) add(waiting.extract(next).mapped());
     }
-  }
-
- private:
-  io::TextFile& file_;
-  std::map<std::size_t, std::string> waiting_;
-  std::size_t written_ = 0;
-};
+  });
+  Tally total;
+  for (const Tally& tally : job.collect(std::move(tallies))) total += tally;
+  return total;
+}
 
 void warn_of_odd_images(const Job& job, const Tally& tally, const Classifier& classifier) {
   if (const auto& range = classifier.describer().reading().range; range && tally.far_from_range > 0) {
@@ -178,7 +171,8 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   io::Entries entries = list_inputs(job, request.inputs, options, /*needs_labels=*/false).entries;
   const io::Path parts = request.output.string() + ".parts";
   std::optional<io::FolderLock> lock;
-  if (world.is_root()) check_request(request, classifier, entries);
+  if (world.is_root()) check_outputs(request);
+  check_inputs(job, request, classifier, entries);
   if (request.only_check) return;
   if (world.is_root()) lock.emplace(parts);
   std::vector<io::Path> half_written;  // pictures of a job that was killed
@@ -189,12 +183,12 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   Journal journal(job, parts / "chunks");
   journal.expendable = false;
 
-  const std::vector<Indices> groups = chunks_of(entries, classifier.describer().imported_dimension() * sizeof(float));
-  const EntryGroups chunks(job, entries, groups);
+  const ReadingList list(job, entries, first_indices(entries.size()));
+  const std::vector<Range> chunks = chunks_of(list, classifier.describer().imported_dimension() * sizeof(float));
   entries = io::Entries();
   std::vector<io::EntryReader> readers(thread_count());
   const auto result_of = [&](std::size_t chunk) {
-    const io::Entries own = chunks[chunk];
+    const io::Entries own = list.entries(chunks[chunk]);
     io::Key key = table.key();
     for (const io::Entry& entry : own) key = key.with(io::hash_bytes(io::pack(entry)));
     if (const auto stored = journal.find(key)) {
@@ -208,16 +202,8 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   run_tasks(job, equal_tasks("predicting", chunks.size()), result_of);
   journal.synchronize();
 
+  const Tally total = write_rows(job, request.output, table.header(), list, chunks, result_of);
   if (world.is_root()) {
-    io::TextFile file(request.output, table.header());
-    OrderedRows ordered(file);
-    Tally total;
-    for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk) {
-      const auto [tally, rows, pictures] = result_of(chunk);
-      for (std::size_t row = 0; row < rows.size(); ++row) ordered.add(groups[chunk][row], rows[row]);
-      total += tally;
-    }
-    file.commit();
     for (const io::Path& temporary : half_written) std::filesystem::remove(temporary);
     warn_of_odd_images(job, total, classifier);
     print_summary(total, request, job.timers.elapsed());

@@ -36,9 +36,18 @@ std::vector<Options> settings_for(const RunRequest& request, const std::optional
   return settings;
 }
 
-io::Key dataset_key(const io::Entries& entries, const Options& options) {
-  io::Key key;
-  for (const io::Entry& e : entries) key = key.with(e.path, e.label, e.group, e.content, e.fold, e.split);
+// The outputs of a folder from before format 4 know their images by one chain of hashes, which the ranks hand on.
+io::Key dataset_key(const Job& job, const io::Entries& entries, const Options& options, int format) {
+  const auto with = [](io::Key key, const io::Entry& e) {
+    return key.with(e.path, e.label, e.group, e.content, e.fold, e.split);
+  };
+  std::size_t sum = 0;
+  for (const io::Entry& entry : entries) sum += with(io::Key().with(entry.number), entry).value();
+  io::Key key = format < 4 ? io::Key() : io::Key().with(job.sum(sum));
+  for (std::size_t rank = 0; format < 4 && rank < job.size(); ++rank) {
+    if (rank == job.rank()) key = std::accumulate(entries.begin(), entries.end(), key, with);
+    key = job.pool(std::vector{key})[rank];
+  }
   if (options.several_labels()) key = key.with("several labels");
   return key.with(options.key(Stage::kDataset));
 }
@@ -59,11 +68,11 @@ void check_command(mpi::World& world, Config config) {
   settings = settings_in(config);
   NetworkFiles network;
   const Describer describer = make_describer(job, with_all_features(settings), entries, /*stored_bands=*/0, network);
-  if (!world.is_root()) return;
-  if (const std::string excess = too_many_skipped(entries, settings[0]); !excess.empty())
+  if (const std::string excess = too_many_skipped(job, entries, settings[0]); !excess.empty()) {
     throw io::InputError("{}", excess);
-  const Dataset dataset = make_dataset(entries, settings[0]);
-  for (const Options& options : settings) check_centers(Workload(options, describer, entries, dataset));
+  }
+  const Dataset dataset = make_dataset(job, entries, settings[0]);
+  for (const Options& options : settings) check_centers(Workload(job, options, describer, entries, dataset));
 }
 
 Run::Run(mpi::World& world, RunRequest request)
@@ -88,14 +97,13 @@ void Run::reopen_corpus() {
 
 void Run::take_corpus(Index index) {
   index_ = std::move(index);
-  const io::Entries& entries = index_.table.entries;
   if (config().awaits_image_size() && !earlier) {
-    fit_preset_to_images(job, entries, settings[0].reading, request_.config);
+    fit_preset_to_images(job, entries(), settings[0].reading, request_.config);
     settings = settings_for(request_, earlier);
   }
   const std::size_t stored_bands = index_.listed || !job.world.is_root() ? 0 : stored_band_count(directory());
   describer_ =
-      std::make_unique<Describer>(make_describer(job, with_all_features(settings), entries, stored_bands, network));
+      std::make_unique<Describer>(make_describer(job, with_all_features(settings), entries(), stored_bands, network));
 
   const auto timer = job.time("index");
   if (job.world.is_root()) {
@@ -103,29 +111,34 @@ void Run::take_corpus(Index index) {
     rollback_.emplace(directory().settings_files());
     facts_.resumed =
         !io::stored_files(directory().features(), "").empty() || !io::stored_files(directory().fits(), "").empty();
-    if (index_.listed) check_listing();
   }
-  job.world.barrier();
+  job.wait_for_all();
+  if (index_.listed) check_listing();
 }
 
 void Run::check_listing() {
-  const io::Entries& entries = index_.table.entries;
-  if (const std::string excess = too_many_skipped(entries, settings[0]); !excess.empty()) {
-    write_image_list(directory().images(), entries, nullptr, {});
-    throw io::InputError("{}; {} lists them all", excess, directory().images().string());
+  if (const std::string excess = too_many_skipped(job, entries(), settings[0]); !excess.empty()) {
+    write_image_list(job, directory().images(), entries(), /*dataset=*/nullptr, {});
+    refuse_skipped(excess);
   }
-  for (const auto& warning : label_warnings(entries, settings[0])) job.warn(warning);
-  const Dataset dataset = make_dataset(entries, settings[0]);
+  for (const auto& warning : label_warnings(job, entries(), settings[0])) job.warn(warning);
+  const Dataset dataset = make_dataset(job, entries(), settings[0]);
   require_earlier_classes(dataset);
-  size_up(entries, dataset);
+  size_up(dataset);
+  if (!job.is_first()) return;
   plan = choose_plan(workloads_[0]);
   for (const Workload& work : workloads_) check_disk(work, plan, directory());
 }
 
-void Run::size_up(const io::Entries& entries, const Dataset& dataset) {
+void Run::refuse_skipped(const std::string& excess) const {
+  job.wait_for_all();  // until the list is there
+  throw io::InputError("{}; {} lists them all", excess, directory().images().string());
+}
+
+void Run::size_up(const Dataset& dataset) {
   workloads_.clear();
   for (const Options& options : settings) {
-    Workload& work = workloads_.emplace_back(options, *describer_, entries, dataset);
+    Workload& work = workloads_.emplace_back(job, options, *describer_, entries(), dataset);
     work.sweep = sweeps();
     work.nodes = static_cast<double>(job.world.nodes());
     work.ranks_per_node = static_cast<double>(job.world.node_size());
@@ -134,6 +147,7 @@ void Run::size_up(const io::Entries& entries, const Dataset& dataset) {
     work.shared_memory = job.shared_memory;
     check_centers(work);
   }
+  if (!job.is_first()) workloads_.clear();
   // The Matching kernel comes first, since the plan must be one that it allows.
   const auto size = [](const Workload& work) { return std::pair(work.options.kernel.kind, work.item_bytes()); };
   std::ranges::stable_sort(workloads_, std::greater(), size);
@@ -155,59 +169,66 @@ void Run::save_options() {
 }
 
 void Run::extract() {
-  io::Entries& entries = index_.table.entries;
   for (const Workload& work : workloads_) check_extraction_memory(work);
   if (index_.listed) update_index(job, directory(), index_.table);
-  settle_scale(job, directory(), entries, index_.listed, *describer_);
+  settle_scale(job, directory(), entries(), index_.listed, *describer_);
   if (earlier && job.world.is_root()) earlier->require_same_features(settings[0], *describer_, network);
   method_ = describer_->with_findings(Options{config().settings}.method_key());
 
   const auto timer = job.time("index");
-  Dataset dataset = job.world.is_root() ? make_dataset(entries, settings[0]) : Dataset();
-  job.note(fmt::format("{} images in {} classes, {}; {} x {}", dataset.size(), dataset.classes.size(),
-                       protocol_name(dataset), io::counted(job.world.size(), "rank"),
+  dataset_ = make_dataset(job, entries(), settings[0]);
+  job.note(fmt::format("{} images in {} classes, {}; {} x {}", dataset_.size(), dataset_.classes.size(),
+                       protocol_name(dataset_), io::counted(job.world.size(), "rank"),
                        io::counted(thread_count(), "thread")));
   ShardInventory shards(job, directory().features(), *describer_, request_.check);
-  extract_missing(job, directory(), entries, dataset, shards);
-  if (job.world.is_root()) review_extraction(shards, dataset);
+  extract_missing(job, directory(), entries(), dataset_, shards);
+  review_extraction(shards);
 
-  const FeatureStore store(job, shards, dataset.contents);
-  dataset.share(job);
-  extracted_ = std::make_unique<Extracted>(Extracted{std::move(entries), std::move(shards), std::move(dataset)});
+  const FeatureStore store(job, shards, dataset_.contents);
   for (const Options& options : settings) {
     if (workspaces.contains(options.features)) continue;
-    workspaces.emplace(options.features, Workspace{job, directory(), extracted_->entries, extracted_->shards,
-                                                   store.narrowed(options.features), extracted_->dataset});
+    workspaces.emplace(options.features,
+                       Workspace{job, directory(), entries(), store.narrowed(options.features), dataset_});
   }
 }
 
 // Leaves out the images that could not be decoded, and records what became of each.
-void Run::review_extraction(const ShardInventory& shards, Dataset& dataset) {
-  io::Entries& entries = index_.table.entries;
+void Run::review_extraction(const ShardInventory& shards) {
   const Options& options = settings[0];
+  Contents contents;
+  for (const io::Entry& entry : entries()) contents.push_back(entry.content);
   bool skipped = false;
-  for (const std::size_t i : dataset.entries) {
-    entries[i].problem = shards.reason(entries[i].content);
-    skipped = skipped || !entries[i].problem.empty();
+  for (std::size_t i = 0; const auto& reason : shards.reasons(contents)) {
+    io::Entry& entry = index_.table.entries[i++];
+    if (!reason || !dataset_.takes(entry)) continue;
+    entry.problem = *reason;
+    skipped = true;
   }
-  const std::string excess = too_many_skipped(entries, options);
-  if (skipped && excess.empty()) dataset = make_dataset(entries, options);
-  require_earlier_classes(dataset);
+  const std::string excess = too_many_skipped(job, entries(), options);
+  if (job.any(skipped) && excess.empty()) dataset_ = make_dataset(job, entries(), options);
+  require_earlier_classes(dataset_);
+  facts_.images = dataset_.size();
+  facts_.dataset =
+      dataset_key(job, entries(), options, job.ask_first([&] { return directory().format_version(); })).hex();
+  if (job.is_first()) directory().begin_outputs(method_.with(facts_.dataset, config().sweep).hex());
+  const auto facts = shards.find(contents);
+  write_image_list(job, directory().images(), entries(), &dataset_, facts);
+  if (!excess.empty()) refuse_skipped(excess);
 
-  facts_.images = dataset.size();
-  facts_.dataset = dataset_key(entries, options).hex();
-  directory().begin_outputs(method_.with(facts_.dataset, config().sweep).hex());
-  // An image that may have several labels stays, whichever of them are dropped.
-  write_image_list(directory().images(), entries, &shards,
-                   dataset.labels.exclusive() ? dataset.dropped_classes : std::vector<std::string>());
-  if (!excess.empty()) throw io::InputError("{}; {} lists them all", excess, directory().images().string());
-  for (const auto& warning : dataset_warnings(entries, dataset, shards, options)) job.warn(warning);
-  size_up(entries, dataset);
+  std::size_t without_points = 0;
+  for (std::size_t i = 0; i < facts.size(); ++i) {
+    without_points += dataset_.takes(entries()[i]) && facts[i]->status == io::ImageStatus::kNoPoints ? 1 : 0;
+  }
+  warnings = label_warnings(job, entries(), options);
+  for (const auto& warning : dataset_warnings(job, entries(), dataset_, job.sum(without_points), options)) {
+    job.warn(warnings.emplace_back(warning));
+  }
+  size_up(dataset_);
 }
 
 void Run::settle_plan() {
   if (job.world.is_root()) {
-    const io::Key key = method_.with(extracted_->dataset.contents);
+    const io::Key key = method_.with(std::span<const std::uint64_t>(dataset_.contents));
     plan = earlier ? choose_plan(workloads_[0]) : recorded_plan(job, directory(), workloads_[0], key);
     job.note(fmt::format("solver: {}", describe_plan(workloads_[0], plan)));
     facts_.work = method_.with(plan.solver_number(), plan.landmarks, settings[0].no_model, settings[0].no_report).hex();

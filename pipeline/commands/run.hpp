@@ -57,14 +57,16 @@ class Run {
   NetworkFiles network;  // on the first rank, for the model
   Workspaces workspaces;
   Plan plan;
+  std::vector<std::string> warnings;  // of the corpus, for the report
 
  private:
   void take_corpus(Index index);
 
-  // For the first rank, which alone holds the entries.
+  [[nodiscard]] const io::Entries& entries() const { return index_.table.entries; }
   void check_listing();
-  void review_extraction(const ShardInventory& shards, Dataset& dataset);
-  void size_up(const io::Entries& entries, const Dataset& dataset);
+  [[noreturn]] void refuse_skipped(const std::string& excess) const;
+  void review_extraction(const ShardInventory& shards);
+  void size_up(const Dataset& dataset);
   void require_earlier_classes(const Dataset& dataset) const;
 
   RunRequest request_;
@@ -75,7 +77,7 @@ class Run {
   io::Key method_;
   std::vector<Workload> workloads_;  // on the first rank: one for each setting, the one that needs most first
   TimingFacts facts_;
-  std::unique_ptr<Extracted> extracted_;
+  Dataset dataset_;
 };
 
 // Collective. Refuses whatever the options and the listing of the corpus show to be wrong, on any machine.

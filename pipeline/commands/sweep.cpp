@@ -33,7 +33,7 @@ namespace {
 constexpr std::size_t kEigenvalueImages = 300, kCountedImages = 200;
 
 // How many different descriptors of an image enter the kernel, on average (the paper's Fig. 8).
-double selected_points(Fit& fit, std::size_t set, const Indices& images) {
+double selected_points(Fit& fit, std::size_t set, Images images) {
   const Workspace& workspace = fit.workspace();
   const auto timer = workspace.job.time("select");
   const Encoder encoder(fit.options(), workspace.store.describer().types(), fit.centers()[set]);
@@ -125,8 +125,8 @@ SweepOutcome run_sweep(const Workspaces& workspaces, const std::vector<Options>&
   std::string csv =
       "kernel,centers_from,centers,neighbors,sigma,sigma_absolute,cost,class,error_rate,error_std,"
       "nested_error_rate,selected_points,features,position_weight\n";
-  SweepOutcome outcome{.best_in_fold = Indices(common.dataset.fold_count)};
-  std::vector<double> scores, best_scores(common.dataset.fold_count, -HUGE_VAL);
+  SweepOutcome outcome{.best_in_fold = Indices(common.dataset.fold_count())};
+  std::vector<double> scores, best_scores(common.dataset.fold_count(), -HUGE_VAL);
   bool sampled = false;
   for (const Options& options : settings) {
     const Workspace& workspace = workspaces.at(options.features);
@@ -136,10 +136,10 @@ SweepOutcome run_sweep(const Workspaces& workspaces, const std::vector<Options>&
         fmt::format("{} (kernel, centers from, centers, neighbors, features, position weight): {}", name, setting));
     std::vector<Survey> folds;
     double& score = scores.emplace_back();
-    for (std::size_t fold = 0; fold < workspace.dataset.fold_count; ++fold) {
+    for (std::size_t fold = 0; fold < workspace.dataset.fold_count(); ++fold) {
       Fit fit(workspace, options, plan, fold, fmt::format("{}, fold {}", name, fold));
-      const Indices test = fit.sample_of(fit.partition().test, plan.tune_sample);
-      sampled = sampled || std::max(fit.partition().train.size(), fit.partition().test.size()) > plan.tune_sample;
+      const Indices test = fit.sample_of(fit.test(), plan.tune_sample);
+      sampled = sampled || std::max(fit.train().size(), fit.test().size()) > plan.tune_sample;
       const io::Key key = fit.tuning_key().with(workspace.contents(test), workspace.labels(test).flat(), fold == 0);
       folds.push_back(
           stored_record(job, workspace.run.fits(), "survey", key, [&] { return survey_fold(fit, test, fold == 0); }));

@@ -21,16 +21,16 @@ void Confusion::add(std::size_t label, std::size_t predicted, std::size_t times)
   right_ += label == predicted ? times : 0;
 }
 
-void Confusion::add(Labels labels, Labels predicted) {
+void Confusion::add(Labels labels, Labels predicted, std::size_t times) {
   const std::vector<int> missed = labels_beyond(labels, predicted), spurious = labels_beyond(predicted, labels);
-  for (const int label : labels) ++supports_[label];
-  for (const int label : predicted) ++predictions_[label];
-  for (const int found : labels_beyond(labels, missed)) ++counts_[found][found];
+  for (const int label : labels) supports_[label] += times;
+  for (const int label : predicted) predictions_[label] += times;
+  for (const int found : labels_beyond(labels, missed)) counts_[found][found] += times;
   for (const int label : missed) {
-    for (const int other : spurious) ++counts_[label][other];
+    for (const int other : spurious) counts_[label][other] += times;
   }
-  ++images_;
-  right_ += missed.empty() && spurious.empty() ? 1 : 0;
+  images_ += times;
+  right_ += missed.empty() && spurious.empty() ? times : 0;
 }
 
 std::size_t Confusion::count(std::size_t label, std::size_t predicted) const {

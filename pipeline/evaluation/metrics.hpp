@@ -14,8 +14,8 @@ class Confusion {
   explicit Confusion(std::size_t classes) : counts_(classes), supports_(classes), predictions_(classes) {}
 
   void add(std::size_t label, std::size_t predicted, std::size_t times = 1);
-  // One image. Each class that was missed counts as taken for each that was wrongly given.
-  void add(Labels labels, Labels predicted);
+  // Each class that was missed counts as taken for each that was wrongly given.
+  void add(Labels labels, Labels predicted, std::size_t times = 1);
   [[nodiscard]] std::size_t classes() const { return counts_.size(); }
   [[nodiscard]] std::size_t count(std::size_t label, std::size_t predicted) const;
   // The counts of one true class, for every predicted one.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 namespace imk {
@@ -21,35 +22,49 @@ double student_quantile(std::size_t degrees) {
 
 }  // namespace
 
-void GroupSums::add(std::uint64_t group, int value) {
-  for (Group* sums : {&groups_[group], &total_}) {
-    sums->sum += value;
-    ++sums->images;
+GroupSums::Counts GroupSums::counts_of(std::vector<GroupValue> values) {
+  std::ranges::sort(values, {}, &GroupValue::group);
+  Counts counts;
+  Group group;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    group.sum += values[i].value;
+    ++group.images;
+    if (i + 1 == values.size() || values[i + 1].group != values[i].group) ++counts[std::exchange(group, {})];
+  }
+  return counts;
+}
+
+GroupSums::GroupSums(Counts counts) : counts_(std::move(counts)) {
+  for (const auto& [group, count] : counts_) {
+    groups_ += static_cast<double>(count);
+    total_.sum += static_cast<double>(count) * group.sum;
+    total_.images += static_cast<double>(count) * group.images;
   }
 }
 
+double GroupSums::sum_over_groups(const auto& term) const {
+  double sum = 0;
+  for (const auto& [group, count] : counts_) sum += static_cast<double>(count) * term(group);
+  return sum;
+}
+
 double GroupSums::variance_of_mean() const {
-  double squares = 0;
-  for (const auto& [name, group] : groups_) squares += std::pow(group.sum - mean() * group.images, 2);
-  const auto count = static_cast<double>(groups_.size());
-  return squares * count / (count - 1) / (images() * images());
+  const double squares = sum_over_groups([&](Group group) { return std::pow(group.sum - mean() * group.images, 2); });
+  return squares * groups_ / (groups_ - 1) / (images() * images());
 }
 
 double GroupSums::quantile() const {
-  const bool grouped = static_cast<double>(groups_.size()) < images();
-  return grouped ? student_quantile(groups_.size() - 1) : kNormalQuantile;
+  return groups_ < images() ? student_quantile(static_cast<std::size_t>(groups_) - 1) : kNormalQuantile;
 }
 
 Interval GroupSums::rate_interval() const {
-  if (groups_.empty() || (groups_.size() == 1 && images() > 1)) return {0, 1};
+  if (groups_ == 0 || (groups_ == 1 && images() > 1)) return {0, 1};
   const double rate = mean();
   double independent = images();
   if (rate == 0 || rate == 1) {
     // Nothing shows how alike a group's images are, so they count as one.
-    double squares = 0;
-    for (const auto& [name, group] : groups_) squares += group.images * group.images;
-    independent = images() * images() / squares;
-  } else if (static_cast<double>(groups_.size()) < images()) {
+    independent = images() * images() / sum_over_groups([](Group group) { return group.images * group.images; });
+  } else if (groups_ < images()) {
     independent = std::min(images(), rate * (1 - rate) / variance_of_mean());
   }
   const double pull = quantile() * quantile() / independent;
@@ -59,27 +74,26 @@ Interval GroupSums::rate_interval() const {
 }
 
 Interval GroupSums::difference_interval() const {
-  if (groups_.size() < 2) return {-1, 1};
+  if (groups_ < 2) return {-1, 1};
   // As if one more image differed (Agresti and Min), so that runs which agree on few images are not called equal.
   const double half_width = quantile() * std::sqrt(variance_of_mean() + 1 / (images() * images()));
   return {std::max(-1.0, mean() - half_width), std::min(1.0, mean() + half_width)};
 }
 
 double GroupSums::sign_p_value() const {
-  double reach = 0, squares = 0;
-  for (const auto& [name, group] : groups_) {
-    reach += std::abs(group.sum);
-    squares += group.sum * group.sum;
-  }
+  const double reach = sum_over_groups([](Group group) { return std::abs(group.sum); });
+  const double squares = sum_over_groups([](Group group) { return group.sum * group.sum; });
   if (reach > kLargestExactSum) return std::erfc(std::abs(total_.sum) / std::sqrt(2 * squares));
 
   // chances[k] is that of the positive groups adding up to k, which makes the sum 2 k - reach.
   std::vector<double> chances{1};
-  for (const auto& [name, group] : groups_) {
+  for (const auto& [group, count] : counts_) {
     const auto step = static_cast<std::size_t>(std::abs(group.sum));
-    if (step == 0) continue;
-    chances.resize(chances.size() + step);
-    for (std::size_t k = chances.size(); k-- > 0;) chances[k] = (chances[k] + (k >= step ? chances[k - step] : 0)) / 2;
+    for (std::size_t turn = 0; step > 0 && turn < count; ++turn) {
+      chances.resize(chances.size() + step);
+      for (std::size_t k = chances.size(); k-- > 0;)
+        chances[k] = (chances[k] + (k >= step ? chances[k - step] : 0)) / 2;
+    }
   }
   double p_value = 0;
   for (std::size_t k = 0; k < chances.size(); ++k) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <vector>
 
 // 95% intervals and tests, for images that come in groups: those of one group may fail together.
 namespace imk {
@@ -10,14 +11,26 @@ struct Interval {
   double low = 0, high = 1;
 };
 
-// Whole numbers for some images, added up by group.
+// A whole number for an image of a group.
+struct GroupValue {
+  std::uint64_t group = 0;
+  int value = 0;
+};
+
+// Such numbers, added up by group. All that matters is how many groups have each sum and size, and those counts add up
+// over processes that each have whole groups.
 class GroupSums {
  public:
   struct Group {
     double sum = 0, images = 0;
-  };
 
-  void add(std::uint64_t group, int value);
+    auto operator<=>(const Group&) const = default;
+  };
+  using Counts = std::map<Group, std::size_t>;
+
+  static Counts counts_of(std::vector<GroupValue> values);
+  explicit GroupSums(Counts counts);
+
   [[nodiscard]] double images() const { return total_.images; }
   [[nodiscard]] double mean() const { return total_.images == 0 ? 0 : total_.sum / total_.images; }
 
@@ -31,10 +44,12 @@ class GroupSums {
   [[nodiscard]] double sign_p_value() const;
 
  private:
+  [[nodiscard]] double sum_over_groups(const auto& term) const;
   [[nodiscard]] double variance_of_mean() const;
   [[nodiscard]] double quantile() const;
 
-  std::map<std::uint64_t, Group> groups_;
+  Counts counts_;
+  double groups_ = 0;
   Group total_;
 };
 

@@ -100,7 +100,8 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
   read_record(file, "parts", model.parts);
   for (std::size_t p = 0; p < model.parts.size(); ++p) {
     ModelPart& part = model.parts[p];
-    if (file.version() >= 3) part.paths = io::read_texts(file, fmt::format("parts/{}/paths", p));
+    const std::string paths = fmt::format("parts/{}/paths", p);
+    if (file.version() >= 3) part.paths = io::with_long_texts(file, paths, /*first_row=*/0, file.texts(paths));
     for (std::size_t f = 0; f < part.vocabularies.size(); ++f) {
       part.support.emplace_back(file, support_group(p, f), model.options.model_precision, memory);
     }

@@ -13,10 +13,10 @@ constexpr std::size_t kSliceFloats = 260;
 
 }  // namespace
 
-std::shared_ptr<const std::byte> private_memory(std::size_t size, const std::function<void(std::byte*)>& fill) {
-  const auto bytes = std::make_shared<io::Bytes>(size);
-  fill(bytes->data());
-  return {bytes, bytes->data()};
+Shared<std::byte> private_memory(std::size_t size, const std::function<void(std::byte*)>& fill) {
+  io::Bytes bytes(size);
+  fill(bytes.data());
+  return Shared<std::byte>(std::move(bytes));
 }
 
 Support::Support(const Items& items, KernelKind kind, std::size_t dimension, std::size_t bits)

@@ -9,9 +9,8 @@
 namespace imk {
 
 // Gives `size` bytes that `fill` has filled. Processes that share memory can so hold one copy, and call `fill` once.
-using SupportMemory =
-    std::function<std::shared_ptr<const std::byte>(std::size_t size, const std::function<void(std::byte*)>& fill)>;
-std::shared_ptr<const std::byte> private_memory(std::size_t size, const std::function<void(std::byte*)>& fill);
+using SupportMemory = std::function<Shared<std::byte>(std::size_t size, const std::function<void(std::byte*)>& fill)>;
+Shared<std::byte> private_memory(std::size_t size, const std::function<void(std::byte*)>& fill);
 
 // The items of a model's support images for one feature type, end to end, as floats or as a byte for each value.
 class Support {
@@ -31,7 +30,7 @@ class Support {
  private:
   template <class T>
   [[nodiscard]] std::span<const T> values() const {
-    return {reinterpret_cast<const T*>(data_.get()), offsets_.back()};
+    return {reinterpret_cast<const T*>(data_.data()), offsets_.back()};
   }
   template <class T>
   [[nodiscard]] std::span<const T> item(std::size_t image) const {
@@ -45,7 +44,7 @@ class Support {
   bool rounded_;
   Indices offsets_{0};
   ValueScales scales_;
-  std::shared_ptr<const std::byte> data_;
+  Shared<std::byte> data_;
 };
 
 }  // namespace imk

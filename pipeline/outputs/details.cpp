@@ -7,7 +7,6 @@
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/outputs/pictures.hpp"
 #include "pipeline/outputs/versions.hpp"
-#include "pipeline/rows/warnings.hpp"
 
 namespace imk {
 namespace {
@@ -37,7 +36,7 @@ io::Json grid_errors(std::deque<Fit>& folds) {
 
 io::Json gram_sample(Fit& fit) {
   const Workspace& workspace = fit.workspace();
-  Indices images = fit.sample_of(fit.partition().train, kGramImages);
+  Indices images = fit.sample_of(fit.train(), kGramImages);
   const Targets& labels = workspace.dataset.labels;
   std::stable_sort(images.begin(), images.end(),
                    [&](auto a, auto b) { return std::ranges::lexicographical_compare(labels.of(a), labels.of(b)); });
@@ -51,9 +50,9 @@ io::Json gram_sample(Fit& fit) {
   return {{"labels", names}, {"values", rounded}, {"smallest_eigenvalue", smallest_eigenvalue(gram)}};
 }
 
-// The 5th, 25th, 50th, 75th and 95th percentile; null for no values.
-io::Json percentiles(std::vector<float> values) {
-  io::Json points;
+// The 5th, 25th, 50th, 75th and 95th percentile, if there are any values.
+std::vector<float> percentiles(std::vector<float> values) {
+  std::vector<float> points;
   std::sort(values.begin(), values.end());
   for (const std::size_t percent : {5, 25, 50, 75, 95}) {
     if (!values.empty()) points.push_back(values[(values.size() - 1) * percent / 100]);
@@ -61,41 +60,61 @@ io::Json percentiles(std::vector<float> values) {
   return points;
 }
 
-io::Json class_details(std::deque<Fit>& folds, const HeldOut& held_out) {
-  std::vector<double> support(folds[0].workspace().class_count());
-  for (Fit& fit : folds) {
-    for (std::size_t c = 0; c < support.size(); ++c) {
-      support[c] += static_cast<double>(fit.support_counts()[c]) / static_cast<double>(folds.size());
-    }
-  }
-  io::Json classes;
-  for (std::size_t c = 0; c < support.size(); ++c) {
+io::Json class_details(std::deque<Fit>& folds) {
+  std::vector<std::pair<std::vector<float>, std::vector<float>>> ranges;
+  for_each_class(folds, [&](std::size_t c, const std::vector<float>& values, const Targets& labels) {
     std::vector<float> own, others;
-    for (std::size_t r = 0; r < held_out.labels.size(); ++r) {
-      const float value = held_out.decisions[r][c];
-      if (value > kAbsentClass) (held_out.labels.has(r, c) ? own : others).push_back(value);
+    for (std::size_t r = 0; r < values.size(); ++r) {
+      if (values[r] > kAbsentClass) (labels.has(r, c) ? own : others).push_back(values[r]);
     }
-    classes.push_back({{"own", percentiles(own)}, {"others", percentiles(others)}, {"support_vectors", support[c]}});
+    ranges.emplace_back(percentiles(std::move(own)), percentiles(std::move(others)));
+  });
+  io::Json classes;
+  const auto or_null = [](const std::vector<float>& points) { return points.empty() ? io::Json() : io::Json(points); };
+  for (const auto& [own, others] : folds[0].workspace().job.collect(std::move(ranges))) {
+    double support = 0;
+    for (const Fit& fit : folds) {
+      support += static_cast<double>(fit.support_counts()[classes.size()]) / static_cast<double>(folds.size());
+    }
+    classes.push_back({{"own", or_null(own)}, {"others", or_null(others)}, {"support_vectors", support}});
   }
   return classes;
 }
 
 // Accuracy among the most confident images, as more and more are taken.
-io::Json coverage(const HeldOut& held_out) {
-  Indices order = first_indices(held_out.images.size());
-  std::stable_sort(order.begin(), order.end(),
-                   [&](auto a, auto b) { return held_out.probabilities[a] > held_out.probabilities[b]; });
+io::Json coverage(const Job& job, const HeldOut& held_out) {
+  using Turn = std::tuple<double, std::size_t, bool>;  // minus the probability, the entry, and whether it is right
+  std::vector<Turn> turns;
+  for (const HeldOutImage& row : held_out) turns.emplace_back(-row.probability, row.entry, row.right);
+  turns = io::sorted(job, std::move(turns), std::identity());
+  const std::size_t total = job.sum(turns.size());
+  std::size_t taken = job.before(turns.size());
+  std::size_t right = job.before(std::ranges::count_if(turns, [](const Turn& turn) { return std::get<bool>(turn); }));
+  std::vector<std::array<double, 3>> own;
+  for (const auto& [minus_probability, entry, is_right] : turns) {
+    right += is_right ? 1 : 0;
+    ++taken;
+    if (taken * kCoveragePoints / total == (taken - 1) * kCoveragePoints / total) continue;
+    own.push_back({static_cast<double>(taken), static_cast<double>(right), -minus_probability});
+  }
   io::Json points;
-  double right = 0;
-  for (std::size_t taken = 1; taken <= order.size(); ++taken) {
-    const std::size_t r = order[taken - 1];
-    right += held_out.is_right(r) ? 1 : 0;
-    if (taken * kCoveragePoints / order.size() == (taken - 1) * kCoveragePoints / order.size()) continue;
-    points.push_back({{"coverage", static_cast<double>(taken) / static_cast<double>(order.size())},
-                      {"accuracy", right / static_cast<double>(taken)},
-                      {"probability", held_out.probabilities[r]}});
+  for (const auto& [images, hits, probability] : job.collect(std::move(own))) {
+    points.push_back(
+        {{"coverage", images / static_cast<double>(total)}, {"accuracy", hits / images}, {"probability", probability}});
   }
   return points;
+}
+
+io::Json skipped_images(const Workspace& workspace) {
+  std::vector<std::tuple<std::size_t, std::string, std::string>> own;
+  for (const io::Entry& entry : workspace.entries) {
+    if (!entry.problem.empty() && !entry.label.empty()) own.emplace_back(entry.number, entry.path, entry.problem);
+  }
+  io::Json skipped = io::Json::array();
+  for (const auto& [number, path, reason] : io::least(workspace.job, std::move(own), kListedSkips)) {
+    skipped.push_back({{"path", path}, {"reason", reason}});
+  }
+  return skipped;
 }
 
 io::Json convergence(std::deque<Fit>& folds) {
@@ -109,32 +128,24 @@ io::Json convergence(std::deque<Fit>& folds) {
 
 }  // namespace
 
-void write_details(std::deque<Fit>& folds, const std::vector<std::vector<Mistake>>& mistakes, const Config& config,
-                   const io::Json& sweep) {
+void write_details(std::deque<Fit>& folds, std::vector<Mistake> mistakes, const Config& config, const io::Json& sweep,
+                   const std::vector<std::string>& warnings) {
   const Workspace& workspace = folds[0].workspace();
-  const io::Json gram = gram_sample(folds[0]);
-  for (Fit& fit : folds) fit.centers();  // collective, and a fit whose results were loaded has not needed them yet
-  if (!workspace.job.world.is_root()) return;
   const HeldOut held_out = held_out_results(folds);
   io::Json details{{"options", to_toml(config)},
                    {"versions", dependency_versions()},
                    {"corpus", config.corpus},
                    {"grid", grid_errors(folds)},
-                   {"gram", gram},
-                   {"classes", class_details(folds, held_out)},
-                   {"coverage", coverage(held_out)},
+                   {"gram", gram_sample(folds[0])},
+                   {"classes", class_details(folds)},
+                   {"coverage", coverage(workspace.job, held_out)},
                    {"convergence", convergence(folds)},
-                   {"skipped", io::Json::array()},
-                   {"sweep", sweep}};
-  details["warnings"] = label_warnings(workspace.entries, folds[0].options());
-  for (auto& warning : dataset_warnings(workspace.entries, workspace.dataset, workspace.shards, folds[0].options())) {
-    details["warnings"].push_back(std::move(warning));
-  }
-  for (const io::Entry& entry : workspace.entries) {
-    if (entry.problem.empty() || entry.label.empty() || details["skipped"].size() == kListedSkips) continue;
-    details["skipped"].push_back({{"path", entry.path}, {"reason", entry.problem}});
-  }
-  details.update(report_pictures(folds, held_out, mistakes));
+                   {"skipped", skipped_images(workspace)},
+                   {"sweep", sweep},
+                   {"warnings", warnings}};
+  const io::Json pictures = report_pictures(folds[0], held_out, std::move(mistakes));
+  if (!workspace.job.is_first()) return;
+  details.update(pictures);
   io::write_json(workspace.run.details(), details, -1);
 }
 

@@ -22,16 +22,13 @@ Exported exported(Fit& fit) {
         "export needs one feature type, and centers that all classes share; make a run with a single "
         "--features and --centers-from pooled");
   }
-  Exported all;
-  if (workspace.job.world.is_root())
-    all.images = workspace.dataset.corpus_order(first_indices(workspace.dataset.size()));
-  workspace.job.world.broadcast(all.images);
+  Exported all{workspace.dataset.corpus_order(first_indices(workspace.dataset.size()))};
   const auto size = static_cast<double>(all.images.size());
   if (const double needed = 10 * size * size; needed > workspace.job.memory) {
     throw io::InputError("exporting the Gram matrix of {} images needs {} of memory; export a run made with --limit",
                          all.images.size(), io::byte_size(needed));
   }
-  const Indices& train = fit.partition().train;
+  Images train = fit.train();
   for (const std::size_t image : all.images) {
     all.train.push_back(std::binary_search(train.begin(), train.end(), image) ? 1 : 0);
   }
@@ -41,19 +38,17 @@ Exported exported(Fit& fit) {
   return all;
 }
 
-void write_descriptors(Fit& fit, const Encoder& encoder, const Indices& images, io::FileWriter& file) {
+void write_descriptors(Fit& fit, const Encoder& encoder, Images images, io::FileWriter& file) {
   const FeatureStore& store = fit.workspace().store;
   std::vector<std::int64_t> offsets{0};
   for (const std::size_t image : images) {
     offsets.push_back(offsets.back() + static_cast<std::int64_t>(store.count(image, 0)));
   }
   Matrix descriptors(offsets.back(), encoder.dimension(0));
-  for (const Indices& batch : store.batches(images)) {
-    store.read(images, batch, [&](std::size_t position, const StoredImage& image) {
-      const Matrix& set = encoder.normalized(image, 0);
-      std::copy(set.values.begin(), set.values.end(), descriptors.at(offsets[position]));
-    });
-  }
+  store.read(images, store.stored_order(images), [&](std::size_t position, const StoredImage& image) {
+    const Matrix& set = encoder.normalized(image, 0);
+    std::copy(set.values.begin(), set.values.end(), descriptors.at(offsets[position]));
+  });
   write_record(file, "descriptors", descriptors);
   file.write("offsets", offsets);
 }
@@ -63,7 +58,7 @@ void write_descriptors(Fit& fit, const Encoder& encoder, const Indices& images, 
 void export_hdf5(Fit& fit, const io::Path& path) {
   const Workspace& workspace = fit.workspace();
   const Exported all = exported(fit);
-  const Matrix& decisions = fit.decisions();
+  const Matrix decisions = fit.decisions().collected(workspace.job.world, fit.test().size());
   const Encoder& encoder = fit.source(0).encoder();
   if (!workspace.job.world.is_root()) return;
 
@@ -85,7 +80,7 @@ void export_hdf5(Fit& fit, const io::Path& path) {
   }
   write_record(file, "gram", all.gram);
   std::vector<float> ordered;
-  for (const std::size_t row : workspace.dataset.corpus_order(fit.partition().test)) {
+  for (const std::size_t row : workspace.dataset.corpus_order(fit.test())) {
     ordered.insert(ordered.end(), decisions.at(row), decisions.at(row + 1));
   }
   file.write("decision", ordered, {decisions.rows, decisions.columns});

@@ -39,13 +39,13 @@ ModelPart part_of(Fit& fit, std::size_t set) {
       for (const Item& item : items.features[f]) support[f].emplace_back(item.begin(), item.end());
     }
   };
-  const Indices images = support_images(job, fit.partition().train, part.machines);
+  const Indices images = support_images(job, fit.train(), part.machines);
   fit.source(set).in_pieces(images, features, copy_items);
+  for (const io::Entry& entry : fit.workspace().entries_of(fit.options().keep_paths ? images : Images())) {
+    part.paths.push_back(entry.path);
+  }
   if (!job.world.is_root()) return {};
   part.contents = fit.workspace().contents(images);
-  if (fit.options().keep_paths) {
-    for (const std::size_t image : images) part.paths.push_back(fit.workspace().entry(image).path);
-  }
   for (KernelTerm& term : part.terms) {
     const Vocabulary& vocabulary = fit.centers()[set][term.feature];
     const auto items = std::move(support[term.feature]);

@@ -2,34 +2,35 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "io/csv.hpp"
+#include "io/joint_file.hpp"
 
 namespace imk {
 
-void write_image_list(const io::Path& path, const io::Entries& entries, const ShardInventory* store,
-                      const std::vector<std::string>& dropped_classes) {
-  io::TextFile file(path, "path,label,status,reason,points\n");
-  for (const io::Entry& entry : entries) {
+void write_image_list(const Job& job, const io::Path& path, const io::Entries& entries, const Dataset* dataset,
+                      const std::vector<std::optional<StoredFacts>>& facts) {
+  const auto line_of = [&](std::size_t i) {
+    const io::Entry& entry = entries[i];
     std::string status = "ok", reason = entry.problem, points = "0";
     if (entry.label.empty()) {
       status = "unlabelled";
     } else if (!reason.empty()) {
       status = "skipped";
-    } else if (std::binary_search(dropped_classes.begin(), dropped_classes.end(), entry.label)) {
+    } else if (dataset == nullptr) {
+      points.clear();
+    } else if (!dataset->takes(entry)) {
       status = "skipped";
       reason = "its class is smaller than --min-class-size";
-    } else if (store == nullptr) {
-      points.clear();
     } else {
-      if (store->status(entry.content) == io::ImageStatus::kNoPoints) status = "no-points";
-      points = std::to_string(store->points(entry.content));
+      if (facts[i].value().status == io::ImageStatus::kNoPoints) status = "no-points";
+      points = std::to_string(facts[i]->points);
     }
-    file.add(fmt::format("{},{},{},{},{}\n", io::csv_text(entry.path), io::csv_text(entry.label), status,
-                         io::csv_text(reason), points));
-  }
-  file.commit();
+    return fmt::format("{},{},{},{},{}\n", io::csv_text(entry.path), io::csv_text(entry.label), status,
+                       io::csv_text(reason), points);
+  };
+  io::write_joint_text(job, path, "path,label,status,reason,points\n", [&](const auto& add) {
+    for (std::size_t i = 0; i < entries.size(); ++i) add(line_of(i));
+  });
 }
 
 }  // namespace imk

@@ -1,12 +1,13 @@
 #pragma once
 
-#include "io/corpus/entry.hpp"
+#include "pipeline/rows/dataset.hpp"
 #include "pipeline/rows/shard_inventory.hpp"
 
 namespace imk {
 
-// images.csv. Before extraction there is no `store`, and the points stay blank.
-void write_image_list(const io::Path& path, const io::Entries& entries, const ShardInventory* store,
-                      const std::vector<std::string>& dropped_classes);
+// Collective. images.csv, of which each rank gives its own entries. Before extraction there is no dataset and there are
+// no facts, and the points stay blank.
+void write_image_list(const Job& job, const io::Path& path, const io::Entries& entries, const Dataset* dataset,
+                      const std::vector<std::optional<StoredFacts>>& facts);
 
 }  // namespace imk

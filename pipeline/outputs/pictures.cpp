@@ -20,15 +20,18 @@ std::string jpeg_of(const cv::Mat& pixels) { return io::base64(io::encode_jpeg(p
 // The pictures of some images. They are read in one pass, since an archive may have to be read from its start.
 class Album {
  public:
-  Album(const Workspace& workspace, const Indices& images) : workspace_(workspace) {
-    Indices entries = sorted_set(pick(workspace.dataset.entries, images));
-    io::sort_for_reading(workspace.entries, entries);
+  // Collective. Only the first rank reads them.
+  Album(const Workspace& workspace, Images images) : workspace_(workspace) {
+    const io::Entries entries = workspace.entries_of(images);
+    Indices order = first_indices(workspace.job.is_first() ? entries.size() : 0);
+    io::sort_for_reading(entries, order);
     io::EntryReader reader;
-    for (const std::size_t number : entries) {
-      const io::Entry& entry = workspace.entries[number];
+    for (const std::size_t i : order) {
+      const io::Entry& entry = entries[i];
+      paths_[images[i]] = entry.path;
       if (entry.storage == io::Storage::kDescriptorRows) continue;
       try {
-        pictures_[number] = thumbnail_of(reader.read(entry), workspace.store.describer(), kSampleSide);
+        pictures_[images[i]] = thumbnail_of(reader.read(entry), workspace.store.describer(), kSampleSide);
       } catch (const io::Error& error) {
         workspace.job.warn(fmt::format("the report has no picture of {}: {}", entry.path, error.what()));
       }
@@ -37,7 +40,7 @@ class Album {
 
   // Empty if there is none.
   [[nodiscard]] cv::Mat pixels(std::size_t image, int most_side) const {
-    const auto found = pictures_.find(workspace_.dataset.entries[image]);
+    const auto found = pictures_.find(image);
     if (found == pictures_.end()) return {};
     const cv::Mat& whole = found->second;
     const double zoom = std::min(1.0, static_cast<double>(most_side) / std::max(whole.cols, whole.rows));
@@ -49,7 +52,7 @@ class Album {
 
   [[nodiscard]] io::Json picture(std::size_t image, int most_side) const {
     const Dataset& dataset = workspace_.dataset;
-    io::Json picture{{"path", workspace_.entry(image).path}, {"label", dataset.text_of(dataset.labels.of(image))}};
+    io::Json picture{{"path", paths_.at(image)}, {"label", dataset.text_of(dataset.labels.of(image))}};
     if (const cv::Mat own = pixels(image, most_side); !own.empty()) {
       picture.update({{"jpeg", jpeg_of(own)}, {"width", own.cols}, {"height", own.rows}});
     }
@@ -58,47 +61,26 @@ class Album {
 
  private:
   const Workspace& workspace_;
-  std::map<std::size_t, cv::Mat> pictures_;  // by entry
+  std::map<std::size_t, std::string> paths_;
+  std::map<std::size_t, cv::Mat> pictures_;
 };
 
-struct ShownMistake {
-  const Mistake* mistake = nullptr;
-  std::size_t image = 0, similar = 0;  // of the dataset
-};
-
-std::vector<ShownMistake> worst_of_all(const std::deque<Fit>& folds,
-                                       const std::vector<std::vector<Mistake>>& mistakes) {
-  std::vector<ShownMistake> shown;
-  for (std::size_t fold = 0; fold < mistakes.size(); ++fold) {
-    const Partition& images = folds[fold].partition();
-    for (const Mistake& own : mistakes[fold]) shown.push_back({&own, images.test[own.row], images.train[own.similar]});
-  }
-  std::stable_sort(shown.begin(), shown.end(), [](const ShownMistake& a, const ShownMistake& b) {
-    return a.mistake->label_probability < b.mistake->label_probability;
-  });
-  shown.resize(std::min(shown.size(), kWorstMistakes));
-  return shown;
-}
-
-io::Json held_out_picture(const Dataset& dataset, const Album& album, const HeldOut& held_out, std::size_t row) {
-  io::Json picture = album.picture(held_out.images[row], kSmallSide);
-  picture.update({{"predicted", dataset.text_of(held_out.predicted.of(row))},
-                  {"probability", held_out.probabilities[row]},
-                  {"label_probability", held_out.label_probabilities[row]}});
+io::Json held_out_picture(const Dataset& dataset, const Album& album, const HeldOutImage& row) {
+  io::Json picture = album.picture(row.image, kSmallSide);
+  picture.update({{"predicted", dataset.text_of(row.predicted)},
+                  {"probability", row.probability},
+                  {"label_probability", row.label_probability}});
   return picture;
 }
 
-io::Json mistake_picture(const Dataset& dataset, const Album& album, const HeldOut& held_out,
-                         const ShownMistake& shown) {
-  const Mistake& mistake = *shown.mistake;
-  const auto row = static_cast<std::size_t>(std::ranges::find(held_out.images, shown.image) - held_out.images.begin());
-  io::Json picture = held_out_picture(dataset, album, held_out, row);
-  const cv::Mat pixels = album.pixels(shown.image, kSmallSide);
+io::Json mistake_picture(const Dataset& dataset, const Album& album, const HeldOutImage& row, const Mistake& mistake) {
+  io::Json picture = held_out_picture(dataset, album, row);
+  const cv::Mat pixels = album.pixels(row.image, kSmallSide);
   const auto drawings = pixels.empty() ? std::vector<cv::Mat>() : draw_evidence(pixels, kSmallSide, mistake.evidence);
   for (std::size_t side = 0; side < mistake.classes.size(); ++side) {
     const Evidence& evidence = mistake.evidence[side];
     picture["evidence"].push_back({{"class", dataset.classes[mistake.classes[side]]},
-                                   {"own", dataset.labels.has(shown.image, mistake.classes[side])},
+                                   {"own", dataset.labels.has(row.image, mistake.classes[side])},
                                    {"absent", evidence.bias <= kAbsentClass},
                                    {"points", evidence.of_points()},
                                    {"pooled", evidence.pooled},
@@ -106,7 +88,7 @@ io::Json mistake_picture(const Dataset& dataset, const Album& album, const HeldO
     if (!drawings.empty()) picture["evidence"].back()["jpeg"] = jpeg_of(drawings[side]);
   }
   if (std::isfinite(mistake.similarity)) {
-    picture["similar"] = album.picture(shown.similar, kSmallSide);
+    picture["similar"] = album.picture(mistake.similar_image, kSmallSide);
     picture["similar"]["similarity"] = mistake.similarity;
   }
   return picture;
@@ -119,7 +101,7 @@ io::Json points_of(Fit& fit, std::size_t image) {
   const std::size_t set = fit.centers().size() == 1 || labels.empty() ? 0 : labels[0];
   const Encoder encoder(fit.options(), workspace.store.describer().types(), fit.centers()[set]);
   io::Json points;
-  workspace.store.read({image}, Indices{0}, [&](std::size_t /*position*/, const StoredImage& stored) {
+  workspace.store.read(Indices{image}, Indices{0}, [&](std::size_t /*position*/, const StoredImage& stored) {
     const std::vector<bool> selected = encoder.selected(stored, 0);
     Matrix raw;
     stored.copy_rows(0, raw);
@@ -132,29 +114,40 @@ io::Json points_of(Fit& fit, std::size_t image) {
 
 }  // namespace
 
-io::Json report_pictures(std::deque<Fit>& folds, const HeldOut& held_out,
-                         const std::vector<std::vector<Mistake>>& mistakes) {
-  const Workspace& workspace = folds[0].workspace();
-  const std::vector<ShownMistake> worst = worst_of_all(folds, mistakes);
-  const Indices samples = folds[0].own_sample_of(folds[0].partition().test, kSamples);
-  Indices suspects = held_out.by_doubt();
-  std::erase_if(suspects, [&](std::size_t row) { return held_out.is_right(row); });
-  suspects.resize(std::min(suspects.size(), kSuspects));
+io::Json report_pictures(Fit& fold, const HeldOut& held_out, std::vector<Mistake> mistakes) {
+  const Workspace& workspace = fold.workspace();
+  std::ranges::stable_sort(mistakes, {}, &Mistake::label_probability);
+  mistakes.resize(std::min(mistakes.size(), kWorstMistakes));
+  std::vector<std::tuple<std::pair<double, std::size_t>, std::size_t>> suspects;  // turns, and images
+  for (const HeldOutImage& row : held_out) {
+    if (!row.right) suspects.emplace_back(row.turn_by_doubt(), row.image);
+  }
+  suspects = io::least(workspace.job, std::move(suspects), kSuspects);
+  const Indices samples = fold.sample_of(fold.test(), kSamples);
 
-  Indices images = pick(held_out.images, suspects);
-  images.insert(images.end(), samples.begin(), samples.end());
-  for (const ShownMistake& shown : worst) images.insert(images.end(), {shown.image, shown.similar});
+  Indices images = samples;
+  for (const auto& [turn, image] : suspects) images.push_back(image);
+  for (const Mistake& mistake : mistakes) images.insert(images.end(), {mistake.image, mistake.similar_image});
+  images = sorted_set(std::move(images));
   const Album album(workspace, images);
+  HeldOut shown;
+  std::ranges::copy_if(held_out, std::back_inserter(shown),
+                       [&](const HeldOutImage& row) { return std::ranges::binary_search(images, row.image); });
+  shown = workspace.job.collect(std::move(shown));
+  if (!workspace.job.is_first()) return nullptr;
 
+  const auto row_of = [&](std::size_t image) { return *std::ranges::find(shown, image, &HeldOutImage::image); };
   io::Json all{{"mistakes", io::Json::array()}, {"suspects", io::Json::array()}, {"samples", io::Json::array()}};
-  for (const ShownMistake& shown : worst)
-    all["mistakes"].push_back(mistake_picture(workspace.dataset, album, held_out, shown));
-  for (const std::size_t row : suspects)
-    all["suspects"].push_back(held_out_picture(workspace.dataset, album, held_out, row));
+  for (const Mistake& mistake : mistakes) {
+    all["mistakes"].push_back(mistake_picture(workspace.dataset, album, row_of(mistake.image), mistake));
+  }
+  for (const auto& [turn, image] : suspects) {
+    all["suspects"].push_back(held_out_picture(workspace.dataset, album, row_of(image)));
+  }
   for (const std::size_t image : samples) {
     io::Json picture = album.picture(image, kSampleSide);
     if (!picture.contains("jpeg")) continue;
-    picture["points"] = points_of(folds[0], image);
+    picture["points"] = points_of(fold, image);
     all["samples"].push_back(picture);
   }
   return all;

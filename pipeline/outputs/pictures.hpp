@@ -1,14 +1,13 @@
 #pragma once
 
 #include "io/json.hpp"
-#include "pipeline/outputs/results.hpp"
+#include "pipeline/outputs/held_out.hpp"
 #include "pipeline/training/mistakes.hpp"
 
 namespace imk {
 
-// For the first rank: "mistakes" with their evidence, "suspects" and "samples". Their thumbnails are left out where the
-// corpus has moved. `mistakes` are each fold's.
-io::Json report_pictures(std::deque<Fit>& folds, const HeldOut& held_out,
-                         const std::vector<std::vector<Mistake>>& mistakes);
+// Collective, and for the first rank: "mistakes" with their evidence, "suspects", and "samples" of a fold. Their
+// thumbnails are left out where the corpus has moved.
+io::Json report_pictures(Fit& fold, const HeldOut& held_out, std::vector<Mistake> mistakes);
 
 }  // namespace imk

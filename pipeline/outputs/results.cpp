@@ -5,19 +5,19 @@
 #include <algorithm>
 
 #include "io/csv.hpp"
+#include "io/joint_file.hpp"
 #include "pipeline/evaluation/uncertainty.hpp"
 #include "pipeline/report/results_file.hpp"
 
 namespace imk {
 namespace {
 
-io::Json fold_results(Fit& fit, const Confusion& confusion) {
+io::Json fold_results(Fit& fit, const Confusion& confusion, const Indices& class_sizes) {
   const Workspace& workspace = fit.workspace();
   const Tuning& tuning = fit.tuning();
-  const Indices sizes = workspace.labels(fit.partition().train).counts(workspace.class_count());
   std::vector<std::string> absent;
-  for (std::size_t c = 0; c < sizes.size(); ++c) {
-    if (sizes[c] == 0) absent.push_back(workspace.dataset.classes[c]);
+  for (std::size_t c = 0; c < class_sizes.size(); ++c) {
+    if (class_sizes[c] == confusion.support(c)) absent.push_back(workspace.dataset.classes[c]);
   }
   io::Json weights;
   for (std::size_t f = 0; f < tuning.weights.size(); ++f) {
@@ -29,184 +29,155 @@ io::Json fold_results(Fit& fit, const Confusion& confusion) {
           {"sigma", tuning.sigma},
           {"cost", std::isinf(tuning.cost) ? io::Json("inf") : io::Json(tuning.cost)},
           {"weights", weights},
-          {"train_images", fit.partition().train.size()},
-          {"test_images", fit.partition().test.size()},
+          {"train_images", workspace.dataset.size() - fit.test().size()},
+          {"test_images", fit.test().size()},
           {"tuning_images", tuning.images},
           {"absent_classes", absent},
           {"confusion", nullptr}};
 }
 
 // "path,label,predicted"
-std::string first_cells(const Workspace& workspace, const HeldOut& held_out, std::size_t row) {
+std::string first_cells(const Workspace& workspace, const HeldOutImage& row) {
   const Dataset& dataset = workspace.dataset;
-  return fmt::format("{},{},{}", io::csv_text(workspace.entry(held_out.images[row]).path),
-                     io::csv_text(dataset.text_of(held_out.labels.of(row))),
-                     io::csv_text(dataset.text_of(held_out.predicted.of(row))));
+  return fmt::format("{},{},{}", io::csv_text(workspace.entries[row.entry - workspace.entries[0].number].path),
+                     io::csv_text(dataset.text_of(dataset.labels.of(row.image))),
+                     io::csv_text(dataset.text_of(row.predicted)));
 }
 
-void write_predictions(const Workspace& workspace, const HeldOut& held_out) {
-  io::TextFile file(workspace.run.predictions(), "path,label,predicted,fold,score\n");
-  for (std::size_t r = 0; r < held_out.images.size(); ++r) {
-    file.add(fmt::format("{},{},{:.6f}\n", first_cells(workspace, held_out, r),
-                         workspace.dataset.folds[held_out.images[r]], held_out.scores[r]));
+void write_tables(const Workspace& workspace, const HeldOut& held_out) {
+  const Job& job = workspace.job;
+  io::write_joint_text(job, workspace.run.predictions(), "path,label,predicted,fold,score\n", [&](const auto& add) {
+    for (const HeldOutImage& row : held_out) {
+      add(fmt::format("{},{},{:.6f}\n", first_cells(workspace, row), workspace.dataset.folds[row.image], row.score));
+    }
+  });
+  using Suspect = std::pair<std::pair<double, std::size_t>, std::string>;  // its turn, and its line
+  std::vector<Suspect> suspects;
+  suspects.reserve(held_out.size());
+  for (const HeldOutImage& row : held_out) {
+    suspects.emplace_back(row.turn_by_doubt(),
+                          fmt::format("{},{:.6f}\n", first_cells(workspace, row), row.label_probability));
   }
-  file.commit();
+  suspects = io::sorted(job, std::move(suspects), &Suspect::first);
+  io::write_joint_text(job, workspace.run.suspects(), "path,label,predicted,label_probability\n", [&](const auto& add) {
+    for (const Suspect& suspect : suspects) add(suspect.second);
+  });
 }
 
-void write_suspects(const Workspace& workspace, const HeldOut& held_out) {
-  io::TextFile file(workspace.run.suspects(), "path,label,predicted,label_probability\n");
-  for (const std::size_t r : held_out.by_doubt()) {
-    file.add(fmt::format("{},{:.6f}\n", first_cells(workspace, held_out, r), held_out.label_probabilities[r]));
+// Those of each class's recall, and that of the accuracy last. Each unit's images are added up on one rank.
+std::vector<io::Json> intervals(const Workspace& workspace, const HeldOut& held_out) {
+  const Job& job = workspace.job;
+  const Dataset& dataset = workspace.dataset;
+  const std::size_t all = workspace.class_count();
+  using Hit = std::pair<std::size_t, GroupValue>;  // of a class, or of all
+  std::vector<Hit> hits;
+  for (const HeldOutImage& row : held_out) {
+    const std::uint64_t unit = dataset.units[row.image];
+    hits.push_back({all, {unit, row.right ? 1 : 0}});
+    for (const std::size_t c : dataset.labels.of(row.image)) {
+      hits.push_back({c, {unit, static_cast<int>(std::ranges::count(row.predicted, c))}});
+    }
   }
-  file.commit();
-}
-
-io::Json interval_of(const GroupSums& hits) {
-  const Interval interval = hits.rate_interval();
-  return {interval.low, interval.high};
-}
-
-io::Json class_results(const Dataset& dataset, const HeldOut& held_out, const Confusion& all) {
-  std::vector<GroupSums> hits(dataset.classes.size());
-  for (std::size_t r = 0; r < held_out.images.size(); ++r) {
-    for (const int c : held_out.labels.of(r))
-      hits[c].add(dataset.units[held_out.images[r]], held_out.predicted.has(r, c) ? 1 : 0);
+  std::vector<std::vector<GroupValue>> by_class(all + 1);
+  const auto keeper = [&](const Hit& hit) { return hit.second.group % job.size(); };
+  for (const auto& [c, value] : job.deliver(std::move(hits), keeper)) by_class[c].push_back(value);
+  std::map<std::pair<std::size_t, GroupSums::Group>, std::size_t> own;
+  for (std::size_t c = 0; c <= all; ++c) {
+    for (const auto& [group, count] : GroupSums::counts_of(std::move(by_class[c]))) own[{c, group}] = count;
   }
-  io::Json classes;
-  for (std::size_t c = 0; c < hits.size(); ++c) {
-    const std::vector<float> values = held_out.values_of(c);
+  std::vector<GroupSums::Counts> counts(all + 1);
+  for (const auto& [kind, count] : io::added_up(job, own)) counts[kind.first][kind.second] = count;
+  std::vector<io::Json> intervals;
+  for (const GroupSums::Counts& of_class : counts) {
+    const Interval interval = GroupSums(of_class).rate_interval();
+    intervals.push_back({interval.low, interval.high});
+  }
+  return intervals;
+}
+
+// The counts of all ranks, on the first.
+struct Confusions {
+  Confusions(const Workspace& workspace, const HeldOut& held_out)
+      : all(workspace.class_count()), by_fold(workspace.dataset.fold_count(), all) {
+    using Case = std::tuple<int, std::vector<int>, std::vector<int>>;  // a fold, labels, and what was predicted
+    std::map<Case, std::size_t> own;
+    for (const HeldOutImage& row : held_out) {
+      const Labels labels = workspace.dataset.labels.of(row.image);
+      ++own[{workspace.dataset.folds[row.image], {labels.begin(), labels.end()}, row.predicted}];
+    }
+    std::map<std::vector<int>, std::size_t> images;
+    for (const auto& [kind, times] :
+         workspace.job.collect(std::vector<std::pair<Case, std::size_t>>(own.begin(), own.end()))) {
+      const auto& [fold, labels, predicted] = kind;
+      all.add(labels, predicted, times);
+      by_fold[fold].add(labels, predicted, times);
+      commonest = std::max(commonest, images[labels] += times);
+    }
+  }
+
+  Confusion all;
+  std::vector<Confusion> by_fold;
+  std::size_t commonest = 0;  // the images that have the commonest labels
+};
+
+struct Ranking {
+  double average_precision = 0, error_rate = 0;
+};
+
+}  // namespace
+
+void write_results(std::deque<Fit>& folds) {
+  const Plan& plan = folds[0].plan();
+  const Workspace& workspace = folds[0].workspace();
+  const Dataset& dataset = workspace.dataset;
+  const HeldOut held_out = held_out_results(folds);
+  const auto [all, by_fold, commonest] = Confusions(workspace, held_out);
+  const std::vector<io::Json> interval_of = intervals(workspace, held_out);
+  std::vector<Ranking> rankings;
+  for_each_class(folds, [&](std::size_t c, const std::vector<float>& values, const Targets& labels) {
+    rankings.push_back({average_precision(values, labels, c), error_rate(values, labels, c)});
+  });
+  rankings = workspace.job.collect(std::move(rankings));
+  write_tables(workspace, held_out);
+  if (!workspace.job.is_first()) return;
+
+  io::Json classes, fold_list;
+  std::vector<double> precisions;
+  for (std::size_t c = 0; c < rankings.size(); ++c) {
+    if (all.support(c) > 0) precisions.push_back(rankings[c].average_precision);
     classes.push_back({{"name", dataset.classes[c]},
                        {"support", all.support(c)},
                        {"precision", all.precision(c)},
                        {"recall", all.recall(c)},
-                       {"recall_interval", interval_of(hits[c])},
-                       {"average_precision", average_precision(values, held_out.labels, c)},
-                       {"error_rate", error_rate(values, held_out.labels, c)}});
+                       {"recall_interval", interval_of[c]},
+                       {"average_precision", rankings[c].average_precision},
+                       {"error_rate", rankings[c].error_rate}});
   }
-  return classes;
-}
-
-// The accuracy of always giving the commonest labels.
-double majority_baseline(const Targets& labels) {
-  std::map<std::vector<int>, std::size_t> counts;
-  std::size_t most = 0;
-  for (std::size_t r = 0; r < labels.size(); ++r)
-    most = std::max(most, ++counts[{labels.of(r).begin(), labels.of(r).end()}]);
-  return static_cast<double>(most) / static_cast<double>(labels.size());
-}
-
-// For the doubt about a label, which must not depend on whether a model is wanted. Where the inner folds are too small
-// or may be left out, it is fitted on the other folds' held-out values, or on a split's own.
-Calibration calibration_of(std::deque<Fit>& folds, std::size_t fold) {
-  Fit& fit = folds[fold];
-  const Workspace& workspace = fit.workspace();
-  const bool has_rule = inner_folds_decide(fit.options(), workspace.store.feature_count());
-  if (has_rule && !fit.outgrew_calibration()) return fit.tuning().calibration;
-  const double wanted = calibration_images(HUGE_VAL, static_cast<double>(workspace.class_count()));
-  Matrix values(0, workspace.class_count());
-  Indices images;
-  for (Fit& other : folds) {
-    if (&other == &fit && folds.size() > 1) continue;
-    // Images are in the order of their hashes, so the first ones are a random sample.
-    const std::size_t rows =
-        std::min(other.decisions().rows, divide_up(whole(wanted), std::max<std::size_t>(1, folds.size() - 1)));
-    values.values.insert(values.values.end(), other.decisions().at(0), other.decisions().at(rows));
-    std::copy_n(other.partition().test.begin(), rows, std::back_inserter(images));
+  const Indices class_sizes = dataset.labels.counts(workspace.class_count());
+  for (std::size_t fold = 0; fold < folds.size(); ++fold) {
+    fold_list.push_back(fold_results(folds[fold], by_fold[fold], class_sizes));
   }
-  values.rows = images.size();
-  if (!has_rule) return fit_calibration(values, workspace.labels(images), /*balanced=*/false);
-  return refit_calibration(fit.tuning().calibration, values, workspace.labels(images), fit.options().balance);
-}
-
-}  // namespace
-
-std::vector<float> HeldOut::values_of(std::size_t label) const {
-  std::vector<float> values;
-  values.reserve(decisions.size());
-  for (const auto& row : decisions) values.push_back(row[label]);
-  return values;
-}
-
-Indices HeldOut::by_doubt() const {
-  Indices order = first_indices(images.size());
-  std::stable_sort(order.begin(), order.end(),
-                   [&](auto a, auto b) { return label_probabilities[a] < label_probabilities[b]; });
-  return order;
-}
-
-bool speaks_as_model(const Fit& fold) {
-  const Options& options = fold.options();
-  return fold.workspace().dataset.protocol == Protocol::kSplit && (!options.no_report || options.several_labels());
-}
-
-HeldOut held_out_results(std::deque<Fit>& folds) {
-  const Workspace& workspace = folds[0].workspace();
-  Indices images, rows;
-  for (const Fit& fit : folds) {
-    for (std::size_t row = 0; row < fit.partition().test.size(); ++row) {
-      images.push_back(fit.partition().test[row]);
-      rows.push_back(row);
-    }
-  }
-  const Indices order = workspace.dataset.corpus_order(images);
-  HeldOut held_out{pick(images, order), workspace.labels(pick(images, order)),
-                   Targets::none_yet(workspace.dataset.labels.exclusive())};
-  std::vector<Calibration> calibrations;
-  for (std::size_t fold = 0; fold < folds.size(); ++fold) calibrations.push_back(calibration_of(folds, fold));
-  for (std::size_t r = 0; r < order.size(); ++r) {
-    const auto fold = static_cast<std::size_t>(workspace.dataset.folds[held_out.images[r]]);
-    const auto values = folds[fold].decisions().row(rows[order[r]]);
-    held_out.decisions.push_back(values);
-    const Calibration& calibration = calibrations[fold];
-    const bool as_model = speaks_as_model(folds[fold]);
-    const Calibration& rule = as_model ? folds[fold].confidence().calibration : folds[fold].tuning().calibration;
-    held_out.predicted.add(rule.chosen(values));
-    held_out.scores.push_back(values[rule.winner(values)]);
-    held_out.probabilities.push_back((as_model ? rule : calibration).probability_of(held_out.predicted.of(r), values));
-    held_out.label_probabilities.push_back(calibration.probability_of(held_out.labels.of(r), values));
-  }
-  return held_out;
-}
-
-void write_results(std::deque<Fit>& folds, const HeldOut& held_out) {
-  const Plan& plan = folds[0].plan();
-  const Workspace& workspace = folds[0].workspace();
-  const Dataset& dataset = workspace.dataset;
-  Confusion all(workspace.class_count());
-  std::vector<Confusion> by_fold(folds.size(), all);
-  GroupSums hits;
-  for (std::size_t r = 0; r < held_out.images.size(); ++r) {
-    all.add(held_out.labels.of(r), held_out.predicted.of(r));
-    by_fold[dataset.folds[held_out.images[r]]].add(held_out.labels.of(r), held_out.predicted.of(r));
-    hits.add(dataset.units[held_out.images[r]], held_out.is_right(r) ? 1 : 0);
-  }
-  const auto values_of = [&](std::size_t label) { return held_out.values_of(label); };
-  io::Json fold_list;
-  std::size_t unlabelled = 0;
-  for (std::size_t fold = 0; fold < folds.size(); ++fold) fold_list.push_back(fold_results(folds[fold], by_fold[fold]));
-  for (const io::Entry& entry : workspace.entries) unlabelled += entry.label.empty() ? 1 : 0;
-  write_predictions(workspace, held_out);
-  write_suspects(workspace, held_out);
-  write_results_file(workspace.run.results(),
-                     {{"images", dataset.size()},
-                      {"skipped", workspace.entries.size() - dataset.size() - unlabelled},
-                      {"unlabelled", unlabelled},
-                      {"protocol", protocol_name(dataset)},
-                      {"solver", plan.solver_name},
-                      {"exact", plan.solver().traits.exact},
-                      {"converged", std::all_of(folds.begin(), folds.end(), std::mem_fn(&Fit::converged))},
-                      {"landmarks", plan.landmarks},
-                      {"multi_label", !dataset.labels.exclusive()},
-                      {"accuracy", all.accuracy()},
-                      {"accuracy_interval", interval_of(hits)},
-                      {"balanced_accuracy", all.balanced_accuracy()},
-                      {"macro_f1", all.macro_f1()},
-                      {"mean_average_precision", mean_average_precision(values_of, held_out.labels)},
-                      {"majority_baseline", majority_baseline(held_out.labels)},
-                      {"dropped_classes", dataset.dropped_classes},
-                      {"classes", class_results(dataset, held_out, all)},
-                      {"folds", fold_list}},
-                     by_fold);
+  write_results_file(
+      workspace.run.results(),
+      {{"images", dataset.size()},
+       {"skipped", dataset.inputs - dataset.size() - dataset.unlabelled},
+       {"unlabelled", dataset.unlabelled},
+       {"protocol", protocol_name(dataset)},
+       {"solver", plan.solver_name},
+       {"exact", plan.is_exact()},
+       {"converged", std::all_of(folds.begin(), folds.end(), std::mem_fn(&Fit::converged))},
+       {"landmarks", plan.landmarks},
+       {"multi_label", !dataset.labels.exclusive()},
+       {"accuracy", all.accuracy()},
+       {"accuracy_interval", interval_of.back()},
+       {"balanced_accuracy", all.balanced_accuracy()},
+       {"macro_f1", all.macro_f1()},
+       {"mean_average_precision", mean_and_deviation(precisions).mean},
+       {"majority_baseline", static_cast<double>(commonest) / static_cast<double>(dataset.held_out.size())},
+       {"dropped_classes", dataset.dropped_classes},
+       {"classes", classes},
+       {"folds", fold_list}},
+      by_fold);
 }
 
 }  // namespace imk

@@ -16,13 +16,15 @@ constexpr double kRankBytes = 20 * kMegabyte, kThreadBytes = 8 * kMegabyte;
 constexpr double kLibraryBytes = 90 * kMegabyte;
 // For what the allocator keeps, and for shared memory that monitors count in each rank.
 constexpr double kMargin = 1.15;
-// On the first rank, an image's row in the index, the shards' inventory and the results, beside its strings.
-constexpr double kIndexBytesPerImage = 520;
-// On every rank: the dataset, the feature store and the fit at hand, with their passing copies.
-constexpr double kRankBytesPerImage = 64;
-constexpr double kIndexCopiesOfStrings = 2;  // as entries, and packed for the other ranks
-constexpr double kShardsPerThread = 3;       // as descriptors, as a shard, and as a file's bytes
-constexpr double kReportBytesPerCell = 8;    // of the confusion matrix, as a table of text while that grows
+// On the rank that owns it: an image's entry and its results, with their passing copies, beside their strings.
+constexpr double kOwnBytesPerImage = 520;
+// Once a node: the dataset, the feature store and the fit at hand, or the list of what is to be read.
+constexpr double kNodeBytesPerImage = 200;
+// On every rank: passing lists of a fit's images, such as their labels.
+constexpr double kRankBytesPerImage = 20;
+constexpr double kCopiesOfDecisions = 2;   // by image, and by class
+constexpr double kShardsPerThread = 3;     // as descriptors, as a shard, and as a file's bytes
+constexpr double kReportBytesPerCell = 8;  // of the confusion matrix, as a table of text while that grows
 
 // On disk. An image's strings are in the index and in two tables.
 constexpr double kStoredCopiesOfStrings = 3, kTableBytesPerImage = 100, kShardHeaderBytes = 8192;
@@ -32,9 +34,10 @@ double resident_memory(const Workload& work) {
   const double shards = kShardsPerThread * work.images_per_shard() * work.shard_bytes_per_image();
   const double thread = kThreadBytes + work.extractors.thread + shards + largest_stream_batch(work) * work.item_bytes();
   const double rank = kRankBytes + work.extractors.rank + work.images * kRankBytesPerImage;
-  const double index = work.images * (kIndexBytesPerImage + kIndexCopiesOfStrings * work.path_bytes);
-  const double decisions =
-      kFloatBytes * work.classes * std::accumulate(work.fit_tests.begin(), work.fit_tests.end(), 0.0);
+  const double own = kOwnBytesPerImage + work.path_bytes;
+  const double index = work.images * (own / work.nodes + kNodeBytesPerImage + work.path_bytes);
+  const double tests = std::accumulate(work.fit_tests.begin(), work.fit_tests.end(), 0.0);
+  const double decisions = kCopiesOfDecisions * kFloatBytes * work.classes * tests / work.nodes;
   return index + decisions + work.ranks_per_node * rank + work.workers_per_node() * thread +
          work.largest_sets.memory(work.workers_per_node());
 }
@@ -42,7 +45,7 @@ double resident_memory(const Workload& work) {
 double coefficient_bytes(const Workload& work, const Plan& plan) {
   const double table = kFloatBytes * work.classes * plan.solver().likely_support(work, plan, work.largest_train);
   const double listed = 2 * kFloatBytes * work.classes * likely_class_support(work.largest_train, work.classes);
-  return plan.solver().traits.exact ? std::min(table, listed) : table;
+  return plan.is_exact() ? std::min(table, listed) : table;
 }
 
 double model_bytes(const Workload& work, const Plan& plan, double bits) {

@@ -44,7 +44,7 @@ bool ruled_out_by_options(const Plan& plan, Workload work) {
 const char* disk_advice(const Workload& work, const Plan& plan) {
   if (work.images * work.shard_bytes_per_image() > disk_needed(work, plan) / 2) return "lower --max-points";
   if (work.options.no_model) return "use fewer images with --limit";
-  return plan.solver().traits.exact ? "use fewer --centers or --no-model" : "use fewer --centers or --landmarks";
+  return plan.is_exact() ? "use fewer --centers or --no-model" : "use fewer --centers or --landmarks";
 }
 
 }  // namespace
@@ -85,7 +85,7 @@ void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& 
 
 std::string describe_plan(const Workload& work, const Plan& plan) {
   std::string text = plan.solver_name;
-  text += plan.solver().traits.exact ? " (exact)" : fmt::format(" (approximate, {} landmarks)", plan.landmarks);
+  text += plan.is_exact() ? " (exact)" : fmt::format(" (approximate, {} landmarks)", plan.landmarks);
   if (static_cast<double>(plan.tune_sample) < work.largest_train) {
     text += fmt::format("; sigma and C are chosen on a stratified sample of {} training images", plan.tune_sample);
   }

@@ -21,16 +21,13 @@ double seconds_for(const std::function<void()>& work) {
   return (mpi::now() - start) / repeats;
 }
 
-io::Shard time_extraction(const Describer& describer, const io::Entries& entries, const Dataset& dataset,
-                          Speeds& speeds) {
+io::Shard time_extraction(const Describer& describer, const io::Entries& sample, Speeds& speeds) {
   io::Shard shard = describer.empty_shard();
   io::EntryReader reader;
   Description description;
-  const std::size_t step = entries[0].is_streamed() ? 1 : divide_up(dataset.size(), kImages);
-  for (std::size_t i = 0; i < dataset.size() && shard.contents.size() < kImages && speeds.extract < 20 * kPatience;
-       i += step) {
+  for (const io::Entry& entry : sample) {
+    if (speeds.extract >= 20 * kPatience) break;
     const double start = mpi::now();
-    const io::Entry& entry = entries[dataset.entries[i]];
     double read = start;
     try {
       const auto bytes = reader.read(entry);
@@ -79,10 +76,18 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
 
 }  // namespace
 
-Speeds measure_speeds(const Workload& work, const Describer& describer, const io::Entries& entries,
-                      const Dataset& dataset) {
+io::Entries images_to_time(const Job& job, const io::Entries& entries, const Dataset& dataset) {
+  const bool streamed = job.any(std::ranges::any_of(entries, &io::Entry::is_streamed));
+  const std::size_t step = streamed ? 1 : divide_up(dataset.size(), kImages);
+  Indices numbers;
+  for (std::size_t i = 0; i < dataset.size() && numbers.size() < kImages; i += step)
+    numbers.push_back(dataset.entries[i]);
+  return io::fetch_entries(job, entries, numbers);
+}
+
+Speeds measure_speeds(const Workload& work, const Describer& describer, const io::Entries& sample) {
   Speeds speeds;
-  const io::Shard shard = time_extraction(describer, entries, dataset, speeds);
+  const io::Shard shard = time_extraction(describer, sample, speeds);
   CenterSet vocabularies;
   KernelTerms terms;
   for (const FeatureType& type : describer.types()) {

@@ -43,7 +43,7 @@ std::vector<const io::Entry*> held_out_entries(const io::RunDirectory& run, cons
 // In order of their identities.
 std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
   run.require_run();
-  const auto index = io::read_index(run.index());
+  const auto index = io::read_index(io::Ranks(), run.index());
   if (!index || !run.is_current(run.predictions())) {
     throw io::InputError("{0} has no results for its present images and options; get them with 'imk evaluate {0}'",
                          run.root().string());
@@ -92,16 +92,19 @@ std::vector<Pair> pairs_of(const std::vector<HeldOutImage>& first, const std::ve
 
 // Images stay together if either run has them in one group.
 std::vector<std::uint64_t> units_in(const std::vector<Pair>& pairs) {
+  std::vector<UnitLink> links;
+  std::map<std::pair<std::size_t, std::string_view>, std::uint64_t> first_in;  // each run's groups
+  for (const Pair& pair : pairs) {
+    for (std::size_t side = 0; side < 2; ++side) {
+      const HeldOutImage& image = *pair.at(side);
+      if (image.group.empty()) continue;
+      links.emplace_back(image.content, first_in.try_emplace({side, image.group}, image.content).first->second);
+    }
+  }
+  auto linked = joined_units(links);
   std::vector<std::uint64_t> units;
   units.reserve(pairs.size());
-  for (const Pair& pair : pairs) units.push_back(pair[0]->content);
-  for (std::size_t side = 0; side < 2; ++side) {
-    std::vector<std::uint64_t> groups;
-    groups.reserve(pairs.size());
-    for (const Pair& pair : pairs)
-      groups.push_back(pair.at(side)->group.empty() ? 0 : io::Key().with(pair.at(side)->group).value());
-    units = units_of(groups, units);
-  }
+  for (const Pair& pair : pairs) units.push_back(linked.try_emplace(pair[0]->content, pair[0]->content).first->second);
   return units;
 }
 
@@ -110,22 +113,23 @@ class Score {
   void add(std::uint64_t unit, bool first_right, bool second_right) {
     right_[0] += first_right ? 1 : 0;
     right_[1] += second_right ? 1 : 0;
-    differences_.add(unit, (second_right ? 1 : 0) - (first_right ? 1 : 0));
+    differences_.push_back({unit, (second_right ? 1 : 0) - (first_right ? 1 : 0)});
   }
 
   [[nodiscard]] io::Json fields() const {
-    const Interval interval = differences_.difference_interval();
-    const double images = differences_.images();
+    const GroupSums sums(GroupSums::counts_of(differences_));
+    const Interval interval = sums.difference_interval();
+    const double images = sums.images();
     return {{"images", static_cast<std::size_t>(images)},
             {"accuracies", {right_[0] / images, right_[1] / images}},
-            {"difference", differences_.mean()},
+            {"difference", sums.mean()},
             {"interval", {interval.low, interval.high}},
-            {"p_value", differences_.sign_p_value()}};
+            {"p_value", sums.sign_p_value()}};
   }
 
  private:
   std::array<double, 2> right_{};
-  GroupSums differences_;
+  std::vector<GroupValue> differences_;
 };
 
 std::string line_of(const io::Json& score, const std::string& name) {

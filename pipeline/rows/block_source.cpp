@@ -26,16 +26,16 @@ double largest_stream_batch(const Workload& work) {
 BlockSource::BlockSource(const Workspace& workspace, Encoder encoder, io::Key key, Journal& journal)
     : workspace_(workspace), encoder_(std::move(encoder)), key_(key), journal_(journal) {}
 
-io::Key BlockSource::key(const Indices& images, const KernelTerms& terms) const {
+io::Key BlockSource::key(Images images, const KernelTerms& terms) const {
   return key_.with(workspace_.contents(images), key_of(terms));
 }
 
-bool BlockSource::has_gathered(const Indices& images, const Indices& features) const {
+bool BlockSource::has_gathered(Images images, const Indices& features) const {
   return held_ && std::includes(held_features_.begin(), held_features_.end(), features.begin(), features.end()) &&
          std::all_of(images.begin(), images.end(), [&](std::size_t image) { return held_positions_.contains(image); });
 }
 
-Encoded BlockSource::gather(const Indices& images, const Indices& features) {
+Encoded BlockSource::gather(Images images, const Indices& features) {
   if (!has_gathered(images, features)) {
     const auto timer = job().time("select");
     held_.reset();
@@ -49,7 +49,7 @@ Encoded BlockSource::gather(const Indices& images, const Indices& features) {
   return held_->views().subset(positions);
 }
 
-SpreadItems& BlockSource::spread(const Indices& images, const Indices& features) {
+SpreadItems& BlockSource::spread(Images images, const Indices& features) {
   drop_gram();
   held_.reset();
   if (!spread_ || spread_->size() != images.size() || !spread_->holds(images, features)) {
@@ -59,22 +59,17 @@ SpreadItems& BlockSource::spread(const Indices& images, const Indices& features)
   return *spread_;
 }
 
-void BlockSource::in_pieces(const Indices& images, const Indices& features,
+void BlockSource::in_pieces(Images images, const Indices& features,
                             const std::function<void(Range, const Encoded&)>& visit) {
   if (images.empty()) return;
   if (has_gathered(images, features)) return visit({0, images.size()}, gather(images, features));
   SpreadItems& items = spread_ && spread_->holds(images, features) ? *spread_ : spread(images, features);
   for (const Range piece : runs_of(images.size(), items.fetch_size() / kSupportRun * kSupportRun)) {
-    visit(piece, items.fetch({images.data() + piece.first, images.data() + piece.last}));
+    visit(piece, items.fetch(images.subspan(piece.first, piece.size())));
   }
 }
 
-void BlockSource::drop_items() {
-  held_.reset();
-  spread_.reset();
-}
-
-GatheredGram& BlockSource::gram(const Indices& images, const KernelTerms& terms) {
+GatheredGram& BlockSource::gram(Images images, const KernelTerms& terms) {
   const io::Key wanted = key(images, terms);
   if (gram_ && gram_key_.value() == wanted.value()) return *gram_;
   drop_gram();
@@ -83,24 +78,34 @@ GatheredGram& BlockSource::gram(const Indices& images, const KernelTerms& terms)
   return *gram_;
 }
 
-void BlockSource::stream(const Indices& images, const KernelTerms& terms, const io::Key& key,
-                         const std::function<Matrix(const Encoded&)>& compute, const Take& take,
-                         const std::function<void()>& between_waves) {
+SpreadRows BlockSource::against(Images images, Images others, const KernelTerms& terms) {
+  const Encoded items = gather(others, features_of(terms));
   const auto timer = job().time("gram");
-  const auto batches = workspace_.store.batches(images, stream_batch_size(images.size()));
-  Tasks tasks = batch_tasks("kernel rows", batches);
-  tasks.between_waves = between_waves;
+  const Batches batches = workspace_.store.batches(job().world, images, stream_batch_size(images.size()));
+  const auto rows_of = [&](std::size_t task) {
+    EncodedBatch batch(encoder_, terms);
+    {
+      const auto selecting = job().time("select");
+      workspace_.store.read(images, batches[task], [&](auto /*position*/, const auto& image) { batch.add(image); });
+    }
+    Matrix rows(batch.views.size(), items.size());
+    const auto values = encoder_.block(terms, items, {0, rows.columns}, batch.views, {0, rows.rows});
+    for (std::size_t r = 0; r < rows.rows; ++r) {
+      for (std::size_t c = 0; c < rows.columns; ++c) rows.at(r)[c] = values[c * rows.rows + r];
+    }
+    return rows;
+  };
+
+  RowRouter router(job().world, images.size(), others.size());
+  Tasks tasks = batches.tasks("kernel rows");
+  tasks.between_waves = [&] { router.deliver(); };
+  const io::Key common = key(others, terms).with("rows");
   run_tasks(job(), tasks, [&](std::size_t task) {
-    const Matrix rows = journal_.remember(key.with(workspace_.contents(pick(images, batches[task]))), [&] {
-      EncodedBatch batch(encoder_, terms);
-      {
-        const auto selecting = job().time("select");
-        workspace_.store.read(images, batches[task], [&](auto /*position*/, const auto& image) { batch.add(image); });
-      }
-      return compute(batch.views);
-    });
-    take(batches[task], rows);
+    const io::Key own = common.with(workspace_.contents(pick(images, batches[task])));
+    const Matrix rows = journal_.remember(own, [&] { return rows_of(task); });
+    for (std::size_t r = 0; r < rows.rows; ++r) router.put(batches[task][r], rows.row(r));
   });
+  return std::move(router.spread);
 }
 
 }  // namespace imk

@@ -6,11 +6,12 @@
 #include "pipeline/rows/shared_items.hpp"
 #include "pipeline/rows/spread_items.hpp"
 #include "pipeline/runtime/journal.hpp"
+#include "pipeline/runtime/row_router.hpp"
 
 namespace imk {
 
-// Kernel values of one fit and one center set, between any images of the dataset. Solvers see nothing else. Whatever
-// it computes goes through the fit's journal. All methods are collective.
+// Kernel values of one fit and one center set, between any images of the dataset. Whatever it computes goes through the
+// fit's journal. All methods are collective.
 class BlockSource {
  public:
   BlockSource(const Workspace& workspace, Encoder encoder, io::Key key, Journal& journal);
@@ -20,32 +21,28 @@ class BlockSource {
   [[nodiscard]] Journal& journal() const { return journal_; }
   [[nodiscard]] const Encoder& encoder() const { return encoder_; }
   // Names the kernel values of `images`.
-  [[nodiscard]] io::Key key(const Indices& images, const KernelTerms& terms) const;
+  [[nodiscard]] io::Key key(Images images, const KernelTerms& terms) const;
 
   // The images' items of these feature types, held once a node. Valid until a call for any outside these.
-  Encoded gather(const Indices& images, const Indices& features);
+  Encoded gather(Images images, const Indices& features);
 
-  // Exactly these images' items, each on one rank. Valid until a call for others, or `drop_items`.
-  SpreadItems& spread(const Indices& images, const Indices& features);
+  // Exactly these images' items, each on one rank. Valid until a call for others, or `drop_spread_items`.
+  SpreadItems& spread(Images images, const Indices& features);
   // Shows every rank the images' items, some at a time: all at once if they are gathered, and else from where they are
   // spread, in whole runs of support vectors.
-  void in_pieces(const Indices& images, const Indices& features,
-                 const std::function<void(Range, const Encoded&)>& visit);
-  void drop_items();
+  void in_pieces(Images images, const Indices& features, const std::function<void(Range, const Encoded&)>& visit);
+  void drop_spread_items() { spread_.reset(); }
 
   // The images' Gram matrices. They are kept, for anyone who asks the same, until another call or `drop_gram`.
-  GatheredGram& gram(const Indices& images, const KernelTerms& terms);
+  GatheredGram& gram(Images images, const KernelTerms& terms);
   void drop_gram() { gram_.reset(); }
 
-  using Take = std::function<void(const Indices& positions, const Matrix& rows)>;
-  // Streams `images` from their shards in batches, each to one thread of one rank. There `compute` makes a row for each
-  // image, and `take` receives the rows with their positions in `images`. `key` names what `compute` does.
-  void stream(const Indices& images, const KernelTerms& terms, const io::Key& key,
-              const std::function<Matrix(const Encoded&)>& compute, const Take& take,
-              const std::function<void()>& between_waves = nullptr);
+  // The kernel values of any number of `images`, streamed from their shards, against a few `others`. Each rank gets
+  // whole chunks of rows.
+  SpreadRows against(Images images, Images others, const KernelTerms& terms);
 
  private:
-  [[nodiscard]] bool has_gathered(const Indices& images, const Indices& features) const;
+  [[nodiscard]] bool has_gathered(Images images, const Indices& features) const;
 
   const Workspace& workspace_;
   Encoder encoder_;

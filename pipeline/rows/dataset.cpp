@@ -2,22 +2,34 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
 
 #include "io/error.hpp"
 #include "io/text.hpp"
+#include "pipeline/runtime/once_a_node.hpp"
 
 namespace imk {
 namespace {
 
 bool usable(const io::Entry& entry) { return !entry.label.empty() && entry.problem.empty(); }
 
-void choose_classes(const io::Entries& entries, const Options& options, Dataset& dataset) {
-  std::map<std::string, std::size_t> sizes;
+// The entries that pass a test, by the text of their labels.
+ClassSizes count_texts(const Job& job, const io::Entries& entries, bool (*test)(const io::Entry&)) {
+  ClassSizes own;
   for (const io::Entry& entry : entries) {
-    if (!usable(entry)) continue;
-    for (const std::string& name : label_names(entry.label, dataset.labels.exclusive())) ++sizes[name];
+    if (test(entry)) ++own[entry.label];
   }
+  return io::added_up(job, own);
+}
+
+ClassSizes sizes_in(const ClassSizes& texts, const Options& options) {
+  ClassSizes sizes;
+  for (const auto& [text, count] : texts) {
+    for (const std::string& name : label_names(text, !options.several_labels())) sizes[name] += count;
+  }
+  return sizes;
+}
+
+void choose_classes(const ClassSizes& sizes, const Options& options, Dataset& dataset) {
   for (const auto& [name, size] : sizes) {
     (size < options.min_class_size ? dataset.dropped_classes : dataset.classes).push_back(name);
   }
@@ -32,125 +44,229 @@ void choose_classes(const io::Entries& entries, const Options& options, Dataset&
 }
 
 // Those that were not dropped.
-std::vector<int> classes_of(const io::Entry& entry, const Dataset& dataset) {
+std::vector<int> classes_of(const std::string& text, const Dataset& dataset) {
   std::vector<int> labels;
-  for (const std::string& name : label_names(entry.label, dataset.labels.exclusive())) {
+  for (const std::string& name : label_names(text, dataset.labels.exclusive())) {
     const std::size_t place = place_in(dataset.classes, name);
     if (place < dataset.classes.size() && dataset.classes[place] == name) labels.push_back(static_cast<int>(place));
   }
   return sorted_set(std::move(labels));
 }
 
-// Where an image may have several labels, it has those of all its copies, as in a folder for each label.
-void add_labels(const io::Entries& entries, Dataset& dataset) {
-  const Contents& contents = dataset.contents;
-  for (std::size_t first = 0, last = 0; first < contents.size(); first = last) {
-    std::vector<int> labels;
-    do {
-      for (const int label : classes_of(entries[dataset.entries[last++]], dataset)) labels.push_back(label);
-    } while (!dataset.labels.exclusive() && last < contents.size() && contents[last] == contents[first]);
-    labels = sorted_set(std::move(labels));
-    for (std::size_t copy = first; copy < last; ++copy) dataset.labels.add(labels);
+struct Image {
+  std::uint64_t content = 0, group = 0;  // the second is a hash, or 0
+  std::size_t entry = 0;
+  std::uint32_t labels = 0;  // the number of its set of labels
+  int fold = 0;              // as given
+};
+using LabelSets = std::vector<std::vector<int>>;
+
+Protocol protocol_of(const Job& job, const io::Entries& entries, const Dataset& dataset) {
+  Protocol protocol = Protocol::kStratified;
+  for (const io::Entry& entry : entries) {
+    if (!dataset.takes(entry)) continue;
+    if (!entry.group.empty()) protocol = std::max(protocol, Protocol::kGrouped);
+    if (entry.fold >= 0) protocol = std::max(protocol, Protocol::kGivenFolds);
+    if (entry.split != io::Split::kNone) protocol = Protocol::kSplit;
   }
+  return std::ranges::max(job.pool(std::vector{protocol}));
 }
 
-void take_given_folds(const io::Entries& entries, Dataset& dataset) {
-  std::map<int, int> numbers;
-  for (const std::size_t i : dataset.entries) {
-    const io::Entry& entry = entries[i];
-    const bool split = dataset.protocol == Protocol::kSplit;
-    if (split ? entry.split == io::Split::kNone : entry.fold < 0) {
-      throw io::InputError("{} has no {}, while other images do; give one to all images or to none", entry.path,
-                           split ? "split" : "fold");
+// This rank's stretch of the dataset. Identical copies lie on one rank.
+std::vector<Image> own_images(const Job& job, const io::Entries& entries, const std::vector<std::string>& texts,
+                              const Dataset& dataset) {
+  const bool split = dataset.protocol == Protocol::kSplit;
+  std::vector<Image> images;
+  io::Examples unplaced;
+  for (const io::Entry& entry : entries) {
+    if (!dataset.takes(entry)) continue;
+    if (dataset.protocol >= Protocol::kGivenFolds && (split ? entry.split == io::Split::kNone : entry.fold < 0)) {
+      unplaced.add(entry.number, entry.path);
     }
-    dataset.folds.push_back(split ? (entry.split == io::Split::kTest ? 0 : -1) : entry.fold);
-    numbers[dataset.folds.back()] = dataset.folds.back();
+    const int side = entry.split == io::Split::kTest ? 0 : -1;
+    images.push_back({.content = entry.content == 0 ? entry.number + 1 : entry.content,
+                      .group = entry.group.empty() ? 0 : io::Key().with(entry.group).value(),
+                      .entry = entry.number,
+                      .labels = static_cast<std::uint32_t>(place_in(texts, entry.label)),
+                      .fold = split ? side : entry.fold});
   }
-  if (numbers.size() < 2) {
-    throw io::InputError("all images are in one {}; give both training and held-out images, or drop that column",
-                         dataset.protocol == Protocol::kSplit ? "side of the split" : "fold");
+  unplaced.pool(job);
+  if (unplaced.count() > 0) {
+    throw io::InputError("{} has no {}, while other images do; give one to all images or to none", unplaced.first(),
+                         split ? "split" : "fold");
   }
-  for (auto& [given, number] : numbers) number = given < 0 ? -1 : static_cast<int>(dataset.fold_count++);
-  for (int& fold : dataset.folds) fold = numbers[fold];
+  return io::sorted(job, std::move(images), &Image::content);
 }
 
-void draw_folds(const Options& options, Dataset& dataset) {
-  const std::size_t units = std::unordered_set(dataset.units.begin(), dataset.units.end()).size();
-  if (units < options.folds) {
+// Calls `visit` for each run of identical copies.
+void for_copies(std::span<Image> images, const auto& visit) {
+  for (std::size_t first = 0, last = 0; first < images.size(); first = last) {
+    while (last < images.size() && images[last].content == images[first].content) ++last;
+    visit(images.subspan(first, last - first));
+  }
+}
+
+template <class Field>
+auto column_of(const std::vector<Image>& images, Field Image::*field) {
+  std::vector<Field> column;
+  column.reserve(images.size());
+  for (const Image& image : images) column.push_back(image.*field);
+  return column;
+}
+
+// It also orders identical copies by their labels. Where an image may have several labels, it has those of all its
+// copies, as in a folder for each label.
+Targets labels_of(const Job& job, std::vector<Image>& images, const LabelSets& sets, bool exclusive) {
+  std::vector<int> values, all;
+  std::vector<std::uint32_t> ends(job.is_first() && !exclusive ? 1 : 0);
+  const auto first_label = [&](const Image& image) { return sets[image.labels].empty() ? -1 : sets[image.labels][0]; };
+  for_copies(images, [&](std::span<Image> copies) {
+    if (copies.size() > 1) std::ranges::stable_sort(copies, {}, first_label);
+    all.clear();
+    for (const Image& copy : copies) all.insert(all.end(), sets[copy.labels].begin(), sets[copy.labels].end());
+    if (exclusive) {
+      values.insert(values.end(), all.begin(), all.end());
+      return;
+    }
+    all = sorted_set(std::move(all));
+    for (std::size_t copy = 0; copy < copies.size(); ++copy) {
+      values.insert(values.end(), all.begin(), all.end());
+      ends.push_back(static_cast<std::uint32_t>(values.size()));
+    }
+  });
+  const std::size_t earlier = job.before(values.size());
+  for (std::uint32_t& end : ends) end += static_cast<std::uint32_t>(earlier);
+  Shared<int> all_values = joined(job.world, std::move(values));
+  return {std::move(all_values), joined(job.world, std::move(ends))};
+}
+
+// A group takes the least hash in it for its name. Identical copies then link the groups that they lie in.
+std::vector<std::uint64_t> units_of(const Job& job, const std::vector<Image>& images) {
+  std::vector<io::Keyed<std::uint64_t>> members;
+  for (const Image& image : images) {
+    if (image.group != 0) members.push_back({image.group, image.content});
+  }
+  std::vector<std::uint64_t> groups = column_of(images, &Image::group), units;
+  std::erase(groups, 0);
+  const auto names = io::look_up(job, std::move(members), groups);
+  std::vector<UnitLink> links;
+  for (std::size_t i = 0, grouped = 0; i < images.size(); ++i) {
+    units.push_back(images[i].group == 0 ? images[i].content : names[grouped++].value());
+    const bool copy = i > 0 && images[i].content == images[i - 1].content;
+    if (copy && units[i] != units[i - 1]) links.emplace_back(units[i - 1], units[i]);
+  }
+  const auto linked = joined_units(job.pool(sorted_set(std::move(links))));
+  for (std::uint64_t& unit : units) {
+    if (const auto found = linked.find(unit); found != linked.end()) unit = found->second;
+  }
+  return units;
+}
+
+// They are numbered from 0, without gaps.
+Shared<int> given_folds(const Job& job, std::vector<int> own, Protocol protocol) {
+  const std::set<int> given = io::united(job, std::set(own.begin(), own.end()));
+  if (given.size() < 2) {
+    throw io::InputError("all images are in one {}; give both training and held-out images, or drop that column",
+                         protocol == Protocol::kSplit ? "side of the split" : "fold");
+  }
+  const std::vector<int> held_out(given.lower_bound(0), given.end());
+  for (int& fold : own) fold = fold < 0 ? -1 : static_cast<int>(place_in(held_out, fold));
+  return joined(job.world, std::move(own));
+}
+
+// Each unit's fold depends on all before it, so every node draws them all.
+Shared<int> drawn_folds(const Job& job, const Options& options, const Dataset& dataset) {
+  std::set<std::uint64_t> some;
+  for (std::size_t i = 0; i < dataset.size() && some.size() < options.folds; ++i) some.insert(dataset.units[i]);
+  if (const std::size_t units = some.size(); units < options.folds) {
     throw io::InputError("{} folds need at least as many {}, and the corpus has {}; {}", options.folds,
                          dataset.protocol == Protocol::kGrouped ? "groups" : "different images", units,
                          units < 2 ? "add more" : fmt::format("add more, or use --folds {}", units));
   }
-  dataset.fold_count = options.folds;
-  dataset.folds = stratified_folds(dataset.labels, dataset.units, options.folds, options.seed);
+  return once_a_node(job.world,
+                     [&] { return stratified_folds(dataset.labels, dataset.units, options.folds, options.seed); });
+}
+
+void list_held_out(const Job& job, Dataset& dataset) {
+  std::map<int, std::size_t> sizes;
+  for (std::size_t i = job.first_row(dataset.size()); i < job.end_row(dataset.size()); ++i) ++sizes[dataset.folds[i]];
+  for (const auto& [fold, size] : io::added_up(job, sizes)) {
+    if (fold >= 0) dataset.fold_starts.push_back(dataset.fold_starts.back() + size);
+  }
+  dataset.held_out = once_a_node(job.world, [&] {
+    Indices next = dataset.fold_starts, images(next.back());
+    for (std::size_t i = 0; i < dataset.size(); ++i) {
+      if (dataset.folds[i] >= 0) images[next[dataset.folds[i]]++] = i;
+    }
+    return images;
+  });
 }
 
 }  // namespace
 
-void Dataset::share(const Job& job) {
-  job.share(classes, fold_count, protocol, dropped_classes);
-  job.world.broadcast(contents);
-  job.share(labels);
-  job.world.broadcast(folds);
+bool Dataset::takes(const io::Entry& entry) const {
+  // An image that may have several labels stays, whichever of them are dropped.
+  return usable(entry) && !(labels.exclusive() && std::ranges::binary_search(dropped_classes, entry.label));
 }
 
-Indices Dataset::corpus_order(const Indices& images) const {
+Indices Dataset::corpus_order(Images images) const {
   Indices order = first_indices(images.size());
   std::sort(order.begin(), order.end(), [&](auto a, auto b) { return entries[images[a]] < entries[images[b]]; });
   return order;
 }
 
-Dataset make_dataset(const io::Entries& entries, const Options& options) {
-  Dataset dataset{.labels = Targets::none_yet(/*exclusive=*/!options.several_labels())};
-  choose_classes(entries, options, dataset);
-  std::vector<std::tuple<std::uint64_t, int, std::size_t>> order;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (!usable(entries[i])) continue;
-    const std::vector<int> labels = classes_of(entries[i], dataset);
-    if (labels.empty() && dataset.labels.exclusive()) continue;
-    order.emplace_back(entries[i].content == 0 ? i + 1 : entries[i].content, labels.empty() ? -1 : labels[0], i);
-  }
-  std::sort(order.begin(), order.end());
-  std::vector<std::uint64_t> groups;
-  for (const auto& [content, label, i] : order) {
-    const io::Entry& entry = entries[i];
-    dataset.contents.push_back(content);
-    dataset.entries.push_back(i);
-    groups.push_back(entry.group.empty() ? 0 : io::Key().with(entry.group).value());
-    if (!entry.group.empty()) dataset.protocol = std::max(dataset.protocol, Protocol::kGrouped);
-    if (entry.fold >= 0) dataset.protocol = std::max(dataset.protocol, Protocol::kGivenFolds);
-    if (entry.split != io::Split::kNone) dataset.protocol = Protocol::kSplit;
-  }
-  add_labels(entries, dataset);
-  dataset.units = units_of(groups, dataset.contents);
-  if (dataset.protocol >= Protocol::kGivenFolds) {
-    take_given_folds(entries, dataset);
-  } else {
-    draw_folds(options, dataset);
-  }
+Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& options) {
+  Dataset dataset{.inputs = job.sum(entries.size()),
+                  .unlabelled = job.sum(std::ranges::count_if(entries, &std::string::empty, &io::Entry::label)),
+                  .labels = Targets::none_yet(/*exclusive=*/!options.several_labels())};
+  const ClassSizes counts = count_texts(job, entries, usable);
+  choose_classes(sizes_in(counts, options), options, dataset);
+  dataset.protocol = protocol_of(job, entries, dataset);
+  std::vector<std::string> texts;
+  LabelSets sets;
+  for (const auto& counted : counts) sets.push_back(classes_of(texts.emplace_back(counted.first), dataset));
+
+  std::vector<Image> images = own_images(job, entries, texts, dataset);
+  dataset.labels = labels_of(job, images, sets, dataset.labels.exclusive());
+  dataset.contents = joined(job.world, column_of(images, &Image::content));
+  dataset.entries = joined(job.world, column_of(images, &Image::entry));
+  const bool grouped = job.any(std::ranges::any_of(images, [](const Image& image) { return image.group != 0; }));
+  dataset.units = grouped ? joined(job.world, units_of(job, images)) : dataset.contents;
+  dataset.folds = dataset.protocol >= Protocol::kGivenFolds
+                      ? given_folds(job, column_of(images, &Image::fold), dataset.protocol)
+                      : drawn_folds(job, options, dataset);
+  list_held_out(job, dataset);
   return dataset;
 }
 
-std::string too_many_skipped(const io::Entries& entries, const Options& options) {
-  std::size_t labelled = 0;
-  std::vector<std::string> skipped;
+ClassSizes class_sizes(const Job& job, const io::Entries& entries, const Options& options) {
+  return sizes_in(count_texts(job, entries, [](const io::Entry& entry) { return !entry.label.empty(); }), options);
+}
+
+io::Examples skipped_images(const Job& job, const io::Entries& entries) {
+  io::Examples skipped;
   for (const io::Entry& entry : entries) {
-    if (entry.label.empty()) continue;
-    ++labelled;
-    if (!entry.problem.empty()) skipped.push_back(fmt::format("{} ({})", entry.path, entry.problem));
+    if (!entry.label.empty() && !usable(entry))
+      skipped.add(entry.number, fmt::format("{} ({})", entry.path, entry.problem));
   }
-  if (static_cast<double>(skipped.size()) <= options.max_skipped * static_cast<double>(labelled) + 1e-9) return "";
+  skipped.pool(job);
+  return skipped;
+}
+
+std::string too_many_skipped(const Job& job, const io::Entries& entries, const Options& options) {
+  const io::Examples skipped = skipped_images(job, entries);
+  const std::size_t labelled = skipped.count() + job.sum(std::ranges::count_if(entries, usable));
+  if (static_cast<double>(skipped.count()) <= options.max_skipped * static_cast<double>(labelled) + 1e-9) return "";
   return fmt::format(
-      "{} of {} images were skipped, more than --max-skipped {:g} allows: {}. Mend them{}, or raise "
-      "--max-skipped",
-      skipped.size(), labelled, options.max_skipped, io::some_of(skipped, 3),
-      skipped.size() == labelled ? " (is --image-root needed?)" : "");
+      "{} of {} images were skipped, more than --max-skipped {:g} allows: {}. Mend them{}, or raise --max-skipped",
+      skipped.count(), labelled, options.max_skipped, skipped.text(3),
+      skipped.count() == labelled ? " (is --image-root needed?)" : "");
 }
 
 std::string protocol_name(const Dataset& dataset) {
   if (dataset.protocol == Protocol::kSplit) return "given train/test split";
-  if (dataset.protocol == Protocol::kGivenFolds) return fmt::format("{} given folds", dataset.fold_count);
-  return fmt::format("stratified {}-fold{}", dataset.fold_count,
+  if (dataset.protocol == Protocol::kGivenFolds) return fmt::format("{} given folds", dataset.fold_count());
+  return fmt::format("stratified {}-fold{}", dataset.fold_count(),
                      dataset.protocol == Protocol::kGrouped ? " by group" : "");
 }
 

@@ -1,43 +1,54 @@
 #pragma once
 
+#include "io/spread_rows.hpp"
 #include "pipeline/evaluation/folds.hpp"
 #include "pipeline/model/label_text.hpp"
-#include "pipeline/rows/shard_inventory.hpp"
+#include "pipeline/runtime/job.hpp"
 
 namespace imk {
 
 enum class Protocol { kStratified, kGrouped, kGivenFolds, kSplit };
 
 // The usable, labelled images. They are numbered in order of their content hashes, so that no result depends on how
-// files are named, listed or packed.
+// files are named, listed or packed. What it holds for each image, it holds once a node.
 struct Dataset {
-  std::vector<std::string> classes;  // in byte order
-  Contents contents;
-  Targets labels;
-  std::vector<int> folds;  // under a split, 0 for test images and -1 for training images
-  std::size_t fold_count = 0;
-  Protocol protocol = Protocol::kStratified;
+  std::vector<std::string> classes;          // in byte order
   std::vector<std::string> dropped_classes;  // for --min-class-size
+  Protocol protocol = Protocol::kStratified;
+  std::size_t inputs = 0, unlabelled = 0;  // of the whole corpus
 
-  // On the first rank only.
-  Indices entries;                   // each image's place in the corpus
-  std::vector<std::uint64_t> units;  // images that share one stay in one fold
+  Shared<std::uint64_t> contents;
+  Targets labels;
+  Shared<std::size_t> entries;   // each image's place in the corpus
+  Shared<std::uint64_t> units;   // images that share one stay in one fold
+  Shared<int> folds;             // under a split, 0 for test images and -1 for training images
+  Shared<std::size_t> held_out;  // the images of each fold in turn
+  Indices fold_starts{0};        // among those, and their end last
 
-  [[nodiscard]] std::size_t size() const { return labels.size(); }
+  [[nodiscard]] std::size_t size() const { return contents.size(); }
+  [[nodiscard]] std::size_t fold_count() const { return fold_starts.size() - 1; }
+  [[nodiscard]] Images fold(std::size_t number) const {
+    return held_out.subspan(fold_starts[number], fold_starts[number + 1] - fold_starts[number]);
+  }
   [[nodiscard]] std::string text_of(Labels some) const { return label_text(classes, some); }
-  [[nodiscard]] Partition fold(std::size_t number) const { return hold_out(folds, static_cast<int>(number)); }
-  // Collective. Gives the other ranks their part of the first rank's dataset.
-  void share(const Job& job);
-  // For the first rank. `images`, reordered as the corpus lists them; the result holds positions in `images`.
-  [[nodiscard]] Indices corpus_order(const Indices& images) const;
+  // Whether an entry of the corpus is one of its images.
+  [[nodiscard]] bool takes(const io::Entry& entry) const;
+  // The positions in `images`, in the order in which the corpus lists those.
+  [[nodiscard]] Indices corpus_order(Images images) const;
 };
+
+// These are collective, and each rank gives its own entries.
 
 // Of the labelled entries without a problem. Throws InputError if they cannot be evaluated. Entries that have no hash
 // yet count as all different.
-Dataset make_dataset(const io::Entries& entries, const Options& options);
-
-// The message for a corpus in which more labelled entries have a problem than --max-skipped allows; else empty.
-std::string too_many_skipped(const io::Entries& entries, const Options& options);
+Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& options);
+// The images of each class, also those that have a problem.
+using ClassSizes = std::map<std::string, std::size_t>;
+ClassSizes class_sizes(const Job& job, const io::Entries& entries, const Options& options);
+// The labelled entries that have a problem, each with its reason.
+io::Examples skipped_images(const Job& job, const io::Entries& entries);
+// The message for a corpus in which those are more than --max-skipped allows; else empty.
+std::string too_many_skipped(const Job& job, const io::Entries& entries, const Options& options);
 
 std::string protocol_name(const Dataset& dataset);
 

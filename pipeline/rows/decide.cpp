@@ -19,16 +19,16 @@ double wave_images(double image_bytes, double memory, double threads) {
   return std::clamp(kMostShare * memory / image_bytes, kLeastPerThread * threads, kMostPerThread * threads);
 }
 
-struct DecidedRows {
-  std::vector<std::uint32_t> images;
-  Matrix values;
+struct DecidedRow {
+  std::uint32_t image = 0;
+  std::vector<float> values;
 
-  static auto fields(auto& self) { return std::tie(self.images, self.values); }
+  static auto fields(auto& self) { return std::tie(self.image, self.values); }
 };
 
 class Decider {
  public:
-  Decider(BlockSource& source, const Indices& train, const KernelTerms& terms, const Machines& machines)
+  Decider(BlockSource& source, Images train, const KernelTerms& terms, const Machines& machines)
       : source_(source),
         job_(source.job()),
         terms_(terms),
@@ -38,6 +38,7 @@ class Decider {
     job_.share(biases_);
   }
 
+  [[nodiscard]] std::size_t classes() const { return biases_.size(); }
   [[nodiscard]] const Indices& support() const { return support_; }
 
   [[nodiscard]] std::size_t wave_size(std::size_t typical_image) const {
@@ -50,9 +51,9 @@ class Decider {
     return whole(wave_images(image_bytes, job_.memory, most_threads) * job_.threads() / most_threads);
   }
 
-  // On the first rank. `after_piece` is told which share of the wave is done.
-  std::vector<DecidedRows> decide_wave(const Indices& images, Progress& progress,
-                                       const std::function<void(double)>& after_piece) {
+  // Gives the rows that this rank has computed. `after_piece` is told which share of the wave is done.
+  std::vector<DecidedRow> decide_wave(Images images, Progress& progress,
+                                      const std::function<void(double)>& after_piece) {
     const SpreadItems wave(source_.workspace(), source_.encoder(), images, features_of(terms_));
     const std::size_t own = wave.own_images().size();
     const auto groups = runs_of(own, std::min(kTaskImages, round_up(divide_up(own + 1, thread_count()), kMaxLanes)));
@@ -72,12 +73,14 @@ class Decider {
       after_piece(static_cast<double>(piece.last) / static_cast<double>(support_.size()));
     });
 
-    std::vector<DecidedRows> rows;
+    std::vector<DecidedRow> rows;
     for (std::size_t g = 0; g < groups.size(); ++g) {
-      const std::uint32_t* first = wave.own_images().data();
-      rows.push_back({{first + groups[g].first, first + groups[g].last}, sums[g].values(biases_)});
+      const Matrix values = sums[g].values(biases_);
+      for (std::size_t r = 0; r < values.rows; ++r) {
+        rows.push_back({wave.own_images()[groups[g].first + r], {values.at(r), values.at(r + 1)}});
+      }
     }
-    return job_.collect(std::move(rows));
+    return rows;
   }
 
  private:
@@ -95,20 +98,28 @@ class Decider {
   std::vector<float> biases_;
 };
 
-// The first rank's result, and its checkpoints. Those are by batch, which does not depend on the job.
+// The result, and its checkpoints. Those are by batch, which does not depend on the job, and the ranks keep them in
+// turn. The constructor and `finish_wave` are collective.
 class DecisionTable {
  public:
-  DecisionTable(BlockSource& source, const Indices& images, std::size_t classes, const io::Key& key)
-      : values(images.size(), classes), source_(source), images_(images), key_(key) {
-    for (Indices& batch : source.workspace().store.batches(images, stream_batch_size(images.size()))) {
+  DecisionTable(BlockSource& source, Images images, std::size_t classes, const io::Key& key)
+      : router(source.job().world, images.size(), classes, /*grain=*/1),
+        source_(source),
+        job_(source.job()),
+        images_(images),
+        batches_(source.workspace().store.batches(job_.world, images, stream_batch_size(images.size()))),
+        key_(key),
+        done_(images.size()) {
+    for (std::size_t batch = job_.rank(); batch < batches_.ranges.size(); batch += job_.size()) {
       if (const auto stored = source.journal().find(key_for(batch))) {
-        const auto rows = io::unpack<Matrix>(*stored);
-        for (std::size_t r = 0; r < batch.size(); ++r) std::copy_n(rows.at(r), classes, values.at(batch[r]));
-        done_ += batch.size();
+        put(batch, io::unpack<Matrix>(*stored));
       } else {
-        missing_.push_back(std::move(batch));
+        missing_.push_back(batch);
       }
     }
+    router.deliver();
+    missing_ = sorted_set(job_.pool(std::move(missing_)));
+    for (const std::size_t batch : missing_) done_ -= batches_[batch].size();
   }
 
   [[nodiscard]] std::size_t done() const { return done_; }
@@ -117,79 +128,90 @@ class DecisionTable {
   Indices next_wave(std::size_t size) {
     Indices wave;
     for (wave_.first = wave_.last; wave_.last < missing_.size() && wave.size() < size; ++wave_.last) {
-      for (const std::size_t position : missing_[wave_.last]) wave.push_back(images_[position]);
+      for (const std::size_t position : batches_[missing_[wave_.last]]) wave.push_back(images_[position]);
     }
     return wave;
   }
 
-  void finish_wave(const std::vector<DecidedRows>& decided) {
-    std::unordered_map<std::size_t, const float*> row_of;
-    for (const auto& [images, rows] : decided) {
-      for (std::size_t r = 0; r < rows.rows; ++r) row_of[images[r]] = rows.at(r);
-    }
-    for (const Indices& batch : std::span(missing_).subspan(wave_.first, wave_.size())) {
-      Matrix rows(batch.size(), values.columns);
-      for (std::size_t r = 0; r < batch.size(); ++r) {
-        std::copy_n(row_of.at(images_[batch[r]]), rows.columns, rows.at(r));
-        std::copy_n(rows.at(r), rows.columns, values.at(batch[r]));
+  // Each rank gives the rows that it has computed.
+  void finish_wave(std::vector<DecidedRow> decided) {
+    const auto batches = std::span(missing_).subspan(wave_.first, wave_.size());
+    std::unordered_map<std::size_t, std::size_t> keepers;  // of this rank's rows
+    for (const DecidedRow& row : decided) keepers[row.image] = 0;
+    for (const std::size_t batch : batches) {
+      for (const std::size_t position : batches_[batch]) {
+        if (const auto own = keepers.find(images_[position]); own != keepers.end()) own->second = batch % job_.size();
       }
-      source_.journal().keep(key_for(batch), io::pack(rows));
-      done_ += batch.size();
+      done_ += batches_[batch].size();
     }
+    decided = job_.deliver(std::move(decided), [&](const DecidedRow& row) { return keepers.at(row.image); });
+    std::ranges::sort(decided, {}, &DecidedRow::image);
+    for (const std::size_t batch : batches) {
+      if (batch % job_.size() != job_.rank()) continue;
+      Matrix rows(batches_[batch].size(), router.spread.local.columns);
+      for (std::size_t r = 0; r < rows.rows; ++r) {
+        const auto row = std::ranges::lower_bound(decided, images_[batches_[batch][r]], {}, &DecidedRow::image);
+        std::ranges::copy(row->values, rows.at(r));
+      }
+      put(batch, rows);
+      source_.journal().keep(key_for(batch), io::pack(rows));
+    }
+    router.deliver();
   }
 
-  Matrix values;
+  RowRouter router;
 
  private:
-  [[nodiscard]] io::Key key_for(const Indices& batch) const {
-    return key_.with(source_.workspace().contents(pick(images_, batch)));
+  [[nodiscard]] io::Key key_for(std::size_t batch) const {
+    return key_.with(source_.workspace().contents(pick(images_, batches_[batch])));
+  }
+
+  void put(std::size_t batch, const Matrix& rows) {
+    for (std::size_t r = 0; r < rows.rows; ++r) router.put(batches_[batch][r], rows.row(r));
   }
 
   BlockSource& source_;
-  const Indices& images_;
+  const Job& job_;
+  Images images_;
+  Batches batches_;
   io::Key key_;
-  std::vector<Indices> missing_;
-  Range wave_;  // of `missing_`
-  std::size_t done_ = 0;
+  Indices missing_;  // batches
+  Range wave_;       // of those
+  std::size_t done_;
 };
 
 }  // namespace
 
-Indices support_images(const Job& job, const Indices& train, const Machines& machines) {
+Indices support_images(const Job& job, Images train, const Machines& machines) {
   Indices images = pick(train, machines.support);
   job.world.broadcast(images);
   return images;
 }
 
-Matrix decide(BlockSource& source, const Indices& images, const Indices& train, const KernelTerms& terms,
-              const Machines& machines) {
+SpreadRows decide(BlockSource& source, Images images, Images train, const KernelTerms& terms,
+                  const Machines& machines) {
   Job& job = source.job();
   const auto timer = job.time("gram");
   Decider decider(source, train, terms, machines);
-  std::optional<DecisionTable> table;
-  if (job.world.is_root()) {
-    const io::Key key = source.key(decider.support(), terms).with(machines.coefficients.values, machines.biases);
-    table.emplace(source, images, machines.classes.size(), key);
-  }
+  const io::Key key = job.ask_first(
+      [&] { return source.key(decider.support(), terms).with(machines.coefficients.values, machines.biases); });
+  DecisionTable table(source, images, decider.classes(), key);
+
   Progress progress(job, "kernel rows", images.size());
-  while (true) {
-    Indices wave = table ? table->next_wave(decider.wave_size(train[0])) : Indices();
-    job.world.broadcast(wave);
-    if (wave.empty()) break;
-    const auto decided = decider.decide_wave(wave, progress, [&](double share) {
-      if (table)
-        progress.show(static_cast<std::int64_t>(table->done() + whole(share * static_cast<double>(wave.size()))));
-    });
-    if (table) table->finish_wave(decided);
+  const std::size_t wave_size = decider.wave_size(train[0]);
+  for (Indices wave = table.next_wave(wave_size); !wave.empty(); wave = table.next_wave(wave_size)) {
+    table.finish_wave(decider.decide_wave(wave, progress, [&](double share) {
+      progress.show(static_cast<std::int64_t>(table.done() + whole(share * static_cast<double>(wave.size()))));
+    }));
   }
-  return table ? std::move(table->values) : Matrix();
+  return std::move(table.router.spread);
 }
 
 double deciding_memory(const Workload& work, double images) {
   const double image_bytes = work.item_bytes() + kBytesPerValue * work.classes;
   const double wave = wave_images(image_bytes, work.memory, work.workers_per_node()) + largest_stream_batch(work);
   const double own = std::min(wave, images / work.nodes);
-  const double received = 2 * kFloatBytes * work.classes * own * work.nodes;
+  const double received = 2 * kFloatBytes * work.classes * own;
   const double task = kFloatBytes * kTaskImages * (kSupportRun + work.classes);
   const double coefficients = kFloatBytes * work.classes * lent_images(work, work.largest_train);
   return own * image_bytes + received + work.workers_per_node() * task + work.ranks_per_node * coefficients;

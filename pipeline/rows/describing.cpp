@@ -10,7 +10,7 @@ namespace imk {
 namespace {
 
 // The commonest among the first few images that can be read.
-std::size_t usual_band_count(const io::Entries& entries, const Options& options) {
+std::size_t usual_band_count(const Job& job, const io::Entries& entries, const Options& options) {
   constexpr std::size_t kImages = 9;
   io::ImageReading reading = options.reading;
   reading.needs_rgb = false;
@@ -22,6 +22,8 @@ std::size_t usual_band_count(const io::Entries& entries, const Options& options)
     const std::size_t bands = survey_entry(reader, entries[i], reading).bands;
     if (bands > 0) counts.push_back(bands);
   }
+  counts = job.pool(std::move(counts));
+  counts.resize(std::min(counts.size(), kImages));
   const auto rarer = [&](std::size_t a, std::size_t b) {
     return std::count(counts.begin(), counts.end(), a) < std::count(counts.begin(), counts.end(), b);
   };
@@ -33,13 +35,11 @@ std::size_t usual_band_count(const io::Entries& entries, const Options& options)
 Describer make_describer(Job& job, const Options& options, const io::Entries& entries, std::size_t stored_bands,
                          NetworkFiles& network) {
   const auto timer = job.time("extract");
-  InputShape shape{.imported_dimension = imported_dimension_of(entries), .band_count = stored_bands};
-  if (job.world.is_root()) {
-    network = read_network(options);
-    const bool unknown = shape.imported_dimension == 0 && needs_all_bands(options) && stored_bands == 0;
-    if (unknown) shape.band_count = usual_band_count(entries, options);
-  }
+  InputShape shape{.imported_dimension = imported_dimension_of(job, entries), .band_count = stored_bands};
+  if (job.world.is_root()) network = read_network(options);
   job.share(shape, network.names);
+  const bool unknown = shape.imported_dimension == 0 && needs_all_bands(options) && shape.band_count == 0;
+  if (unknown) shape.band_count = usual_band_count(job, entries, options);
   network.contents.resize(network.names.size());
   for (io::Bytes& file : network.contents) job.world.broadcast(file);
 

@@ -7,8 +7,8 @@
 #include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
 #include "pipeline/arrays/parallel.hpp"
-#include "pipeline/rows/entry_groups.hpp"
 #include "pipeline/rows/mixed_cpus.hpp"
+#include "pipeline/rows/reading_list.hpp"
 #include "pipeline/runtime/progress.hpp"
 
 namespace imk {
@@ -27,48 +27,46 @@ std::size_t usual_images_per_shard(std::size_t images) {
   return std::max(std::clamp<std::size_t>(images / 32, 8, 16), few_files);
 }
 
-// The most that it can take in a shard. A set's size is its number of descriptors.
-double stored_bytes(const io::Entry& entry, const Describer& describer) {
-  double bytes = 0;
-  for (const FeatureType& type : describer.types()) {
-    bytes += descriptor_bytes(type) * static_cast<double>(type.max_points == 0 ? entry.size : type.max_points);
+// The positions of this rank's entries that no shard holds yet. Of identical copies, one is enough.
+Indices missing_entries(const Job& job, const Dataset& dataset, const ShardInventory& store) {
+  Contents contents;
+  Indices numbers, missing;
+  for (std::size_t i = job.first_row(dataset.size()); i < job.end_row(dataset.size()); ++i) {
+    if (i > 0 && dataset.contents[i] == dataset.contents[i - 1]) continue;
+    contents.push_back(dataset.contents[i]);
+    numbers.push_back(dataset.entries[i]);
   }
-  return bytes;
+  const auto found = store.find(contents);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (!found[i]) missing.push_back(numbers[i]);
+  }
+  missing = job.deliver(std::move(missing), [&](std::size_t number) { return job.owner(number, dataset.inputs); });
+  for (std::size_t& number : missing) number -= job.first_row(dataset.inputs);
+  return sorted_set(std::move(missing));
 }
 
-// The entries of each new shard.
-std::vector<Indices> plan_shards(const io::Entries& entries, const Dataset& dataset, const ShardInventory& store) {
-  std::vector<bool> wanted(entries.size());
-  for (std::size_t i = 0; i < dataset.size(); ++i) {
-    const bool copy = i > 0 && dataset.contents[i] == dataset.contents[i - 1];
-    wanted[dataset.entries[i]] = !copy && !store.holds(dataset.contents[i]);
+ReadingList::Groups plan_shards(const ReadingList& list, std::size_t images, const Describer& describer) {
+  double image_bytes = 0, row_bytes = 0;  // the most in a shard; a set's size is its number of rows
+  for (const FeatureType& type : describer.types()) {
+    image_bytes += descriptor_bytes(type) * static_cast<double>(type.max_points);
+    if (type.max_points == 0) row_bytes += descriptor_bytes(type);
   }
-  Indices order = first_indices(entries.size());
-  std::erase_if(order, [&](std::size_t entry) { return !wanted[entry]; });
-  io::sort_for_reading(entries, order);
-  const std::size_t size = usual_images_per_shard(dataset.size());
-  const std::size_t tail = round_up(order.size() - order.size() / kTailShare, size);
-  std::vector<Indices> shards;
-  double bytes = 0;
-  for (std::size_t i = 0; i < order.size(); ++i) {
-    const double own = stored_bytes(entries[order[i]], store.describer());
-    const std::size_t most = i <= tail ? size : divide_up(size, kTailShrink);
-    if (shards.empty() || shards.back().size() >= most || bytes + own > kLargestShardBytes) {
-      shards.emplace_back();
-      bytes = 0;
-    }
-    shards.back().push_back(order[i]);
-    bytes += own;
-  }
-  return shards;
+  const std::size_t size = usual_images_per_shard(images);
+  const std::size_t tail = round_up(list.size() - list.size() / kTailShare, size);
+  return list.groups("extracting", [&](Range shard, double sizes) {
+    const std::size_t most = shard.last - 1 <= tail ? size : divide_up(size, kTailShrink);
+    return shard.size() > most ||
+           static_cast<double>(shard.size()) * image_bytes + sizes * row_bytes > kLargestShardBytes;
+  });
 }
 
 // One rank's part. It takes a shard from its node's queue whenever the last one is begun in full. Its threads take
 // images in reading order, and whichever finishes a shard's last one writes it.
 class Extraction {
  public:
-  Extraction(const Job& job, const EntryGroups& shards, const ShardInventory& store, TaskQueue& queue)
-      : job_(job), shards_(shards), store_(store), queue_(queue) {}
+  Extraction(const Job& job, const ReadingList& list, const std::vector<Range>& shards, const ShardInventory& store,
+             TaskQueue& queue)
+      : job_(job), list_(list), shards_(shards), store_(store), queue_(queue) {}
 
   // False once the queue gives no more shards.
   bool extract_next() {
@@ -115,7 +113,7 @@ class Extraction {
     open_ = number ? std::make_shared<OpenShard>() : nullptr;
     if (!number) return;
     next_slot_ = 0;
-    open_->entries = shards_[*number];
+    open_->entries = list_.entries(shards_[*number]);
     if (!spare_.empty()) {
       open_->descriptions = std::move(spare_.back());
       spare_.pop_back();
@@ -136,7 +134,8 @@ class Extraction {
   }
 
   const Job& job_;
-  const EntryGroups& shards_;
+  const ReadingList& list_;
+  const std::vector<Range>& shards_;
   const ShardInventory& store_;
   TaskQueue& queue_;
   std::mutex mutex_;
@@ -167,16 +166,15 @@ std::size_t shard_count(std::size_t images, double image_bytes) {
 void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
                      ShardInventory& store) {
   const auto timer = job.time("extract");
-  const EntryGroups shards(job, entries, plan_shards(entries, dataset, store));
-  if (shards.size() == 0) return;
+  const ReadingList list(job, entries, missing_entries(job, dataset, store));
+  if (list.size() == 0) return;
   warn_of_mixed_cpus(job, run, store);
-  job.note(
-      fmt::format("extracting {} of {} images into {} shards", shards.entry_count(), dataset.size(), shards.size()));
+  const auto [shards, tasks] = plan_shards(list, dataset.size(), store.describer());
+  job.note(fmt::format("extracting {} of {} images into {} shards", list.size(), dataset.size(), shards.size()));
 
-  const Tasks tasks = shards.tasks("extracting");
   TaskQueue queue(job, tasks, tasks_of_node(job, tasks));
-  Extraction extraction(job, shards, store, queue);
-  Progress progress(job, tasks.title, shards.entry_count());
+  Extraction extraction(job, list, shards, store, queue);
+  Progress progress(job, tasks.title, list.size());
   const auto extract_next = [&] {
     const bool extracted = extraction.extract_next();
     if (extracted) progress.advance();
@@ -187,8 +185,7 @@ void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& e
     progress.finish();
   } while (queue.deal_again());
 
-  if (job.world.is_root()) store.reserve(shards.entry_count());
-  for (ShardSummary& summary : job.collect(std::move(extraction.summaries))) store.add(std::move(summary));
+  store.add(std::move(extraction.summaries));
 }
 
 }  // namespace imk

@@ -14,7 +14,7 @@ double descriptor_bytes(const FeatureType& type);
 std::size_t images_per_shard(std::size_t images, double image_bytes);
 std::size_t shard_count(std::size_t images, double image_bytes);
 
-// Collective. Adds new shards for the images that `store` lacks. The first rank gives the entries and their dataset.
+// Collective. Adds new shards for the images that `store` lacks. Each rank gives its own entries.
 void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
                      ShardInventory& store);
 

@@ -6,30 +6,30 @@
 
 namespace imk {
 
-FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, const Contents& images)
+Tasks Batches::tasks(std::string title) const {
+  Tasks tasks{std::move(title)};
+  for (const Range batch : ranges) tasks.costs.push_back(static_cast<double>(batch.size()));
+  return tasks;
+}
+
+FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, std::span<const std::uint64_t> images)
     : folder_(inventory.folder()),
       describer_(inventory.describer()),
       layout_(describer_.empty_shard()),
       shown_(first_indices(feature_count())) {
-  const auto& shards = inventory.shards();
-  Indices order = first_indices(shards.size());
-  std::sort(order.begin(), order.end(), [&](auto a, auto b) { return shards[a].name < shards[b].name; });
-  std::vector<std::uint32_t> firsts(shards.size());
-  for (const std::size_t shard : order) {
-    const ShardSummary& summary = shards[shard];
-    names_.push_back(summary.name);
-    addresses_.push_back(summary.addresses);
-    counts_.insert(counts_.end(), summary.counts.begin(), summary.counts.end());
-    firsts[shard] = first_serials_.back();
-    first_serials_.push_back(firsts[shard] + static_cast<std::uint32_t>(summary.contents.size()));
+  const auto& shards = inventory.own_shards();
+  files_ = {job.world, shards.size(), [&](std::size_t s) { return std::pair(shards[s].name, shards[s].addresses); }};
+  std::vector<std::uint32_t> sizes(job.is_first() ? 1 : 0), counts, serials;
+  for (const ShardSummary& shard : shards) {
+    sizes.push_back(static_cast<std::uint32_t>(shard.contents.size()));
+    counts.insert(counts.end(), shard.counts.begin(), shard.counts.end());
   }
-  for (const std::uint64_t content : images) {
-    const auto [shard, slot] = inventory.place(content);
-    serials_.push_back(firsts[shard] + slot);
-  }
-  job.share(names_, addresses_, first_serials_);
-  job.world.broadcast(serials_);
-  job.world.broadcast(counts_);
+  const Contents own(images.data() + job.first_row(images.size()), images.data() + job.end_row(images.size()));
+  for (const auto& facts : inventory.find(own)) serials.push_back(facts.value().serial);
+  first_serials_ = joined(job.world, std::move(sizes),
+                          [](std::span<std::uint32_t> all) { std::partial_sum(all.begin(), all.end(), all.begin()); });
+  counts_ = joined(job.world, std::move(counts));
+  serials_ = joined(job.world, std::move(serials));
 }
 
 FeatureStore FeatureStore::narrowed(const std::vector<std::string>& extractors) const {
@@ -44,36 +44,35 @@ std::size_t FeatureStore::shard_of(std::size_t image) const {
   return static_cast<std::size_t>(next - first_serials_.begin()) - 1;
 }
 
-// A counting sort by serial number. Identical copies share one, and keep their order.
-std::vector<std::uint32_t> FeatureStore::stored_order(const Indices& images) const {
-  std::vector<std::uint32_t> starts(first_serials_.back() + 1), order(images.size());
-  for (const std::size_t image : images) ++starts[serials_[image] + 1];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (std::uint32_t position = 0; position < images.size(); ++position) {
-    order[starts[serials_[images[position]]]++] = position;
-  }
+// Identical copies share a serial number, and keep their order.
+Indices FeatureStore::stored_order(Images images) const {
+  constexpr unsigned kPositionBits = 32;
+  Indices order = first_indices(images.size());
+  for (std::size_t& position : order) position |= std::size_t{serials_[images[position]]} << kPositionBits;
+  std::sort(order.begin(), order.end());
+  for (std::size_t& position : order) position = static_cast<std::uint32_t>(position);
   return order;
 }
 
-std::vector<Indices> FeatureStore::batches(const Indices& images, std::size_t size) const {
-  std::vector<Indices> batches;
-  const auto order = stored_order(images);
-  for (auto first = order.begin(); first != order.end();) {
-    const std::uint32_t end_of_shard = first_serials_[shard_of(images[*first]) + 1];
-    const auto last = std::find_if(first, order.end(), [&](auto at) { return serials_[images[at]] >= end_of_shard; });
-    if (batches.empty() || batches.back().size() >= size) batches.emplace_back();
-    const auto added = batches.back().insert(batches.back().end(), first, last);
-    std::sort(added, batches.back().end());
-    first = last;
+Batches FeatureStore::batches(mpi::World& world, Images images, std::size_t size) const {
+  Batches batches{once_a_node(world, [&] { return stored_order(images); })};
+  const Shared<std::size_t>& order = batches.positions;
+  for (std::size_t first = 0; first < order.size(); first = batches.ranges.back().last) {
+    const std::size_t least = std::min(first + size, order.size());
+    const std::uint32_t end_of_shard = first_serials_[shard_of(images[order[least - 1]]) + 1];
+    const auto in_shard = [&](std::size_t position) { return serials_[images[position]] < end_of_shard; };
+    const auto rest = order.subspan(least);
+    batches.ranges.push_back({first, least + (std::ranges::partition_point(rest, in_shard) - rest.begin())});
   }
   return batches;
 }
 
 io::Shard FeatureStore::load(std::size_t shard, Indices& slots) const try {
-  const io::Path path = folder_ / names_[shard];
+  const auto [name, addresses] = files_[shard];
+  const io::Path path = folder_ / name;
   io::Shard layout = layout_;
   const std::size_t types = layout.features.size();
-  if (addresses_[shard].empty()) return io::read_shard(path, std::move(layout));
+  if (addresses.empty()) return io::read_shard(path, std::move(layout));
   for (std::size_t serial = first_serials_[shard]; serial < first_serials_[shard + 1]; ++serial) {
     for (std::size_t f = 0; f < types; ++f) {
       auto& offsets = layout.features[f].offsets;
@@ -82,12 +81,12 @@ io::Shard FeatureStore::load(std::size_t shard, Indices& slots) const try {
   }
   const Indices stored = sorted_set(slots);
   for (std::size_t& slot : slots) slot = place_in(stored, slot);
-  return io::read_shard_images(path, std::move(layout), addresses_[shard], stored);
+  return io::read_shard_images(path, std::move(layout), addresses, stored);
 } catch (const io::DamagedFile& damage) {
   throw DamagedShard(damage);
 }
 
-void FeatureStore::read(const Indices& images, std::span<const std::size_t> batch,
+void FeatureStore::read(Images images, std::span<const std::size_t> batch,
                         const std::function<void(std::size_t, const StoredImage&)>& visit) const {
   while (!batch.empty()) {
     const std::size_t shard = shard_of(images[batch[0]]);

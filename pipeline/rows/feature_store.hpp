@@ -2,6 +2,8 @@
 
 #include "io/error.hpp"
 #include "pipeline/rows/shard_inventory.hpp"
+#include "pipeline/runtime/once_a_node.hpp"
+#include "pipeline/runtime/tasks.hpp"
 
 namespace imk {
 
@@ -11,12 +13,23 @@ struct DamagedShard : io::Error {
       : io::Error("{}; run the same command again to rebuild it", damage.what()) {}
 };
 
-// Reads the descriptors of the dataset's images, which it knows by their numbers. It takes 4 bytes an image on each
-// rank, and 4 for each feature type.
+// Positions in a list of images, cut into batches.
+struct Batches {
+  [[nodiscard]] std::span<const std::size_t> operator[](std::size_t batch) const {
+    return positions.subspan(ranges[batch].first, ranges[batch].size());
+  }
+  // A task for each, which costs its number of images.
+  [[nodiscard]] Tasks tasks(std::string title) const;
+
+  Shared<std::size_t> positions;
+  std::vector<Range> ranges;
+};
+
+// Reads the descriptors of the dataset's images, which it knows by their numbers. Its tables are held once a node.
 class FeatureStore {
  public:
-  // Collective. The first rank gives the content of each image.
-  FeatureStore(const Job& job, const ShardInventory& inventory, const Contents& images);
+  // Collective. `images` are the contents of all of them.
+  FeatureStore(const Job& job, const ShardInventory& inventory, std::span<const std::uint64_t> images);
   // The same shards, as if they held only the descriptors of these extractors.
   [[nodiscard]] FeatureStore narrowed(const std::vector<std::string>& extractors) const;
 
@@ -27,11 +40,12 @@ class FeatureStore {
   }
 
   // Positions in `images`, shard after shard.
-  [[nodiscard]] std::vector<std::uint32_t> stored_order(const Indices& images) const;
-  // Those positions, cut between shards into batches of at least `size`, but for the last.
-  [[nodiscard]] std::vector<Indices> batches(const Indices& images, std::size_t size = 1) const;
+  [[nodiscard]] Indices stored_order(Images images) const;
+  // Collective. Those positions, cut between shards into batches of at least `size`, but for the last.
+  [[nodiscard]] Batches batches(mpi::World& world, Images images, std::size_t size = 1) const;
+
   // Calls `visit(position, image)` for the positions of one batch, in its order. For any thread. Throws DamagedShard.
-  void read(const Indices& images, std::span<const std::size_t> batch,
+  void read(Images images, std::span<const std::size_t> batch,
             const std::function<void(std::size_t, const StoredImage&)>& visit) const;
 
  private:
@@ -44,12 +58,10 @@ class FeatureStore {
   io::Shard layout_;  // an empty one, with every stored feature type
   Indices shown_;     // the places there of the describer's types
   // Shards are in order of name, since the order in which they were found differs between a job and its successor.
-  std::vector<std::string> names_;
-  std::vector<io::ShardAddresses> addresses_;
-  // The slots of all shards are numbered through.
-  std::vector<std::uint32_t> first_serials_{0};  // of each shard, and the total last
-  std::vector<std::uint32_t> serials_;           // of each image
-  std::vector<std::uint32_t> counts_;            // of descriptors, for each serial number and then each stored type
+  JoinedRecords<std::pair<std::string, io::ShardAddresses>> files_;
+  Shared<std::uint32_t> first_serials_;  // of each shard, and the total last
+  Shared<std::uint32_t> serials_;        // of each image
+  Shared<std::uint32_t> counts_;         // of descriptors, for each serial number and then each stored type
 };
 
 }  // namespace imk

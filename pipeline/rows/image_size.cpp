@@ -6,6 +6,7 @@
 #include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
 #include "io/image/decode.hpp"
+#include "io/spread_rows.hpp"
 #include "pipeline/options/presets.hpp"
 
 namespace imk {
@@ -15,28 +16,27 @@ constexpr std::size_t kSampledImages = 7;
 constexpr int kLargestSmallArea = 128 * 128;  // in which Harris finds about 70 points
 constexpr int kDecodedSide = 320;             // enough to tell, and quick for a large JPEG
 
-// Spread evenly over the training images' file sizes, which do not depend on names or order.
-Indices sample_of(const io::Entries& entries) {
-  Indices usable = first_indices(entries.size());
-  std::erase_if(usable, [&](std::size_t i) {
-    return !entries[i].problem.empty() || entries[i].label.empty() || entries[i].split == io::Split::kTest;
-  });
-  Indices sample;
-  for (std::size_t step = 1; step <= kSampledImages && !usable.empty(); ++step) {
-    const auto place = usable.begin() + static_cast<std::ptrdiff_t>(step * usable.size() / (kSampledImages + 1));
-    std::ranges::nth_element(usable, place, {}, [&](std::size_t i) { return entries[i].size; });
-    sample.push_back(*place);
+// Spread evenly over the training images' file sizes, which do not depend on names or order. For every rank.
+io::Entries sample_of(const Job& job, const io::Entries& entries) {
+  using Size = io::Keyed<std::size_t>;  // with the entry's number
+  std::vector<Size> sizes;
+  for (const io::Entry& entry : entries) {
+    const bool trains = entry.problem.empty() && !entry.label.empty() && entry.split != io::Split::kTest;
+    if (trains) sizes.push_back({entry.size, entry.number});
   }
-  sample = sorted_set(std::move(sample));
-  io::sort_for_reading(entries, sample);
-  return sample;
+  sizes = io::own_quantiles(job, io::sorted(job, std::move(sizes), std::identity()), kSampledImages + 1);
+  Indices numbers;
+  for (const Size& size : job.pool(std::move(sizes))) numbers.push_back(size.value);
+  return io::fetch_entries(job, entries, sorted_set(std::move(numbers)));
 }
 
 bool are_mostly_small(const io::Entries& entries, io::ImageReading reading) {
+  Indices order = first_indices(entries.size());
+  io::sort_for_reading(entries, order);
   reading.max_side = std::min(reading.max_side, kDecodedSide);
   io::EntryReader reader;
   int votes = 0;
-  for (const std::size_t i : sample_of(entries)) {
+  for (const std::size_t i : order) {
     try {
       io::naming_the_entry(entries[i], [&] {
         votes += io::decode_image(reader.read(entries[i]), reading).rgb.size().area() <= kLargestSmallArea ? 1 : -1;
@@ -52,8 +52,8 @@ bool are_mostly_small(const io::Entries& entries, io::ImageReading reading) {
 void fit_preset_to_images(Job& job, const io::Entries& entries, const io::ImageReading& reading, Config& config) {
   if (!config.awaits_image_size()) return;
   const auto timer = job.time("index");
-  const bool has_images = job.world.is_root() && imported_dimension_of(entries) == 0;
-  const bool small = job.world.any(has_images && are_mostly_small(entries, reading));
+  const io::Entries sample = imported_dimension_of(job, entries) == 0 ? sample_of(job, entries) : io::Entries();
+  const bool small = job.ask_first([&] { return are_mostly_small(sample, reading); });
   config.apply({{"image-size", small ? "small" : "large"}}, "");
   if (!small) return;
   std::string chosen;

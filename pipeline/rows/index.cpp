@@ -7,8 +7,9 @@
 #include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
 #include "io/image/decode.hpp"
-#include "pipeline/rows/entry_groups.hpp"
+#include "io/spread_rows.hpp"
 #include "pipeline/rows/listing.hpp"
+#include "pipeline/rows/reading_list.hpp"
 #include "pipeline/runtime/journal.hpp"
 
 namespace imk {
@@ -24,23 +25,22 @@ std::string source_digest(const std::vector<std::string>& corpus, const Options&
 
 std::uint64_t place_of(const io::Entry& entry) { return io::Key().with(entry.stamp, entry.offset, entry.size).value(); }
 
-// The entries whose content the stored index does not know, in reading order.
-Indices reuse_hashes(const io::RunDirectory& run, io::Entries& entries) {
-  std::unordered_map<std::uint64_t, std::pair<std::uint64_t, bool>> known;
-  if (const auto old = io::read_index(run.index())) {
-    for (const io::Entry& entry : old->entries) known[place_of(entry)] = {entry.content, entry.deep};
+bool lacks_hash(const io::Entry& entry) { return entry.problem.empty() && !entry.label.empty() && entry.content == 0; }
+
+// Takes them from an earlier index, for the files that have not changed since.
+void reuse_hashes(const Job& job, const io::Entries& old, io::Entries& entries) {
+  std::vector<io::Keyed<std::pair<std::uint64_t, bool>>> known;
+  for (const io::Entry& entry : old) {
+    if (entry.content != 0) known.push_back({place_of(entry), {entry.content, entry.deep}});
   }
-  Indices unknown;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    io::Entry& entry = entries[i];
-    if (!entry.problem.empty() || entry.label.empty() || entry.content != 0) continue;
-    if (const auto found = known.find(place_of(entry)); found != known.end()) {
-      std::tie(entry.content, entry.deep) = found->second;
-    }
-    if (entry.content == 0) unknown.push_back(i);
+  if (!job.any(!known.empty())) return;
+  const Indices wanted = entries_where(entries, lacks_hash);
+  std::vector<std::uint64_t> places;
+  for (const std::size_t i : wanted) places.push_back(place_of(entries[i]));
+  const auto found = io::look_up(job, std::move(known), places);
+  for (std::size_t k = 0; k < wanted.size(); ++k) {
+    if (found[k]) std::tie(entries[wanted[k]].content, entries[wanted[k]].deep) = *found[k];
   }
-  io::sort_for_reading(entries, unknown);
-  return unknown;
 }
 
 struct Hashed {
@@ -66,22 +66,24 @@ std::vector<Hashed> hashes_of(const io::Entries& entries) {
   return results;
 }
 
-void hash_entries(Job& job, const io::RunDirectory& run, Journal& journal, io::Entries& entries) {
-  const Indices unknown = job.world.is_root() ? reuse_hashes(run, entries) : Indices();
-  const EntryGroups groups(job, entries, reading_groups(entries, unknown, kFilesPerTask));
-  const auto hash_group = [&](std::size_t group) {
-    const io::Entries own = groups[group];
+void hash_entries(Job& job, Journal& journal, io::Entries& entries) {
+  const ReadingList list(job, entries, entries_where(entries, lacks_hash));
+  const auto groups = list.groups("hashing", kFilesPerTask);
+  std::mutex mutex;
+  std::vector<io::Keyed<Hashed>> results;  // by the entries' numbers
+  run_tasks(job, groups.tasks, [&](std::size_t task) {
+    const io::Entries own = list.entries(groups.ranges[task]);
     io::Key key = io::Key().with("hash and depth");
     for (const io::Entry& entry : own) key = key.with(place_of(entry));
-    return journal.remember(key, [&] { return hashes_of(own); });
-  };
-  const auto hashed = map_tasks<std::vector<Hashed>>(job, groups.tasks("hashing"), hash_group, Receivers::kFirstRank);
-  auto next = unknown.begin();
-  for (const auto& results : hashed) {
-    for (const Hashed& result : results) {
-      io::Entry& entry = entries[*next++];
-      std::tie(entry.content, entry.deep, entry.problem) = Hashed::fields(result);
-    }
+    auto hashed = journal.remember(key, [&] { return hashes_of(own); });
+    const std::lock_guard lock(mutex);
+    for (std::size_t i = 0; i < own.size(); ++i) results.push_back({own[i].number, std::move(hashed[i])});
+  });
+  const std::size_t total = job.sum(entries.size());
+  const auto owner = [&](const auto& result) { return job.owner(result.key, total); };
+  for (const auto& [number, hashed] : job.deliver(std::move(results), owner)) {
+    io::Entry& entry = entries[number - job.first_row(total)];
+    std::tie(entry.content, entry.deep, entry.problem) = Hashed::fields(hashed);
   }
 }
 
@@ -126,49 +128,57 @@ bool may_be_relabelled(Job& job, const io::StoredIndex& index, const std::vector
     const bool same_file = !files.empty() && files.back().file == entry.file;
     if (entry.problem.empty() && !same_file) files.push_back({.file = entry.file, .stamp = entry.stamp});
   }
-  const io::Entries now = with_file_states(job, files);
-  const bool touched = !std::ranges::equal(files, now, {}, &io::Entry::stamp, &io::Entry::stamp);
-  const bool any_left = std::ranges::any_of(now, &std::string::empty, &io::Entry::problem);
-  const auto exists = [](const std::string& path) { return std::filesystem::exists(path); };
-  const bool newer_sheet = !index.lists_sheets && has_newer_sheet(named, index_file);
-  return (touched || newer_sheet) && any_left && std::ranges::all_of(named, exists);
+  io::Entries now = files;
+  io::look_at_files(job, now);
+  const bool touched = job.any(!std::ranges::equal(files, now, {}, &io::Entry::stamp, &io::Entry::stamp));
+  if (!job.any(std::ranges::any_of(now, &std::string::empty, &io::Entry::problem))) return false;
+  return job.ask_first([&] {
+    const auto exists = [](const std::string& path) { return std::filesystem::exists(path); };
+    const bool newer_sheet = !index.lists_sheets && has_newer_sheet(named, index_file);
+    return (touched || newer_sheet) && std::ranges::all_of(named, exists);
+  });
 }
 
 // The shards still hold an image whose file has gone since.
-void stand_in_for_missing_files(const io::Entries& old, io::Entries& entries) {
-  std::unordered_map<std::string_view, const io::Entry*> by_file;
+void stand_in_for_missing_files(const Job& job, const io::Entries& old, io::Entries& entries) {
+  std::vector<io::Keyed<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t, bool>>> known;
   for (const io::Entry& entry : old) {
-    if (entry.content != 0 && entry.offset == 0 && entry.storage == io::Storage::kPlain) by_file[entry.file] = &entry;
+    if (entry.content == 0 || entry.offset != 0 || entry.storage != io::Storage::kPlain) continue;
+    known.push_back({io::Key().with(entry.file).value(), {entry.size, entry.stamp, entry.content, entry.deep}});
   }
-  for (io::Entry& entry : entries) {
-    const auto found = by_file.find(entry.file);
-    if (entry.problem.empty() || found == by_file.end() || std::filesystem::exists(entry.file)) continue;
-    const io::Entry& known = *found->second;
+  const Indices gone = entries_where(
+      entries, [](const io::Entry& entry) { return !entry.problem.empty() && !std::filesystem::exists(entry.file); });
+  std::vector<std::uint64_t> files;
+  for (const std::size_t i : gone) files.push_back(io::Key().with(entries[i].file).value());
+  const auto found = io::look_up(job, std::move(known), files);
+  for (std::size_t k = 0; k < gone.size(); ++k) {
+    if (!found[k]) continue;
+    io::Entry& entry = entries[gone[k]];
     entry.problem.clear();
-    std::tie(entry.size, entry.stamp, entry.content, entry.deep) =
-        std::tie(known.size, known.stamp, known.content, known.deep);
+    std::tie(entry.size, entry.stamp, entry.content, entry.deep) = *found[k];
   }
 }
 
 // Whether an image of both, known by its bytes or by its place, has a label, group, fold or side that it had not.
-bool is_relabelled(const io::Entries& old, const io::Entries& entries) {
-  const auto names_of = [](const io::Entry& entry) {
-    return std::array{entry.content, io::Key().with(entry.file, entry.offset).value()};
+bool is_relabelled(const Job& job, const io::Entries& old, const io::Entries& entries) {
+  using Said = io::Keyed<std::uint64_t>;  // of an image, under one of its names
+  const auto said_of = [&](const io::Entries& some) {
+    std::vector<Said> said;
+    for (const io::Entry& entry : some) {
+      const std::uint64_t what = io::Key().with(entry.label, entry.group, entry.fold, entry.split).value();
+      if (entry.content != 0) said.push_back({entry.content, what});
+      said.push_back({io::Key().with(entry.file, entry.offset).value(), what});
+    }
+    return sorted_set(job.deliver(std::move(said), [&](const Said& row) { return row.key % job.size(); }));
   };
-  const auto said_of = [](const io::Entry& entry) {
-    return io::Key().with(entry.label, entry.group, entry.fold, entry.split).value();
-  };
-  std::set<std::pair<std::uint64_t, std::uint64_t>> said;
-  for (const io::Entry& entry : old) {
-    for (const std::uint64_t name : names_of(entry)) said.emplace(name, said_of(entry));
-  }
-  return std::ranges::any_of(entries, [&](const io::Entry& entry) {
-    return std::ranges::any_of(names_of(entry), [&](std::uint64_t name) {
-      const auto first = said.lower_bound({name, 0});
-      const bool known = name != 0 && first != said.end() && first->first == name;
-      return known && !said.contains({name, said_of(entry)});
-    });
-  });
+  const std::vector<Said> before = said_of(old);
+  return job.any(std::ranges::any_of(said_of(entries), [&](const Said& now) {
+    return std::ranges::binary_search(before, now.key, {}, &Said::key) && !std::ranges::binary_search(before, now);
+  }));
+}
+
+io::StoredIndex stored_index(const Job& job, const io::RunDirectory& run) {
+  return io::read_index(job, run.index()).value_or(io::StoredIndex());
 }
 
 }  // namespace
@@ -178,27 +188,26 @@ Index list_index(Job& job, const std::vector<std::string>& corpus, const Options
   io::StoredIndex table{.entries = std::move(listed.entries),
                         .source = source_digest(corpus, options),
                         .sheets = std::move(listed.sheets)};
-  for (const std::string& sheet : table.sheets) table.sheet_digests.push_back(digest_of(sheet));
+  for (const std::string& sheet : table.sheets) table.sheet_digests.push_back(job.is_first() ? digest_of(sheet) : 0);
   return {std::move(table)};
 }
 
 Index reopen_index(Job& job, const io::RunDirectory& run, const std::vector<std::string>& corpus,
                    const Options& options) {
   const auto timer = job.time("index");
-  io::StoredIndex stored =
-      (job.world.is_root() ? io::read_index(run.index()) : std::nullopt).value_or(io::StoredIndex());
-  if (!job.world.any(stored.source == source_digest(corpus, options))) return list_index(job, corpus, options);
-
-  const bool changed_sheet = job.world.any(has_changed_sheet(stored));
+  io::StoredIndex stored = stored_index(job, run);
+  if (stored.source != source_digest(corpus, options)) return list_index(job, corpus, options);
+  const bool changed_sheet = job.ask_first([&] { return has_changed_sheet(stored); });
   std::vector<std::string> named = io::expanded(corpus);
   if (!options.corpus.labels.empty()) named.push_back(options.corpus.labels);
-  if (changed_sheet || job.world.any(may_be_relabelled(job, stored, named, run.index()))) {
+  if (changed_sheet || may_be_relabelled(job, stored, named, run.index())) {
     Index present = list_index(job, corpus, options);
-    stand_in_for_missing_files(stored.entries, present.table.entries);
+    stand_in_for_missing_files(job, stored.entries, present.table.entries);
+    reuse_hashes(job, stored.entries, present.table.entries);
     Journal journal(job, journal_folder(run));
-    if (!changed_sheet) hash_entries(job, run, journal, present.table.entries);
+    if (!changed_sheet) hash_entries(job, journal, present.table.entries);
     journal.discard();
-    if (changed_sheet || job.world.any(is_relabelled(stored.entries, present.table.entries))) {
+    if (changed_sheet || is_relabelled(job, stored.entries, present.table.entries)) {
       job.note("the labels have changed since the corpus was listed, so it is taken as it is now");
       return present;
     }
@@ -209,8 +218,9 @@ Index reopen_index(Job& job, const io::RunDirectory& run, const std::vector<std:
 void update_index(Job& job, const io::RunDirectory& run, io::StoredIndex& index) {
   const auto timer = job.time("index");
   Journal journal(job, journal_folder(run));
-  hash_entries(job, run, journal, index.entries);
-  if (job.world.is_root()) io::write_index(run.index(), index);
+  reuse_hashes(job, stored_index(job, run).entries, index.entries);
+  hash_entries(job, journal, index.entries);
+  io::write_index(job, run.index(), index);
   journal.discard();
 }
 

@@ -4,7 +4,7 @@
 #include "io/run_directory.hpp"
 #include "pipeline/runtime/job.hpp"
 
-// All functions are collective. Only the first rank holds an index; on the others it is empty.
+// All functions are collective. Each rank holds an even share of an index's entries.
 namespace imk {
 
 struct Index {

@@ -40,7 +40,7 @@ KernelColumns::KernelColumns(const Workspace& workspace, const Encoder& encoder,
 }
 
 void KernelColumns::cache_all(const WholeGram& whole) {
-  const Indices& images = *whole.images;
+  Images images = *whole.images;
   const std::size_t kernels = family_.mixes.size();
   assign_slots(std::vector<Row>(images.begin(), images.end()));  // so that a slot is a position among the images
   std::fill_n(values_.data(), capacity_ * kernels * stride_, 0.0F);

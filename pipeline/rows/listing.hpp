@@ -5,11 +5,10 @@
 
 namespace imk {
 
-// Collective. Lists the corpus, the ranks sharing the work, and applies --limit. Reads no image. Only the first rank
-// gets the result.
+// Collective. Lists the corpus and applies --limit. Each rank gets an even share of the entries. Reads no image.
 io::Corpus list_inputs(Job& job, const std::vector<std::string>& corpus, const Options& options, bool needs_labels);
 
-// Collective. The first rank gives the entries, and gets them with the present state of their files.
-io::Entries with_file_states(Job& job, io::Entries entries);
+// The positions of the entries that pass a test.
+Indices entries_where(const io::Entries& entries, const std::function<bool(const io::Entry&)>& test);
 
 }  // namespace imk

@@ -23,8 +23,9 @@ std::string library_instruction_sets() {
 void warn_of_mixed_cpus(const Job& job, const io::RunDirectory& run, const ShardInventory& shards) {
   if (shards.describer().imported_dimension() > 0) return;
   std::vector<std::string> sets = job.collect(std::vector{library_instruction_sets()});
+  const bool adds_to_others = job.any(!shards.own_shards().empty());
   if (!job.world.is_root()) return;
-  if (const io::Json stored = io::read_json_if_sound(run.cpus()); !stored.is_null() && !shards.shards().empty()) {
+  if (const io::Json stored = io::read_json_if_sound(run.cpus()); !stored.is_null() && adds_to_others) {
     for (const std::string earlier : stored["instruction_sets"]) sets.push_back(earlier);
   }
   sets = sorted_set(std::move(sets));

@@ -3,7 +3,6 @@
 #include <deque>
 
 #include "pipeline/arrays/random.hpp"
-#include "pipeline/runtime/row_router.hpp"
 
 namespace imk {
 namespace {
@@ -11,9 +10,16 @@ namespace {
 // The descriptors of all images, end to end, are cut into `size` equal strata, and each gives one.
 class Draw {
  public:
-  Draw(const FeatureStore& store, const Indices& images, std::size_t feature, std::size_t wanted, std::uint64_t seed)
+  // Collective.
+  Draw(const Workspace& workspace, Images images, std::size_t feature, std::size_t wanted, std::uint64_t seed)
       : seed_(seed) {
-    for (const std::size_t image : images) starts_.push_back(starts_.back() + store.count(image, feature));
+    const Job& job = workspace.job;
+    Indices counts(job.is_first() ? 1 : 0);
+    for (std::size_t i = job.first_row(images.size()); i < job.end_row(images.size()); ++i) {
+      counts.push_back(workspace.store.count(images[i], feature));
+    }
+    starts_ = joined(job.world, std::move(counts),
+                     [](std::span<std::size_t> all) { std::partial_sum(all.begin(), all.end(), all.begin()); });
     size_ = wanted == 0 ? starts_.back() : std::min(wanted, starts_.back());
   }
 
@@ -36,35 +42,29 @@ class Draw {
     return stratum * (starts_.back() / size_) + stratum * (starts_.back() % size_) / size_;
   }
 
-  Indices starts_{0};
+  Shared<std::size_t> starts_;
   std::size_t size_ = 0;
   std::uint64_t seed_;
 };
 
 }  // namespace
 
-Tasks batch_tasks(const std::string& title, const std::vector<Indices>& batches) {
-  Tasks tasks{title};
-  for (const Indices& batch : batches) tasks.costs.push_back(static_cast<double>(batch.size()));
-  return tasks;
-}
-
-void visit_images(const Workspace& workspace, const std::string& title, const Indices& images,
+void visit_images(const Workspace& workspace, const std::string& title, Images images,
                   const std::function<void(std::size_t, const StoredImage&)>& visit,
                   const std::function<void()>& between_waves) {
-  const auto batches = workspace.store.batches(images);
-  Tasks tasks = batch_tasks(title, batches);
+  const Batches batches = workspace.store.batches(workspace.job.world, images);
+  Tasks tasks = batches.tasks(title);
   tasks.between_waves = between_waves;
   run_tasks(workspace.job, tasks, [&](std::size_t task) { workspace.store.read(images, batches[task], visit); });
 }
 
-std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, const Indices& images, std::size_t size,
+std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, Images images, std::size_t size,
                                            std::uint64_t seed) {
   const auto& types = workspace.store.describer().types();
   std::vector<Draw> draws;
   std::deque<RowRouter> routers;
   for (std::size_t f = 0; f < types.size(); ++f) {
-    draws.emplace_back(workspace.store, images, f, size, seed);
+    draws.emplace_back(workspace, images, f, size, seed);
     routers.emplace_back(workspace.job.world, draws[f].size(), types[f].dimension + 2);
   }
   const auto take_rows = [&](std::size_t position, const StoredImage& image) {
@@ -80,21 +80,8 @@ std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, const Ind
     for (RowRouter& router : routers) router.deliver();
   });
   std::vector<SpreadRows> samples;
-  for (std::size_t f = 0; f < types.size(); ++f) {
-    samples.push_back({std::move(routers[f].local), routers[f].range.first, draws[f].size()});
-  }
+  for (RowRouter& router : routers) samples.push_back(std::move(router.spread));
   return samples;
-}
-
-Matrix gather_some(mpi::World& world, const SpreadRows& rows, std::size_t size) {
-  const std::size_t step = std::max<std::size_t>(1, rows.total / size);
-  std::vector<float> mine;
-  for (std::size_t r = round_up(rows.first, step) - rows.first; r < rows.local.rows; r += step) {
-    mine.insert(mine.end(), rows.local.at(r), rows.local.at(r + 1));
-  }
-  Matrix pool(world.is_root() ? divide_up(rows.total, step) : 0, rows.local.columns);
-  pool.values = world.send(mine, {0});
-  return pool;
 }
 
 }  // namespace imk

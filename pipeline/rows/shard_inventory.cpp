@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "io/error.hpp"
-#include "pipeline/runtime/tasks.hpp"
+#include "io/spread_rows.hpp"
 
 namespace imk {
 namespace {
@@ -25,20 +25,22 @@ ShardSummary summarize(std::string name, io::ShardAddresses addresses, const io:
 }  // namespace
 
 ShardInventory::ShardInventory(Job& job, io::Path folder, Describer describer, ShardCheck check)
-    : folder_(std::move(folder)), describer_(std::move(describer)) {
+    : job_(job), folder_(std::move(folder)), describer_(std::move(describer)) {
   const auto timer = job.time("extract");
   std::vector<std::string> names;
   if (job.world.is_root()) {
     for (const auto& file : io::stored_files(folder_, describer_.key().hex())) names.push_back(file.filename());
   }
   job.share(names);
-  const auto examine_one = [&](std::size_t task) { return examine(names[task], check); };
-  auto found =
-      map_tasks<ShardSummary>(job, equal_tasks("checking shards", names.size()), examine_one, Receivers::kFirstRank);
+  std::vector<ShardSummary> found(job.end_row(names.size()) - job.first_row(names.size()));
+  const auto own_names = std::span(names).subspan(job.first_row(names.size()));
+  job.for_each("checking shards", found.size(), [&](std::size_t i) { found[i] = examine(own_names[i], check); });
+  std::vector<std::string> damaged;
   for (std::size_t i = 0; i < found.size(); ++i) {
-    if (found[i].name.empty()) job.warn(fmt::format("{} is damaged, and is rebuilt", (folder_ / names[i]).string()));
-    add(std::move(found[i]));
+    if (found[i].name.empty()) damaged.push_back(folder_ / own_names[i]);
   }
+  for (const std::string& path : job.collect(std::move(damaged))) job.warn(path + " is damaged, and is rebuilt");
+  add(std::move(found));
 }
 
 ShardSummary ShardInventory::examine(const std::string& name, ShardCheck check) const {
@@ -58,28 +60,36 @@ ShardSummary ShardInventory::write(const io::Shard& shard) const {
   return summarize(name, io::write_shard(folder_ / name, shard), shard);
 }
 
-void ShardInventory::add(ShardSummary summary) {
-  for (std::uint32_t slot = 0; slot < summary.contents.size(); ++slot) {
-    places_.try_emplace(summary.contents[slot], Place{static_cast<std::uint32_t>(shards_.size()), slot});
+void ShardInventory::add(std::vector<ShardSummary> more) {
+  std::erase_if(more, [](const ShardSummary& shard) { return shard.name.empty(); });
+  std::ranges::move(shards_, std::back_inserter(more));
+  shards_ = io::sorted(job_, std::move(more), &ShardSummary::name);
+}
+
+std::vector<std::optional<StoredFacts>> ShardInventory::find(const Contents& images) const {
+  const std::size_t types = describer_.types().size();
+  std::vector<io::Keyed<StoredFacts>> table;
+  for (const ShardSummary& shard : shards_) {
+    for (std::size_t slot = 0; slot < shard.contents.size(); ++slot) {
+      const auto counts = std::span(shard.counts).subspan(slot * types, types);
+      table.push_back({shard.contents[slot],
+                       {.status = static_cast<io::ImageStatus>(shard.statuses[slot]),
+                        .points = std::accumulate(counts.begin(), counts.end(), std::size_t{0})}});
+    }
   }
-  shards_.push_back(std::move(summary));
+  for (auto serial = static_cast<std::uint32_t>(job_.before(table.size())); auto& row : table)
+    row.value.serial = serial++;
+  return io::look_up(job_, std::move(table), images);
 }
 
-io::ImageStatus ShardInventory::status(std::uint64_t content) const {
-  const auto [shard, slot] = place(content);
-  return static_cast<io::ImageStatus>(shards_[shard].statuses[slot]);
-}
-
-std::string ShardInventory::reason(std::uint64_t content) const {
-  const auto [shard, slot] = place(content);
-  return shards_[shard].reasons.empty() ? "" : shards_[shard].reasons[slot];
-}
-
-std::size_t ShardInventory::points(std::uint64_t content) const {
-  const auto [shard, slot] = place(content);
-  const std::size_t features = describer_.types().size();
-  const auto counts = std::span(shards_[shard].counts).subspan(slot * features, features);
-  return std::accumulate(counts.begin(), counts.end(), std::size_t{0});
+std::vector<std::optional<std::string>> ShardInventory::reasons(const Contents& images) const {
+  std::vector<io::Keyed<std::string>> table;
+  for (const ShardSummary& shard : shards_) {
+    for (std::size_t slot = 0; slot < shard.reasons.size(); ++slot) {
+      if (!shard.reasons[slot].empty()) table.push_back({shard.contents[slot], shard.reasons[slot]});
+    }
+  }
+  return io::look_up(job_, std::move(table), images);
 }
 
 }  // namespace imk

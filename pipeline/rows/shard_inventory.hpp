@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "pipeline/model/describer.hpp"
 #include "pipeline/runtime/job.hpp"
 
@@ -27,40 +25,40 @@ struct ShardSummary {
 // How much of each shard a job reads at its start. An image's descriptors are checked anyway when they are used.
 enum class ShardCheck { kHeads, kWhole };
 
-// The shards of a run that belong to one set of extraction options. Only the first rank knows what they hold.
+// What the shards say of an image.
+struct StoredFacts {
+  std::uint32_t serial = 0;  // the slots of all shards are numbered through, in the order of the shards' names
+  io::ImageStatus status = io::ImageStatus::kOk;
+  std::size_t points = 0;  // of all feature types
+
+  auto operator<=>(const StoredFacts&) const = default;
+};
+
+// The shards of a run that belong to one set of extraction options. Each rank knows a stretch of them, by name.
 class ShardInventory {
  public:
-  struct Place {
-    std::uint32_t shard = 0, slot = 0;
-  };
-
   // Collective. Looks at every such shard in `folder`, and deletes any that is damaged.
   ShardInventory(Job& job, io::Path folder, Describer describer, ShardCheck check);
 
   [[nodiscard]] const io::Path& folder() const { return folder_; }
   [[nodiscard]] const Describer& describer() const { return describer_; }
-  // Writes a new shard, from any thread of any rank. The first rank must then be told of it by `add`.
+  // Writes a new shard, from any thread of any rank. That rank must then `add` it.
   [[nodiscard]] ShardSummary write(const io::Shard& shard) const;
+  [[nodiscard]] const std::vector<ShardSummary>& own_shards() const { return shards_; }
 
-  // The rest is for the first rank.
-  void add(ShardSummary summary);
-  // Makes room for this many more images.
-  void reserve(std::size_t images) { places_.reserve(places_.size() + images); }
-  [[nodiscard]] const std::vector<ShardSummary>& shards() const { return shards_; }
-  [[nodiscard]] bool holds(std::uint64_t content) const { return places_.contains(content); }
-  [[nodiscard]] Place place(std::uint64_t content) const { return places_.at(content); }
-  [[nodiscard]] io::ImageStatus status(std::uint64_t content) const;
-  [[nodiscard]] std::string reason(std::uint64_t content) const;
-  // Its descriptors of all feature types.
-  [[nodiscard]] std::size_t points(std::uint64_t content) const;
+  // The rest is collective, and each rank gives its own shards or asks of its own images.
+  void add(std::vector<ShardSummary> more);
+  [[nodiscard]] std::vector<std::optional<StoredFacts>> find(const Contents& images) const;
+  // Why each was skipped, if it was.
+  [[nodiscard]] std::vector<std::optional<std::string>> reasons(const Contents& images) const;
 
  private:
   [[nodiscard]] ShardSummary examine(const std::string& name, ShardCheck check) const;
 
+  const Job& job_;
   io::Path folder_;
   Describer describer_;
   std::vector<ShardSummary> shards_;
-  std::unordered_map<std::uint64_t, Place> places_;
 };
 
 }  // namespace imk

@@ -1,19 +1,16 @@
 #include "pipeline/rows/shared_items.hpp"
 
-#include "pipeline/rows/sampling.hpp"
-
 namespace imk {
 
-SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, const Indices& images,
-                         const Indices& features) {
+SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, Images images, const Indices& features) {
   Job& job = workspace.job;
   std::vector<Indices> parts(job.world.nodes());
   const auto timer = job.time("select");
   const FeatureStore& store = workspace.store;
-  const auto batches = store.batches(images);
-  Tasks tasks = batch_tasks("selecting", batches);
+  const Batches batches = store.batches(job.world, images);
+  Tasks tasks = batches.tasks("selecting");
   tasks.nodes = deal_to_nodes(job, tasks.costs, parts.size());
-  for (std::size_t batch = 0; batch < batches.size(); ++batch) {
+  for (std::size_t batch = 0; batch < batches.ranges.size(); ++batch) {
     Indices& part = parts[tasks.nodes[batch]];
     part.insert(part.end(), batches[batch].begin(), batches[batch].end());
   }

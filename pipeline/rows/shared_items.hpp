@@ -12,7 +12,7 @@ namespace imk {
 class SharedItems {
  public:
   // Collective. Only the items of `features` are made.
-  SharedItems(const Workspace& workspace, const Encoder& encoder, const Indices& images, const Indices& features);
+  SharedItems(const Workspace& workspace, const Encoder& encoder, Images images, const Indices& features);
 
   // By position in `images`.
   [[nodiscard]] const Encoded& views() const { return views_; }

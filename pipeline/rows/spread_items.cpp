@@ -20,7 +20,7 @@ double fetched_images(double item_bytes, double memory, double shared_memory) {
 
 }  // namespace
 
-SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, const Indices& images, Indices features)
+SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, Images images, Indices features)
     : world_(workspace.job.world),
       store_(workspace.store),
       encoder_(encoder),
@@ -34,7 +34,7 @@ SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, con
     starts_.push_back(images.size() * before / threads);
   }
   Indices positions;
-  for (std::uint32_t turn = 0; const std::uint32_t position : store_.stored_order(images)) {
+  for (std::uint32_t turn = 0; const std::size_t position : store_.stored_order(images)) {
     turns_[images[position]] = turn;
     if (turn >= starts_[world_.rank()] && turn < starts_[world_.rank() + 1]) positions.push_back(position);
     ++turn;
@@ -70,7 +70,7 @@ SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, con
   progress.finish();
 }
 
-bool SpreadItems::holds(const Indices& images, const Indices& features) const {
+bool SpreadItems::holds(Images images, const Indices& features) const {
   return std::includes(features_.begin(), features_.end(), features.begin(), features.end()) &&
          std::all_of(images.begin(), images.end(), [&](std::size_t image) { return turns_[image] != kAbsent; });
 }
@@ -93,7 +93,7 @@ void SpreadItems::add_views(std::size_t image, const float* values, Encoded& to)
   }
 }
 
-Encoded SpreadItems::fetch(const Indices& images) {
+Encoded SpreadItems::fetch(Images images) {
   if (world_.size() == 1) {
     Indices places;
     for (const std::size_t image : images) places.push_back(own_place(image));

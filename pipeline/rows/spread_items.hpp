@@ -17,10 +17,10 @@ class SpreadItems {
   static constexpr std::uint32_t kAbsent = UINT32_MAX;
 
   // Collective. Only the items of `features` are made.
-  SpreadItems(const Workspace& workspace, const Encoder& encoder, const Indices& images, Indices features);
+  SpreadItems(const Workspace& workspace, const Encoder& encoder, Images images, Indices features);
 
   [[nodiscard]] std::size_t size() const { return starts_.back(); }
-  [[nodiscard]] bool holds(const Indices& images, const Indices& features) const;
+  [[nodiscard]] bool holds(Images images, const Indices& features) const;
   [[nodiscard]] const std::vector<std::uint32_t>& own_images() const { return own_images_; }
   [[nodiscard]] const Encoded& own_items() const { return own_items_; }
   [[nodiscard]] std::size_t owner(std::size_t image) const;
@@ -31,7 +31,7 @@ class SpreadItems {
   }
 
   // Collective. Lends these images' items to every rank, through memory that a node shares. Valid until the next call.
-  Encoded fetch(const Indices& images);
+  Encoded fetch(Images images);
   // The most images that one such call should ask for.
   [[nodiscard]] std::size_t fetch_size() const { return fetch_size_; }
 

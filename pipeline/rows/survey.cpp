@@ -6,8 +6,10 @@
 #include "io/error.hpp"
 #include "io/image/scale.hpp"
 #include "io/json.hpp"
+#include "io/spread_rows.hpp"
 #include "io/text.hpp"
-#include "pipeline/rows/entry_groups.hpp"
+#include "pipeline/rows/listing.hpp"
+#include "pipeline/rows/reading_list.hpp"
 
 namespace imk {
 namespace {
@@ -22,53 +24,57 @@ struct Scale {
 
 // Those of the least hashes, so that neither names, labels nor order matter. JPEGs are never deep. Held-out images have
 // a say only where there are no others.
-Indices sample_of(const io::Entries& entries, bool only_deep) {
-  Indices sample = first_indices(entries.size());
-  if (only_deep) std::erase_if(sample, [&](std::size_t i) { return !entries[i].deep; });
-  std::erase_if(sample, [&](std::size_t i) { return entries[i].content == 0 || io::is_jpeg_name(entries[i].path); });
+Indices sample_of(const Job& job, const io::Entries& entries, bool only_deep) {
+  Indices sample = entries_where(entries, [&](const io::Entry& entry) {
+    return (entry.deep || !only_deep) && entry.content != 0 && !io::is_jpeg_name(entry.path);
+  });
   const auto held_out = [&](std::size_t i) { return entries[i].split == io::Split::kTest; };
-  if (!std::all_of(sample.begin(), sample.end(), held_out)) std::erase_if(sample, held_out);
-  const auto end = sample.begin() + static_cast<std::ptrdiff_t>(std::min(kSampledImages, sample.size()));
-  std::partial_sort(sample.begin(), end, sample.end(),
-                    [&](auto a, auto b) { return entries[a].content < entries[b].content; });
-  sample.erase(end, sample.end());
-  std::sort(sample.begin(), sample.end());
-  io::sort_for_reading(entries, sample);
+  if (job.any(!std::ranges::all_of(sample, held_out))) std::erase_if(sample, held_out);
+  const auto turn_of = [&](std::size_t i) { return io::Keyed<std::size_t>{entries[i].content, entries[i].number}; };
+  std::vector<io::Keyed<std::size_t>> turns(sample.size());
+  std::ranges::transform(sample, turns.begin(), turn_of);
+  turns = io::least(job, std::move(turns), kSampledImages);
+  std::erase_if(sample, [&](std::size_t i) { return turns.back() < turn_of(i); });
   return sample;
 }
 
-// Collective. The first rank gives the sample, and gets its surveys in that order.
-std::vector<io::ImageSurvey> surveys_of(Job& job, const io::Entries& entries, const Indices& sample,
-                                        const io::ImageReading& reading) {
-  const EntryGroups groups(job, entries, reading_groups(entries, sample, kImagesPerTask));
+struct Surveys {
+  std::vector<std::string> paths;
+  std::vector<io::ImageSurvey> found;
+};
+
+// Collective. Each rank gives its part of the sample, and the first gets all surveys.
+Surveys surveys_of(Job& job, const io::Entries& entries, const Indices& sample, const io::ImageReading& reading) {
+  const ReadingList list(job, entries, sample);
+  const auto groups = list.groups("surveying", kImagesPerTask);
   const auto survey_group = [&](std::size_t group) {
     io::EntryReader reader;
     std::vector<io::ImageSurvey> surveys;
-    for (const io::Entry& entry : groups[group]) surveys.push_back(survey_entry(reader, entry, reading));
+    for (const io::Entry& entry : list.entries(groups.ranges[group]))
+      surveys.push_back(survey_entry(reader, entry, reading));
     return surveys;
   };
-  std::vector<io::ImageSurvey> all;
+  Surveys all;
   for (const auto& part :
-       map_tasks<std::vector<io::ImageSurvey>>(job, groups.tasks("surveying"), survey_group, Receivers::kFirstRank)) {
-    all.insert(all.end(), part.begin(), part.end());
+       map_tasks<std::vector<io::ImageSurvey>>(job, groups.tasks, survey_group, Receivers::kFirstRank)) {
+    all.found.insert(all.found.end(), part.begin(), part.end());
   }
+  for (const io::Entry& entry : list.entries({0, all.found.size()})) all.paths.push_back(entry.path);
   return all;
 }
 
-// A few odd images are skipped like any other unusable one. More of them are the corpus's own kind.
-void check_bands_and_pages(const Job& job, const io::Entries& entries, const Indices& sample,
-                           const std::vector<io::ImageSurvey>& surveys) {
+// Collective. A few odd images are skipped like any other unusable one. More of them are the corpus's own kind.
+void check_bands_and_pages(const Job& job, const io::Entries& entries, const Surveys& surveys) {
   Indices unusable;
   std::vector<std::string> paged;
-  for (std::size_t i = 0; i < surveys.size(); ++i) {
-    if (!surveys[i].band_problem.empty()) unusable.push_back(i);
-    if (surveys[i].more_pages) paged.push_back(entries[sample[i]].path);
+  for (std::size_t i = 0; i < surveys.found.size(); ++i) {
+    if (!surveys.found[i].band_problem.empty()) unusable.push_back(i);
+    if (surveys.found[i].more_pages) paged.push_back(surveys.paths[i]);
   }
-  const auto labelled =
-      std::count_if(entries.begin(), entries.end(), [](const io::Entry& entry) { return entry.content != 0; });
-  if (2 * unusable.size() > std::min<std::size_t>(labelled, kSampledImages)) {
-    throw io::InputError("{}, like most of the corpus: {}", entries[sample[unusable[0]]].path,
-                         surveys[unusable[0]].band_problem);
+  const std::size_t labelled = job.sum(entries.size() - std::ranges::count(entries, 0U, &io::Entry::content));
+  if (2 * unusable.size() > std::min(labelled, kSampledImages)) {
+    throw io::InputError("{}, like most of the corpus: {}", surveys.paths[unusable[0]],
+                         surveys.found[unusable[0]].band_problem);
   }
   if (!paged.empty()) job.warn("only the first page is read of TIFF files that have several: " + io::some_of(paged, 3));
 }
@@ -131,15 +137,18 @@ void settle_scale(Job& job, const io::RunDirectory& run, const io::Entries& entr
   if (describer.imported_dimension() > 0 || reading.as_first_release) return;
   const auto timer = job.time("index");
   std::optional<Scale> scale = job.world.is_root() ? stored_scale(run, reading) : std::nullopt;
-  const bool known = scale || reading.range;
-  const bool looks = listed || !known;
-  const Indices sample = looks ? sample_of(entries, /*only_deep=*/false) : Indices();
-  auto surveys = surveys_of(job, entries, sample, reading);
-  if (job.world.is_root()) check_bands_and_pages(job, entries, sample, surveys);
-  // Deep images may be too rare for that sample.
-  Indices deep = looks ? sample_of(entries, /*only_deep=*/true) : Indices();
-  std::erase_if(deep, [&](std::size_t i) { return std::ranges::count(sample, i) > 0; });
-  std::ranges::move(surveys_of(job, entries, deep, reading), std::back_inserter(surveys));
+  const bool looks = listed || job.ask_first([&] { return !scale && !reading.range; });
+  std::vector<io::ImageSurvey> surveys;
+  if (looks) {
+    const Indices sample = sample_of(job, entries, /*only_deep=*/false);
+    Surveys usual = surveys_of(job, entries, sample, reading);
+    check_bands_and_pages(job, entries, usual);
+    // Deep images may be too rare for that sample.
+    Indices deep = sample_of(job, entries, /*only_deep=*/true);
+    std::erase_if(deep, [&](std::size_t i) { return std::ranges::count(sample, i) > 0; });
+    surveys = std::move(usual.found);
+    std::ranges::move(surveys_of(job, entries, deep, reading).found, std::back_inserter(surveys));
+  }
   if (job.world.is_root()) {
     if (!reading.range) scale = updated(scale, surveys);
     store_scale(run, reading, scale);

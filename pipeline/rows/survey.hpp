@@ -13,7 +13,7 @@ io::ImageSurvey survey_entry(io::EntryReader& reader, const io::Entry& entry, co
 // The count that the run's last survey stored; 0 if there is none.
 std::size_t stored_band_count(const io::RunDirectory& run);
 
-// Collective; the first rank gives the entries, with their hashes. Gives the describer the run's range for deep images,
+// Collective; each rank gives its own entries, with their hashes. Gives the describer the run's range for deep images,
 // which is found once and then stored. Throws InputError for bands that the features cannot use. Unless the corpus was
 // `listed` afresh, a stored range is trusted and no image is read.
 void settle_scale(Job& job, const io::RunDirectory& run, const io::Entries& entries, bool listed, Describer& describer);

@@ -12,8 +12,6 @@
 namespace imk {
 namespace {
 
-using ClassSizes = std::map<std::string, std::size_t>;
-
 constexpr double kManyWithoutPoints = 0.1;
 
 std::optional<double> number_in(std::string label) {
@@ -93,63 +91,84 @@ std::string lists(const ClassSizes& classes) {
       listed.size(), some_names(listed));
 }
 
+// "a = b", for the images of which `differs` says so against an identical copy before them.
+io::Examples odd_copies(const Job& job, const io::Entries& entries, const Dataset& dataset, const auto& differs) {
+  Indices odd;
+  for (std::size_t i = std::max<std::size_t>(1, job.first_row(dataset.size())); i < job.end_row(dataset.size()); ++i) {
+    if (dataset.contents[i] == dataset.contents[i - 1] && differs(i - 1, i)) odd.push_back(i);
+  }
+  io::Examples pairs(job.sum(odd.size()));
+  if (pairs.count() == 0) return pairs;
+  for (const std::size_t i : io::least(job, std::move(odd), io::Examples::kKept)) {
+    const io::Entries both = io::fetch_entries(job, entries, dataset.entries.subspan(i - 1, 2));
+    pairs.show(i, both[0].path + " = " + both[1].path);
+  }
+  return pairs;
+}
+
+io::Examples groups_across_folds(const Job& job, const io::Entries& entries, const Dataset& dataset) {
+  if (dataset.protocol < Protocol::kGivenFolds) return io::Examples();
+  std::vector<std::pair<std::string, int>> sides;
+  for (const io::Entry& entry : entries) {
+    const int side = dataset.protocol == Protocol::kSplit ? static_cast<int>(entry.split) : entry.fold;
+    if (!entry.group.empty() && dataset.takes(entry)) sides.emplace_back(entry.group, side);
+  }
+  const auto keeper = [&](const auto& side) { return io::Key().with(side.first).value() % job.size(); };
+  std::map<std::string, std::size_t> counts;
+  for (const auto& side : sorted_set(job.deliver(sorted_set(std::move(sides)), keeper))) ++counts[side.first];
+  io::Examples groups;
+  for (const auto& [group, count] : counts) {
+    if (count > 1) groups.add(0, group);
+  }
+  groups.pool(job);
+  return groups;
+}
+
+// Those whose images all lie in one fold.
+io::Examples absent_classes(const Job& job, const Dataset& dataset) {
+  std::set<std::pair<int, int>> own;
+  for (std::size_t i = job.first_row(dataset.size()); i < job.end_row(dataset.size()); ++i) {
+    for (const int label : dataset.labels.of(i)) own.insert({label, dataset.folds[i]});
+  }
+  std::vector<std::vector<int>> folds(dataset.classes.size());
+  for (const auto& [label, fold] : io::united(job, std::move(own))) folds[label].push_back(fold);
+  io::Examples absent;
+  for (std::size_t c = 0; c < folds.size(); ++c) {
+    if (folds[c].size() == 1 && folds[c][0] >= 0) absent.add(c, dataset.classes[c]);
+  }
+  return absent;
+}
+
 }  // namespace
 
-std::vector<std::string> label_warnings(const io::Entries& entries, const Options& options) {
-  ClassSizes classes;
-  for (const io::Entry& entry : entries) {
-    if (entry.label.empty()) continue;
-    for (const std::string& name : label_names(entry.label, !options.several_labels())) ++classes[name];
-  }
+std::vector<std::string> label_warnings(const Job& job, const io::Entries& entries, const Options& options) {
+  const ClassSizes classes = class_sizes(job, entries, options);
   std::vector warnings{look_alikes(classes), measurement(classes), lists(classes)};
   std::erase(warnings, "");
   return warnings;
 }
 
-std::vector<std::string> dataset_warnings(const io::Entries& entries, const Dataset& dataset,
-                                          const ShardInventory& store, const Options& options) {
-  std::vector<std::string> unusable, relabelled, crossing, absent, warnings;
-  for (const io::Entry& entry : entries) {
-    if (!entry.label.empty() && !entry.problem.empty()) {
-      unusable.push_back(fmt::format("{} ({})", entry.path, entry.problem));
-    }
-  }
-  std::vector<std::set<int>> class_folds(dataset.classes.size());
-  std::map<std::string_view, int> group_folds;
-  std::set<std::string> split_groups;
-  for (std::size_t i = 0; i < dataset.size(); ++i) {
-    const io::Entry& entry = entries[dataset.entries[i]];
-    if (!entry.group.empty() &&
-        group_folds.try_emplace(entry.group, dataset.folds[i]).first->second != dataset.folds[i]) {
-      split_groups.insert(entry.group);
-    }
-    for (const int label : dataset.labels.of(i)) class_folds[label].insert(dataset.folds[i]);
-    if (i == 0 || dataset.contents[i] != dataset.contents[i - 1]) continue;
-    const std::string pair = entries[dataset.entries[i - 1]].path + " = " + entry.path;
-    if (!same_labels(dataset.labels.of(i), dataset.labels.of(i - 1))) relabelled.push_back(pair);
-    if (dataset.folds[i] != dataset.folds[i - 1]) crossing.push_back(pair);
-  }
-  for (std::size_t c = 0; c < class_folds.size(); ++c) {
-    if (class_folds[c].size() == 1 && !class_folds[c].contains(-1)) absent.push_back(dataset.classes[c]);
-  }
-  const auto report = [&](const std::vector<std::string>& cases, const std::string& what) {
-    if (!cases.empty()) warnings.push_back(fmt::format("{} ({}): {}", what, cases.size(), io::some_of(cases)));
+std::vector<std::string> dataset_warnings(const Job& job, const io::Entries& entries, const Dataset& dataset,
+                                          std::size_t without_points, const Options& options) {
+  std::vector<std::string> warnings;
+  const auto report = [&](const io::Examples& cases, const std::string& what) {
+    if (cases.count() > 0) warnings.push_back(fmt::format("{} ({}): {}", what, cases.count(), cases.text()));
   };
-  report(unusable, "skipped images");
-  report(absent, "classes are absent from a fold's training images, and count as missed there");
-  report(relabelled, "identical copies have different labels");
-  report(crossing, "identical copies lie across the given split or folds, which flatters accuracy");
-  report({split_groups.begin(), split_groups.end()},
+  const auto relabelled = [&](auto a, auto b) { return !same_labels(dataset.labels.of(a), dataset.labels.of(b)); };
+  const auto crossing = [&](auto a, auto b) { return dataset.folds[a] != dataset.folds[b]; };
+  report(skipped_images(job, entries), "skipped images");
+  report(absent_classes(job, dataset), "classes are absent from a fold's training images, and count as missed there");
+  report(odd_copies(job, entries, dataset, relabelled), "identical copies have different labels");
+  report(odd_copies(job, entries, dataset, crossing),
+         "identical copies lie across the given split or folds, which flatters accuracy");
+  report(groups_across_folds(job, entries, dataset),
          "groups lie across the given split or folds, which flatters accuracy");
   if (!dataset.dropped_classes.empty()) {
     warnings.push_back(fmt::format("dropped classes with fewer than {} images: {}", options.min_class_size,
                                    io::some_of(dataset.dropped_classes, 50)));
   }
-  const auto blank = std::count_if(dataset.contents.begin(), dataset.contents.end(), [&](std::uint64_t content) {
-    return store.status(content) == io::ImageStatus::kNoPoints;
-  });
-  if (std::string warning = no_points_warning(blank, dataset.size()); !warning.empty())
-    warnings.push_back(std::move(warning));
+  warnings.push_back(no_points_warning(without_points, dataset.size()));
+  std::erase(warnings, "");
   return warnings;
 }
 

@@ -14,12 +14,12 @@ constexpr double kShardRowBytes = 32;  // an image's hash, status and offsets
 
 }  // namespace
 
-LargestSets::LargestSets(const io::Entries& sets, std::size_t dimension) {
+LargestSets::LargestSets(const Job& job, const io::Entries& sets, std::size_t dimension) {
   constexpr std::size_t kMostThreads = 4096;
   const double row = kFloatBytes * static_cast<double>(dimension) + kPositionBytes;
-  for (const io::Entry& set : sets) bytes_.push_back(row * static_cast<double>(set.size));
-  std::ranges::sort(bytes_, std::greater());
-  bytes_.resize(std::min(bytes_.size(), kMostThreads));
+  for (const io::Entry& set : sets) bytes_.push_back(-row * static_cast<double>(set.size));
+  bytes_ = io::least(job, std::move(bytes_), kMostThreads);
+  for (double& bytes : bytes_) bytes = -bytes;
 }
 
 double LargestSets::memory(double threads) const {
@@ -28,17 +28,19 @@ double LargestSets::memory(double threads) const {
   return kCopies * std::accumulate(held.begin(), held.end(), 0.0);
 }
 
-Workload::Workload(const Options& settings, const Describer& describer, const io::Entries& entries,
+Workload::Workload(const Job& job, const Options& settings, const Describer& describer, const io::Entries& entries,
                    const Dataset& dataset)
     : options(settings),
       extractors(describer.memory()),
-      images(static_cast<double>(entries.size())),
+      images(static_cast<double>(dataset.inputs)),
       classes(static_cast<double>(dataset.classes.size())) {
-  double mean_size = 0;
+  std::size_t sizes = 0, letters = 0;
   for (const io::Entry& entry : entries) {
-    mean_size += static_cast<double>(entry.size) / images;
-    path_bytes += static_cast<double>(entry.path.size() + entry.file.size() + entry.label.size()) / images;
+    sizes += entry.size;
+    letters += entry.path.size() + entry.file.size() + entry.label.size();
   }
+  const double mean_size = static_cast<double>(job.sum(sizes)) / images;
+  path_bytes = static_cast<double>(job.sum(letters)) / images;
   for (const FeatureType& type : describer.types()) {
     Feature& feature = features.emplace_back();
     const FeatureSettings chosen(options, type);
@@ -51,8 +53,8 @@ Workload::Workload(const Options& settings, const Describer& describer, const io
     feature.vectors = options.kernel.kind == KernelKind::kMatching ? feature.points : feature.centers;
   }
   const auto all = static_cast<double>(dataset.size());
-  for (std::size_t fold = 0; fold < dataset.fold_count; ++fold) {
-    fit_tests.push_back(static_cast<double>(std::count(dataset.folds.begin(), dataset.folds.end(), fold)));
+  for (std::size_t fold = 0; fold < dataset.fold_count(); ++fold) {
+    fit_tests.push_back(static_cast<double>(dataset.fold(fold).size()));
     fit_trains.push_back(all - fit_tests.back());
   }
   if (!options.no_model && dataset.protocol != Protocol::kSplit) {
@@ -61,7 +63,7 @@ Workload::Workload(const Options& settings, const Describer& describer, const io
   }
   largest_train = *std::max_element(fit_trains.begin(), fit_trains.end());
   model_train = dataset.protocol == Protocol::kSplit ? largest_train : all;
-  if (describer.imported_dimension() > 0) largest_sets = LargestSets(entries, describer.imported_dimension());
+  if (describer.imported_dimension() > 0) largest_sets = LargestSets(job, entries, describer.imported_dimension());
 }
 
 void Workload::scale_to(double image_count) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "pipeline/model/describer.hpp"
 #include "pipeline/rows/dataset.hpp"
 
 namespace imk {
@@ -14,7 +15,8 @@ inline std::size_t whole(double count) { return static_cast<std::size_t>(count);
 class LargestSets {
  public:
   LargestSets() = default;
-  LargestSets(const io::Entries& sets, std::size_t dimension);
+  // Collective.
+  LargestSets(const Job& job, const io::Entries& sets, std::size_t dimension);
   // Bytes, while so many threads of a node hold the largest ones.
   [[nodiscard]] double memory(double threads) const;
 
@@ -31,7 +33,9 @@ struct Workload {
     double vectors = 0;  // in an item
   };
 
-  Workload(const Options& settings, const Describer& describer, const io::Entries& entries, const Dataset& dataset);
+  // Collective. Each rank gives its own entries.
+  Workload(const Job& job, const Options& settings, const Describer& describer, const io::Entries& entries,
+           const Dataset& dataset);
   // As if the corpus had this many images.
   void scale_to(double image_count);
   // With the descriptors that images really have, for each feature type, rather than the most.

@@ -11,6 +11,7 @@
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/simd.hpp"
+#include "pipeline/runtime/progress.hpp"
 
 namespace imk {
 namespace {
@@ -34,7 +35,8 @@ double journal_bytes(double memory, double ranks) {
 }
 
 Job::Job(mpi::World& ranks, const Options& options)
-    : world(ranks),
+    : Ranks(ranks.rank(), ranks.size()),
+      world(ranks),
       timers(ranks, {"index", "extract", "cluster", "select", "gram", "svm", "report"}, io::bytes_read),
       turns(ranks),
       hooks(ranks),
@@ -71,6 +73,23 @@ void Job::warn_of_idle_cores() const {
                    pinned ? "its ranks are pinned to those, so start more ranks, or use 'mpirun --bind-to none' or "
                             "'srun --cpus-per-task'"
                           : "raise --threads, or start more ranks"));
+}
+
+void Job::for_each(const std::string& title, std::size_t count, const std::function<void(std::size_t)>& work) {
+  constexpr std::size_t kTasksPerThread = 256;
+  Progress progress(*this, title, sum(count));
+  const auto runs = runs_of(count, 1 + count / (kTasksPerThread * thread_count()));
+  parallel_for(runs.size(), [&](std::size_t run) {
+    for (std::size_t row = runs[run].first; row < runs[run].last; ++row) work(row);
+    progress.advance(runs[run].size());
+  });
+  progress.finish();
+}
+
+std::size_t Job::add_up(std::size_t own) const {
+  auto total = static_cast<std::int64_t>(own);
+  world.sum({&total, 1});
+  return static_cast<std::size_t>(total);
 }
 
 void Job::note(const std::string& message) const {

@@ -22,7 +22,7 @@ void prepare_process();
 double journal_bytes(double memory, double ranks);
 
 // What every stage works with: the ranks and their threads, the log, and the clocks.
-class Job {
+class Job : public io::Ranks {
  public:
   // Collective. Sets the thread count, and picks the best instruction set that every rank has.
   Job(mpi::World& ranks, const Options& options);
@@ -40,27 +40,7 @@ class Job {
   // Of all ranks.
   [[nodiscard]] double threads() const;
 
-  // Collective. Gives every rank the first rank's values.
-  template <class... Values>
-  void share(Values&... values) const {
-    if (world.size() == 1) return;
-    io::Bytes packed;
-    if (world.is_root()) (io::append(packed, values), ...);
-    world.broadcast(packed);
-    std::span<const std::byte> rest = packed;
-    if (!world.is_root()) (io::take(rest, values), ...);
-  }
-
-  // Collective. Gives every rank the values of all ranks, in rank order.
-  template <class Value>
-  [[nodiscard]] std::vector<Value> pool(std::vector<Value> own) const {
-    return world.size() == 1 ? std::move(own) : io::unpack_all<Value>(world.all_gather(io::pack_all(own)));
-  }
-  // Collective. The same for the first rank alone.
-  template <class Value>
-  [[nodiscard]] std::vector<Value> collect(std::vector<Value> own) const {
-    return world.size() == 1 ? std::move(own) : io::unpack_all<Value>(world.send(io::pack_all(own), {0}));
-  }
+  void for_each(const std::string& title, std::size_t count, const std::function<void(std::size_t)>& work) override;
 
   // If it uses far fewer than it was given, on the first rank's node.
   void warn_of_idle_cores() const;
@@ -79,6 +59,14 @@ class Job {
   std::string phase;       // the title of the Progress that is under way
   io::Path progress_file;  // for 'imk status'; empty for none
   double last_line = 0;    // when progress was last shown, in seconds of the job
+
+ private:
+  [[nodiscard]] std::size_t add_up(std::size_t own) const override;
+  void broadcast(io::Bytes& bytes) const override { world.broadcast(bytes); }
+  [[nodiscard]] io::Bytes all_gather(const io::Bytes& own) const override { return world.all_gather(own); }
+  [[nodiscard]] std::vector<io::Bytes> exchange(std::vector<io::Bytes> outgoing) const override {
+    return world.exchange_apart(outgoing);
+  }
 };
 
 }  // namespace imk

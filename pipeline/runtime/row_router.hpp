@@ -8,19 +8,27 @@
 
 namespace imk {
 
-// Builds a matrix that is spread over the ranks in runs of whole chunks, from rows that any rank may have computed.
-// Sums over its chunks are then the same however the images lie in shards.
+// A matrix of which each rank has a stretch of rows, in rank order.
+struct SpreadRows {
+  // Collective. Every `step`-th of the first `count` rows, on the first rank.
+  [[nodiscard]] Matrix collected(mpi::World& world, std::size_t count, std::size_t step = 1) const;
+
+  Matrix local;
+  std::size_t first = 0, total = 0;
+};
+
+// Builds one from rows that any rank may have computed.
 class RowRouter {
  public:
-  RowRouter(mpi::World& world, std::size_t rows, std::size_t columns);
+  // Ranks get whole runs of `grain` rows, so sums over such chunks are the same however the images lie in shards.
+  RowRouter(mpi::World& world, std::size_t rows, std::size_t columns, std::size_t grain = kChunkRows);
 
   // For any thread.
   void put(std::size_t row, std::span<const float> values);
   // Collective: delivers the rows put so far.
   void deliver();
 
-  mpi::Range range;  // this rank's rows
-  Matrix local;
+  SpreadRows spread;
 
  private:
   mpi::World& world_;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "io/error.hpp"
+#include "io/joint_file.hpp"
 #include "io/record.hpp"
 #include "pipeline/runtime/job.hpp"
+#include "pipeline/runtime/row_router.hpp"
 
 namespace imk {
 
@@ -36,7 +38,31 @@ auto first_ranks_record(Job& job, const io::Path& folder, const std::string& kin
   return record;
 }
 
-// The same on every rank.
+// The same for a matrix that stays spread, in even shares.
+template <class Compute>
+SpreadRows spread_record(Job& job, const io::Path& folder, const std::string& kind, const io::Key& key,
+                         const Compute& compute) {
+  const io::Path path = record_path(folder, kind, key);
+  try {
+    const io::JointReader file(job, path, kind);
+    Matrix own;
+    own.values = file.read<float>(kind);
+    const io::Shape shape = file.head().shape(kind);
+    own.reshape(own.values.size() / shape.at(1), shape[1]);
+    return {std::move(own), job.first_row(shape[0]), shape[0]};
+  } catch (const io::DamagedFile& damage) {
+    if (std::filesystem::exists(path)) job.warn(std::string(damage.what()) + "; computing it again");
+  }
+  SpreadRows rows = compute();
+  io::JointWriter file(job, path, kind);
+  file.write(kind, rows.local.values, rows.local.columns);
+  file.commit();
+  if (job.is_first()) job.hooks.task_done(kind, key.hex());
+  job.wait_for_all();
+  return rows;
+}
+
+// A record on every rank.
 template <class Compute>
 auto stored_record(Job& job, const io::Path& folder, const std::string& kind, const io::Key& key,
                    const Compute& compute) {

@@ -37,12 +37,11 @@ struct ModelDeleter {
 
 class Problem {
  public:
-  Problem(const PrecomputedGram& gram, const Indices& members, const Targets& labels, std::size_t label)
-      : members_(members) {
-    for (const std::size_t member : members) {
-      rows_.push_back(reinterpret_cast<svm_node*>(gram.row(member) - 1));
-      signs_.push_back(labels.has(member, label) ? 1 : -1);  // with these two labels, libsvm's sign is ours
-      mean_diagonal_ += gram.at(member, member) / static_cast<double>(members.size());
+  Problem(const PrecomputedGram& gram, const Targets& labels, std::size_t label) {
+    for (std::size_t row = 0; row < labels.size(); ++row) {
+      rows_.push_back(reinterpret_cast<svm_node*>(gram.row(row) - 1));
+      signs_.push_back(labels.has(row, label) ? 1 : -1);  // with these two labels, libsvm's sign is ours
+      mean_diagonal_ += gram.at(row, row) / static_cast<double>(labels.size());
     }
   }
 
@@ -56,9 +55,6 @@ class Problem {
     }
     return {.outcome = Outcome::kInseparable};
   }
-
-  // Whether a coefficient of the last solution reached its cost. If none did, a larger cost gives the same solution.
-  [[nodiscard]] bool bounded() const { return bounded_; }
 
  private:
   Svm solve_soft(double cost) {
@@ -78,18 +74,17 @@ class Problem {
     Svm svm{.bias = -model->rho[0], .outcome = capped ? Outcome::kCapped : Outcome::kConverged};
     bounded_ = false;
     for (int i = 0; i < model->l; ++i) {
-      svm.support.push_back(members_[static_cast<std::size_t>(model->sv_indices[i] - 1)]);
+      svm.support.push_back(static_cast<std::size_t>(model->sv_indices[i] - 1));
       svm.coefficients.push_back(model->sv_coef[0][i]);
       bounded_ = bounded_ || std::abs(svm.coefficients.back()) >= cost;
     }
     return svm;
   }
 
-  const Indices& members_;
   std::vector<svm_node*> rows_;
   std::vector<double> signs_;
   double mean_diagonal_ = 0;
-  bool bounded_ = false;
+  bool bounded_ = false;  // a coefficient of the last solution reached its cost
 };
 
 }  // namespace
@@ -113,20 +108,10 @@ void PrecomputedGram::set_block(std::size_t top, std::size_t left, std::size_t r
   }
 }
 
-double Svm::decision(const PrecomputedGram& gram, std::size_t row) const {
-  double sum = bias;
-  for (std::size_t i = 0; i < support.size(); ++i) sum += coefficients[i] * gram.at(row, support[i]);
-  return sum;
-}
-
-std::vector<Svm> train_one_against_rest(const PrecomputedGram& gram, const Indices& members, const Targets& labels,
-                                        std::size_t label, std::span<const double> costs) {
+Svm train_one_against_rest(const PrecomputedGram& gram, const Targets& labels, std::size_t label, double cost) {
   static std::once_flag redirected;
   std::call_once(redirected, svm_set_print_string_function, read_log);
-  Problem problem(gram, members, labels, label);
-  std::vector<Svm> svms;
-  for (const double cost : costs) svms.push_back(svms.empty() || problem.bounded() ? problem.solve(cost) : svms.back());
-  return svms;
+  return Problem(gram, labels, label).solve(cost);
 }
 
 void call_between_libsvm_iterations(void (*call)()) { between_iterations = call; }

@@ -10,8 +10,7 @@
 
 namespace imk {
 
-// A square Gram matrix in libsvm's layout, in memory that the caller owns. Problems over any subset of its images
-// share its rows by pointer.
+// A square Gram matrix in libsvm's layout, in memory that the caller owns. The problems of all classes share it.
 //
 // libsvm takes a row as nodes of an index and a value, and with a precomputed kernel its training reads only the
 // values. So rows lie in pairs, each one's values in the place of the other's indices, and an entry takes 8 bytes,
@@ -56,14 +55,12 @@ struct Svm {
   Outcome outcome = Outcome::kConverged;
 
   [[nodiscard]] bool separable() const { return outcome != Outcome::kInseparable; }
-  [[nodiscard]] double decision(const PrecomputedGram& gram, std::size_t row) const;
   static auto fields(auto& self) { return std::tie(self.support, self.coefficients, self.bias, self.outcome); }
 };
 
-// The C-SVC of class `label` against the rest, on the rows `members`, for each of the ascending `costs`. An infinite
-// cost asks for a hard margin. `labels` has an entry for every row of the matrix.
-std::vector<Svm> train_one_against_rest(const PrecomputedGram& gram, const Indices& members, const Targets& labels,
-                                        std::size_t label, std::span<const double> costs);
+// The C-SVC of class `label` against the rest. An infinite cost asks for a hard margin. `labels` are those of the
+// matrix's first rows, on which it trains.
+Svm train_one_against_rest(const PrecomputedGram& gram, const Targets& labels, std::size_t label, double cost);
 
 // For all threads. `call` may throw to end a solve, whose memory is then lost; so only where the job ends too.
 void call_between_libsvm_iterations(void (*call)());

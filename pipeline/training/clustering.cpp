@@ -11,7 +11,7 @@
 
 namespace imk {
 
-Clustering::Clustering(const Workspace& workspace, const Options& options, const Indices& train, Journal& journal)
+Clustering::Clustering(const Workspace& workspace, const Options& options, Images train, Journal& journal)
     : workspace_(workspace),
       options_(options),
       train_(train),
@@ -48,11 +48,12 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
     return fitted;
   }
   // One-vs-rest takes half of the centers from the class's own images, and half from the rest.
-  std::vector<Indices> sides(2);
-  for (const std::size_t image : train_) {
-    sides[pooled_.empty() && workspace_.dataset.labels.has(image, set) ? 1 : 0].push_back(image);
+  std::vector<Shared<std::size_t>> sides(pooled_.empty() ? 0 : 1);
+  for (const bool of_class : {false, true}) {
+    if (!pooled_.empty()) break;
+    const auto on_side = [&](std::size_t i) { return workspace_.dataset.labels.has(train_[i], set) == of_class; };
+    if (auto images = images_where(workspace_.job.world, train_, on_side); !images.empty()) sides.push_back(images);
   }
-  std::erase_if(sides, [](const Indices& side) { return side.empty(); });
   for (std::size_t side = 0; side < sides.size(); ++side) {
     std::vector<SpreadRows> own;
     if (pooled_.empty()) {
@@ -93,7 +94,8 @@ void Clustering::add_uniform_centers(CenterSet& set) {
 void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, std::size_t count, const io::Key& key,
                               Vocabulary& to) {
   Job& job = workspace_.job;
-  const Matrix pool = gather_some(job.world, rows, seed_pool_size(count));
+  const Matrix pool =
+      rows.collected(job.world, rows.total, std::max<std::size_t>(1, rows.total / seed_pool_size(count)));
   Seeds seeds = job.world.is_root() ? seeds_in(pool, count, options_.seed) : Seeds();
   job.share(seeds.centers, seeds.collapse_bound);
   const double given = FeatureSettings(options_, types_[feature]).fuzzifier, bound = seeds.collapse_bound;

@@ -10,7 +10,7 @@ namespace imk {
 // The cluster stage of one fit: normalization and centers from its training images. All methods are collective.
 class Clustering {
  public:
-  Clustering(const Workspace& workspace, const Options& options, const Indices& train, Journal& journal);
+  Clustering(const Workspace& workspace, const Options& options, Images train, Journal& journal);
 
   // `key` names the result, for checkpoints.
   CenterSet fit(std::size_t set, const io::Key& key);
@@ -22,7 +22,7 @@ class Clustering {
 
   const Workspace& workspace_;
   const Options& options_;
-  const Indices& train_;
+  Images train_;
   Journal& journal_;
   const std::vector<FeatureType>& types_;
   CenterSet blank_;  // normalizations without centers

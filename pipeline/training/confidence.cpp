@@ -19,14 +19,18 @@ double calibration_images(double train, double classes) {
   return std::min(kLargestShare * train, std::max(kImages, kImagesPerClass * classes));
 }
 
-Partition calibration_partition(const Workspace& workspace, const Indices& train, std::uint64_t seed) {
+Partition calibration_partition(const Workspace& workspace, Images train, std::uint64_t seed) {
   const auto size = static_cast<double>(train.size());
   const auto parts = std::lround(size / calibration_images(size, static_cast<double>(workspace.class_count())));
-  const std::vector<int> folds = stratified_folds(workspace.labels(train), pick(workspace.dataset.units, train),
-                                                  static_cast<std::size_t>(parts), seed + kSeedOffset);
+  mpi::World& world = workspace.job.world;
+  const Shared<int> folds = once_a_node(world, [&] {
+    return stratified_folds(workspace.labels(train), pick(workspace.dataset.units, train),
+                            static_cast<std::size_t>(parts), seed + kSeedOffset);
+  });
   // The largest groups go to the first folds, and the last may stay empty.
-  const Partition places = hold_out(folds, *std::max_element(folds.begin(), folds.end()));
-  return {pick(train, places.train), pick(train, places.test)};
+  const int last = std::ranges::max(folds);
+  return {images_where(world, train, [&](std::size_t i) { return folds[i] != last; }),
+          images_where(world, train, [&](std::size_t i) { return folds[i] == last; })};
 }
 
 }  // namespace imk

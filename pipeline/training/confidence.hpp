@@ -18,14 +18,15 @@ void describe(io::Like<Confidence> auto& record, const auto& member) {
   member("familiarity", record.familiarity);
 }
 
-// An approximate solver is calibrated on a sample, since more images than this change little of its solution.
-constexpr std::size_t kCalibratingImagesPerLandmark = 100;
-
 // Whether a fit on `train` images is too large for a calibration that was made on `calibrated` of them.
 bool outgrows_calibration(double train, double calibrated);
 // How many held-out images a new calibration takes, at most.
 double calibration_images(double train, double classes);
-// For the first rank. Its test images are about that many of `train`, by class and in whole groups.
-Partition calibration_partition(const Workspace& workspace, const Indices& train, std::uint64_t seed);
+struct Partition {
+  Shared<std::size_t> train, test;
+};
+
+// Collective. Its test images are about that many of `train`, by class and in whole groups.
+Partition calibration_partition(const Workspace& workspace, Images train, std::uint64_t seed);
 
 }  // namespace imk

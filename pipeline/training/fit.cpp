@@ -12,7 +12,14 @@ namespace {
 
 constexpr std::size_t kSampledPerClass = 6;  // at least: two for each inner fold
 
-io::Key first_key(const Workspace& workspace, const Options& options, const Indices& train) {
+struct EveryImage {
+  [[nodiscard]] std::size_t size() const { return count; }
+  std::size_t operator[](std::size_t position) const { return position; }
+
+  std::size_t count = 0;
+};
+
+io::Key first_key(const Workspace& workspace, const Options& options, Images train) {
   const Describer& describer = workspace.store.describer();
   const io::Key key = describer.key().with(options.key(Stage::kCluster), workspace.contents(train));
   // Revision 1 ignored --components for imported descriptors, and its other results still hold.
@@ -28,11 +35,10 @@ Fit::Fit(const Workspace& workspace, Options options, Plan plan, std::optional<s
       plan_(std::move(plan)),
       fold_(fold),
       name_(std::move(name)),
-      key_(first_key(workspace, options_, partition().train)),
-      labelled_key_(
-          key_.with(options_.key(Stage::kSelect), workspace.labels(partition().train).flat(), workspace.class_count())),
+      key_(first_key(workspace, options_, train())),
+      labelled_key_(key_.with(options_.key(Stage::kSelect), workspace.labels(train()).flat(), workspace.class_count())),
       sets_(center_set_count(options_, workspace.class_count())) {
-  partition_.reset();  // a run has all its fits from the start, and works on one at a time
+  train_.reset();  // a run has all its fits from the start, and works on one at a time
 }
 
 void Fit::inherit(const Inheritance& earlier) {
@@ -40,15 +46,16 @@ void Fit::inherit(const Inheritance& earlier) {
   labelled_key_ = labelled_key_.with(earlier.key());
   centers_ = earlier.centers(workspace_);
   tuning_ = earlier.tuning(workspace_);
-  update_.emplace(earlier, workspace_, partition().train);
+  update_.emplace(earlier, workspace_, train());
   calibrated_images_ = earlier.calibrated_images(plan_.tune_sample);
   workspace_.job.note("update: " + update_->summary());
 }
 
-const Partition& Fit::partition() const {
+Images Fit::train() const {
   const Dataset& dataset = workspace_.dataset;
-  if (!partition_) partition_ = fold_ ? dataset.fold(*fold_) : Partition{first_indices(dataset.size())};
-  return *partition_;
+  const auto trains = [&](std::size_t image) { return !fold_ || dataset.folds[image] != static_cast<int>(*fold_); };
+  if (!train_) train_ = images_where(workspace_.job.world, EveryImage{dataset.size()}, trains);
+  return *train_;
 }
 
 Journal& Fit::journal() {
@@ -58,41 +65,36 @@ Journal& Fit::journal() {
 }
 
 io::Key Fit::center_key(std::size_t set) const {
-  return sets_ == 1 ? key_ : key_.with(workspace_.labels(partition().train).flat(), set);
-}
-
-// The best sigma shrinks as support images are added, so a small sample asks for too wide a one.
-bool Fit::leans_narrow() const {
-  return plan_.spread_tuning && plan_.solver().traits.exact && partition().train.size() >= 2 * plan_.tune_sample;
+  return sets_ == 1 ? key_ : key_.with(workspace_.labels(train()).flat(), set);
 }
 
 io::Key Fit::tuning_key() {
   const auto& [images, units] = tuning_sample();
   const io::Key key = labelled_key_.with(options_.key(Stage::kTune), workspace_.contents(images), units);
-  if (leans_narrow()) return key.with("batched SMO", "narrow");
+  if (plan_.leans_narrow(train().size())) return key.with("batched SMO", "narrow");
   return plan_.spread_tuning ? key.with("batched SMO") : key;
 }
 
-SvmProblem Fit::problem(std::size_t set, const Indices& train) {
+// Where tuning saw every training image, it has computed their matrix already. A job that resumes after it asks for the
+// same layers, since a sigma's last digits depend on its place in the ladder.
+TunedKernel Fit::kernel(std::size_t set, std::size_t images) {
   const Tuning& tuned = tuning();
-  SvmProblem problem{.dataset = workspace_.dataset,
-                     .train = train,
-                     .plan = plan_,
-                     .classes = classes_of(set),
-                     .terms = tuned.terms(set),
-                     .layers = tuned.terms(set),
-                     .mix = only_layer(),
-                     .cost = tuned.cost,
-                     .seed = options_.seed};
-  // Where tuning saw every training image, it has computed the solver's matrix already. A job that resumes after it
-  // asks for the same layers, since a sigma's last digits depend on its place in the ladder.
-  if (plan_.solver().traits.whole_gram && sets_ == 1 && tuned.images == train.size()) {
-    const Grid grid(options_);
-    const auto sigma = std::find(grid.sigmas.begin(), grid.sigmas.end(), tuned.sigma) - grid.sigmas.begin();
-    problem.layers = grid.layers(tuned.distances[set]);
-    problem.mix = grid.mix(tuned.weights, static_cast<std::size_t>(sigma));
-  }
-  return problem;
+  if (sets_ > 1 || tuned.images != images) return {tuned.terms(set), tuned.terms(set), only_layer()};
+  const Grid grid(options_);
+  const auto sigma = std::find(grid.sigmas.begin(), grid.sigmas.end(), tuned.sigma) - grid.sigmas.begin();
+  return {tuned.terms(set), grid.layers(tuned.distances[set]),
+          grid.mix(tuned.weights, static_cast<std::size_t>(sigma))};
+}
+
+TrainingRows Fit::rows(std::size_t set, Images images) {
+  TunedKernel tuned = kernel(set, images.size());  // tunes, which may change the source
+  return {source(set), images, std::move(tuned)};
+}
+
+Machines Fit::solve(std::size_t set, Images images, double cost, std::vector<Svm> starts) {
+  TrainingRows own = rows(set, images);
+  const auto timer = workspace_.job.time("svm");
+  return plan_.solver().solve(own, {plan_, classes_of(set), cost, options_.seed, std::move(starts)});
 }
 
 io::Key Fit::solution_key() {
@@ -101,7 +103,7 @@ io::Key Fit::solution_key() {
   io::Key key = solver.revised(labelled_key_.with(tuning().cost, plan_.solver_number(), plan_.landmarks));
   key = key.at_revision("stage", revision_of(Stage::kSolve));
   for (std::size_t set = 0; set < sets_; ++set) {
-    key = key.with(key_of(tuning().terms(set)), key_of(problem(set, partition().train).layers));
+    key = key.with(key_of(tuning().terms(set)), key_of(solver.layers_of(kernel(set, train().size()))));
   }
   solution_key_ = key;
   return key;
@@ -111,23 +113,15 @@ Indices Fit::classes_of(std::size_t set) const {
   return sets_ == 1 ? first_indices(workspace_.class_count()) : Indices{set};
 }
 
-Indices Fit::own_sample_of(const Indices& images, std::size_t size) const {
-  return pick(images, stratified_sample(workspace_.labels(images).strata(), workspace_.contents(images), size,
-                                        kSampledPerClass, options_.seed));
-}
-
-Indices Fit::sample_of(const Indices& images, std::size_t size) const {
-  Indices sample = workspace_.job.world.is_root() ? own_sample_of(images, size) : Indices();
-  workspace_.job.world.broadcast(sample);
-  return sample;
+Indices Fit::sample_of(Images images, std::size_t size) const {
+  return workspace_.sample_of(images, {.size = size, .least_of_class = kSampledPerClass, .seed = options_.seed});
 }
 
 const TuningSample& Fit::tuning_sample() {
   auto& [images, units] = tuning_sample_;
   if (!images.empty()) return tuning_sample_;
-  images = sample_of(partition().train, plan_.tune_sample);
-  if (workspace_.job.world.is_root()) units = pick(workspace_.dataset.units, images);
-  workspace_.job.world.broadcast(units);
+  images = sample_of(train(), plan_.tune_sample);
+  units = pick(workspace_.dataset.units, images);
   return tuning_sample_;
 }
 
@@ -137,7 +131,7 @@ const std::vector<CenterSet>& Fit::centers() {
   std::optional<Clustering> clustering;
   for (std::size_t set = centers_.size(); set < sets_; ++set) {
     centers_.push_back(stored_record(workspace_.job, workspace_.run.fits(), "centers", center_key(set), [&] {
-      if (!clustering) clustering.emplace(workspace_, options_, partition().train, journal());
+      if (!clustering) clustering.emplace(workspace_, options_, train(), journal());
       return clustering->fit(set, center_key(set));
     }));
   }
@@ -182,9 +176,8 @@ Tuning Fit::tune(CrossValidation* validation) {
     BlockSource& blocks = source(set);
     const auto& distances = tuning.distances.emplace_back(matched_distances(blocks));
     if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
-    if (plan_.spread_tuning && !plan_.solver().traits.spread) blocks.drop_items();
   }
-  if (validation != nullptr) validation->choose(tuning, leans_narrow());
+  if (validation != nullptr) validation->choose(tuning, plan_.leans_narrow(train().size()));
   return tuning;
 }
 
@@ -214,72 +207,64 @@ Confidence Fit::tuned_confidence() {
   return {tuning().calibration, stored_tuning(tuning_key().with("familiarity"), /*validated=*/true).familiarity};
 }
 
-// Those of `images` that give nearly the SVMs that all of them would. Images outside the margin have no say in an exact
-// SVM, so there it is the support.
-Indices Fit::stand_ins(const Indices& images, std::size_t set) {
-  if (!plan_.solver().traits.exact) return sample_of(images, kCalibratingImagesPerLandmark * plan_.landmarks);
-  const Indices support = support_images(workspace_.job, partition().train, machines()[set]);
+// Images outside the margin have no say in an exact SVM.
+Indices Fit::support_among(Images images, std::size_t set) {
+  const Indices support = support_images(workspace_.job, train(), machines()[set]);
   Indices both;
   std::ranges::set_intersection(images, support, std::back_inserter(both));
-  return both.empty() ? images : both;
+  return both.empty() ? Indices(images.begin(), images.end()) : both;
 }
 
 Confidence Fit::measured_confidence() {
   Job& job = workspace_.job;
-  Partition parts =
-      job.world.is_root() ? calibration_partition(workspace_, partition().train, options_.seed) : Partition();
-  job.share(parts.train, parts.test);
+  const Partition parts = calibration_partition(workspace_, train(), options_.seed);
   if (parts.train.empty()) return tuned_confidence();  // one group holds all images
   Matrix values(job.world.is_root() ? parts.test.size() : 0, workspace_.class_count());
   for (std::size_t set = 0; set < sets_; ++set) {
-    const Indices rest = stand_ins(parts.train, set);
-    SvmProblem own = problem(set, rest);
+    const std::size_t sample = plan_.solver().sample_that_suffices(plan_);
+    const Indices rest = sample > 0 ? sample_of(parts.train, sample) : support_among(parts.train, set);
     // A sample's loss counts for that of all images.
-    if (!plan_.solver().traits.exact)
-      own.cost *= static_cast<double>(partition().train.size()) / static_cast<double>(rest.size());
-    const Machines solved = plan_.solver().solve(source(set), own);
-    const Matrix own_values = decide(source(set), parts.test, rest, own.terms, solved);
-    if (job.world.is_root()) place_columns(own_values, own.classes, values);
+    const double weight = sample > 0 ? static_cast<double>(train().size()) / static_cast<double>(rest.size()) : 1;
+    const Machines solved = solve(set, rest, weight * tuning().cost);
+    const SpreadRows decided = decide(source(set), parts.test, rest, tuning().terms(set), solved);
+    place_columns(decided.collected(job.world, decided.total), classes_of(set), values);
   }
-  if (!job.world.is_root()) return {};
-  return {refit_calibration(tuning().calibration, values, workspace_.labels(parts.test), options_.balance),
-          Familiarity::of_held_out(values, values.rows)};
+  const Calibration& tuned = tuning().calibration;
+  return {
+      job.ask_first([&] { return refit_calibration(tuned, values, workspace_.labels(parts.test), options_.balance); }),
+      job.ask_first([&] { return Familiarity::of_held_out(values, values.rows); })};
 }
 
 bool Fit::outgrew_calibration() {
   if (update_ && update_->changes_nothing()) return false;
   const std::size_t calibrated = update_ ? calibrated_images_ : tuning().images;
-  return outgrows_calibration(static_cast<double>(partition().train.size()), static_cast<double>(calibrated));
+  return outgrows_calibration(static_cast<double>(train().size()), static_cast<double>(calibrated));
 }
 
 const Confidence& Fit::confidence() {
   if (confidence_) return *confidence_;
   if (!outgrew_calibration()) return confidence_.emplace(tuned_confidence());
-  const Indices& train = partition().train;
   io::Key key = solution_key().with(tuning().calibration.slopes, tuning().calibration.offsets, options_.balance);
-  if (workspace_.job.world.is_root()) key = key.with(pick(workspace_.dataset.units, train));
-  workspace_.job.share(key);
+  key = key.with(pick(workspace_.dataset.units, train()));
   const auto measure = [&] { return measured_confidence(); };
-  return confidence_.emplace(first_ranks_record(workspace_.job, workspace_.run.fits(), "calibration", key, measure));
+  return confidence_.emplace(stored_record(workspace_.job, workspace_.run.fits(), "calibration", key, measure));
 }
 
 Lineage Fit::lineage() {
   const std::size_t inherited = update_ ? calibrated_images_ : tuning().images;
   Lineage lineage{.cost = tuning().cost,
-                  .calibrated_images = outgrew_calibration() ? partition().train.size() : inherited,
+                  .calibrated_images = outgrew_calibration() ? train().size() : inherited,
                   .updated = update_.has_value()};
-  if (plan_.solver().traits.exact) lineage.marks = marks_of(workspace_.dataset, partition().train);
+  if (plan_.is_exact()) lineage.marks = marks_of(workspace_.dataset, train());
   return lineage;
 }
 
 void Fit::store_blocks() {
   const bool solved =
       workspace_.job.world.any(std::filesystem::exists(record_path(workspace_.run.fits(), "svms", solution_key())));
-  if (solved || !plan_.solver().traits.whole_gram) return;
-  for (std::size_t set = 0; set < sets_; ++set) {
-    const KernelTerms layers = problem(set, partition().train).layers;
-    source(set).gram(partition().train, layers);
-    journal().flush();
+  for (std::size_t set = 0; set < sets_ && !solved; ++set) {
+    TrainingRows own = rows(set, train());
+    plan_.solver().prepare(own);
   }
 }
 
@@ -288,10 +273,9 @@ const std::vector<Machines>& Fit::machines() {
   machines_ = first_ranks_record(workspace_.job, workspace_.run.fits(), "svms", solution_key(), [&] {
     std::vector<Machines> solved;
     for (std::size_t set = 0; set < sets_; ++set) {
-      SvmProblem own = problem(set, partition().train);  // tunes, which may change the source
-      if (update_) own.starts = update_->svms(own.classes);
+      const std::vector<Svm> starts = update_ ? update_->svms(classes_of(set)) : std::vector<Svm>();
       const bool known = update_ && update_->changes_nothing();
-      solved.push_back(known ? merge_svms(own.classes, own.starts) : plan_.solver().solve(source(set), own));
+      solved.push_back(known ? merge_svms(classes_of(set), starts) : solve(set, train(), tuning().cost, starts));
     }
     return solved;
   });
@@ -315,20 +299,21 @@ void Fit::review_machines() {
       name_, plan_.solver_name));
 }
 
-io::Key Fit::decisions_key() { return solution_key().with(workspace_.contents(partition().test)); }
+io::Key Fit::decisions_key() { return solution_key().with(workspace_.contents(test())); }
 
-const Matrix& Fit::decisions() {
+const SpreadRows& Fit::decisions() {
   if (decisions_) return *decisions_;
-  decisions_ = first_ranks_record(workspace_.job, workspace_.run.fits(), "decisions", decisions_key(), [&] {
+  decisions_ = spread_record(workspace_.job, workspace_.run.fits(), "decisions", decisions_key(), [&] {
     const auto decide_set = [&](std::size_t set) {
       const Machines& own = machines()[set];  // solves, which may change the source
-      return decide(source(set), partition().test, partition().train, tuning().terms(set), own);
+      return decide(source(set), test(), train(), tuning().terms(set), own);
     };
     if (sets_ == 1) return decide_set(0);
-    Matrix all(workspace_.job.world.is_root() ? partition().test.size() : 0, workspace_.class_count());
+    SpreadRows all;
     for (std::size_t set = 0; set < sets_; ++set) {
-      const Matrix values = decide_set(set);
-      if (workspace_.job.world.is_root()) place_columns(values, {set}, all);
+      const SpreadRows own = decide_set(set);
+      if (set == 0) all = {Matrix(own.local.rows, workspace_.class_count()), own.first, own.total};
+      place_columns(own.local, {set}, all.local);
     }
     return all;
   });
@@ -338,7 +323,7 @@ const Matrix& Fit::decisions() {
 void Fit::release(bool finished) {
   source_.reset();
   machines_.clear();
-  partition_.reset();
+  train_.reset();
   if (finished) journal().discard();
   journal_.reset();
   workspace_.job.activity.clear();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/runtime/row_router.hpp"
 #include "pipeline/training/clustering.hpp"
 #include "pipeline/training/confidence.hpp"
 #include "pipeline/training/solver.hpp"
@@ -23,9 +24,9 @@ class Fit {
   bool is_tuned();
   // Whether it has so many more images than its tuning's calibration was made on that it needs another.
   bool outgrew_calibration();
-  // On the first rank. Fitted to held-out values of SVMs of about this fit's size.
+  // Fitted to held-out values of SVMs of about this fit's size.
   const Confidence& confidence();
-  // For the first rank. Not collective once the tuning is known.
+  // For the first rank. Not collective once the machines are known.
   Lineage lineage();
   // Stores the Gram blocks that `machines` will need, for a later job.
   void store_blocks();
@@ -35,8 +36,8 @@ class Fit {
   // class's support vectors.
   [[nodiscard]] bool converged() const { return converged_; }
   [[nodiscard]] const Indices& support_counts() const { return support_counts_; }
-  // Test images x classes, on the first rank.
-  const Matrix& decisions();
+  // Test images x classes, of which each rank has an even share.
+  const SpreadRows& decisions();
 
   // Frees the items, the machines and the lists of images. With `finished`, deletes the checkpoints too.
   void release(bool finished);
@@ -44,16 +45,15 @@ class Fit {
   [[nodiscard]] const Workspace& workspace() const { return workspace_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
-  // Valid until `release`.
-  [[nodiscard]] const Partition& partition() const;
+  // Collective at its first call, and valid until `release`.
+  [[nodiscard]] Images train() const;
+  [[nodiscard]] Images test() const { return fold_ ? workspace_.dataset.fold(*fold_) : Images(); }
   [[nodiscard]] Indices classes_of(std::size_t set) const;
   // Valid until a call for another set.
   BlockSource& source(std::size_t set);
 
-  // A stratified part of `images`, drawn by this rank alone.
-  [[nodiscard]] Indices own_sample_of(const Indices& images, std::size_t size) const;
-  // The same, drawn once for all ranks.
-  [[nodiscard]] Indices sample_of(const Indices& images, std::size_t size) const;
+  // A stratified part of `images`.
+  [[nodiscard]] Indices sample_of(Images images, std::size_t size) const;
   const TuningSample& tuning_sample();
   // Tunes, with the inner folds of `validation` if there is one. Nothing is stored.
   Tuning tune(CrossValidation* validation);
@@ -61,13 +61,14 @@ class Fit {
   io::Key decisions_key();
 
  private:
-  [[nodiscard]] bool leans_narrow() const;
   Journal& journal();
   [[nodiscard]] io::Key center_key(std::size_t set) const;
   std::vector<double> matched_distances(BlockSource& blocks);
-  SvmProblem problem(std::size_t set, const Indices& train);
+  TunedKernel kernel(std::size_t set, std::size_t images);
+  TrainingRows rows(std::size_t set, Images images);
+  Machines solve(std::size_t set, Images images, double cost, std::vector<Svm> starts = {});
   Confidence tuned_confidence();
-  Indices stand_ins(const Indices& images, std::size_t set);
+  Indices support_among(Images images, std::size_t set);
   Confidence measured_confidence();
   Tuning stored_tuning(const io::Key& key, bool validated);
   void review_machines();
@@ -77,7 +78,7 @@ class Fit {
   Options options_;
   Plan plan_;
   std::optional<std::size_t> fold_;
-  mutable std::optional<Partition> partition_;
+  mutable std::optional<Shared<std::size_t>> train_;
   std::string name_;
   io::Key key_;           // of the training images, their features and the cluster options
   io::Key labelled_key_;  // and of their labels and the selection options
@@ -93,7 +94,7 @@ class Fit {
   std::vector<Machines> machines_;
   bool converged_ = true;
   Indices support_counts_;
-  std::optional<Matrix> decisions_;
+  std::optional<SpreadRows> decisions_;
   std::unique_ptr<Journal> journal_;
   std::unique_ptr<BlockSource> source_;
   std::size_t source_set_ = 0;

@@ -10,9 +10,7 @@
 namespace imk {
 namespace {
 
-std::shared_ptr<const std::byte> no_memory(std::size_t /*size*/, const std::function<void(std::byte*)>& /*fill*/) {
-  return nullptr;
-}
+Shared<std::byte> no_memory(std::size_t /*size*/, const std::function<void(std::byte*)>& /*fill*/) { return {}; }
 
 // The seed also draws the run's own images and folds.
 bool is_inherited(const OptionSpec& spec) {

@@ -17,25 +17,33 @@ void describe(io::Like<Mistake> auto& record, const auto& member) {
 
 namespace {
 
-// For the first rank. They have no evidence yet.
-std::vector<Mistake> choose(const Fit& fit, const Matrix& decisions, const Calibration& calibration) {
-  const Targets& targets = fit.workspace().dataset.labels;
+// Collective. They have no evidence yet.
+std::vector<Mistake> choose(const Fit& fit, const SpreadRows& decisions, const Calibration& calibration) {
+  const Job& job = fit.workspace().job;
+  const auto labels_of = [&](std::size_t r) {
+    return fit.workspace().dataset.labels.of(fit.test()[decisions.first + r]);
+  };
+  std::vector<std::pair<double, std::size_t>> doubts;
+  for (std::size_t r = 0; r < decisions.local.rows; ++r) {
+    const auto values = decisions.local.row(r);
+    if (same_labels(labels_of(r), calibration.chosen(values))) continue;
+    doubts.emplace_back(calibration.probability_of(labels_of(r), values), decisions.first + r);
+  }
   std::vector<Mistake> mistakes;
-  for (std::size_t row = 0; row < decisions.rows; ++row) {
-    const Labels labels = targets.of(fit.partition().test[row]);
-    const auto values = decisions.row(row);
+  for (const auto& [probability, row] : io::least(job, std::move(doubts), kWorstMistakes)) {
+    if (row < decisions.first || row >= decisions.first + decisions.local.rows) continue;
+    const Labels labels = labels_of(row - decisions.first);
+    const auto values = decisions.local.row(row - decisions.first);
     const std::vector<int> predicted = calibration.chosen(values);
-    if (same_labels(labels, predicted)) continue;
-    Mistake& mistake = mistakes.emplace_back(Mistake{row, calibration.probability_of(labels, values)});
+    Mistake& mistake = mistakes.emplace_back(Mistake{row, probability});
     const auto lower = [&](int a, int b) { return values[a] < values[b]; };
     const std::vector<int> missed = labels_beyond(labels, predicted), spurious = labels_beyond(predicted, labels);
     if (!missed.empty()) mistake.classes.push_back(*std::min_element(missed.begin(), missed.end(), lower));
     if (!spurious.empty()) mistake.classes.push_back(*std::max_element(spurious.begin(), spurious.end(), lower));
     mistake.evidence.resize(mistake.classes.size());
   }
-  std::stable_sort(mistakes.begin(), mistakes.end(),
-                   [](const Mistake& a, const Mistake& b) { return a.label_probability < b.label_probability; });
-  mistakes.resize(std::min(mistakes.size(), kWorstMistakes));
+  mistakes = job.pool(std::move(mistakes));
+  std::ranges::stable_sort(mistakes, {}, &Mistake::label_probability);
   return mistakes;
 }
 
@@ -88,8 +96,8 @@ void answer(Fit& fit, std::size_t set, const Indices& own_mistakes, std::vector<
   std::vector<EvidenceSums> sums;
   std::vector<float> own_values;
   for (const Question& question : questions) {
-    const std::size_t image = fit.partition().test[mistakes[question.mistake].row];
-    workspace.store.read({image}, Indices{0}, [&](std::size_t /*position*/, const StoredImage& stored) {
+    const std::size_t image = fit.test()[mistakes[question.mistake].row];
+    workspace.store.read(Indices{image}, Indices{0}, [&](std::size_t /*position*/, const StoredImage& stored) {
       sums.emplace_back(encoder, workspace.store.describer().types(), terms, stored, question.sides.size());
       EncodedBatch own(encoder, terms);
       own.add(stored);
@@ -97,7 +105,7 @@ void answer(Fit& fit, std::size_t set, const Indices& own_mistakes, std::vector<
     });
   }
 
-  const Indices support = support_images(job, fit.partition().train, machines);
+  const Indices support = support_images(job, fit.train(), machines);
   fit.source(set).in_pieces(support, features_of(terms), [&](Range piece, const Encoded& items) {
     const bool constant =
         encoder.kernel().kind == KernelKind::kIntermediate && encoder.kernel().local == LocalKernel::kGaussian;
@@ -111,7 +119,7 @@ void answer(Fit& fit, std::size_t set, const Indices& own_mistakes, std::vector<
         stop_if_asked();
         if (cosine <= mistake.similarity) continue;
         mistake.similarity = cosine;
-        mistake.similar = place_in(fit.partition().train, support[piece.first + s]);
+        mistake.similar = place_in(fit.train(), support[piece.first + s]);
       }
     });
   });
@@ -127,18 +135,23 @@ void answer(Fit& fit, std::size_t set, const Indices& own_mistakes, std::vector<
 std::vector<Mistake> worst_mistakes(Fit& fit) {
   const Workspace& workspace = fit.workspace();
   Job& job = workspace.job;
-  const Matrix& decisions = fit.decisions();
+  const SpreadRows& decisions = fit.decisions();
   const Calibration& calibration = fit.tuning().calibration;
-  const io::Key key = fit.decisions_key().with(workspace.labels(fit.partition().test).flat(), fit.tuning_key());
-  return first_ranks_record(job, workspace.run.fits(), "mistakes", key, [&] {
+  const io::Key key = fit.decisions_key().with(workspace.labels(fit.test()).flat(), fit.tuning_key());
+  std::vector<Mistake> worst = first_ranks_record(job, workspace.run.fits(), "mistakes", key, [&] {
     const auto timer = job.time("report");
-    std::vector<Mistake> mistakes = job.world.is_root() ? choose(fit, decisions, calibration) : std::vector<Mistake>();
-    job.share(mistakes);
+    std::vector<Mistake> mistakes = choose(fit, decisions, calibration);
     Indices own = first_indices(mistakes.size());
     std::erase_if(own, [&](std::size_t m) { return m * job.world.size() / mistakes.size() != job.world.rank(); });
     for (std::size_t set = 0; set < fit.machines().size(); ++set) answer(fit, set, own, mistakes);
     return job.collect(pick(mistakes, own));
   });
+  job.share(worst);
+  for (const Images train = fit.train(); Mistake & mistake : worst) {
+    mistake.image = fit.test()[mistake.row];
+    mistake.similar_image = train[mistake.similar];
+  }
+  return worst;
 }
 
 }  // namespace imk

@@ -15,13 +15,14 @@ struct Mistake {
   std::vector<Evidence> evidence;  // for each of those
   std::size_t similar = 0;         // the most similar support image, among the fit's training images
   double similarity = -HUGE_VAL;   // stays so where there is no support
+  std::size_t image = 0, similar_image = 0;  // those two, by their numbers in the dataset
 
   static auto fields(auto& self) {
     return std::tie(self.row, self.label_probability, self.classes, self.evidence, self.similar, self.similarity);
   }
 };
 
-// Collective, and for the first rank. Those in which the fit is surest, worst first. They are stored, so that a later
+// Collective. Those in which the fit is surest, worst first. They are stored, so that a later
 // report need not read the support again.
 std::vector<Mistake> worst_mistakes(Fit& fit);
 

@@ -38,11 +38,16 @@ int Plan::solver_number() const {
   return is_retired("solver", solver_name) ? kOfRetiredSolver : solver().traits.number;
 }
 
-Machines SvmProblem::machines(const Indices& solved, const std::vector<Svm>& svms) const {
-  for (std::size_t c = 0; c < solved.size(); ++c) {
-    if (!svms[c].separable()) refuse_hard_margin(dataset.classes[solved[c]]);
+bool Plan::is_exact() const { return solver().traits.exact; }
+
+// The best sigma shrinks as support images are added, so a small sample asks for too wide a one.
+bool Plan::leans_narrow(std::size_t train) const { return spread_tuning && is_exact() && train >= 2 * tune_sample; }
+
+Machines SvmProblem::machines(const TrainingRows& rows, const std::vector<Svm>& svms) const {
+  for (std::size_t c = 0; c < svms.size(); ++c) {
+    if (!svms[c].separable()) refuse_hard_margin(rows.class_names()[classes[c]]);
   }
-  return merge_svms(solved, svms);
+  return svms.empty() ? Machines() : merge_svms(classes, svms);
 }
 
 double Solver::kept_items(const Workload& work, const Plan& plan) const {

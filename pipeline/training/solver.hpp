@@ -1,8 +1,8 @@
 #pragma once
 
 #include "pipeline/model/machines.hpp"
-#include "pipeline/rows/block_source.hpp"
 #include "pipeline/rows/effort.hpp"
+#include "pipeline/training/training_rows.hpp"
 
 namespace imk {
 
@@ -18,6 +18,9 @@ struct Plan {
   double tuning_room = 0, solver_room = 0;
 
   [[nodiscard]] const Solver& solver() const;
+  [[nodiscard]] bool is_exact() const;
+  // Whether tuning prefers the narrower of two sigmas that are about as good, for a fit of this many images.
+  [[nodiscard]] bool leans_narrow(std::size_t train) const;
   // Stands for the solver in keys.
   [[nodiscard]] int solver_number() const;
   static auto fields(auto& self) {
@@ -29,24 +32,17 @@ struct Plan {
 // libsvm is the default for at most this many training images.
 constexpr double kMostImagesForLibsvm = 4000;
 
-// The SVMs of `classes`, each against the rest of the training images.
+// The SVMs of `classes`, each against the rest of the rows.
 struct SvmProblem {
-  const Dataset& dataset;
-  const Indices& train;
   const Plan& plan;
   Indices classes;
-  KernelTerms terms;
-  // The same kernel, as a mix of layers that the block source may still hold from tuning.
-  KernelTerms layers;
-  LayerMix mix;
   double cost = 1;
   std::uint64_t seed = 0;
-  // For each of the classes, coefficients of `train` that a solver may start from; or none.
+  // For each of the classes, coefficients of the rows that a solver may start from; or none.
   std::vector<Svm> starts;
 
-  [[nodiscard]] Targets labels() const { return dataset.labels.subset(train); }
-  // Throws if a class of `solved` has no hard margin.
-  [[nodiscard]] Machines machines(const Indices& solved, const std::vector<Svm>& svms) const;
+  // Of the SVMs that a rank has: all of them, or none. Throws if a class has no hard margin.
+  [[nodiscard]] Machines machines(const TrainingRows& rows, const std::vector<Svm>& svms) const;
 };
 
 struct SolverTraits {
@@ -56,21 +52,27 @@ struct SolverTraits {
   double most_images = 0;  // training images up to which --solver auto takes it
   bool exact = true;
   bool indefinite_kernels = false, hard_margins = true;  // what it can solve
-  bool whole_gram = false;  // it asks for `SvmProblem::layers` of all training images, which can so be computed ahead
+  bool whole_gram = false;  // it asks for the layers of all training images, which can so be computed ahead
   bool spread = false;      // it gathers nothing, so neither does its tuning
 };
 
 // One way to train the SVMs, with what it costs. To add one, write its file and its row in solvers.cpp.
 //
 // `solve` is collective, and the first rank's result is the one that counts. That depends on neither ranks, threads nor
-// memory. It keeps unfinished work in the source's journal, and clears Machines::converged if it stops at a cap. The
+// memory. It clears Machines::converged if it stops at a cap. The
 // estimates are for the workload's largest fit.
 class Solver {
  public:
   explicit Solver(SolverTraits own) : traits(std::move(own)) {}
   virtual ~Solver() = default;
 
-  [[nodiscard]] virtual Machines solve(BlockSource& source, const SvmProblem& problem) const = 0;
+  [[nodiscard]] virtual Machines solve(TrainingRows& rows, const SvmProblem& problem) const = 0;
+  // Stores what it can compute ahead, for 'imk gram'.
+  virtual void prepare(TrainingRows& /*rows*/) const {}
+  // The layers whose last digits its solution depends on.
+  [[nodiscard]] virtual const KernelTerms& layers_of(const TunedKernel& kernel) const { return kernel.terms; }
+  // How many sampled images give nearly the SVMs that all would; 0 if the support does, as in an exact SVM.
+  [[nodiscard]] virtual std::size_t sample_that_suffices(const Plan& /*plan*/) const { return 0; }
 
   // Fills in what the solver leaves to the plan, from the corpus and the options.
   virtual void complete(const Workload& /*work*/, Plan& /*plan*/) const {}

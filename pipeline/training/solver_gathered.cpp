@@ -17,7 +17,9 @@ class GatheredSolver : public Solver {
                 .indefinite_kernels = true,
                 .whole_gram = true}) {}
 
-  [[nodiscard]] Machines solve(BlockSource& source, const SvmProblem& problem) const override;
+  [[nodiscard]] Machines solve(TrainingRows& rows, const SvmProblem& problem) const override;
+  void prepare(TrainingRows& rows) const override { rows.store_whole_gram(); }
+  [[nodiscard]] const KernelTerms& layers_of(const TunedKernel& kernel) const override { return kernel.layers; }
 
   [[nodiscard]] Memory memory(const Workload& work, const Plan& /*plan*/) const override {
     const double train = work.largest_train;
@@ -47,28 +49,15 @@ class GatheredSolver : public Solver {
   }
 };
 
-Machines GatheredSolver::solve(BlockSource& source, const SvmProblem& problem) const {
-  GatheredGram& blocks = source.gram(problem.train, problem.layers);
-  const auto timer = source.job().time("svm");
-  const Targets labels = problem.labels();
-  const Indices sizes = labels.counts(problem.dataset.classes.size());
-  const Indices everyone = first_indices(labels.size());
-  const io::Key key =
-      revised(source.key(problem.train, problem.layers).with(key_of(problem.terms), labels.flat(), problem.cost));
-  Tasks tasks{"SVMs"};
-  for (const std::size_t label : problem.classes) {
-    tasks.costs.push_back(std::sqrt(1 + static_cast<double>(sizes[label])));
-  }
-  const PrecomputedGram gram = blocks.for_libsvm(problem.mix, tasks);
-  const auto solve_class = [&](std::size_t task) {
-    const auto label = static_cast<int>(problem.classes[task]);
-    return source.journal().remember(key.with(label), [&] {
-      return train_one_against_rest(gram, everyone, labels, label, std::span(&problem.cost, 1))[0];
-    });
+Machines GatheredSolver::solve(TrainingRows& rows, const SvmProblem& problem) const {
+  const Indices sizes = rows.labels().counts(rows.class_names().size());
+  std::vector<double> efforts;
+  for (const std::size_t label : problem.classes) efforts.push_back(std::sqrt(1 + static_cast<double>(sizes[label])));
+  const auto solve_class = [&](const PrecomputedGram& gram, std::size_t task) {
+    return train_one_against_rest(gram, rows.labels(), problem.classes[task], problem.cost);
   };
-  const auto svms = map_tasks<Svm>(source.job(), tasks, solve_class, Receivers::kFirstRank);
-  source.drop_gram();
-  return source.job().world.is_root() ? problem.machines(problem.classes, svms) : Machines();
+  const io::Key what = revised(io::Key().with(problem.classes, problem.cost));
+  return problem.machines(rows, rows.on_whole_gram(what, std::move(efforts), solve_class));
 }
 
 }  // namespace

@@ -14,37 +14,23 @@ namespace {
 constexpr std::size_t kLandmarksPerClass = 10;  // at least, where there is room
 constexpr double kUsualLandmarks = 4000;
 
-// Each training image against the landmarks, on the rank that owns its chunk.
-void add_kernel_rows(BlockSource& source, const SvmProblem& problem, const Indices& landmarks, NystromProblem& to) {
-  const Encoded items = source.gather(landmarks, features_of(problem.terms));
-  RowRouter router(source.job().world, problem.train.size(), landmarks.size());
-  const auto compute = [&](const Encoded& batch) {
-    const auto values = source.encoder().block(problem.terms, items, {0, items.size()}, batch, {0, batch.size()});
-    Matrix rows(batch.size(), items.size());
-    for (std::size_t r = 0; r < rows.rows; ++r) {
-      for (std::size_t c = 0; c < rows.columns; ++c) rows.at(r)[c] = values[c * rows.rows + r];
+// More images than this change little of its solution.
+constexpr std::size_t kSufficientImagesPerLandmark = 100;
+
+// Of some rows. The solver numbers the problem's own classes from 0, and needs no others.
+Targets labels_among(const Indices& classes, const Targets& labels, Range rows) {
+  Targets own = Targets::none_yet(/*exclusive=*/false);
+  for (std::size_t row = rows.first; row < rows.last; ++row) {
+    std::vector<int> places;
+    for (const std::size_t label : labels.of(row)) {
+      if (std::ranges::binary_search(classes, label)) places.push_back(static_cast<int>(place_in(classes, label)));
     }
-    return rows;
-  };
-  const auto route = [&](const Indices& positions, const Matrix& rows) {
-    for (std::size_t r = 0; r < rows.rows; ++r) router.put(positions[r], rows.row(r));
-  };
-  source.stream(problem.train, problem.terms, source.key(landmarks, problem.terms).with("rows"), compute, route,
-                [&] { router.deliver(); });
-  to.local = std::move(router.local);
-  // The solver numbers the problem's own classes from 0, and needs no others.
-  to.labels = Targets::none_yet(/*exclusive=*/false);
-  for (std::size_t i = router.range.first; i < router.range.last; ++i) {
-    std::vector<int> own;
-    for (const std::size_t label : problem.dataset.labels.of(problem.train[i])) {
-      const std::size_t place = place_in(problem.classes, label);
-      if (place < problem.classes.size() && problem.classes[place] == label) own.push_back(static_cast<int>(place));
-    }
-    to.labels.add(own);
+    own.add(places);
   }
+  return own;
 }
 
-// What add_kernel_rows allocates on a node.
+// What the rows against the landmarks take on a node.
 double kernel_row_bytes(const Workload& work, double landmarks) {
   constexpr double kCopiesInWave = 2;  // as sent and as received
   const double row = kFloatBytes * landmarks, own_rows = row * work.largest_train / work.nodes;
@@ -58,7 +44,10 @@ class NystromSolver : public Solver {
   NystromSolver()
       : Solver({.name = "nystrom", .number = 3, .most_images = HUGE_VAL, .exact = false, .hard_margins = false}) {}
 
-  [[nodiscard]] Machines solve(BlockSource& source, const SvmProblem& problem) const override;
+  [[nodiscard]] Machines solve(TrainingRows& rows, const SvmProblem& problem) const override;
+  [[nodiscard]] std::size_t sample_that_suffices(const Plan& plan) const override {
+    return kSufficientImagesPerLandmark * plan.landmarks;
+  }
 
   void complete(const Workload& work, Plan& plan) const override {
     const double usual = std::min(work.largest_train, std::max(kUsualLandmarks, kLandmarksPerClass * work.classes));
@@ -92,29 +81,23 @@ class NystromSolver : public Solver {
   }
 };
 
-Machines NystromSolver::solve(BlockSource& source, const SvmProblem& problem) const {
-  Job& job = source.job();
-  const auto timer = job.time("svm");
-  const Targets labels = problem.labels();
-  const Indices support = stratified_sample(labels.strata(), pick(problem.dataset.contents, problem.train),
-                                            problem.plan.landmarks, kLandmarksPerClass, problem.seed);
-  const Indices landmarks = pick(problem.train, support);
-  NystromProblem primal{.images = labels.size(), .classes = problem.classes.size(), .cost = problem.cost};
-  primal.landmark_gram = source.gram(landmarks, problem.terms).matrix(only_layer());
-  source.drop_gram();
-  job.share(primal.landmark_gram);
-  add_kernel_rows(source, problem, landmarks, primal);
+Machines NystromSolver::solve(TrainingRows& rows, const SvmProblem& problem) const {
+  const Indices support =
+      rows.sample({.size = problem.plan.landmarks, .least_of_class = kLandmarksPerClass, .seed = problem.seed});
+  NystromProblem primal{.images = rows.size(), .classes = problem.classes.size(), .cost = problem.cost};
+  primal.landmark_gram = rows.gram(support);
+  SpreadRows values = rows.against(support);
+  primal.labels = labels_among(problem.classes, rows.labels(), {values.first, values.first + values.local.rows});
+  primal.local = std::move(values.local);
 
-  const io::Key key = revised(source.key(problem.train, problem.terms).with(labels.flat(), problem.cost, support));
-  NystromState state;
-  source.journal().restore(key, state);
-  Progress progress(job, "Nystrom steps", kNystromSteps);
-  NystromSolution solution = solve_nystrom(primal, state, job.reduction(), [&] {
-    progress.show(static_cast<std::int64_t>(state.steps));
-    source.journal().save(key, state);
-  });
-  job.note(fmt::format("{}: {} Nystrom steps over {} landmarks", job.activity, state.steps, support.size()));
-  const Indices sizes = labels.counts(problem.dataset.classes.size());
+  const auto iterate = [&](NystromState& state, const Reduction& sum, const std::function<void()>& after_step) {
+    return solve_nystrom(primal, state, sum, after_step);
+  };
+  const io::Key what = revised(io::Key().with(problem.classes, problem.cost, support));
+  const std::string title = fmt::format("Nystrom steps over {} landmarks", support.size());
+  NystromSolution solution = rows.in_steps<NystromState>(what, title, kNystromSteps, iterate);
+
+  const Indices sizes = rows.labels().counts(rows.class_names().size());
   for (std::size_t c = 0; c < problem.classes.size(); ++c) {
     if (sizes[problem.classes[c]] > 0) continue;
     std::fill_n(solution.coefficients.at(c), support.size(), 0.0F);

@@ -45,7 +45,7 @@ Svm on_present_images(const Svm& old, const Indices& places) {
 
 }  // namespace
 
-std::vector<std::uint64_t> marks_of(const Dataset& dataset, const Indices& images) {
+std::vector<std::uint64_t> marks_of(const Dataset& dataset, Images images) {
   std::vector<std::uint64_t> marks;
   marks.reserve(images.size());
   for (const std::size_t image : images) {
@@ -54,8 +54,7 @@ std::vector<std::uint64_t> marks_of(const Dataset& dataset, const Indices& image
   return marks;
 }
 
-Update::Update(const Inheritance& earlier, const Workspace& workspace, const Indices& train)
-    : svms_(workspace.class_count()) {
+Update::Update(const Inheritance& earlier, const Workspace& workspace, Images train) : svms_(workspace.class_count()) {
   const Model& model = earlier.model();
   if (model.lineage.marks.empty()) return;
   const Indices places = present_places(model.lineage.marks, marks_of(workspace.dataset, train));

@@ -5,12 +5,12 @@
 namespace imk {
 
 // For each image, a digest of its bytes and of its labels' names.
-std::vector<std::uint64_t> marks_of(const Dataset& dataset, const Indices& images);
+std::vector<std::uint64_t> marks_of(const Dataset& dataset, Images images);
 
 // An earlier model's SVMs, as a start for those of a changed set of training images.
 class Update {
  public:
-  Update(const Inheritance& earlier, const Workspace& workspace, const Indices& train);
+  Update(const Inheritance& earlier, const Workspace& workspace, Images train);
 
   // Whether the images and their labels are the model's own, so that its SVMs are the solution.
   [[nodiscard]] bool changes_nothing() const { return changes_nothing_; }

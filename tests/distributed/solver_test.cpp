@@ -26,7 +26,7 @@ class Problem {
         run_(shared_folder()),
         shards_(job_, run_.features(), Describer(options_, {.imported_dimension = kDimension}, {}), ShardCheck::kHeads),
         dataset_(drawn(classes)),
-        workspace_{job_, run_, entries_, shards_, FeatureStore(job_, shards_, dataset_.contents), dataset_},
+        workspace_{job_, run_, entries_, FeatureStore(job_, shards_, dataset_.contents), dataset_},
         journal_(job_, run_.checkpoints()),
         source_(workspace_, encoder(), io::Key(), journal_),
         cost_(cost),
@@ -34,15 +34,9 @@ class Problem {
 
   // These are collective. Only the first rank's result counts.
   Machines solve(const Plan& plan, const std::vector<Svm>& starts = {}) {
-    Machines machines = plan.solver().solve(source_, {.dataset = dataset_,
-                                                      .train = train_,
-                                                      .plan = plan,
-                                                      .classes = first_indices(dataset_.classes.size()),
-                                                      .terms = terms_,
-                                                      .layers = terms_,
-                                                      .mix = only_layer(),
-                                                      .cost = cost_,
-                                                      .starts = starts});
+    TrainingRows rows(source_, train_, {.terms = terms_, .layers = terms_, .mix = only_layer()});
+    Machines machines = plan.solver().solve(
+        rows, {.plan = plan, .classes = first_indices(dataset_.classes.size()), .cost = cost_, .starts = starts});
     journal_.discard();
     return machines;
   }
@@ -95,6 +89,8 @@ class Problem {
     Random random(1);
     const Matrix places = random_matrix(classes, kDimension, random);
     Dataset dataset{.classes = std::vector<std::string>(classes), .labels = Targets::none_yet(/*exclusive=*/true)};
+    Contents contents;
+    std::vector<ShardSummary> written;
     for (const Range images : runs_of(kImages, kImagesPerShard)) {
       io::Shard shard = shards_.describer().empty_shard();
       Description description;
@@ -104,17 +100,17 @@ class Problem {
           points.values[i] += places.at(image % classes)[i % kDimension];
         shards_.describer().describe(std::as_bytes(std::span(points.values)), description);
         append_image(shard, image + 1, description);
-        dataset.contents.push_back(image + 1);
+        contents.push_back(image + 1);
         dataset.labels.add(std::vector{static_cast<int>(image % classes)});
       }
-      if (world->is_root()) shards_.add(shards_.write(shard));
+      if (world->is_root()) written.push_back(shards_.write(shard));
     }
-    if (!world->is_root()) dataset.contents.clear();
+    shards_.add(written);
+    dataset.contents = Shared<std::uint64_t>(contents);
     return dataset;
   }
 
   Encoder encoder() {
-    dataset_.share(job_);
     Random random(2);
     const Normalization identity{.mean = std::vector(kDimension, 0.0F),
                                  .projection = matrix_of(kDimension, std::vector(kDimension, 1.0F))};

@@ -11,6 +11,7 @@
 #include "mpi/shared_array.hpp"
 #include "pipeline/cluster/fuzzy_c_means.hpp"
 #include "pipeline/cluster/seeding.hpp"
+#include "pipeline/runtime/once_a_node.hpp"
 #include "pipeline/runtime/tasks.hpp"
 #include "tests/distributed/ranks.hpp"
 #include "tests/unit/support.hpp"
@@ -45,12 +46,8 @@ TEST(World, CollectivesGiveTheSameWhenMessagesAreSplit) {
 
     EXPECT_EQ(world->send(counted(2 * rank, 2), {size - 1}), counted(0, rank == size - 1 ? 2 * size : 0));
 
-    mpi::SharedArray<int> array(*world, 7 * size);
-    std::iota(&array.values()[7 * rank], &array.values()[7 * rank] + 7, static_cast<int>(7 * rank));
-    Indices starts{0};
-    for (std::size_t node = 0; node < world->nodes(); ++node) starts.push_back(7 * (world->ranks_of(node).back() + 1));
-    array.merge(starts);
-    EXPECT_EQ(std::vector(array.values().begin(), array.values().end()), counted(0, 7 * size));
+    const Shared<int> all = joined(*world, counted(7 * rank, 7));
+    EXPECT_EQ(std::vector(all.begin(), all.end()), counted(0, 7 * size));
   }
 }
 

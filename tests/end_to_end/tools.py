@@ -26,6 +26,7 @@ def shared(name):
 
 
 def command(*arguments, ranks=0):
+    ranks = ranks or int(os.environ.get("IMK_TEST_RANKS", 0))
     return [*(["mpirun", "-n", str(ranks)] if ranks else []), IMK, *map(str, arguments)]
 
 

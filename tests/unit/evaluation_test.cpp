@@ -11,8 +11,8 @@
 namespace imk {
 namespace {
 
-struct Images {
-  explicit Images(Random& random) {
+struct DrawnImages {
+  explicit DrawnImages(Random& random) {
     for (std::size_t count = 20 + random.below(200); labels.size() < count;) {
       labels.push_back(static_cast<int>(random.below(1 + random.below(5))));
       contents.push_back(random.next());
@@ -25,7 +25,7 @@ struct Images {
 TEST(Folds, SpreadEveryClassEvenly) {
   EXPECT_TRUE(rc::check([](std::uint64_t seed) {
     Random random(seed);
-    const Images images(random);
+    const DrawnImages images(random);
     const auto folds = stratified_folds(Targets(images.labels), images.contents, 4, seed);
     std::map<int, std::array<int, 4>> counts;
     for (std::size_t i = 0; i < folds.size(); ++i) ++counts[images.labels[i]].at(folds[i]);
@@ -37,22 +37,22 @@ TEST(Folds, SpreadEveryClassEvenly) {
   }));
 }
 
-TEST(Folds, NeverSplitAGroupOrTwoCopies) {
+TEST(Folds, NeverSplitAUnit) {
   EXPECT_TRUE(rc::check([](std::uint64_t seed) {
     Random random(seed);
-    Images images(random);
-    std::vector<std::uint64_t> groups(images.labels.size());
-    for (auto& group : groups) group = random.below(40);
-    for (int copy = 0; copy < 5; ++copy) images.contents[random.below(20)] = images.contents[random.below(20)];
-    const auto folds = stratified_folds(Targets(images.labels), units_of(groups, images.contents), 3, seed);
-    for (std::size_t i = 0; i < folds.size(); ++i) {
-      for (std::size_t j = 0; j < i; ++j) {
-        if ((groups[i] != 0 && groups[i] == groups[j]) || images.contents[i] == images.contents[j]) {
-          RC_ASSERT(folds[i] == folds[j]);
-        }
-      }
-    }
+    const DrawnImages images(random);
+    std::vector<std::uint64_t> units(images.labels.size());
+    for (auto& unit : units) unit = random.below(40);
+    const auto folds = stratified_folds(Targets(images.labels), units, 3, seed);
+    std::map<std::uint64_t, int> fold_of;
+    for (std::size_t i = 0; i < folds.size(); ++i)
+      RC_ASSERT(fold_of.try_emplace(units[i], folds[i]).first->second == folds[i]);
   }));
+}
+
+TEST(Folds, NameLinkedUnitsByTheirLeast) {
+  const std::map<std::uint64_t, std::uint64_t> expected{{2, 2}, {3, 3}, {5, 2}, {7, 2}, {8, 3}, {9, 2}};
+  EXPECT_EQ(joined_units({{9, 7}, {8, 3}, {5, 2}, {7, 5}}), expected);
 }
 
 TEST(Folds, SpreadRareLabelsThatComeWithCommonOnes) {
@@ -73,7 +73,9 @@ TEST(Folds, SpreadRareLabelsThatComeWithCommonOnes) {
     const auto folds = stratified_folds(labels, units, kFolds, seed);
     const Indices totals = labels.counts();
     for (int fold = 0; fold < kFolds; ++fold) {
-      const Indices counts = labels.subset(hold_out(folds, fold).test).counts(totals.size());
+      Indices held_out = first_indices(folds.size());
+      std::erase_if(held_out, [&](std::size_t image) { return folds[image] != fold; });
+      const Indices counts = labels.subset(held_out).counts(totals.size());
       for (std::size_t c = 0; c < totals.size(); ++c) {
         const double excess = static_cast<double>(counts[c]) - static_cast<double>(totals[c]) / kFolds;
         RC_ASSERT(std::abs(excess) <= (c < 2 ? 4 : 0));
@@ -85,7 +87,7 @@ TEST(Folds, SpreadRareLabelsThatComeWithCommonOnes) {
 TEST(Samples, AreNestedAndInProportion) {
   EXPECT_TRUE(rc::check([](std::uint64_t seed) {
     Random random(seed);
-    const Images images(random);
+    const DrawnImages images(random);
     const Indices small = stratified_sample(images.labels, images.contents, 9, 1, seed);
     const Indices large = stratified_sample(images.labels, images.contents, 19, 1, seed);
     RC_ASSERT(small.size() == 9U && std::includes(large.begin(), large.end(), small.begin(), small.end()));
@@ -114,12 +116,11 @@ TEST(Metrics, MatchHandWorkedValues) {
 
 // Images that are each a group of their own, with so many of each value.
 GroupSums single_images(const std::map<int, int>& counts) {
-  GroupSums sums;
-  std::uint64_t group = 0;
+  std::vector<GroupValue> values;
   for (const auto& [value, count] : counts) {
-    for (int i = 0; i < count; ++i) sums.add(++group, value);
+    for (int i = 0; i < count; ++i) values.push_back({values.size(), value});
   }
-  return sums;
+  return GroupSums(GroupSums::counts_of(values));
 }
 
 TEST(Uncertainty, MatchesPublishedValues) {
@@ -137,17 +138,19 @@ TEST(Uncertainty, IntervalsCoverTheTruthWhenGroupsFailTogether) {
   int covered = 0, covered_without_groups = 0, zero_covered = 0, false_alarms = 0;
   const auto holds = [](Interval interval, double value) { return interval.low <= value && value <= interval.high; };
   for (int trial = 0; trial < kTrials; ++trial) {
-    GroupSums grouped, single, difference;
-    for (int group = 0; group < kGroups; ++group) {
+    std::vector<GroupValue> by_group, by_image, differences;
+    for (std::uint64_t group = 0; group < kGroups; ++group) {
       const auto rate = [&] { return random.uniform() < 0.75 ? 0.95 : 0.35; };  // 0.8 on average
       const double first = rate(), second = rate();
       for (int image = 0; image < kImages; ++image) {
         const int right = random.uniform() < first ? 1 : 0;
-        grouped.add(group, right);
-        single.add(group * kImages + image, right);
-        difference.add(group, (random.uniform() < second ? 1 : 0) - right);
+        by_group.push_back({group, right});
+        by_image.push_back({by_image.size(), right});
+        differences.push_back({group, (random.uniform() < second ? 1 : 0) - right});
       }
     }
+    const GroupSums grouped(GroupSums::counts_of(by_group)), single(GroupSums::counts_of(by_image));
+    const GroupSums difference(GroupSums::counts_of(differences));
     covered += holds(grouped.rate_interval(), 0.8) ? 1 : 0;
     covered_without_groups += holds(single.rate_interval(), 0.8) ? 1 : 0;
     zero_covered += holds(difference.difference_interval(), 0) ? 1 : 0;

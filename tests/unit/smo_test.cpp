@@ -47,7 +47,7 @@ TEST(BatchedSmo, MeetsTheOptimalityConditionsAndAgreesWithLibsvm) {
   const auto labels = ring_labels(points, random);
   const Stored stored(gaussian_gram(points));
   for (const double cost : {0.01, 1.0, 1000.0}) {
-    const Svm theirs = stored.train(first_indices(points.rows), labels, 1, cost);
+    const Svm theirs = stored.train(labels, 1, cost);
     on_every_instruction_set([&] {
       const Svm ours = solve_in_rounds(gaussian_gram(points), labels, cost);
       EXPECT_EQ(ours.outcome, Outcome::kConverged);
@@ -59,12 +59,12 @@ TEST(BatchedSmo, MeetsTheOptimalityConditionsAndAgreesWithLibsvm) {
       }
       EXPECT_NEAR(sum, 0, 1e-9 * cost);
       for (std::size_t r = 0; r < points.rows; ++r) {
-        const double margin = (labels[r] == 1 ? 1 : -1) * ours.decision(stored.gram, r);
+        const double margin = (labels[r] == 1 ? 1 : -1) * stored.decision(ours, r);
         ASSERT_TRUE(sizes[r] >= 0 && sizes[r] <= cost);
         ASSERT_TRUE(sizes[r] == cost || margin > 1 - 1e-3) << r << " at cost " << cost;
         ASSERT_TRUE(sizes[r] == 0 || margin < 1 + 1e-3) << r << " at cost " << cost;
         if (cost > 1) continue;  // beyond that, libsvm's own tolerance leaves values far from the margin loose
-        ASSERT_NEAR(ours.decision(stored.gram, r), theirs.decision(stored.gram, r), 1e-2);
+        ASSERT_NEAR(stored.decision(ours, r), stored.decision(theirs, r), 1e-2);
       }
     });
   }
@@ -77,12 +77,12 @@ TEST(BatchedSmo, AStartChangesTheRoundsAndNotTheSolution) {
   const Stored stored(gram);
   std::size_t cold_rounds = 0, warm_rounds = 0;
   const Svm cold = solve_in_rounds(gram, labels, 1, {}, &cold_rounds);
-  const Svm of_fewer = stored.train(first_indices(1590), labels, 1, 1);
-  const Svm too_large = stored.train(first_indices(1590), labels, 1, 100);
+  const Svm of_fewer = stored.train({labels.begin(), labels.begin() + 1590}, 1, 1);
+  const Svm too_large = stored.train({labels.begin(), labels.begin() + 1590}, 1, 100);
   for (const Svm& warm :
        {solve_in_rounds(gram, labels, 1, of_fewer, &warm_rounds), solve_in_rounds(gram, labels, 1, too_large)}) {
     for (std::size_t r = 0; r < points.rows; ++r) {
-      ASSERT_NEAR(warm.decision(stored.gram, r), cold.decision(stored.gram, r), 1e-2);
+      ASSERT_NEAR(stored.decision(warm, r), stored.decision(cold, r), 1e-2);
     }
   }
   EXPECT_LT(warm_rounds, cold_rounds);

@@ -11,8 +11,13 @@ struct Stored {
   explicit Stored(const Matrix& values) : cells(PrecomputedGram::cells_for(values.rows)), gram(cells, values.rows) {
     gram.set_block(0, 0, values.rows, values.rows, values.at(0));
   }
-  [[nodiscard]] Svm train(const Indices& members, const std::vector<int>& labels, int label, double cost) const {
-    return train_one_against_rest(gram, members, Targets(labels), label, std::span(&cost, 1))[0];
+  [[nodiscard]] Svm train(const std::vector<int>& labels, std::size_t label, double cost) const {
+    return train_one_against_rest(gram, Targets(labels), label, cost);
+  }
+  [[nodiscard]] double decision(const Svm& svm, std::size_t row) const {
+    double sum = svm.bias;
+    for (std::size_t i = 0; i < svm.support.size(); ++i) sum += svm.coefficients[i] * gram.at(row, svm.support[i]);
+    return sum;
   }
 
   std::vector<double> cells;

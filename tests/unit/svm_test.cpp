@@ -12,12 +12,12 @@ namespace {
 TEST(Svm, TheHardMarginOfPointsOnALine) {
   const Stored stored(matrix_of(3, {1, 3, 4, 3, 9, 12, 4, 12, 16}));  // x = 1, 3 and 4 under the linear kernel
   for (const int label : {0, 1}) {
-    const Svm svm = stored.train({0, 1, 2}, {0, 1, 1}, label, HUGE_VAL);
+    const Svm svm = stored.train({0, 1, 1}, label, HUGE_VAL);
     ASSERT_TRUE(svm.separable());
-    EXPECT_NEAR(svm.decision(stored.gram, 2), label == 1 ? 2 : -2, 1e-3);  // f(x) = x - 2
+    EXPECT_NEAR(stored.decision(svm, 2), label == 1 ? 2 : -2, 1e-3);  // f(x) = x - 2
   }
-  EXPECT_FALSE(stored.train({0, 1, 2}, {0, 1, 0}, 1, HUGE_VAL).separable());
-  EXPECT_EQ(stored.train({0, 1, 2}, {0, 1, 1}, 2, 1).decision(stored.gram, 0), kAbsentClass);
+  EXPECT_FALSE(stored.train({0, 1, 0}, 1, HUGE_VAL).separable());
+  EXPECT_EQ(stored.decision(stored.train({0, 1, 1}, 2, 1), 0), kAbsentClass);
 }
 
 TEST(Svm, SaysWhenItStopsAtTheLimitOfIterations) {
@@ -30,8 +30,8 @@ TEST(Svm, SaysWhenItStopsAtTheLimitOfIterations) {
   }
   const Stored stored(linear);
   const auto labels = ring_labels(points, random);  // which no line separates
-  EXPECT_EQ(stored.train(first_indices(points.rows), labels, 1, 1e9).outcome, Outcome::kCapped);
-  EXPECT_EQ(stored.train(first_indices(points.rows), labels, 1, 1e-3).outcome, Outcome::kConverged);
+  EXPECT_EQ(stored.train(labels, 1, 1e9).outcome, Outcome::kCapped);
+  EXPECT_EQ(stored.train(labels, 1, 1e-3).outcome, Outcome::kConverged);
 }
 
 TEST(Nystrom, WithEveryImageALandmarkMeetsTheOptimalityCondition) {

@@ -1,0 +1,29 @@
+#include "io/spread_rows.hpp"
+
+#include "io/text.hpp"
+
+namespace imk::io {
+
+void Examples::add(std::size_t place, std::string text) {
+  ++count_;
+  show(place, std::move(text));
+}
+
+void Examples::show(std::size_t place, std::string text) {
+  Keyed<std::string> example{place, std::move(text)};
+  first_.insert(std::ranges::upper_bound(first_, example), std::move(example));
+  if (first_.size() > kKept) first_.pop_back();
+}
+
+void Examples::pool(const Ranks& ranks) {
+  count_ = ranks.sum(count_);
+  if (count_ > 0) first_ = least(ranks, std::move(first_), kKept);
+}
+
+std::string Examples::text(std::size_t most) const {
+  std::vector<std::string> texts;
+  for (const auto& example : std::span(first_).first(std::min(most, first_.size()))) texts.push_back(example.value);
+  return some_of(texts, most, count_ - texts.size());
+}
+
+}  // namespace imk::io

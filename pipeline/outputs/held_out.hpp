@@ -1,0 +1,40 @@
+// What the folds made of their held-out images. The functions are collective, once every fold has its decisions, and
+// its confidence if it speaks as the model.
+#pragma once
+
+#include <deque>
+
+#include "pipeline/training/fit.hpp"
+
+namespace imk {
+
+struct HeldOutImage {
+  std::size_t image = 0, entry = 0;  // its numbers in the dataset and in the corpus
+  std::vector<int> predicted;
+  bool right = false;
+  float score = 0;                                // the decision value of the likeliest class
+  double probability = 0, label_probability = 0;  // of what was predicted, and of the image's own labels
+
+  // The most doubtful label comes first.
+  [[nodiscard]] std::pair<double, std::size_t> turn_by_doubt() const { return {label_probability, entry}; }
+
+  static auto fields(auto& self) {
+    return std::tie(self.image, self.entry, self.predicted, self.right, self.score, self.probability,
+                    self.label_probability);
+  }
+};
+// Each lies on the rank that has its entry, in the corpus's order.
+using HeldOut = std::vector<HeldOutImage>;
+
+// Whether its results need the model's own calibration: a split's one fold is the model, and the report shows that
+// model's probabilities. Among several labels, the likeliest depends on them too.
+bool speaks_as_model(const Fit& fold);
+
+HeldOut held_out_results(std::deque<Fit>& folds);
+
+// Calls `visit` for each class on one rank, with the class's decision value and the labels of every held-out image.
+// Ranks take the classes in order.
+using VisitClass = std::function<void(std::size_t label, const std::vector<float>& values, const Targets& labels)>;
+void for_each_class(std::deque<Fit>& folds, const VisitClass& visit);
+
+}  // namespace imk

@@ -1,0 +1,63 @@
+#include "pipeline/rows/reading_list.hpp"
+
+#include "io/hash.hpp"
+
+namespace imk {
+
+ReadingList::ReadingList(Job& job, const io::Entries& entries, const Indices& chosen)
+    : records_(job.world, chosen.size(), [&](std::size_t i) -> const io::Entry& { return entries[chosen[i]]; }) {
+  std::vector<Slot> own;
+  own.reserve(chosen.size());
+  for (auto record = static_cast<std::uint32_t>(job.before(chosen.size())); const std::size_t i : chosen) {
+    const io::Entry& entry = entries[i];
+    own.push_back({.file = io::Key().with(entry.file).value(),
+                   .offset = entry.offset,
+                   .size = entry.size,
+                   .record = record++,
+                   .number = static_cast<std::uint32_t>(entry.number),
+                   .streamed = entry.is_streamed()});
+  }
+  slots_ = joined(job.world, std::move(own), [](std::span<Slot> all) {
+    for (auto first = all.begin(), last = first; first != all.end(); first = last) {
+      last = std::find_if(first, all.end(), [&](const Slot& slot) { return slot.file != first->file; });
+      if (!std::ranges::is_sorted(first, last, {}, &Slot::offset))
+        std::ranges::stable_sort(first, last, {}, &Slot::offset);
+    }
+  });
+}
+
+io::Entries ReadingList::entries(Range group) const {
+  io::Entries entries;
+  entries.reserve(group.size());
+  for (const Slot& slot : slots_.subspan(group.first, group.size())) entries.push_back(records_[slot.record]);
+  return entries;
+}
+
+ReadingList::Groups ReadingList::groups(std::string title, const std::function<bool(Range, double)>& too_large) const {
+  constexpr double kBytesPerImage =
+      8000;  // beside the time that grows with its size, an image costs as much as these do
+  Groups groups{.tasks = {std::move(title)}};
+  double sizes = 0;
+  for (std::size_t place = 0; place < size(); ++place) {
+    const auto own = static_cast<double>(slots_[place].size);
+    if (place == 0 || too_large({groups.ranges.back().first, place + 1}, sizes + own)) {
+      groups.ranges.push_back({place, place});
+      groups.tasks.costs.push_back(0);
+      sizes = 0;
+    }
+    ++groups.ranges.back().last;
+    groups.tasks.costs.back() += kBytesPerImage + own;
+    sizes += own;
+  }
+  return groups;
+}
+
+ReadingList::Groups ReadingList::groups(std::string title, std::size_t size) const {
+  return groups(std::move(title), [&](Range group, double /*sizes*/) {
+    if (group.size() <= size) return false;
+    const Slot &before = slots_[group.last - 2], &last = slots_[group.last - 1];
+    return !last.streamed || last.file != before.file;
+  });
+}
+
+}  // namespace imk

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "pipeline/runtime/once_a_node.hpp"
+#include "pipeline/runtime/tasks.hpp"
+
+namespace imk {
+
+// Entries that are to be read, held once a node, so that any rank can take any of them. They are in the corpus's order,
+// but an archive's lie front to back, which is the only cheap order for a compressed one.
+class ReadingList {
+ public:
+  // Collective. Each rank chooses some of its own entries, by their ascending positions.
+  ReadingList(Job& job, const io::Entries& entries, const Indices& chosen);
+
+  [[nodiscard]] std::size_t size() const { return slots_.size(); }
+  // These are for any thread.
+  [[nodiscard]] io::Entries entries(Range group) const;
+  [[nodiscard]] std::size_t number(std::size_t place) const { return slots_[place].number; }
+
+  // A task for each group, which costs as much as reading its images does.
+  struct Groups {
+    std::vector<Range> ranges;
+    Tasks tasks;
+  };
+  // Each group takes entries until one more would make it `too_large`, which also sees the sum of their sizes.
+  [[nodiscard]] Groups groups(std::string title, const std::function<bool(Range, double)>& too_large) const;
+  // Of `size` entries. An archive that can only be read from its start stays whole.
+  [[nodiscard]] Groups groups(std::string title, std::size_t size) const;
+
+ private:
+  struct Slot {
+    std::uint64_t file = 0, offset = 0, size = 0;  // the first is a hash
+    std::uint32_t record = 0, number = 0;
+    bool streamed = false;
+  };
+
+  JoinedRecords<io::Entry> records_;
+  Shared<Slot> slots_;
+};
+
+}  // namespace imk

@@ -1,0 +1,92 @@
+// Values that every rank needs, in memory that the ranks of a node share. Where that is short, as in a container, each
+// rank has a copy. Making them is collective, and so is their end.
+#pragma once
+
+#include <numeric>
+
+#include "io/bytes.hpp"
+#include "mpi/partition.hpp"
+#include "mpi/world.hpp"
+#include "pipeline/arrays/matrix.hpp"
+
+namespace imk {
+
+using FillBytes = std::function<void(std::byte*)>;
+
+// `fill` is called once for each copy.
+Shared<std::byte> filled_once_a_node(mpi::World& world, std::size_t size, const FillBytes& fill);
+// Every rank's bytes, in rank order. `finish` may then change each copy.
+Shared<std::byte> joined_bytes(mpi::World& world, std::span<const std::byte> own,
+                               const std::function<void(std::span<std::byte>)>& finish);
+
+template <class T>
+Shared<T> as_values(const Shared<std::byte>& bytes) {
+  return {{reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)},
+          std::make_shared<Shared<std::byte>>(bytes)};
+}
+
+// Every rank's values, in rank order.
+template <class T>
+Shared<T> joined(mpi::World& world, std::vector<T> own,
+                 const std::type_identity_t<std::function<void(std::span<T>)>>& finish = nullptr) {
+  const auto finish_bytes = [&](std::span<std::byte> all) {
+    if (finish) finish({reinterpret_cast<T*>(all.data()), all.size() / sizeof(T)});
+  };
+  if (world.size() > 1) return as_values<T>(joined_bytes(world, std::as_bytes(std::span(own)), finish_bytes));
+  if (finish) finish(own);
+  return Shared<T>(std::move(own));
+}
+
+// The vector that `compute` gives, which must be the same anywhere. One rank of each node calls it.
+template <class Compute>
+auto once_a_node(mpi::World& world, const Compute& compute) {
+  using T = typename decltype(compute())::value_type;
+  if (world.nodes() == world.size()) return Shared<T>(compute());
+  std::vector<T> values = world.node_rank() == 0 ? compute() : std::vector<T>();
+  auto size = static_cast<double>(values.size() * sizeof(T));
+  world.max({&size, 1});
+  return as_values<T>(filled_once_a_node(world, static_cast<std::size_t>(size), [&](std::byte* to) {
+    if (world.node_rank() > 0) values = compute();
+    std::ranges::copy(std::as_bytes(std::span(values)), to);
+  }));
+}
+
+// Those of `images` whose positions there pass a test. Each rank tests its share.
+template <class Numbers, class Test>
+Shared<std::size_t> images_where(mpi::World& world, const Numbers& images, const Test& test) {
+  Indices own;
+  const mpi::Range share = mpi::even_share(images.size(), world.rank(), world.size());
+  for (std::size_t position = share.first; position < share.last; ++position) {
+    if (test(position)) own.push_back(images[position]);
+  }
+  return joined(world, std::move(own));
+}
+
+// Every rank's records of any size, in rank order.
+template <class Record>
+class JoinedRecords {
+ public:
+  JoinedRecords() = default;
+  JoinedRecords(mpi::World& world, std::size_t own_count, const auto& own_record) {
+    io::Bytes packed;
+    Indices sizes;
+    for (std::size_t i = 0; i < own_count; ++i) {
+      const std::size_t start = packed.size();
+      io::append(packed, own_record(i));
+      sizes.push_back(packed.size() - start);
+    }
+    packed_ = joined(world, std::move(packed));
+    starts_ = joined(world, std::move(sizes), [](std::span<std::size_t> all) {
+      std::exclusive_scan(all.begin(), all.end(), all.begin(), std::size_t{0});
+    });
+  }
+
+  // For any thread.
+  Record operator[](std::size_t number) const { return io::unpack<Record>(packed_.subspan(starts_[number])); }
+
+ private:
+  Shared<std::byte> packed_;
+  Shared<std::size_t> starts_;
+};
+
+}  // namespace imk

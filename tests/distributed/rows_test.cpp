@@ -1,0 +1,131 @@
+// Rows that ranks own, against plain loops over all of them. No test uses ASSERT before a collective.
+#include <fstream>
+
+#include "io/error.hpp"
+#include "io/index_file.hpp"
+#include "io/joint_file.hpp"
+#include "pipeline/options/config.hpp"
+#include "pipeline/rows/dataset.hpp"
+#include "pipeline/runtime/once_a_node.hpp"
+#include "tests/distributed/ranks.hpp"
+#include "tests/unit/support.hpp"
+
+namespace imk {
+namespace {
+
+class Rows : public testing::Test {
+ protected:
+  // Stretches of very uneven sizes, of which the first is empty.
+  template <class Row>
+  [[nodiscard]] std::vector<Row> own_of(const std::vector<Row>& all) const {
+    const auto cut = [&](std::size_t rank) {
+      const std::size_t last = job_.size() - 1;
+      return rank > last ? all.size() : rank < 2 ? 0 : all.size() * (rank - 1) * (rank - 1) / (last * last);
+    };
+    return {all.data() + cut(job_.rank()), all.data() + cut(job_.rank() + 1)};
+  }
+
+  io::Path shared_path(const std::string& name) {
+    return job_.ask_first([&] { return (folder_ / name).string(); });
+  }
+
+  Options options_ = parse_options(default_config(/*sweep=*/false).settings);
+  Job job_{*world, options_};
+  TemporaryFolder folder_;
+  Random random_{1};
+};
+
+using Numbered = io::Keyed<std::size_t>;
+
+TEST_F(Rows, AreSortedStablyIntoAboutEqualShares) {
+  std::vector<Numbered> all(20'000);
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = {random_.below(3000), i};
+  const auto own = io::sorted(job_, own_of(all), &Numbered::key);
+  EXPECT_LT(own.size(), 1.25 * static_cast<double>(all.size()) / static_cast<double>(job_.size()));
+  EXPECT_EQ(io::least(job_, own_of(all), 1)[0], std::ranges::min(all));
+  std::sort(all.begin(), all.end());
+  EXPECT_EQ(job_.pool(own), all);
+}
+
+TEST_F(Rows, AreFoundByTheirKeys) {
+  std::vector<io::Keyed<std::string>> table(500);
+  std::map<std::uint64_t, std::set<std::string>> values;
+  for (auto& [key, value] : table) {
+    key = random_.below(400);
+    value = std::to_string(random_.next());
+    values[key].insert(value);
+  }
+  const Indices keys = first_indices(100 * (job_.rank() + 1));
+  const auto found = io::look_up(job_, own_of(table), keys);
+  for (const std::size_t key : keys) {
+    EXPECT_EQ(found[key], values.contains(key) ? std::optional(*values[key].begin()) : std::nullopt);
+  }
+}
+
+TEST_F(Rows, AreJoinedInRankOrder) {
+  const Indices all = first_indices(1000);
+  const auto reversed = joined(*world, own_of(all), [](std::span<std::size_t> some) { std::ranges::reverse(some); });
+  EXPECT_TRUE(std::equal(reversed.rbegin(), reversed.rend(), all.begin(), all.end()));
+}
+
+TEST_F(Rows, MakeOneTextInRankOrder) {
+  const io::Path path = shared_path("table.csv");
+  std::vector<std::string> lines;
+  while (lines.size() < 3000) lines.push_back(std::string(random_.below(5000), 'a') + "\n");
+  io::write_joint_text(job_, path, "header\n", [&](const auto& add) { std::ranges::for_each(own_of(lines), add); });
+  job_.wait_for_all();
+  EXPECT_TRUE(io::read_text(path) == std::accumulate(lines.begin(), lines.end(), std::string("header\n")));
+  job_.wait_for_all();
+}
+
+// With a few classes, groups, identical copies, and one very long path.
+io::Entries drawn_entries(Random& random) {
+  io::Entries entries(300);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    entries[i] = {.path = std::string(i == 250 ? 5000 : 1, 'p') + std::to_string(i),
+                  .label = std::to_string(random.below(4)),
+                  .group = random.below(2) == 0 ? "" : std::to_string(random.below(60)),
+                  .content = Random(random.below(900)).next(),
+                  .number = i};
+  }
+  return entries;
+}
+
+TEST_F(Rows, MakeTheSameIndexAsOneProcessAndNoticeDamage) {
+  const io::Entries all = drawn_entries(random_);
+  const io::Path joint = shared_path("joint.h5"), alone = folder_ / "alone.h5";
+  io::write_index(job_, joint, {.entries = own_of(all), .source = "s"});
+  io::write_index(io::Ranks(), alone, {.entries = all, .source = "s"});
+  std::string bytes = io::read_text(joint);
+  EXPECT_TRUE(bytes == io::read_text(alone));
+  EXPECT_TRUE(io::pack(job_.pool(io::read_index(job_, joint).value().entries)) == io::pack(all));
+
+  bytes[bytes.find("p299")] = 'q';
+  if (job_.is_first()) io::write_text(joint, bytes);
+  job_.wait_for_all();
+  EXPECT_FALSE(io::read_index(job_, joint).has_value());
+}
+
+TEST_F(Rows, KeepGroupsAndCopiesInOneFold) {
+  const io::Entries all = drawn_entries(random_);
+  const Dataset dataset = make_dataset(job_, own_of(all), options_);
+  EXPECT_TRUE(dataset.size() == all.size() && std::ranges::is_sorted(dataset.contents));
+  std::vector<std::uint64_t> units(dataset.contents.begin(), dataset.contents.end());
+  for (std::size_t pass = 0; pass < 30; ++pass) {
+    for (std::size_t i = 0; i < all.size() * all.size(); ++i) {
+      const io::Entry &a = all[dataset.entries[i / all.size()]], &b = all[dataset.entries[i % all.size()]];
+      if (a.content != b.content && (a.group.empty() || a.group != b.group)) continue;
+      units[i / all.size()] = std::min(units[i / all.size()], units[i % all.size()]);
+    }
+  }
+  EXPECT_TRUE(std::ranges::equal(dataset.units, units));
+  EXPECT_TRUE(
+      std::ranges::equal(dataset.folds, stratified_folds(dataset.labels, units, options_.folds, options_.seed)));
+  for (std::size_t i = 0; i < dataset.size(); ++i) {
+    EXPECT_EQ(dataset.text_of(dataset.labels.of(i)), all[dataset.entries[i]].label);
+    EXPECT_TRUE(std::ranges::binary_search(dataset.fold(dataset.folds[i]), i));
+  }
+}
+
+}  // namespace
+}  // namespace imk
