@@ -31,6 +31,8 @@ class Ranks {
 
   // Calls `work` for each of this rank's own `count` rows, on any of its threads.
   virtual void for_each(const std::string& title, std::size_t count, const std::function<void(std::size_t)>& work);
+  // Takes a message for each rank, and gives one from each.
+  [[nodiscard]] virtual std::vector<Bytes> exchange(std::vector<Bytes> outgoing) const { return outgoing; }
 
   [[nodiscard]] std::size_t sum(std::size_t own) const { return add_up(own); }
   [[nodiscard]] bool any(bool own) const { return sum(own ? 1 : 0) > 0; }
@@ -104,8 +106,6 @@ class Ranks {
   [[nodiscard]] virtual std::size_t add_up(std::size_t own) const { return own; }
   virtual void broadcast(Bytes& /*bytes*/) const {}
   [[nodiscard]] virtual Bytes all_gather(const Bytes& own) const { return own; }
-  // Takes a message for each rank, and gives one from each.
-  [[nodiscard]] virtual std::vector<Bytes> exchange(std::vector<Bytes> outgoing) const { return outgoing; }
 
   template <class Row, class RankOf>
   static std::vector<std::size_t> ranks_of(const std::vector<Row>& rows, const RankOf& rank_of) {

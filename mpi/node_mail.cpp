@@ -49,6 +49,33 @@ std::span<const std::byte> NodeMail::all_gather(std::vector<std::byte> mine) {
   return shared_->values().first(end);
 }
 
+std::vector<std::vector<std::byte>> NodeMail::exchange_apart(const std::vector<std::vector<std::byte>>& outgoing) {
+  if (world_.nodes() == world_.size() || !post({outgoing.begin(), outgoing.end()})) {
+    return world_.exchange_apart(outgoing);
+  }
+  // What a node has for a rank travels as one bundle: each part's size, and then the parts.
+  std::vector<std::vector<std::byte>> bundles(world_.size()), incoming(world_.size());
+  for (std::size_t to = 0; to < bundles.size(); ++to) {
+    if (!carries_for(to)) continue;
+    const Messages parts = posted_for(to);
+    if (std::ranges::all_of(parts, &Messages::value_type::empty)) continue;
+    std::vector<Offset> sizes;
+    for (const auto part : parts) sizes.push_back(part.size());
+    const auto header = std::as_bytes(std::span(sizes));
+    bundles[to].assign(header.begin(), header.end());
+    for (const auto part : parts) bundles[to].insert(bundles[to].end(), part.begin(), part.end());
+  }
+  if (world_.nodes() > 1) bundles = world_.exchange_apart(bundles);
+  for (std::size_t carrier = 0; carrier < bundles.size(); ++carrier) {
+    if (bundles[carrier].empty()) continue;
+    const std::vector<std::size_t>& senders = world_.ranks_of(world_.node_of(carrier));
+    const auto* sizes = reinterpret_cast<const Offset*>(bundles[carrier].data());
+    const std::byte* part = bundles[carrier].data() + senders.size() * sizeof(Offset);
+    for (std::size_t i = 0; i < senders.size(); part += sizes[i++]) incoming[senders[i]].assign(part, part + sizes[i]);
+  }
+  return incoming;
+}
+
 bool NodeMail::post(const Messages& messages) {
   std::vector<Offset> starts{(messages.size() + 1) * sizeof(Offset)};
   for (const auto& message : messages) starts.push_back(starts.back() + message.size());

@@ -35,6 +35,9 @@ class NodeMail {
     return world_.nodes() == 1 ? std::move(outgoing[world_.rank()]) : world_.exchange(outgoing);
   }
 
+  // The same for bytes, with the message of each rank apart.
+  std::vector<std::vector<std::byte>> exchange_apart(const std::vector<std::vector<std::byte>>& outgoing);
+
  private:
   using Messages = std::vector<std::span<const std::byte>>;
 

@@ -71,14 +71,14 @@ void for_each_class(std::deque<Fit>& folds, const VisitClass& visit) {
   Matrix own(0, job.end_row(classes) - first);
   for (Fit& fit : folds) {
     const Matrix& values = fit.decisions().local;
-    std::vector<std::vector<float>> outgoing(job.size());
+    std::vector<io::Bytes> outgoing(job.size());
     for (std::size_t rank = 0; rank < job.size(); ++rank) {
       const mpi::Range theirs = mpi::even_share(classes, rank, job.size());
       for (std::size_t r = 0; theirs.size() > 0 && r < values.rows; ++r) {
-        outgoing[rank].insert(outgoing[rank].end(), values.at(r) + theirs.first, values.at(r) + theirs.last);
+        io::append_raw(outgoing[rank], std::as_bytes(values.row(r).subspan(theirs.first, theirs.size())));
       }
     }
-    std::ranges::copy(job.world.exchange(outgoing), std::back_inserter(own.values));
+    for (const io::Bytes& message : job.exchange(std::move(outgoing))) io::unpack_onto(own.values, message);
   }
   if (own.columns == 0) return;
   const Targets labels = workspace.labels(workspace.dataset.held_out);

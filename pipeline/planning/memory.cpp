@@ -38,7 +38,8 @@ double resident_memory(const Workload& work) {
   const double index = work.images * (own / work.nodes + kNodeBytesPerImage + work.path_bytes);
   const double tests = std::accumulate(work.fit_tests.begin(), work.fit_tests.end(), 0.0);
   const double decisions = kCopiesOfDecisions * kFloatBytes * work.classes * tests / work.nodes;
-  return index + decisions + work.ranks_per_node * rank + work.workers_per_node() * thread +
+  const double mail = std::min(index, row_mail_bytes(work.memory, work.shared_memory, work.ranks_per_node));
+  return index + decisions + mail + work.ranks_per_node * rank + work.workers_per_node() * thread +
          work.largest_sets.memory(work.workers_per_node());
 }
 

@@ -96,7 +96,7 @@ SpreadRows BlockSource::against(Images images, Images others, const KernelTerms&
     return rows;
   };
 
-  RowRouter router(job().world, images.size(), others.size());
+  RowRouter router(job(), images.size(), others.size());
   Tasks tasks = batches.tasks("kernel rows");
   tasks.between_waves = [&] { router.deliver(); };
   const io::Key common = key(others, terms).with("rows");

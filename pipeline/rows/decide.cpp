@@ -103,7 +103,7 @@ class Decider {
 class DecisionTable {
  public:
   DecisionTable(BlockSource& source, Images images, std::size_t classes, const io::Key& key)
-      : router(source.job().world, images.size(), classes, /*grain=*/1),
+      : router(source.job(), images.size(), classes, /*grain=*/1),
         source_(source),
         job_(source.job()),
         images_(images),

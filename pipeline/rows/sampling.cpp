@@ -65,7 +65,7 @@ std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, Images im
   std::deque<RowRouter> routers;
   for (std::size_t f = 0; f < types.size(); ++f) {
     draws.emplace_back(workspace, images, f, size, seed);
-    routers.emplace_back(workspace.job.world, draws[f].size(), types[f].dimension + 2);
+    routers.emplace_back(workspace.job, draws[f].size(), types[f].dimension + 2);
   }
   const auto take_rows = [&](std::size_t position, const StoredImage& image) {
     for (std::size_t f = 0; f < types.size(); ++f) {

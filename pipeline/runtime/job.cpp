@@ -34,6 +34,11 @@ double journal_bytes(double memory, double ranks) {
   return std::min(kMostBytes, kMostShare * memory / ranks);
 }
 
+double row_mail_bytes(double memory, double shared_memory, double ranks) {
+  constexpr double kMostBytesPerRank = 16 << 20, kMostShare = 1.0 / 64, kMostSharedShare = 1.0 / 16;
+  return std::min({kMostBytesPerRank * ranks, kMostShare * memory, kMostSharedShare * shared_memory});
+}
+
 Job::Job(mpi::World& ranks, const Options& options)
     : Ranks(ranks.rank(), ranks.size()),
       world(ranks),
@@ -59,6 +64,8 @@ Job::Job(mpi::World& ranks, const Options& options)
     rank_threads.push_back(rank.threads);
     node_threads[rank.node] += static_cast<double>(rank.threads);
   }
+  const double ranks_per_node = static_cast<double>(size()) / static_cast<double>(world.nodes());
+  mail_ = std::make_unique<mpi::NodeMail>(world, row_mail_bytes(memory, shared_memory, ranks_per_node));
   use_instruction_sets(shared_sets);
   io::limit_input_memory(memory, world.node_size());
 }

@@ -6,6 +6,7 @@
 #include "io/bytes.hpp"
 #include "io/corpus/entry.hpp"
 #include "mpi/node_counter.hpp"
+#include "mpi/node_mail.hpp"
 #include "mpi/timers.hpp"
 #include "mpi/world.hpp"
 #include "pipeline/arrays/exact_sum.hpp"
@@ -20,6 +21,9 @@ void prepare_process();
 
 // What the journal of each rank holds before it writes, whatever the time, on a node with this memory and these ranks.
 double journal_bytes(double memory, double ranks);
+
+// The most shared memory in which such a node pools the rows that its ranks send.
+double row_mail_bytes(double memory, double shared_memory, double ranks);
 
 // What every stage works with: the ranks and their threads, the log, and the clocks.
 class Job : public io::Ranks {
@@ -41,6 +45,9 @@ class Job : public io::Ranks {
   [[nodiscard]] double threads() const;
 
   void for_each(const std::string& title, std::size_t count, const std::function<void(std::size_t)>& work) override;
+  [[nodiscard]] std::vector<io::Bytes> exchange(std::vector<io::Bytes> outgoing) const override {
+    return mail_->exchange_apart(outgoing);
+  }
 
   // If it uses far fewer than it was given, on the first rank's node.
   void warn_of_idle_cores() const;
@@ -64,9 +71,8 @@ class Job : public io::Ranks {
   [[nodiscard]] std::size_t add_up(std::size_t own) const override;
   void broadcast(io::Bytes& bytes) const override { world.broadcast(bytes); }
   [[nodiscard]] io::Bytes all_gather(const io::Bytes& own) const override { return world.all_gather(own); }
-  [[nodiscard]] std::vector<io::Bytes> exchange(std::vector<io::Bytes> outgoing) const override {
-    return world.exchange_apart(outgoing);
-  }
+
+  std::unique_ptr<mpi::NodeMail> mail_;
 };
 
 }  // namespace imk

@@ -16,12 +16,12 @@ Matrix SpreadRows::collected(mpi::World& world, std::size_t count, std::size_t s
   return rows;
 }
 
-RowRouter::RowRouter(mpi::World& world, std::size_t rows, std::size_t columns, std::size_t grain)
-    : world_(world), outgoing_rows_(world.size()), outgoing_values_(world.size()) {
-  const mpi::Range own = mpi::even_share(rows, world.rank(), world.size(), grain);
+RowRouter::RowRouter(const io::Ranks& ranks, std::size_t rows, std::size_t columns, std::size_t grain)
+    : ranks_(ranks), outgoing_(ranks.size()) {
+  const mpi::Range own = mpi::even_share(rows, ranks.rank(), ranks.size(), grain);
   spread = {Matrix(own.size(), columns), own.first, rows};
-  for (std::size_t rank = 0; rank < world.size(); ++rank) {
-    ends_.push_back(mpi::even_share(rows, rank, world.size(), grain).last);
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    ends_.push_back(mpi::even_share(rows, rank, ranks.size(), grain).last);
   }
 }
 
@@ -32,18 +32,19 @@ void RowRouter::put(std::size_t row, std::span<const float> values) {
   }
   const auto owner = static_cast<std::size_t>(std::upper_bound(ends_.begin(), ends_.end(), row) - ends_.begin());
   const std::lock_guard lock(mutex_);
-  outgoing_rows_[owner].push_back(row);
-  outgoing_values_[owner].insert(outgoing_values_[owner].end(), values.begin(), values.end());
+  io::append(outgoing_[owner], row);
+  io::append_raw(outgoing_[owner], std::as_bytes(values));
 }
 
 void RowRouter::deliver() {
-  const Indices rows = world_.exchange(outgoing_rows_);
-  const std::vector<float> values = world_.exchange(outgoing_values_);
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    put(rows[i], std::span(values).subspan(i * spread.local.columns, spread.local.columns));
+  const std::size_t row_bytes = spread.local.columns * sizeof(float);
+  for (const io::Bytes& message : ranks_.exchange(std::exchange(outgoing_, std::vector<io::Bytes>(ranks_.size())))) {
+    for (std::span<const std::byte> rest = message; !rest.empty(); rest = rest.subspan(row_bytes)) {
+      std::size_t row = 0;
+      io::take(rest, row);
+      std::memcpy(spread.local.at(row - spread.first), rest.data(), row_bytes);
+    }
   }
-  for (auto& sent : outgoing_rows_) sent.clear();
-  for (auto& sent : outgoing_values_) sent.clear();
 }
 
 }  // namespace imk

@@ -21,7 +21,7 @@ struct SpreadRows {
 class RowRouter {
  public:
   // Ranks get whole runs of `grain` rows, so sums over such chunks are the same however the images lie in shards.
-  RowRouter(mpi::World& world, std::size_t rows, std::size_t columns, std::size_t grain = kChunkRows);
+  RowRouter(const io::Ranks& ranks, std::size_t rows, std::size_t columns, std::size_t grain = kChunkRows);
 
   // For any thread.
   void put(std::size_t row, std::span<const float> values);
@@ -31,11 +31,10 @@ class RowRouter {
   SpreadRows spread;
 
  private:
-  mpi::World& world_;
+  const io::Ranks& ranks_;
   Indices ends_;  // of each rank's rows
   std::mutex mutex_;
-  std::vector<Indices> outgoing_rows_;
-  std::vector<std::vector<float>> outgoing_values_;
+  std::vector<io::Bytes> outgoing_;  // for each rank: numbers of rows, each followed by its values
 };
 
 }  // namespace imk
