@@ -68,17 +68,6 @@ void PendingFile::commit() {
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail(errno);
 }
 
-void TextFile::add(const std::string& text) {
-  constexpr std::size_t kPieceBytes = 1 << 20;
-  text_ += text;
-  if (text_.size() > kPieceBytes) file_.append(std::exchange(text_, {}));
-}
-
-void TextFile::commit() {
-  file_.append(text_);
-  file_.commit();
-}
-
 void fail_to_write(const Path& path, int error) {
   const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
   throw Error("cannot write {}: {}. {}, then run the same command again; finished work is kept", path.string(),

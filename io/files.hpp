@@ -53,18 +53,6 @@ class PendingFile {
   Path target_, temporary_;
 };
 
-// Such a file for text, which reaches it in pieces, so that a long table is never held whole.
-class TextFile {
- public:
-  TextFile(const Path& path, std::string start) : file_(path), text_(std::move(start)) {}
-  void add(const std::string& text);
-  void commit();
-
- private:
-  PendingFile file_;
-  std::string text_;
-};
-
 // A file that already holds `text` is left as it is.
 void write_text(const Path& path, std::string_view text);
 // These two throw InputError if the file cannot be read to its end, or is a pipe or a device.

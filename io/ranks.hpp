@@ -124,8 +124,8 @@ class Ranks {
     for (std::size_t row = 0; row < rows.size(); ++row) {
       if (to[row] != rank_) {
         append(messages[to[row]], rows[row]);
-      } else {
-        std::swap(rows[kept++], rows[row]);
+      } else if (kept++ < row) {
+        rows[kept - 1] = std::move(rows[row]);
       }
     }
     rows.resize(kept);

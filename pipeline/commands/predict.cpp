@@ -49,7 +49,7 @@ void name_support(const Job& job, const io::Path& index_file, Model& model) {
 Model load_model(Job& job, const PredictRequest& request) {
   io::require_memory(static_cast<double>(io::file_state(request.model).size), request.model.string() + ": holding it");
   Model model = read_model(request.model, [&](std::size_t size, const FillBytes& fill) {
-    return filled_once_a_node(job.world, size, fill);
+    return filled_once_a_node(job.world, size, fill, /*spared=*/0);
   });
   const io::RunDirectory beside(std::filesystem::canonical(request.model).parent_path());
   if (request.extras.nearest > 0) name_support(job, beside.index(), model);

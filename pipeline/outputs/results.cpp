@@ -29,7 +29,7 @@ io::Json fold_results(Fit& fit, const Confusion& confusion, const Indices& class
           {"sigma", tuning.sigma},
           {"cost", std::isinf(tuning.cost) ? io::Json("inf") : io::Json(tuning.cost)},
           {"weights", weights},
-          {"train_images", workspace.dataset.size() - fit.test().size()},
+          {"train_images", fit.train_size()},
           {"test_images", fit.test().size()},
           {"tuning_images", tuning.images},
           {"absent_classes", absent},

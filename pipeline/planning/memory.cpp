@@ -30,16 +30,26 @@ constexpr double kReportBytesPerCell = 8;  // of the confusion matrix, as a tabl
 constexpr double kStoredCopiesOfStrings = 3, kTableBytesPerImage = 100, kShardHeaderBytes = 8192;
 constexpr double kFloatBits = 32;
 
+double table_bytes(const Workload& work) { return work.images * (kNodeBytesPerImage + work.path_bytes); }
+
+// Without room for them, each rank has its own.
+double shared_tables(const Workload& work) {
+  return table_bytes(work) + kSparedSharedMemory <= work.shared_memory ? table_bytes(work) : 0;
+}
+
+double mail_in_use(const Workload& work) {
+  return work.ranks_per_node == 1 ? 0 : row_mail_bytes(work.memory, work.shared_memory, work.ranks_per_node);
+}
+
 double resident_memory(const Workload& work) {
   const double shards = kShardsPerThread * work.images_per_shard() * work.shard_bytes_per_image();
   const double thread = kThreadBytes + work.extractors.thread + shards + largest_stream_batch(work) * work.item_bytes();
   const double rank = kRankBytes + work.extractors.rank + work.images * kRankBytesPerImage;
-  const double own = kOwnBytesPerImage + work.path_bytes;
-  const double index = work.images * (own / work.nodes + kNodeBytesPerImage + work.path_bytes);
+  const double copies = shared_tables(work) > 0 ? 1 : work.ranks_per_node;
+  const double index = work.images * (kOwnBytesPerImage + work.path_bytes) / work.nodes + copies * table_bytes(work);
   const double tests = std::accumulate(work.fit_tests.begin(), work.fit_tests.end(), 0.0);
   const double decisions = kCopiesOfDecisions * kFloatBytes * work.classes * tests / work.nodes;
-  const double mail = std::min(index, row_mail_bytes(work.memory, work.shared_memory, work.ranks_per_node));
-  return index + decisions + mail + work.ranks_per_node * rank + work.workers_per_node() * thread +
+  return index + decisions + mail_in_use(work) + work.ranks_per_node * rank + work.workers_per_node() * thread +
          work.largest_sets.memory(work.workers_per_node());
 }
 
@@ -76,6 +86,7 @@ MemoryNeeds::MemoryNeeds(const Workload& work, const Plan& plan)
       tuning(tuning_memory(work, plan)),
       solving(plan.solver().memory(work, plan)),
       finishing(finishing_memory(work, plan)),
+      always_shared_(shared_tables(work) + mail_in_use(work)),
       libraries_(work.ranks_per_node * kLibraryBytes),
       available_(work.memory) {}
 
@@ -85,7 +96,9 @@ double MemoryNeeds::least() const {
 
 double MemoryNeeds::least_to_extract() const { return kMargin * resident; }
 
-double MemoryNeeds::shared() const { return std::max({tuning.shared, solving.shared, finishing.shared}); }
+double MemoryNeeds::shared() const {
+  return always_shared_ + std::max({tuning.shared, solving.shared, finishing.shared});
+}
 
 double MemoryNeeds::room_for(const Memory& phase) const {
   return std::max(0.0, std::floor((available_ - libraries_) / kMargin - resident - phase.least) - 1);

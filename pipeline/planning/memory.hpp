@@ -23,7 +23,7 @@ struct MemoryNeeds {
   Memory finishing;  // the held-out images' decisions, the model and the report
 
  private:
-  double libraries_, available_;
+  double always_shared_, libraries_, available_;
 };
 
 // The most bytes that the run folder holds, checkpoints aside.

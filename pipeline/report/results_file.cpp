@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "io/joint_file.hpp"
+
 namespace imk {
 namespace {
 
@@ -17,19 +19,19 @@ void write_results_file(const io::Path& path, const io::Json& fields, const std:
   const std::string text = io::json_text(fields);
   // No string holds this, since its quotes would be escaped there.
   const std::string gap = fmt::format("\"{}\": {}", kField, kNull);
-  io::TextFile file(path, "");
-  std::size_t written = 0;
-  for (const Confusion& confusion : folds) {
-    const std::size_t end = text.find(gap, written) + gap.size();
-    file.add(text.substr(written, end - kNull.size() - written) + "[");
-    for (std::size_t label = 0; label < confusion.classes(); ++label) {
-      file.add(fmt::format("{}\n        [{}]", label == 0 ? "" : ",", fmt::join(confusion.row(label), ",")));
+  io::write_joint_text(io::Ranks(), path, /*header=*/"", [&](const io::TakeText& add) {
+    std::size_t written = 0;
+    for (const Confusion& confusion : folds) {
+      const std::size_t end = text.find(gap, written) + gap.size();
+      add(text.substr(written, end - kNull.size() - written) + "[");
+      for (std::size_t label = 0; label < confusion.classes(); ++label) {
+        add(fmt::format("{}\n        [{}]", label == 0 ? "" : ",", fmt::join(confusion.row(label), ",")));
+      }
+      add("\n      ]");
+      written = end;
     }
-    file.add("\n      ]");
-    written = end;
-  }
-  file.add(text.substr(written));
-  file.commit();
+    add(text.substr(written));
+  });
 }
 
 Results read_results_if_sound(const io::Path& path) {

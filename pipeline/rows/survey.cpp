@@ -55,8 +55,7 @@ Surveys surveys_of(Job& job, const io::Entries& entries, const Indices& sample, 
     return surveys;
   };
   Surveys all;
-  for (const auto& part :
-       map_tasks<std::vector<io::ImageSurvey>>(job, groups.tasks, survey_group, Receivers::kFirstRank)) {
+  for (const auto& part : map_tasks<std::vector<io::ImageSurvey>>(job, groups.tasks, survey_group)) {
     all.found.insert(all.found.end(), part.begin(), part.end());
   }
   for (const io::Entry& entry : list.entries({0, all.found.size()})) all.paths.push_back(entry.path);

@@ -7,8 +7,8 @@ namespace {
 
 using NodeBytes = mpi::SharedArray<std::byte>;
 
-bool lacks_room(mpi::World& world, std::size_t size) {
-  return world.any(world.node_size() > 1 && mpi::shared_memory_room() < static_cast<double>(size));
+bool lacks_room(mpi::World& world, std::size_t size, double spared) {
+  return world.any(world.node_size() > 1 && mpi::shared_memory_room() < static_cast<double>(size) + spared);
 }
 
 // The ranks, node after node. A launcher may have dealt them to the nodes in turn.
@@ -22,8 +22,8 @@ Indices ranks_by_node(const mpi::World& world) {
 
 }  // namespace
 
-Shared<std::byte> filled_once_a_node(mpi::World& world, std::size_t size, const FillBytes& fill) {
-  if (lacks_room(world, size)) {
+Shared<std::byte> filled_once_a_node(mpi::World& world, std::size_t size, const FillBytes& fill, double spared) {
+  if (lacks_room(world, size, spared)) {
     io::Bytes own(size);
     fill(own.data());
     return Shared<std::byte>(std::move(own));
@@ -39,7 +39,7 @@ Shared<std::byte> joined_bytes(mpi::World& world, std::span<const std::byte> own
   Indices starts = world.all_gather(Indices{own.size()});
   starts.push_back(0);
   std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), std::size_t{0});
-  if (lacks_room(world, starts.back())) {
+  if (lacks_room(world, starts.back(), kSparedSharedMemory)) {
     io::Bytes all = world.all_gather(io::Bytes(own.begin(), own.end()));
     finish(all);
     return Shared<std::byte>(std::move(all));

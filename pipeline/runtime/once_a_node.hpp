@@ -13,8 +13,12 @@ namespace imk {
 
 using FillBytes = std::function<void(std::byte*)>;
 
+// Bytes of shared memory that they leave to the work that cannot do without it.
+constexpr double kSparedSharedMemory = 1 << 30;
+
 // `fill` is called once for each copy.
-Shared<std::byte> filled_once_a_node(mpi::World& world, std::size_t size, const FillBytes& fill);
+Shared<std::byte> filled_once_a_node(mpi::World& world, std::size_t size, const FillBytes& fill,
+                                     double spared = kSparedSharedMemory);
 // Every rank's bytes, in rank order. `finish` may then change each copy.
 Shared<std::byte> joined_bytes(mpi::World& world, std::span<const std::byte> own,
                                const std::function<void(std::span<std::byte>)>& finish);

@@ -53,32 +53,18 @@ class TaskQueue {
 // Collective. Runs each task once, on some thread of some rank.
 void run_tasks(Job& job, const Tasks& tasks, const std::function<void(std::size_t)>& body);
 
-enum class Receivers { kEveryRank, kFirstRank };
-
-// The same, and the receivers get every task's result.
+// The same, and the first rank gets every task's result.
 template <class Result>
-std::vector<Result> map_tasks(Job& job, const Tasks& tasks, const std::function<Result(std::size_t)>& body,
-                              Receivers receivers = Receivers::kEveryRank) {
+std::vector<Result> map_tasks(Job& job, const Tasks& tasks, const std::function<Result(std::size_t)>& body) {
   std::mutex mutex;
-  io::Bytes packed;
-  std::vector<Result> results(receivers == Receivers::kEveryRank || job.world.is_root() ? tasks.costs.size() : 0);
-  const bool sent = job.world.size() > 1 && (receivers == Receivers::kEveryRank || !job.world.is_root());
+  std::vector<std::pair<std::size_t, Result>> own;
   run_tasks(job, tasks, [&](std::size_t task) {
     Result result = body(task);
-    if (!sent) {
-      results[task] = std::move(result);
-      return;
-    }
     const std::lock_guard lock(mutex);
-    io::append(packed, task);
-    io::append(packed, result);
+    own.emplace_back(task, std::move(result));
   });
-  packed = receivers == Receivers::kEveryRank ? job.world.all_gather(packed) : job.world.send(packed, {0});
-  for (std::span<const std::byte> rest = packed; !rest.empty();) {
-    std::size_t task = 0;
-    io::take(rest, task);
-    io::take(rest, results[task]);
-  }
+  std::vector<Result> results(job.is_first() ? tasks.costs.size() : 0);
+  for (auto& [task, result] : job.collect(std::move(own))) results[task] = std::move(result);
   return results;
 }
 

@@ -71,7 +71,7 @@ io::Key Fit::center_key(std::size_t set) const {
 io::Key Fit::tuning_key() {
   const auto& [images, units] = tuning_sample();
   const io::Key key = labelled_key_.with(options_.key(Stage::kTune), workspace_.contents(images), units);
-  if (plan_.leans_narrow(train().size())) return key.with("batched SMO", "narrow");
+  if (plan_.leans_narrow(train_size())) return key.with("batched SMO", "narrow");
   return plan_.spread_tuning ? key.with("batched SMO") : key;
 }
 
@@ -103,7 +103,7 @@ io::Key Fit::solution_key() {
   io::Key key = solver.revised(labelled_key_.with(tuning().cost, plan_.solver_number(), plan_.landmarks));
   key = key.at_revision("stage", revision_of(Stage::kSolve));
   for (std::size_t set = 0; set < sets_; ++set) {
-    key = key.with(key_of(tuning().terms(set)), key_of(solver.layers_of(kernel(set, train().size()))));
+    key = key.with(key_of(tuning().terms(set)), key_of(solver.layers_of(kernel(set, train_size()))));
   }
   solution_key_ = key;
   return key;
@@ -177,7 +177,7 @@ Tuning Fit::tune(CrossValidation* validation) {
     const auto& distances = tuning.distances.emplace_back(matched_distances(blocks));
     if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
   }
-  if (validation != nullptr) validation->choose(tuning, plan_.leans_narrow(train().size()));
+  if (validation != nullptr) validation->choose(tuning, plan_.leans_narrow(train_size()));
   return tuning;
 }
 
@@ -224,7 +224,7 @@ Confidence Fit::measured_confidence() {
     const std::size_t sample = plan_.solver().sample_that_suffices(plan_);
     const Indices rest = sample > 0 ? sample_of(parts.train, sample) : support_among(parts.train, set);
     // A sample's loss counts for that of all images.
-    const double weight = sample > 0 ? static_cast<double>(train().size()) / static_cast<double>(rest.size()) : 1;
+    const double weight = sample > 0 ? static_cast<double>(train_size()) / static_cast<double>(rest.size()) : 1;
     const Machines solved = solve(set, rest, weight * tuning().cost);
     const SpreadRows decided = decide(source(set), parts.test, rest, tuning().terms(set), solved);
     place_columns(decided.collected(job.world, decided.total), classes_of(set), values);
@@ -238,7 +238,7 @@ Confidence Fit::measured_confidence() {
 bool Fit::outgrew_calibration() {
   if (update_ && update_->changes_nothing()) return false;
   const std::size_t calibrated = update_ ? calibrated_images_ : tuning().images;
-  return outgrows_calibration(static_cast<double>(train().size()), static_cast<double>(calibrated));
+  return outgrows_calibration(static_cast<double>(train_size()), static_cast<double>(calibrated));
 }
 
 const Confidence& Fit::confidence() {
@@ -253,7 +253,7 @@ const Confidence& Fit::confidence() {
 Lineage Fit::lineage() {
   const std::size_t inherited = update_ ? calibrated_images_ : tuning().images;
   Lineage lineage{.cost = tuning().cost,
-                  .calibrated_images = outgrew_calibration() ? train().size() : inherited,
+                  .calibrated_images = outgrew_calibration() ? train_size() : inherited,
                   .updated = update_.has_value()};
   if (plan_.is_exact()) lineage.marks = marks_of(workspace_.dataset, train());
   return lineage;

@@ -47,6 +47,7 @@ class Fit {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   // Collective at its first call, and valid until `release`.
   [[nodiscard]] Images train() const;
+  [[nodiscard]] std::size_t train_size() const { return workspace_.dataset.size() - test().size(); }
   [[nodiscard]] Images test() const { return fold_ ? workspace_.dataset.fold(*fold_) : Images(); }
   [[nodiscard]] Indices classes_of(std::size_t set) const;
   // Valid until a call for another set.

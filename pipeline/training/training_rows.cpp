@@ -41,7 +41,7 @@ std::vector<Svm> TrainingRows::on_whole_gram(const io::Key& what, std::vector<do
   const auto solve_once = [&](std::size_t task) {
     return source_.journal().remember(key.with(task), [&] { return solve(gram, task); });
   };
-  auto svms = map_tasks<Svm>(source_.job(), tasks, solve_once, Receivers::kFirstRank);
+  auto svms = map_tasks<Svm>(source_.job(), tasks, solve_once);
   source_.drop_gram();
   return svms;
 }
