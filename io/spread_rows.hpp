@@ -64,7 +64,7 @@ struct Keyed {
   std::uint64_t key = 0;
   Value value{};
 
-  auto operator<=>(const Keyed&) const = default;
+  auto operator<=>(const Keyed&) const = default;  // NOLINT(modernize-use-nullptr)
   static auto fields(auto& self) { return std::tie(self.key, self.value); }
 };
 

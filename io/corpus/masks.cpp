@@ -41,7 +41,7 @@ struct Kind {
   std::string word;
   bool beside_photo = false;
 
-  auto operator<=>(const Kind&) const = default;
+  auto operator<=>(const Kind&) const = default;  // NOLINT(modernize-use-nullptr)
   static auto fields(auto& self) { return std::tie(self.sign, self.word, self.beside_photo); }
 };
 

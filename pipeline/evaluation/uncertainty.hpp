@@ -24,7 +24,7 @@ class GroupSums {
   struct Group {
     double sum = 0, images = 0;
 
-    auto operator<=>(const Group&) const = default;
+    auto operator<=>(const Group&) const = default;  // NOLINT(modernize-use-nullptr)
   };
   using Counts = std::map<Group, std::size_t>;
 

@@ -80,6 +80,7 @@ std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, Images im
     for (RowRouter& router : routers) router.deliver();
   });
   std::vector<SpreadRows> samples;
+  samples.reserve(routers.size());
   for (RowRouter& router : routers) samples.push_back(std::move(router.spread));
   return samples;
 }

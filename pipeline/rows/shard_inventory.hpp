@@ -31,7 +31,7 @@ struct StoredFacts {
   io::ImageStatus status = io::ImageStatus::kOk;
   std::size_t points = 0;  // of all feature types
 
-  auto operator<=>(const StoredFacts&) const = default;
+  auto operator<=>(const StoredFacts&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // The shards of a run that belong to one set of extraction options. Each rank knows a stretch of them, by name.
