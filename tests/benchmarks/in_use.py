@@ -84,16 +84,16 @@ def update(scratch):
         return imk("extract", *options, "-o", run)[0] + imk("train", run)[0]
 
     label(2000)
-    first = trained(scratch / "run")
+    trained(scratch / "run")
     shutil.copy(scratch / "run/model.h5", scratch / "first.h5")
     label(2100)
     seconds = imk("train", scratch / "run", "--from", scratch / "first.h5")[0]
-    trained(scratch / "fresh")
+    fresh = trained(scratch / "fresh")
     row(
-        "update with 5% more over the first training",
-        seconds / first,
+        "update with 5% more over a fresh training",
+        seconds / fresh,
         "<= 0.5",
-        f"{seconds:.1f} s against {first:.1f} s",
+        f"{seconds:.1f} s against {fresh:.1f} s",
     )
     ours, fresh = accuracy(scratch / "run"), accuracy(scratch / "fresh")
     row("  points from a fresh model", 100 * abs(ours - fresh), "<= 0.3", f"{ours:.4f} against {fresh:.4f}")

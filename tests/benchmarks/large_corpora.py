@@ -3,12 +3,14 @@
 import csv
 import json
 import shutil
+import statistics
 import tarfile
 from collections import Counter
 
-from harness import GB, RELEASE, ROOT, Run, imk, row, synthetic, timed
+from harness import GB, IMK, MB, RELEASE, ROOT, Run, imk, row, synthetic, timed
 
 MILLION = "--features jets2 --max-points 32 --centers 32 --solver nystrom --landmarks 1000 --no-report".split()
+TEN_MILLION = "--features jets2 --max-points 16 --centers 16 --solver nystrom --landmarks 100".split()
 QUARTER_MILLION = "--features jets2 --max-points 32 --centers 16 --no-report".split()
 MANY_CLASSES = "--features jets2 --max-points 32 --centers 32 --folds 2".split()
 WITH_20000_TO_TRAIN = ["--limit", 23333]
@@ -160,3 +162,34 @@ def million(scratch):
     row("  GB of disk, with the corpus, at the end", int(timed("du", "-sb", scratch)[1].split()[0]) / GB, "<= 20")
     row("  accuracy gained over 100,000", large.accuracy - small.accuracy, ">= 0")
     row("  time over 100,000's", large.seconds / small.seconds, "<= 12")
+
+
+def ten_million(scratch):
+    small, large = (
+        planned_run(scratch, f"{10 * count} images", synthetic(scratch, count, "32x32"), *TEN_MILLION)
+        for count in (10**5, 10**6)
+    )
+    row("  GB over all ranks", large.memory / GB, "<= 20")
+    row("  time over a million's", large.seconds / small.seconds, "<= 12")
+    for name, stage in large.stages.items():
+        print(f"  {name}: {stage['seconds']:.1f} s against {small.stages[name]['seconds']:.1f} s")
+
+
+def owners(scratch):
+    """Whether the first rank holds more of a million images, or does more for them, than any other."""
+    corpus = synthetic(scratch, 10**5, "32x32")
+    measured = f'exec /usr/bin/time -f %M -o "{scratch}/peak-$OMPI_COMM_WORLD_RANK" "$@"'
+    job = ["mpirun", "-n", 8, "-x", "IMK_TEST_NODE_SIZE=1", "sh", "-c", measured, "sh", IMK]
+    timed(*job, "run", corpus, "-o", scratch / "run", *TEN_MILLION, "--threads", 1)
+    peaks = [1024 * int((scratch / f"peak-{rank}").read_text()) for rank in range(8)]
+    ratio = peaks[0] / statistics.median(peaks)
+    row("the first of 8 nodes' peak over the median", ratio, "<= 1.25", f"{peaks[0] / MB:.0f} MB")
+
+    def index_seconds(ranks):
+        run = scratch / f"simulated-{ranks}"
+        command = ["extract", corpus, "-o", run, *TEN_MILLION, "--threads", 1, "--checkpoint-seconds", 1e9]
+        timed(ROOT / "jobs/simulate.sh", "-n", ranks, ROOT / "build-simgrid/imk", *command)
+        return json.loads((run / "timings.json").read_text())["stages"]["index"]["seconds"]
+
+    one, many = index_seconds(1), index_seconds(256)
+    row("simulated index, 256 ranks against one", one / many, ">= 50", f"{many:.2f} s against {one:.1f} s")

@@ -2,15 +2,15 @@
 # Usage: tests/benchmarks/run.sh [GROUP...]
 #
 # Builds, and measures each target beside its peer. Run it on an idle machine.
-# Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, classes, capacity, simulated,
-# small, mobilenet, dinov2, precision, suspects, unknown, update, several and python; and release and solvers, which
-# build the first release beside this one.
+# Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, ten_million, owners, classes,
+# capacity, simulated, small, mobilenet, dinov2, precision, suspects, unknown, update, several and python; and release
+# and solvers, which build the first release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh
 source jobs/common.sh
 
-install_packages libgtest-dev libbenchmark-dev librapidcheck-dev python3-opencv python3-sklearn libopenblas0-pthread
+install_packages libgtest-dev libbenchmark-dev librapidcheck-dev python3-opencv python3-sklearn libopenblas0-pthread time
 build_imk build -DIMK_TESTS=ON >/dev/null
 permit_local_mpirun
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # the peers get their fastest kernels
@@ -23,6 +23,10 @@ if [[ " $* " == *" dinov2 "* ]]; then
   [[ -f build/dinov2.onnx ]] || jobs/get-network.sh -o build/dinov2.onnx
   pip_install "onnxruntime==$(build/imk --version | grep -oP 'ONNX Runtime \K[0-9.]+')" scikit-learn opencv-python-headless
   export PROBE_PYTHON=$scratch/bin/python
+fi
+if [[ " $* " == *" owners "* ]]; then
+  install_packages libsimgrid-dev
+  build_imk build-simgrid -DIMK_SIMGRID=ON >/dev/null
 fi
 if [[ " $* " =~ \ (release|solvers)\  && ! -f build-release/imk ]]; then
   mkdir -p build-release/source
