@@ -45,11 +45,14 @@ double slurm_value(const char* variable) {
 
 }  // namespace
 
+double physical_memory() {
+  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
 double memory_limit() {
-  const double node = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   const double slurm_megabytes =
       std::min(slurm_value("SLURM_MEM_PER_NODE"), slurm_value("SLURM_MEM_PER_CPU") * slurm_value("SLURM_CPUS_ON_NODE"));
-  return std::min({node, cgroup_limit(), slurm_megabytes * 1024 * 1024});
+  return std::min({physical_memory(), cgroup_limit(), slurm_megabytes * 1024 * 1024});
 }
 
 double free_disk(const Path& path) {

@@ -8,6 +8,8 @@ namespace imk::io {
 
 // Bytes that a job may use on this node: the least of the node's memory, the cgroup's limit and Slurm's.
 double memory_limit();
+// Bytes that this node has.
+double physical_memory();
 // Bytes that can still be written where `path` is or would be.
 double free_disk(const Path& path);
 // The cores that Slurm gave the job on a node with this many ranks; 0 outside Slurm.

@@ -63,6 +63,7 @@ void gather_in_place(MPI_Comm communicator, std::span<std::byte> all, const std:
 }
 
 void World::sum(std::span<std::int64_t> values) {
+  if (values.size() <= Handles::kMostTerms) return call_roll(0, nullptr, values);
   collective([&] {
     in_pieces(values, message_limit_, [](std::int64_t* piece, int count) {
       MPI_Allreduce(MPI_IN_PLACE, piece, count, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
@@ -109,8 +110,7 @@ void World::exchange_bytes(const Messages& outgoing, const Resizer& resize) {
   transfer(outgoing, incoming);
 }
 
-std::vector<std::vector<std::byte>> World::exchange_apart(const std::vector<std::vector<std::byte>>& outgoing) {
-  const Messages messages(outgoing.begin(), outgoing.end());
+std::vector<std::vector<std::byte>> World::exchange_apart(const Messages& messages) {
   std::vector<std::uint64_t> sizes;
   collective([&] { sizes = incoming_sizes(messages, rank_); });
   std::vector<std::vector<std::byte>> incoming(sizes.begin(), sizes.end());

@@ -12,7 +12,9 @@ namespace imk::mpi {
 
 // The MPI objects behind a World. Private to this folder.
 struct Handles {
-  enum Answer { kFailed, kBusy, kProgress, kAnswers };
+  // An answer also carries the terms of a short sum, which so needs no collective of its own.
+  static constexpr std::size_t kMostTerms = 128;
+  enum Answer { kFailed, kBusy, kProgress, kTerms, kAnswers = kTerms + kMostTerms };
 
   MPI_Comm node = MPI_COMM_NULL;
   MPI_Comm leaders = MPI_COMM_NULL;  // the first rank of each node; null on the others

@@ -1,12 +1,19 @@
 #include "mpi/node_mail.hpp"
 
 #include <algorithm>
+#include <numeric>
+
+#include "mpi/handles.hpp"
 
 namespace imk::mpi {
 namespace {
 
-// A rank's slot opens with where its message to each rank starts, and where the last one ends.
+// A slot opens with where each of its messages starts, and where the last one ends.
 using Offset = std::uint64_t;
+constexpr std::size_t kTurns = 2;
+constexpr double kGrowth = 1.5;
+constexpr double kGatheredShare = 0.125;  // of the room
+constexpr int kTag = 1;
 
 std::size_t largest_node(const World& world) {
   std::size_t ranks = 0;
@@ -14,97 +21,173 @@ std::size_t largest_node(const World& world) {
   return ranks;
 }
 
+std::size_t bytes_in(const NodeMail::Parts& parts) {
+  return std::transform_reduce(parts.begin(), parts.end(), std::size_t{0}, std::plus<>(),
+                               [](auto part) { return part.size(); });
+}
+
+NodeMail::Bytes joined(const NodeMail::Parts& parts) {
+  NodeMail::Bytes all;
+  all.reserve(bytes_in(parts));
+  for (const auto part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+// Sends each message to its rank, and receives one from each of `senders`. The room keeps them within MPI's counts.
+void carry(const std::vector<std::pair<std::size_t, NodeMail::Bytes>>& messages,
+           const std::vector<std::size_t>& senders, std::vector<NodeMail::Bytes>& arrived) {
+  std::vector<std::uint64_t> own_sizes, sizes(senders.size());
+  own_sizes.reserve(messages.size());
+  std::vector<MPI_Request> requests;
+  for (const auto& [to, bytes] : messages) {
+    const auto rank = static_cast<int>(to);
+    MPI_Isend(&own_sizes.emplace_back(bytes.size()), 1, MPI_UINT64_T, rank, kTag, MPI_COMM_WORLD,
+              &requests.emplace_back());
+    MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, rank, kTag, MPI_COMM_WORLD,
+              &requests.emplace_back());
+  }
+  for (std::size_t i = 0; i < senders.size(); ++i) {
+    const auto rank = static_cast<int>(senders[i]);
+    MPI_Recv(&sizes[i], 1, MPI_UINT64_T, rank, kTag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    arrived[i].resize(sizes[i]);
+    MPI_Irecv(arrived[i].data(), static_cast<int>(sizes[i]), MPI_BYTE, rank, kTag, MPI_COMM_WORLD,
+              &requests.emplace_back());
+  }
+  MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
+}
+
 }  // namespace
 
-bool NodeMail::reserve(std::size_t bytes) {
-  if (world_.size() == world_.nodes() || static_cast<double>(bytes) > room_) return false;
-  if (shared_ && shared_->values().size() >= bytes) return true;
-  shared_.reset();
-  const double with_room_to_grow = std::min(room_, 2 * static_cast<double>(bytes));
-  shared_ = std::make_unique<SharedArray<std::byte>>(world_, static_cast<std::size_t>(with_room_to_grow));
+std::byte* NodeMail::slot(std::size_t node_rank) const {
+  return slots_->values().data() + (node_rank * kTurns + turn_) * slot_bytes_;
+}
+
+bool NodeMail::enlarge_slots(std::size_t own_bytes) {
+  auto needed = static_cast<double>(own_bytes + sizeof(Offset));
+  world_.max({&needed, 1});
+  const double most = (1 - kGatheredShare) * room_ / static_cast<double>(kTurns * largest_node(world_));
+  if (needed > most) return false;
+  slot_bytes_ = static_cast<std::size_t>(std::min(most, kGrowth * needed)) / sizeof(Offset) * sizeof(Offset);
+  slots_.reset();
+  slots_ = std::make_unique<SharedArray<std::byte>>(world_, kTurns * world_.node_size() * slot_bytes_);
   return true;
 }
 
-std::span<const std::byte> NodeMail::all_gather(std::vector<std::byte> mine) {
-  gathered_ = std::move(mine);
-  if (world_.size() == 1) return gathered_;
-  std::vector<std::int64_t> sizes(world_.size());
-  sizes[world_.rank()] = static_cast<std::int64_t>(gathered_.size());
-  world_.sum(sizes);  // which also waits for the readers of the last call
-  std::vector<std::size_t> node_starts{0};
-  std::size_t end = 0, own_start = 0;
-  for (std::size_t node = 0; node < world_.nodes(); ++node) {
-    for (const std::size_t rank : world_.ranks_of(node)) {
-      if (rank == world_.rank()) own_start = end;
-      end += static_cast<std::size_t>(sizes[rank]);
+std::optional<std::size_t> NodeMail::post(const Parts& messages) {
+  if (world_.size() == world_.nodes()) return std::nullopt;
+  std::vector<Offset> starts{(messages.size() + 1) * sizeof(Offset)};
+  for (const auto& message : messages) starts.push_back(starts.back() + message.size());
+  turn_ = (turn_ + 1) % kTurns;
+  do {
+    const bool fits = starts.back() <= slot_bytes_;
+    if (fits) {
+      std::byte* own = slot(world_.node_rank());
+      std::ranges::copy(starts, reinterpret_cast<Offset*>(own));
+      for (std::size_t i = 0; i < messages.size(); ++i) std::ranges::copy(messages[i], own + starts[i]);
     }
-    node_starts.push_back(end);
-  }
-  if (!reserve(end)) {
-    gathered_ = world_.all_gather(gathered_);
-    return gathered_;
-  }
-  std::copy(gathered_.begin(), gathered_.end(), shared_->values().data() + own_start);
-  shared_->merge(node_starts);
-  return shared_->values().first(end);
+    std::array<std::int64_t, 2> counts{fits ? 0 : 1, static_cast<std::int64_t>(starts.back() - starts[0])};
+    world_.sum(counts);
+    if (counts[0] == 0) return counts[1];
+  } while (enlarge_slots(starts.back()));
+  return std::nullopt;
 }
 
-std::vector<std::vector<std::byte>> NodeMail::exchange_apart(const std::vector<std::vector<std::byte>>& outgoing) {
-  if (world_.nodes() == world_.size() || !post({outgoing.begin(), outgoing.end()})) {
-    return world_.exchange_apart(outgoing);
+NodeMail::Parts NodeMail::posted(std::size_t number) const {
+  Parts parts;
+  for (std::size_t from = 0; from < world_.node_size(); ++from) {
+    const auto* starts = reinterpret_cast<const Offset*>(slot(from));
+    parts.emplace_back(slot(from) + starts[number], slot(from) + starts[number + 1]);
   }
+  return parts;
+}
+
+std::size_t NodeMail::carrier(std::size_t node, std::size_t to) const {
+  if (world_.node_of(to) == node) return to;
+  // Neighbors in rank get different carriers, and so do the first ranks of the nodes.
+  constexpr std::size_t kNodeStride = 13;
+  const std::vector<std::size_t>& ranks = world_.ranks_of(node);
+  return ranks[(to + kNodeStride * world_.node_of(to) + ranks.size() / 2) % ranks.size()];
+}
+
+NodeMail::Parts NodeMail::all_gather(std::span<const std::byte> mine) {
+  if (world_.size() == 1) return {mine};
+  const std::optional<std::size_t> total = post({mine});
+  if (total && world_.nodes() == 1) return posted(0);
+  if (!total || static_cast<double>(*total) > kGatheredShare * room_) {
+    arrived_ = {world_.all_gather(Bytes(mine.begin(), mine.end()))};
+    return {arrived_[0]};
+  }
+  if (!gathered_ || gathered_->values().size() < *total) {
+    gathered_.reset();
+    const double bytes = std::min(kGatheredShare * room_, kGrowth * static_cast<double>(*total));
+    gathered_ = std::make_unique<SharedArray<std::byte>>(world_, static_cast<std::size_t>(bytes));
+  }
+  world_.among_first_ranks([&] {
+    const Parts parts = posted(0);
+    const std::size_t own = bytes_in(parts);
+    std::vector<std::size_t> starts(world_.nodes() + 1);
+    MPI_Allgather(&own, sizeof own, MPI_BYTE, &starts[1], sizeof own, MPI_BYTE, world_.handles_->leaders);
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::byte* next = gathered_->values().data() + starts[world_.node()];
+    for (const auto part : parts) next = std::ranges::copy(part, next).out;
+    gather_in_place(world_.handles_->leaders, gathered_->values().first(*total), starts, world_.message_limit_);
+  });
+  return {gathered_->values().first(*total)};
+}
+
+NodeMail::Parts NodeMail::send_to_few(const Parts& outgoing, const std::vector<std::size_t>& receivers,
+                                      const Merge& merge) {
+  if (world_.size() == 1) return outgoing;
+  Parts few;
+  for (const std::size_t to : receivers) few.push_back(outgoing[to]);
+  if (!post(few)) {
+    arrived_ = world_.exchange_apart(outgoing);
+    return {arrived_.begin(), arrived_.end()};
+  }
+  return deliver_posted(receivers, merge);
+}
+
+// Past the roll call, no rank could tell the others of a failure, so a lack of memory here ends the job at once.
+NodeMail::Parts NodeMail::deliver_posted(const std::vector<std::size_t>& receivers, const Merge& merge) noexcept {
+  const auto own = static_cast<std::size_t>(std::ranges::find(receivers, world_.rank()) - receivers.begin());
+  std::vector<std::pair<std::size_t, Bytes>> carried;
+  for (std::size_t i = 0; i < receivers.size(); ++i) {
+    if (i == own || carrier(world_.node(), receivers[i]) != world_.rank()) continue;
+    carried.emplace_back(receivers[i], merge ? merge(posted(i)) : joined(posted(i)));
+  }
+  std::vector<std::size_t> senders;
+  for (std::size_t node = 0; own < receivers.size() && node < world_.nodes(); ++node) {
+    if (node != world_.node()) senders.push_back(carrier(node, world_.rank()));
+  }
+  arrived_.resize(senders.size());
+  if (!carried.empty() || !senders.empty()) world_.without_roll_call([&] { carry(carried, senders, arrived_); });
+  Parts parts = own < receivers.size() ? posted(own) : Parts();
+  parts.insert(parts.end(), arrived_.begin(), arrived_.end());
+  return parts;
+}
+
+std::vector<NodeMail::Bytes> NodeMail::exchange(const std::vector<Bytes>& outgoing) {
+  if (!post({outgoing.begin(), outgoing.end()})) return world_.exchange_apart({outgoing.begin(), outgoing.end()});
   // What a node has for a rank travels as one bundle: each part's size, and then the parts.
-  std::vector<std::vector<std::byte>> bundles(world_.size()), incoming(world_.size());
+  std::vector<Bytes> bundles(world_.size()), incoming(world_.size());
   for (std::size_t to = 0; to < bundles.size(); ++to) {
-    if (!carries_for(to)) continue;
-    const Messages parts = posted_for(to);
-    if (std::ranges::all_of(parts, &Messages::value_type::empty)) continue;
+    if (carrier(world_.node(), to) != world_.rank()) continue;
+    Parts parts = posted(to);
+    if (bytes_in(parts) == 0) continue;
     std::vector<Offset> sizes;
     for (const auto part : parts) sizes.push_back(part.size());
-    const auto header = std::as_bytes(std::span(sizes));
-    bundles[to].assign(header.begin(), header.end());
-    for (const auto part : parts) bundles[to].insert(bundles[to].end(), part.begin(), part.end());
+    parts.insert(parts.begin(), std::as_bytes(std::span(sizes)));
+    bundles[to] = joined(parts);
   }
-  if (world_.nodes() > 1) bundles = world_.exchange_apart(bundles);
-  for (std::size_t carrier = 0; carrier < bundles.size(); ++carrier) {
-    if (bundles[carrier].empty()) continue;
-    const std::vector<std::size_t>& senders = world_.ranks_of(world_.node_of(carrier));
-    const auto* sizes = reinterpret_cast<const Offset*>(bundles[carrier].data());
-    const std::byte* part = bundles[carrier].data() + senders.size() * sizeof(Offset);
+  if (world_.nodes() > 1) bundles = world_.exchange_apart({bundles.begin(), bundles.end()});
+  for (std::size_t from = 0; from < bundles.size(); ++from) {
+    if (bundles[from].empty()) continue;
+    const std::vector<std::size_t>& senders = world_.ranks_of(world_.node_of(from));
+    const auto* sizes = reinterpret_cast<const Offset*>(bundles[from].data());
+    const std::byte* part = bundles[from].data() + senders.size() * sizeof(Offset);
     for (std::size_t i = 0; i < senders.size(); part += sizes[i++]) incoming[senders[i]].assign(part, part + sizes[i]);
   }
   return incoming;
-}
-
-bool NodeMail::post(const Messages& messages) {
-  std::vector<Offset> starts{(messages.size() + 1) * sizeof(Offset)};
-  for (const auto& message : messages) starts.push_back(starts.back() + message.size());
-  auto largest = static_cast<double>(starts.back());
-  world_.max(std::span(&largest, 1));  // which also waits for the readers of the last call
-  slot_bytes_ = (static_cast<std::size_t>(largest) / sizeof(Offset) + 1) * sizeof(Offset);
-  if (!reserve(slot_bytes_ * largest_node(world_))) return false;
-
-  std::byte* slot = shared_->values().data() + world_.node_rank() * slot_bytes_;
-  std::copy(starts.begin(), starts.end(), reinterpret_cast<Offset*>(slot));
-  for (std::size_t to = 0; to < messages.size(); ++to)
-    std::copy(messages[to].begin(), messages[to].end(), slot + starts[to]);
-  shared_->publish();
-  return true;
-}
-
-bool NodeMail::carries_for(std::size_t rank) const {
-  if (world_.node_of(rank) == world_.node()) return rank == world_.rank();
-  return (rank + world_.node_of(rank)) % world_.node_size() == world_.node_rank();
-}
-
-NodeMail::Messages NodeMail::posted_for(std::size_t rank) const {
-  Messages parts;
-  for (std::size_t from = 0; from < world_.node_size(); ++from) {
-    const std::byte* slot = shared_->values().data() + from * slot_bytes_;
-    const auto* starts = reinterpret_cast<const Offset*>(slot);
-    parts.emplace_back(slot + starts[rank], slot + starts[rank + 1]);
-  }
-  return parts;
 }
 
 }  // namespace imk::mpi

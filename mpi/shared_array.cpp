@@ -71,21 +71,14 @@ SharedBytes::~SharedBytes() {
   if (storage_->window != MPI_WIN_NULL) MPI_Win_free(&storage_->window);
 }
 
-void SharedBytes::publish() {
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  world_.barrier();
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-}
+void SharedBytes::publish() { world_.barrier(); }
 
 void SharedBytes::merge_bytes(std::vector<std::size_t> starts, std::size_t unit) {
   publish();
   if (world_.nodes() == 1) return;
   for (std::size_t& start : starts) start *= unit;
-  world_.collective([&] {
-    if (world_.node_rank() == 0)
-      gather_in_place(world_.handles_->leaders, bytes_.first(starts.back()), starts, world_.message_limit_);
-  });
-  publish();
+  world_.among_first_ranks(
+      [&] { gather_in_place(world_.handles_->leaders, bytes_.first(starts.back()), starts, world_.message_limit_); });
 }
 
 }  // namespace imk::mpi

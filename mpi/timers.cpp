@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 #include <limits>
+#include <utility>
 
 namespace imk::mpi {
 namespace {
@@ -29,20 +30,22 @@ Timers::Timers(World& world, std::vector<std::string> stages, std::function<doub
       communication_since_(world.communication_seconds()),
       read_since_(bytes_read_()) {}
 
-Timers::Scope::Scope(Timers& timers, std::string_view stage) : timers_(timers), outer_(timers.current_) {
+Timers::Scope::Scope(Timers& timers, std::string_view stage, bool brief)
+    : timers_(timers), outer_(timers.current_), brief_(brief) {
   const auto& names = timers.names_;
-  timers.enter(static_cast<std::size_t>(std::find(names.begin(), names.end(), stage) - names.begin()));
+  timers.enter(static_cast<std::size_t>(std::find(names.begin(), names.end(), stage) - names.begin()), brief);
 }
 
-void Timers::enter(std::size_t stage) {
+void Timers::enter(std::size_t stage, bool brief) {
   const double time = now(), communication = world_.communication_seconds();
   Tally& tally = tallies_[current_];
   tally.seconds += time - since_;
   tally.communication += communication - communication_since_;
-  tally.memory = peak_memory();
-  const double read = bytes_read_();
-  tally.bytes_read += read - read_since_;
-  read_since_ = read;
+  if (!brief) {
+    tally.memory = peak_memory();
+    const double read = bytes_read_();
+    tally.bytes_read += read - std::exchange(read_since_, read);
+  }
   since_ = time;
   communication_since_ = communication;
   current_ = stage;

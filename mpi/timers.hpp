@@ -27,14 +27,16 @@ class Timers {
 
   class Scope {
    public:
-    Scope(Timers& timers, std::string_view stage);
+    // A `brief` one reads only the clock, and leaves memory and input to the scope around it.
+    Scope(Timers& timers, std::string_view stage, bool brief = false);
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
-    ~Scope() { timers_.enter(outer_); }
+    ~Scope() { timers_.enter(outer_, brief_); }
 
    private:
     Timers& timers_;
     std::size_t outer_;
+    bool brief_;
   };
 
   [[nodiscard]] double elapsed() const { return now() - start_; }
@@ -45,7 +47,7 @@ class Timers {
   struct Tally {
     double seconds = 0, communication = 0, memory = 0, bytes_read = 0;
   };
-  void enter(std::size_t stage);
+  void enter(std::size_t stage, bool brief);
 
   World& world_;
   std::vector<std::string> names_;

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <string_view>
 #include <tuple>
@@ -113,8 +114,9 @@ World::~World() {
   MPI_Comm_free(&handles_->node);
 }
 
-void World::post_roll_call(bool failed, bool busy, std::int64_t progress) {
+void World::post_roll_call(bool failed, bool busy, std::int64_t progress, std::span<const std::int64_t> terms) {
   handles_->answer = {failed ? 1 : 0, busy ? 1 : 0, progress};
+  std::ranges::copy(terms, &handles_->answer[Handles::kTerms]);
   if (is_simulated()) {
     MPI_Allreduce(handles_->answer.data(), handles_->answers.data(), Handles::kAnswers, MPI_INT64_T, MPI_SUM,
                   MPI_COMM_WORLD);
@@ -146,27 +148,48 @@ std::optional<std::int64_t> World::poll(std::int64_t progress) {
   return handles_->answers[Handles::kProgress];
 }
 
-void World::wait_for_all(std::int64_t progress, const std::function<void(std::int64_t)>& report) {
+void World::call_roll(std::int64_t progress, const std::function<void(std::int64_t)>& report,
+                      std::span<std::int64_t> terms) {
   if (failure_known_) throw PeerFailure();
   if (size_ == 1) return;
-  const double start = now();
-  do {
-    if (handles_->roll_call == MPI_REQUEST_NULL) post_roll_call(false, false, progress);
-    MPI_Wait(&handles_->roll_call, MPI_STATUS_IGNORE);
-    accept_roll_call();
-    if (report) report(handles_->answers[Handles::kProgress]);
-  } while (handles_->answers[Handles::kBusy] > 0);
+  without_roll_call([&] {
+    do {
+      if (handles_->roll_call == MPI_REQUEST_NULL) post_roll_call(false, false, progress, terms);
+      if (handles_->roll_call != MPI_REQUEST_NULL) MPI_Wait(&handles_->roll_call, MPI_STATUS_IGNORE);
+      accept_roll_call();
+      if (report) report(handles_->answers[Handles::kProgress]);
+    } while (handles_->answers[Handles::kBusy] > 0);
+  });
   others_wait_ = false;
-  communication_seconds_ += now() - start;
+  std::copy_n(&handles_->answers[Handles::kTerms], terms.size(), terms.begin());
+}
+
+void World::wait_for_all(std::int64_t progress, const std::function<void(std::int64_t)>& report) {
+  call_roll(progress, report, {});
 }
 
 void World::barrier() { wait_for_all(0, nullptr); }
 
+void World::without_roll_call(const std::function<void()>& body) {
+  const double start = now();
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  body();
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  communication_seconds_ += now() - start;
+}
+
 void World::collective(const std::function<void()>& body) {
   barrier();
-  const double start = now();
-  body();
-  communication_seconds_ += now() - start;
+  without_roll_call(body);
+}
+
+void World::among_first_ranks(const std::function<void()>& body) {
+  without_roll_call([&]() noexcept {
+    if (node_rank_ == 0) body();
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    char done = 0;
+    MPI_Bcast(&done, 1, MPI_CHAR, 0, handles_->node);
+  });
 }
 
 World::Verdict World::settle(int status) {

@@ -51,6 +51,7 @@ class World {
   // Longer messages are split. MPI counts are `int`, which sets the default.
   void limit_messages(std::size_t elements) { message_limit_ = elements; }
 
+  // After any of these, the ranks of a node see what the others have written to shared memory before it.
   void barrier();
   void sum(std::span<std::int64_t> values);
   void max(std::span<double> values);
@@ -85,7 +86,7 @@ class World {
   }
 
   // The same, with each rank's message apart.
-  std::vector<std::vector<std::byte>> exchange_apart(const std::vector<std::vector<std::byte>>& outgoing);
+  std::vector<std::vector<std::byte>> exchange_apart(const std::vector<std::span<const std::byte>>& messages);
 
   // Sends `mine` to each of `receivers`; returns what the ranks sent here, in rank order.
   template <class T>
@@ -114,6 +115,7 @@ class World {
 
  private:
   friend class SharedBytes;
+  friend class NodeMail;
   using Messages = std::vector<std::span<const std::byte>>;  // one for each rank
   using Resizer = std::function<std::span<std::byte>(std::size_t)>;
 
@@ -126,7 +128,13 @@ class World {
     };
   }
   void collective(const std::function<void()>& body);
-  void post_roll_call(bool failed, bool busy, std::int64_t progress);
+  // These two follow a roll call with no work between that could fail. In the second, the first rank of each node runs
+  // `body`, and the others then see what it has written to shared memory.
+  void without_roll_call(const std::function<void()>& body);
+  void among_first_ranks(const std::function<void()>& body);
+  // Adds up `terms` on the way.
+  void call_roll(std::int64_t progress, const std::function<void(std::int64_t)>& report, std::span<std::int64_t> terms);
+  void post_roll_call(bool failed, bool busy, std::int64_t progress, std::span<const std::int64_t> terms = {});
   void accept_roll_call();
   void broadcast_bytes(std::span<std::byte> bytes);
   void all_gather_bytes(std::span<const std::byte> mine, const Resizer& resize);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <numeric>
 
 #include "pipeline/arrays/matrix.hpp"
 
@@ -43,5 +44,9 @@ void multiply(const Matrix& left, const Matrix& right, Matrix& out);
 
 // transposed(rows) * rows: the sum of each row's outer product with itself.
 Matrix scatter_of(const Matrix& rows);
+
+inline double dot_product(std::span<const float> a, std::span<const float> b) {
+  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+}
 
 }  // namespace imk

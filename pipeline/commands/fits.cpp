@@ -55,7 +55,7 @@ void Fits::evaluate(bool model_follows) {
     }
     if (speaks_as_model(fit)) fit.confidence();
     job.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}", fold, folds_.size() - 1,
-                         fit.tuning().sigma, fit.tuning().cost));
+                         fit.tuning().sigma, fit.cost()));
     write_progress(job, "evaluating", static_cast<double>(fold + 1) / static_cast<double>(folds_.size()));
     if (!model_follows || final_) fit.release(/*finished=*/true);
   }

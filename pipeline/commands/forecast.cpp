@@ -36,11 +36,9 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
   const double support = plan.solver().likely_support(work, plan, train);
   double tests = work.fit_tests[fit];
   const bool calibrates = train == work.model_train && !(options.no_model && options.no_report);
-  if (calibrates && outgrows_calibration(train, sample)) {
-    const auto sufficient = static_cast<double>(plan.solver().sample_that_suffices(plan));
-    const double again = sufficient > 0 ? std::min(train, sufficient) : support;
-    effort.select += speeds.select * again;
-    plan.solver().add_effort(work, plan, again, speeds, effort);
+  if (calibrates && plan.is_exact() && outgrows_calibration(train, sample)) {
+    effort.select += speeds.select * support;
+    plan.solver().add_effort(work, plan, support, speeds, effort);
     tests += calibration_images(train, work.classes);
   }
   effort.select += speeds.select * tests;

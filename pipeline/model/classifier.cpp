@@ -27,28 +27,41 @@ Classifier::Classifier(Model model)
   }
 }
 
-std::vector<float> Classifier::kernel_values(std::size_t part, Range run, const Encoded& images) const {
+std::vector<float> Classifier::kernel_values(std::size_t part, const Stretch& run, const Encoded& images) const {
   const ModelPart& own = model_.parts[part];
   const Encoder& encoder = encoders_[part];
-  std::vector<float> values(run.size() * images.size());
-  for (const KernelTerm& term : own.terms) {
+  std::vector<float> values(run.support.size() * images.size());
+  for (const KernelTerm& term : run.terms) {
     const GramBlock block{.dimension = encoder.dimension(term.feature),
                           .columns = images.features[term.feature],
                           .sigmas = term.sigmas,
                           .out = values.data(),
                           .row_stride = images.size(),
                           .weight = term.weight};
-    own.support[term.feature].add_kernel_values(encoder.kernel(), run, block);
+    own.support[term.feature].add_kernel_values(encoder.kernel(), run.support, block);
   }
   require_finite(values);
   return values;
 }
 
 Matrix Classifier::part_values(std::size_t part, const io::Shard& images, const Indices& slots) const {
-  EncodedBatch batch(encoders_[part], model_.parts[part].terms);
+  const ModelPart& own = model_.parts[part];
+  EncodedBatch batch(encoders_[part], own.terms);
   for (const std::size_t slot : slots) batch.add({images, slot});
-  const auto kernel_of = [&](Range run) { return kernel_values(part, run, batch.views); };
-  return imk::decision_values(model_.parts[part].machines, slots.size(), kernel_of);
+  const Range classes{0, own.machines.classes.size()};
+  DecisionSums sums(classes.size(), slots.size());
+  for (const auto& [support, terms] : own.stretches()) {
+    for (const Range within : runs_of(support.size(), kSupportRun)) {
+      const Range run{support.first + within.first, support.first + within.last};
+      sums.add_run(own.machines.coefficients.table(run), {0, run.size()},
+                   kernel_values(part, {run, terms}, batch.views));
+    }
+  }
+  for (std::size_t f = 0; f < own.linear.size(); ++f) {
+    sums.add_linear(classes, encoders_[part].dimension(f), batch.views.features[f],
+                    [&](const GramBlock& block) { own.linear[f].add_kernel_values(kDotOfSelections, classes, block); });
+  }
+  return sums.values(own.machines.biases);
 }
 
 std::vector<Evidence> Classifier::explain(const StoredImage& image, const Indices& wanted) const {
@@ -66,10 +79,18 @@ std::vector<Evidence> Classifier::explain(const StoredImage& image, const Indice
 
     EvidenceSums sums(encoders_[p], describer_.types(), part.terms, image, rows.size());
     std::vector<float> coefficients(rows.size());
-    for (std::size_t s = 0; s < machines.support.size(); ++s) {
-      for (std::size_t c = 0; c < rows.size(); ++c) coefficients[c] = machines.coefficients.at(rows[c], s);
-      if (squared_norm(coefficients) == 0) continue;
-      sums.add([&](std::size_t f) { return part.support[f].item_of(s, encoders_[p].dimension(f)); }, coefficients);
+    for (const auto& [support, terms] : part.stretches()) {
+      for (std::size_t s = support.first; s < support.last; ++s) {
+        for (std::size_t c = 0; c < rows.size(); ++c) coefficients[c] = machines.coefficients.at(rows[c], s);
+        if (squared_norm(coefficients) == 0) continue;
+        const auto item_of = [&](std::size_t f) { return part.support[f].item_of(s, encoders_[p].dimension(f)); };
+        sums.add(terms, item_of, coefficients);
+      }
+    }
+    for (std::size_t f = 0; f < part.linear.size(); ++f) {
+      for (std::size_t c = 0; c < rows.size(); ++c) {
+        sums.add_linear(f, c, part.linear[f].item_of(rows[c], encoders_[p].dimension(f)));
+      }
     }
     for (std::size_t c = 0; c < rows.size(); ++c) all[places[c]] = sums.evidence(c, machines.biases[rows[c]]);
   }

@@ -6,18 +6,10 @@
 
 #include "io/error.hpp"
 #include "pipeline/arrays/check.hpp"
+#include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/model/feature_settings.hpp"
 
 namespace imk {
-namespace {
-
-void scale_columns(Matrix& vectors, const std::vector<float>& gains) {
-  for (std::size_t r = 0; r < vectors.rows; ++r) {
-    std::transform(gains.begin(), gains.end(), vectors.at(r), vectors.at(r), std::multiplies<>());
-  }
-}
-
-}  // namespace
 
 Encoded Encoded::subset(std::span<const std::size_t> positions) const {
   Encoded part;

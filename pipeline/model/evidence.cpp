@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "pipeline/model/machines.hpp"
+
 namespace imk {
 
 double Evidence::of_points() const { return std::accumulate(shares.begin(), shares.end(), 0.0); }
@@ -13,20 +15,29 @@ EvidenceSums::EvidenceSums(const Encoder& encoder, const std::vector<FeatureType
   own.add(image);
   for (const KernelTerm& given : terms) {
     const std::size_t f = given.feature;
-    terms_.push_back({.feature = f,
-                      .weight = given.weight,
-                      .pooled = types[f].whole_image || !types[f].has_positions,
-                      .parts = {encoder.kernel(), given.sigmas[0], encoder.dimension(f), own.views.features[f][0]},
-                      .sources = encoder.sources(image, f)});
+    terms_.push_back(
+        {.feature = f,
+         .weight = given.weight,
+         .pooled = types[f].whole_image || !types[f].has_positions,
+         .parts = {encoder.kernel(), given.sigmas[0], encoder.dimension(f), own.views.features[f][0]},
+         .linear_parts = {kDotOfSelections, given.sigmas[0], encoder.dimension(f), own.views.features[f][0]},
+         .sources = encoder.sources(image, f)});
     Term& term = terms_.back();
     image.copy_rows(f, term.descriptors);
     term.sums.assign(classes, std::vector<double>(term.parts.size()));
   }
 }
 
-double EvidenceSums::add(const std::function<Item(std::size_t)>& item_of, std::span<const float> coefficients) {
+void EvidenceSums::add_linear(std::size_t term, std::size_t which, Item weights) {
+  std::vector<double>& sums = terms_[term].sums[which];
+  std::ranges::transform(sums, terms_[term].linear_parts.against(weights), sums.begin(), std::plus<>());
+}
+
+double EvidenceSums::add(const KernelTerms& terms, const std::function<Item(std::size_t)>& item_of,
+                         std::span<const float> coefficients) {
   double value = 0;
-  for (Term& term : terms_) {
+  for (const KernelTerm& given : terms) {
+    Term& term = *std::ranges::find(terms_, given.feature, &Term::feature);
     const auto parts = term.parts.against(item_of(term.feature));
     value += term.weight * std::accumulate(parts.begin(), parts.end(), 0.0);
     for (std::size_t c = 0; c < coefficients.size(); ++c) {

@@ -35,9 +35,12 @@ class EvidenceSums {
   EvidenceSums(const Encoder& encoder, const std::vector<FeatureType>& types, const KernelTerms& terms,
                const StoredImage& image, std::size_t classes);
 
-  // One support image, with its item for each feature type, and its coefficient in each class. Returns its kernel value
-  // with the image.
-  double add(const std::function<Item(std::size_t feature)>& item_of, std::span<const float> coefficients);
+  // One support image, with its item for the feature type of each of these terms, and its coefficient in each class.
+  // Returns its kernel value with the image.
+  double add(const KernelTerms& terms, const std::function<Item(std::size_t feature)>& item_of,
+             std::span<const float> coefficients);
+  // One class's linear weights for the term of that number.
+  void add_linear(std::size_t term, std::size_t which, Item weights);
   [[nodiscard]] Evidence evidence(std::size_t which, double bias) const;
 
  private:
@@ -45,7 +48,7 @@ class EvidenceSums {
     std::size_t feature = 0;
     double weight = 0;
     bool pooled = false;
-    KernelParts parts;
+    KernelParts parts, linear_parts;
     std::vector<std::uint32_t> sources;
     Matrix descriptors;                     // each followed by its position
     std::vector<std::vector<double>> sums;  // for each class, and each of the parts

@@ -1,6 +1,8 @@
 #include "pipeline/model/machines.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/multiply.hpp"
@@ -44,6 +46,34 @@ Machines merge_svms(const Indices& classes, const std::vector<Svm>& svms) {
   return machines;
 }
 
+std::vector<Stretch> stretches_of(std::size_t support, const Indices& reach, const KernelTerms& terms) {
+  if (reach.empty()) return {{{0, support}, terms}};
+  std::vector<Stretch> stretches;
+  for (std::size_t first = 0; const std::size_t last : sorted_set(reach)) {
+    Stretch& stretch = stretches.emplace_back(Stretch{{std::exchange(first, last), last}});
+    for (std::size_t t = 0; t < terms.size(); ++t) {
+      if (reach[t] >= last) stretch.terms.push_back(terms[t]);
+    }
+  }
+  return stretches;
+}
+
+Items items_in(const Matrix& rows) {
+  Items items;
+  for (std::size_t r = 0; r < rows.rows; ++r) items.push_back(rows.row(r));
+  return items;
+}
+
+void DecisionSums::add_linear(Range classes, std::size_t dimension, std::span<const Item> items,
+                              const std::function<void(GramBlock)>& multiply) {
+  constexpr std::array kUnusedSigma{1.0};
+  IMK_CHECK(classes.last <= classes_ && items.size() == images_);
+  std::vector<float> part(classes.size() * images_);
+  multiply(
+      {.dimension = dimension, .columns = items, .sigmas = kUnusedSigma, .out = part.data(), .row_stride = images_});
+  for (std::size_t i = 0; i < part.size(); ++i) sums_[classes.first * images_ + i] += part[i];
+}
+
 void DecisionSums::add_run(const Matrix& coefficients, Range run, std::span<const float> kernel) {
   IMK_CHECK(coefficients.rows == classes_ && run.last <= coefficients.columns && kernel.size() == run.size() * images_);
   std::vector<float> part(sums_.size());
@@ -62,15 +92,6 @@ Matrix DecisionSums::values(const std::vector<float>& biases) const {
     for (std::size_t c = 0; c < classes_; ++c) values.at(i)[c] = static_cast<float>(sums_[c * images_ + i] + biases[c]);
   }
   return values;
-}
-
-Matrix decision_values(const Machines& machines, std::size_t images,
-                       const std::function<std::vector<float>(Range run)>& kernel_of) {
-  DecisionSums sums(machines.classes.size(), images);
-  for (const Range run : runs_of(machines.support.size(), kSupportRun)) {
-    sums.add_run(machines.coefficients.table(run), {0, run.size()}, kernel_of(run));
-  }
-  return sums.values(machines.biases);
 }
 
 void place_columns(const Matrix& values, const Indices& classes, Matrix& all) {

@@ -8,13 +8,24 @@
 
 namespace imk {
 
+// Some of the support, and the terms of the kernel that it has.
+struct Stretch {
+  Range support;
+  KernelTerms terms;
+};
+
 // The SVMs of the classes that share a center set, over the union of their support.
 struct Machines {
   Indices classes;
-  Indices support;  // positions among the training images, ascending
+  Indices support;  // positions among the training images, ascending within each stretch
   Coefficients coefficients;
   std::vector<float> biases;
   bool converged = true;  // false if the solver stopped at a cap for one of the classes
+  // For each term, how many of the first support images have it. Empty if all have every term.
+  Indices reach;
+  // For each term, classes x an item: weights whose dot product with an image's selections adds to its decision value.
+  // Empty for exact SVMs. A model holds them as it holds its support instead.
+  std::vector<Matrix> linear;
 
   // That of classes[row], alone.
   [[nodiscard]] Svm svm(std::size_t row) const;
@@ -26,7 +37,17 @@ void describe(io::Like<Machines> auto& record, const auto& member) {
   member("coefficients", record.coefficients);
   member("biases", record.biases);
   member("converged", record.converged, io::Since{2});
+  member("reach", record.reach, io::Since{4});
+  member("linear", record.linear, io::Since{4});
 }
+
+// Of so many support images, with the `reach` of their machines. The first has every term.
+std::vector<Stretch> stretches_of(std::size_t support, const Indices& reach, const KernelTerms& terms);
+
+// A view of each row.
+Items items_in(const Matrix& rows);
+// The kernel between a class's linear weights and an image's item.
+constexpr Kernel kDotOfSelections{.local = LocalKernel::kLinear, .raw = true};
 
 Machines merge_svms(const Indices& classes, const std::vector<Svm>& svms);
 
@@ -40,6 +61,9 @@ class DecisionSums {
 
   // The columns `run` of `coefficients` times the run's kernel values, run x images.
   void add_run(const Matrix& coefficients, Range run, std::span<const float> kernel);
+  // One term's linear part, for some of the classes. `multiply` is given a block that lacks only their weights.
+  void add_linear(Range classes, std::size_t dimension, std::span<const Item> items,
+                  const std::function<void(GramBlock)>& multiply);
   // Images x classes.
   [[nodiscard]] Matrix values(const std::vector<float>& biases) const;
 
@@ -47,11 +71,6 @@ class DecisionSums {
   std::size_t classes_, images_;
   std::vector<double> sums_;
 };
-
-// A row of decision values for each image. `kernel_of` gives a run's kernel values. A row does not depend on the
-// others.
-Matrix decision_values(const Machines& machines, std::size_t images,
-                       const std::function<std::vector<float>(Range run)>& kernel_of);
 
 // Copies the columns of `values` to the columns `classes` of `all`.
 void place_columns(const Matrix& values, const Indices& classes, Matrix& all);

@@ -36,8 +36,9 @@ std::string method_options(const Options& options) {
   return to_toml(config);
 }
 
-std::string support_group(std::size_t part, std::size_t feature) {
-  return fmt::format("parts/{}/support/{}", part, feature);
+void write_items(io::FileWriter& file, const std::string& group, const std::vector<Support>& of_types) {
+  write_record(file, group + "/count", of_types.size());
+  for (std::size_t f = 0; f < of_types.size(); ++f) of_types[f].write(file, fmt::format("{}/{}", group, f));
 }
 
 void write_network(io::FileWriter& file, const NetworkFiles& network) {
@@ -76,9 +77,8 @@ void write_model(const Model& model, const io::Path& path) {
   write_record(file, "parts", model.parts);
   for (std::size_t p = 0; p < model.parts.size(); ++p) {
     io::write_texts(file, fmt::format("parts/{}/paths", p), model.parts[p].paths);
-    const auto& support = model.parts[p].support;
-    write_record(file, fmt::format("parts/{}/support/count", p), support.size());
-    for (std::size_t f = 0; f < support.size(); ++f) support[f].write(file, support_group(p, f));
+    write_items(file, fmt::format("parts/{}/support", p), model.parts[p].support);
+    write_items(file, fmt::format("parts/{}/linear", p), model.parts[p].linear);
   }
   file.commit();
 }
@@ -103,7 +103,11 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
     const std::string paths = fmt::format("parts/{}/paths", p);
     if (file.version() >= 3) part.paths = io::with_long_texts(file, paths, /*first_row=*/0, file.texts(paths));
     for (std::size_t f = 0; f < part.vocabularies.size(); ++f) {
-      part.support.emplace_back(file, support_group(p, f), model.options.model_precision, memory);
+      const auto items = [&](const char* name) {
+        return Support(file, fmt::format("parts/{}/{}/{}", p, name, f), model.options.model_precision, memory);
+      };
+      part.support.push_back(items("support"));
+      if (!part.machines.reach.empty()) part.linear.push_back(items("linear"));
     }
   }
   return model;

@@ -13,9 +13,14 @@ struct ModelPart {
   KernelTerms terms;
   Machines machines;
   std::vector<Support> support;  // for each feature type
+  std::vector<Support> linear;   // the machines' linear weights, likewise; or none
   // Of the support images. A model has the hashes from format 4, and the paths in format 3 or with --keep-paths.
   std::vector<std::uint64_t> contents;
   std::vector<std::string> paths;
+
+  [[nodiscard]] std::vector<Stretch> stretches() const {
+    return stretches_of(machines.support.size(), machines.reach, terms);
+  }
 };
 
 // What an update needs to know of a model's training. A model before format 3 has none of it.

@@ -22,7 +22,7 @@ SimilarImages::SimilarImages(const Classifier& classifier) : classifier_(classif
   const std::vector<ModelPart>& parts = classifier.model().parts;
   for (std::size_t p = 0; p < parts.size(); ++p) {
     const Encoder& encoder = classifier.encoder(p);
-    auto& values = self_values_.emplace_back(parts[p].paths.size());
+    auto& values = self_values_.emplace_back(parts[p].stretches()[0].support.size());
     parallel_for(values.size(), [&](std::size_t s) {
       for (const KernelTerm& term : parts[p].terms) {
         Encoded own{std::vector<Items>(parts[p].support.size())};
@@ -45,8 +45,8 @@ std::vector<std::vector<SimilarImage>> SimilarImages::find(const io::Shard& imag
       batch.add({images, slot});
       own_values.push_back(classifier_.encoder(p).self_value(part.terms, batch.views, own_values.size()));
     }
-    for (const Range run : runs_of(part.paths.size(), kSupportRun)) {
-      const std::vector<float> values = classifier_.kernel_values(p, run, batch.views);
+    for (const Range run : runs_of(self_values_[p].size(), kSupportRun)) {
+      const std::vector<float> values = classifier_.kernel_values(p, {run, part.terms}, batch.views);
       for (std::size_t s = run.first; s < run.last; ++s) {
         const float* row = values.data() + (s - run.first) * slots.size();
         for (std::size_t i = 0; i < slots.size(); ++i) {

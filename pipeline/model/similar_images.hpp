@@ -20,7 +20,7 @@ class SimilarImages {
 
  private:
   const Classifier& classifier_;
-  std::vector<std::vector<float>> self_values_;  // for each part, of its support images
+  std::vector<std::vector<float>> self_values_;  // for each part, of the support images that have every term
 };
 
 }  // namespace imk

@@ -7,6 +7,7 @@
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/outputs/pictures.hpp"
 #include "pipeline/outputs/versions.hpp"
+#include "pipeline/training/approximation.hpp"
 
 namespace imk {
 namespace {
@@ -117,6 +118,17 @@ io::Json skipped_images(const Workspace& workspace) {
   return skipped;
 }
 
+io::Json approximation_of(Fit& fit) {
+  const std::optional<Approximation> found = measure_approximation(fit);
+  if (!found) return nullptr;
+  const char* accuracy = fit.options().balance ? "balanced accuracy" : "accuracy";
+  return {{"measure", fit.options().several_labels() ? "mean average precision" : accuracy},
+          {"images", found->images},
+          {"landmarks", found->landmarks},
+          {"exact", found->exact},
+          {"approximate", found->approximate}};
+}
+
 io::Json convergence(std::deque<Fit>& folds) {
   io::Json curves = io::Json::array();
   for (Fit& fit : folds) {
@@ -136,6 +148,7 @@ void write_details(std::deque<Fit>& folds, std::vector<Mistake> mistakes, const 
                    {"versions", dependency_versions()},
                    {"corpus", config.corpus},
                    {"grid", grid_errors(folds)},
+                   {"approximation", approximation_of(folds[0])},
                    {"gram", gram_sample(folds[0])},
                    {"classes", class_details(folds)},
                    {"coverage", coverage(workspace.job, held_out)},

@@ -31,16 +31,17 @@ Options narrowed(const Options& options, const std::vector<FeatureType>& types) 
 ModelPart part_of(Fit& fit, std::size_t set) {
   const Job& job = fit.workspace().job;
   ModelPart part{.terms = fit.tuning().terms(set), .machines = fit.machines()[set]};
-  const Indices features = features_of(part.terms);
+  const std::vector<Matrix> linear = std::exchange(part.machines.linear, {});
+  job.share(part.machines.reach);
   std::vector<std::vector<std::vector<float>>> support(fit.workspace().store.feature_count());
-  const auto copy_items = [&](Range /*piece*/, const Encoded& items) {
+  const auto copy_items = [&](const Stretch& piece, const Encoded& items) {
     if (!job.world.is_root()) return;
-    for (const std::size_t f : features) {
+    for (const std::size_t f : features_of(piece.terms)) {
       for (const Item& item : items.features[f]) support[f].emplace_back(item.begin(), item.end());
     }
   };
   const Indices images = support_images(job, fit.train(), part.machines);
-  fit.source(set).in_pieces(images, features, copy_items);
+  fit.source(set).in_pieces(images, stretches_of(images.size(), part.machines.reach, part.terms), copy_items);
   for (const io::Entry& entry : fit.workspace().entries_of(fit.options().keep_paths ? images : Images())) {
     part.paths.push_back(entry.path);
   }
@@ -49,8 +50,12 @@ ModelPart part_of(Fit& fit, std::size_t set) {
   for (KernelTerm& term : part.terms) {
     const Vocabulary& vocabulary = fit.centers()[set][term.feature];
     const auto items = std::move(support[term.feature]);
-    part.support.emplace_back(Items(items.begin(), items.end()), fit.options().kernel.kind,
-                              vocabulary.normalization.dimension(), fit.options().model_precision);
+    const auto stored = [&](const Items& own) {
+      return Support(own, fit.options().kernel.kind, vocabulary.normalization.dimension(),
+                     fit.options().model_precision);
+    };
+    part.support.push_back(stored({items.begin(), items.end()}));
+    if (!linear.empty()) part.linear.push_back(stored(items_in(linear[part.linear.size()])));
     term.feature = part.vocabularies.size();
     part.vocabularies.push_back(vocabulary);
   }

@@ -27,7 +27,7 @@ io::Json fold_results(Fit& fit, const Confusion& confusion, const Indices& class
           {"balanced_accuracy", confusion.balanced_accuracy()},
           {"macro_f1", confusion.macro_f1()},
           {"sigma", tuning.sigma},
-          {"cost", std::isinf(tuning.cost) ? io::Json("inf") : io::Json(tuning.cost)},
+          {"cost", std::isinf(fit.cost()) ? io::Json("inf") : io::Json(fit.cost())},
           {"weights", weights},
           {"train_images", fit.train_size()},
           {"test_images", fit.test().size()},

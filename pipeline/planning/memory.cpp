@@ -16,6 +16,7 @@ constexpr double kRankBytes = 20 * kMegabyte, kThreadBytes = 8 * kMegabyte;
 constexpr double kLibraryBytes = 90 * kMegabyte;
 // For what the allocator keeps, and for shared memory that monitors count in each rank.
 constexpr double kMargin = 1.15;
+constexpr double kCacheMargin = 1.01;  // a cache is one array of a known size
 // On the rank that owns it: an image's entry and its results, with their passing copies, beside their strings.
 constexpr double kOwnBytesPerImage = 520;
 // Once a node: the dataset, the feature store and the fit at hand, or the list of what is to be read.
@@ -53,12 +54,6 @@ double resident_memory(const Workload& work) {
          work.largest_sets.memory(work.workers_per_node());
 }
 
-double coefficient_bytes(const Workload& work, const Plan& plan) {
-  const double table = kFloatBytes * work.classes * plan.solver().likely_support(work, plan, work.largest_train);
-  const double listed = 2 * kFloatBytes * work.classes * likely_class_support(work.largest_train, work.classes);
-  return plan.is_exact() ? std::min(table, listed) : table;
-}
-
 double model_bytes(const Workload& work, const Plan& plan, double bits) {
   const double support = plan.solver().likely_support(work, plan, work.largest_train) * std::sqrt(work.center_sets());
   return work.options.no_model ? 0 : support * work.item_bytes() * bits / kFloatBits;
@@ -71,9 +66,10 @@ Memory finishing_memory(const Workload& work, const Plan& plan) {
   const double tests = *std::max_element(work.fit_tests.begin(), work.fit_tests.end());
   const double deciding = deciding_memory(work, tests) + std::min(work.journals(), kFloatBytes * tests * work.classes);
   const double bits = kFloatBits + static_cast<double>(work.options.model_precision);  // as collected, and as stored
-  const double model = model_bytes(work, plan, bits) + (work.options.no_model ? 0 : coefficient_bytes(work, plan));
+  const double model =
+      model_bytes(work, plan, bits) + (work.options.no_model ? 0 : plan.solver().solution_bytes(work, plan));
   const double report = work.options.no_report ? 0 : kReportBytesPerCell * work.classes * work.classes;
-  const double kept = plan.solver().kept_items(work, plan) + coefficient_bytes(work, plan);
+  const double kept = plan.solver().kept_items(work, plan) + plan.solver().solution_bytes(work, plan);
   return {.least = kept + std::max({lists, deciding, model, report}),
           .shared = lent_items_memory(work, work.largest_train)};
 }
@@ -101,13 +97,14 @@ double MemoryNeeds::shared() const {
 }
 
 double MemoryNeeds::room_for(const Memory& phase) const {
-  return std::max(0.0, std::floor((available_ - libraries_) / kMargin - resident - phase.least) - 1);
+  return std::max(0.0, std::floor((available_ - libraries_ - kMargin * (resident + phase.least)) / kCacheMargin) - 1);
 }
 
 double MemoryNeeds::peak() const {
   double most = least();
   for (const Memory& phase : {tuning, solving}) {
-    most = std::max(most, kMargin * (resident + phase.least + std::min(phase.optional, room_for(phase))));
+    most =
+        std::max(most, kMargin * (resident + phase.least) + kCacheMargin * std::min(phase.optional, room_for(phase)));
   }
   return most + libraries_;
 }
@@ -121,7 +118,7 @@ double disk_needed(const Workload& work, const Plan& plan) {
   const double image =
       work.shard_bytes_per_image() + kStoredCopiesOfStrings * work.path_bytes + kTableBytesPerImage + decisions;
   const double headers = kShardHeaderBytes * work.shards();
-  const double coefficients = static_cast<double>(work.fit_trains.size()) * coefficient_bytes(work, plan);
+  const double coefficients = static_cast<double>(work.fit_trains.size()) * plan.solver().solution_bytes(work, plan);
   const double model = model_bytes(work, plan, static_cast<double>(work.options.model_precision)) +
                        (work.options.no_model ? 0 : work.extractors.model);
   return work.images * image + headers + coefficients + model;

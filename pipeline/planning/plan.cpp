@@ -97,10 +97,10 @@ Plan recorded_plan(const Job& job, const io::RunDirectory& run, const Workload& 
   std::string instruction_set = instruction_set_name();
   const auto old = io::read_json_if_sound(run.plan());
   if (old.is_object() && old.value("key", "") == key.hex()) {
-    plan = with_room(work, {.solver_name = old.at("solver"),
-                            .landmarks = old.at("landmarks"),
-                            .tune_sample = old.at("tune_sample"),
-                            .spread_tuning = old.value("batched_tuning", false)});
+    plan = {.solver_name = old.at("solver"),
+            .landmarks = old.at("landmarks"),
+            .tune_sample = old.at("tune_sample"),
+            .spread_tuning = old.value("batched_tuning", false)};
     if (old.value("instruction_set", "") != instruction_set) {
       job.warn(
           fmt::format("this run began with the {} instruction set and goes on with {}, so the last digits of its "
@@ -116,7 +116,11 @@ Plan recorded_plan(const Job& job, const io::RunDirectory& run, const Workload& 
                               {"tune_sample", plan.tune_sample},
                               {"batched_tuning", plan.spread_tuning},
                               {"instruction_set", instruction_set}});
-  return plan;
+  // A cache fills all the room that it gets, and the system needs a part of the node.
+  constexpr double kMostShareOfNode = 0.9;
+  Workload here = work;
+  here.memory = std::min(work.memory, kMostShareOfNode * io::physical_memory());
+  return with_room(here, plan);
 }
 
 }  // namespace imk

@@ -89,6 +89,16 @@ Html headline_cards(const io::Json& results) {
                        several ? "always the commonest labels" : "always the largest class");
 }
 
+Html approximation_note(const io::Json& found) {
+  if (found.is_null()) return {};
+  const double points = 100 * (found["exact"].get<double>() - found["approximate"].get<double>());
+  return html(
+      R"(<p class="note">On the tuning sample of {} images, the approximation {} {} points of {}: it reached {}, and exact
+SVMs {}. It had {} landmarks there, the same share of the images as in this run.</p>)",
+      found["images"], points < 0 ? "gained" : "cost", fmt::format("{:.1f}", std::abs(points)), found["measure"],
+      percent(found["approximate"]), percent(found["exact"]), found["landmarks"]);
+}
+
 Html results_section(const io::RunDirectory& run, const Results& stored, const io::Json& details) {
   const io::Json& results = stored.fields;
   Html rows = html_row("th", {"fold", "trained on", "tuned on", "held out", "σ", "C", "kernel weights", "accuracy"});
@@ -139,6 +149,7 @@ void write_report(const io::RunDirectory& run) {
            io::some_of(names, 3), results["images"], results["classes"].size(), results["skipped"], results["protocol"],
            results["solver"], solution_kind(results), html(sweep ? R"(<a href="#sweep">Sweep</a>)" : ""));
   for (const io::Json& warning : details["warnings"]) body += html(R"(<p class="warning">{}</p>)", warning);
+  body += approximation_note(details.value("approximation", io::Json()));
   if (sweep) body += sweep_section(run, details["sweep"]);
   body += results_section(run, stored, details);
   body += image_section(details);

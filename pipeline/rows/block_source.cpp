@@ -69,6 +69,23 @@ void BlockSource::in_pieces(Images images, const Indices& features,
   }
 }
 
+void BlockSource::in_pieces(Images support, const std::vector<Stretch>& stretches,
+                            const std::function<void(const Stretch&, const Encoded&)>& visit) {
+  for (const Stretch& stretch : stretches) {
+    const std::size_t first = stretch.support.first;
+    in_pieces(support.subspan(first, stretch.support.size()), features_of(stretch.terms),
+              [&](Range piece, const Encoded& items) {
+                visit({{first + piece.first, first + piece.last}, stretch.terms}, items);
+              });
+  }
+}
+
+void BlockSource::drop_all() {
+  drop_gram();
+  held_.reset();
+  spread_.reset();
+}
+
 GatheredGram& BlockSource::gram(Images images, const KernelTerms& terms) {
   const io::Key wanted = key(images, terms);
   if (gram_ && gram_key_.value() == wanted.value()) return *gram_;
@@ -76,36 +93,6 @@ GatheredGram& BlockSource::gram(Images images, const KernelTerms& terms) {
   gram_ = std::make_unique<GatheredGram>(job(), journal_, wanted, encoder_, gather(images, features_of(terms)), terms);
   gram_key_ = wanted;
   return *gram_;
-}
-
-SpreadRows BlockSource::against(Images images, Images others, const KernelTerms& terms) {
-  const Encoded items = gather(others, features_of(terms));
-  const auto timer = job().time("gram");
-  const Batches batches = workspace_.store.batches(job().world, images, stream_batch_size(images.size()));
-  const auto rows_of = [&](std::size_t task) {
-    EncodedBatch batch(encoder_, terms);
-    {
-      const auto selecting = job().time("select");
-      workspace_.store.read(images, batches[task], [&](auto /*position*/, const auto& image) { batch.add(image); });
-    }
-    Matrix rows(batch.views.size(), items.size());
-    const auto values = encoder_.block(terms, items, {0, rows.columns}, batch.views, {0, rows.rows});
-    for (std::size_t r = 0; r < rows.rows; ++r) {
-      for (std::size_t c = 0; c < rows.columns; ++c) rows.at(r)[c] = values[c * rows.rows + r];
-    }
-    return rows;
-  };
-
-  RowRouter router(job(), images.size(), others.size());
-  Tasks tasks = batches.tasks("kernel rows");
-  tasks.between_waves = [&] { router.deliver(); };
-  const io::Key common = key(others, terms).with("rows");
-  run_tasks(job(), tasks, [&](std::size_t task) {
-    const io::Key own = common.with(workspace_.contents(pick(images, batches[task])));
-    const Matrix rows = journal_.remember(own, [&] { return rows_of(task); });
-    for (std::size_t r = 0; r < rows.rows; ++r) router.put(batches[task][r], rows.row(r));
-  });
-  return std::move(router.spread);
 }
 
 }  // namespace imk

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "pipeline/model/machines.hpp"
 #include "pipeline/rows/gathered_gram.hpp"
 #include "pipeline/rows/shared_items.hpp"
 #include "pipeline/rows/spread_items.hpp"
@@ -26,20 +27,19 @@ class BlockSource {
   // The images' items of these feature types, held once a node. Valid until a call for any outside these.
   Encoded gather(Images images, const Indices& features);
 
-  // Exactly these images' items, each on one rank. Valid until a call for others, or `drop_spread_items`.
+  // Exactly these images' items, each on one rank. Valid until a call for others, or `drop_all`.
   SpreadItems& spread(Images images, const Indices& features);
   // Shows every rank the images' items, some at a time: all at once if they are gathered, and else from where they are
   // spread, in whole runs of support vectors.
   void in_pieces(Images images, const Indices& features, const std::function<void(Range, const Encoded&)>& visit);
-  void drop_spread_items() { spread_.reset(); }
+  // The same for support images, stretch by stretch, with the items of that stretch's terms.
+  void in_pieces(Images support, const std::vector<Stretch>& stretches,
+                 const std::function<void(const Stretch&, const Encoded&)>& visit);
 
   // The images' Gram matrices. They are kept, for anyone who asks the same, until another call or `drop_gram`.
   GatheredGram& gram(Images images, const KernelTerms& terms);
   void drop_gram() { gram_.reset(); }
-
-  // The kernel values of any number of `images`, streamed from their shards, against a few `others`. Each rank gets
-  // whole chunks of rows.
-  SpreadRows against(Images images, Images others, const KernelTerms& terms);
+  void drop_all();
 
  private:
   [[nodiscard]] bool has_gathered(Images images, const Indices& features) const;

@@ -3,13 +3,14 @@
 #include <numeric>
 
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/arrays/simd.hpp"
 #include "pipeline/runtime/progress.hpp"
 
 namespace imk {
 namespace {
 
-constexpr std::size_t kTaskImages = 192;
+constexpr std::size_t kTaskImages = 192, kLinearClassesAtOnce = 48;
 // For each class: a sum in double precision, and a value as it is computed, sent and received.
 constexpr double kBytesPerValue = sizeof(double) + 3 * kFloatBytes;
 
@@ -34,8 +35,9 @@ class Decider {
         terms_(terms),
         machines_(machines),
         support_(support_images(job_, train, machines)),
-        biases_(machines.biases) {
-    job_.share(biases_);
+        biases_(machines.biases),
+        reach_(machines.reach) {
+    job_.share(biases_, reach_);
   }
 
   [[nodiscard]] std::size_t classes() const { return biases_.size(); }
@@ -61,18 +63,19 @@ class Decider {
     sums.reserve(groups.size());
     for (const Range group : groups) sums.emplace_back(biases_.size(), group.size());
 
-    source_.in_pieces(support_, features_of(terms_), [&](Range piece, const Encoded& support) {
-      const Matrix coefficients = shared_coefficients(piece);
+    const auto add_piece = [&](const Stretch& piece, const Encoded& support) {
+      const Matrix coefficients = shared_coefficients(piece.support);
       parallel_for(groups.size(), [&](std::size_t g) {
-        for (const Range run : runs_of(piece.size(), kSupportRun)) {
+        for (const Range run : runs_of(piece.support.size(), kSupportRun)) {
           sums[g].add_run(coefficients, run,
-                          source_.encoder().block(terms_, support, run, wave.own_items(), groups[g]));
+                          source_.encoder().block(piece.terms, support, run, wave.own_items(), groups[g]));
           progress.advance(0);
         }
       });
-      after_piece(static_cast<double>(piece.last) / static_cast<double>(support_.size()));
-    });
-
+      after_piece(static_cast<double>(piece.support.last) / static_cast<double>(support_.size()));
+    };
+    source_.in_pieces(support_, stretches_of(support_.size(), reach_, terms_), add_piece);
+    for (std::size_t t = 0; t < reach_.size(); ++t) add_linear(t, wave.own_items(), groups, sums);
     std::vector<DecidedRow> rows;
     for (std::size_t g = 0; g < groups.size(); ++g) {
       const Matrix values = sums[g].values(biases_);
@@ -84,6 +87,22 @@ class Decider {
   }
 
  private:
+  void add_linear(std::size_t term, const Encoded& images, const std::vector<Range>& groups,
+                  std::vector<DecisionSums>& sums) const {
+    const std::size_t f = terms_[term].feature;
+    for (const Range classes : runs_of(biases_.size(), kLinearClassesAtOnce)) {
+      const Matrix weights = job_.ask_first([&] { return rows_of(machines_.linear[term], indices_in(classes)); });
+      const Items items = items_in(weights);
+      parallel_for(groups.size(), [&](std::size_t g) {
+        const auto own = std::span(images.features[f]).subspan(groups[g].first, groups[g].size());
+        sums[g].add_linear(classes, source_.encoder().dimension(f), own, [&](GramBlock block) {
+          block.rows = items;
+          add_gram_block(kDotOfSelections, block);
+        });
+      });
+    }
+  }
+
   [[nodiscard]] Matrix shared_coefficients(Range piece) const {
     Matrix part = job_.world.is_root() ? machines_.coefficients.table(piece) : Matrix(biases_.size(), piece.size());
     job_.world.broadcast(part.values);
@@ -96,6 +115,7 @@ class Decider {
   const Machines& machines_;
   Indices support_;
   std::vector<float> biases_;
+  Indices reach_;
 };
 
 // The result, and its checkpoints. Those are by batch, which does not depend on the job, and the ranks keep them in

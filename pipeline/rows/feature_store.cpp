@@ -46,11 +46,20 @@ std::size_t FeatureStore::shard_of(std::size_t image) const {
 
 // Identical copies share a serial number, and keep their order.
 Indices FeatureStore::stored_order(Images images) const {
-  constexpr unsigned kPositionBits = 32;
+  // Many images are sorted by counting, which takes time as all that are stored.
+  constexpr std::size_t kStoredPerCounted = 16;
+  std::vector<std::uint32_t> serials;
+  serials.reserve(images.size());
+  for (const std::size_t image : images) serials.push_back(serials_[image]);
   Indices order = first_indices(images.size());
-  for (std::size_t& position : order) position |= std::size_t{serials_[images[position]]} << kPositionBits;
-  std::sort(order.begin(), order.end());
-  for (std::size_t& position : order) position = static_cast<std::uint32_t>(position);
+  if (kStoredPerCounted * images.size() < first_serials_.back()) {
+    std::ranges::stable_sort(order, {}, [&](std::size_t position) { return serials[position]; });
+    return order;
+  }
+  std::vector<std::uint32_t> next(first_serials_.back());
+  for (const std::uint32_t serial : serials) ++next[serial];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), std::uint32_t{0});
+  for (std::size_t position = 0; position < serials.size(); ++position) order[next[serials[position]]++] = position;
   return order;
 }
 

@@ -9,7 +9,7 @@ namespace imk {
 namespace {
 
 // A task: so many of this rank's rows against so many columns.
-constexpr std::size_t kTaskRows = 192, kTaskColumns = 768;
+constexpr std::size_t kTaskRows = 288, kTaskColumns = 512;
 // Of the columns in a working set, about this share is never needed whole.
 constexpr double kIdleShare = 0.3;
 constexpr std::uint64_t kLikelyAgain = std::uint64_t{1} << 62U;
@@ -32,9 +32,13 @@ KernelColumns::KernelColumns(const Workspace& workspace, const Encoder& encoder,
       rows_(rows),
       family_(family),
       progress_(progress),
-      capacity_(family.whole ? rows.size() : std::min(capacity, rows.size())),
+      whole_capacity_(family.whole ? rows.size() : std::min(capacity, rows.size())),
+      capacity_(whole_capacity_),
       stride_(stride_for(rows.own_images().size())),
       values_(capacity_ * family.mixes.size() * stride_),
+      places_(first_indices(rows.own_images().size())),
+      items_(rows.own_items()),
+      held_rows_(rows.size()),
       slots_(workspace.dataset.size(), kNoSlot) {
   if (family.whole) cache_all(*family.whole);
 }
@@ -55,23 +59,44 @@ void KernelColumns::cache_all(const WholeGram& whole) {
   }
 }
 
+void KernelColumns::hold_rows(Indices places) {
+  const std::size_t all = rows_.own_images().size(), stride = stride_for(places.size());
+  std::array<std::int64_t, 2> sums{static_cast<std::int64_t>(places.size()),
+                                   std::ranges::includes(places_, places) ? 0 : 1};
+  job_.world.sum(sums);
+  const auto [held_rows, has_new_rows] = sums;
+  held_rows_ = static_cast<std::size_t>(held_rows);
+  double share = static_cast<double>(stride) / static_cast<double>(stride_for(all));
+  job_.world.max({&share, 1});
+  capacity_ = std::min(rows_.size(), whole(static_cast<double>(whole_capacity_) / share));
+  if (has_new_rows > 0) {
+    for (const Slot& slot : std::exchange(used_, {})) slots_[slot.image] = kNoSlot;
+  }
+  Indices positions;
+  for (const std::size_t place : places) positions.push_back(place_in(places_, place));
+  // In place, since no value moves to a later one.
+  for (std::size_t column = 0; column < used_.size() * family_.mixes.size(); ++column) {
+    const float* from = values_.data() + column * stride_;
+    float* to = values_.data() + column * stride;
+    for (std::size_t i = 0; i < positions.size(); ++i) to[i] = from[positions[i]];
+  }
+  stride_ = stride;
+  places_ = std::move(places);
+  items_ = rows_.own_items().subset(places_);
+}
+
+// Working sets pass over the free coefficients in turn, so of those the one that was used last is needed last.
 void KernelColumns::touch(Row image, bool likely_again) {
-  std::uint64_t& priority = used_[slots_[image]].priority;
-  priority = ++clock_ | (likely_again ? kLikelyAgain : priority & kLikelyAgain);
+  ++clock_;
+  used_[slots_[image]].priority = likely_again ? kLikelyAgain - clock_ : clock_;
 }
 
 std::vector<Row> KernelColumns::missing(std::span<const std::span<const Row>> images) const {
   std::vector<Row> absent;
-  std::vector<bool> listed(slots_.size());
   for (const auto& some : images) {
-    for (const Row image : some) {
-      if (slots_[image] != kNoSlot || listed[image]) continue;
-      listed[image] = true;
-      absent.push_back(image);
-    }
+    std::ranges::copy_if(some, std::back_inserter(absent), [&](Row image) { return slots_[image] == kNoSlot; });
   }
-  std::sort(absent.begin(), absent.end());
-  return absent;
+  return sorted_set(std::move(absent));
 }
 
 Encoded KernelColumns::fetch(std::span<const Row> images) {
@@ -104,18 +129,20 @@ void KernelColumns::assign_slots(std::span<const Row> images) {
 }
 
 std::size_t KernelColumns::load(std::span<const Row> images) {
-  const auto timer = job_.time("gram");
+  const auto timer = job_.time("gram", /*brief=*/true);
   images = images.first(std::min({images.size(), capacity_, rows_.fetch_size()}));
   const Encoded items = fetch(images);
   assign_slots(images);
-  const std::size_t own = rows_.own_images().size(), kernels = family_.mixes.size();
+  const std::size_t own = places_.size(), kernels = family_.mixes.size();
   const auto column_at = [&](std::size_t c, std::size_t kernel) {
     return values_.data() + (slots_[images[c]] * kernels + kernel) * stride_;
   };
-  const auto row_runs = runs_of(own, kTaskRows), column_runs = runs_of(images.size(), kTaskColumns);
+  const std::size_t even =
+      round_up(divide_up(own + 1, std::max(thread_count(), divide_up(own + 1, kTaskRows))), kMaxLanes);
+  const auto row_runs = runs_of(own, even), column_runs = runs_of(images.size(), kTaskColumns);
   parallel_for(row_runs.size() * column_runs.size(), [&](std::size_t task) {
     const Range rows = row_runs[task % row_runs.size()], columns = column_runs[task / row_runs.size()];
-    const auto layers = encoder_.block(family_.terms, items, columns, rows_.own_items(), rows);
+    const auto layers = encoder_.block(family_.terms, items, columns, items_, rows);
     for (std::size_t kernel = 0; kernel < kernels; ++kernel) {
       for (std::size_t c = 0; c < columns.size(); ++c) {
         float* column = column_at(columns.first + c, kernel);
@@ -126,7 +153,7 @@ std::size_t KernelColumns::load(std::span<const Row> images) {
     }
     progress_.advance(0);
   });
-  computed_ += images.size();
+  computed_ += images.size() * own;
   return images.size();
 }
 
@@ -139,7 +166,7 @@ void KernelColumns::prepare(std::span<const std::span<const Row>> sets) {
     // A rank's few rows of a block still fill a vector.
     block_entries += static_cast<std::size_t>(columns) * std::max(set.size(), kMaxLanes * job_.world.size());
   }
-  if (static_cast<double>(block_entries) < kIdleShare * static_cast<double>(absent.size() * rows_.size())) return;
+  if (static_cast<double>(block_entries) < kIdleShare * static_cast<double>(absent.size() * held_rows_)) return;
   for (std::span<const Row> rest = absent; !rest.empty();) rest = rest.subspan(load(rest));
 }
 
@@ -173,14 +200,16 @@ void KernelColumns::copy_entries(const BlockRequest& request) const {
     stand_in = column(request.columns[c], request.kernel);
   }
   if (stand_in == nullptr || request.places.empty()) return;
+  Indices positions;
+  for (const std::size_t place : request.places) positions.push_back(place_in(places_, place));
   for (const Range run : runs_of(request.columns.size(), kMaxLanes)) {
     std::array<const float*, kMaxLanes> from{};
     for (std::size_t c = 0; c < run.size(); ++c) from[c] = column(request.columns[run.first + c], request.kernel);
     std::replace(from.begin(), from.end(), static_cast<const float*>(nullptr), stand_in);
     float* out = request.out + run.first;
-    for (const std::size_t place : request.places) {
+    for (const std::size_t position : positions) {
 #pragma GCC unroll 16
-      for (std::size_t c = 0; c < kMaxLanes; ++c) out[c] = from[c][place];
+      for (std::size_t c = 0; c < kMaxLanes; ++c) out[c] = from[c][position];
       out += request.stride;
     }
   }
@@ -192,7 +221,8 @@ void KernelColumns::fill(const std::vector<BlockRequest>& requests) {
   sets.reserve(requests.size());
   for (const BlockRequest& request : requests) sets.push_back(request.columns);
   const std::vector<Row> absent = missing(sets);
-  const auto timer = job_.time("gram");
+  if (absent.empty()) return;
+  const auto timer = job_.time("gram", /*brief=*/true);
   for (const Range run : runs_of(absent.size(), rows_.fetch_size())) {
     const auto images = std::span(absent).subspan(run.first, run.size());
     const Encoded items = fetch(images);

@@ -31,6 +31,7 @@ struct BlockRequest {
 };
 
 // Columns of the Gram matrices of spread images, in this rank's own rows. They are computed on first use, and cached.
+// They can be narrowed to some of those rows, and the cache then has room for more.
 // Every rank caches the same columns, so whatever computes any is collective. No value depends on what is cached.
 class KernelColumns {
  public:
@@ -44,9 +45,16 @@ class KernelColumns {
                                     : values_.data() + (slots_[image] * family_.mixes.size() + kernel) * stride_;
   }
 
+  // Collective. From now on, columns hold only these of this rank's rows, which ascend. The cached ones stay if every
+  // rank's rows were among those that they held.
+  void hold_rows(Indices places);
+  [[nodiscard]] const Indices& places() const { return places_; }
+  // On all ranks.
+  [[nodiscard]] std::size_t held_rows() const { return held_rows_; }
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
   // Whether this many more columns would evict none.
   [[nodiscard]] bool has_room_for(std::size_t count) const { return used_.size() + count <= capacity_; }
-  // Notes a use of the column. One that is `likely_again` outlives those that are not.
+  // Notes a use of the column. Those that are not `likely_again` are evicted first.
   void touch(Row image, bool likely_again);
   // Collective. Caches the first of these images, none of which is yet; as many as make a batch. Returns how many.
   std::size_t load(std::span<const Row> images);
@@ -60,8 +68,8 @@ class KernelColumns {
 
   // The largest value that any of the kernels takes. Collective.
   [[nodiscard]] double largest_value() const;
-  // Columns that were computed so far.
-  [[nodiscard]] std::size_t computed() const { return computed_; }
+  // Collective. As many whole columns as hold the values that were computed for the cache so far.
+  [[nodiscard]] std::size_t computed() const { return divide_up(job_.sum(computed_), rows_.size()); }
 
  private:
   static constexpr std::uint32_t kNoSlot = UINT32_MAX;
@@ -83,13 +91,16 @@ class KernelColumns {
   SpreadItems& rows_;
   const KernelFamily& family_;
   Progress& progress_;
-  std::size_t capacity_, stride_;
+  std::size_t whole_capacity_, capacity_, stride_;
   LargeArray values_;
+  Indices places_;
+  Encoded items_;  // of those rows
+  std::size_t held_rows_;
   std::vector<std::uint32_t> slots_;  // for each image of the dataset
   std::vector<Slot> used_;
   std::uint64_t clock_ = 0;
-  std::size_t computed_ = 0;
-  Indices fetched_images_;  // ascending
+  std::size_t computed_ = 0;  // values, on this rank
+  Indices fetched_images_;    // ascending
   Encoded fetched_;
 };
 

@@ -33,13 +33,19 @@ SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, Ima
     before += job.rank_threads[rank];
     starts_.push_back(images.size() * before / threads);
   }
+  // Neighbors in the shards often have one class, whose rows would then be all of a rank's work or none of it.
+  const Indices order = store_.stored_order(images);
+  const auto runs = runs_of(order.size(), kImagesPerRead);
   Indices positions;
-  for (std::uint32_t turn = 0; const std::size_t position : store_.stored_order(images)) {
-    turns_[images[position]] = turn;
-    if (turn >= starts_[world_.rank()] && turn < starts_[world_.rank() + 1]) positions.push_back(position);
-    ++turn;
+  std::uint32_t turn = 0;
+  for (std::size_t first = 0; first < world_.size(); ++first) {
+    for (std::size_t run = first; run < runs.size(); run += world_.size()) {
+      for (std::size_t i = runs[run].first; i < runs[run].last; ++i, ++turn) {
+        turns_[images[order[i]]] = turn;
+        if (turn >= starts_[world_.rank()] && turn < starts_[world_.rank() + 1]) positions.push_back(order[i]);
+      }
+    }
   }
-
   Indices offsets{0};
   for (const std::size_t position : positions) {
     own_images_.push_back(static_cast<std::uint32_t>(images[position]));

@@ -10,8 +10,8 @@
 
 namespace imk {
 
-// The items of some images, each on the one rank that selected it. Ranks take images in the order of the shards, in
-// proportion to their threads. Images are named by their numbers in the dataset.
+// The items of some images, each on the one rank that selected it. Ranks take short runs of the shards in turn, and
+// images in proportion to their threads. Images are named by their numbers in the dataset.
 class SpreadItems {
  public:
   static constexpr std::uint32_t kAbsent = UINT32_MAX;
@@ -44,7 +44,7 @@ class SpreadItems {
   const FeatureStore& store_;
   const Encoder& encoder_;
   Indices features_;
-  std::vector<std::uint32_t> turns_;  // for each image of the dataset, its place in the order of the shards
+  std::vector<std::uint32_t> turns_;  // for each image of the dataset, its place among those of all ranks
   Indices starts_{0};                 // each rank's first turn, and the total last
   std::vector<std::uint32_t> own_images_;
   LargeArray own_values_;

@@ -109,9 +109,9 @@ io::Notify Job::notifier() const {
   return [this](const std::string& message) { warn(message); };
 }
 
-std::optional<mpi::Timers::Scope> Job::time(std::string_view stage) {
+std::optional<mpi::Timers::Scope> Job::time(std::string_view stage, bool brief) {
   if (thread_number() != 0) return std::nullopt;
-  return std::make_optional<mpi::Timers::Scope>(timers, stage);
+  return std::make_optional<mpi::Timers::Scope>(timers, stage, brief);
 }
 
 std::size_t Job::journal_bytes() const {

@@ -37,7 +37,7 @@ class Job : public io::Ranks {
   [[nodiscard]] io::Notify notifier() const;
 
   // Counts time for `stage` while the result lives. On any thread but the main one, it does nothing.
-  [[nodiscard]] std::optional<mpi::Timers::Scope> time(std::string_view stage);
+  [[nodiscard]] std::optional<mpi::Timers::Scope> time(std::string_view stage, bool brief = false);
 
   [[nodiscard]] Reduction reduction() const;
   [[nodiscard]] std::size_t journal_bytes() const;
@@ -46,7 +46,7 @@ class Job : public io::Ranks {
 
   void for_each(const std::string& title, std::size_t count, const std::function<void(std::size_t)>& work) override;
   [[nodiscard]] std::vector<io::Bytes> exchange(std::vector<io::Bytes> outgoing) const override {
-    return mail_->exchange_apart(outgoing);
+    return mail_->exchange(outgoing);
   }
 
   // If it uses far fewer than it was given, on the first rank's node.

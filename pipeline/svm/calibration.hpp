@@ -39,4 +39,11 @@ Calibration fit_calibration(const Matrix& decisions, const Targets& labels, bool
 // other classes keep the decision value at which each is given.
 Calibration refit_calibration(const Calibration& rule, const Matrix& decisions, const Targets& labels, bool balanced);
 
+// Of each image, from its values for these `classes`: its class's value less the best other, or unless the classes
+// compete, its least margin.
+std::vector<double> leads_of(const Matrix& decisions, const Indices& classes, const Targets& labels);
+// The cross-entropy of such held-out values, once they are calibrated. It ranks solutions as their errors would, with
+// less noise. Of very many values, it takes the first rows.
+double held_out_loss(const Matrix& decisions, const Indices& classes, const Targets& labels);
+
 }  // namespace imk

@@ -10,7 +10,7 @@ namespace imk {
 namespace {
 
 constexpr int kMaxEvaluations = 200;
-constexpr double kLeastSlope = 1e-3, kFirstSlope = 3, kTolerance = 1e-6;
+constexpr double kLeastSlope = 1e-3, kFirstSlope = 3, kTolerance = 1e-6, kLeastProbability = 1e-300;
 // Gaussian priors, in images' worth of evidence. The first keeps the slope finite when every image is right.
 constexpr double kSharedPrior = 0.02, kClassSlopePrior = 0.1, kOffsetPrior = 0.1;
 
@@ -21,7 +21,6 @@ Calibration from_parameters(const std::vector<double>& parameters, std::size_t c
     calibration.slopes[c] += parameters[1 + c];
     calibration.offsets[c] = parameters[1 + classes + c];
   }
-  for (double& slope : calibration.slopes) slope = std::max(slope, kLeastSlope);
   return calibration;
 }
 
@@ -48,7 +47,7 @@ Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool bal
       if (decisions.at(r)[label] <= kAbsentClass) continue;
       const double weight = balanced ? even_size / static_cast<double>(sizes[label]) : 1;
       const auto shares = calibration.probabilities(decisions.row(r));
-      loss -= weight * std::log(std::max(shares[label], 1e-300));
+      loss -= weight * std::log(std::max(shares[label], kLeastProbability));
       for (std::size_t c = 0; c < classes; ++c) {
         const double error = weight * (shares[c] - (c == label ? 1 : 0));
         gradient[0] += error * decisions.at(r)[c];
@@ -59,8 +58,14 @@ Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool bal
     }
     search.step(loss, gradient);
   }
-  return from_parameters(search.best(), classes);
+  // Only now, since a search that overshoots would find the loss flat beyond this bound, and stay there.
+  Calibration calibration = from_parameters(search.best(), classes);
+  for (double& slope : calibration.slopes) slope = std::max(slope, kLeastSlope);
+  return calibration;
 }
+
+// Then they are all of the classes.
+bool compete(const Indices& classes, const Targets& labels) { return labels.exclusive() && classes.size() > 1; }
 
 // One held-out image, as one class sees it.
 struct Answer {
@@ -162,6 +167,42 @@ Calibration fit_calibration(const Matrix& decisions, const Targets& labels, bool
 Calibration refit_calibration(const Calibration& rule, const Matrix& decisions, const Targets& labels, bool balanced) {
   if (!labels.exclusive()) return with_new_logistics(rule, decisions, labels);
   return with_new_temperature(rule, decisions, labels, balanced);
+}
+
+std::vector<double> leads_of(const Matrix& decisions, const Indices& classes, const Targets& labels) {
+  std::vector<double> leads;
+  for (std::size_t r = 0; r < labels.size(); ++r) {
+    double own = HUGE_VAL, other = -HUGE_VAL;
+    for (std::size_t c = 0; c < classes.size(); ++c) {
+      if (labels.has(r, classes[c])) {
+        own = std::min<double>(own, decisions.at(r)[c]);
+      } else {
+        other = std::max<double>(other, decisions.at(r)[c]);
+      }
+    }
+    leads.push_back(compete(classes, labels) ? own - other : std::min(own, -other));
+  }
+  return leads;
+}
+
+double held_out_loss(const Matrix& decisions, const Indices& classes, const Targets& labels) {
+  constexpr std::size_t kMostValues = 20'000'000;
+  const Targets first = labels.subset(first_indices(std::min(labels.size(), kMostValues / classes.size())));
+  double loss = 0;
+  if (compete(classes, labels)) {
+    const Calibration fitted = fit_softmax(decisions, first, /*balanced=*/false, /*by_class=*/false);
+    for (std::size_t r = 0; r < first.size(); ++r) {
+      loss -= std::log(std::max(fitted.probability_of(first.of(r), decisions.row(r)), kLeastProbability));
+    }
+    return loss;
+  }
+  for (std::size_t c = 0; c < classes.size(); ++c) {
+    std::vector<Answer> answers;
+    for (std::size_t r = 0; r < first.size(); ++r) answers.push_back({decisions.at(r)[c], first.has(r, classes[c])});
+    const auto [slope, offset] = fit_logistic(answers);
+    for (const auto& [value, has] : answers) loss += logistic_loss(slope * value + offset, has);
+  }
+  return loss;
 }
 
 }  // namespace imk

@@ -7,7 +7,7 @@
 namespace imk {
 namespace {
 
-constexpr unsigned kPositive = 1, kRises = 2, kFalls = 4;
+constexpr unsigned kPositive = 1, kRises = 2, kFalls = 4, kAsleep = 8;
 
 bool stronger(const Candidate& a, const Candidate& b) { return a.pull != b.pull ? a.pull > b.pull : a.row < b.row; }
 
@@ -58,6 +58,7 @@ void Nominees::sort() {
 void Nominees::add(const Nominees& more) {
   rising.insert(rising.end(), more.rising.begin(), more.rising.end());
   falling.insert(falling.end(), more.falling.begin(), more.falling.end());
+  sleepers.insert(sleepers.end(), more.sleepers.begin(), more.sleepers.end());
 }
 
 SmoRows::SmoRows(const std::vector<std::int8_t>& signs, const OutputScale& scale)
@@ -84,17 +85,50 @@ void SmoRows::raise_cost() {
   }
 }
 
-Nominees SmoRows::nominate(std::span<const Row> rows, double level, std::size_t count) const {
+void SmoRows::apply(std::span<const ColumnChange> changes, Range positions, const Indices& places) {
+  if (changes.empty()) return;
+  std::vector<ColumnChange> from_first(changes.begin(), changes.end());
+  for (ColumnChange& change : from_first) change.column += positions.first;
+  std::vector<std::int64_t> sums(positions.size());
+  scale_.apply(from_first, {0, sums.size()}, sums.data());
+  for (std::size_t i = positions.first; i < std::min(positions.last, places.size()); ++i) {
+    // Both may have wrapped around.
+    outputs_[places[i]] =
+        static_cast<std::int64_t>(static_cast<std::uint64_t>(outputs_[places[i]]) + sums[i - positions.first]);
+  }
+}
+
+Nominees SmoRows::nominate(std::span<const Row> rows, const Call& call) {
   constexpr std::array<float, 2> kAllowed{-INFINITY, 0};  // a table, since a branch here is hard to predict
   Nominees nominees;
-  Shortlist rising(nominees.rising, count), falling(nominees.falling, count);
+  Shortlist rising(nominees.rising, call.wanted), falling(nominees.falling, call.wanted);
   for (std::size_t place = 0; place < flags_.size(); ++place) {
-    const float pull = residual(place, level);
-    rising.offer(kAllowed[(flags_[place] & kRises) / kRises] + pull, rows[place]);
-    falling.offer(kAllowed[(flags_[place] & kFalls) / kFalls] - pull, rows[place]);
+    if ((flags_[place] & kAsleep) != 0) continue;
+    const float pull = residual(place, call.level);
+    const float up = kAllowed[(flags_[place] & kRises) / kRises] + pull;
+    const float down = kAllowed[(flags_[place] & kFalls) / kFalls] - pull;
+    if (std::max(up, down) < -call.sleep_beyond) {
+      put_to_sleep(place);
+      nominees.sleepers.push_back(rows[place]);
+      continue;
+    }
+    rising.offer(up, rows[place]);
+    falling.offer(down, rows[place]);
   }
-  nominees.trim(count);
+  nominees.trim(call.wanted);
   return nominees;
+}
+
+void SmoRows::put_to_sleep(std::size_t place) { flags_[place] |= kAsleep; }
+
+void SmoRows::wake_all() {
+  for (std::uint8_t& flags : flags_) flags &= ~kAsleep;
+}
+
+Indices SmoRows::awake_places() const {
+  Indices places = first_indices(flags_.size());
+  std::erase_if(places, [&](std::size_t place) { return (flags_[place] & kAsleep) != 0; });
+  return places;
 }
 
 }  // namespace imk

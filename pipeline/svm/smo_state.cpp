@@ -1,6 +1,7 @@
 #include "pipeline/svm/smo_state.hpp"
 
 #include <cmath>
+#include <utility>
 
 namespace imk {
 namespace {
@@ -10,6 +11,9 @@ constexpr float kTolerance = 5e-4F;
 constexpr double kFirstGap = 2;  // between the residuals of the two signs, while all coefficients are 0
 // A block is solved to this share of its gap. More is wasted while the other rows are still far from their optimum.
 constexpr float kGapShare = 0.1F;
+// A row sleeps once it is the gap, and this much more, on the safe side of the margin. At libsvm's half of the gap,
+// rows wake up inside it, and all outputs have to be brought up to date once more.
+constexpr double kLeastSleepDistance = 0.02;
 constexpr std::size_t kStepsPerMember = 50;  // in a round, at most
 // If the gap has not halved when this many times the support has passed through the working set, the set doubles.
 constexpr std::size_t kPatientSweeps = 3;
@@ -63,28 +67,33 @@ double SmoState::coefficient(Row row) const {
   return place < support_.size() && support_[place] == row ? coefficients_[place] : 0;
 }
 
-void SmoState::finish(double bias, Outcome outcome) {
+void SmoState::conclude(double bias, Outcome outcome, bool one_sided) {
+  sleep_beyond_ = HUGE_VAL;
+  if (!std::exchange(sleepers_, {}).empty()) return;
   const auto at_cost = [&](double value) { return std::abs(value) >= cost_; };
   verdict_ = {
-      .bias = bias, .outcome = outcome, .bounded = std::any_of(coefficients_.begin(), coefficients_.end(), at_cost)};
+      .bias = bias, .outcome = outcome, .one_sided = one_sided, .bounded = std::ranges::any_of(coefficients_, at_cost)};
   finished_ = true;
 }
 
 std::vector<Row> SmoState::choose(Nominees nominees) {
   if (finished_) return {};
-  const auto& [rising, falling] = nominees;
+  const auto& [rising, falling, sleepers] = nominees;
+  sleepers_.insert(sleepers_.end(), sleepers.begin(), sleepers.end());
   if (rising.empty() || falling.empty()) {
-    finish(rising.empty() ? kAbsentClass : 1, Outcome::kConverged);
-    verdict_.one_sided = true;
+    conclude(rising.empty() ? kAbsentClass : 1, Outcome::kConverged, /*one_sided=*/true);
     return {};
   }
-  nominees.trim(wanted());
+  const std::size_t wanted = call().wanted;
+  nominees.trim(wanted);
   nominees.sort();
   const bool optimal = rising[0].pull + falling[0].pull <= kTolerance;
   if (optimal || steps_ >= step_limit(rows_)) {
-    finish(level() + (rising[0].pull - falling[0].pull) / 2, optimal ? Outcome::kConverged : Outcome::kCapped);
+    const double bias = verdict_.bias + (rising[0].pull - falling[0].pull) / 2;
+    conclude(bias, optimal ? Outcome::kConverged : Outcome::kCapped, /*one_sided=*/false);
     return {};
   }
+
   std::vector<Row> members, known = sorted_set(kept_);
   const auto admit = [&](const std::vector<Candidate>& side, std::size_t place) {
     if (place >= side.size() || members.size() + kept_.size() >= size_) return;
@@ -94,7 +103,7 @@ std::vector<Row> SmoState::choose(Nominees nominees) {
     known.insert(next, row);
     members.push_back(row);
   };
-  for (std::size_t place = 0; place < wanted(); ++place) {
+  for (std::size_t place = 0; place < wanted; ++place) {
     admit(rising, place);
     admit(falling, place);
   }
@@ -114,6 +123,7 @@ std::vector<Change> SmoState::improve(const std::vector<Row>& members, SmoBlock&
   steps_ += std::max(summary.steps, size_);  // so that rounds which gain nothing end too
   verdict_.bias += summary.middle;
   pace(gap, size_ / 2);
+  if (shrinks_) sleep_beyond_ = kLeastSleepDistance + gap;
 
   std::vector<Change> changes;
   kept_.clear();

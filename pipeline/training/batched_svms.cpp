@@ -13,15 +13,17 @@ constexpr double kLargestRelativeCost = 1e9;
 constexpr double kBytesPerMember = 128;
 constexpr double kBytesPerCoefficient = sizeof(Row) + sizeof(double);
 
+double block_of(const BatchSize& size) { return static_cast<double>(first_block(whole(size.rows))); }
+
 // The bytes that a team and a cached column take on a node.
 struct Prices {
   Prices(const BatchSize& size, double classes, double node_rows, double node_ranks)
       : teams(std::min<double>(size.problems, kMostTeams)),
         column(node_ranks * column_bytes(node_rows / node_ranks, size.kernels)) {
     const double coefficients = likely_class_support(size.rows, classes) * node_rows / size.rows;
-    const double members = node_ranks * double{kFirstBlock};
-    const double problem =
-        SmoRows::kBytesPerRow * node_rows + kBytesPerMember * members + 2 * kBytesPerCoefficient * coefficients;
+    const double members = node_ranks * block_of(size);
+    const double problem = (SmoRows::kBytesPerRow + 2 * sizeof(Row)) * node_rows + kBytesPerMember * members +
+                           2 * kBytesPerCoefficient * coefficients;
     team = std::ceil(size.problems / teams) * problem;
   }
 
@@ -49,6 +51,30 @@ Prices prices_of(const Workspace& workspace, const SvmBatch& batch, double rows)
                        .kernels = static_cast<double>(batch.family.mixes.size())};
   return {size, static_cast<double>(workspace.class_count()), rows * *largest / job.threads(),
           static_cast<double>(ranks)};
+}
+
+// How often a support vector's coefficient changes, from runs on real corpora.
+constexpr double kChanges = 7;
+constexpr double kLeastRounds = 6;
+
+// The whole columns' worth of values that a batch is likely to compute with a cache of this capacity: if its problems
+// advance together, and if they take turns.
+double columns_together(const BatchSize& size, double classes, double capacity) {
+  const double columns = likely_joint_support(size.rows, classes);
+  const double changes = size.costs * kChanges * likely_class_support(size.trained_share * size.rows, classes);
+  const double rounds = size.costs * kLeastRounds + changes / block_of(size);
+  const double uses = std::min(size.problems * changes, rounds * columns);
+  return columns + std::max(0.0, 1 - capacity / columns) * std::max(0.0, uses - columns);
+}
+double columns_in_turns(const BatchSize& size, double classes) {
+  constexpr double kPerSupport = 1.2;
+  return likely_joint_support(size.rows, classes) +
+         kPerSupport * size.problems * likely_class_support(size.rows, classes);
+}
+
+bool turns_pay(const BatchSize& size, double classes, double capacity) {
+  return capacity < likely_joint_support(size.rows, classes) &&
+         columns_in_turns(size, classes) < columns_together(size, classes, capacity);
 }
 
 // The costs to solve for in turn, for each of those that were asked for. The last of each list is the one that counts.
@@ -95,6 +121,9 @@ void solve_batch(BlockSource& source, SpreadItems& rows, const SvmBatch& batch, 
   for (const auto& ladder : ladders) rungs.insert(rungs.end(), ladder.begin(), ladder.end());
   const OutputScale scale(rows.size(), rungs.back(), kernel_value);
 
+  const BatchSize size{.rows = row_count, .problems = static_cast<double>(batch.problems.size())};
+  const auto classes = static_cast<double>(source.workspace().class_count());
+  const bool in_turns = batch.shrinks && turns_pay(size, classes, static_cast<double>(columns.capacity()));
   double solves = 0;
   std::size_t rounds = 0;
   const auto after_round = [&](double share) {
@@ -102,7 +131,7 @@ void solve_batch(BlockSource& source, SpreadItems& rows, const SvmBatch& batch, 
     progress.show(std::llround(kProgressSteps * (solves + share) / static_cast<double>(waves.size() * rungs.size())));
   };
   for (const Range teams : waves) {
-    SmoRounds smo(source, rows, columns, batch, teams, scale);
+    SmoRounds smo(source, rows, columns, batch, teams, scale, in_turns);
     double solved_cost = 0;
     for (std::size_t cost = 0; cost < batch.costs.size(); ++cost) {
       for (const double rung : ladders[cost]) {
@@ -146,22 +175,20 @@ double batched_checkpoint_disk(const Workload& work, const BatchSize& size) {
 
 void add_batched_effort(const Workload& work, const BatchSize& size, double room, double entry_seconds,
                         const Speeds& speeds, Effort& effort) {
-  // From runs on real corpora: how often a support vector's coefficient changes, and in multiply-adds of a large
-  // product, the price of an updated output and of an entry of a block.
-  constexpr double kChanges = 7, kOutputPrice = 15, kBlockEntryPrice = 50, kLeastRounds = 6;
+  // In multiply-adds of a large product, the price of an updated output and of an entry of a block.
+  constexpr double kOutputPrice = 15, kBlockEntryPrice = 50;
   const double support = likely_class_support(size.trained_share * size.rows, work.classes);
   const double changes = size.costs * size.problems * kChanges * support;
   // Half of a block is for each side, and a small class does not fill its half.
-  const double half = kFirstBlock / 2.0;
+  const double half = block_of(size) / 2;
   const double block = std::min(size.rows, half + std::min(half, size.rows / work.classes));
   const double blocks = size.costs * size.problems * kLeastRounds + changes / block;
   effort.spread_svm +=
       speeds.multiply * (kOutputPrice * changes * size.rows + kBlockEntryPrice * blocks * block * block);
 
-  const double columns = likely_joint_support(size.rows, work.classes);
-  const double missed = std::max(0.0, 1 - prices_of(work, size).columns_in(room, size.rows) / columns);
-  const double uses = std::min(changes, blocks / size.problems * columns);
-  effort.gram += entry_seconds * size.rows * (columns + missed * std::max(0.0, uses - columns));
+  double columns = columns_together(size, work.classes, prices_of(work, size).columns_in(room, size.rows));
+  if (size.trained_share == 1) columns = std::min(columns, columns_in_turns(size, work.classes));
+  effort.gram += entry_seconds * size.rows * columns;
 }
 
 }  // namespace imk

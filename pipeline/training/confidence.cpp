@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "pipeline/arrays/random.hpp"
+
 namespace imk {
 namespace {
 
@@ -11,11 +13,12 @@ constexpr double kImages = 6000, kImagesPerClass = 10;
 constexpr double kLargestShare = 0.2;
 constexpr std::uint64_t kSeedOffset = 2;  // past those of the outer and the inner folds
 
-// Drawing folds takes time as their number, so a small part of many images is taken as a part of a part.
-constexpr double kMostPartsAtOnce = 16;
+// Drawing folds takes one rank a long time. So a small part of many images is drawn from so many times as many, in
+// random groups.
+constexpr double kMostParts = 5;
 
 // The largest groups go to the first folds, and the last may stay empty. This is the last that does not.
-Indices last_fold(const Workspace& workspace, const Indices& images, std::size_t parts, std::uint64_t seed) {
+Indices last_fold(const Workspace& workspace, Images images, std::size_t parts, std::uint64_t seed) {
   const auto folds = stratified_folds(workspace.labels(images), pick(workspace.dataset.units, images), parts, seed);
   const int last = std::ranges::max(folds);
   Indices part;
@@ -33,20 +36,20 @@ double calibration_images(double train, double classes) {
   return std::min(kLargestShare * train, std::max(kImages, kImagesPerClass * classes));
 }
 
-Partition calibration_partition(const Workspace& workspace, Images train, std::uint64_t seed) {
-  const auto size = static_cast<double>(train.size());
+Indices calibration_part(const Workspace& workspace, Images train, std::uint64_t seed) {
   mpi::World& world = workspace.job.world;
-  const Shared<std::size_t> test = once_a_node(world, [&] {
-    Indices images(train.begin(), train.end());
-    double parts = size / calibration_images(size, static_cast<double>(workspace.class_count()));
-    while (std::round(parts) > 1) {
-      const double now = std::min(std::round(parts), kMostPartsAtOnce);
-      images = last_fold(workspace, images, static_cast<std::size_t>(now), seed + kSeedOffset);
-      parts /= now;
-    }
-    return images;
+  const double wanted =
+      calibration_images(static_cast<double>(train.size()), static_cast<double>(workspace.class_count()));
+  const auto drawn = images_where(world, train, [&](std::size_t i) {
+    Random random(seed + kSeedOffset, ~workspace.dataset.units[train[i]]);
+    return random.uniform(0, static_cast<double>(train.size())) <= kMostParts * wanted;
   });
-  return {images_where(world, train, [&](std::size_t i) { return !std::ranges::binary_search(test, train[i]); }), test};
+  const Images images =
+      static_cast<double>(drawn.size()) >= 2 * wanted ? Images(drawn) : train;  // which few, large groups may fail
+  const auto parts =
+      static_cast<std::size_t>(std::min(std::round(static_cast<double>(images.size()) / wanted), 4 * kMostParts));
+  const auto part = once_a_node(world, [&] { return last_fold(workspace, images, parts, seed + kSeedOffset); });
+  return part.size() < train.size() ? Indices(part.begin(), part.end()) : Indices();
 }
 
 }  // namespace imk

@@ -22,11 +22,7 @@ void describe(io::Like<Confidence> auto& record, const auto& member) {
 bool outgrows_calibration(double train, double calibrated);
 // How many held-out images a new calibration takes, at most.
 double calibration_images(double train, double classes);
-struct Partition {
-  Shared<std::size_t> train, test;
-};
-
-// Collective. Its test images are about that many of `train`, by class and in whole groups.
-Partition calibration_partition(const Workspace& workspace, Images train, std::uint64_t seed);
+// Collective. About that many of `train`, ascending, by class and in whole groups. None if one group holds them all.
+Indices calibration_part(const Workspace& workspace, Images train, std::uint64_t seed);
 
 }  // namespace imk

@@ -4,6 +4,7 @@
 
 #include "pipeline/kernels/matched_distance.hpp"
 #include "pipeline/options/baseline.hpp"
+#include "pipeline/options/presets.hpp"
 #include "pipeline/rows/decide.hpp"
 #include "pipeline/runtime/stored_record.hpp"
 
@@ -91,22 +92,57 @@ TrainingRows Fit::rows(std::size_t set, Images images) {
   return {source(set), images, std::move(tuned)};
 }
 
-Machines Fit::solve(std::size_t set, Images images, double cost, std::vector<Svm> starts) {
+Solution Fit::solve(std::size_t set, Images images, const SvmProblem& problem) {
   TrainingRows own = rows(set, images);
   const auto timer = workspace_.job.time("svm");
-  return plan_.solver().solve(own, {plan_, classes_of(set), cost, options_.seed, std::move(starts)});
+  return problem.plan.solver().solve(own, problem);
 }
 
+// One cost that is not the preset's has been asked for.
+bool Fit::cost_is_open() const {
+  const Settings preset = preset_settings(options_.settings.at("preset"), /*sweep=*/false);
+  return !update_ && (options_.costs.size() > 1 || options_.settings.at("cost") == preset.at("cost"));
+}
+
+// The first center set settles the cost.
+std::vector<Solution> Fit::solve(const Plan& plan, Images images) {
+  std::vector<Solution> solutions;
+  for (std::size_t set = 0; set < sets_; ++set) {
+    const SvmProblem problem{.plan = plan,
+                             .classes = classes_of(set),
+                             .cost = set == 0 ? tuning().cost : solutions[0].cost,
+                             .cost_is_open = set == 0 && cost_is_open(),
+                             .seed = options_.seed,
+                             .starts = update_ ? update_->svms(classes_of(set)) : std::vector<Svm>()};
+    const bool known = update_ && update_->changes_nothing();
+    solutions.push_back(known ? Solution{merge_svms(problem.classes, problem.starts), problem.cost}
+                              : solve(set, images, problem));
+  }
+  return solutions;
+}
+
+// A solution that an earlier revision of the solver has stored still stands, since a run's results must not change.
 io::Key Fit::solution_key() {
   if (solution_key_) return *solution_key_;
   const Solver& solver = plan_.solver();
-  io::Key key = solver.revised(labelled_key_.with(tuning().cost, plan_.solver_number(), plan_.landmarks));
-  key = key.at_revision("stage", revision_of(Stage::kSolve));
-  for (std::size_t set = 0; set < sets_; ++set) {
-    key = key.with(key_of(tuning().terms(set)), key_of(solver.layers_of(kernel(set, train_size()))));
+  const auto completed = [&](io::Key key) {
+    key = key.at_revision("stage", revision_of(Stage::kSolve));
+    for (std::size_t set = 0; set < sets_; ++set) {
+      key = key.with(key_of(tuning().terms(set)), key_of(solver.layers_of(kernel(set, train_size()))));
+    }
+    return key;
+  };
+  io::Key key = labelled_key_.with(tuning().cost, plan_.solver_number(), plan_.landmarks);
+  solved_by_earlier_revision_ = solver.traits.revision > 1 && is_stored("svms", completed(key));
+  if (!solved_by_earlier_revision_) key = solver.revised(key);
+  if (!solved_by_earlier_revision_ && !plan_.is_exact()) {
+    key = key.with(cost_is_open(), plan_.tune_sample, pick(workspace_.dataset.units, train()));
   }
-  solution_key_ = key;
-  return key;
+  return solution_key_.emplace(completed(key));
+}
+
+bool Fit::is_stored(const std::string& kind, const io::Key& key) const {
+  return workspace_.job.any(std::filesystem::exists(record_path(workspace_.run.fits(), kind, key)));
 }
 
 Indices Fit::classes_of(std::size_t set) const {
@@ -197,8 +233,7 @@ const Tuning& Fit::tuning() {
 }
 
 bool Fit::is_tuned() {
-  const io::Key key = tuning_key().with(needs_inner_folds(options_, workspace_.store.feature_count()));
-  return workspace_.job.world.any(std::filesystem::exists(record_path(workspace_.run.fits(), "tuning", key)));
+  return is_stored("tuning", tuning_key().with(needs_inner_folds(options_, workspace_.store.feature_count())));
 }
 
 Confidence Fit::tuned_confidence() {
@@ -215,28 +250,39 @@ Indices Fit::support_among(Images images, std::size_t set) {
   return both.empty() ? Indices(images.begin(), images.end()) : both;
 }
 
+// On the first rank: the images x the set's classes, from SVMs that lack these images.
+Matrix Fit::held_out_values(const Indices& images, std::size_t set) {
+  if (solver_holds_out()) return machines()[set].held_out;
+  const auto trains = [&](std::size_t i) { return !std::ranges::binary_search(images, train()[i]); };
+  const Indices rest = support_among(images_where(workspace_.job.world, train(), trains), set);
+  const Solution solved = solve(set, rest, {plan_, classes_of(set), tuning().cost});
+  return imk::decide(source(set), images, rest, tuning().terms(set), solved)
+      .collected(workspace_.job.world, images.size());
+}
+
 Confidence Fit::measured_confidence() {
   Job& job = workspace_.job;
-  const Partition parts = calibration_partition(workspace_, train(), options_.seed);
-  if (parts.train.empty()) return tuned_confidence();  // one group holds all images
-  Matrix values(job.world.is_root() ? parts.test.size() : 0, workspace_.class_count());
+  const Indices images = calibration_part(workspace_, train(), options_.seed);
+  if (images.empty()) return tuned_confidence();
+  Matrix values(job.world.is_root() ? images.size() : 0, workspace_.class_count());
   for (std::size_t set = 0; set < sets_; ++set) {
-    const std::size_t sample = plan_.solver().sample_that_suffices(plan_);
-    const Indices rest = sample > 0 ? sample_of(parts.train, sample) : support_among(parts.train, set);
-    // A sample's loss counts for that of all images.
-    const double weight = sample > 0 ? static_cast<double>(train_size()) / static_cast<double>(rest.size()) : 1;
-    const Machines solved = solve(set, rest, weight * tuning().cost);
-    const SpreadRows decided = decide(source(set), parts.test, rest, tuning().terms(set), solved);
-    place_columns(decided.collected(job.world, decided.total), classes_of(set), values);
+    const Matrix own = held_out_values(images, set);
+    if (job.is_first()) place_columns(own, classes_of(set), values);
   }
   const Calibration& tuned = tuning().calibration;
-  return {
-      job.ask_first([&] { return refit_calibration(tuned, values, workspace_.labels(parts.test), options_.balance); }),
-      job.ask_first([&] { return Familiarity::of_held_out(values, values.rows); })};
+  return {job.ask_first([&] { return refit_calibration(tuned, values, workspace_.labels(images), options_.balance); }),
+          job.ask_first([&] { return Familiarity::of_held_out(values, values.rows); })};
+}
+
+bool Fit::solver_holds_out() {
+  if (plan_.is_exact() || (update_ && update_->changes_nothing())) return false;
+  solution_key();
+  return !solved_by_earlier_revision_;
 }
 
 bool Fit::outgrew_calibration() {
   if (update_ && update_->changes_nothing()) return false;
+  if (!plan_.is_exact()) return solver_holds_out();
   const std::size_t calibrated = update_ ? calibrated_images_ : tuning().images;
   return outgrows_calibration(static_cast<double>(train_size()), static_cast<double>(calibrated));
 }
@@ -252,7 +298,7 @@ const Confidence& Fit::confidence() {
 
 Lineage Fit::lineage() {
   const std::size_t inherited = update_ ? calibrated_images_ : tuning().images;
-  Lineage lineage{.cost = tuning().cost,
+  Lineage lineage{.cost = cost_,
                   .calibrated_images = outgrew_calibration() ? train_size() : inherited,
                   .updated = update_.has_value()};
   if (plan_.is_exact()) lineage.marks = marks_of(workspace_.dataset, train());
@@ -260,31 +306,24 @@ Lineage Fit::lineage() {
 }
 
 void Fit::store_blocks() {
-  const bool solved =
-      workspace_.job.world.any(std::filesystem::exists(record_path(workspace_.run.fits(), "svms", solution_key())));
+  const bool solved = is_stored("svms", solution_key());
   for (std::size_t set = 0; set < sets_ && !solved; ++set) {
     TrainingRows own = rows(set, train());
     plan_.solver().prepare(own);
   }
 }
 
-const std::vector<Machines>& Fit::machines() {
+const std::vector<Solution>& Fit::machines() {
   if (!machines_.empty()) return machines_;
-  machines_ = first_ranks_record(workspace_.job, workspace_.run.fits(), "svms", solution_key(), [&] {
-    std::vector<Machines> solved;
-    for (std::size_t set = 0; set < sets_; ++set) {
-      const std::vector<Svm> starts = update_ ? update_->svms(classes_of(set)) : std::vector<Svm>();
-      const bool known = update_ && update_->changes_nothing();
-      solved.push_back(known ? merge_svms(classes_of(set), starts) : solve(set, train(), tuning().cost, starts));
-    }
-    return solved;
-  });
+  machines_ = first_ranks_record(workspace_.job, workspace_.run.fits(), "svms", solution_key(),
+                                 [&] { return solve(plan_, train()); });
   machines_.resize(sets_);
   if (workspace_.job.world.is_root()) review_machines();
   return machines_;
 }
 
 void Fit::review_machines() {
+  cost_ = machines_[0].cost > 0 ? machines_[0].cost : tuning().cost;
   support_counts_.assign(workspace_.class_count(), 0);
   for (const Machines& own : machines_) {
     converged_ = converged_ && own.converged;
@@ -301,22 +340,21 @@ void Fit::review_machines() {
 
 io::Key Fit::decisions_key() { return solution_key().with(workspace_.contents(test())); }
 
+SpreadRows Fit::decide(Images images, Images train, const std::vector<Solution>& solutions) {
+  SpreadRows all;
+  for (std::size_t set = 0; set < sets_; ++set) {
+    SpreadRows own = imk::decide(source(set), images, train, tuning().terms(set), solutions[set]);
+    if (sets_ == 1) return own;
+    if (set == 0) all = {Matrix(own.local.rows, workspace_.class_count()), own.first, own.total};
+    place_columns(own.local, {set}, all.local);
+  }
+  return all;
+}
+
 const SpreadRows& Fit::decisions() {
-  if (decisions_) return *decisions_;
-  decisions_ = spread_record(workspace_.job, workspace_.run.fits(), "decisions", decisions_key(), [&] {
-    const auto decide_set = [&](std::size_t set) {
-      const Machines& own = machines()[set];  // solves, which may change the source
-      return decide(source(set), test(), train(), tuning().terms(set), own);
-    };
-    if (sets_ == 1) return decide_set(0);
-    SpreadRows all;
-    for (std::size_t set = 0; set < sets_; ++set) {
-      const SpreadRows own = decide_set(set);
-      if (set == 0) all = {Matrix(own.local.rows, workspace_.class_count()), own.first, own.total};
-      place_columns(own.local, {set}, all.local);
-    }
-    return all;
-  });
+  const auto compute = [&] { return decide(test(), train(), machines()); };
+  if (!decisions_)
+    decisions_ = spread_record(workspace_.job, workspace_.run.fits(), "decisions", decisions_key(), compute);
   return *decisions_;
 }
 

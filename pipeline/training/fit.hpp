@@ -22,7 +22,9 @@ class Fit {
   const Tuning& tuning();
   // Whether its own tuning is stored.
   bool is_tuned();
-  // Whether it has so many more images than its tuning's calibration was made on that it needs another.
+  // Whether its solver gives held-out values of its own, which are on another scale than tuning's.
+  bool solver_holds_out();
+  // Whether tuning's calibration does not suit it: for that reason, or since it has so many more images.
   bool outgrew_calibration();
   // Fitted to held-out values of SVMs of about this fit's size.
   const Confidence& confidence();
@@ -31,14 +33,18 @@ class Fit {
   // Stores the Gram blocks that `machines` will need, for a later job.
   void store_blocks();
   // One for each center set. They are empty but on the first rank.
-  const std::vector<Machines>& machines();
-  // On the first rank, once `machines` has been called: whether no solver stopped at a cap, and the number of each
-  // class's support vectors.
+  const std::vector<Solution>& machines();
+  // On the first rank, once `machines` has been called: whether no solver stopped at a cap, the cost that
+  // they were solved at, and the number of each class's support vectors.
+  [[nodiscard]] double cost() const { return cost_; }
   [[nodiscard]] bool converged() const { return converged_; }
   [[nodiscard]] const Indices& support_counts() const { return support_counts_; }
   // Test images x classes, of which each rank has an even share.
   const SpreadRows& decisions();
 
+  // The same two steps for any images, with nothing stored.
+  std::vector<Solution> solve(const Plan& plan, Images images);
+  SpreadRows decide(Images images, Images train, const std::vector<Solution>& solutions);
   // Frees the items, the machines and the lists of images. With `finished`, deletes the checkpoints too.
   void release(bool finished);
 
@@ -67,11 +73,14 @@ class Fit {
   std::vector<double> matched_distances(BlockSource& blocks);
   TunedKernel kernel(std::size_t set, std::size_t images);
   TrainingRows rows(std::size_t set, Images images);
-  Machines solve(std::size_t set, Images images, double cost, std::vector<Svm> starts = {});
+  Solution solve(std::size_t set, Images images, const SvmProblem& problem);
+  [[nodiscard]] bool cost_is_open() const;
   Confidence tuned_confidence();
   Indices support_among(Images images, std::size_t set);
+  Matrix held_out_values(const Indices& images, std::size_t set);
   Confidence measured_confidence();
   Tuning stored_tuning(const io::Key& key, bool validated);
+  [[nodiscard]] bool is_stored(const std::string& kind, const io::Key& key) const;
   void review_machines();
   io::Key solution_key();
 
@@ -92,7 +101,9 @@ class Fit {
   std::optional<Tuning> tuning_;
   std::optional<Confidence> confidence_;
   std::optional<io::Key> solution_key_;
-  std::vector<Machines> machines_;
+  bool solved_by_earlier_revision_ = false;
+  std::vector<Solution> machines_;
+  double cost_ = 0;
   bool converged_ = true;
   Indices support_counts_;
   std::optional<SpreadRows> decisions_;

@@ -1,6 +1,7 @@
 #include "pipeline/training/mistakes.hpp"
 
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/rows/decide.hpp"
 #include "pipeline/runtime/stored_record.hpp"
 
@@ -53,8 +54,11 @@ struct Question {
   Indices sides;        // positions in the mistake's classes
   Matrix coefficients;  // support x sides
   std::vector<float> biases;
+  std::vector<Matrix> linear;  // for each term, sides x an item; or none
 
-  static auto fields(auto& self) { return std::tie(self.mistake, self.sides, self.coefficients, self.biases); }
+  static auto fields(auto& self) {
+    return std::tie(self.mistake, self.sides, self.coefficients, self.biases, self.linear);
+  }
 };
 
 // For the first rank.
@@ -71,6 +75,7 @@ std::vector<Question> questions_for(const Machines& machines, const std::vector<
     }
     if (rows.empty()) continue;
     question.biases = pick(machines.biases, rows);
+    for (const Matrix& weights : machines.linear) question.linear.push_back(rows_of(weights, rows));
     question.coefficients = Matrix(machines.support.size(), rows.size());
     for (std::size_t s = 0; s < machines.support.size(); ++s) {
       for (std::size_t c = 0; c < rows.size(); ++c)
@@ -87,7 +92,8 @@ void answer(Fit& fit, std::size_t set, const Indices& own_mistakes, std::vector<
   const Job& job = workspace.job;
   const Machines& machines = fit.machines()[set];
   std::vector<Question> questions = job.world.is_root() ? questions_for(machines, mistakes) : std::vector<Question>();
-  job.share(questions);
+  Indices reach = machines.reach;
+  job.share(questions, reach);
   if (questions.empty()) return;
   std::erase_if(questions, [&](const Question& q) { return std::ranges::count(own_mistakes, q.mistake) == 0; });
 
@@ -103,26 +109,32 @@ void answer(Fit& fit, std::size_t set, const Indices& own_mistakes, std::vector<
       own.add(stored);
       own_values.push_back(encoder.self_value(terms, own.views, 0));
     });
+    for (std::size_t t = 0; t < question.linear.size(); ++t) {
+      for (std::size_t c = 0; c < question.sides.size(); ++c) sums.back().add_linear(t, c, question.linear[t].row(c));
+    }
   }
 
   const Indices support = support_images(job, fit.train(), machines);
-  fit.source(set).in_pieces(support, features_of(terms), [&](Range piece, const Encoded& items) {
-    const bool constant =
-        encoder.kernel().kind == KernelKind::kIntermediate && encoder.kernel().local == LocalKernel::kGaussian;
-    parallel_for(questions.size(), [&](std::size_t q) {
-      Mistake& mistake = mistakes[questions[q].mistake];
-      for (std::size_t s = 0; s < piece.size(); ++s) {
-        const auto item_of = [&](std::size_t f) { return items.features[f][s]; };
-        const double value = sums[q].add(item_of, questions[q].coefficients.row(piece.first + s));
-        const double cosine =
-            similarity(value, own_values[q], constant ? own_values[q] : encoder.self_value(terms, items, s));
-        stop_if_asked();
-        if (cosine <= mistake.similarity) continue;
-        mistake.similarity = cosine;
-        mistake.similar = place_in(fit.train(), support[piece.first + s]);
-      }
-    });
-  });
+  fit.source(set).in_pieces(
+      support, stretches_of(support.size(), reach, terms), [&](const Stretch& stretch, const Encoded& items) {
+        const Range piece = stretch.support;
+        const bool constant =
+            encoder.kernel().kind == KernelKind::kIntermediate && encoder.kernel().local == LocalKernel::kGaussian;
+        parallel_for(questions.size(), [&](std::size_t q) {
+          Mistake& mistake = mistakes[questions[q].mistake];
+          for (std::size_t s = 0; s < piece.size(); ++s) {
+            const auto item_of = [&](std::size_t f) { return items.features[f][s]; };
+            const double value = sums[q].add(stretch.terms, item_of, questions[q].coefficients.row(piece.first + s));
+            stop_if_asked();
+            if (stretch.terms.size() < terms.size()) continue;
+            const double cosine =
+                similarity(value, own_values[q], constant ? own_values[q] : encoder.self_value(terms, items, s));
+            if (cosine <= mistake.similarity) continue;
+            mistake.similarity = cosine;
+            mistake.similar = place_in(fit.train(), support[piece.first + s]);
+          }
+        });
+      });
   for (std::size_t q = 0; q < questions.size(); ++q) {
     for (std::size_t c = 0; c < questions[q].sides.size(); ++c) {
       mistakes[questions[q].mistake].evidence[questions[q].sides[c]] = sums[q].evidence(c, questions[q].biases[c]);

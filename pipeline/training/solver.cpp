@@ -43,15 +43,20 @@ bool Plan::is_exact() const { return solver().traits.exact; }
 // The best sigma shrinks as support images are added, so a small sample asks for too wide a one.
 bool Plan::leans_narrow(std::size_t train) const { return spread_tuning && is_exact() && train >= 2 * tune_sample; }
 
-Machines SvmProblem::machines(const TrainingRows& rows, const std::vector<Svm>& svms) const {
+Solution SvmProblem::solution(const TrainingRows& rows, const std::vector<Svm>& svms) const {
   for (std::size_t c = 0; c < svms.size(); ++c) {
     if (!svms[c].separable()) refuse_hard_margin(rows.class_names()[classes[c]]);
   }
-  return svms.empty() ? Machines() : merge_svms(classes, svms);
+  return {svms.empty() ? Machines() : merge_svms(classes, svms), cost};
 }
 
 double Solver::kept_items(const Workload& work, const Plan& plan) const {
   return likely_support(work, plan, work.largest_train) * work.item_bytes();
+}
+
+double Solver::solution_bytes(const Workload& work, const Plan& plan) const {
+  const double listed = 2 * likely_class_support(work.largest_train, work.classes);
+  return kFloatBytes * work.classes * std::min(likely_support(work, plan, work.largest_train), listed);
 }
 
 double Solver::likely_support(const Workload& work, const Plan& /*plan*/, double train) const {

@@ -32,17 +32,33 @@ struct Plan {
 // libsvm is the default for at most this many training images.
 constexpr double kMostImagesForLibsvm = 4000;
 
+// Machines, with what their solver has found out on the way.
+struct Solution : Machines {
+  double cost = 0;  // 0 in a record from before format 4, whose cost is tuning's
+  // From a solver that is not exact: the rows that calibration holds out x the classes, from SVMs that lacked them.
+  Matrix held_out;
+};
+
+void describe(io::Like<Solution> auto& record, const auto& member) {
+  std::conditional_t<std::is_const_v<std::remove_reference_t<decltype(record)>>, const Machines, Machines>& machines =
+      record;
+  describe(machines, member);
+  member("cost", record.cost, io::Since{4});
+  member("held_out", record.held_out, io::Since{4});
+}
+
 // The SVMs of `classes`, each against the rest of the rows.
 struct SvmProblem {
   const Plan& plan;
   Indices classes;
   double cost = 1;
+  bool cost_is_open = false;  // a solver whose loss is not tuning's may look for a better one
   std::uint64_t seed = 0;
   // For each of the classes, coefficients of the rows that a solver may start from; or none.
   std::vector<Svm> starts;
 
   // Of the SVMs that a rank has: all of them, or none. Throws if a class has no hard margin.
-  [[nodiscard]] Machines machines(const TrainingRows& rows, const std::vector<Svm>& svms) const;
+  [[nodiscard]] Solution solution(const TrainingRows& rows, const std::vector<Svm>& svms) const;
 };
 
 struct SolverTraits {
@@ -58,21 +74,19 @@ struct SolverTraits {
 
 // One way to train the SVMs, with what it costs. To add one, write its file and its row in solvers.cpp.
 //
-// `solve` is collective, and the first rank's result is the one that counts. That depends on neither ranks, threads nor
-// memory. It clears Machines::converged if it stops at a cap. The
-// estimates are for the workload's largest fit.
+// `solve` is collective, and the first rank's result is the one that counts, but all know its cost. That result depends
+// on neither ranks, threads nor memory. It clears Machines::converged if it stops at a cap. The estimates are for the
+// workload's largest fit.
 class Solver {
  public:
   explicit Solver(SolverTraits own) : traits(std::move(own)) {}
   virtual ~Solver() = default;
 
-  [[nodiscard]] virtual Machines solve(TrainingRows& rows, const SvmProblem& problem) const = 0;
+  [[nodiscard]] virtual Solution solve(TrainingRows& rows, const SvmProblem& problem) const = 0;
   // Stores what it can compute ahead, for 'imk gram'.
   virtual void prepare(TrainingRows& /*rows*/) const {}
   // The layers whose last digits its solution depends on.
   [[nodiscard]] virtual const KernelTerms& layers_of(const TunedKernel& kernel) const { return kernel.terms; }
-  // How many sampled images give nearly the SVMs that all would; 0 if the support does, as in an exact SVM.
-  [[nodiscard]] virtual std::size_t sample_that_suffices(const Plan& /*plan*/) const { return 0; }
 
   // Fills in what the solver leaves to the plan, from the corpus and the options.
   virtual void complete(const Workload& /*work*/, Plan& /*plan*/) const {}
@@ -82,6 +96,8 @@ class Solver {
   [[nodiscard]] virtual double checkpoint_disk(const Workload& work, const Plan& plan) const = 0;
   // A guess at the support vectors of all classes together, among `train` images.
   [[nodiscard]] virtual double likely_support(const Workload& work, const Plan& plan, double train) const;
+  // Bytes of a fit's solution.
+  [[nodiscard]] virtual double solution_bytes(const Workload& work, const Plan& plan) const;
   // Adds the time to solve for `train` images, once tuning is done.
   virtual void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
                           Effort& effort) const = 0;

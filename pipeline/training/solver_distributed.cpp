@@ -18,9 +18,9 @@ class DistributedSolver : public Solver {
  public:
   DistributedSolver() : Solver({.name = "distributed", .number = 4, .most_images = kMostImages, .spread = true}) {}
 
-  [[nodiscard]] Machines solve(TrainingRows& rows, const SvmProblem& problem) const override {
+  [[nodiscard]] Solution solve(TrainingRows& rows, const SvmProblem& problem) const override {
     const io::Key what = revised(io::Key().with(traits.name));
-    return problem.machines(
+    return problem.solution(
         rows, rows.by_batched_smo(what, problem.classes, problem.cost, problem.starts, problem.plan.solver_room));
   }
 

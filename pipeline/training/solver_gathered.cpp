@@ -17,7 +17,7 @@ class GatheredSolver : public Solver {
                 .indefinite_kernels = true,
                 .whole_gram = true}) {}
 
-  [[nodiscard]] Machines solve(TrainingRows& rows, const SvmProblem& problem) const override;
+  [[nodiscard]] Solution solve(TrainingRows& rows, const SvmProblem& problem) const override;
   void prepare(TrainingRows& rows) const override { rows.store_whole_gram(); }
   [[nodiscard]] const KernelTerms& layers_of(const TunedKernel& kernel) const override { return kernel.layers; }
 
@@ -49,7 +49,7 @@ class GatheredSolver : public Solver {
   }
 };
 
-Machines GatheredSolver::solve(TrainingRows& rows, const SvmProblem& problem) const {
+Solution GatheredSolver::solve(TrainingRows& rows, const SvmProblem& problem) const {
   const Indices sizes = rows.labels().counts(rows.class_names().size());
   std::vector<double> efforts;
   for (const std::size_t label : problem.classes) efforts.push_back(std::sqrt(1 + static_cast<double>(sizes[label])));
@@ -57,7 +57,7 @@ Machines GatheredSolver::solve(TrainingRows& rows, const SvmProblem& problem) co
     return train_one_against_rest(gram, rows.labels(), problem.classes[task], problem.cost);
   };
   const io::Key what = revised(io::Key().with(problem.classes, problem.cost));
-  return problem.machines(rows, rows.on_whole_gram(what, std::move(efforts), solve_class));
+  return problem.solution(rows, rows.on_whole_gram(what, std::move(efforts), solve_class));
 }
 
 }  // namespace

@@ -1,110 +1,125 @@
-// Approximate: kernel rows against landmarks, spread over the ranks.
-#include <fmt/format.h>
-
+// Approximate: linear SVMs on each image's selections and its kernel values with some landmarks.
 #include <algorithm>
 
-#include "pipeline/runtime/progress.hpp"
-#include "pipeline/runtime/row_router.hpp"
-#include "pipeline/svm/nystrom.hpp"
-#include "pipeline/training/solver.hpp"
+#include "pipeline/svm/linear_svms.hpp"
+#include "pipeline/training/confidence.hpp"
+#include "pipeline/training/landmarks.hpp"
+#include "pipeline/training/linear_path.hpp"
 
 namespace imk {
 namespace {
 
-constexpr std::size_t kLandmarksPerClass = 10;  // at least, where there is room
 constexpr double kUsualLandmarks = 4000;
 
-// More images than this change little of its solution.
-constexpr std::size_t kSufficientImagesPerLandmark = 100;
-
-// Of some rows. The solver numbers the problem's own classes from 0, and needs no others.
-Targets labels_among(const Indices& classes, const Targets& labels, Range rows) {
-  Targets own = Targets::none_yet(/*exclusive=*/false);
-  for (std::size_t row = rows.first; row < rows.last; ++row) {
-    std::vector<int> places;
-    for (const std::size_t label : labels.of(row)) {
-      if (std::ranges::binary_search(classes, label)) places.push_back(static_cast<int>(place_in(classes, label)));
+// What the features of a fit take, if every type has weight.
+struct Sizes {
+  Sizes(const Workload& work, const Plan& plan, double train)
+      : whole(std::min(train, static_cast<double>(plan.landmarks))) {
+    double pooled_bytes = 0;
+    for (const Workload::Feature& feature : work.features) {
+      columns += feature.vectors * feature.dimension;
+      if (feature.vectors == 1) pooled_bytes += kFloatBytes * (feature.dimension + 1);
     }
-    own.add(places);
+    all = pooled_bytes > 0 ? std::min(train, static_cast<double>(pooled_landmarks(plan.landmarks))) : whole;
+    as_whole = whole + (all - whole) * pooled_bytes / work.item_bytes();
+    columns += all + 2 * kSegment;
   }
-  return own;
-}
 
-// What the rows against the landmarks take on a node.
-double kernel_row_bytes(const Workload& work, double landmarks) {
-  constexpr double kCopiesInWave = 2;  // as sent and as received
-  const double row = kFloatBytes * landmarks, own_rows = row * work.largest_train / work.nodes;
-  const double wave = work.workers_per_node() * kTasksPerThreadInWave * largest_stream_batch(work) * row;
-  const double in_transit = std::min(own_rows, work.journals() + kCopiesInWave * wave);
-  return landmarks * work.item_bytes() + own_rows + in_transit;
-}
+  double whole, all = 0;  // landmarks
+  double as_whole = 0;    // so many whole ones would cost as much
+  double columns = 0;
+};
 
 class NystromSolver : public Solver {
  public:
   NystromSolver()
-      : Solver({.name = "nystrom", .number = 3, .most_images = HUGE_VAL, .exact = false, .hard_margins = false}) {}
+      : Solver({.name = "nystrom",
+                .number = 3,
+                .revision = 2,
+                .most_images = HUGE_VAL,
+                .exact = false,
+                .hard_margins = false}) {}
 
-  [[nodiscard]] Machines solve(TrainingRows& rows, const SvmProblem& problem) const override;
-  [[nodiscard]] std::size_t sample_that_suffices(const Plan& plan) const override {
-    return kSufficientImagesPerLandmark * plan.landmarks;
-  }
+  [[nodiscard]] Solution solve(TrainingRows& rows, const SvmProblem& problem) const override;
 
   void complete(const Workload& work, Plan& plan) const override {
-    const double usual = std::min(work.largest_train, std::max(kUsualLandmarks, kLandmarksPerClass * work.classes));
-    plan.landmarks = work.options.landmarks > 0 ? work.options.landmarks : whole(usual);
+    plan.landmarks =
+        work.options.landmarks > 0 ? work.options.landmarks : whole(std::min(work.largest_train, kUsualLandmarks));
   }
 
   [[nodiscard]] Memory memory(const Workload& work, const Plan& plan) const override {
-    const double landmarks = likely_support(work, plan, work.largest_train);
-    return {.least = kernel_row_bytes(work, landmarks) + work.ranks_per_node * nystrom_bytes(landmarks, work.classes),
-            .shared = kept_items(work, plan)};
+    constexpr double kSampleCopies = 4, kFeatureCopies = 3, kSolutions = 3;
+    const Sizes sizes(work, plan, work.largest_train);
+    const double classes = work.classes / work.center_sets();
+    const double group = std::min(classes, static_cast<double>(classes_at_once(whole(sizes.columns))));
+    const double shared = sizes.as_whole * work.item_bytes() +
+                          kFloatBytes * static_cast<double>(LandmarkFactor::floats_for(whole(sizes.all)));
+    const double row = RoundedRows::row_bytes(sizes.columns);
+    const double rows = work.largest_train / work.nodes * (row + 2 * sizeof(std::size_t));
+    const double batch = kFeatureCopies * largest_stream_batch(work) * row;
+    const double computing =
+        work.journals() +
+        work.workers_per_node() * (batch + kFloatBytes * FeatureRows::kImagesAtOnce * (sizes.columns + 2 * sizes.all));
+    const double rank = group * linear_svm_bytes(sizes.columns) +
+                        kSampleCopies * kFloatBytes * Preconditioner::kSampleRows * sizes.columns;
+    const double solutions =
+        kSolutions * kFloatBytes * classes * (sizes.columns + calibration_images(work.largest_train, work.classes));
+    const double near = work.largest_train / work.nodes * group * NearRows::kBytesPerRowAndClass;
+    return {.least = shared + rows + std::max(computing, near + work.ranks_per_node * rank + solutions),
+            .shared = shared};
   }
 
   [[nodiscard]] double checkpoint_disk(const Workload& work, const Plan& plan) const override {
-    return kFloatBytes * work.largest_train * likely_support(work, plan, work.largest_train);
+    const double columns = Sizes(work, plan, work.largest_train).columns;
+    return work.largest_train * RoundedRows::row_bytes(columns) + kLikelySolves * kFloatBytes * work.classes * columns;
   }
 
-  [[nodiscard]] double likely_support(const Workload& /*work*/, const Plan& plan, double train) const override {
-    return std::min(train, static_cast<double>(plan.landmarks));
+  [[nodiscard]] double likely_support(const Workload& work, const Plan& plan, double train) const override {
+    return Sizes(work, plan, train).as_whole + work.classes / work.center_sets();  // a class's weights are like an item
+  }
+
+  [[nodiscard]] double solution_bytes(const Workload& work, const Plan& plan) const override {
+    const double held_out = calibration_images(work.largest_train, work.classes);
+    return kFloatBytes * work.classes * (Sizes(work, plan, work.largest_train).columns + held_out);
   }
 
   void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
                   Effort& effort) const override {
-    // In seconds, from runs on real corpora.
-    constexpr double kRoutedFloat = 40e-9, kStreamedFloat = 0.45e-9, kFactoringFlop = 0.12e-9;
-    constexpr double kLikelySteps = 120, kProductsPerStep = 2, kTriangularSolvesPerStep = 4;
-    const double m = likely_support(work, plan, train), sets = work.center_sets();
-    effort.gram += (speeds.gram + sets * kRoutedFloat) * (train + m / 2) * m;
-    const double entry_in_step = sets * kStreamedFloat + kProductsPerStep * work.classes * speeds.multiply;
-    effort.spread_svm += kLikelySteps * train * m * entry_in_step;
-    effort.serial_svm += kFactoringFlop * m * m * (sets * m + kTriangularSolvesPerStep * kLikelySteps * work.classes);
+    // From runs on real corpora: a solve's steps and sweeps, and in multiply-adds of a large product, the price of a
+    // near row's byte and of a weight in a step.
+    constexpr double kSteps = 40, kSweeps = 4, kNearBytePrice = 12, kWeightPrice = 500;
+    const Sizes sizes(work, plan, train);
+    const double factoring = work.center_sets() * speeds.multiply * sizes.all * sizes.all / 2;
+    effort.gram += (speeds.gram * sizes.as_whole + factoring) * (train + work.nodes * sizes.all / 2);
+    const double weights = kLikelySolves * speeds.multiply * work.classes * sizes.columns;
+    const double near = std::min(train, 2 * likely_class_support(train, work.classes));
+    effort.spread_svm += weights * (kSweeps * train + kSteps * kNearBytePrice * near);
+    effort.serial_svm += weights * kSteps * kWeightPrice / work.threads;
   }
+
+ private:
+  static constexpr double kLikelySolves = 4;
 };
 
-Machines NystromSolver::solve(TrainingRows& rows, const SvmProblem& problem) const {
-  const Indices support =
-      rows.sample({.size = problem.plan.landmarks, .least_of_class = kLandmarksPerClass, .seed = problem.seed});
-  NystromProblem primal{.images = rows.size(), .classes = problem.classes.size(), .cost = problem.cost};
-  primal.landmark_gram = rows.gram(support);
-  SpreadRows values = rows.against(support);
-  primal.labels = labels_among(problem.classes, rows.labels(), {values.first, values.first + values.local.rows});
-  primal.local = std::move(values.local);
-
-  const auto iterate = [&](NystromState& state, const Reduction& sum, const std::function<void()>& after_step) {
-    return solve_nystrom(primal, state, sum, after_step);
-  };
-  const io::Key what = revised(io::Key().with(problem.classes, problem.cost, support));
-  const std::string title = fmt::format("Nystrom steps over {} landmarks", support.size());
-  NystromSolution solution = rows.in_steps<NystromState>(what, title, kNystromSteps, iterate);
+Solution NystromSolver::solve(TrainingRows& rows, const SvmProblem& problem) const {
+  const Indices held_out = rows.held_out(problem.seed);
+  const Landmarks landmarks = choose_landmarks(rows, problem, held_out);
+  const FeatureRows features = rows.features(landmarks);
+  LinearSolution linear = solve_along_costs(rows, features, problem, held_out);
+  if (!rows.ranks().is_first()) return {{}, linear.cost};
 
   const Indices sizes = rows.labels().counts(rows.class_names().size());
+  const auto absent = [&](std::size_t c) { return sizes[problem.classes[c]] == 0; };
   for (std::size_t c = 0; c < problem.classes.size(); ++c) {
-    if (sizes[problem.classes[c]] > 0) continue;
-    std::fill_n(solution.coefficients.at(c), support.size(), 0.0F);
-    solution.biases[c] = kAbsentClass;
+    if (absent(c)) std::ranges::fill(linear.weights.row(c), 0.0F);
+    if (absent(c)) linear.weights.at(c)[0] = kAbsentClass;
   }
-  return {problem.classes, support, Coefficients::of(solution.coefficients), std::move(solution.biases),
-          solution.converged};
+  Solution solution{features.map().machines(linear.weights), linear.cost, std::move(linear.held_out)};
+  solution.classes = problem.classes;
+  solution.support = landmarks.whole;
+  solution.support.insert(solution.support.end(), landmarks.pooled.begin(), landmarks.pooled.end());
+  solution.converged = linear.converged;
+  return solution;
 }
 
 }  // namespace

@@ -1,32 +1,39 @@
 #include "pipeline/training/training_rows.hpp"
 
 #include "pipeline/training/batched_svms.hpp"
+#include "pipeline/training/confidence.hpp"
 
 namespace imk {
 
 TrainingRows::TrainingRows(BlockSource& source, Images images, TunedKernel kernel)
-    : source_(source), images_(images), kernel_(std::move(kernel)), labels_(source.workspace().labels(images)) {}
+    : source_(source),
+      images_(images),
+      kernel_(std::move(kernel)),
+      labels_(source.workspace().labels(images)),
+      key_(source.key(images, kernel_.terms).with(labels_.flat())) {}
 
-io::Key TrainingRows::key_of(const io::Key& what) const {
-  return source_.key(images_, kernel_.terms).with(labels_.flat(), what);
+TrainingRows TrainingRows::subset(const Indices& rows) const {
+  const Shared<std::size_t> images(pick(images_, rows));
+  TrainingRows some(source_, images, kernel_);
+  some.own_images_ = images;
+  return some;
 }
 
-Indices TrainingRows::sample(const Sampling& how) {
-  Indices rows = source_.workspace().sample_of(images_, how);
-  for (std::size_t& row : rows) row = place_in(images_, row);
+Indices TrainingRows::rows_of(Images images) const {
+  Indices rows;
+  for (const std::size_t image : images) rows.push_back(place_in(images_, image));
   return rows;
 }
 
-Matrix TrainingRows::gram(const Indices& rows) {
-  source_.drop_spread_items();
-  Matrix values = source_.gram(pick(images_, rows), kernel_.terms).matrix(only_layer());
-  source_.drop_gram();
-  source_.job().share(values);
-  return values;
+Indices TrainingRows::sample(const Sampling& how) { return rows_of(source_.workspace().sample_of(images_, how)); }
+
+Indices TrainingRows::held_out(std::uint64_t seed) {
+  return rows_of(calibration_part(source_.workspace(), images_, seed));
 }
 
-SpreadRows TrainingRows::against(const Indices& rows) {
-  return source_.against(images_, pick(images_, rows), kernel_.terms);
+FeatureRows TrainingRows::features(const Landmarks& landmarks) {
+  source_.drop_all();
+  return {source_, images_, kernel_.terms, {pick(images_, landmarks.whole), pick(images_, landmarks.pooled)}};
 }
 
 void TrainingRows::store_whole_gram() {
@@ -54,7 +61,8 @@ std::vector<Svm> TrainingRows::by_batched_smo(const io::Key& what, const Indices
                  .own_folds = std::vector<int>(rows.own_images().size()),
                  .costs = {cost},
                  .starts = std::move(starts),
-                 .key = key_of(what).with(classes)};
+                 .key = key_of(what).with(classes),
+                 .shrinks = true};
   for (const std::size_t label : classes) batch.problems.push_back({.label = static_cast<int>(label)});
   if (mirror) batch.problems.pop_back();
   for (Svm& start : batch.starts) {
@@ -67,7 +75,7 @@ std::vector<Svm> TrainingRows::by_batched_smo(const io::Key& what, const Indices
     if (!solved.state) return;
     Svm svm = solved.state->svm();
     svm.outcome = outcome;
-    for (std::size_t& row : svm.support) row = place_in(images_, row);
+    svm.support = rows_of(svm.support);
     own.emplace_back(solved.number, svm);
     if (!mirror) return;
     for (double& coefficient : svm.coefficients) coefficient = -coefficient;

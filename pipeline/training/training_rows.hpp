@@ -1,8 +1,8 @@
 #pragma once
 
 #include "pipeline/rows/block_source.hpp"
+#include "pipeline/rows/feature_rows.hpp"
 #include "pipeline/runtime/progress.hpp"
-#include "pipeline/runtime/row_router.hpp"
 #include "pipeline/svm/precomputed.hpp"
 
 namespace imk {
@@ -24,12 +24,16 @@ class TrainingRows {
   [[nodiscard]] const Targets& labels() const { return labels_; }
   [[nodiscard]] const std::vector<std::string>& class_names() const { return source_.workspace().dataset.classes; }
 
+  // Some ascending rows, numbered from 0 again.
+  [[nodiscard]] TrainingRows subset(const Indices& rows) const;
+
   // Some rows, ascending, with the classes in proportion.
   Indices sample(const Sampling& how);
-  // The Gram matrix of some rows, on every rank.
-  Matrix gram(const Indices& rows);
-  // The kernel values of every row against some, in whole chunks on each rank.
-  SpreadRows against(const Indices& rows);
+  // Those that calibration holds out, ascending. None if one group has all rows.
+  Indices held_out(std::uint64_t seed);
+  [[nodiscard]] bool has_pooled_terms() const { return !pooled_terms(source_.encoder(), kernel_.terms).empty(); }
+  // Every row's features. The landmarks are rows too.
+  FeatureRows features(const Landmarks& landmarks);
 
   // Keeps the tiles of the whole Gram matrix for a later job.
   void store_whole_gram();
@@ -42,30 +46,35 @@ class TrainingRows {
   std::vector<Svm> by_batched_smo(const io::Key& what, const Indices& classes, double cost, std::vector<Svm> starts,
                                   double room);
 
-  // For steps that all ranks take together, from the state that was last kept. `iterate` is given that state, a sum
-  // over the ranks, and a function to call after each step.
+  // For sweeps that all ranks make together, from the state that was last kept, or else from the first rank's.
+  // `iterate` is given a function to call after each sweep.
   template <class State, class Iterate>
-  auto in_steps(const io::Key& what, const std::string& title, std::size_t most_steps, const Iterate& iterate) {
-    Job& job = source_.job();
+  void in_sweeps(const io::Key& what, const std::string& title, std::size_t likely_sweeps, State& state,
+                 const Iterate& iterate) {
     const io::Key key = key_of(what);
-    State state;
+    source_.job().share(state);
     source_.journal().restore(key, state);
-    Progress progress(job, title, most_steps);
-    auto result = iterate(state, job.reduction(), [&] {
-      progress.show(static_cast<std::int64_t>(state.steps));
+    Progress progress(source_.job(), title, likely_sweeps);
+    iterate([&] {
+      progress.show(static_cast<std::int64_t>(state.sweeps));
       source_.journal().save(key, state);
     });
-    job.note(fmt::format("{}: {} {}", job.activity, state.steps, title));
-    return result;
   }
 
+  [[nodiscard]] const io::Ranks& ranks() const { return source_.job(); }
+  // For the log.
+  void note(const std::string& message) const { source_.job().note(source_.job().activity + ": " + message); }
+
  private:
-  [[nodiscard]] io::Key key_of(const io::Key& what) const;
+  [[nodiscard]] io::Key key_of(const io::Key& what) const { return key_.with(what); }
+  [[nodiscard]] Indices rows_of(Images images) const;
 
   BlockSource& source_;
+  Shared<std::size_t> own_images_;  // of a subset
   Images images_;
   TunedKernel kernel_;
   Targets labels_;
+  io::Key key_;
 };
 
 }  // namespace imk

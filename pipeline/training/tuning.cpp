@@ -25,6 +25,10 @@ KernelTerms Tuning::terms(std::size_t set) const {
   return terms;
 }
 
+std::vector<int> TuningSample::folds(const Workspace& workspace, std::uint64_t seed) const {
+  return stratified_folds(workspace.labels(images), units, kInnerFolds, seed + 1);
+}
+
 CrossValidation::CrossValidation(const Workspace& workspace, const Options& options, const Plan& plan,
                                  const TuningSample& sample, const Indices& outside)
     : workspace_(workspace),
@@ -33,7 +37,7 @@ CrossValidation::CrossValidation(const Workspace& workspace, const Options& opti
       grid_(options),
       images_(sample.images),
       sample_labels_(workspace.labels(sample.images)),
-      folds_(stratified_folds(sample_labels_, sample.units, kInnerFolds, options.seed + 1)),
+      folds_(sample.folds(workspace, options.seed)),
       decisions_(workspace.job.world, {.points = grid_.size(),
                                        .images = sample.images.size() + outside.size(),
                                        .classes = workspace.class_count()}) {
@@ -81,22 +85,14 @@ std::vector<std::vector<double>> CrossValidation::outside_errors() const {
   return workspace_.job.pool(std::move(own));
 }
 
-Calibration CrossValidation::calibration_at(std::size_t point) const {
-  return fit_calibration(decisions_.at(point), sample_labels_, options_.balance);
-}
-
-double CrossValidation::score_at(std::size_t point) const {
-  if (decisions_.inseparable(point)) return -1;
-  if (!sample_labels_.exclusive()) {
-    const auto values_of = [&](std::size_t c) { return decisions_.at(point).column(c, {0, sample_labels_.size()}); };
-    return mean_average_precision(values_of, sample_labels_);
+double held_out_score(const Matrix& values, const Targets& labels, bool balanced) {
+  if (!labels.exclusive()) {
+    return mean_average_precision([&](std::size_t c) { return values.column(c, {0, labels.size()}); }, labels);
   }
-  const Calibration rule = options_.balance ? calibration_at(point) : Calibration();
-  Confusion confusion(workspace_.class_count());
-  for (std::size_t r = 0; r < sample_labels_.size(); ++r) {
-    confusion.add(sample_labels_.of(r), rule.chosen(decisions_.at(point).row(r)));
-  }
-  return options_.balance ? confusion.balanced_accuracy() : confusion.accuracy();
+  const Calibration rule = balanced ? fit_calibration(values, labels, balanced) : Calibration();
+  Confusion confusion(values.columns);
+  for (std::size_t r = 0; r < labels.size(); ++r) confusion.add(labels.of(r), rule.chosen(values.row(r)));
+  return balanced ? confusion.balanced_accuracy() : confusion.accuracy();
 }
 
 std::array<std::size_t, 2> CrossValidation::best_point(const std::vector<double>& scores, bool lean_narrow) const {
@@ -122,7 +118,10 @@ void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
   const auto timer = job.time("svm");
   const Indices own = decisions_.own_points();
   std::vector<double> scores(own.size());
-  parallel_for(own.size(), [&](std::size_t i) { scores[i] = score_at(own[i]); });
+  parallel_for(own.size(), [&](std::size_t i) {
+    scores[i] =
+        decisions_.inseparable(own[i]) ? -1 : held_out_score(decisions_.at(own[i]), sample_labels_, options_.balance);
+  });
   tuning.scores = job.pool(std::move(scores));
   const auto [sigma, cost] = best_point(tuning.scores, lean_narrow);
   const std::size_t best = grid_.at(sigma, cost);
@@ -133,7 +132,7 @@ void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
   std::vector<Calibration> calibrations;
   std::vector<Familiarity> familiarities;
   if (std::binary_search(own.begin(), own.end(), best)) {
-    calibrations.push_back(calibration_at(best));
+    calibrations.push_back(fit_calibration(decisions_.at(best), sample_labels_, options_.balance));
     familiarities.push_back(Familiarity::of_held_out(decisions_.at(best), sample_labels_.size()));
   }
   tuning.calibration = job.pool(std::move(calibrations))[0];

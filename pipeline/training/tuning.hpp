@@ -37,6 +37,9 @@ void describe(io::Like<Tuning> auto& record, const auto& member) {
 struct TuningSample {
   Indices images;
   std::vector<std::uint64_t> units;  // of those; images that share one stay in one inner fold
+
+  // The inner fold of each.
+  [[nodiscard]] std::vector<int> folds(const Workspace& workspace, std::uint64_t seed) const;
 };
 
 // Held-out decision values at every grid point. The constructor and all methods are collective.
@@ -56,10 +59,8 @@ class CrossValidation {
   [[nodiscard]] std::vector<std::vector<double>> outside_errors() const;
 
  private:
-  [[nodiscard]] Calibration calibration_at(std::size_t point) const;
   // Its sigma and cost.
   [[nodiscard]] std::array<std::size_t, 2> best_point(const std::vector<double>& scores, bool lean_narrow) const;
-  [[nodiscard]] double score_at(std::size_t point) const;
   void learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key);
 
   const Workspace& workspace_;
@@ -73,7 +74,11 @@ class CrossValidation {
   GridDecisions decisions_;
 };
 
-// Whether they have a say in any label.
+// What tuning goes by: the accuracy, balanced if so, or for several labels the mean average precision. The first rows
+// of `values` are those of `labels`.
+double held_out_score(const Matrix& values, const Targets& labels, bool balanced);
+
+// Whether inner folds have a say in any label.
 bool inner_folds_decide(const Options& options, std::size_t features);
 // The model and the report need them for calibration, even where they have not.
 bool needs_inner_folds(const Options& options, std::size_t features);

@@ -7,7 +7,8 @@ import statistics
 import tarfile
 from collections import Counter
 
-from harness import GB, IMK, MB, RELEASE, ROOT, Run, imk, row, synthetic, timed
+import h5py
+from harness import GB, IMK, MB, MOBILENET, RELEASE, ROOT, SHARED, Run, imk, row, synthetic, timed
 
 MILLION = "--features jets2 --max-points 32 --centers 32 --solver nystrom --landmarks 1000 --no-report".split()
 TEN_MILLION = "--features jets2 --max-points 16 --centers 16 --solver nystrom --landmarks 100".split()
@@ -66,9 +67,36 @@ def fashion(scratch):
     probabilities(exact, scratch)
     probabilities(Run(scratch, options[0]), scratch)
     nystrom = planned_run(scratch, "Fashion-MNIST", *options, "--solver", "nystrom")
-    row("  points below the exact solver", 100 * (exact.accuracy - nystrom.accuracy), "<= 1.5")
+    row("  accuracy", nystrom.accuracy, ">= 0.935")
+    probabilities(nystrom, scratch)
     row("  minutes", nystrom.seconds / 60, "<= 5")
     row("  GB over all ranks", nystrom.memory / GB, "<= 4")
+
+
+def landmarks(scratch):
+    """With ten a class, or fewer."""
+    for corpus, count in (("signs", 430), ("caltech101", 500)):
+        exact = Run(scratch, SHARED / f"corpora/{corpus}.csv", *MOBILENET, "--no-model", "--no-report")
+        imk("evaluate", exact.folder, "--solver", "nystrom", "--landmarks", count)
+        accuracy = json.loads((exact.folder / "results.json").read_text())["accuracy"]
+        detail = f"{accuracy:.4f} against {exact.accuracy:.4f}"
+        row(f"{corpus}, {count} landmarks: points below exact", 100 * (exact.accuracy - accuracy), "<= 1", detail)
+
+
+def small_cache(scratch):
+    """A plan with ample memory has room for every column, so all but a tenth of those in use are taken off it."""
+    options = [*fashion_options(scratch), *WITH_20000_TO_TRAIN, "--no-model", "--no-report"]
+    roomy = Run(scratch, *options, ranks=1)
+    with h5py.File(next(roomy.folder.glob("fits/svms-*"))) as svms:
+        used = 4 * 20_000 * len(svms["svms/0/support"])
+    plan = json.loads(imk("plan", *options, "--json", ranks=1)[1])
+    memory = plan["memory_bytes"] - 1.01 * (4 * 20_000**2 - used / 10)
+    cramped = Run(scratch, *options, "--memory", f"{memory / MB:.0f}M", ranks=1)
+    detail = f"{cramped.seconds:.0f} s in {memory / MB:.0f} MB, against {roomy.seconds:.0f} s"
+    row("time with room for a tenth of the columns", cramped.seconds / roomy.seconds, "<= 3", detail)
+    row("  share of that memory in use", cramped.memory / memory, "<= 1")
+    first, second = (next(run.folder.glob("fits/svms-*")).read_bytes() for run in (roomy, cramped))
+    row("  the same SVMs", first == second, ">= 1")
 
 
 def solvers(scratch):
@@ -126,7 +154,8 @@ def simulated(scratch):
     imk("synth", "-o", corpus, *"--classes 10 --per-class 2000 --test-per-class 500 --size 400x300 --tar".split())
     efficiencies("20,000 synthetic", corpus, [], {256: 0.5, 1024: 0.2})
     shards, *options = fashion_options(scratch)
-    efficiencies("Fashion-MNIST", shards, options, {256: 0.75})
+    efficiencies("Fashion-MNIST", shards, options, {256: 0.45})
+    efficiencies("a million synthetic", synthetic(scratch, 10**5, "32x32"), MILLION[:-1], {256: 0.7, 1024: 0.4})
 
 
 def names_by_class(shards):

@@ -24,7 +24,19 @@ from harness import (
     timed,
 )
 from in_use import read_table, several, suspects, unknown, update
-from large_corpora import balance, capacity, classes, fashion, million, owners, simulated, solvers, ten_million
+from large_corpora import (
+    balance,
+    capacity,
+    classes,
+    fashion,
+    landmarks,
+    million,
+    owners,
+    simulated,
+    small_cache,
+    solvers,
+    ten_million,
+)
 
 PEER_SETTINGS = "--fuzzifier 1.15 --sigma 0.7 --cost 30 --no-model --no-report".split()
 FIVE_SIGMAS = "0.175,0.35,0.7,1.4,2.8"
@@ -245,6 +257,7 @@ if __name__ == "__main__":
         several,
     )
     large = (balance, fashion, million, ten_million, owners, solvers, classes, capacity, simulated, update)
+    large += (landmarks, small_cache)
     groups = {group.__name__: group for group in (*with_shared, scaling, *large)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
         if chosen not in groups:

@@ -3,8 +3,8 @@
 #
 # Builds, and measures each target beside its peer. Run it on an idle machine.
 # Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, ten_million, owners, classes,
-# capacity, simulated, small, mobilenet, dinov2, precision, suspects, unknown, update, several and python; and release
-# and solvers, which build the first release beside this one.
+# landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, suspects, unknown, update, several
+# and python; and release and solvers, which build the first release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh

@@ -2,6 +2,7 @@
 #include "pipeline/training/solver.hpp"
 
 #include "pipeline/options/config.hpp"
+#include "pipeline/rows/decide.hpp"
 #include "tests/distributed/ranks.hpp"
 #include "tests/unit/support.hpp"
 
@@ -33,10 +34,13 @@ class Problem {
         gram_(source_.gram(train_, terms_).matrix(only_layer())) {}
 
   // These are collective. Only the first rank's result counts.
-  Machines solve(const Plan& plan, const std::vector<Svm>& starts = {}) {
+  Solution solve(const Plan& plan, const std::vector<Svm>& starts = {}, bool cost_is_open = false) {
     TrainingRows rows(source_, train_, {.terms = terms_, .layers = terms_, .mix = only_layer()});
-    Machines machines = plan.solver().solve(
-        rows, {.plan = plan, .classes = first_indices(dataset_.classes.size()), .cost = cost_, .starts = starts});
+    Solution machines = plan.solver().solve(rows, {.plan = plan,
+                                                   .classes = first_indices(dataset_.classes.size()),
+                                                   .cost = cost_,
+                                                   .cost_is_open = cost_is_open,
+                                                   .starts = starts});
     journal_.discard();
     return machines;
   }
@@ -67,11 +71,13 @@ class Problem {
     return worst;
   }
 
-  // The share of images on which the first class's SVMs of two solutions have the same sign.
-  [[nodiscard]] double agreement(const Machines& first, const Machines& second) const {
-    const std::array svms{first.svm(0), second.svm(0)};
-    const auto agree = [&](std::size_t image) { return decision(svms[0], image) * decision(svms[1], image) > 0; };
-    return static_cast<double>(std::ranges::count_if(train_, agree)) / kImages;
+  // Collective. The share of images on which the first class's SVMs of two solutions have the same sign.
+  double agreement(const Machines& first, const Machines& second) {
+    const Matrix ones = decide(source_, train_, train_, terms_, first).local;
+    const Matrix others = decide(source_, train_, train_, terms_, second).local;
+    std::size_t agreed = 0;
+    for (std::size_t r = 0; r < ones.rows; ++r) agreed += ones.at(r)[0] * others.at(r)[0] > 0 ? 1 : 0;
+    return static_cast<double>(job_.sum(agreed)) / kImages;
   }
 
  private:
@@ -106,7 +112,7 @@ class Problem {
       if (world->is_root()) written.push_back(shards_.write(shard));
     }
     shards_.add(written);
-    dataset.contents = Shared<std::uint64_t>(contents);
+    dataset.contents = dataset.units = Shared<std::uint64_t>(contents);
     return dataset;
   }
 
@@ -149,11 +155,16 @@ TEST(ExactSolvers, MeetTheOptimalityConditions) {
   }
 }
 
-TEST(DistributedSolver, GivesTheSameBytesWithoutRoomForACache) {
-  Problem problem(/*classes=*/3, /*cost=*/10);
-  const Machines roomy = problem.solve("distributed"), cramped = problem.solve(Plan{.solver_name = "distributed"});
-  EXPECT_EQ(roomy.coefficients.values, cramped.coefficients.values);
-  EXPECT_EQ(roomy.biases, cramped.biases);
+TEST(DistributedSolver, GivesTheSameBytesWithAnyRoomForACache) {
+  for (const std::size_t classes : {2, 3, 60}) {  // the last advance together, and the others take turns
+    Problem problem(classes, /*cost=*/10);
+    const Machines roomy = problem.solve("distributed");
+    for (const double room : {0.0, 1e6}) {
+      const Machines cramped = problem.solve(Plan{.solver_name = "distributed", .solver_room = room});
+      EXPECT_EQ(roomy.coefficients.values, cramped.coefficients.values);
+      EXPECT_EQ(roomy.biases, cramped.biases);
+    }
+  }
 }
 
 TEST(DistributedSolver, EndsAtTheOptimumFromAnotherProblemsSolution) {
@@ -176,9 +187,27 @@ TEST(NystromSolver, ComesCloserWithMoreLandmarks) {
   const Machines exact = problem.solve("gathered");
   const Machines few = problem.solve(Plan{.solver_name = "nystrom", .landmarks = 3});
   const Machines many = problem.solve(Plan{.solver_name = "nystrom", .landmarks = 200});
+  EXPECT_EQ(many.support.size(), world->is_root() ? 200 : 0);
+  const double with_few = problem.agreement(few, exact), with_many = problem.agreement(many, exact);
+  EXPECT_GT(with_few, 0.9);  // which the selections give
+  EXPECT_GT(with_many, std::max(0.95, with_few));
+}
+
+TEST(NystromSolver, TakesItsLandmarksFromTheExactSupport) {
+  Problem problem(/*classes=*/2, /*cost=*/10);
+  const Indices support = problem.solve("gathered").support;
+  const Indices landmarks = problem.solve(Plan{.solver_name = "nystrom", .landmarks = 50}).support;
   if (!world->is_root()) return;
-  EXPECT_EQ(many.support.size(), 200);
-  EXPECT_GT(problem.agreement(many, exact), std::max(0.95, problem.agreement(few, exact)));
+  Indices both;
+  std::ranges::set_intersection(support, landmarks, std::back_inserter(both));
+  EXPECT_GT(both.size(), 2 * landmarks.size() * support.size() / kImages) << support.size();  // twice that of chance
+}
+
+TEST(NystromSolver, LeavesAFarTooSmallCostOnlyIfItMay) {
+  Problem problem(/*classes=*/20, /*cost=*/0.001);
+  const Plan plan{.solver_name = "nystrom", .landmarks = 100, .tune_sample = kImages};
+  EXPECT_EQ(problem.solve(plan).cost, 0.001);
+  EXPECT_GT(problem.solve(plan, {}, /*cost_is_open=*/true).cost, 0.001);
 }
 
 }  // namespace

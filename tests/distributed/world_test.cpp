@@ -94,28 +94,45 @@ TEST(World, ANodesCounterGivesEachNumberOnce) {
   }
 }
 
-TEST(NodeMail, DeliversEverythingWithAndWithoutRoom) {
-  const std::size_t rank = world->rank(), size = world->size();
-  for (const double room : {0.0, 1e6}) {
-    mpi::NodeMail mail(*world, room);
-    for (const std::size_t length : {1, 50}) {
-      std::vector<std::vector<int>> outgoing;
-      std::vector<int> expected;
-      for (std::size_t other = 0; other < size; ++other) {
-        outgoing.push_back(counted(1000 * rank + 100 * other, (rank + other) % 3 * length));
-        for (const int value : counted(1000 * other + 100 * rank, (rank + other) % 3 * length))
-          expected.push_back(value);
-      }
-      std::vector<int> arrived = mail.exchange(outgoing);
-      std::sort(arrived.begin(), arrived.end());
-      EXPECT_EQ(arrived, expected);
+std::size_t count_in(const mpi::NodeMail::Parts& parts, std::size_t value) {
+  std::size_t count = 0;
+  for (const auto part : parts) count += std::ranges::count(part, static_cast<std::byte>(value));
+  return count;
+}
 
-      const auto all = mail.all_gather(std::vector(rank * length, static_cast<std::byte>(rank)));
-      for (std::size_t other = 0; other < size; ++other) {
-        EXPECT_EQ(std::count(all.begin(), all.end(), static_cast<std::byte>(other)), other * length);
-      }
+TEST(NodeMail, DeliversEverythingWithAndWithoutRoom) {
+  using Bytes = mpi::NodeMail::Bytes;
+  const std::size_t rank = world->rank(), size = world->size();
+  const Indices receivers = sorted_set(Indices{0, size / 2, size - 1});
+  const auto receives = [&](std::size_t other) { return std::ranges::binary_search(receivers, other); };
+  for (const double room : {0.0, 1e4, 1e8}) {
+    mpi::NodeMail mail(*world, room);
+    for (const std::size_t length : {1, 50, 50, 20000, 0, 2}) {
+      const auto message = [&](std::size_t from, std::size_t to) {
+        return Bytes(receives(to) ? (from + 2 * to) % 3 * length : 0, static_cast<std::byte>(from));
+      };
+      std::vector<Bytes> outgoing;
+      for (std::size_t to = 0; to < size; ++to) outgoing.push_back(message(rank, to));
+      const auto arrived = mail.send_to_few({outgoing.begin(), outgoing.end()}, receivers);
+      for (std::size_t from = 0; from < size; ++from) EXPECT_EQ(count_in(arrived, from), message(from, rank).size());
+
+      const Bytes own(rank * length, static_cast<std::byte>(rank));
+      const auto all = mail.all_gather(own);
+      for (std::size_t from = 0; from < size; ++from) EXPECT_EQ(count_in(all, from), from * length);
+
+      const std::vector<Bytes> apart = mail.exchange(outgoing);
+      for (std::size_t from = 0; from < size; ++from) EXPECT_EQ(apart[from], message(from, rank));
     }
   }
+}
+
+TEST(NodeMail, MergesWhatOtherNodesSend) {
+  mpi::NodeMail mail(*world, /*room=*/1e6);
+  const mpi::NodeMail::Bytes one(1);
+  mpi::NodeMail::Parts outgoing(world->size());
+  outgoing[0] = one;
+  const auto arrived = mail.send_to_few(outgoing, {0}, [&](const auto& /*parts*/) { return mpi::NodeMail::Bytes(1); });
+  EXPECT_EQ(count_in(arrived, 0), world->is_root() ? world->node_size() + world->nodes() - 1 : 0);
 }
 
 TEST(Tasks, ASlowNodesLastOnesGoToTheOthers) {

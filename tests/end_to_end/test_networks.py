@@ -153,7 +153,7 @@ def test_the_same_bytes_on_any_ranks_from_a_tar_and_after_a_kill(corpus, network
     [
         "",
         "--solver distributed",
-        "--solver nystrom",
+        "--solver nystrom --landmarks 5",
         "--kernel matching",
         "--centers-from one-vs-rest",
     ],

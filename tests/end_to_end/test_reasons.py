@@ -23,6 +23,7 @@ def predicted(model, images, folder, *options, **job):
         "--solver nystrom --landmarks 30",
         "--raw-kernel --local-kernel polynomial --model-precision 32",
         "--features network --network",
+        "--solver nystrom --landmarks 5 --features network --network",
     ],
 )
 def test_the_shares_add_up_to_the_decision_value(corpus, tmp_path, run, options):

@@ -88,7 +88,10 @@ def test_an_old_run_is_loaded_and_not_computed_again(old, name):
 def test_an_old_stopped_run_goes_on_from_its_shards_and_fits(old, name):
     run = old / f"stopped-{name}"
     assert "shard" not in dict(traced(*arguments_of(name, run), cwd=old)) and not (run / "checkpoints").exists()
-    assert_same_table(rows(run / "predictions.csv"), rows(old / name / "predictions.csv"))
+    if name == "nystrom":  # whose unfinished folds get today's, closer approximation
+        assert results(run)["accuracy"] >= results(old / name)["accuracy"]
+    else:
+        assert_same_table(rows(run / "predictions.csv"), rows(old / name / "predictions.csv"))
 
 
 @first_release

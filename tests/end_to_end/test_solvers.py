@@ -62,10 +62,39 @@ def test_nystrom_comes_close_on_any_ranks(sets, gathered, tmp_path):
     assert results(run)["accuracy"] == pytest.approx(results(gathered)["accuracy"], abs=0.01)
 
 
+def test_nystrom_gives_pooled_vectors_more_landmarks_and_its_model_does_not_grow(sets, tmp_path):
+    def model(name, *options):
+        imk("run", sets, "-o", tmp_path / name, *SMALL, "--folds", 2, "--no-report", "--solver", "nystrom", *options)
+        with h5py.File(tmp_path / name / "model.h5") as file:
+            arrays = ("linear/0/bytes", "support/0/bytes", "machines/coefficients/values")
+            return list(file["parts/0/machines/reach"]), [file["parts/0"][array].size for array in arrays]
+
+    options = ["--landmarks", 30, "--tune-sample", 200]
+    small, large = (model(str(limit), *options, "--limit", limit) for limit in (1000, 6000))
+    assert small == large and small[0] == [30]
+    assert model("pooled", *options, "--limit", 1000, "--centers", 1)[0] == [300]
+
+
+def test_the_report_says_what_the_approximation_costs(tmp_path):
+    """Six patches on a ring belong to two classes in turn, which neither a line nor one landmark separates."""
+    patches = np.arange(900) % 6
+    angles = patches * np.pi / 3
+    points = np.c_[np.cos(angles), np.sin(angles)] + np.random.default_rng(0).normal(0, 0.05, (len(patches), 2))
+    corpus = write_sets(tmp_path / "ring.h5", list(points[:, None].astype("f4")), patches % 2)
+    found = {}
+    for landmarks in (1, 200):
+        run = tmp_path / str(landmarks)
+        imk("run", corpus, "-o", run, "--centers", 2, "--folds", 2, "--solver", "nystrom", "--landmarks", landmarks)
+        found[landmarks] = json.loads((run / "details.json").read_text())["approximation"]
+        assert (results(run)["accuracy"] > 0.9) == (landmarks > 1)
+    cost = 100 * (found[1]["exact"] - found[1]["approximate"])
+    assert cost > 10 and f"cost {cost:.1f} points of accuracy" in (tmp_path / "1/report.html").read_text()
+    assert found[200]["approximate"] > 0.99 and found[200]["landmarks"] == 134
+
+
 @pytest.mark.parametrize(
     "options",
     [
-        "--solver nystrom --sigma 0.5 --cost 1e6 --landmarks 150 --limit 600",
         "--solver gathered --local-kernel linear --centers 1 --cost 1e9 --limit 60",
         "--solver distributed --local-kernel linear --centers 1 --cost 1e12 --limit 60",
     ],

@@ -14,7 +14,7 @@ Svm solve_in_rounds(const Matrix& gram, const std::vector<int>& labels, double c
     numbers.push_back(static_cast<Row>(numbers.size()));
   }
   SmoRows rows(signs, OutputScale(gram.rows, cost, 1));
-  SmoState state(gram.rows);
+  SmoState state(gram.rows, /*shrinks=*/true);
   const auto take = [&](const std::vector<Change>& changes) {
     std::vector<ColumnChange> columns;
     for (const Change& change : changes) {
@@ -26,15 +26,19 @@ Svm solve_in_rounds(const Matrix& gram, const std::vector<int>& labels, double c
   state.start(cost);
   take(state.start_from(start));
   while (true) {
-    const std::vector<Row> members = state.choose(rows.nominate(numbers, state.level(), state.wanted()));
-    if (members.empty()) return state.svm();
+    const std::vector<Row> members = state.choose(rows.nominate(numbers, state.call()));
+    if (state.finished()) return state.svm();
+    if (members.empty()) {
+      rows.wake_all();
+      continue;
+    }
     Matrix kernel(members.size(), round_up(members.size(), kMaxLanes));
     SmoBlock block;
     for (std::size_t i = 0; i < members.size(); ++i) {
       for (std::size_t j = 0; j < members.size(); ++j) kernel.at(i)[j] = gram.at(members[i])[members[j]];
       block.kernel.push_back(kernel.at(i));
       block.signs.push_back(signs[members[i]]);
-      block.residuals.push_back(rows.residual(members[i], state.level()));
+      block.residuals.push_back(rows.residual(members[i], state.call().level));
     }
     take(state.improve(members, block));
     if (rounds != nullptr) ++*rounds;
@@ -120,6 +124,24 @@ TEST(ExactOutputs, DependOnTheCoefficientsAlone) {
   });
 }
 
+TEST(BatchedSmo, RowsFarOnTheSafeSideSleepAndAreWokenBeforeTheVerdict) {
+  const std::vector<Row> numbers{0, 1, 2};
+  SmoRows rows({1, -1, -1}, OutputScale(numbers.size(), 1, 1));
+  std::vector<float> column(kMaxLanes);
+  std::ranges::copy(std::array{1.0F, -1.0F, -3.0F}, column.begin());  // the margins are 1, 1 and 3
+  rows.apply(std::array{ColumnChange{column.data(), 0, 1}}, {0, kMaxLanes});
+  EXPECT_TRUE(rows.nominate(numbers, {.wanted = 2, .sleep_beyond = 2.5}).sleepers.empty());
+  const Nominees nominees = rows.nominate(numbers, {.wanted = 2, .sleep_beyond = 1.5});
+  EXPECT_EQ(nominees.sleepers, std::vector<Row>{2});
+  EXPECT_EQ(rows.awake_places(), (Indices{0, 1}));
+
+  SmoState state(numbers.size(), /*shrinks=*/true);
+  state.start(1);
+  EXPECT_TRUE(state.choose(nominees).empty() && !state.finished());
+  rows.wake_all();
+  EXPECT_TRUE(state.choose(rows.nominate(numbers, state.call())).empty() && state.finished());
+}
+
 TEST(Nominees, DoNotDependOnHowRowsAreDivided) {
   constexpr std::size_t kRows = 400, kWanted = 7;
   const auto chosen = [](std::size_t part_size, double level) {
@@ -131,7 +153,7 @@ TEST(Nominees, DoNotDependOnHowRowsAreDivided) {
         numbers.push_back(static_cast<Row>(row));
         signs.push_back(row % 3 == 0 ? 1 : -1);
       }
-      all.add(SmoRows(signs, OutputScale(kRows, 1, 1)).nominate(numbers, level, kWanted));
+      all.add(SmoRows(signs, OutputScale(kRows, 1, 1)).nominate(numbers, {level, kWanted}));
     }
     all.trim(kWanted);
     all.sort();

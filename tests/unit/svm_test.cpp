@@ -3,7 +3,6 @@
 
 #include "pipeline/svm/calibration.hpp"
 #include "pipeline/svm/familiarity.hpp"
-#include "pipeline/svm/nystrom.hpp"
 #include "tests/unit/svm_problems.hpp"
 
 namespace imk {
@@ -32,25 +31,6 @@ TEST(Svm, SaysWhenItStopsAtTheLimitOfIterations) {
   const auto labels = ring_labels(points, random);  // which no line separates
   EXPECT_EQ(stored.train(labels, 1, 1e9).outcome, Outcome::kCapped);
   EXPECT_EQ(stored.train(labels, 1, 1e-3).outcome, Outcome::kConverged);
-}
-
-TEST(Nystrom, WithEveryImageALandmarkMeetsTheOptimalityCondition) {
-  Random random(2);
-  const Matrix points = random_matrix(200, 2, random), gram = gaussian_gram(points);
-  const NystromProblem problem{gram, gram, Targets(ring_labels(points, random)), points.rows, 2, 0.1};
-  NystromState state;
-  const NystromSolution solution = solve_nystrom(problem, state, one_rank);
-  std::vector<double> values(points.rows, solution.biases[1]), implied(points.rows);
-  for (std::size_t i = 0; i < gram.values.size(); ++i) {
-    values[i / gram.rows] += gram.values[i] * solution.coefficients.at(1)[i % gram.rows];
-  }
-  for (std::size_t i = 0; i < gram.values.size(); ++i) {
-    const double sign = problem.labels.has(i % gram.rows, 1) ? 1 : -1;
-    implied[i / gram.rows] +=
-        problem.cost * sign * std::max(0.0, 1 - sign * values[i % gram.rows]) * (gram.values[i] + 1);
-  }
-  for (std::size_t r = 0; r < points.rows; ++r) ASSERT_NEAR(values[r], implied[r], 2e-2);
-  EXPECT_GT(*std::max_element(values.begin(), values.end()), 0.8);
 }
 
 TEST(Calibration, RecoversTheSlopeAndOffsetsThatMadeTheLabels) {

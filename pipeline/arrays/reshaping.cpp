@@ -1,0 +1,44 @@
+#include "pipeline/arrays/reshaping.hpp"
+
+#include <functional>
+#include <numeric>
+
+namespace imk {
+
+Matrix transpose_of(const Matrix& matrix) {
+  constexpr std::size_t kStripRows = 16;  // which fill a cache line of the result
+  Matrix turned(matrix.columns, matrix.rows);
+  for (const Range strip : runs_of(matrix.rows, kStripRows)) {
+    for (std::size_t c = 0; c < matrix.columns; ++c) {
+      for (std::size_t r = strip.first; r < strip.last; ++r) turned.at(c)[r] = matrix.at(r)[c];
+    }
+  }
+  return turned;
+}
+
+Matrix rows_of(const Matrix& matrix, const Indices& rows) {
+  Matrix some(rows.size(), matrix.columns);
+  for (std::size_t r = 0; r < rows.size(); ++r) std::ranges::copy(matrix.row(rows[r]), some.at(r));
+  return some;
+}
+
+void append_rows(Matrix& matrix, const Matrix& more) {
+  if (more.values.empty()) return;
+  matrix.values.insert(matrix.values.end(), more.values.begin(), more.values.end());
+  matrix.rows += more.rows;
+  matrix.columns = more.columns;
+}
+
+void scale_columns(Matrix& matrix, const std::vector<float>& factors) {
+  for (std::size_t r = 0; r < matrix.rows; ++r) {
+    std::transform(factors.begin(), factors.end(), matrix.at(r), matrix.at(r), std::multiplies<>());
+  }
+}
+
+Indices indices_in(Range range) {
+  Indices indices(range.size());
+  std::iota(indices.begin(), indices.end(), range.first);
+  return indices;
+}
+
+}  // namespace imk
