@@ -40,6 +40,8 @@ class Path {
     const LinearData data = features_.data(rows_.labels(), leg.left_out);
     const Preconditioner preconditioner(sample_, leg.cost * kInsideShare * static_cast<double>(rows_.size()));
     LinearSolution solution{leg.cost};
+    Progress progress =
+        rows_.progress(fmt::format("linear SVMs at C {:g}", leg.cost), problem_.classes.size() * kLikelySweeps);
     for (const Range group : runs_of(problem_.classes.size(), classes_at_once(columns))) {
       const LinearProblem some{.data = data,
                                .preconditioner = preconditioner,
@@ -49,8 +51,14 @@ class Path {
       LinearState state{start.weights.rows > 0 ? rows_of(start.weights, indices_in(group))
                                                : Matrix(group.size(), columns)};
       key_ = key_.with(leg.cost, some.classes, leg.left_out);
-      rows_.in_sweeps(key_, fmt::format("linear SVMs at C {:g}", leg.cost), kLikelySweeps, state,
-                      [&](const auto& after_sweep) { solve_linear_svms(some, state, after_sweep); });
+      rows_.in_steps(key_, state, [&](const auto& keep) {
+        solve_linear_svms(some, state, [&] {
+          const std::size_t done =
+              group.first * kLikelySweeps + group.size() * std::min(state.sweeps, kLikelySweeps - 1);
+          progress.show(static_cast<std::int64_t>(done));
+          keep();
+        });
+      });
       steps_ += state.steps;
       solution.converged = solution.converged && state.converged();
       append_rows(solution.held_out, transpose_of(features_.outputs(leg.judged, state.weights)));

@@ -62,8 +62,10 @@ class NystromSolver : public Solver {
         work.workers_per_node() * (batch + kFloatBytes * FeatureRows::kImagesAtOnce * (sizes.columns + 2 * sizes.all));
     const double rank = group * linear_svm_bytes(sizes.columns) +
                         kSampleCopies * kFloatBytes * Preconditioner::kSampleRows * sizes.columns;
-    const double solutions =
-        kSolutions * kFloatBytes * classes * (sizes.columns + calibration_images(work.largest_train, work.classes));
+    const double candidates =
+        std::min(work.largest_train, static_cast<double>(landmark_candidates(whole(sizes.whole))));
+    const double judged = std::max(candidates, calibration_images(work.largest_train, work.classes));
+    const double solutions = kSolutions * kFloatBytes * classes * (sizes.columns + judged);
     const double near = work.largest_train / work.nodes * group * NearRows::kBytesPerRowAndClass;
     return {.least = shared + rows + std::max(computing, near + work.ranks_per_node * rank + solutions),
             .shared = shared};

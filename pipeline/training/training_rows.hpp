@@ -46,21 +46,19 @@ class TrainingRows {
   std::vector<Svm> by_batched_smo(const io::Key& what, const Indices& classes, double cost, std::vector<Svm> starts,
                                   double room);
 
-  // For sweeps that all ranks make together, from the state that was last kept, or else from the first rank's.
-  // `iterate` is given a function to call after each sweep.
+  // For steps that all ranks take together, from the state that was last kept, or else from the first rank's.
+  // `iterate` is given a function that keeps the state.
   template <class State, class Iterate>
-  void in_sweeps(const io::Key& what, const std::string& title, std::size_t likely_sweeps, State& state,
-                 const Iterate& iterate) {
+  void in_steps(const io::Key& what, State& state, const Iterate& iterate) {
     const io::Key key = key_of(what);
     source_.job().share(state);
     source_.journal().restore(key, state);
-    Progress progress(source_.job(), title, likely_sweeps);
-    iterate([&] {
-      progress.show(static_cast<std::int64_t>(state.sweeps));
-      source_.journal().save(key, state);
-    });
+    iterate([&] { source_.journal().save(key, state); });
   }
 
+  [[nodiscard]] Progress progress(const std::string& title, std::size_t total) const {
+    return {source_.job(), title, total};
+  }
   [[nodiscard]] const io::Ranks& ranks() const { return source_.job(); }
   // For the log.
   void note(const std::string& message) const { source_.job().note(source_.job().activity + ": " + message); }
