@@ -22,11 +22,6 @@ std::vector<double> plus(std::span<const double> a, double factor, std::span<con
 
 }  // namespace
 
-double Lbfgs::bytes_for(double variables) {
-  constexpr double kOtherVectors = 5;  // the two points, the gradient, the direction, and a temporary
-  return (2 * kMemory + kOtherVectors) * variables * sizeof(double);
-}
-
 void Lbfgs::step(double value, std::span<const double> gradient) {
   if (done()) return;
   const double slope = dot(gradient_, direction_);

@@ -1,16 +1,14 @@
 #pragma once
 
 #include <span>
-#include <tuple>
 #include <vector>
 
 namespace imk {
 
 // Limited-memory BFGS for a convex function, driven by its caller: evaluate at point(), call step(), and repeat until
-// done(). Many problems can so share each pass over the data, and be stored between passes.
+// done().
 class Lbfgs {
  public:
-  Lbfgs() = default;
   // Ends when a step lowers the function by less than `tolerance` of its value, several times running.
   Lbfgs(std::vector<double> start, double tolerance) : trial_(std::move(start)), tolerance_(tolerance) {}
 
@@ -19,12 +17,6 @@ class Lbfgs {
   [[nodiscard]] bool done() const { return small_steps_ >= kSmallSteps; }
   // The lowest point evaluated so far.
   [[nodiscard]] const std::vector<double>& best() const { return best_; }
-  static double bytes_for(double variables);
-
-  static auto fields(auto& self) {
-    return std::tie(self.trial_, self.best_, self.gradient_, self.direction_, self.moves_, self.changes_, self.value_,
-                    self.length_, self.tolerance_, self.small_steps_);
-  }
 
  private:
   static constexpr int kSmallSteps = 3;

@@ -40,8 +40,8 @@ struct Solution : Machines {
 };
 
 void describe(io::Like<Solution> auto& record, const auto& member) {
-  std::conditional_t<std::is_const_v<std::remove_reference_t<decltype(record)>>, const Machines, Machines>& machines =
-      record;
+  constexpr bool kWritten = std::is_const_v<std::remove_reference_t<decltype(record)>>;
+  std::conditional_t<kWritten, const Machines, Machines>& machines = record;
   describe(machines, member);
   member("cost", record.cost, io::Since{4});
   member("held_out", record.held_out, io::Since{4});
