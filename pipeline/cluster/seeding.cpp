@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "pipeline/arrays/random.hpp"
+#include "pipeline/arrays/reshaping.hpp"
 
 namespace imk {
 namespace {
@@ -26,10 +27,7 @@ Indices permutation(std::size_t count, Random& random) {
 }  // namespace
 
 Matrix seed_centers(const Matrix& pool, std::size_t count, std::uint64_t seed) {
-  Matrix coordinates(pool.columns, pool.rows);  // transposed, so that the distance loop vectorizes
-  for (std::size_t r = 0; r < pool.rows; ++r) {
-    for (std::size_t k = 0; k < pool.columns; ++k) coordinates.at(k)[r] = pool.at(r)[k];
-  }
+  const Matrix coordinates = transpose_of(pool);  // so that the distance loop vectorizes
   Random random(seed);
   Matrix centers(count, pool.columns);
   std::vector<float> nearest(pool.rows, std::numeric_limits<float>::max()), distances(pool.rows);

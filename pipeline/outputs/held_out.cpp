@@ -1,5 +1,7 @@
 #include "pipeline/outputs/held_out.hpp"
 
+#include "pipeline/arrays/reshaping.hpp"
+
 namespace imk {
 namespace {
 
@@ -18,10 +20,9 @@ Calibration calibration_of(std::deque<Fit>& folds, std::size_t fold) {
     // Images are in the order of their hashes, so the first ones are a random sample.
     const std::size_t rows =
         std::min(other.test().size(), divide_up(whole(wanted), std::max<std::size_t>(1, folds.size() - 1)));
-    std::ranges::copy(other.decisions().collected(workspace.job.world, rows).values, std::back_inserter(values.values));
+    append_rows(values, other.decisions().collected(workspace.job.world, rows));
     std::ranges::copy(other.test().first(rows), std::back_inserter(images));
   }
-  values.rows = images.size();
   return workspace.job.ask_first([&] {
     if (!has_rule) return fit_calibration(values, workspace.labels(images), /*balanced=*/false);
     return refit_calibration(fit.tuning().calibration, values, workspace.labels(images), fit.options().balance);

@@ -98,7 +98,7 @@ Solution Fit::solve(std::size_t set, Images images, const SvmProblem& problem) {
   return problem.plan.solver().solve(own, problem);
 }
 
-// One cost that is not the preset's has been asked for.
+// An update keeps its model's cost, and a single cost that is not the preset's is the user's own choice.
 bool Fit::cost_is_open() const {
   const Settings preset = preset_settings(options_.settings.at("preset"), /*sweep=*/false);
   return !update_ && (options_.costs.size() > 1 || options_.settings.at("cost") == preset.at("cost"));

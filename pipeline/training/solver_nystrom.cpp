@@ -111,10 +111,10 @@ Solution NystromSolver::solve(TrainingRows& rows, const SvmProblem& problem) con
   if (!rows.ranks().is_first()) return {{}, linear.cost};
 
   const Indices sizes = rows.labels().counts(rows.class_names().size());
-  const auto absent = [&](std::size_t c) { return sizes[problem.classes[c]] == 0; };
   for (std::size_t c = 0; c < problem.classes.size(); ++c) {
-    if (absent(c)) std::ranges::fill(linear.weights.row(c), 0.0F);
-    if (absent(c)) linear.weights.at(c)[0] = kAbsentClass;
+    if (sizes[problem.classes[c]] > 0) continue;
+    std::ranges::fill(linear.weights.row(c), 0.0F);
+    linear.weights.at(c)[0] = kAbsentClass;  // the weight of the constant feature
   }
   Solution solution{features.map().machines(linear.weights), linear.cost, std::move(linear.held_out)};
   solution.classes = problem.classes;
