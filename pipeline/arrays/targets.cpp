@@ -34,9 +34,8 @@ Indices Targets::counts(std::size_t classes) const {
   return counts;
 }
 
-std::vector<int> Targets::strata() const {
+std::vector<int> Targets::strata(const Indices& sizes) const {
   if (exclusive()) return {values().begin(), values().end()};
-  const Indices sizes = counts();
   const auto rarer = [&](int a, int b) { return sizes[a] < sizes[b]; };
   std::vector<int> strata(size(), static_cast<int>(sizes.size()));
   for (std::size_t image = 0; image < size(); ++image) {

@@ -39,8 +39,8 @@ class Targets {
 
   // The images of each class: at least `classes` numbers, and more if a later class occurs.
   [[nodiscard]] Indices counts(std::size_t classes = 0) const;
-  // For sampling: each image's rarest class, or a number past all classes if it has none.
-  [[nodiscard]] std::vector<int> strata() const;
+  // For sampling: each image's rarest class by these sizes, or their number if it has none.
+  [[nodiscard]] std::vector<int> strata(const Indices& sizes) const;
   [[nodiscard]] Targets subset(std::span<const std::size_t> images) const;
   // With the classes that occur numbered from 0, in the order in which they first do.
   [[nodiscard]] Targets renumbered() const;

@@ -86,29 +86,4 @@ std::vector<int> stratified_folds(const Targets& labels, std::span<const std::ui
   return assigned;
 }
 
-Indices stratified_sample(std::span<const int> strata, std::span<const std::uint64_t> keys, std::size_t size,
-                          std::size_t floor, std::uint64_t seed) {
-  if (size >= strata.size()) return first_indices(strata.size());
-  const auto last_stratum = static_cast<std::size_t>(*std::max_element(strata.begin(), strata.end()));
-  std::vector<std::vector<DrawnImage>> draws(last_stratum + 1);
-  for (std::size_t i = 0; i < strata.size(); ++i) draws[strata[i]].emplace_back(Random(seed, ~keys[i]).next(), i);
-  std::vector<std::tuple<double, std::uint64_t, std::size_t>> queue;
-  for (auto& stratum : draws) {
-    // Each stratum is within half an image of its share, so no later turn than this can come up.
-    const std::size_t share = divide_up((size + draws.size()) * stratum.size(), strata.size());
-    const std::size_t most = std::min(stratum.size(), std::max(floor, share + 1));
-    std::partial_sort(stratum.data(), stratum.data() + most, stratum.data() + stratum.size());
-    for (std::size_t place = 0; place < most; ++place) {
-      const double turn = place < floor ? -static_cast<double>(floor - place)
-                                        : (static_cast<double>(place) + 0.5) / static_cast<double>(stratum.size());
-      queue.emplace_back(turn, stratum[place].first, stratum[place].second);
-    }
-  }
-  std::nth_element(queue.data(), queue.data() + size, queue.data() + queue.size());
-  Indices sample;
-  for (std::size_t i = 0; i < size; ++i) sample.push_back(std::get<2>(queue[i]));
-  std::sort(sample.begin(), sample.end());
-  return sample;
-}
-
 }  // namespace imk

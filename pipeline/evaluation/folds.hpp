@@ -17,9 +17,4 @@ std::map<std::uint64_t, std::uint64_t> joined_units(const std::vector<UnitLink>&
 std::vector<int> stratified_folds(const Targets& labels, std::span<const std::uint64_t> units, std::size_t folds,
                                   std::uint64_t seed);
 
-// `size` images, ascending, with the strata in proportion but at least `floor` of each where there is room. A larger
-// sample holds every smaller one. `keys` fix each image's draw.
-Indices stratified_sample(std::span<const int> strata, std::span<const std::uint64_t> keys, std::size_t size,
-                          std::size_t floor, std::uint64_t seed);
-
 }  // namespace imk

@@ -52,7 +52,7 @@ Encoded BlockSource::gather(Images images, const Indices& features) {
 SpreadItems& BlockSource::spread(Images images, const Indices& features) {
   drop_gram();
   held_.reset();
-  if (!spread_ || spread_->size() != images.size() || !spread_->holds(images, features)) {
+  if (!spread_ || !std::ranges::equal(spread_->images(), images) || !spread_->has_features(features)) {
     spread_.reset();
     spread_ = std::make_unique<SpreadItems>(workspace_, encoder_, images, features);
   }
@@ -63,9 +63,11 @@ void BlockSource::in_pieces(Images images, const Indices& features,
                             const std::function<void(Range, const Encoded&)>& visit) {
   if (images.empty()) return;
   if (has_gathered(images, features)) return visit({0, images.size()}, gather(images, features));
-  SpreadItems& items = spread_ && spread_->holds(images, features) ? *spread_ : spread(images, features);
-  for (const Range piece : runs_of(images.size(), items.fetch_size() / kSupportRun * kSupportRun)) {
-    visit(piece, items.fetch(images.subspan(piece.first, piece.size())));
+  const auto known = spread_ && spread_->has_features(features) ? spread_->rows_of(images) : std::nullopt;
+  SpreadItems& items = known ? *spread_ : spread(images, features);
+  const Indices rows = known.value_or(first_indices(images.size()));
+  for (const Range piece : runs_of(rows.size(), items.fetch_size() / kSupportRun * kSupportRun)) {
+    visit(piece, items.fetch(std::span(rows).subspan(piece.first, piece.size())));
   }
 }
 

@@ -57,7 +57,7 @@ class Decider {
   std::vector<DecidedRow> decide_wave(Images images, Progress& progress,
                                       const std::function<void(double)>& after_piece) {
     const SpreadItems wave(source_.workspace(), source_.encoder(), images, features_of(terms_));
-    const std::size_t own = wave.own_images().size();
+    const std::size_t own = wave.own_rows().size();
     const auto groups = runs_of(own, std::min(kTaskImages, round_up(divide_up(own + 1, thread_count()), kMaxLanes)));
     std::vector<DecisionSums> sums;
     sums.reserve(groups.size());
@@ -80,7 +80,7 @@ class Decider {
     for (std::size_t g = 0; g < groups.size(); ++g) {
       const Matrix values = sums[g].values(biases_);
       for (std::size_t r = 0; r < values.rows; ++r) {
-        rows.push_back({wave.own_images()[groups[g].first + r], {values.at(r), values.at(r + 1)}});
+        rows.push_back({wave.images()[wave.own_rows()[groups[g].first + r]], {values.at(r), values.at(r + 1)}});
       }
     }
     return rows;

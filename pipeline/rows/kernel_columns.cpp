@@ -25,42 +25,42 @@ double column_bytes(double rows, double kernels) {
   return kernels * kFloatBytes * static_cast<double>(stride_for(whole(rows) + 1)) + 2 * sizeof(std::uint64_t);
 }
 
-KernelColumns::KernelColumns(const Workspace& workspace, const Encoder& encoder, SpreadItems& rows,
-                             const KernelFamily& family, std::size_t capacity, Progress& progress)
-    : job_(workspace.job),
+KernelColumns::KernelColumns(Job& job, const Encoder& encoder, SpreadItems& rows, const KernelFamily& family,
+                             std::size_t capacity, Progress& progress)
+    : job_(job),
       encoder_(encoder),
       rows_(rows),
       family_(family),
       progress_(progress),
-      whole_capacity_(family.whole ? rows.size() : std::min(capacity, rows.size())),
+      whole_capacity_(family.whole != nullptr ? rows.size() : std::min(capacity, rows.size())),
       capacity_(whole_capacity_),
-      stride_(stride_for(rows.own_images().size())),
+      stride_(stride_for(rows.own_rows().size())),
       values_(capacity_ * family.mixes.size() * stride_),
-      places_(first_indices(rows.own_images().size())),
+      places_(first_indices(rows.own_rows().size())),
       items_(rows.own_items()),
       held_rows_(rows.size()),
-      slots_(workspace.dataset.size(), kNoSlot) {
-  if (family.whole) cache_all(*family.whole);
+      slots_(rows.size(), kNoSlot) {
+  if (family.whole != nullptr) cache_all(*family.whole);
 }
 
-void KernelColumns::cache_all(const WholeGram& whole) {
-  Images images = *whole.images;
+void KernelColumns::cache_all(GatheredGram& whole) {
+  const Indices images = first_indices(rows_.size());
   const std::size_t kernels = family_.mixes.size();
-  assign_slots(std::vector<Row>(images.begin(), images.end()));  // so that a slot is a position among the images
+  assign_slots(std::vector<Row>(images.begin(), images.end()));  // so that each row has the slot of its number
   std::fill_n(values_.data(), capacity_ * kernels * stride_, 0.0F);
   Indices owners;
   for (const std::size_t image : images) owners.push_back(rows_.owner(image));
   for (std::size_t kernel = 0; kernel < kernels; ++kernel) {
     const auto take = [&](std::size_t row, std::size_t first_column, std::span<const float> values) {
-      float* first = values_.data() + (first_column * kernels + kernel) * stride_ + rows_.own_place(images[row]);
+      float* first = values_.data() + (first_column * kernels + kernel) * stride_ + rows_.own_place(row);
       for (std::size_t c = 0; c < values.size(); ++c) first[c * kernels * stride_] = values[c];
     };
-    whole.layers->deal_rows(family_.mixes[kernel], owners, take);
+    whole.deal_rows(family_.mixes[kernel], owners, take);
   }
 }
 
 void KernelColumns::hold_rows(Indices places) {
-  const std::size_t all = rows_.own_images().size(), stride = stride_for(places.size());
+  const std::size_t all = rows_.own_rows().size(), stride = stride_for(places.size());
   std::array<std::int64_t, 2> sums{static_cast<std::int64_t>(places.size()),
                                    std::ranges::includes(places_, places) ? 0 : 1};
   job_.world.sum(sums);
@@ -232,7 +232,7 @@ void KernelColumns::fill(const std::vector<BlockRequest>& requests) {
 
 double KernelColumns::largest_value() const {
   double all = std::numeric_limits<float>::min();
-  if (family_.whole) {
+  if (family_.whole != nullptr) {
     for (const float value : std::span(values_.data(), capacity_ * family_.mixes.size() * stride_)) {
       all = std::max<double>(all, std::abs(value));
     }
@@ -246,7 +246,7 @@ double KernelColumns::largest_value() const {
 // Spread kernels are positive definite, so no other value is larger.
 double KernelColumns::largest_on_diagonal() const {
   const auto timer = job_.time("gram");
-  const auto runs = runs_of(rows_.own_images().size(), kMaxLanes);
+  const auto runs = runs_of(rows_.own_rows().size(), kMaxLanes);
   std::vector<double> largest(runs.size() + 1, std::numeric_limits<float>::min());
   parallel_for(runs.size(), [&](std::size_t i) {
     const std::size_t side = runs[i].size();

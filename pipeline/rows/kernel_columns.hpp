@@ -7,20 +7,15 @@
 
 namespace imk {
 
-// Layers that have been computed already, and the images of their rows.
-struct WholeGram {
-  GatheredGram* layers = nullptr;
-  const Indices* images = nullptr;
-};
-
 // Some kernels that one pass over a pair of images yields together: each is a mix of the terms' layers.
 struct KernelFamily {
   KernelTerms terms;
   std::vector<LayerMix> mixes;
-  std::optional<WholeGram> whole;  // if so, every column is cached from the start, and no item is needed
+  // The rows' layers, if they are known. Every column is then cached from the start, and no item is needed.
+  GatheredGram* whole = nullptr;
 };
 
-// The values of one kernel between this rank's rows `places` and the images `columns`, a row every `stride` floats.
+// The values of one kernel between this rank's rows `places` and the rows `columns`, a row every `stride` floats.
 // A row has room up to a multiple of kMaxLanes, which is left with finite numbers.
 struct BlockRequest {
   std::size_t kernel = 0;
@@ -30,14 +25,15 @@ struct BlockRequest {
   std::size_t stride = 0;
 };
 
-// Columns of the Gram matrices of spread images, in this rank's own rows. They are computed on first use, and cached.
+// Columns of the Gram matrices of spread images, in this rank's own rows. An image is named by its row.
+// They are computed on first use, and cached.
 // They can be narrowed to some of those rows, and the cache then has room for more.
 // Every rank caches the same columns, so whatever computes any is collective. No value depends on what is cached.
 class KernelColumns {
  public:
   // Collective. `capacity` is the number of columns to cache, and `progress` is told whenever a piece of work ends.
-  KernelColumns(const Workspace& workspace, const Encoder& encoder, SpreadItems& rows, const KernelFamily& family,
-                std::size_t capacity, Progress& progress);
+  KernelColumns(Job& job, const Encoder& encoder, SpreadItems& rows, const KernelFamily& family, std::size_t capacity,
+                Progress& progress);
 
   // Null if it is not cached. It is padded with finite numbers to a multiple of kMaxLanes.
   [[nodiscard]] const float* column(Row image, std::size_t kernel) const {
@@ -79,7 +75,7 @@ class KernelColumns {
     std::uint64_t priority = 0;  // the lowest is evicted first
   };
 
-  void cache_all(const WholeGram& whole);
+  void cache_all(GatheredGram& whole);
   [[nodiscard]] double largest_on_diagonal() const;
   Encoded fetch(std::span<const Row> images);
   void assign_slots(std::span<const Row> images);
@@ -96,7 +92,7 @@ class KernelColumns {
   Indices places_;
   Encoded items_;  // of those rows
   std::size_t held_rows_;
-  std::vector<std::uint32_t> slots_;  // for each image of the dataset
+  std::vector<std::uint32_t> slots_;  // for each row
   std::vector<Slot> used_;
   std::uint64_t clock_ = 0;
   std::size_t computed_ = 0;  // values, on this rank

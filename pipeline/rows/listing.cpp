@@ -1,8 +1,7 @@
 #include "pipeline/rows/listing.hpp"
 
 #include "io/spread_rows.hpp"
-#include "pipeline/evaluation/folds.hpp"
-#include "pipeline/runtime/once_a_node.hpp"
+#include "pipeline/rows/spread_sample.hpp"
 
 namespace imk {
 namespace {
@@ -23,10 +22,8 @@ io::Entries limited(Job& job, io::Entries entries, const Options& options) {
     own_strata.push_back(static_cast<int>(place_in(all_names, {entry.label, entry.split, entry.fold})));
     own_keys.push_back(io::Key().with(entry.label, io::Path(entry.path).filename().string()).value());
   }
-  const auto strata = joined(job.world, std::move(own_strata));
-  const auto keys = joined(job.world, std::move(own_keys));
-  const auto chosen =
-      once_a_node(job.world, [&] { return stratified_sample(strata, keys, options.limit, /*floor=*/1, options.seed); });
+  const Sampling how{.size = options.limit, .least_of_class = 1, .seed = options.seed};
+  const Indices chosen = spread_sample(job, Targets(std::move(own_strata)), all_names.size(), own_keys, how);
   std::erase_if(entries, [&](const io::Entry& entry) { return !std::ranges::binary_search(chosen, entry.number); });
   io::number_entries(job, entries);
   return io::evenly_spread(job, std::move(entries));

@@ -17,13 +17,25 @@ ReadingList::ReadingList(Job& job, const io::Entries& entries, const Indices& ch
                    .number = static_cast<std::uint32_t>(entry.number),
                    .streamed = entry.is_streamed()});
   }
-  slots_ = joined(job.world, std::move(own), [](std::span<Slot> all) {
-    for (auto first = all.begin(), last = first; first != all.end(); first = last) {
-      last = std::find_if(first, all.end(), [&](const Slot& slot) { return slot.file != first->file; });
-      if (!std::ranges::is_sorted(first, last, {}, &Slot::offset))
-        std::ranges::stable_sort(first, last, {}, &Slot::offset);
-    }
-  });
+  slots_ = joined(job.world, std::move(own));
+  sort_members(job);
+}
+
+// Each rank takes the archives that begin in its share.
+void ReadingList::sort_members(const Job& job) {
+  const auto next_file = [&](std::size_t place) {
+    while (place > 0 && place < size() && slots_[place].file == slots_[place - 1].file) ++place;
+    return place;
+  };
+  const std::size_t start = next_file(job.first_row(size())), end = next_file(job.end_row(size()));
+  std::vector<Slot> own(slots_.data() + start, slots_.data() + end);
+  slots_ = {};
+  for (auto first = own.begin(), last = first; first != own.end(); first = last) {
+    last = std::find_if(first, own.end(), [&](const Slot& slot) { return slot.file != first->file; });
+    if (!std::ranges::is_sorted(first, last, {}, &Slot::offset))
+      std::ranges::stable_sort(first, last, {}, &Slot::offset);
+  }
+  slots_ = joined(job.world, std::move(own));
 }
 
 io::Entries ReadingList::entries(Range group) const {

@@ -34,6 +34,8 @@ class ReadingList {
     bool streamed = false;
   };
 
+  void sort_members(const Job& job);
+
   JoinedRecords<io::Entry> records_;
   Shared<Slot> slots_;
 };

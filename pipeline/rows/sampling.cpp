@@ -67,7 +67,14 @@ std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, Images im
     draws.emplace_back(workspace, images, f, size, seed);
     routers.emplace_back(workspace.job, draws[f].size(), types[f].dimension + 2);
   }
-  const auto take_rows = [&](std::size_t position, const StoredImage& image) {
+  const auto gives_any = [&](std::size_t position) {
+    bool any = false;
+    for (const Draw& draw : draws) draw.from_image(position, [&](auto /*sample_row*/, auto /*row*/) { any = true; });
+    return any;
+  };
+  const auto givers = images_where(workspace.job.world, images, gives_any);
+  const auto take_rows = [&](std::size_t giver, const StoredImage& image) {
+    const std::size_t position = place_in(images, givers[giver]);
     for (std::size_t f = 0; f < types.size(); ++f) {
       std::vector<float> raw(types[f].dimension + 2);
       draws[f].from_image(position, [&](std::size_t sample_row, std::size_t image_row) {
@@ -76,7 +83,7 @@ std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, Images im
       });
     }
   };
-  visit_images(workspace, "sampling descriptors", images, take_rows, [&] {
+  visit_images(workspace, "sampling descriptors", givers, take_rows, [&] {
     for (RowRouter& router : routers) router.deliver();
   });
   std::vector<SpreadRows> samples;

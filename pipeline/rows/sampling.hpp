@@ -7,6 +7,7 @@
 namespace imk {
 
 // Collective. For each feature type, `size` descriptors (0 for all) drawn evenly over `images`, with their positions.
+// The images ascend, and only those that give a descriptor are read.
 std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, Images images, std::size_t size,
                                            std::uint64_t seed);
 

@@ -25,7 +25,8 @@ SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, Ima
       store_(workspace.store),
       encoder_(encoder),
       features_(std::move(features)),
-      turns_(workspace.dataset.size(), kAbsent) {
+      images_(images.begin(), images.end()),
+      turns_(images.size()) {
   Job& job = workspace.job;
   const auto timer = job.time("select");
   const std::size_t threads = whole(job.threads());
@@ -36,34 +37,32 @@ SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, Ima
   // Neighbors in the shards often have one class, whose rows would then be all of a rank's work or none of it.
   const Indices order = store_.stored_order(images);
   const auto runs = runs_of(order.size(), kImagesPerRead);
-  Indices positions;
+  first_turn_ = starts_[world_.rank()];
+  Indices own;
   std::uint32_t turn = 0;
   for (std::size_t first = 0; first < world_.size(); ++first) {
     for (std::size_t run = first; run < runs.size(); run += world_.size()) {
       for (std::size_t i = runs[run].first; i < runs[run].last; ++i, ++turn) {
-        turns_[images[order[i]]] = turn;
-        if (turn >= starts_[world_.rank()] && turn < starts_[world_.rank() + 1]) positions.push_back(order[i]);
+        turns_[order[i]] = turn;
+        if (turn >= first_turn_ && turn < starts_[world_.rank() + 1]) own.push_back(order[i]);
       }
     }
   }
+  own_rows_.assign(own.begin(), own.end());
   Indices offsets{0};
-  for (const std::size_t position : positions) {
-    own_images_.push_back(static_cast<std::uint32_t>(images[position]));
-    offsets.push_back(offsets.back() + floats_of(images[position]));
-  }
+  for (const std::size_t row : own) offsets.push_back(offsets.back() + floats_of(row));
   own_values_ = LargeArray(offsets.back());
   own_items_.features.resize(store_.feature_count());
-  for (std::size_t i = 0; i < positions.size(); ++i)
-    add_views(own_images_[i], own_values_.data() + offsets[i], own_items_);
+  for (std::size_t i = 0; i < own.size(); ++i) add_views(own[i], own_values_.data() + offsets[i], own_items_);
   if (features_.empty()) return;
-  const double item_bytes = images.empty() ? 1 : kFloatBytes * static_cast<double>(floats_of(images[0]));
+  const double item_bytes = images.empty() ? 1 : kFloatBytes * static_cast<double>(floats_of(0));
   fetch_size_ = whole(fetched_images(item_bytes, job.memory, job.shared_memory));
 
   Progress progress(job, "selecting", images.size());
-  const auto groups = groups_of(positions, kImagesPerRead);
+  const auto groups = groups_of(own, kImagesPerRead);
   parallel_for(groups.size(), [&](std::size_t group) {
-    store_.read(images, groups[group], [&](std::size_t position, const StoredImage& image) {
-      const std::size_t place = own_place(images[position]);
+    store_.read(images, groups[group], [&](std::size_t row, const StoredImage& image) {
+      const std::size_t place = own_place(row);
       float* next = own_values_.data() + offsets[place];
       for (const std::size_t f : features_) {
         const std::span item(next, own_items_.features[f][place].size());
@@ -76,44 +75,47 @@ SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, Ima
   progress.finish();
 }
 
-bool SpreadItems::holds(Images images, const Indices& features) const {
-  return std::includes(features_.begin(), features_.end(), features.begin(), features.end()) &&
-         std::all_of(images.begin(), images.end(), [&](std::size_t image) { return turns_[image] != kAbsent; });
+std::optional<Indices> SpreadItems::rows_of(Images images) const {
+  if (!std::ranges::is_sorted(images_)) return std::nullopt;
+  Indices rows;
+  for (const std::size_t image : images) {
+    rows.push_back(place_in(images_, static_cast<std::uint32_t>(image)));
+    if (rows.back() == size() || images_[rows.back()] != image) return std::nullopt;
+  }
+  return rows;
 }
 
-std::size_t SpreadItems::owner(std::size_t image) const {
-  return place_in(starts_, turns_[image] + std::size_t{1}) - 1;
-}
+std::size_t SpreadItems::owner(std::size_t row) const { return place_in(starts_, turns_[row] + std::size_t{1}) - 1; }
 
-std::size_t SpreadItems::floats_of(std::size_t image) const {
+std::size_t SpreadItems::floats_of(std::size_t row) const {
   std::size_t floats = 0;
-  for (const std::size_t f : features_) floats += encoder_.item_floats(f, store_.count(image, f));
+  for (const std::size_t f : features_) floats += encoder_.item_floats(f, store_.count(images_[row], f));
   return floats;
 }
 
-void SpreadItems::add_views(std::size_t image, const float* values, Encoded& to) const {
+void SpreadItems::add_views(std::size_t row, const float* values, Encoded& to) const {
   for (Items& items : to.features) items.emplace_back();
   for (const std::size_t f : features_) {
-    to.features[f].back() = {values, encoder_.item_floats(f, store_.count(image, f))};
+    to.features[f].back() = {values, encoder_.item_floats(f, store_.count(images_[row], f))};
     values += to.features[f].back().size();
   }
 }
 
-Encoded SpreadItems::fetch(Images images) {
+Encoded SpreadItems::fetch(std::span<const std::size_t> rows) {
   if (world_.size() == 1) {
     Indices places;
-    for (const std::size_t image : images) places.push_back(own_place(image));
+    for (const std::size_t row : rows) places.push_back(own_place(row));
     return own_items_.subset(places);
   }
   // Each node's items lie together, so that one all-gather completes them.
   Indices nodes, node_starts(world_.nodes() + 1);
-  for (const std::size_t image : images) {
-    nodes.push_back(world_.node_of(owner(image)));
-    node_starts[nodes.back() + 1] += floats_of(image);
+  for (const std::size_t row : rows) {
+    nodes.push_back(world_.node_of(owner(row)));
+    node_starts[nodes.back() + 1] += floats_of(row);
   }
   std::partial_sum(node_starts.begin(), node_starts.end(), node_starts.begin());
   if (!lent_ || lent_->values().size() < node_starts.back()) {
-    const std::size_t usual = images.empty() ? 0 : std::min(fetch_size_, size()) * floats_of(images[0]);
+    const std::size_t usual = rows.empty() ? 0 : std::min(fetch_size_, size()) * floats_of(rows[0]);
     lent_.reset();
     lent_ = std::make_unique<mpi::SharedArray<float>>(world_, std::max(usual, node_starts.back()));
   } else {
@@ -121,17 +123,17 @@ Encoded SpreadItems::fetch(Images images) {
   }
 
   Encoded views{std::vector<Items>(store_.feature_count())};
-  std::vector<std::pair<std::size_t, float*>> own;  // images, and where they go
+  std::vector<std::pair<std::size_t, float*>> own;  // rows, and where they go
   Indices ends = node_starts;
-  for (std::size_t i = 0; i < images.size(); ++i) {
+  for (std::size_t i = 0; i < rows.size(); ++i) {
     float* values = lent_->values().data() + ends[nodes[i]];
-    ends[nodes[i]] += floats_of(images[i]);
-    add_views(images[i], values, views);
-    if (own_place(images[i]) != kAbsent) own.emplace_back(images[i], values);
+    ends[nodes[i]] += floats_of(rows[i]);
+    add_views(rows[i], values, views);
+    if (own_place(rows[i]) != kAbsent) own.emplace_back(rows[i], values);
   }
   parallel_for(own.size(), [&](std::size_t i) {
-    const auto [image, values] = own[i];
-    std::copy_n(own_items_.features[features_[0]][own_place(image)].data(), floats_of(image), values);
+    const auto [row, values] = own[i];
+    std::copy_n(own_items_.features[features_[0]][own_place(row)].data(), floats_of(row), values);
   });
   lent_->merge(node_starts);
   return views;

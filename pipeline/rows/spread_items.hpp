@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "mpi/shared_array.hpp"
 #include "pipeline/arrays/large_array.hpp"
@@ -11,7 +12,7 @@
 namespace imk {
 
 // The items of some images, each on the one rank that selected it. Ranks take short runs of the shards in turn, and
-// images in proportion to their threads. Images are named by their numbers in the dataset.
+// images in proportion to their threads. An image's place among them all is its row.
 class SpreadItems {
  public:
   static constexpr std::uint32_t kAbsent = UINT32_MAX;
@@ -19,34 +20,41 @@ class SpreadItems {
   // Collective. Only the items of `features` are made.
   SpreadItems(const Workspace& workspace, const Encoder& encoder, Images images, Indices features);
 
-  [[nodiscard]] std::size_t size() const { return starts_.back(); }
-  [[nodiscard]] bool holds(Images images, const Indices& features) const;
-  [[nodiscard]] const std::vector<std::uint32_t>& own_images() const { return own_images_; }
+  [[nodiscard]] std::size_t size() const { return images_.size(); }
+  // The number in the dataset of each row's image.
+  [[nodiscard]] const std::vector<std::uint32_t>& images() const { return images_; }
+  [[nodiscard]] bool has_features(const Indices& features) const { return std::ranges::includes(features_, features); }
+  // None unless its own images ascend, and these are among them.
+  [[nodiscard]] std::optional<Indices> rows_of(Images images) const;
+
+  [[nodiscard]] const std::vector<std::uint32_t>& own_rows() const { return own_rows_; }
   [[nodiscard]] const Encoded& own_items() const { return own_items_; }
-  [[nodiscard]] std::size_t owner(std::size_t image) const;
-  // The image's position among this rank's own, or kAbsent.
-  [[nodiscard]] std::uint32_t own_place(std::size_t image) const {
-    const std::size_t place = turns_[image] - starts_[world_.rank()];
-    return place < own_images_.size() ? static_cast<std::uint32_t>(place) : kAbsent;
+  [[nodiscard]] std::size_t owner(std::size_t row) const;
+  // The row's position among this rank's own, or kAbsent.
+  [[nodiscard]] std::uint32_t own_place(std::size_t row) const {
+    const std::size_t place = turns_[row] - first_turn_;
+    return place < own_rows_.size() ? static_cast<std::uint32_t>(place) : kAbsent;
   }
 
-  // Collective. Lends these images' items to every rank, through memory that a node shares. Valid until the next call.
-  Encoded fetch(Images images);
-  // The most images that one such call should ask for.
+  // Collective. Lends these rows' items to every rank, through memory that a node shares. Valid until the next call.
+  Encoded fetch(std::span<const std::size_t> rows);
+  // The most rows that one such call should ask for.
   [[nodiscard]] std::size_t fetch_size() const { return fetch_size_; }
 
  private:
-  [[nodiscard]] std::size_t floats_of(std::size_t image) const;
-  // Appends the views of an image whose items lie end to end from `values`.
-  void add_views(std::size_t image, const float* values, Encoded& to) const;
+  [[nodiscard]] std::size_t floats_of(std::size_t row) const;
+  // Appends the views of a row whose items lie end to end from `values`.
+  void add_views(std::size_t row, const float* values, Encoded& to) const;
 
   mpi::World& world_;
   const FeatureStore& store_;
   const Encoder& encoder_;
   Indices features_;
-  std::vector<std::uint32_t> turns_;  // for each image of the dataset, its place among those of all ranks
+  std::vector<std::uint32_t> images_;
+  std::vector<std::uint32_t> turns_;  // for each row, its place if those of all ranks lay end to end
   Indices starts_{0};                 // each rank's first turn, and the total last
-  std::vector<std::uint32_t> own_images_;
+  std::size_t first_turn_ = 0;
+  std::vector<std::uint32_t> own_rows_;
   LargeArray own_values_;
   Encoded own_items_;
   std::size_t fetch_size_ = 0;

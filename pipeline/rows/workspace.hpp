@@ -4,13 +4,9 @@
 #include "pipeline/model/describer.hpp"
 #include "pipeline/rows/dataset.hpp"
 #include "pipeline/rows/feature_store.hpp"
+#include "pipeline/rows/spread_sample.hpp"
 
 namespace imk {
-
-struct Sampling {
-  std::size_t size = 0, least_of_class = 0;
-  std::uint64_t seed = 0;
-};
 
 // What a fit works from: a run's images, with the features of its setting.
 struct Workspace {
@@ -22,12 +18,10 @@ struct Workspace {
 
   [[nodiscard]] Contents contents(Images images) const { return pick(dataset.contents, images); }
   [[nodiscard]] Targets labels(Images images) const { return dataset.labels.subset(images); }
-  // These two are collective. The first gives a stratified part of `images`, which one rank of each node draws.
+  // These two are collective. The first gives a stratified part of `images`.
   [[nodiscard]] Indices sample_of(Images images, const Sampling& how) const {
-    const auto positions = once_a_node(job.world, [&] {
-      return stratified_sample(labels(images).strata(), contents(images), how.size, how.least_of_class, how.seed);
-    });
-    return pick(images, positions);
+    const Images own = images.first(job.end_row(images.size())).subspan(job.first_row(images.size()));
+    return pick(images, spread_sample(job, labels(own), class_count(), contents(own), how));
   }
   [[nodiscard]] io::Entries entries_of(Images images) const {
     return io::fetch_entries(job, entries, pick(dataset.entries, images));

@@ -25,13 +25,14 @@ Calibration from_parameters(const std::vector<double>& parameters, std::size_t c
 }
 
 // `balanced` weighs all classes alike, and `by_class` gives each a slope and an offset.
-Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool balanced, bool by_class) {
+Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool balanced, bool by_class,
+                        double tolerance = kTolerance) {
   const std::size_t classes = decisions.columns;
   const Indices sizes = labels.counts(classes);
   std::vector<double> start(by_class ? 1 + 2 * classes : 1);
   const double even_size = static_cast<double>(labels.size()) / static_cast<double>(classes);
   start[0] = kFirstSlope;
-  Lbfgs search(start, kTolerance);
+  Lbfgs search(start, tolerance);
   for (int evaluation = 0; evaluation < kMaxEvaluations && !search.done(); ++evaluation) {
     const std::vector<double>& parameters = search.point();
     const Calibration calibration = from_parameters(parameters, classes);
@@ -187,10 +188,11 @@ std::vector<double> leads_of(const Matrix& decisions, const Indices& classes, co
 
 double held_out_loss(const Matrix& decisions, const Indices& classes, const Targets& labels) {
   constexpr std::size_t kMostValues = 20'000'000;
+  constexpr double kLossTolerance = 1e-3;  // the loss is flat around the best slope, and other ranks wait
   const Targets first = labels.subset(first_indices(std::min(labels.size(), kMostValues / classes.size())));
   double loss = 0;
   if (compete(classes, labels)) {
-    const Calibration fitted = fit_softmax(decisions, first, /*balanced=*/false, /*by_class=*/false);
+    const Calibration fitted = fit_softmax(decisions, first, /*balanced=*/false, /*by_class=*/false, kLossTolerance);
     for (std::size_t r = 0; r < first.size(); ++r) {
       loss -= std::log(std::max(fitted.probability_of(first.of(r), decisions.row(r)), kLeastProbability));
     }

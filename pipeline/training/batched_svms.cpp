@@ -109,11 +109,10 @@ void solve_batch(BlockSource& source, SpreadItems& rows, const SvmBatch& batch, 
   const auto timer = job.time("svm");
   const auto row_count = static_cast<double>(rows.size());
   const Prices prices = prices_of(source.workspace(), batch, row_count);
-  if (batch.family.whole) room += row_count * prices.column;  // which the least memory already counts
+  if (batch.family.whole != nullptr) room += row_count * prices.column;  // which the least memory already counts
   const auto waves = runs_of(whole(prices.teams), whole(prices.teams_in(room, row_count)));
   Progress progress(job, "SVM rounds", kProgressSteps);
-  KernelColumns columns(source.workspace(), source.encoder(), rows, batch.family,
-                        whole(prices.columns_in(room, row_count)), progress);
+  KernelColumns columns(job, source.encoder(), rows, batch.family, whole(prices.columns_in(room, row_count)), progress);
 
   const double kernel_value = columns.largest_value();
   const auto ladders = cost_ladders(batch.costs, kernel_value);
@@ -144,7 +143,7 @@ void solve_batch(BlockSource& source, SpreadItems& rows, const SvmBatch& batch, 
       }
     }
   }
-  if (batch.family.whole) return;
+  if (batch.family.whole != nullptr) return;
   job.note(fmt::format("{}: {} on {} images in {} rounds, from {} kernel columns", job.activity,
                        io::counted(batch.problems.size() * batch.costs.size(), "SVM"), rows.size(), rounds,
                        columns.computed()));

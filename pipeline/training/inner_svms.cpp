@@ -14,18 +14,17 @@ struct OwnFold {
 };
 
 // For the mixes `kernels`. With `whole`, their matrices are known.
-void judge(BlockSource& source, SpreadItems& rows, const InnerSvms& svms, Range kernels,
-           const std::optional<WholeGram>& whole, double room, GridDecisions& decisions) {
+void judge(BlockSource& source, SpreadItems& rows, const InnerSvms& svms, Range kernels, GatheredGram* whole,
+           double room, GridDecisions& decisions) {
   const auto timer = source.job().time("svm");
   const bool mirror = mirrored(svms.classes, source.workspace().dataset);
   SvmBatch batch{.family = {svms.layers, {svms.mixes.data() + kernels.first, svms.mixes.data() + kernels.last}, whole},
-                 .own_folds = std::vector<int>(rows.own_images().size()),
+                 .own_folds = std::vector<int>(rows.own_rows().size()),
                  .costs = svms.costs,
                  .key = svms.key.with(svms.folds, svms.classes, kernels.first)};
   std::array<OwnFold, kInnerFolds + 1> own;
-  for (std::uint32_t position = 0; position < svms.images.size(); ++position) {
-    const std::uint32_t place = rows.own_place(svms.images[position]);
-    if (place == SpreadItems::kAbsent) continue;
+  for (std::size_t place = 0; place < rows.own_rows().size(); ++place) {
+    const std::uint32_t position = rows.own_rows()[place];
     const int fold = svms.folds[position];
     batch.own_folds[place] = fold == kOutside ? kJudgedOnly : fold;
     own.at(static_cast<std::size_t>(fold)).places.push_back(place);
@@ -67,13 +66,13 @@ void judge(BlockSource& source, SpreadItems& rows, const InnerSvms& svms, Range 
 void judge_inner_folds(BlockSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions) {
   if (plan.spread_tuning) {
     SpreadItems& rows = source.spread(svms.images, features_of(svms.layers));
-    return judge(source, rows, svms, {0, svms.mixes.size()}, std::nullopt, plan.tuning_room, decisions);
+    return judge(source, rows, svms, {0, svms.mixes.size()}, /*whole=*/nullptr, plan.tuning_room, decisions);
   }
   // A whole matrix takes half the work of its columns, and the gathered solver will use it again.
-  const WholeGram whole{&source.gram(svms.images, svms.layers), &svms.images};
+  GatheredGram& whole = source.gram(svms.images, svms.layers);
   SpreadItems rows(source.workspace(), source.encoder(), svms.images, /*features=*/{});
   for (const Range kernel : runs_of(svms.mixes.size(), 1)) {
-    judge(source, rows, svms, kernel, whole, plan.tuning_room, decisions);
+    judge(source, rows, svms, kernel, &whole, plan.tuning_room, decisions);
   }
 }
 

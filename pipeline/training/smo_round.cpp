@@ -52,7 +52,7 @@ std::vector<Nominees> SmoRounds::gather_nominees() {
   std::vector<Nomination> own(open_.size());
   parallel_for(open_.size(), [&](std::size_t i) {
     Problem& problem = problems_[open_[i]];
-    own[i] = {open_[i], problem.rows.nominate(rows_.own_images(), problem.call)};
+    own[i] = {open_[i], problem.rows.nominate(rows_.own_rows(), problem.call)};
   });
   std::vector<io::Bytes> outgoing(job_.world.size());
   for (const Nomination& nomination : own) io::append(outgoing[problems_[nomination.problem].solving_rank], nomination);
@@ -164,7 +164,7 @@ std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
         blocks[i].resize(problem.members.size());
         blocks[i].kernel[member] = head + kHeadFloats;
         blocks[i].residuals[member] = head[kResidual];
-        blocks[i].signs[member] = labels.has(problem.members[member], problem.label) ? 1 : -1;
+        blocks[i].signs[member] = labels.has(rows_.images()[problem.members[member]], problem.label) ? 1 : -1;
         head += block_row_floats(problem.members.size());
       }
     }
@@ -223,7 +223,7 @@ void SmoRounds::apply_cached(std::vector<Step>& steps) {
     });
   }
   const std::size_t padded = round_up(columns_.places().size(), kMaxLanes);
-  const bool narrowed = columns_.places().size() < rows_.own_images().size();
+  const bool narrowed = columns_.places().size() < rows_.own_rows().size();
   const std::size_t even = round_up(divide_up(padded + 1, thread_count()), kMaxLanes);
   const auto runs = runs_of(padded, std::min(kUpdatedRows, even));
   parallel_for(runs.size(), [&](std::size_t run) {

@@ -8,6 +8,8 @@ namespace {
 
 // Columns are narrowed when only this share of their rows is still awake.
 constexpr double kNarrowedShare = 0.8;
+// Raise it when a checkpoint's bytes take another meaning.
+constexpr int kStateRevision = 2;
 
 // Neighbors in number go to different nodes, which shares out the blocks that arrive.
 std::size_t rank_for(const mpi::World& world, std::size_t number) {
@@ -32,14 +34,14 @@ SmoRounds::SmoRounds(BlockSource& source, const SpreadItems& rows, KernelColumns
       batch_(batch),
       turns_pay_(turns_pay) {
   const Targets& labels = source.workspace().dataset.labels;
-  std::vector<std::int8_t> signs(rows.own_images().size());
+  std::vector<std::int8_t> signs(rows.own_rows().size());
   for (std::size_t number = 0; number < batch.problems.size(); ++number) {
     const BinaryProblem& given = batch.problems[number];
     const std::size_t team = number % kMostTeams;
     if (team < teams.first || team >= teams.last) continue;
     for (std::size_t place = 0; place < signs.size(); ++place) {
       const bool trains = batch.own_folds[place] != given.held_out && batch.own_folds[place] != kJudgedOnly;
-      const std::int8_t sign = labels.has(rows.own_images()[place], given.label) ? 1 : -1;
+      const std::int8_t sign = labels.has(rows.images()[rows.own_rows()[place]], given.label) ? 1 : -1;
       signs[place] = trains ? sign : std::int8_t{0};
     }
     problems_.push_back({given, number, team, rank_for(job_.world, team - teams.first), SmoRows(signs, scale)});
@@ -96,7 +98,7 @@ void SmoRounds::run_rounds(Indices waiting, const std::function<void(double)>& a
 
 // Stale outputs are computed anew, as one large step from no coefficients.
 void SmoRounds::wake(const Indices& some) {
-  if (columns_.held_rows() < rows_.size()) columns_.hold_rows(first_indices(rows_.own_images().size()));
+  if (columns_.held_rows() < rows_.size()) columns_.hold_rows(first_indices(rows_.own_rows().size()));
   if (some.empty()) return;
   std::vector<Step> steps;
   for (const std::size_t p : some) {
@@ -121,7 +123,9 @@ void SmoRounds::end_round(const std::function<void(double)>& after_round) {
   stop_if_asked();
 }
 
-io::Key SmoRounds::checkpoint_key(std::size_t team) const { return batch_.key.with(cost_, team); }
+io::Key SmoRounds::checkpoint_key(std::size_t team) const {
+  return batch_.key.with(cost_, team).at_revision("SMO state", kStateRevision);
+}
 
 void SmoRounds::hold_checkpoints() {
   for (const auto& [team, own] : own_teams_) {

@@ -25,7 +25,7 @@ struct SvmBatch {
   std::vector<BinaryProblem> problems;
   std::vector<int> own_folds;  // of this rank's rows
   std::vector<double> costs;   // ascending; an infinite one asks for a hard margin
-  std::vector<Svm> starts;     // for each problem, on images of the dataset; or none
+  std::vector<Svm> starts;     // for each problem; or none
   io::Key key;                 // names all of this, for checkpoints
   bool shrinks = false;        // only if every problem trains on all rows
 };

@@ -58,24 +58,20 @@ std::vector<Svm> TrainingRows::by_batched_smo(const io::Key& what, const Indices
   SpreadItems& rows = source_.spread(images_, features_of(kernel_.terms));
   const bool mirror = mirrored(classes, source_.workspace().dataset);
   SvmBatch batch{.family = {kernel_.terms, {only_layer()}},
-                 .own_folds = std::vector<int>(rows.own_images().size()),
+                 .own_folds = std::vector<int>(rows.own_rows().size()),
                  .costs = {cost},
                  .starts = std::move(starts),
                  .key = key_of(what).with(classes),
                  .shrinks = true};
   for (const std::size_t label : classes) batch.problems.push_back({.label = static_cast<int>(label)});
   if (mirror) batch.problems.pop_back();
-  for (Svm& start : batch.starts) {
-    start.support = pick(images_, start.support);
-    batch.key = batch.key.with(start.support, start.coefficients);
-  }
+  for (const Svm& start : batch.starts) batch.key = batch.key.with(start.support, start.coefficients);
 
   std::vector<std::pair<std::size_t, Svm>> own;
   const auto take = [&](std::size_t /*cost*/, const SmoRounds::Problem& solved, Outcome outcome) {
     if (!solved.state) return;
     Svm svm = solved.state->svm();
     svm.outcome = outcome;
-    svm.support = rows_of(svm.support);
     own.emplace_back(solved.number, svm);
     if (!mirror) return;
     for (double& coefficient : svm.coefficients) coefficient = -coefficient;

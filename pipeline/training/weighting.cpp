@@ -15,13 +15,14 @@ constexpr std::size_t kMostImages = 2000, kMostClasses = 200, kLeastOfClass = 6;
 
 // Of very many classes, it takes some, so that each still has images in every fold.
 Indices learning_images(const Workspace& workspace, const Indices& sample, std::uint64_t seed) {
-  const std::vector<int> labels = workspace.labels(sample).strata();
+  const Targets targets = workspace.labels(sample);
+  const std::vector<int> labels = targets.strata(targets.counts());
   const std::size_t every = divide_up(workspace.class_count(), kMostClasses);
   const auto first_label = static_cast<std::size_t>(labels[0]);
   Indices images = first_indices(labels.size());
   std::erase_if(images, [&](std::size_t i) { return labels[i] % every != first_label % every; });
-  return pick(images, stratified_sample(pick(labels, images), workspace.contents(pick(sample, images)), kMostImages,
-                                        kLeastOfClass, seed));
+  const Sampling how{.size = kMostImages, .least_of_class = kLeastOfClass, .seed = seed};
+  return pick(images, stratified_sample(pick(labels, images), workspace.contents(pick(sample, images)), how));
 }
 
 std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram& layers, const io::Key& key,

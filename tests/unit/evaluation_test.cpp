@@ -5,6 +5,7 @@
 
 #include "pipeline/evaluation/folds.hpp"
 #include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/evaluation/stratified_sample.hpp"
 #include "pipeline/evaluation/uncertainty.hpp"
 #include "tests/unit/support.hpp"
 
@@ -88,8 +89,10 @@ TEST(Samples, AreNestedAndInProportion) {
   EXPECT_TRUE(rc::check([](std::uint64_t seed) {
     Random random(seed);
     const DrawnImages images(random);
-    const Indices small = stratified_sample(images.labels, images.contents, 9, 1, seed);
-    const Indices large = stratified_sample(images.labels, images.contents, 19, 1, seed);
+    const Indices small =
+        stratified_sample(images.labels, images.contents, {.size = 9, .least_of_class = 1, .seed = seed});
+    const Indices large =
+        stratified_sample(images.labels, images.contents, {.size = 19, .least_of_class = 1, .seed = seed});
     RC_ASSERT(small.size() == 9U && std::includes(large.begin(), large.end(), small.begin(), small.end()));
     const auto taken = pick(images.labels, large);
     for (const int label : images.labels) {
