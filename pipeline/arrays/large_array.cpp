@@ -7,18 +7,24 @@
 #include "pipeline/arrays/matrix.hpp"
 
 namespace imk {
+namespace {
+
+constexpr std::size_t kCacheLine = 64, kHugePage = 2 << 20;
+
+}  // namespace
 
 void prefer_huge_pages(void* first, std::size_t bytes) {
-  constexpr std::size_t kHugePage = 2 << 20;
   if (std::align(kHugePage, kHugePage, first, bytes) != nullptr) {
     madvise(first, bytes - bytes % kHugePage, MADV_HUGEPAGE);
   }
 }
 
+// Ranks that fill their arrays at one pace then reach each new page together. Otherwise some rank would be clearing a
+// page in every round, while all others wait.
 LargeArray::LargeArray(std::size_t count) {
-  constexpr std::size_t kCacheLine = 64;
   const std::size_t bytes = round_up(count * sizeof(float) + 1, kCacheLine);
-  values_.reset(static_cast<float*>(std::aligned_alloc(kCacheLine, bytes)));
+  const std::size_t alignment = bytes < kHugePage ? kCacheLine : kHugePage;
+  values_.reset(static_cast<float*>(std::aligned_alloc(alignment, round_up(bytes, alignment))));
   if (!values_) throw std::bad_alloc();
   prefer_huge_pages(values_.get(), bytes);
 }

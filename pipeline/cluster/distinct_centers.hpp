@@ -13,6 +13,8 @@ constexpr std::size_t kCentersAlwaysAllowed = 4096;
 struct Seeds {
   Matrix centers;
   double collapse_bound = 0;  // of the fuzzifier
+
+  static auto fields(auto& self) { return std::tie(self.centers, self.collapse_bound); }
 };
 
 // The descriptors that the seeds are drawn from, at least.

@@ -11,11 +11,12 @@ namespace {
 
 constexpr std::size_t kImagesPerRead = 16;
 
-// Lending many at a time saves collectives. The least is one run of a decision's sum.
-double fetched_images(double item_bytes, double memory, double shared_memory) {
-  constexpr double kMost = 3072, kMostBytes = 128 << 20, kMostShare = 1.0 / 32;
+// Lending many at a time saves collectives, and a round's items need not travel again for their columns. The least is
+// one run of a decision's sum, where each image also has a coefficient for each class.
+double fetched_images(double item_bytes, double classes, double memory, double shared_memory) {
+  constexpr double kMost = 8192, kMostBytes = 128 << 20, kMostShare = 1.0 / 32;
   const double bytes = std::min({kMostBytes, kMostShare * memory, shared_memory / 4});
-  return std::clamp<double>(bytes / item_bytes, kSupportRun, kMost);
+  return std::clamp<double>(bytes / (item_bytes + kFloatBytes * classes), kSupportRun, kMost);
 }
 
 }  // namespace
@@ -56,7 +57,8 @@ SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, Ima
   for (std::size_t i = 0; i < own.size(); ++i) add_views(own[i], own_values_.data() + offsets[i], own_items_);
   if (features_.empty()) return;
   const double item_bytes = images.empty() ? 1 : kFloatBytes * static_cast<double>(floats_of(0));
-  fetch_size_ = whole(fetched_images(item_bytes, job.memory, job.shared_memory));
+  const auto classes = static_cast<double>(workspace.class_count());
+  fetch_size_ = whole(fetched_images(item_bytes, classes, job.memory, job.shared_memory));
 
   Progress progress(job, "selecting", images.size());
   const auto groups = groups_of(own, kImagesPerRead);
@@ -140,7 +142,7 @@ Encoded SpreadItems::fetch(std::span<const std::size_t> rows) {
 }
 
 double lent_images(const Workload& work, double images) {
-  return std::min(images, fetched_images(work.item_bytes(), work.memory, work.shared_memory));
+  return std::min(images, fetched_images(work.item_bytes(), work.classes, work.memory, work.shared_memory));
 }
 
 double lent_items_memory(const Workload& work, double images) {

@@ -4,15 +4,15 @@
 
 namespace imk {
 
-Matrix SpreadRows::collected(mpi::World& world, std::size_t count, std::size_t step) const {
+Matrix SpreadRows::collected(mpi::World& world, std::size_t count, std::size_t step, std::size_t receiver) const {
   count = std::min(count, total);
   std::vector<float> own;
   for (std::size_t row = round_up(first, step); row < std::min(count, first + local.rows); row += step) {
     own.insert(own.end(), local.at(row - first), local.at(row - first + 1));
   }
   Matrix rows(0, local.columns);
-  rows.values = world.send(own, {0});
-  if (world.is_root()) rows.rows = divide_up(count, step);
+  rows.values = world.send(own, {receiver});
+  if (world.rank() == receiver) rows.rows = divide_up(count, step);
   return rows;
 }
 

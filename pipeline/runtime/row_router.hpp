@@ -10,8 +10,9 @@ namespace imk {
 
 // A matrix of which each rank has a stretch of rows, in rank order.
 struct SpreadRows {
-  // Collective. Every `step`-th of the first `count` rows, on the first rank.
-  [[nodiscard]] Matrix collected(mpi::World& world, std::size_t count, std::size_t step = 1) const;
+  // Collective. Every `step`-th of the first `count` rows, on the rank `receiver`.
+  [[nodiscard]] Matrix collected(mpi::World& world, std::size_t count, std::size_t step = 1,
+                                 std::size_t receiver = 0) const;
 
   Matrix local;
   std::size_t first = 0, total = 0;

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "mpi/partition.hpp"
-#include "pipeline/cluster/distinct_centers.hpp"
+#include "pipeline/arrays/parallel.hpp"
 #include "pipeline/cluster/fuzzifier.hpp"
 #include "pipeline/cluster/seeding.hpp"
 #include "pipeline/model/feature_settings.hpp"
@@ -59,11 +59,15 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
     if (pooled_.empty()) {
       own = normalized(sample_descriptors(workspace_, sides[side], options_.cluster_sample, options_.seed));
     }
+    Indices counts;
+    for (const FeatureType& type : types_) {
+      const std::size_t centers = type.whole_image ? 0 : FeatureSettings(options_, type).centers;
+      counts.push_back(mpi::even_share(centers, side, sides.size()).size());
+    }
+    const std::vector<SpreadRows>& rows = own.empty() ? pooled_ : own;
+    const std::vector<Seeds> seeds = seeds_of(rows, counts);
     for (std::size_t f = 0; f < types_.size(); ++f) {
-      if (types_[f].whole_image) continue;
-      const std::size_t count =
-          mpi::even_share(FeatureSettings(options_, types_[f]).centers, side, sides.size()).size();
-      if (count > 0) add_clusters((own.empty() ? pooled_ : own)[f], f, count, key.with(side, f), fitted[f]);
+      if (counts[f] > 0) add_clusters(rows[f], f, seeds[f], key.with(side, f), fitted[f]);
     }
   }
   return fitted;
@@ -91,13 +95,27 @@ void Clustering::add_uniform_centers(CenterSet& set) {
   }
 }
 
-void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, std::size_t count, const io::Key& key,
+// Seeding goes from one center to the next, so the ranks and threads take a feature type each.
+std::vector<Seeds> Clustering::seeds_of(const std::vector<SpreadRows>& rows, const Indices& counts) const {
+  const Job& job = workspace_.job;
+  std::vector<Matrix> pools(rows.size());
+  for (std::size_t f = 0; f < rows.size(); ++f) {
+    if (counts[f] == 0) continue;
+    const std::size_t step = std::max<std::size_t>(1, rows[f].total / seed_pool_size(counts[f]));
+    pools[f] = rows[f].collected(job.world, rows[f].total, step, /*receiver=*/job.owner(f, rows.size()));
+  }
+  const std::size_t first = job.first_row(rows.size());
+  std::vector<Seeds> own(job.end_row(rows.size()) - first);
+  parallel_for(own.size(), [&](std::size_t i) {
+    if (counts[first + i] > 0) own[i] = seeds_in(pools[first + i], counts[first + i], options_.seed);
+  });
+  return job.pool(std::move(own));
+}
+
+void Clustering::add_clusters(const SpreadRows& rows, std::size_t feature, const Seeds& seeds, const io::Key& key,
                               Vocabulary& to) {
   Job& job = workspace_.job;
-  const Matrix pool =
-      rows.collected(job.world, rows.total, std::max<std::size_t>(1, rows.total / seed_pool_size(count)));
-  Seeds seeds = job.world.is_root() ? seeds_in(pool, count, options_.seed) : Seeds();
-  job.share(seeds.centers, seeds.collapse_bound);
+  const std::size_t count = seeds.centers.rows;
   const double given = FeatureSettings(options_, types_[feature]).fuzzifier, bound = seeds.collapse_bound;
   const Clusters clusters = distinct_centers(seeds, given, [&](FuzzyCMeansState& state, double fuzzifier, int attempt) {
     journal_.restore(key.with(attempt), state);

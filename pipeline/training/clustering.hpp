@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/cluster/distinct_centers.hpp"
 #include "pipeline/model/encoder.hpp"
 #include "pipeline/rows/sampling.hpp"
 #include "pipeline/rows/workload.hpp"
@@ -18,7 +19,9 @@ class Clustering {
  private:
   std::vector<SpreadRows> normalized(std::vector<SpreadRows> raw) const;
   void add_uniform_centers(CenterSet& set);
-  void add_clusters(const SpreadRows& rows, std::size_t feature, std::size_t count, const io::Key& key, Vocabulary& to);
+  [[nodiscard]] std::vector<Seeds> seeds_of(const std::vector<SpreadRows>& rows, const Indices& counts) const;
+  void add_clusters(const SpreadRows& rows, std::size_t feature, const Seeds& seeds, const io::Key& key,
+                    Vocabulary& to);
 
   const Workspace& workspace_;
   const Options& options_;

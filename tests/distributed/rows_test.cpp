@@ -6,6 +6,8 @@
 #include "io/joint_file.hpp"
 #include "pipeline/options/config.hpp"
 #include "pipeline/rows/dataset.hpp"
+#include "pipeline/rows/reading_list.hpp"
+#include "pipeline/rows/spread_sample.hpp"
 #include "pipeline/runtime/once_a_node.hpp"
 #include "tests/distributed/ranks.hpp"
 #include "tests/unit/support.hpp"
@@ -66,6 +68,38 @@ TEST_F(Rows, AreJoinedInRankOrder) {
   const Indices all = first_indices(1000);
   const auto reversed = joined(*world, own_of(all), [](std::span<std::size_t> some) { std::ranges::reverse(some); });
   EXPECT_TRUE(std::equal(reversed.rbegin(), reversed.rend(), all.begin(), all.end()));
+}
+
+// With few different keys, the first candidates are too few.
+TEST_F(Rows, GiveTheSampleThatOneProcessDraws) {
+  constexpr std::size_t kImages = 5000, kClasses = 7;
+  for (const std::size_t different_keys : {std::size_t{3}, kImages * kImages}) {
+    std::vector<int> labels;
+    std::vector<std::uint64_t> keys;
+    for (std::size_t i = 0; i < kImages; ++i) {
+      labels.push_back(static_cast<int>(random_.below(1 + random_.below(kClasses - 1))));
+      keys.push_back(random_.below(different_keys));
+    }
+    for (const std::size_t size : {std::size_t{0}, std::size_t{20}, std::size_t{700}, kImages}) {
+      const Sampling how{.size = size, .least_of_class = 6, .seed = size};
+      const Indices sample = spread_sample(job_, Targets(own_of(labels)), kClasses, own_of(keys), how);
+      EXPECT_EQ(sample.size(), size);
+      EXPECT_EQ(sample, stratified_sample(labels, keys, how));
+    }
+  }
+}
+
+TEST_F(Rows, AreReadFromEachArchiveFrontToBack) {
+  io::Entries all;
+  for (const std::size_t members : Indices{1, 700, 2, 40, 1}) {
+    const std::string file = std::to_string(all.size());
+    for (std::size_t i = 0; i < members; ++i)
+      all.push_back({.file = file, .offset = members - i, .number = all.size()});
+  }
+  const io::Entries own = own_of(all);
+  const ReadingList list(job_, own, first_indices(own.size()));
+  std::ranges::sort(all, {}, [](const io::Entry& entry) { return std::pair(std::stoi(entry.file), entry.offset); });
+  EXPECT_TRUE(std::ranges::equal(list.entries({0, list.size()}), all, {}, &io::Entry::number, &io::Entry::number));
 }
 
 TEST_F(Rows, MakeOneTextInRankOrder) {
