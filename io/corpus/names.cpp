@@ -17,8 +17,11 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
 }
 
 bool ends_in(std::string_view path, std::initializer_list<std::string_view> endings) {
-  const std::string lower = lowercase(path);
-  return std::any_of(endings.begin(), endings.end(), [&](std::string_view ending) { return lower.ends_with(ending); });
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::any_of(endings, [&](std::string_view ending) {
+    return path.size() >= ending.size() &&
+           std::ranges::equal(path.substr(path.size() - ending.size()), ending, {}, lower);
+  });
 }
 
 bool is_letter(char character) { return std::isalpha(static_cast<unsigned char>(character)) != 0; }

@@ -180,7 +180,7 @@ std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
   return steps;
 }
 
-void SmoRounds::take(const std::vector<Step>& own_steps) {
+void SmoRounds::take(const std::vector<Step>& own_steps, const std::function<void(double)>& after_batch) {
   const io::Bytes own = io::pack_all(own_steps);
   auto steps = records_in<Step>(mail_.all_gather(own));
   std::sort(steps.begin(), steps.end(), [](const Step& a, const Step& b) { return a.problem < b.problem; });
@@ -205,6 +205,7 @@ void SmoRounds::take(const std::vector<Step>& own_steps) {
   for (std::span<const Row> rest = missing; !rest.empty();) {
     rest = rest.subspan(columns_.load(rest));
     if (!columns_.has_room_for(rest.size())) apply_cached(steps);
+    if (after_batch) after_batch(1 - static_cast<double>(rest.size()) / static_cast<double>(missing.size()));
   }
   apply_cached(steps);
 }

@@ -55,7 +55,7 @@ void SmoRounds::solve(double cost, const std::function<void(double)>& after_roun
   const bool first = std::exchange(cost_, cost) == 0;
   const std::vector<Step> steps = start(first);
   try {
-    take(steps);
+    take_large(steps);
     for (Indices unfinished = first_indices(problems_.size()); !unfinished.empty();) {
       run_rounds(unfinished, after_round);
       std::erase_if(unfinished, [&](std::size_t p) { return problems_[p].finished; });
@@ -96,6 +96,13 @@ void SmoRounds::run_rounds(Indices waiting, const std::function<void(double)>& a
   }
 }
 
+// A step from no coefficients needs the columns of the whole support, which can take as long as many rounds.
+void SmoRounds::take_large(const std::vector<Step>& own_steps) {
+  constexpr std::size_t kProgressSteps = 1000;
+  Progress progress(job_, "updating all rows", kProgressSteps);
+  take(own_steps, [&](double share) { progress.show(std::llround(kProgressSteps * share)); });
+}
+
 // Stale outputs are computed anew, as one large step from no coefficients.
 void SmoRounds::wake(const Indices& some) {
   if (columns_.held_rows() < rows_.size()) columns_.hold_rows(first_indices(rows_.own_rows().size()));
@@ -108,7 +115,7 @@ void SmoRounds::wake(const Indices& some) {
     if (stale) problem.rows.clear_outputs();
     if (problem.state) steps.push_back(step_of(p, stale ? problem.state->changes_from({}) : std::vector<Change>()));
   }
-  take(steps);
+  take_large(steps);
 }
 
 void SmoRounds::end_round(const std::function<void(double)>& after_round) {

@@ -87,6 +87,7 @@ class SmoRounds {
   [[nodiscard]] Step step_of(std::size_t problem, std::vector<Change> changes) const;
   std::vector<Step> start(bool first);
   void run_rounds(Indices waiting, const std::function<void(double)>& after_round);
+  void take_large(const std::vector<Step>& own_steps);
   void wake(const Indices& some);
   void end_round(const std::function<void(double)>& after_round);
 
@@ -96,7 +97,8 @@ class SmoRounds {
   void choose_working_sets();
   std::vector<Step> improve_blocks();
   mpi::NodeMail::Parts exchange_blocks(const Indices& some);
-  void take(const std::vector<Step>& own_steps);
+  // `after_batch` is told which share of the missing columns it has computed.
+  void take(const std::vector<Step>& own_steps, const std::function<void(double)>& after_batch = nullptr);
   void apply_cached(std::vector<Step>& steps);
 
   [[nodiscard]] io::Key checkpoint_key(std::size_t team) const;
