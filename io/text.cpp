@@ -88,6 +88,8 @@ std::string printable(const std::string& text) {
   return shown;
 }
 
+std::string as_ascii(const std::string& text) { return taken(g_str_to_ascii(printable(text).c_str(), "C")); }
+
 std::string abridged(const std::string& text) {
   constexpr std::size_t kMostBytes = 300;
   return text.size() <= kMostBytes ? text : as_utf8(text.substr(0, kMostBytes)) + "...";

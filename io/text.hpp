@@ -28,6 +28,8 @@ std::string base64(std::span<const std::byte> bytes);
 std::string as_utf8(std::string text);
 // With control characters as \u001b and the like, so that a name can neither drive a terminal nor begin a line.
 std::string printable(const std::string& text);
+// Printable, and without accents. Other scripts become question marks.
+std::string as_ascii(const std::string& text);
 // At most its first few hundred bytes, for messages.
 std::string abridged(const std::string& text);
 // "1 rank" or "2 ranks".

@@ -118,9 +118,17 @@ cv::Mat shrunk(const cv::Mat& image, int max_side, Canvas* canvas) {
   return smaller;
 }
 
+bool swaps_sides(int orientation) { return orientation >= 5 && orientation <= 8; }
+
+cv::Size upright_size(const Decoded& decoded) {
+  cv::Size size = decoded.stored_size;
+  if (size.empty()) size = (decoded.rgb.empty() ? decoded.bands[0] : decoded.rgb).size();
+  return swaps_sides(decoded.orientation) ? cv::Size(size.height, size.width) : size;
+}
+
 cv::Mat upright(const cv::Mat& image, int orientation) {
   if (orientation < 2 || orientation > 8) return image;
-  cv::Mat turned = orientation >= 5 ? image.t() : image.clone();
+  cv::Mat turned = swaps_sides(orientation) ? image.t() : image.clone();
   if (orientation == 2 || orientation == 6) cv::flip(turned, turned, 1);
   if (orientation == 3 || orientation == 7) cv::flip(turned, turned, -1);
   if (orientation == 4 || orientation == 8) cv::flip(turned, turned, 0);
@@ -129,7 +137,7 @@ cv::Mat upright(const cv::Mat& image, int orientation) {
 
 Image prepared(const Decoded& decoded, const ImageReading& reading) {
   if (const std::string problem = band_problem(decoded, reading); !problem.empty()) throw BadImage("{}", problem);
-  Image image{.more_pages = decoded.more_pages};
+  Image image{.own_size = upright_size(decoded), .more_pages = decoded.more_pages};
   ValueRange range;
   if (is_deep(decoded) && !reading.as_first_release) {
     const auto bands = bands_in_use(decoded, reading);

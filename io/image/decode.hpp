@@ -18,6 +18,7 @@ bool may_be_deep(std::span<const std::byte> file);
 struct Image {
   cv::Mat rgb;                 // if the reading needs it
   std::vector<cv::Mat> bands;  // likewise
+  cv::Size own_size;           // upright, before it was shrunk
   bool far_from_range = false;
   bool more_pages = false;  // that were not read
 };

@@ -28,6 +28,7 @@ struct Decoded {
   bool starts_with_rgb = false;  // the file calls its first three bands red, green and blue
   bool fills_16_bits = false;    // the file says where white is, and the values were scaled to match
   bool bands_are_pages = false, more_pages = false;
+  cv::Size stored_size;  // of an image that may have been shrunk as it was decoded
 
   // Gray counts as three.
   [[nodiscard]] std::size_t band_count() const { return bands.empty() ? 3 : bands.size(); }

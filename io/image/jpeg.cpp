@@ -97,7 +97,7 @@ Decoded decode_jpeg(std::string_view bytes, const ImageReading& reading) {
     jpeg_read_scanlines(&decoder, &row, 1);
   }
   if (errors.num_warnings > 0 && !has_every_scan(decoder)) throw BadImage("the JPEG data is cut short");
-  return {cmyk ? without_black(image) : image, orientation_of(decoder)};
+  return {.rgb = cmyk ? without_black(image) : image, .orientation = orientation_of(decoder), .stored_size = size};
 }
 
 }  // namespace imk::io

@@ -183,7 +183,7 @@ std::vector<Command> make_commands() {
         {"--top", "classes to list for each image", "1"},
         {"--reject", "give no label below this familiarity; 0.05 drops about 5% of known images", "0"},
         {"--nearest", "list this many of the most similar support images", "0"},
-        {"--explain", "a folder, for a picture of each image's evidence", "", kOptional},
+        {"--explain", "a folder, for a picture and a CSV of each image's evidence", "", kOptional},
         check},
        about_inputs,
        run_predict},

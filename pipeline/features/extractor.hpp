@@ -62,7 +62,7 @@ struct ExtractorSettings {
   std::size_t band_count = 0;  // of the corpus's images
   NetworkSettings network;
   const NetworkFiles* network_files = nullptr;  // needed only while the extractor is made
-  // An extractor of several types makes only these. Empty stands for all.
+  // An extractor of several types makes only these, and those that they are means of. Empty stands for all.
   std::vector<std::string> only_types;
 
   [[nodiscard]] bool wants(const std::string& type) const {

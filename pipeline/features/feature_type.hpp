@@ -44,6 +44,7 @@ struct FeatureType {
   bool has_positions = true;
   bool whole_image = false;  // one descriptor an image, which needs no centers
   bool reducible = false;    // scaled by PCA instead, if --components asks for fewer
+  std::string mean_of;       // the type whose descriptors its one is about the mean of, at unit length; or empty
 };
 
 }  // namespace imk

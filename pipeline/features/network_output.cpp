@@ -7,6 +7,7 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kComponents = 128;
+constexpr const char* kMeanSuffix = ":mean";
 // Far from what a working network gives, and small enough that sums of squares stay finite.
 constexpr float kLargestValue = 1e15F;
 
@@ -26,7 +27,8 @@ NetworkOutput::NetworkOutput(const std::string& name, const OutputLayout& layout
     type.name = stem + suffix;
     type.extractor = "network";
     type.dimension = layout.channels;
-    if (!settings.wants(type.name)) return;
+    const bool explains_mean = part == Part::kCells && settings.wants(stem + kMeanSuffix);
+    if (!settings.wants(type.name) && !explains_mean) return;
     types_.push_back(std::move(type));
     parts_.push_back(part);
   };
@@ -41,7 +43,9 @@ NetworkOutput::NetworkOutput(const std::string& name, const OutputLayout& layout
          .quantum = quantum_for(layout.channels),
          .max_points = std::min(layout.cells, settings.max_points),
          .has_positions = layout.rows > 0});
-  offer(Part::kMean, ":mean", pooled);
+  FeatureType mean = pooled;
+  mean.mean_of = stem;
+  offer(Part::kMean, kMeanSuffix, mean);
   if (layout.leading > 0) offer(Part::kFirstVector, ":class", pooled);
 }
 

@@ -41,6 +41,15 @@ std::span<const double> KernelParts::against(Item other) {
   return parts_;
 }
 
+// A Gaussian's value is that at x.y = 0, times exp(x.y / sigma^2).
+double KernelParts::slope_against(Item other) {
+  const double value = against(other)[0];
+  const double dot = dot_product(other.first(width_ - 1), item_);
+  if (value == 0 || dot == 0) return 0;
+  if (kernel_.local != LocalKernel::kGaussian) return value / dot;
+  return -value * std::expm1(-dot / (sigma_ * sigma_)) / dot;
+}
+
 void KernelParts::split_intermediate(Item other) {
   const double scale = kernel_.raw ? 1 : 1 / static_cast<double>(size());
   const std::size_t norm = width_ - 1;

@@ -14,6 +14,8 @@ class KernelParts {
   [[nodiscard]] std::size_t size() const { return parts_.size(); }
   // Valid until the next call.
   std::span<const double> against(Item other);
+  // For items of one vector, x and y. Their value is what it would be if x.y were 0, plus this times x.y.
+  double slope_against(Item other);
 
  private:
   // Of two vectors with this dot product, and these last values.

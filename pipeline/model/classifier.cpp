@@ -23,7 +23,7 @@ Classifier::Classifier(Model model)
   key_ = key_.with(model_.calibration.offsets, model_.calibration.thresholds, model_.familiarity.scores);
   for (const ModelPart& part : model_.parts) {
     key_ = key_.with(part.machines.coefficients.values, io::join(part.paths, "\n"));
-    encoders_.emplace_back(model_.options, describer_.types(), part.vocabularies);
+    encoders_.emplace_back(model_.options, describer_.types(), part.vocabularies, describer_.numbers_of(model_.types));
   }
 }
 

@@ -188,7 +188,7 @@ void StoredImage::copy_row(std::size_t feature, std::size_t row, float* out) con
 }
 
 void StoredImage::copy_rows(std::size_t feature, Matrix& raw) const {
-  raw.reshape(shard.features[feature].count(slot), shard.features[feature].dimension + 2);
+  raw.reshape(count(feature), shard.features[feature].dimension + 2);
   for (std::size_t row = 0; row < raw.rows; ++row) copy_row(feature, row, raw.at(row));
 }
 

@@ -81,6 +81,7 @@ struct StoredImage {
   const io::Shard& shard;
   std::size_t slot = 0;
 
+  [[nodiscard]] std::size_t count(std::size_t feature) const { return shard.features[feature].count(slot); }
   // Writes one descriptor, followed by its position.
   void copy_row(std::size_t feature, std::size_t row, float* out) const;
   // Reshapes `raw` to all such rows.

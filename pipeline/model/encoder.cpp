@@ -40,13 +40,15 @@ Indices features_of(const KernelTerms& terms) {
   return features;
 }
 
-Encoder::Encoder(const Options& options, const std::vector<FeatureType>& types, CenterSet vocabularies)
+Encoder::Encoder(const Options& options, const std::vector<FeatureType>& types, CenterSet vocabularies, Indices reads)
     : kernel_(options.kernel),
       vocabularies_(std::move(vocabularies)),
+      reads_(reads.empty() ? first_indices(types.size()) : std::move(reads)),
       near_centers_(options.centers_from != CentersFrom::kUniform) {
-  IMK_CHECK(vocabularies_.size() == types.size());
-  for (std::size_t f = 0; f < types.size(); ++f) {
-    selectors_.emplace_back(vocabularies_[f].centers, FeatureSettings(options, types[f]).neighbors);
+  IMK_CHECK(reads_.size() == size());
+  for (std::size_t f = 0; f < size(); ++f) {
+    IMK_CHECK(type_of(f) < types.size());
+    selectors_.emplace_back(vocabularies_[f].centers, FeatureSettings(options, types[type_of(f)]).neighbors);
   }
 }
 
@@ -59,7 +61,7 @@ std::size_t Encoder::item_floats(std::size_t feature, std::size_t descriptors) c
 
 const Matrix& Encoder::normalized(const StoredImage& image, std::size_t feature) const {
   thread_local Matrix raw, set;
-  image.copy_rows(feature, raw);
+  image.copy_rows(type_of(feature), raw);
   vocabularies_[feature].normalization.apply(raw, set);
   return set;
 }
@@ -91,7 +93,7 @@ std::vector<std::uint32_t> Encoder::sources(const StoredImage& image, std::size_
 }
 
 std::vector<bool> Encoder::selected(const StoredImage& image, std::size_t feature) const {
-  std::vector<bool> used(image.shard.features[feature].count(image.slot));
+  std::vector<bool> used(image.count(type_of(feature)));
   for (const std::uint32_t row : sources(image, feature)) used[row] = true;
   return used;
 }
@@ -120,7 +122,7 @@ std::vector<float> Encoder::block(const KernelTerms& terms, const Encoded& rows,
 void EncodedBatch::add(const StoredImage& image) {
   for (Items& items : views.features) items.emplace_back();
   for (const std::size_t f : features_) {
-    auto& item = items_.emplace_back(encoder_.item_floats(f, image.shard.features[f].count(image.slot)));
+    auto& item = items_.emplace_back(encoder_.item_floats(f, image.count(encoder_.type_of(f))));
     encoder_.encode(image, f, item);
     views.features[f].back() = item;
   }

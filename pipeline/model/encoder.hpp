@@ -63,13 +63,16 @@ void require_finite(std::span<const float> kernel_values);
 // The feature types that they use, ascending. Only those need items; the others' stay empty.
 Indices features_of(const KernelTerms& terms);
 
-// From descriptors to items, and from items to kernel values.
+// From descriptors to items, and from items to kernel values. A `feature` is the number of one of its vocabularies.
 class Encoder {
  public:
-  Encoder(const Options& options, const std::vector<FeatureType>& types, CenterSet vocabularies);
+  // `reads` has the number of each vocabulary's type. Without it, each type has the vocabulary of its own number.
+  Encoder(const Options& options, const std::vector<FeatureType>& types, CenterSet vocabularies, Indices reads = {});
 
   [[nodiscard]] const Kernel& kernel() const { return kernel_; }
   [[nodiscard]] const CenterSet& vocabularies() const { return vocabularies_; }
+  [[nodiscard]] std::size_t size() const { return vocabularies_.size(); }
+  [[nodiscard]] std::size_t type_of(std::size_t feature) const { return reads_[feature]; }
   [[nodiscard]] std::size_t dimension(std::size_t feature) const;
   [[nodiscard]] std::size_t item_floats(std::size_t feature, std::size_t descriptors) const;
 
@@ -92,6 +95,7 @@ class Encoder {
  private:
   Kernel kernel_;
   CenterSet vocabularies_;
+  Indices reads_;
   std::vector<Selector> selectors_;
   bool near_centers_;
 };
@@ -100,7 +104,7 @@ class Encoder {
 class EncodedBatch {
  public:
   EncodedBatch(const Encoder& encoder, const KernelTerms& terms) : encoder_(encoder), features_(features_of(terms)) {
-    views.features.resize(encoder.vocabularies().size());
+    views.features.resize(encoder.size());
   }
   void add(const StoredImage& image);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "pipeline/kernels/parts.hpp"
 #include "pipeline/model/encoder.hpp"
 
@@ -10,10 +12,11 @@ struct Evidence {
   // For each descriptor of each local feature type: its place, as fractions of the width and height, and its share.
   std::vector<float> across, down, shares;
   std::vector<float> spacings;  // between the descriptors of its type, if they filled the image evenly
-  double pooled = 0;            // of the types that describe the whole image at once
+  double pooled = 0;            // what has no place
   double bias = 0;
 
   [[nodiscard]] double of_points() const;
+  [[nodiscard]] bool has_place() const;
   static auto fields(auto& self) {
     return std::tie(self.across, self.down, self.shares, self.spacings, self.pooled, self.bias);
   }
@@ -29,7 +32,8 @@ void describe(io::Like<Evidence> auto& record, const auto& member) {
 }
 
 // One image's evidence for some classes of one center set, as it adds up over the support. A center's part is shared
-// equally among the descriptors that it selects.
+// equally among the descriptors that it selects. A kernel on a mean of cells is written as a constant plus a linear
+// function of that mean, which each cell has its part in.
 class EvidenceSums {
  public:
   EvidenceSums(const Encoder& encoder, const std::vector<FeatureType>& types, const KernelTerms& terms,
@@ -47,14 +51,22 @@ class EvidenceSums {
   struct Term {
     std::size_t feature = 0;
     double weight = 0;
-    bool pooled = false;
     KernelParts parts, linear_parts;
-    std::vector<std::uint32_t> sources;
-    Matrix descriptors;                     // each followed by its position
     std::vector<std::vector<double>> sums;  // for each class, and each of the parts
+    std::optional<std::size_t> placed_on;   // the type whose points take its shares
+    std::vector<std::uint32_t> sources;     // of a local type
+    // Of a mean: the cells as its kernel would see them, and for each class the weights of the linear function.
+    Matrix cells;
+    std::vector<std::vector<double>> slopes;
+
+    // Adds an item with a factor for each class, and returns its kernel value.
+    double add(KernelParts& kernel, Item other, std::span<const double> factors);
+    // Adds to the shares of its type's points, and returns how much that is.
+    double share_out(std::size_t which, std::vector<double>& shares) const;
   };
 
   std::vector<Term> terms_;
+  std::map<std::size_t, Matrix> points_;  // by type: the descriptors, each followed by its position
 };
 
 }  // namespace imk

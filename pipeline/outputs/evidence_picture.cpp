@@ -4,6 +4,9 @@
 
 #include <opencv2/imgproc.hpp>
 
+#include "io/csv.hpp"
+#include "io/text.hpp"
+
 namespace imk {
 namespace {
 
@@ -51,16 +54,17 @@ cv::Mat tinted(const cv::Mat& gray, const cv::Mat& strength) {
 
 }  // namespace
 
-cv::Mat thumbnail_of(std::span<const std::byte> file, const Describer& describer, int side) {
+Thumbnail thumbnail_of(std::span<const std::byte> file, const Describer& describer, int side) {
   io::ImageReading reading = describer.reading();
   if (reading.rgb_bands.empty() && reading.band_count > 0 && reading.band_count != 3) {
     reading.rgb_bands = reading.band_count > 3 ? Indices{1, 2, 3} : Indices{1};
   }
   reading.max_side = side;
   reading.needs_rgb = true;
-  cv::Mat picture;
-  io::decode_image(file, reading).rgb.convertTo(picture, CV_8U);
-  return picture;
+  const io::Image image = io::decode_image(file, reading);
+  Thumbnail thumbnail{.own_size = image.own_size};
+  image.rgb.convertTo(thumbnail.pixels, CV_8U);
+  return thumbnail;
 }
 
 std::vector<cv::Mat> draw_evidence(const cv::Mat& picture, int side, std::span<const Evidence> evidence) {
@@ -82,15 +86,23 @@ std::vector<cv::Mat> draw_evidence(const cv::Mat& picture, int side, std::span<c
   return maps;
 }
 
-cv::Mat with_caption(const cv::Mat& drawing, const Evidence& evidence) {
-  constexpr int kLeastWidth = 330, kLineHeight = 18, kMargin = 6;
+cv::Mat with_caption(const cv::Mat& drawing, const Evidence& evidence, const std::vector<std::string>& classes,
+                     std::size_t label) {
+  constexpr int kLineHeight = 18, kMargin = 6;
   constexpr double kFontScale = 0.42;
   const double points = evidence.of_points();
+  // The font has only ASCII, so the number tells classes apart whose names are in another script.
   const std::array lines{
-      fmt::format("decision value {:+.2f}; orange is for, blue against", points + evidence.pooled + evidence.bias),
-      fmt::format("points {:+.2f}, pooled {:+.2f}, bias {:+.2f}", points, evidence.pooled, evidence.bias)};
-  const int height = drawing.rows + static_cast<int>(lines.size()) * kLineHeight + kMargin;
-  cv::Mat page(height, std::max(kLeastWidth, drawing.cols), CV_8UC3, cv::Scalar::all(255));
+      fmt::format("class {} of {}: {}", label + 1, classes.size(), io::as_ascii(io::abridged(classes[label]))),
+      fmt::format("decision value {:+.2f}; {}", points + evidence.pooled + evidence.bias,
+                  evidence.has_place() ? "orange is for, blue against" : "no kernel in use has places to draw"),
+      fmt::format("drawn {:+.2f}, without a place {:+.2f}, bias {:+.2f}", points, evidence.pooled, evidence.bias)};
+  cv::Size size(drawing.cols, drawing.rows + kMargin);
+  for (const std::string& line : lines) {
+    const int width = cv::getTextSize(line, cv::FONT_HERSHEY_SIMPLEX, kFontScale, 1, nullptr).width;
+    size = {std::max(size.width, width + 2 * kMargin), size.height + kLineHeight};
+  }
+  cv::Mat page(size, CV_8UC3, cv::Scalar::all(255));
   drawing.copyTo(page(cv::Rect({0, 0}, drawing.size())));
   int baseline = drawing.rows;
   for (const std::string& line : lines) {
@@ -99,6 +111,17 @@ cv::Mat with_caption(const cv::Mat& drawing, const Evidence& evidence) {
                 cv::LINE_AA);
   }
   return page;
+}
+
+std::string evidence_table(const Evidence& evidence, const std::string& source, cv::Size size) {
+  const std::string name = io::csv_text(source);
+  std::string table = "source,index,x,y,share\n";
+  for (std::size_t i = 0; i < evidence.shares.size(); ++i) {
+    if (evidence.shares[i] == 0) continue;
+    const double x = size.width * double{evidence.across[i]}, y = size.height * double{evidence.down[i]};
+    table += fmt::format("{},{},{:.1f},{:.1f},{:.6g}\n", name, i, x, y, evidence.shares[i]);
+  }
+  return table;
 }
 
 }  // namespace imk

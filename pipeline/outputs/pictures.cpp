@@ -31,7 +31,7 @@ class Album {
       paths_[images[i]] = entry.path;
       if (entry.storage == io::Storage::kDescriptorRows) continue;
       try {
-        pictures_[images[i]] = thumbnail_of(reader.read(entry), workspace.store.describer(), kSampleSide);
+        pictures_[images[i]] = thumbnail_of(reader.read(entry), workspace.store.describer(), kSampleSide).pixels;
       } catch (const io::Error& error) {
         workspace.job.warn(fmt::format("the report has no picture of {}: {}", entry.path, error.what()));
       }
@@ -82,6 +82,7 @@ io::Json mistake_picture(const Dataset& dataset, const Album& album, const HeldO
     picture["evidence"].push_back({{"class", dataset.classes[mistake.classes[side]]},
                                    {"own", dataset.labels.has(row.image, mistake.classes[side])},
                                    {"absent", evidence.bias <= kAbsentClass},
+                                   {"has_place", evidence.has_place()},
                                    {"points", evidence.of_points()},
                                    {"pooled", evidence.pooled},
                                    {"bias", evidence.bias}});

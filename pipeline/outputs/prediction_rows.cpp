@@ -8,7 +8,6 @@
 #include "io/image/encode.hpp"
 #include "io/text.hpp"
 #include "pipeline/model/label_text.hpp"
-#include "pipeline/outputs/evidence_picture.hpp"
 
 namespace imk {
 namespace {
@@ -26,6 +25,8 @@ std::string picture_name(const std::string& path, std::span<const std::byte> byt
   std::replace_if(stem.begin(), stem.end(), is_odd, '_');
   return fmt::format("{}-{}{}", stem, io::Key().with(path, io::hash_bytes(bytes)).hex(), io::kExplanationEnding);
 }
+
+io::Path table_beside(io::Path picture) { return picture.replace_extension(".csv"); }
 
 }  // namespace
 
@@ -77,8 +78,10 @@ PredictionRows::PredictionRows(const Classifier& classifier, Extras extras, cons
 io::Key PredictionRows::key() const { return classifier_.key().with(header(), extras_.reject); }
 
 bool PredictionRows::has_its_pictures(const Chunk& chunk) const {
-  return std::ranges::all_of(chunk.pictures,
-                             [&](const std::string& name) { return std::filesystem::exists(extras_.explain / name); });
+  return std::ranges::all_of(chunk.pictures, [&](const std::string& name) {
+    const io::Path picture = extras_.explain / name;
+    return std::filesystem::exists(picture) && std::filesystem::exists(table_beside(picture));
+  });
 }
 
 PredictionRows::Cells PredictionRows::columns() const {
@@ -103,8 +106,7 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
   Indices order = first_indices(entries.size()), slots(entries.size());
   io::sort_for_reading(entries, order);
   io::Shard shard = describer.empty_shard();
-  std::vector<cv::Mat> pictures(entries.size());
-  std::vector<std::string> picture_names(entries.size());
+  std::vector<Picture> pictures(entries.size());
   Description description;
   Chunk chunk{{.images = entries.size()}};
   for (const std::size_t i : order) {
@@ -113,8 +115,7 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
         const auto bytes = reader.read(entries[i]);
         describer.describe(bytes, description);
         if (extras_.explain.empty() || !description.problem.empty()) return;
-        pictures[i] = thumbnail_of(bytes, describer, kPictureSide);
-        picture_names[i] = picture_name(entries[i].path, bytes);
+        pictures[i] = {picture_name(entries[i].path, bytes), thumbnail_of(bytes, describer, kPictureSide)};
       });
     } catch (const io::BadImage& bad) {
       description = {std::vector<DescriptorSet>(shard.features.size()), bad.what()};
@@ -137,9 +138,9 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
       append(prediction(entries[i], static_cast<io::ImageStatus>(shard.statuses[slot]), values.row(slot), chunk.tally));
       for (const SimilarImage& image : nearest[slot]) append({io::csv_text(image.path), number(image.similarity)});
       append(Cells(2 * (extras_.nearest - nearest[slot].size())));
-      if (!pictures[i].empty()) {
-        append(explanation(picture_names[i], {shard, slot}, pictures[i], classifier_.ranking(values.row(slot), 1)[0]));
-        chunk.pictures.push_back(picture_names[i]);
+      if (!pictures[i].name.empty()) {
+        append(explanation(entries[i], {shard, slot}, pictures[i], classifier_.ranking(values.row(slot), 1)[0]));
+        chunk.pictures.push_back(pictures[i].name);
       }
     } else {
       if (++chunk.tally.skipped == 1) chunk.tally.first_skipped = entries[i].path + ": " + shard.reasons[slot];
@@ -174,12 +175,15 @@ PredictionRows::Cells PredictionRows::prediction(const io::Entry& entry, io::Ima
   return cells;
 }
 
-PredictionRows::Cells PredictionRows::explanation(const std::string& name, const StoredImage& image,
-                                                  const cv::Mat& picture, std::size_t label) const {
-  const std::vector<Evidence> evidence = classifier_.explain(image, {label});
-  const io::Bytes png = io::encode_png(with_caption(draw_evidence(picture, kPictureSide, evidence)[0], evidence[0]));
-  io::write_text(extras_.explain / name, {reinterpret_cast<const char*>(png.data()), png.size()});
-  return {io::csv_text(name), number(evidence[0].of_points()), number(evidence[0].pooled), number(evidence[0].bias)};
+PredictionRows::Cells PredictionRows::explanation(const io::Entry& entry, const StoredImage& image,
+                                                  const Picture& picture, std::size_t label) const {
+  const Evidence evidence = classifier_.explain(image, {label})[0];
+  const cv::Mat drawing = draw_evidence(picture.thumbnail.pixels, kPictureSide, {&evidence, 1})[0];
+  const io::Bytes png = io::encode_png(with_caption(drawing, evidence, classifier_.classes(), label));
+  const io::Path path = extras_.explain / picture.name;
+  io::write_text(path, {reinterpret_cast<const char*>(png.data()), png.size()});
+  io::write_text(table_beside(path), evidence_table(evidence, entry.path, picture.thumbnail.own_size));
+  return {io::csv_text(picture.name), number(evidence.of_points()), number(evidence.pooled), number(evidence.bias)};
 }
 
 void PredictionRows::count_accuracy(const io::Entry& entry, Labels predicted, Tally& tally) const {

@@ -4,6 +4,7 @@
 
 #include "io/corpus/entry_reader.hpp"
 #include "pipeline/model/similar_images.hpp"
+#include "pipeline/outputs/evidence_picture.hpp"
 
 namespace imk {
 
@@ -31,7 +32,7 @@ struct Extras {
   std::size_t top = 1;      // classes to list
   std::size_t nearest = 0;  // support images to list
   double reject = 0;        // the familiarity below which it gets no label
-  io::Path explain;         // the folder for pictures of the evidence; empty for none
+  io::Path explain;         // the folder for pictures and tables of the evidence; empty for none
 };
 
 // The CSV of 'imk predict'.
@@ -48,11 +49,15 @@ class PredictionRows {
 
  private:
   using Cells = std::vector<std::string>;
+  struct Picture {
+    std::string name;  // of its file
+    Thumbnail thumbnail;
+  };
 
   [[nodiscard]] Cells columns() const;
   [[nodiscard]] Cells prediction(const io::Entry& entry, io::ImageStatus status, std::span<const float> values,
                                  Tally& tally) const;
-  [[nodiscard]] Cells explanation(const std::string& name, const StoredImage& image, const cv::Mat& picture,
+  [[nodiscard]] Cells explanation(const io::Entry& entry, const StoredImage& image, const Picture& picture,
                                   std::size_t label) const;
   void count_accuracy(const io::Entry& entry, Labels predicted, Tally& tally) const;
 

@@ -18,9 +18,11 @@ Html labels_of(const io::Json& text) {
 Html evidence_of(const io::Json& item) {
   const auto share = [](double value) { return fmt::format("{:+.2f}", value); };
   const double points = item["points"], pooled = item["pooled"], bias = item["bias"];
+  const std::string drawn =
+      item.value("has_place", true) ? "drawn " + share(points) : "no kernel in use has places to draw";
   const Html sums = item["absent"] ? html("<br><small>it had no training image</small>")
-                                   : html(": {}<br><small>points {}, pooled {}, bias {}</small>",
-                                          share(points + pooled + bias), share(points), share(pooled), share(bias));
+                                   : html(": {}<br><small>{}, without a place {}, bias {}</small>",
+                                          share(points + pooled + bias), drawn, share(pooled), share(bias));
   return html("<div>{}{} class <b>{}</b>{}</div>", picture_of(item), item["own"] ? "true" : "predicted", item["class"],
               sums);
 }
@@ -65,8 +67,8 @@ Html image_section(const io::Json& details) {
 <div class="pictures">{}</div>
 <h3>The worst mistakes</h3>
 <p class="note">Each with its evidence for the true and the predicted class, orange for and blue against, and with the most
-similar training image among the support vectors. A decision value is the sum of the points' shares, of the kernels that
-pool the whole image, and of the bias.</p>{}
+similar training image among the support vectors. A decision value is the sum of what is drawn, of what has
+no place because it concerns the whole image, and of the bias.</p>{}
 <h3>Detected and selected points</h3>
 <p class="note">The first feature type, on held-out images of fold 0. A center selected the white points, and none the black.</p>
 <div class="pictures large">{}</div>

@@ -16,13 +16,13 @@ SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, Ima
   }
 
   // Each node's items lie together, so that one all-gather completes them.
-  std::vector places(store.feature_count(), std::vector<Range>(images.size()));
+  std::vector places(encoder.size(), std::vector<Range>(images.size()));
   Indices starts{0};
   for (const Indices& part : parts) {
     std::size_t& end = starts.emplace_back(std::size_t{starts.back()});
     for (const std::size_t position : part) {
       for (const std::size_t f : features) {
-        places[f][position] = {end, end + encoder.item_floats(f, store.count(images[position], f))};
+        places[f][position] = {end, end + encoder.item_floats(f, store.count(images[position], encoder.type_of(f)))};
         end = places[f][position].last;
       }
     }

@@ -53,7 +53,7 @@ SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, Ima
   Indices offsets{0};
   for (const std::size_t row : own) offsets.push_back(offsets.back() + floats_of(row));
   own_values_ = LargeArray(offsets.back());
-  own_items_.features.resize(store_.feature_count());
+  own_items_.features.resize(encoder_.size());
   for (std::size_t i = 0; i < own.size(); ++i) add_views(own[i], own_values_.data() + offsets[i], own_items_);
   if (features_.empty()) return;
   const double item_bytes = images.empty() ? 1 : kFloatBytes * static_cast<double>(floats_of(0));
@@ -89,16 +89,20 @@ std::optional<Indices> SpreadItems::rows_of(Images images) const {
 
 std::size_t SpreadItems::owner(std::size_t row) const { return place_in(starts_, turns_[row] + std::size_t{1}) - 1; }
 
+std::size_t SpreadItems::floats_of(std::size_t row, std::size_t feature) const {
+  return encoder_.item_floats(feature, store_.count(images_[row], encoder_.type_of(feature)));
+}
+
 std::size_t SpreadItems::floats_of(std::size_t row) const {
   std::size_t floats = 0;
-  for (const std::size_t f : features_) floats += encoder_.item_floats(f, store_.count(images_[row], f));
+  for (const std::size_t f : features_) floats += floats_of(row, f);
   return floats;
 }
 
 void SpreadItems::add_views(std::size_t row, const float* values, Encoded& to) const {
   for (Items& items : to.features) items.emplace_back();
   for (const std::size_t f : features_) {
-    to.features[f].back() = {values, encoder_.item_floats(f, store_.count(images_[row], f))};
+    to.features[f].back() = {values, floats_of(row, f)};
     values += to.features[f].back().size();
   }
 }
@@ -124,7 +128,7 @@ Encoded SpreadItems::fetch(std::span<const std::size_t> rows) {
     lent_->publish();  // no rank still reads the last ones
   }
 
-  Encoded views{std::vector<Items>(store_.feature_count())};
+  Encoded views{std::vector<Items>(encoder_.size())};
   std::vector<std::pair<std::size_t, float*>> own;  // rows, and where they go
   Indices ends = node_starts;
   for (std::size_t i = 0; i < rows.size(); ++i) {

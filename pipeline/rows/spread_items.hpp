@@ -42,6 +42,7 @@ class SpreadItems {
   [[nodiscard]] std::size_t fetch_size() const { return fetch_size_; }
 
  private:
+  [[nodiscard]] std::size_t floats_of(std::size_t row, std::size_t feature) const;
   [[nodiscard]] std::size_t floats_of(std::size_t row) const;
   // Appends the views of a row whose items lie end to end from `values`.
   void add_views(std::size_t row, const float* values, Encoded& to) const;

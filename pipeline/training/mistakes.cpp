@@ -149,7 +149,11 @@ std::vector<Mistake> worst_mistakes(Fit& fit) {
   Job& job = workspace.job;
   const SpreadRows& decisions = fit.decisions();
   const Calibration& calibration = fit.tuning().calibration;
-  const io::Key key = fit.decisions_key().with(workspace.labels(fit.test()).flat(), fit.tuning_key());
+  // Revision 1 gave a mean of cells no place, and its other results still hold.
+  const auto is_mean = [](const FeatureType& type) { return !type.mean_of.empty(); };
+  const int revision = std::ranges::any_of(workspace.store.describer().types(), is_mean) ? 2 : 1;
+  io::Key key = fit.decisions_key().with(workspace.labels(fit.test()).flat(), fit.tuning_key());
+  key = key.at_revision("evidence", revision);
   std::vector<Mistake> worst = first_ranks_record(job, workspace.run.fits(), "mistakes", key, [&] {
     const auto timer = job.time("report");
     std::vector<Mistake> mistakes = choose(fit, decisions, calibration);

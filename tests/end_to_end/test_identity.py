@@ -48,7 +48,8 @@ def test_a_resumed_explanation_is_whole_and_no_input(reference, corpus, tmp_path
     (why / ".0123456789abcdef.imk-tmp").write_text("as a kill leaves it")
     imk(*arguments)
     assert len(rows(table)) == 24
-    assert {row["explanation"] for row in rows(table)} == {path.name for path in why.iterdir()}
+    pictures = {why / row["explanation"] for row in rows(table)}
+    assert pictures | {picture.with_suffix(".csv") for picture in pictures} == set(why.iterdir())
 
 
 def test_control_bytes_in_names_do_not_reach_the_terminal(own_corpus, run, tmp_path):

@@ -110,6 +110,16 @@ TEST(Kernels, AnEntryDependsOnItsTwoImagesAlone) {
   }
 }
 
+TEST(KernelParts, ASlopeLeadsFromTheValueAtRightAnglesToTheValue) {
+  constexpr double kSigma = 1.5;
+  const std::array<float, 3> x{1, 2, -2.5F}, y{3, -1, -5}, at_right_angles{-std::sqrt(8.0F), std::sqrt(2.0F), -5};
+  for (const LocalKernel local : {LocalKernel::kGaussian, LocalKernel::kLinear, LocalKernel::kPolynomial}) {
+    KernelParts parts({.local = local}, kSigma, 2, x);
+    const double base = parts.against(at_right_angles)[0], slope = parts.slope_against(y);
+    EXPECT_NEAR(base + slope * (1 * 3 + 2 * -1), parts.against(y)[0], 1e-6);
+  }
+}
+
 TEST(KernelParts, AddUpToTheKernelAndAreLargestWhereTheImagesAgree) {
   constexpr std::size_t kPoints = 23, kDimension = 9, kShared = 5;
   constexpr double kSigma = 0.6;

@@ -25,7 +25,7 @@ class Explanation:
 
     points: NDArray[np.float32]  # points x 2: across and down, as fractions of the width and the height
     shares: NDArray[np.float32]  # points x classes
-    pooled: NDArray[np.float64]  # of the kernels that see the whole image at once
+    pooled: NDArray[np.float64]  # what has no place
     bias: NDArray[np.float64]
 
 
