@@ -12,6 +12,7 @@
 #include "pipeline/rows/image_size.hpp"
 #include "pipeline/rows/listing.hpp"
 #include "pipeline/rows/warnings.hpp"
+#include "pipeline/training/center_search.hpp"
 #include "pipeline/training/confidence.hpp"
 #include "pipeline/training/tuning_costs.hpp"
 
@@ -25,7 +26,10 @@ constexpr double kProblemsPerClass = 3;  // that can be solved at once: one for 
 void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::size_t fit, Effort& effort) {
   const Options& options = work.options;
   effort.cluster += work.center_sets() * work.images * kShardByteSeconds * work.shard_bytes_per_image();
-  if (options.kernel.kind == KernelKind::kIntermediate && options.centers_from != CentersFrom::kUniform) {
+  if (searches_centers(options)) {
+    effort.cluster += search_seconds(work, work.fit_trains[fit], speeds);
+    effort.select += speeds.select * std::min(work.fit_trains[fit], static_cast<double>(plan.tune_sample));
+  } else if (options.kernel.kind == KernelKind::kIntermediate && options.centers_from != CentersFrom::kUniform) {
     const double samples = std::max(1.0, work.center_sets() / 2);
     effort.cluster += speeds.cluster * samples * static_cast<double>(options.cluster_iterations);
   }

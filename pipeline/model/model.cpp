@@ -19,6 +19,7 @@ void describe(io::Like<Lineage> auto& record, const auto& member) {
   member("marks", record.marks);
   member("calibrated_images", record.calibrated_images, io::Since{4});
   member("updated", record.updated, io::Since{4});
+  member("choosers", record.choosers, io::Since{4});
 }
 
 namespace {

@@ -28,8 +28,9 @@ struct Lineage {
   double cost = 0;
   // For each training image, a digest of its bytes and labels. Empty if the solver was approximate.
   std::vector<std::uint64_t> marks;
-  std::size_t calibrated_images = 0;  // those that it had when it was calibrated; 0 before format 4
-  bool updated = false;               // it has another model's centers and tuning
+  std::size_t calibrated_images = 0;    // those that it had when it was calibrated; 0 before format 4
+  bool updated = false;                 // it has another model's centers and tuning
+  std::vector<std::uint64_t> choosers;  // the hashes of the images whose labels chose its centers
 };
 
 // All that prediction needs.

@@ -93,6 +93,10 @@ io::Key Options::method_key() const {
   return key(Stage::kExtract).with(key(Stage::kCluster), key(Stage::kSelect), key(Stage::kTune), key(Stage::kSolve));
 }
 
+bool searches_centers(const Options& options) {
+  return options.kernel.kind == KernelKind::kIntermediate && options.centers_from == CentersFrom::kDiscriminative;
+}
+
 std::size_t center_set_count(const Options& options, std::size_t classes) {
   const bool own = options.kernel.kind == KernelKind::kIntermediate && options.centers_from == CentersFrom::kOneVsRest;
   return own ? classes : 1;

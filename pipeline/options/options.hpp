@@ -27,7 +27,7 @@ enum class Stage {
   kJob,  // changes no stored result
 };
 
-enum class CentersFrom { kPooled, kOneVsRest, kUniform };
+enum class CentersFrom { kPooled, kOneVsRest, kUniform, kDiscriminative };
 
 // Written "256" or "256:dense-sift=512".
 template <class T>
@@ -81,6 +81,8 @@ struct Options {
 
 // How many center sets a fit has: one, or one for each class.
 std::size_t center_set_count(const Options& options, std::size_t classes);
+// Whether its centers are discriminative ones.
+bool searches_centers(const Options& options);
 
 // Throws InputError for a bad value or a combination that cannot work.
 Options parse_options(const Settings& settings);

@@ -141,9 +141,9 @@ std::vector<OptionSpec> make_table() {
        into(&Options::whitening, real_up_to(1))},
       {"centers", "N", "256", kCluster, "the paper's virtual local features (per feature)",
        into(&Options::centers, count(1))},
-      {"centers-from", "WORD", "pooled", kCluster, "pooled, one-vs-rest or uniform",
+      {"centers-from", "WORD", "pooled", kCluster, "pooled, one-vs-rest, uniform or discriminative",
        [](Options& o, Text text) {
-         o.centers_from = choice<CentersFrom>(text, std::array{"pooled", "one-vs-rest", "uniform"});
+         o.centers_from = choice<CentersFrom>(text, std::array{"pooled", "one-vs-rest", "uniform", "discriminative"});
        }},
       {"fuzzifier", "X", "auto", kCluster, "of fuzzy c-means; 1 is k-means (per feature)",
        into(&Options::fuzzifier, real(1, "auto"))},

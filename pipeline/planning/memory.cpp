@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "pipeline/rows/decide.hpp"
+#include "pipeline/training/center_search.hpp"
 #include "pipeline/training/clustering.hpp"
 #include "pipeline/training/tuning_costs.hpp"
 
@@ -78,7 +79,7 @@ Memory finishing_memory(const Workload& work, const Plan& plan) {
 
 MemoryNeeds::MemoryNeeds(const Workload& work, const Plan& plan)
     : resident(resident_memory(work)),
-      clustering{.least = clustering_memory(work)},
+      clustering{.least = std::max(clustering_memory(work), search_memory(work))},
       tuning(tuning_memory(work, plan)),
       solving(plan.solver().memory(work, plan)),
       finishing(finishing_memory(work, plan)),

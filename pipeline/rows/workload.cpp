@@ -50,6 +50,7 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
     feature.dimension = static_cast<double>(chosen.dimension());
     feature.centers = static_cast<double>(chosen.centers);
     feature.principal_components = chosen.scaling == Scaling::kPca;
+    feature.whole_image = type.whole_image;
     feature.vectors = options.kernel.kind == KernelKind::kMatching ? feature.points : feature.centers;
   }
   const auto all = static_cast<double>(dataset.size());

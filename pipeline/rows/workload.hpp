@@ -29,7 +29,7 @@ struct Workload {
   struct Feature {
     double points = 0, raw_dimension = 0, stored_bytes = 0;  // of a descriptor; `points` is for an image
     double dimension = 0, centers = 0;                       // as the kernel sees them
-    bool principal_components = false;
+    bool principal_components = false, whole_image = false;
     double vectors = 0;  // in an item
   };
 

@@ -41,12 +41,18 @@ Eigen::Map<Rows> rows_of(Matrix& matrix) {
   return {matrix.at(0), static_cast<Eigen::Index>(matrix.rows), static_cast<Eigen::Index>(matrix.columns)};
 }
 
+std::vector<const Matrix*> grams_of(const WeightProblem& problem, int fold) {
+  std::vector<const Matrix*> all;
+  for (const Matrix& gram : problem.grams) all.push_back(&gram);
+  return problem.grams_of_folds.empty() ? all : pick(all, problem.grams_of_folds[fold]);
+}
+
 // One fold. Its matrices have a row for each training image and then each held-out one, and a column for each of the
 // first.
 class Fold {
  public:
   Fold(const WeightProblem& problem, int fold, const std::vector<double>& class_weights)
-      : problem_(problem), class_weights_(class_weights) {
+      : problem_(problem), grams_(grams_of(problem, fold)), class_weights_(class_weights) {
     order_ = first_indices(problem.labels.size());
     const auto held_out =
         std::stable_partition(order_.begin(), order_.end(), [&](auto i) { return problem.folds[i] != fold; });
@@ -113,7 +119,7 @@ class Fold {
     for (std::size_t r = 0; r < kernel.rows; ++r) {
       std::fill(sum.values.begin(), sum.values.end(), 1.0F);
       for (std::size_t k = 0; k < weights.size(); ++k) {
-        const float* row = problem_.grams[k].at(order_[r]);
+        const float* row = grams_[k]->at(order_[r]);
         for (std::size_t c = 0; c < sum.columns; ++c) sum.values[c] += static_cast<float>(weights[k]) * row[c];
       }
       for (std::size_t c = 0; c < trained_; ++c) kernel.at(r)[c] = sum.values[order_[c]];
@@ -123,12 +129,12 @@ class Fold {
 
   [[nodiscard]] std::vector<double> products_with_grams(const Matrix& derivative) const {
     const auto size = static_cast<Eigen::Index>(order_.size());
-    std::vector<double> products(problem_.grams.size());
+    std::vector<double> products(grams_.size());
     Eigen::VectorXf spread = Eigen::VectorXf::Zero(size);
     for (std::size_t r = 0; r < derivative.rows; ++r) {
       for (std::size_t c = 0; c < trained_; ++c) spread[static_cast<Eigen::Index>(order_[c])] = derivative.at(r)[c];
       for (std::size_t k = 0; k < products.size(); ++k) {
-        products[k] += spread.dot(Eigen::Map<const Eigen::VectorXf>(problem_.grams[k].at(order_[r]), size));
+        products[k] += spread.dot(Eigen::Map<const Eigen::VectorXf>(grams_[k]->at(order_[r]), size));
       }
     }
     return products;
@@ -164,6 +170,7 @@ class Fold {
   }
 
   const WeightProblem& problem_;
+  std::vector<const Matrix*> grams_;
   const std::vector<double>& class_weights_;
   Indices order_;
   std::size_t trained_ = 0;
@@ -191,10 +198,10 @@ class Search {
       : between_steps_(between_steps), class_weights_(class_weights_of(problem)) {
     const int last_fold = *std::max_element(problem.folds.begin(), problem.folds.end());
     for (int fold = 0; fold <= last_fold; ++fold) folds_.emplace_back(problem, fold, class_weights_);
-    for (const Matrix& gram : problem.grams) {
+    for (const Matrix* gram : grams_of(problem, /*fold=*/0)) {
       double trace = 0;
-      for (std::size_t r = 0; r < gram.rows; ++r) trace += gram.at(r)[r];
-      scales_.push_back(trace > 0 ? static_cast<double>(gram.rows) / trace : 1);
+      for (std::size_t r = 0; r < gram->rows; ++r) trace += gram->at(r)[r];
+      scales_.push_back(trace > 0 ? static_cast<double>(gram->rows) / trace : 1);
     }
   }
 

@@ -13,6 +13,8 @@ struct WeightProblem {
   std::vector<int> folds;
   double cost = 1;
   bool balanced = false;  // every class counts alike
+  // If folds have kernels of their own: for each fold, the places in `grams` of those that the weights are for.
+  std::vector<Indices> grams_of_folds;
 };
 
 // Weights for the sum of the kernels, which add up to 1. They minimize the cross-entropy of held-out images under

@@ -30,7 +30,7 @@ std::optional<Approximation> measure_approximation(Fit& fit) {
     for (const int fold : sorted_set(folds)) {
       Indices train, test;
       for (std::size_t i = 0; i < folds.size(); ++i) (folds[i] == fold ? test : train).push_back(sample.images[i]);
-      const SpreadRows decided = fit.decide(test, train, fit.solve(plan, train));
+      const SpreadRows decided = fit.decide_inner_fold(fold, plan, train, test);
       append_rows(values, decided.collected(workspace.job.world, decided.total));
       judged.insert(judged.end(), test.begin(), test.end());
     }

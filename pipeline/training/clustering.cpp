@@ -43,6 +43,7 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
   for (std::size_t f = 0; f < types_.size(); ++f) {
     if (types_[f].whole_image) fitted[f].centers = Matrix(1, fitted[f].normalization.dimension());  // at the mean
   }
+  if (searches_centers(options_)) return fitted;
   if (options_.centers_from == CentersFrom::kUniform) {
     add_uniform_centers(fitted);
     return fitted;

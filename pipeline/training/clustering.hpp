@@ -13,7 +13,7 @@ class Clustering {
  public:
   Clustering(const Workspace& workspace, const Options& options, Images train, Journal& journal);
 
-  // `key` names the result, for checkpoints.
+  // `key` names the result, for checkpoints. Discriminative centers are left to their search.
   CenterSet fit(std::size_t set, const io::Key& key);
 
  private:

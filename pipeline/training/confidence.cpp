@@ -1,6 +1,7 @@
 #include "pipeline/training/confidence.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "pipeline/arrays/random.hpp"
 
@@ -50,6 +51,18 @@ Indices calibration_part(const Workspace& workspace, Images train, std::uint64_t
       static_cast<std::size_t>(std::min(std::round(static_cast<double>(images.size()) / wanted), 4 * kMostParts));
   const auto part = once_a_node(world, [&] { return last_fold(workspace, images, parts, seed + kSeedOffset); });
   return part.size() < train.size() ? Indices(part.begin(), part.end()) : Indices();
+}
+
+Indices apart_from(const Contents& choosers, const Dataset& dataset, Indices part) {
+  constexpr std::size_t kLeastLeft = 50;
+  std::set<std::uint64_t> units;
+  for (const std::uint64_t content : choosers) {
+    const std::size_t image = place_in(dataset.contents, content);
+    if (image < dataset.size() && dataset.contents[image] == content) units.insert(dataset.units[image]);
+  }
+  const std::size_t dropped =
+      std::erase_if(part, [&](std::size_t image) { return units.contains(dataset.units[image]); });
+  return dropped > 0 && part.size() < kLeastLeft ? Indices() : part;
 }
 
 }  // namespace imk

@@ -24,5 +24,7 @@ bool outgrows_calibration(double train, double calibrated);
 double calibration_images(double train, double classes);
 // Collective. About that many of `train`, ascending, by class and in whole groups. None if one group holds them all.
 Indices calibration_part(const Workspace& workspace, Images train, std::uint64_t seed);
+// Those of `part` whose units have none of the images that chose the centers. None if that leaves too few.
+Indices apart_from(const Contents& choosers, const Dataset& dataset, Indices part);
 
 }  // namespace imk

@@ -39,6 +39,9 @@ Fit::Fit(const Workspace& workspace, Options options, Plan plan, std::optional<s
       key_(first_key(workspace, options_, train())),
       labelled_key_(key_.with(options_.key(Stage::kSelect), workspace.labels(train()).flat(), workspace.class_count())),
       sets_(center_set_count(options_, workspace.class_count())) {
+  if (searches_centers(options_)) {  // these decide which images choose, and for which inner folds
+    labelled_key_ = labelled_key_.with(pick(workspace.dataset.units, train()), plan_.tune_sample, plan_.is_exact());
+  }
   train_.reset();  // a run has all its fits from the start, and works on one at a time
 }
 
@@ -46,6 +49,7 @@ void Fit::inherit(const Inheritance& earlier) {
   key_ = key_.with(earlier.key());
   labelled_key_ = labelled_key_.with(earlier.key());
   centers_ = earlier.centers(workspace_);
+  searched_.choosers = earlier.model().lineage.choosers;
   tuning_ = earlier.tuning(workspace_);
   update_.emplace(earlier, workspace_, train());
   calibrated_images_ = earlier.calibrated_images(plan_.tune_sample);
@@ -80,7 +84,8 @@ io::Key Fit::tuning_key() {
 // same layers, since a sigma's last digits depend on its place in the ladder.
 TunedKernel Fit::kernel(std::size_t set, std::size_t images) {
   const Tuning& tuned = tuning();
-  if (sets_ > 1 || tuned.images != images) return {tuned.terms(set), tuned.terms(set), only_layer()};
+  const bool known = sets_ == 1 && tuned.images == images && !searches_centers(options_);
+  if (!known) return {tuned.terms(set), tuned.terms(set), only_layer()};
   const Grid grid(options_);
   const auto sigma = std::find(grid.sigmas.begin(), grid.sigmas.end(), tuned.sigma) - grid.sigmas.begin();
   return {tuned.terms(set), grid.layers(tuned.distances[set]),
@@ -107,13 +112,15 @@ bool Fit::cost_is_open() const {
 // The first center set settles the cost.
 std::vector<Solution> Fit::solve(const Plan& plan, Images images) {
   std::vector<Solution> solutions;
+  const Indices held_out = plan.is_exact() ? Indices() : held_out_for_calibration(images);
   for (std::size_t set = 0; set < sets_; ++set) {
     const SvmProblem problem{.plan = plan,
                              .classes = classes_of(set),
                              .cost = set == 0 ? tuning().cost : solutions[0].cost,
                              .cost_is_open = set == 0 && cost_is_open(),
                              .seed = options_.seed,
-                             .starts = update_ ? update_->svms(classes_of(set)) : std::vector<Svm>()};
+                             .starts = update_ ? update_->svms(classes_of(set)) : std::vector<Svm>(),
+                             .held_out = held_out};
     const bool known = update_ && update_->changes_nothing();
     solutions.push_back(known ? Solution{merge_svms(problem.classes, problem.starts), problem.cost}
                               : solve(set, images, problem));
@@ -171,19 +178,60 @@ const std::vector<CenterSet>& Fit::centers() {
       return clustering->fit(set, center_key(set));
     }));
   }
+  clustering.reset();
+  if (searches_centers(options_)) search_for_centers();
   return centers_;
 }
 
-BlockSource& Fit::source(std::size_t set) {
+// Images that a later calibration will hold out do not choose.
+void Fit::search_for_centers() {
+  searched_ = stored_record(workspace_.job, workspace_.run.fits(), "search", labelled_key_, [&] {
+    const auto tuned = static_cast<double>(tuning_sample().images.size());
+    const bool holds_out = !plan_.is_exact() || outgrows_calibration(static_cast<double>(train_size()), tuned);
+    const Indices held_out = holds_out ? held_out_for_calibration(train()) : Indices();
+    const auto may_choose = [&](std::size_t i) { return !std::ranges::binary_search(held_out, train()[i]); };
+    const Choosers choosers(workspace_, images_where(workspace_.job.world, train(), may_choose), tuning_sample(),
+                            options_.seed);
+    const BlockSource plain(workspace_, Encoder(options_, workspace_.store.describer().types(), centers_[0]), key_,
+                            journal());
+    return search_centers(plain, options_, choosers, labelled_key_);
+  });
+  centers_[0] = searched_.put_into(centers_[0], kInnerFolds);
+}
+
+BlockSource& Fit::source_for(const io::Key& key, const std::function<Encoder()>& make_encoder) {
   Journal& checkpoints = journal();
-  if (!source_ || source_set_ != set) {
+  if (!source_ || source_key_.value() != key.value()) {
     source_.reset();
-    source_ = std::make_unique<BlockSource>(workspace_,
-                                            Encoder(options_, workspace_.store.describer().types(), centers()[set]),
-                                            center_key(set).with(options_.key(Stage::kSelect)), checkpoints);
-    source_set_ = set;
+    source_ = std::make_unique<BlockSource>(workspace_, make_encoder(), key, checkpoints);
+    source_key_ = key;
   }
   return *source_;
+}
+
+BlockSource& Fit::source(std::size_t set) {
+  const io::Key key = searches_centers(options_) ? labelled_key_.with(judged_fold_)
+                                                 : center_key(set).with(options_.key(Stage::kSelect));
+  return source_for(key, [&] {
+    const CenterSet& own = centers()[set];
+    return Encoder(options_, workspace_.store.describer().types(), searched_.put_into(own, judged_fold_));
+  });
+}
+
+BlockSource& Fit::source_with_inner_centers() {
+  return source_for(labelled_key_.with("inner centers"), [&] {
+    CenterSet all = centers()[0];
+    Indices reads = first_indices(all.size());
+    for (std::size_t fold = 0; fold < kInnerFolds; ++fold) {
+      const CenterSet blind = searched_.put_into(centers()[0], fold);
+      for (std::size_t f = 0; f < blind.size(); ++f) {
+        if (searched_.centers[f].empty()) continue;
+        all.push_back(blind[f]);
+        reads.push_back(f);
+      }
+    }
+    return Encoder(options_, workspace_.store.describer().types(), all, reads);
+  });
 }
 
 std::vector<double> Fit::matched_distances(BlockSource& blocks) {
@@ -191,11 +239,12 @@ std::vector<double> Fit::matched_distances(BlockSource& blocks) {
   const auto timer = job.time("select");
   const Indices& sample = tuning_sample().images;
   const Indices features = first_indices(workspace_.store.feature_count());
+  const Indices selected = first_indices(blocks.encoder().size());  // tuning will need them all
   const Team team{job.world.rank(), job.world.size(), job.reduction()};
   std::vector<MatchedDistance> measures;
   for (const std::size_t f : features) measures.emplace_back(options_.kernel.kind, blocks.encoder().dimension(f), team);
-  if (!plan_.spread_tuning) blocks.gather(sample, features);
-  blocks.in_pieces(sample, features, [&](Range /*piece*/, const Encoded& items) {
+  if (!plan_.spread_tuning) blocks.gather(sample, selected);
+  blocks.in_pieces(sample, selected, [&](Range /*piece*/, const Encoded& items) {
     for (const std::size_t f : features) measures[f].add(items.features[f]);
   });
   std::vector<double> distances;
@@ -209,7 +258,8 @@ Tuning Fit::tune(CrossValidation* validation) {
   Tuning tuning{
       .weights = {1}, .sigma = grid.sigmas[0], .cost = grid.costs[0], .images = tuning_sample().images.size()};
   for (std::size_t set = 0; set < sets_; ++set) {
-    BlockSource& blocks = source(set);
+    BlockSource& blocks =
+        validation != nullptr && searches_centers(options_) ? source_with_inner_centers() : source(set);
     const auto& distances = tuning.distances.emplace_back(matched_distances(blocks));
     if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
   }
@@ -260,9 +310,15 @@ Matrix Fit::held_out_values(const Indices& images, std::size_t set) {
       .collected(workspace_.job.world, images.size());
 }
 
+// A fit's own choosers avoid that part, while those of an earlier model may lie in it.
+Indices Fit::held_out_for_calibration(Images images) {
+  const Indices part = calibration_part(workspace_, images, options_.seed);
+  return update_ ? apart_from(searched_.choosers, workspace_.dataset, part) : part;
+}
+
 Confidence Fit::measured_confidence() {
   Job& job = workspace_.job;
-  const Indices images = calibration_part(workspace_, train(), options_.seed);
+  const Indices images = held_out_for_calibration(train());
   if (images.empty()) return tuned_confidence();
   Matrix values(job.world.is_root() ? images.size() : 0, workspace_.class_count());
   for (std::size_t set = 0; set < sets_; ++set) {
@@ -300,7 +356,8 @@ Lineage Fit::lineage() {
   const std::size_t inherited = update_ ? calibrated_images_ : tuning().images;
   Lineage lineage{.cost = cost_,
                   .calibrated_images = outgrew_calibration() ? train_size() : inherited,
-                  .updated = update_.has_value()};
+                  .updated = update_.has_value(),
+                  .choosers = searched_.choosers};
   if (plan_.is_exact()) lineage.marks = marks_of(workspace_.dataset, train());
   return lineage;
 }
@@ -349,6 +406,13 @@ SpreadRows Fit::decide(Images images, Images train, const std::vector<Solution>&
     place_columns(own.local, {set}, all.local);
   }
   return all;
+}
+
+SpreadRows Fit::decide_inner_fold(std::size_t inner_fold, const Plan& plan, Images train, Images test) {
+  judged_fold_ = inner_fold;
+  SpreadRows decided = decide(test, train, solve(plan, train));
+  judged_fold_ = kInnerFolds;
+  return decided;
 }
 
 const SpreadRows& Fit::decisions() {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "pipeline/runtime/row_router.hpp"
+#include "pipeline/training/center_search.hpp"
 #include "pipeline/training/clustering.hpp"
 #include "pipeline/training/confidence.hpp"
+#include "pipeline/training/inner_svms.hpp"
 #include "pipeline/training/solver.hpp"
 #include "pipeline/training/update.hpp"
 
@@ -42,9 +44,8 @@ class Fit {
   // Test images x classes, of which each rank has an even share.
   const SpreadRows& decisions();
 
-  // The same two steps for any images, with nothing stored.
-  std::vector<Solution> solve(const Plan& plan, Images images);
-  SpreadRows decide(Images images, Images train, const std::vector<Solution>& solutions);
+  // The same two steps for one inner fold of the tuning sample, under another plan, with nothing stored.
+  SpreadRows decide_inner_fold(std::size_t inner_fold, const Plan& plan, Images train, Images test);
   // Frees the items, the machines and the lists of images. With `finished`, deletes the checkpoints too.
   void release(bool finished);
 
@@ -70,6 +71,13 @@ class Fit {
  private:
   Journal& journal();
   [[nodiscard]] io::Key center_key(std::size_t set) const;
+  void search_for_centers();
+  // The centers of a source are named by `key`. It is valid until a call for another key.
+  BlockSource& source_for(const io::Key& key, const std::function<Encoder()>& make_encoder);
+  BlockSource& source_with_inner_centers();
+  Indices held_out_for_calibration(Images images);
+  std::vector<Solution> solve(const Plan& plan, Images images);
+  SpreadRows decide(Images images, Images train, const std::vector<Solution>& solutions);
   std::vector<double> matched_distances(BlockSource& blocks);
   TunedKernel kernel(std::size_t set, std::size_t images);
   TrainingRows rows(std::size_t set, Images images);
@@ -97,6 +105,8 @@ class Fit {
   std::optional<Update> update_;
   std::size_t calibrated_images_ = 0;  // of the model that is updated
   std::vector<CenterSet> centers_;
+  SearchedCenters searched_;               // an update has only the choosers
+  std::size_t judged_fold_ = kInnerFolds;  // if it is an inner fold, `source` has the centers that it had no say in
   TuningSample tuning_sample_;
   std::optional<Tuning> tuning_;
   std::optional<Confidence> confidence_;
@@ -109,7 +119,7 @@ class Fit {
   std::optional<SpreadRows> decisions_;
   std::unique_ptr<Journal> journal_;
   std::unique_ptr<BlockSource> source_;
-  std::size_t source_set_ = 0;
+  io::Key source_key_;
 };
 
 }  // namespace imk

@@ -10,10 +10,10 @@ KernelTerms Grid::layers(const std::vector<double>& distances) const {
   return terms;
 }
 
-LayerMix Grid::mix(const std::vector<double>& weights, std::size_t sigma) const {
+LayerMix Grid::mix(const std::vector<double>& weights, std::size_t sigma, const Indices& terms) const {
   LayerMix mix;
   for (std::size_t f = 0; f < weights.size(); ++f) {
-    if (weights[f] > 0) mix.emplace_back(layer(f, sigma), weights[f]);
+    if (weights[f] > 0) mix.emplace_back(layer(terms[f], sigma), weights[f]);
   }
   return mix;
 }

@@ -15,7 +15,11 @@ struct Grid {
   [[nodiscard]] std::size_t layer(std::size_t feature, std::size_t sigma) const {
     return feature * sigmas.size() + sigma;
   }
-  [[nodiscard]] LayerMix mix(const std::vector<double>& weights, std::size_t sigma) const;
+  [[nodiscard]] LayerMix mix(const std::vector<double>& weights, std::size_t sigma) const {
+    return mix(weights, sigma, first_indices(weights.size()));
+  }
+  // Where `terms` has the number of each feature type's term.
+  [[nodiscard]] LayerMix mix(const std::vector<double>& weights, std::size_t sigma, const Indices& terms) const;
 
   std::vector<double> sigmas, costs;
 };

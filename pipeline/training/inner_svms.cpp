@@ -1,5 +1,6 @@
 #include "pipeline/training/inner_svms.hpp"
 
+#include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/training/batched_svms.hpp"
 
 namespace imk {
@@ -13,15 +14,15 @@ struct OwnFold {
   std::vector<std::uint32_t> positions;
 };
 
-// For the mixes `kernels`. With `whole`, their matrices are known.
-void judge(BlockSource& source, SpreadItems& rows, const InnerSvms& svms, Range kernels, GatheredGram* whole,
-           double room, GridDecisions& decisions) {
+// For the mixes `kernels` of `judged`. With `whole`, their matrices are known.
+void judge(BlockSource& source, SpreadItems& rows, const InnerSvms& svms, const FoldKernels& judged, Range kernels,
+           GatheredGram* whole, double room, GridDecisions& decisions) {
   const auto timer = source.job().time("svm");
   const bool mirror = mirrored(svms.classes, source.workspace().dataset);
-  SvmBatch batch{.family = {svms.layers, {svms.mixes.data() + kernels.first, svms.mixes.data() + kernels.last}, whole},
+  SvmBatch batch{.family = {judged.layers, pick(judged.mixes, indices_in(kernels)), whole},
                  .own_folds = std::vector<int>(rows.own_rows().size()),
                  .costs = svms.costs,
-                 .key = svms.key.with(svms.folds, svms.classes, kernels.first)};
+                 .key = svms.key.with(svms.folds, svms.classes, judged.folds, kernels.first)};
   std::array<OwnFold, kInnerFolds + 1> own;
   for (std::size_t place = 0; place < rows.own_rows().size(); ++place) {
     const std::uint32_t position = rows.own_rows()[place];
@@ -30,10 +31,9 @@ void judge(BlockSource& source, SpreadItems& rows, const InnerSvms& svms, Range 
     own.at(static_cast<std::size_t>(fold)).places.push_back(place);
     own.at(static_cast<std::size_t>(fold)).positions.push_back(position);
   }
-  const std::vector<int> folds = svms.used_folds();
   for (std::size_t kernel = 0; kernel < kernels.size(); ++kernel) {
     for (const std::size_t label : std::span(svms.classes).first(mirror ? 1 : svms.classes.size())) {
-      for (const int fold : folds) batch.problems.push_back({kernel, static_cast<int>(label), fold});
+      for (const int fold : judged.folds) batch.problems.push_back({kernel, static_cast<int>(label), fold});
     }
   }
 
@@ -66,13 +66,18 @@ void judge(BlockSource& source, SpreadItems& rows, const InnerSvms& svms, Range 
 void judge_inner_folds(BlockSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions) {
   if (plan.spread_tuning) {
     SpreadItems& rows = source.spread(svms.images, features_of(svms.layers));
-    return judge(source, rows, svms, {0, svms.mixes.size()}, /*whole=*/nullptr, plan.tuning_room, decisions);
+    for (const FoldKernels& judged : svms.kernels) {
+      judge(source, rows, svms, judged, {0, judged.mixes.size()}, /*whole=*/nullptr, plan.tuning_room, decisions);
+    }
+    return;
   }
   // A whole matrix takes half the work of its columns, and the gathered solver will use it again.
   GatheredGram& whole = source.gram(svms.images, svms.layers);
   SpreadItems rows(source.workspace(), source.encoder(), svms.images, /*features=*/{});
-  for (const Range kernel : runs_of(svms.mixes.size(), 1)) {
-    judge(source, rows, svms, kernel, &whole, plan.tuning_room, decisions);
+  for (const FoldKernels& judged : svms.kernels) {
+    for (const Range kernel : runs_of(judged.mixes.size(), 1)) {
+      judge(source, rows, svms, judged, kernel, &whole, plan.tuning_room, decisions);
+    }
   }
 }
 

@@ -9,18 +9,22 @@ namespace imk {
 constexpr std::size_t kInnerFolds = 3;
 constexpr double kInnerTrainShare = 1 - 1.0 / kInnerFolds;
 
+// The kernels by which some folds are judged.
+struct FoldKernels {
+  std::vector<int> folds;
+  KernelTerms layers;           // those that the mixes need
+  std::vector<LayerMix> mixes;  // grid point p has mix p / costs.size()
+};
+
 struct InnerSvms {
   const Indices& images;
   // Of each image: an inner fold, or kInnerFolds for one that is judged by SVMs trained on all the inner folds.
   const std::vector<int>& folds;
   const Indices& classes;
   KernelTerms layers;
-  std::vector<LayerMix> mixes;  // grid point p has mix p / costs.size()
+  std::vector<FoldKernels> kernels;  // one for all folds, unless they have centers of their own
   std::vector<double> costs;
   io::Key key;  // names all of this
-
-  // Those that have images, ascending.
-  [[nodiscard]] std::vector<int> used_folds() const { return sorted_set(folds); }
 };
 
 // Collective.

@@ -56,6 +56,7 @@ struct SvmProblem {
   std::uint64_t seed = 0;
   // For each of the classes, coefficients of the rows that a solver may start from; or none.
   std::vector<Svm> starts;
+  Images held_out;  // those that a solver which is not exact judges itself on
 
   // Of the SVMs that a rank has: all of them, or none. Throws if a class has no hard margin.
   [[nodiscard]] Solution solution(const TrainingRows& rows, const std::vector<Svm>& svms) const;

@@ -104,7 +104,7 @@ class NystromSolver : public Solver {
 };
 
 Solution NystromSolver::solve(TrainingRows& rows, const SvmProblem& problem) const {
-  const Indices held_out = rows.held_out(problem.seed);
+  const Indices held_out = rows.rows_of(problem.held_out);
   const Landmarks landmarks = choose_landmarks(rows, problem, held_out);
   const FeatureRows features = rows.features(landmarks);
   LinearSolution linear = solve_along_costs(rows, features, problem, held_out);

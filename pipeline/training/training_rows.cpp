@@ -1,7 +1,6 @@
 #include "pipeline/training/training_rows.hpp"
 
 #include "pipeline/training/batched_svms.hpp"
-#include "pipeline/training/confidence.hpp"
 
 namespace imk {
 
@@ -26,10 +25,6 @@ Indices TrainingRows::rows_of(Images images) const {
 }
 
 Indices TrainingRows::sample(const Sampling& how) { return rows_of(source_.workspace().sample_of(images_, how)); }
-
-Indices TrainingRows::held_out(std::uint64_t seed) {
-  return rows_of(calibration_part(source_.workspace(), images_, seed));
-}
 
 FeatureRows TrainingRows::features(const Landmarks& landmarks) {
   source_.drop_all();

@@ -29,8 +29,8 @@ class TrainingRows {
 
   // Some rows, ascending, with the classes in proportion.
   Indices sample(const Sampling& how);
-  // Those that calibration holds out, ascending. None if one group has all rows.
-  Indices held_out(std::uint64_t seed);
+  // Of some of its images.
+  [[nodiscard]] Indices rows_of(Images images) const;
   [[nodiscard]] bool has_pooled_terms() const { return !pooled_terms(source_.encoder(), kernel_.terms).empty(); }
   // Every row's features. The landmarks are rows too.
   FeatureRows features(const Landmarks& landmarks);
@@ -65,7 +65,6 @@ class TrainingRows {
 
  private:
   [[nodiscard]] io::Key key_of(const io::Key& what) const { return key_.with(what); }
-  [[nodiscard]] Indices rows_of(Images images) const;
 
   BlockSource& source_;
   Shared<std::size_t> own_images_;  // of a subset

@@ -9,6 +9,20 @@
 #include "pipeline/training/weighting.hpp"
 
 namespace imk {
+namespace {
+
+// For each inner fold, and last for the images outside: the vocabulary of each feature type.
+std::vector<Indices> vocabularies_of_folds(const Encoder& encoder, std::size_t types) {
+  std::vector of_folds(kInnerFolds + 1, first_indices(types));
+  Indices next_folds(types);
+  for (std::size_t f = types; f < encoder.size(); ++f) {
+    const std::size_t type = encoder.type_of(f);
+    of_folds[next_folds[type]++][type] = f;
+  }
+  return of_folds;
+}
+
+}  // namespace
 
 void refuse_hard_margin(const std::string& class_name) {
   throw io::InputError(
@@ -45,7 +59,8 @@ CrossValidation::CrossValidation(const Workspace& workspace, const Options& opti
   folds_.resize(images_.size(), kInnerFolds);
 }
 
-void CrossValidation::learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key) {
+void CrossValidation::learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key,
+                                         const std::vector<Indices>& terms_of_folds) {
   if (workspace_.store.feature_count() == 1) weights_.assign(grid_.sigmas.size(), {1});
   if (!weights_.empty()) return;
   const Indices sample(images_.data(), images_.data() + sample_labels_.size());
@@ -55,18 +70,40 @@ void CrossValidation::learn_weights_once(BlockSource& source, const KernelTerms&
   const auto timer = workspace_.job.time("svm");
   const WeightingSample learning{.positions = plan_.spread_tuning ? first_indices(chosen.size()) : chosen,
                                  .labels = sample_labels_.subset(chosen),
-                                 .folds = pick(folds_, chosen)};
+                                 .folds = pick(folds_, chosen),
+                                 .terms_of_folds = terms_of_folds};
   weights_ = learn_weights(source, gram, key.with("weights", chosen), grid_, options_, learning);
 }
 
 void CrossValidation::add(BlockSource& source, const Indices& classes, const std::vector<double>& distances) {
+  const Encoder& encoder = source.encoder();
+  const std::vector<int> used_folds = sorted_set(folds_);
+  std::vector<Indices> of_folds = vocabularies_of_folds(encoder, distances.size());
+  of_folds.resize(used_folds.back() + 1);
+  Indices used;
+  for (const Indices& own : of_folds) used.insert(used.end(), own.begin(), own.end());
+  used = sorted_set(used);
+  for (Indices& own : of_folds) {
+    for (std::size_t& f : own) f = place_in(used, f);  // now its term among the layers
+  }
+
+  std::vector<double> scales;
+  for (const std::size_t f : used) scales.push_back(distances[encoder.type_of(f)]);
   InnerSvms svms{
-      .images = images_, .folds = folds_, .classes = classes, .layers = grid_.layers(distances), .costs = grid_.costs};
+      .images = images_, .folds = folds_, .classes = classes, .layers = grid_.layers(scales), .costs = grid_.costs};
+  for (KernelTerm& term : svms.layers) term.feature = used[term.feature];
   svms.key = source.key(images_, svms.layers).with(workspace_.labels(images_).flat(), grid_.costs);
-  learn_weights_once(source, svms.layers, svms.key);
-  for (std::size_t sigma = 0; sigma < grid_.sigmas.size(); ++sigma) {
-    svms.key = svms.key.with(weights_[sigma]);
-    svms.mixes.push_back(grid_.mix(weights_[sigma], sigma));
+  learn_weights_once(source, svms.layers, svms.key, of_folds);
+  for (const std::vector<double>& weights : weights_) svms.key = svms.key.with(weights);
+
+  for (const int fold : used_folds) {
+    if (svms.kernels.empty() || encoder.size() > distances.size()) {
+      FoldKernels& own =
+          svms.kernels.emplace_back(FoldKernels{.layers = pick(svms.layers, sorted_set(of_folds[fold]))});
+      for (std::size_t s = 0; s < grid_.sigmas.size(); ++s)
+        own.mixes.push_back(grid_.mix(weights_[s], s, of_folds[fold]));
+    }
+    svms.kernels.back().folds.push_back(fold);
   }
   judge_inner_folds(source, svms, plan_, decisions_);
 }

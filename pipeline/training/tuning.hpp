@@ -50,7 +50,8 @@ class CrossValidation {
   CrossValidation(const Workspace& workspace, const Options& options, const Plan& plan, const TuningSample& sample,
                   const Indices& outside);
 
-  // Adds the classes of one center set.
+  // Adds the classes of one center set. The source's first vocabularies are the fit's own. Where a feature type has
+  // further ones, each inner fold in turn is judged by one of those.
   void add(BlockSource& source, const Indices& classes, const std::vector<double>& distances);
   // Fills in the best grid point by the inner folds, the scores, the calibration and the familiarity.
   // With `lean_narrow`, the next narrower sigma wins if it is within a standard error of the best.
@@ -61,7 +62,8 @@ class CrossValidation {
  private:
   // Its sigma and cost.
   [[nodiscard]] std::array<std::size_t, 2> best_point(const std::vector<double>& scores, bool lean_narrow) const;
-  void learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key);
+  void learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key,
+                          const std::vector<Indices>& terms_of_folds);
 
   const Workspace& workspace_;
   const Options& options_;

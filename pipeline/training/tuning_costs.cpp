@@ -10,6 +10,15 @@ namespace {
 
 bool validates(const Workload& work) { return work.sweep || needs_inner_folds(work.options, work.features.size()); }
 
+// Tuning holds items and layers of each inner fold's discriminative centers too.
+Workload with_inner_centers(Workload work) {
+  if (!searches_centers(work.options) || !validates(work)) return work;
+  for (const Workload::Feature& feature : std::vector(work.features)) {
+    if (!feature.whole_image) work.features.insert(work.features.end(), kInnerFolds, feature);
+  }
+  return work;
+}
+
 double largest_sample(const Workload& work, const Plan& plan) {
   return std::min(static_cast<double>(plan.tune_sample), work.largest_train);
 }
@@ -37,7 +46,8 @@ double decision_bytes(const Workload& work, const BatchSize& size) {
 
 }  // namespace
 
-Memory tuning_memory(const Workload& work, const Plan& plan) {
+Memory tuning_memory(const Workload& run, const Plan& plan) {
+  const Workload work = with_inner_centers(run);
   const double sample = largest_sample(work, plan), items = sample * work.item_bytes();
   const BatchSize size = batch_size(work, sample);
   const double lent = lent_items_memory(work, size.rows);
@@ -65,7 +75,8 @@ Memory tuning_memory(const Workload& work, const Plan& plan) {
   return memory;
 }
 
-double tuning_checkpoint_disk(const Workload& work, const Plan& plan) {
+double tuning_checkpoint_disk(const Workload& run, const Plan& plan) {
+  const Workload work = with_inner_centers(run);
   const double sample = largest_sample(work, plan);
   const BatchSize size = batch_size(work, sample);
   return size.layers * tile_bytes(plan.spread_tuning ? learning_image_count(work, sample) : sample) +
@@ -74,11 +85,12 @@ double tuning_checkpoint_disk(const Workload& work, const Plan& plan) {
 
 void add_tuning_effort(const Workload& work, const Plan& plan, double sample, const Speeds& speeds, Effort& effort) {
   constexpr double kFurtherSigma = 0.15;  // of the first one's time
-  effort.select += speeds.select * sample;
+  const double copies = with_inner_centers(work).item_bytes() / work.item_bytes();
+  effort.select += copies * speeds.select * sample;
   if (!validates(work)) return;
   add_weighting_effort(work, sample, speeds, effort);
   const BatchSize size = batch_size(work, sample);
-  const double entry = speeds.gram * (1 + kFurtherSigma * static_cast<double>(work.options.sigmas.size() - 1));
+  const double entry = copies * speeds.gram * (1 + kFurtherSigma * static_cast<double>(work.options.sigmas.size() - 1));
   const double gathered = plan.spread_tuning ? learning_image_count(work, sample) : sample;
   effort.gram += entry * gathered * gathered / 2;
   const double column_entry = plan.spread_tuning ? entry / work.center_sets() : 0;

@@ -29,11 +29,14 @@ std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram
                                                const Grid& grid, const Options& options,
                                                const WeightingSample& sample) {
   Job& job = source.job();
-  const std::size_t features = source.encoder().vocabularies().size(), sigmas = grid.sigmas.size();
+  const std::size_t features = sample.terms_of_folds[0].size(), sigmas = grid.sigmas.size();
+  std::size_t terms = 0;
+  for (const Indices& own : sample.terms_of_folds) terms = std::max(terms, std::ranges::max(own) + 1);
   WeightProblem problem{.labels = sample.labels.renumbered(),
                         .folds = sample.folds,
                         .cost = grid.costs.back(),
-                        .balanced = options.balance};
+                        .balanced = options.balance,
+                        .grams_of_folds = sample.terms_of_folds};
   const io::Key own_key = key.with(problem.folds, problem.balanced);
 
   // Each rank learns at one sigma at a time. They report in rank order, which is the order of the sigmas.
@@ -41,8 +44,8 @@ std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram
   for (std::size_t first = 0; first < sigmas; first += job.world.size()) {
     problem.grams.clear();
     for (std::size_t rank = 0; rank < std::min(job.world.size(), sigmas - first); ++rank) {
-      for (std::size_t f = 0; f < features; ++f) {
-        Matrix gram = layers.matrix({{grid.layer(f, first + rank), 1.0}}, sample.positions, rank);
+      for (std::size_t term = 0; term < terms; ++term) {
+        Matrix gram = layers.matrix({{grid.layer(term, first + rank), 1.0}}, sample.positions, rank);
         if (rank == job.world.rank()) problem.grams.push_back(std::move(gram));
       }
     }

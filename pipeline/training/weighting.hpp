@@ -14,6 +14,7 @@ struct WeightingSample {
   Indices positions;  // of those images in the Gram matrices
   Targets labels;
   std::vector<int> folds;
+  std::vector<Indices> terms_of_folds;  // for each fold, the number of each feature type's term among the layers
 };
 
 // Collective. The weights at each of the grid's sigmas. `layers` are the grid's, and `key` names them and the images.

@@ -3,6 +3,7 @@
 
 #include "pipeline/options/config.hpp"
 #include "pipeline/rows/decide.hpp"
+#include "pipeline/training/confidence.hpp"
 #include "tests/distributed/ranks.hpp"
 #include "tests/unit/support.hpp"
 
@@ -36,11 +37,13 @@ class Problem {
   // These are collective. Only the first rank's result counts.
   Solution solve(const Plan& plan, const std::vector<Svm>& starts = {}, bool cost_is_open = false) {
     TrainingRows rows(source_, train_, {.terms = terms_, .layers = terms_, .mix = only_layer()});
+    const Indices held_out = calibration_part(workspace_, train_, /*seed=*/0);
     Solution machines = plan.solver().solve(rows, {.plan = plan,
                                                    .classes = first_indices(dataset_.classes.size()),
                                                    .cost = cost_,
                                                    .cost_is_open = cost_is_open,
-                                                   .starts = starts});
+                                                   .starts = starts,
+                                                   .held_out = held_out});
     journal_.discard();
     return machines;
   }

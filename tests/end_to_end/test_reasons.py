@@ -1,5 +1,6 @@
 """What a model says besides a label: evidence, similar images, doubts about labels, and unknown images."""
 
+import h5py
 import numpy as np
 import pytest
 from networks import NORMALIZATION, write_network
@@ -12,6 +13,15 @@ def predicted(model, images, folder, *options, **job):
     return rows(folder / "out.csv")
 
 
+def points_of(row, folder):
+    return rows((folder / "why" / row["explanation"]).with_suffix(".csv"))
+
+
+def strongest_place(row, folder):
+    point = max(points_of(row, folder), key=lambda point: float(point["share"]))
+    return float(point["x"]), float(point["y"])
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -19,6 +29,7 @@ def predicted(model, images, folder, *options, **job):
         "--preset paper",
         "--preset accurate",
         "--kernel matching",
+        "--centers-from discriminative",
         "--solver distributed --balance",
         "--solver nystrom --landmarks 30",
         "--raw-kernel --local-kernel polynomial --model-precision 32",
@@ -30,11 +41,12 @@ def test_the_shares_add_up_to_the_decision_value(corpus, tmp_path, run, options)
     network = [write_network(tmp_path / "net.onnx", ("map", "vector")), *NORMALIZATION] if "network" in options else []
     imk("run", corpus, "-o", run, *SMALL, "--folds", 2, *options.split(), *network)
     table = predicted(run, corpus / "class-2", tmp_path, "--explain", tmp_path / "why", "--nearest", 1)
-    assert sorted(row["explanation"] for row in table) == sorted(path.name for path in (tmp_path / "why").iterdir())
+    assert sorted(row["explanation"] for row in table) == sorted(path.name for path in tmp_path.glob("why/*.png"))
     for row in table:
         points, pooled, bias = (float(row[name]) for name in ("points_share", "pooled_share", "bias"))
         assert points + pooled + bias == pytest.approx(float(row["score"]), abs=2e-3)
         assert points + pooled != 0 and (network or pooled == 0)
+        assert sum(float(point["share"]) for point in points_of(row, tmp_path)) == pytest.approx(points, abs=1e-3)
     assert bool(network) == any(float(row["pooled_share"]) != 0 for row in table)
 
 
@@ -64,6 +76,56 @@ def test_the_evidence_lies_on_the_object(tmp_path, run):
         strong = orange > orange.max() / 2
         top, bottom, left, right = (side * boxes[row["explanation"].split("-")[0]]).astype(int)
         assert strong[top:bottom, left:right].sum() > 0.7 * strong.sum()  # on a tenth of the area
+
+
+def test_the_table_is_in_the_upright_pixels_of_a_large_turned_photo(corpus, reference, tmp_path):
+    upright = Image.open(images_of(corpus)[0]).resize((2400, 1600))
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    (tmp_path / "new").mkdir()
+    upright.save(tmp_path / "new/a.png")
+    upright.rotate(90, expand=True).save(tmp_path / "new/b.jpg", exif=turned, quality=95)
+    for row in predicted(reference, tmp_path / "new", tmp_path, "--explain", tmp_path / "why"):
+        points = points_of(row, tmp_path)
+        assert list(points[0]) == ["source", "index", "x", "y", "share"] and points[0]["source"] == row["path"]
+        x, y = (np.array([float(point[name]) for point in points]) for name in "xy")
+        assert 0 < x.min() and 1600 < x.max() < 2400 and 0 < y.min() and 1000 < y.max() < 1600
+
+
+def write_blocks(folder, count, seed):
+    """One of a gray image's 4 x 4 blocks has its class's color. Returns the middle of that block."""
+    random, middles = np.random.default_rng(seed), {}
+    for name, color in {"red": (230, 60, 60), "blue": (60, 60, 230)}.items():
+        (folder / name).mkdir(parents=True)
+        for number in range(count):
+            blocks = random.integers(150, 200, (4, 4, 1)) + random.integers(-4, 4, (4, 4, 3))
+            down, across = random.integers(4, size=2)
+            blocks[down, across] = color
+            Image.fromarray(np.kron(blocks, np.ones((8, 8, 1))).astype("u1")).save(folder / name / f"{name}{number}.png")
+            middles[f"{name}{number}"] = (8 * across + 4, 8 * down + 4)
+    return middles
+
+
+@pytest.mark.parametrize("solver", ["gathered", "nystrom"])
+def test_a_kernel_on_the_mean_of_cells_points_at_the_cell_that_moved_it(tmp_path, run, solver):
+    write_blocks(tmp_path / "old", 20, seed=1)
+    middles = write_blocks(tmp_path / "new", 4, seed=2)
+    network = ["--features", "network", "--network", write_network(tmp_path / "net.onnx", ("patches",)), *NORMALIZATION]
+    blind_cells = ["--max-points", 16, "--centers", 1, "--neighbors", 1, "--position-weight", 100]
+    imk("run", tmp_path / "old", "-o", run, *network, *blind_cells, "--folds", 2, "--no-report", "--solver", solver)
+    with h5py.File(run / "model.h5") as model:
+        assert list(model["types"]) == [b"network:patches:mean"]
+    for row in predicted(run, tmp_path / "new", tmp_path, "--explain", tmp_path / "why"):
+        assert strongest_place(row, tmp_path) == middles[row["explanation"].split("-")[0]]
+        assert float(row["points_share"]) > float(row["score"]) / 3
+
+
+def test_a_model_without_places_says_so(corpus, tmp_path, run):
+    network = ["--features", "network", "--network", write_network(tmp_path / "net.onnx", ("vector",)), *NORMALIZATION]
+    imk("run", corpus, "-o", run, *network, "--folds", 2)
+    assert "no kernel in use has places to draw" in (run / "report.html").read_text()
+    (row,) = predicted(run, images_of(corpus)[0], tmp_path, "--explain", tmp_path / "why")
+    assert points_of(row, tmp_path) == [] and float(row["points_share"]) == 0
 
 
 def test_extras_are_the_same_on_any_ranks_and_from_a_tar(corpus, reference, tmp_path):

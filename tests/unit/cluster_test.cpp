@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/cluster/discriminative.hpp"
 #include "pipeline/cluster/fuzzifier.hpp"
 #include "pipeline/cluster/fuzzy_c_means.hpp"
 #include "pipeline/cluster/seeding.hpp"
@@ -84,6 +85,38 @@ TEST(Fuzzifier, TheSafeOneKeepsCentersApartWhereTheTextbookOneMergesThem) {
     EXPECT_EQ(merged_centers(seeds, clustered(points, seeds, safe_fuzzifier(bound), 100)), 0);
     EXPECT_EQ(merged_centers(seeds, clustered(points, seeds, 2, 100)), 23);
   }
+}
+
+// Each row is a candidate's, and says which of the class's images lie nearer to it than all of the rest.
+CandidateDistances distances_with(const std::vector<std::vector<bool>>& near) {
+  constexpr std::size_t kRest = 30;
+  CandidateDistances distances{.of_class = Matrix(near.size(), near[0].size()), .of_rest = Matrix(near.size(), kRest)};
+  std::ranges::fill(distances.of_rest.values, 1.0F);
+  for (std::size_t c = 0; c < near.size(); ++c) {
+    for (std::size_t image = 0; image < near[c].size(); ++image)
+      distances.of_class.at(c)[image] = near[c][image] ? 0 : 1;
+  }
+  distances.candidate_units.assign(near.size(), 0);
+  distances.image_units.assign(near[0].size(), 1);
+  return distances;
+}
+
+TEST(DiscriminativeCenters, LaterOnesFindTheImagesThatEarlierOnesMissed) {
+  const std::vector<bool> most{true, true, true, false, false}, others{false, false, false, true, true};
+  const auto chosen = choose_candidates(distances_with({others, most, most, std::vector(5, false)}), 3);
+  ASSERT_EQ(chosen.size(), 3);
+  EXPECT_EQ(std::tuple(chosen[0].row, chosen[1].row, chosen[2].row), std::tuple(1, 0, 2));
+  EXPECT_NEAR(chosen[0].gain, 0.6, 1e-6);
+  EXPECT_NEAR(chosen[2].gain, 0.3, 1e-6);
+}
+
+TEST(DiscriminativeCenters, FindingItsOwnUnitCountsForNothing) {
+  CandidateDistances distances = distances_with({{true, true, false}, {false, false, true}});
+  distances.image_units = {0, 0, 1};
+  const auto chosen = choose_candidates(distances, 5);
+  ASSERT_EQ(chosen.size(), 2);
+  EXPECT_EQ(chosen[0].row, 1);
+  EXPECT_EQ(chosen[1].gain, 0);
 }
 
 }  // namespace

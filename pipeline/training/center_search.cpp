@@ -1,0 +1,342 @@
+// Three passes over the choosers, which all ranks share. The rivals give a background of descriptors. Some images of
+// each class propose those of their descriptors that lie farthest from it. Then the images report how near they come to
+// these candidates, and the rank that owns a class chooses among them, once for each inner fold and once for the fit.
+#include "pipeline/training/center_search.hpp"
+
+#include <mutex>
+
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/arrays/random.hpp"
+#include "pipeline/arrays/reshaping.hpp"
+#include "pipeline/cluster/discriminative.hpp"
+#include "pipeline/model/feature_settings.hpp"
+#include "pipeline/rows/sampling.hpp"
+#include "pipeline/training/inner_svms.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kMostOfImage = 16;  // candidates
+constexpr std::size_t kMostShares = 4;    // a class gets at most so many times its even share of the centers
+
+// What one chooser has to say about one class, for each of the searched feature types.
+struct Report {
+  std::size_t searched = 0, chooser = 0;  // places among the choosers' classes and images
+  std::vector<Matrix> of_types;
+
+  static auto fields(auto& self) { return std::tie(self.searched, self.chooser, self.of_types); }
+};
+using Reports = std::vector<Report>;
+
+Reports in_order(Reports reports) {
+  std::ranges::sort(reports, {}, [](const Report& report) { return std::pair(report.searched, report.chooser); });
+  return reports;
+}
+
+// Of one feature type, class after class.
+struct Candidates {
+  Matrix descriptors;
+  Indices choosers;
+  std::vector<Range> of_classes;
+};
+
+struct Choice {
+  std::size_t type = 0, judged_fold = 0, candidate = 0;
+  bool is_first = false;  // of its class
+  double gain = 0;
+};
+
+// Points, for the squared distance from each to its nearest row in a set.
+class Probes {
+ public:
+  explicit Probes(Matrix points) : points_(std::move(points)), selector_(points_, /*neighbors=*/1) {}
+
+  [[nodiscard]] Matrix distances_to(const Matrix& set) const {
+    Matrix distances(points_.rows, 1);
+    if (set.rows == 0) return distances;
+    std::vector<std::uint32_t> nearest;
+    selector_.nearest(set, nearest);
+    for (std::size_t p = 0; p < points_.rows; ++p) {
+      distances.values[p] = squared_distance(points_.row(p), set.row(nearest[p]));
+    }
+    return distances;
+  }
+
+ private:
+  Matrix points_;
+  Selector selector_;
+};
+
+Matrix farthest_rows(const Matrix& set, const Matrix& background, std::size_t count) {
+  const Matrix distances = Probes(set).distances_to(background);
+  Indices rows = first_indices(set.rows);
+  std::ranges::stable_sort(rows, std::greater<>(), [&](std::size_t row) { return distances.values[row]; });
+  rows.resize(std::min(count, rows.size()));
+  return rows_of(set, rows);
+}
+
+class Search {
+ public:
+  Search(const BlockSource& source, const Options& options, const Choosers& choosers, const io::Key& key)
+      : source_(source), job_(source.job()), choosers_(choosers), key_(key), seed_(options.seed) {
+    const auto& types = source.workspace().store.describer().types();
+    for (std::size_t f = 0; f < types.size(); ++f) {
+      if (types[f].whole_image) continue;
+      features_.push_back(f);
+      wanted_.push_back(FeatureSettings(options, types[f]).centers);
+    }
+  }
+
+  SearchedCenters run() {
+    candidates_ = candidates_in(in_order(job_.pool(proposals(in_order(job_.pool(background()))))));
+    const auto owner = [&](const Report& report) { return job_.owner(report.searched, choosers_.classes.size()); };
+    std::vector<Choice> choices = job_.pool(choose(in_order(job_.deliver(distances(), owner))));
+    std::ranges::sort(choices, {}, [](const Choice& c) { return std::tuple(!c.is_first, -c.gain, c.candidate); });
+
+    SearchedCenters found{.choosers = source_.workspace().contents(choosers_.images)};
+    found.centers.resize(source_.encoder().size());
+    for (std::size_t t = 0; t < features_.size(); ++t) {
+      for (std::size_t fold = 0; fold <= kInnerFolds; ++fold) {
+        found.centers[features_[t]].push_back(centers_of(choices, t, fold));
+      }
+    }
+    return found;
+  }
+
+ private:
+  using Ask = std::function<Reports(std::size_t chooser, const std::vector<Matrix>& sets)>;
+
+  [[nodiscard]] bool has(std::size_t chooser, std::size_t searched) const {
+    return choosers_.labels.has(chooser, choosers_.classes[searched]);
+  }
+
+  // The reports of those choosers that this rank has read.
+  [[nodiscard]] Reports ask_each(const std::string& title, const Indices& some, const Ask& ask) const {
+    std::mutex mutex;
+    Reports own;
+    const auto visit = [&](std::size_t position, const StoredImage& image) {
+      Reports reports = source_.journal().remember(key_.with(title, some[position]), [&] {
+        std::vector<Matrix> sets;
+        for (const std::size_t f : features_) sets.push_back(source_.encoder().normalized(image, f));
+        return ask(some[position], sets);
+      });
+      const std::lock_guard lock(mutex);
+      std::ranges::move(reports, std::back_inserter(own));
+    };
+    visit_images(source_.workspace(), title, pick(choosers_.images, some), visit);
+    return own;
+  }
+
+  [[nodiscard]] Reports background() const {
+    const std::size_t each = divide_up(kInnerFolds * SearchSize::kBackground, choosers_.rivals());
+    const auto draw = [&](std::size_t chooser, const std::vector<Matrix>& sets) {
+      Report report{.chooser = chooser};
+      Random random(seed_, chooser);
+      for (const Matrix& set : sets) {
+        Indices rows(each);
+        for (std::size_t& row : rows) row = random.below(set.rows);
+        report.of_types.push_back(rows_of(set, sorted_set(rows)));
+      }
+      return Reports{report};
+    };
+    return ask_each("sampling rivals", first_indices(choosers_.rivals()), draw);
+  }
+
+  // A proposer meets only the rivals of its own inner fold, so no other fold's labels have a say in its candidates.
+  [[nodiscard]] Reports proposals(const Reports& background) const {
+    const std::size_t classes = choosers_.classes.size();
+    std::vector<Indices> proposers(classes);
+    Indices all;
+    for (std::size_t searched = 0; searched < classes; ++searched) {
+      proposers[searched] = proposers_of(searched);
+      all.insert(all.end(), proposers[searched].begin(), proposers[searched].end());
+    }
+    const auto propose = [&](std::size_t chooser, const std::vector<Matrix>& sets) {
+      Reports reports;
+      for (std::size_t searched = 0; searched < classes; ++searched) {
+        if (!std::ranges::binary_search(proposers[searched], chooser)) continue;
+        const std::size_t share = divide_up(SearchSize::kCandidates / classes, proposers[searched].size());
+        Report& report = reports.emplace_back(Report{searched, chooser});
+        for (std::size_t t = 0; t < sets.size(); ++t) {
+          Matrix others;
+          for (const Report& rival : background) {
+            const bool same_fold = choosers_.folds[rival.chooser] == choosers_.folds[chooser];
+            if (same_fold && !has(rival.chooser, searched)) append_rows(others, rival.of_types[t]);
+          }
+          report.of_types.push_back(farthest_rows(sets[t], others, std::min(share, kMostOfImage)));
+        }
+      }
+      return reports;
+    };
+    return ask_each("proposing centers", sorted_set(all), propose);
+  }
+
+  // Equally many of each inner fold, where it has them.
+  [[nodiscard]] Indices proposers_of(std::size_t searched) const {
+    const std::size_t most = divide_up(SearchSize::kProposers, kInnerFolds * choosers_.classes.size());
+    Indices proposers, taken(kInnerFolds);
+    for (std::size_t chooser = 0; chooser < choosers_.images.size(); ++chooser) {
+      if (has(chooser, searched) && taken[choosers_.folds[chooser]]++ < most) proposers.push_back(chooser);
+    }
+    return proposers;
+  }
+
+  [[nodiscard]] std::vector<Candidates> candidates_in(const Reports& proposals) const {
+    std::vector<Candidates> all(features_.size(), {.of_classes = std::vector<Range>(choosers_.classes.size())});
+    for (const Report& proposal : proposals) {
+      for (std::size_t t = 0; t < all.size(); ++t) {
+        auto& [descriptors, choosers, of_classes] = all[t];
+        Range& of_class = of_classes[proposal.searched];
+        if (of_class.size() == 0) of_class.first = descriptors.rows;
+        append_rows(descriptors, proposal.of_types[t]);
+        of_class.last = descriptors.rows;
+        choosers.resize(descriptors.rows, proposal.chooser);
+      }
+    }
+    return all;
+  }
+
+  // A rival meets all candidates, and any other image those of its own classes.
+  [[nodiscard]] Reports distances() const {
+    std::vector<Probes> of_all;
+    std::vector<std::vector<Probes>> of_classes(candidates_.size());
+    for (std::size_t t = 0; t < candidates_.size(); ++t) {
+      of_all.emplace_back(candidates_[t].descriptors);
+      for (const Range rows : candidates_[t].of_classes) {
+        of_classes[t].emplace_back(rows_of(candidates_[t].descriptors, indices_in(rows)));
+      }
+    }
+    const auto measure = [&](std::size_t chooser, const std::vector<Matrix>& sets) {
+      const bool is_rival = chooser < choosers_.rivals();
+      Reports reports;
+      for (std::size_t searched = 0; searched < choosers_.classes.size(); ++searched) {
+        if (is_rival || has(chooser, searched)) reports.push_back({searched, chooser});
+      }
+      for (std::size_t t = 0; t < sets.size(); ++t) {
+        const Matrix all = is_rival ? of_all[t].distances_to(sets[t]) : Matrix();
+        for (Report& report : reports) {
+          report.of_types.push_back(is_rival ? rows_of(all, indices_in(candidates_[t].of_classes[report.searched]))
+                                             : of_classes[t][report.searched].distances_to(sets[t]));
+        }
+      }
+      return reports;
+    };
+    return ask_each("trying centers", first_indices(choosers_.images.size()), measure);
+  }
+
+  // `distances` are those of this rank's classes.
+  [[nodiscard]] std::vector<Choice> choose(const Reports& distances) const {
+    const std::size_t classes = choosers_.classes.size(), first = job_.first_row(classes);
+    const std::size_t choices_of_class = features_.size() * (kInnerFolds + 1);
+    std::vector<std::vector<Choice>> parts((job_.end_row(classes) - first) * choices_of_class);
+    job_.for_each("choosing centers", parts.size(), [&](std::size_t part) {
+      const std::size_t searched = first + part / choices_of_class, within = part % choices_of_class;
+      const auto own = std::ranges::equal_range(distances, searched, {}, &Report::searched);
+      parts[part] = choose_for(searched, own, within % features_.size(), within / features_.size());
+    });
+    std::vector<Choice> choices;
+    for (const auto& part : parts) choices.insert(choices.end(), part.begin(), part.end());
+    return choices;
+  }
+
+  [[nodiscard]] std::vector<Choice> choose_for(std::size_t searched, std::span<const Report> reports, std::size_t type,
+                                               std::size_t judged_fold) const {
+    const auto has_say = [&](std::size_t chooser) { return choosers_.folds[chooser] != static_cast<int>(judged_fold); };
+    const Candidates& candidates = candidates_[type];
+    const Range all = candidates.of_classes[searched];
+    Indices rows = first_indices(all.size());
+    std::erase_if(rows, [&](std::size_t row) { return !has_say(candidates.choosers[all.first + row]); });
+    if (rows.empty()) return {};
+
+    CandidateDistances distances;
+    for (const std::size_t row : rows) {
+      distances.candidate_units.push_back(choosers_.units[candidates.choosers[all.first + row]]);
+    }
+    Matrix of_class(0, rows.size()), of_rest(0, rows.size());
+    for (const Report& report : reports) {
+      if (!has_say(report.chooser)) continue;
+      const bool in_class = has(report.chooser, searched);
+      append_rows(in_class ? of_class : of_rest, transpose_of(rows_of(report.of_types[type], rows)));
+      if (in_class) distances.image_units.push_back(choosers_.units[report.chooser]);
+    }
+    distances.of_class = transpose_of(of_class);
+    distances.of_rest = transpose_of(of_rest);
+
+    std::vector<Choice> choices;
+    const std::size_t most = divide_up(kMostShares * wanted_[type], choosers_.classes.size());
+    for (const auto& [row, gain] : choose_candidates(distances, std::min(most, wanted_[type]))) {
+      choices.push_back({type, judged_fold, all.first + rows[row], choices.empty(), gain});
+    }
+    return choices;
+  }
+
+  // Where a fold leaves no image to choose from, one center lies at the mean.
+  [[nodiscard]] Matrix centers_of(const std::vector<Choice>& best_first, std::size_t type,
+                                  std::size_t judged_fold) const {
+    Indices rows;
+    for (const Choice& choice : best_first) {
+      const bool own = choice.type == type && choice.judged_fold == judged_fold;
+      if (own && rows.size() < wanted_[type]) rows.push_back(choice.candidate);
+    }
+    if (rows.empty()) return {1, source_.encoder().dimension(features_[type])};
+    return rows_of(candidates_[type].descriptors, rows);
+  }
+
+  const BlockSource& source_;
+  Job& job_;
+  const Choosers& choosers_;
+  io::Key key_;
+  std::uint64_t seed_;
+  Indices features_, wanted_;  // the feature types that are searched, and their numbers of centers
+  std::vector<Candidates> candidates_;
+};
+
+}  // namespace
+
+CenterSet SearchedCenters::put_into(CenterSet set, std::size_t judged_fold) const {
+  for (std::size_t f = 0; f < centers.size(); ++f) {
+    if (!centers[f].empty()) set[f].centers = centers[f][judged_fold];
+  }
+  return set;
+}
+
+SearchedCenters search_centers(const BlockSource& source, const Options& options, const Choosers& choosers,
+                               const io::Key& key) {
+  return Search(source, options, choosers, key).run();
+}
+
+double search_memory(const Workload& work) {
+  constexpr double kCandidateCopies = 7;  // as proposed and joined, and twice as probes with their transposes
+  constexpr double kDistanceCopies = 3, kReportBytes = 128;
+  if (!searches_centers(work.options)) return 0;
+  const SearchSize size(whole(work.classes));
+  const auto classes = static_cast<double>(size.classes);
+  const double reports = SearchSize::kRivals * classes + std::min<double>(size.sample, work.largest_train);
+  const double table = SearchSize::kCandidates / classes * kFloatBytes;  // of one report
+  double bytes = 0;
+  for (const Workload::Feature& feature : work.features) {
+    if (feature.whole_image) continue;
+    const double descriptor = kFloatBytes * feature.dimension;
+    bytes += work.ranks_per_node * kCandidateCopies * SearchSize::kCandidates * descriptor;
+    bytes += work.workers_per_node() * 2 * (SearchSize::kBackground + 2 * feature.points) * descriptor;
+    bytes += kDistanceCopies * reports * (table + kReportBytes);
+  }
+  const double choosing = std::min(work.workers_per_node(), classes * (kInnerFolds + 1));
+  return bytes + choosing * kDistanceCopies * reports / classes * table + work.journals();
+}
+
+double search_seconds(const Workload& work, double train, const Speeds& speeds) {
+  const SearchSize size(whole(work.classes));
+  const double rivals = std::min<double>(SearchSize::kRivals, train);
+  const double proposers = std::min<double>(SearchSize::kProposers, train);
+  const double images = std::min<double>(size.sample, train);
+  const double candidates = std::min<double>(SearchSize::kCandidates, kMostOfImage * proposers);
+  const double probes = proposers * SearchSize::kBackground + (rivals + images / work.classes) * candidates;
+  double seconds = speeds.select * (rivals + proposers + images);
+  for (const Workload::Feature& feature : work.features) {
+    if (!feature.whole_image) seconds += speeds.multiply * probes * feature.points * feature.dimension;
+  }
+  return seconds;
+}
+
+}  // namespace imk

@@ -1,0 +1,43 @@
+#include "pipeline/training/choosers.hpp"
+
+#include <map>
+
+#include "pipeline/arrays/random.hpp"
+#include "pipeline/training/inner_svms.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kMostClasses = 256;
+constexpr std::size_t kUsualImages = 4096, kLeastOfClass = 10, kMostOfClass = 512;
+
+}  // namespace
+
+SearchSize::SearchSize(std::size_t class_count)
+    : classes(std::min(class_count, kMostClasses)),
+      sample(std::clamp(kUsualImages, kLeastOfClass * class_count, kMostOfClass * class_count)) {}
+
+Choosers::Choosers(const Workspace& workspace, Images train, const TuningSample& tuned, std::uint64_t seed) {
+  const Dataset& dataset = workspace.dataset;
+  const std::size_t class_count = workspace.class_count();
+  const SearchSize size(class_count);
+  for (std::size_t c = 0; c < size.classes; ++c) classes.push_back(c * class_count / size.classes);
+  const auto is_searched = [&](int label) { return std::ranges::binary_search(classes, std::size_t(label)); };
+  const Sampling evenly{.size = size.sample, .least_of_class = size.sample / class_count, .seed = seed};
+  for (const std::size_t image : workspace.sample_of(train, evenly)) {
+    const bool is_rival = images.size() < SearchSize::kRivals;
+    if (is_rival || std::ranges::any_of(dataset.labels.of(image), is_searched)) images.push_back(image);
+  }
+  labels = workspace.labels(images);
+  units = pick(dataset.units, images);
+
+  std::map<std::uint64_t, int> tuned_folds;
+  const std::vector<int> inner_folds = tuned.folds(workspace, seed);
+  for (std::size_t i = 0; i < inner_folds.size(); ++i) tuned_folds[tuned.units[i]] = inner_folds[i];
+  for (const std::uint64_t unit : units) {
+    const auto any_fold = static_cast<int>(Random(seed, unit).below(kInnerFolds));
+    folds.push_back(tuned_folds.contains(unit) ? tuned_folds.at(unit) : any_fold);
+  }
+}
+
+}  // namespace imk

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "pipeline/training/tuning.hpp"
+
+namespace imk {
+
+// The bounds of a search for discriminative centers, which keep its time from growing with the images or the classes.
+struct SearchSize {
+  explicit SearchSize(std::size_t class_count);
+
+  static constexpr std::size_t kRivals = 512;  // images that stand for the rest, against every class
+  static constexpr std::size_t kCandidates = 4096, kProposers = 1024;
+  static constexpr std::size_t kBackground = 1024;  // descriptors of each inner fold's rivals
+
+  std::size_t classes;  // that get centers of their own
+  std::size_t sample;   // images, of all classes
+};
+
+// The training images whose labels choose discriminative centers. Each belongs to an inner fold, and has no say in the
+// centers by which tuning judges that fold.
+struct Choosers {
+  // Collective. They come from `train`, and agree with the inner folds of `tuned`.
+  Choosers(const Workspace& workspace, Images train, const TuningSample& tuned, std::uint64_t seed);
+
+  Indices classes;  // that are searched
+  Indices images;   // ascending, and so in random order. The first ones are the rivals.
+  Targets labels;
+  std::vector<std::uint64_t> units;
+  std::vector<int> folds;
+
+  [[nodiscard]] std::size_t rivals() const { return std::min(images.size(), SearchSize::kRivals); }
+};
+
+}  // namespace imk

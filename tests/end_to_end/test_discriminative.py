@@ -1,0 +1,109 @@
+"""--centers-from discriminative."""
+
+import json
+import signal
+
+import h5py
+import numpy as np
+import pytest
+from interruptions import traced
+from networks import NORMALIZATION, write_network
+from tools import SMALL, imk, outputs, results, rows, write_sets
+
+CHOSEN = ["--centers-from", "discriminative", "--neighbors", 1, "--folds", 2]
+DIMENSION = 12
+
+
+def sets_with_marks(labels, clutter=40, seed=0):
+    """Much clutter, and for each of a set's labels one descriptor near that label's own place."""
+    places = np.random.default_rng(0).normal(size=(400, DIMENSION))
+    places *= 5 / np.linalg.norm(places, axis=1, keepdims=True)
+    random = np.random.default_rng(seed + 1)
+    marks = [places[own].reshape(-1, DIMENSION) for own in labels]
+    return [
+        np.vstack([random.normal(size=(clutter, DIMENSION)), own + 0.2 * random.normal(size=own.shape)])
+        for own in marks
+    ]
+
+
+def marked(path, labels, **how):
+    return write_sets(path, sets_with_marks(labels, **how), labels)
+
+
+def predictions(run, sets):
+    imk("predict", run, sets, "-o", run / "new.csv")
+    return rows(run / "new.csv")
+
+
+def inner_scores(run):
+    return [max(h5py.File(path)["tuning/scores"]) for path in run.glob("fits/tuning-*")]
+
+
+def test_they_find_rare_evidence_that_fuzzy_c_means_misses(tmp_path):
+    sets = marked(tmp_path / "sets.h5", np.arange(120) % 4, clutter=300)
+    common = ["--centers", 8, "--no-model", "--no-report"]
+    imk("run", sets, "-o", tmp_path / "chosen", *CHOSEN, *common)
+    imk("run", sets, "-o", tmp_path / "clustered", *CHOSEN[2:], *common)
+    assert results(tmp_path / "clustered")["accuracy"] < 0.5 and results(tmp_path / "chosen")["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize("options", ["", "--solver distributed --tune-sample 90", "--solver nystrom --landmarks 40"])
+def test_with_random_labels_nothing_is_above_chance_or_confident(tmp_path, run, options):
+    def noise(name, seed):
+        return write_sets(tmp_path / name, sets_with_marks([[]] * 360, seed=seed), np.arange(360) % 3)
+
+    imk("run", noise("old.h5", 1), "-o", run, *CHOSEN, "--centers", 128, *options.split())
+    assert 0.25 < results(run)["accuracy"] < 0.42 and max(inner_scores(run)) < 0.47
+    assert np.mean([float(row["probability"]) for row in predictions(run, noise("new.h5", 2))]) < 0.42
+    for path in run.glob("fits/approximation-*"):
+        assert h5py.File(path)["approximation/approximate"][0] < 0.47
+
+
+@pytest.mark.parametrize("solver", ["gathered", "distributed"])
+def test_they_are_the_same_on_any_job_and_after_a_stop(corpus, tmp_path, solver):
+    network = ["--network", write_network(tmp_path / "net.onnx", ("map", "tokens")), *NORMALIZATION]
+    arguments = ["run", corpus, *SMALL, *CHOSEN, *network, "--solver", solver, "--no-report"]
+    alone, shared = tmp_path / "alone", tmp_path / "shared"
+    kinds = [task[0] for task in traced(*arguments, "-o", alone, "--threads", 1)]
+    traced(*arguments, "-o", shared, "--threads", 1, stop=(kinds.index("trying centers") + 2, signal.SIGUSR1))
+    assert not list(shared.glob("fits/search-*"))
+    imk(*arguments, "-o", shared, "--threads", 2, ranks=2)
+    assert outputs(alone) == outputs(shared) and (alone / "model.h5").read_bytes() == (shared / "model.h5").read_bytes()
+
+
+def test_several_labels_each_get_their_centers(tmp_path, run):
+    shown = [np.flatnonzero(row) for row in np.random.default_rng(0).random((160, 3)) < 0.4]
+    labels = ["|".join(map(str, own)) or "|" for own in shown]
+    sets = write_sets(tmp_path / "sets.h5", sets_with_marks(shown, clutter=100), labels)
+    imk("run", sets, "-o", run, *CHOSEN, "--centers", 9, "--multi-label", "--no-model")
+    assert results(run)["accuracy"] > 0.85
+
+
+def test_more_classes_than_are_searched(tmp_path, run):
+    sets = marked(tmp_path / "sets.h5", np.arange(1800) % 300, clutter=3)
+    options = [*CHOSEN, "--centers", 64, "--sigma", 1, "--cost", 10, "--no-model", "--no-report"]
+    assert json.loads(imk("plan", sets, *options, "--json").stdout)["stages"]["cluster"] > 0
+    imk("run", sets, "-o", run, *options)
+    assert results(run)["accuracy"] > 0.2  # where chance is 1 in 300
+    assert {h5py.File(path)["search/centers/0/3"].shape for path in run.glob("fits/search-*")} == {(64, DIMENSION)}
+
+
+def test_an_update_keeps_them_and_calibrates_on_other_images(tmp_path, run):
+    sets, labels = sets_with_marks([[]] * 700), np.arange(700) % 2
+    old = write_sets(tmp_path / "old.h5", sets[:400], labels[:400])
+    imk("run", old, "-o", tmp_path / "old", *CHOSEN, "--centers", 256, "--no-report")
+    imk("extract", write_sets(tmp_path / "all.h5", sets, labels), "-o", run)
+    imk("train", run, "--from", tmp_path / "old")
+    before, after = (h5py.File(folder / "model.h5") for folder in (tmp_path / "old", run))
+    for name in ("parts/0/vocabularies/0/centers", "lineage/choosers"):
+        assert np.array_equal(before[name], after[name])
+    assert len(after["lineage/choosers"]) == 400 and after["lineage/calibrated_images"][0] == 700
+    new = write_sets(tmp_path / "new.h5", sets_with_marks([[]] * 200, seed=1), labels[:200])
+    assert np.mean([float(row["probability"]) for row in predictions(run, new)]) < 0.6
+
+
+def test_a_sweep_compares_them_with_clustered_ones(tmp_path, run):
+    sets = marked(tmp_path / "sets.h5", np.arange(90) % 3, clutter=300)
+    imk("sweep", sets, "-o", run, *CHOSEN[2:], "--centers", 6, "--centers-from", "pooled,discriminative")
+    assert {row["centers_from"] for row in rows(run / "sweep.csv")} == {"pooled", "discriminative"}
+    assert results(run)["accuracy"] > 0.95
