@@ -1,13 +1,16 @@
-"""The benchmarks of a model in use: wrong labels, unknown images, updates and several labels."""
+"""The benchmarks of a model in use: wrong labels, unknown images, evidence, updates and several labels."""
 
 import csv
 import json
 import random
 import shutil
 import statistics
+import tempfile
+from pathlib import Path
 
 from harness import MOBILENET, SHARED, Run, imk, row
 from large_corpora import fashion_options, names_by_class
+from PIL import Image
 
 CORPORA = SHARED / "corpora"
 
@@ -37,6 +40,41 @@ def suspects(scratch):
         first = read_table(scratch / "run/suspects.csv")[:25]
         found.append(len({line["path"] for line in first} & {line["path"] for line in changed}))
     row("of 25 changed labels among the first 25 suspects", statistics.median(found), ">= 21", f"5 draws: {found}")
+
+
+def points_at_its_mask(line, why):
+    """Whether the strongest evidence lies within a sixteenth of the image's sides of the defect."""
+    strongest = max(read_table((why / line["explanation"]).with_suffix(".csv")), key=lambda point: float(point["share"]))
+    image = Path(line["path"])
+    mask = Image.open(CORPORA / "tile-masks" / image.parent.name / f"{image.stem}.png").convert("L")
+    x, y, across, down = float(strongest["x"]), float(strongest["y"]), mask.width / 16, mask.height / 16
+    return mask.crop((x - across, y - down, x + across, y + down)).getextrema()[1] > 127
+
+
+def pointing(scratch, *options):
+    """The tiles' accuracy over their folds, and the share of the defects found whose evidence is in place."""
+    table, folder = read_table(CORPORA / "tiles.csv"), Path(tempfile.mkdtemp(dir=scratch))
+    right, hits = 0, []
+    for fold in sorted({line["fold"] for line in table}):
+        sides = [{**line, "split": "test" if line["fold"] == fold else "train"} for line in table]
+        sheet = write_table(folder / "sides.csv", [{k: v for k, v in line.items() if k != "fold"} for line in sides])
+        imk("run", sheet, "-o", folder / "run", "--image-root", CORPORA, *options, "--no-report")
+        held_out = read_table(folder / "run/predictions.csv")
+        right += sum(line["label"] == line["predicted"] for line in held_out)
+        found = [CORPORA / line["path"] for line in held_out if "free" not in (line["label"], line["predicted"])]
+        imk("predict", folder / "run", *found, "-o", folder / "found.csv", "--explain", folder / "why")
+        hits += [points_at_its_mask(line, folder / "why") for line in read_table(folder / "found.csv")]
+    return right / len(table), statistics.mean(hits)
+
+
+def discriminative(scratch):
+    ways = [[*MOBILENET, "--centers-from", way] for way in ("pooled", "discriminative")]
+    pooled, chosen = (Run(scratch, CORPORA / "signs.csv", *way) for way in ways)
+    detail = f"{chosen.accuracy:.4f} in {chosen.seconds:.0f} s, against {pooled.accuracy:.4f} in {pooled.seconds:.0f} s"
+    row("discriminative centers, points gained on signs", 100 * (chosen.accuracy - pooled.accuracy), ">= 0", detail)
+    pooled, chosen = (pointing(scratch, *way) for way in ways)
+    row("  on tiles", 100 * (chosen[0] - pooled[0]), ">= 0", f"{chosen[0]:.4f} against {pooled[0]:.4f}")
+    row("  share of the defects that their evidence points at", chosen[1], ">= 0.7", f"against {pooled[1]:.2f}")
 
 
 def unknown(scratch):

@@ -3,14 +3,15 @@
 #
 # Builds, and measures each target beside its peer. Run it on an idle machine.
 # Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, ten_million, owners, classes,
-# landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, suspects, unknown, update, several
-# and python; and release and solvers, which build the first release beside this one.
+# landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, discriminative, suspects, unknown,
+# update, several and python; and release and solvers, which build the first release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh
 source jobs/common.sh
 
-install_packages libgtest-dev libbenchmark-dev librapidcheck-dev python3-opencv python3-sklearn libopenblas0-pthread time
+install_packages libgtest-dev libbenchmark-dev librapidcheck-dev python3-opencv python3-sklearn python3-pil \
+  libopenblas0-pthread time
 build_imk build -DIMK_TESTS=ON >/dev/null
 permit_local_mpirun
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # the peers get their fastest kernels
