@@ -57,11 +57,11 @@ void extract_command(mpi::World& world, const RunRequest& request) {
   run.finish(stage_summary);
 }
 
-// Centers do not depend on the plan, so it is left to the job that solves, unless a sweep needs it now.
+// The plan is left to the job that solves, unless a sweep or discriminative centers need it now.
 void cluster_command(mpi::World& world, const RunRequest& request) {
   Run run(world, request);
   take_up(run);
-  if (run.sweeps()) {
+  if (run.sweeps() || searches_centers(run.settings[0])) {
     run.settle_plan();
     run.require_memory();
   }

@@ -44,7 +44,8 @@ def suspects(scratch):
 
 def points_at_its_mask(line, why):
     """Whether the strongest evidence lies within a sixteenth of the image's sides of the defect."""
-    strongest = max(read_table((why / line["explanation"]).with_suffix(".csv")), key=lambda point: float(point["share"]))
+    points = read_table((why / line["explanation"]).with_suffix(".csv"))
+    strongest = max(points, key=lambda point: float(point["share"]))
     image = Path(line["path"])
     mask = Image.open(CORPORA / "tile-masks" / image.parent.name / f"{image.stem}.png").convert("L")
     x, y, across, down = float(strongest["x"]), float(strongest["y"]), mask.width / 16, mask.height / 16

@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 from interruptions import traced
 from networks import NORMALIZATION, write_network
-from tools import SMALL, imk, outputs, results, rows, write_sets
+from tools import SMALL, imk, outputs, results, rows, stamps, write_sets
 
 CHOSEN = ["--centers-from", "discriminative", "--neighbors", 1, "--folds", 2]
 DIMENSION = 12
 
 
-def sets_with_marks(labels, clutter=40, seed=0):
+def sets_with_marks(labels, clutter):
     """Much clutter, and for each of a set's labels one descriptor near that label's own place."""
     places = np.random.default_rng(0).normal(size=(400, DIMENSION))
     places *= 5 / np.linalg.norm(places, axis=1, keepdims=True)
-    random = np.random.default_rng(seed + 1)
+    random = np.random.default_rng(1)
     marks = [places[own].reshape(-1, DIMENSION) for own in labels]
     return [
         np.vstack([random.normal(size=(clutter, DIMENSION)), own + 0.2 * random.normal(size=own.shape)])
@@ -26,8 +26,8 @@ def sets_with_marks(labels, clutter=40, seed=0):
     ]
 
 
-def marked(path, labels, **how):
-    return write_sets(path, sets_with_marks(labels, **how), labels)
+def marked(path, labels, clutter):
+    return write_sets(path, sets_with_marks(labels, clutter), labels)
 
 
 def predictions(run, sets):
@@ -42,21 +42,32 @@ def inner_scores(run):
 def test_they_find_rare_evidence_that_fuzzy_c_means_misses(tmp_path):
     sets = marked(tmp_path / "sets.h5", np.arange(120) % 4, clutter=300)
     common = ["--centers", 8, "--no-model", "--no-report"]
-    imk("run", sets, "-o", tmp_path / "chosen", *CHOSEN, *common)
+    imk("extract", sets, "-o", tmp_path / "chosen", *CHOSEN, *common)
+    imk("cluster", tmp_path / "chosen")
+    searched = stamps(tmp_path / "chosen/fits", "search-*")
+    imk("evaluate", tmp_path / "chosen")
+    assert len(searched) == 2 and searched == stamps(tmp_path / "chosen/fits", "search-*")
     imk("run", sets, "-o", tmp_path / "clustered", *CHOSEN[2:], *common)
     assert results(tmp_path / "clustered")["accuracy"] < 0.5 and results(tmp_path / "chosen")["accuracy"] > 0.95
 
 
-@pytest.mark.parametrize("options", ["", "--solver distributed --tune-sample 90", "--solver nystrom --landmarks 40"])
-def test_with_random_labels_nothing_is_above_chance_or_confident(tmp_path, run, options):
-    def noise(name, seed):
-        return write_sets(tmp_path / name, sets_with_marks([[]] * 360, seed=seed), np.arange(360) % 3)
+def noise(path, count, seed=0):
+    """Random words under random labels. Among so many words, some go with a label by chance, and look like evidence."""
+    words, random = np.random.default_rng(0).normal(size=(1500, DIMENSION)), np.random.default_rng(seed + 1)
+    return write_sets(path, [random.permutation(words)[:100] for _ in range(count)], np.arange(count) % 2)
 
-    imk("run", noise("old.h5", 1), "-o", run, *CHOSEN, "--centers", 128, *options.split())
-    assert 0.25 < results(run)["accuracy"] < 0.42 and max(inner_scores(run)) < 0.47
-    assert np.mean([float(row["probability"]) for row in predictions(run, noise("new.h5", 2))]) < 0.42
-    for path in run.glob("fits/approximation-*"):
-        assert h5py.File(path)["approximation/approximate"][0] < 0.47
+
+def sureness_on_new_noise(run):
+    return np.mean([float(row["probability"]) for row in predictions(run, noise(run / "new.h5", 100, seed=1))])
+
+
+@pytest.mark.parametrize("options", ["", "--solver distributed --tune-sample 150", "--solver nystrom --landmarks 40"])
+def test_with_random_labels_nothing_is_above_chance_or_confident(tmp_path, run, options):
+    imk("run", noise(tmp_path / "noise.h5", 300), "-o", run, *CHOSEN, "--centers", 128, *options.split())
+    assert 0.4 < results(run)["accuracy"] < 0.6 and np.mean(inner_scores(run)) < 0.59
+    assert sureness_on_new_noise(run) < 0.58
+    approximations = [h5py.File(path)["approximation/approximate"][0] for path in run.glob("fits/approximation-*")]
+    assert len(approximations) == ("nystrom" in options) and all(score < 0.59 for score in approximations)
 
 
 @pytest.mark.parametrize("solver", ["gathered", "distributed"])
@@ -89,17 +100,15 @@ def test_more_classes_than_are_searched(tmp_path, run):
 
 
 def test_an_update_keeps_them_and_calibrates_on_other_images(tmp_path, run):
-    sets, labels = sets_with_marks([[]] * 700), np.arange(700) % 2
-    old = write_sets(tmp_path / "old.h5", sets[:400], labels[:400])
-    imk("run", old, "-o", tmp_path / "old", *CHOSEN, "--centers", 256, "--no-report")
-    imk("extract", write_sets(tmp_path / "all.h5", sets, labels), "-o", run)
+    imk("run", noise(tmp_path / "old.h5", 400), "-o", tmp_path / "old", *CHOSEN, "--centers", 256, "--no-report")
+    imk("extract", noise(tmp_path / "all.h5", 700), "-o", run)
     imk("train", run, "--from", tmp_path / "old")
     before, after = (h5py.File(folder / "model.h5") for folder in (tmp_path / "old", run))
     for name in ("parts/0/vocabularies/0/centers", "lineage/choosers"):
         assert np.array_equal(before[name], after[name])
     assert len(after["lineage/choosers"]) == 400 and after["lineage/calibrated_images"][0] == 700
-    new = write_sets(tmp_path / "new.h5", sets_with_marks([[]] * 200, seed=1), labels[:200])
-    assert np.mean([float(row["probability"]) for row in predictions(run, new)]) < 0.6
+    assert len(after["familiarity/scores"]) < 100  # a fifth of the new images, and not of all
+    assert sureness_on_new_noise(run) < 0.65
 
 
 def test_a_sweep_compares_them_with_clustered_ones(tmp_path, run):

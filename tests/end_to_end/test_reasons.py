@@ -101,7 +101,8 @@ def write_blocks(folder, count, seed):
             blocks = random.integers(150, 200, (4, 4, 1)) + random.integers(-4, 4, (4, 4, 3))
             down, across = random.integers(4, size=2)
             blocks[down, across] = color
-            Image.fromarray(np.kron(blocks, np.ones((8, 8, 1))).astype("u1")).save(folder / name / f"{name}{number}.png")
+            pixels = np.kron(blocks, np.ones((8, 8, 1)))
+            Image.fromarray(pixels.astype("u1")).save(folder / name / f"{name}{number}.png")
             middles[f"{name}{number}"] = (8 * across + 4, 8 * down + 4)
     return middles
 
