@@ -225,21 +225,22 @@ class Search {
   }
 
   // `distances` are those of this rank's classes.
-  [[nodiscard]] std::vector<Choice> choose(const Reports& distances) const {
+  [[nodiscard]] std::vector<Choice> choose(Reports distances) const {
     const std::size_t classes = choosers_.classes.size(), first = job_.first_row(classes);
+    std::vector<Reports> of_classes(classes);
+    for (Report& report : distances) of_classes[report.searched].push_back(std::move(report));
     const std::size_t choices_of_class = features_.size() * (kInnerFolds + 1);
     std::vector<std::vector<Choice>> parts((job_.end_row(classes) - first) * choices_of_class);
     job_.for_each("choosing centers", parts.size(), [&](std::size_t part) {
       const std::size_t searched = first + part / choices_of_class, within = part % choices_of_class;
-      const auto own = std::ranges::equal_range(distances, searched, {}, &Report::searched);
-      parts[part] = choose_for(searched, own, within % features_.size(), within / features_.size());
+      parts[part] = choose_for(searched, of_classes[searched], within % features_.size(), within / features_.size());
     });
     std::vector<Choice> choices;
     for (const auto& part : parts) choices.insert(choices.end(), part.begin(), part.end());
     return choices;
   }
 
-  [[nodiscard]] std::vector<Choice> choose_for(std::size_t searched, std::span<const Report> reports, std::size_t type,
+  [[nodiscard]] std::vector<Choice> choose_for(std::size_t searched, const Reports& reports, std::size_t type,
                                                std::size_t judged_fold) const {
     const auto has_say = [&](std::size_t chooser) { return choosers_.folds[chooser] != static_cast<int>(judged_fold); };
     const Candidates& candidates = candidates_[type];
