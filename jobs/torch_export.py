@@ -1,4 +1,4 @@
-"""A vision model of transformers or timm as ONNX, with two outputs: its last layer, and one at 3/4 of its depth."""
+"""A vision model of transformers or timm as ONNX, with outputs at a half, three quarters and all of its depth."""
 
 from pathlib import Path
 from typing import Any, Sequence
@@ -7,24 +7,24 @@ import timm
 import torch
 import transformers
 
-OUTPUTS = ["middle", "last"]
+OUTPUTS = ["early", "middle", "last"]
 
 
-def middle_of(layers: Sequence[Any]) -> Any:
-    return layers[(3 * len(layers) - 1) // 4]
+def inner_layers(layers: Sequence[Any]) -> tuple[Any, Any]:
+    return layers[(len(layers) - 1) // 2], layers[(3 * len(layers) - 1) // 4]
 
 
-class TwoLayers(torch.nn.Module):  # type: ignore[misc]
+class ThreeLayers(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: Any, is_timm: bool) -> None:
         super().__init__()
         self.model, self.is_timm = model, is_timm
 
-    def forward(self, image: Any) -> tuple[Any, Any]:
+    def forward(self, image: Any) -> tuple[Any, Any, Any]:
         if self.is_timm:
             last, layers = self.model.forward_intermediates(image)
-            return middle_of(layers), last
+            return *inner_layers(layers), last
         result = self.model(pixel_values=image, output_hidden_states=True)
-        return middle_of(result.hidden_states), result.last_hidden_state
+        return *inner_layers(result.hidden_states), result.last_hidden_state
 
 
 def load(name: str, is_timm: bool) -> Any:
@@ -35,7 +35,7 @@ def load(name: str, is_timm: bool) -> Any:
     else:
         model = transformers.AutoModel.from_pretrained(name)
         model = getattr(model, "vision_model", model)  # of one that also reads text
-    return TwoLayers(model.float(), is_timm).eval()
+    return ThreeLayers(model.float(), is_timm).eval()
 
 
 def to_onnx(module: Any, shape: tuple[int, ...]) -> Any:

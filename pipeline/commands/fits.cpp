@@ -20,11 +20,11 @@ void Fits::choose_settings() {
   }
   for (std::size_t fold = 0; fold < dataset.fold_count(); ++fold) {
     const Options& options = run_.settings[chosen.best_in_fold[fold]];
-    folds_.emplace_back(run_.workspaces.at(options.features), options, run_.plan, fold, fmt::format("fold {}", fold));
+    folds_.emplace_back(run_.workspaces.at(types_key(options)), options, run_.plan, fold, fmt::format("fold {}", fold));
   }
   if (dataset.protocol != Protocol::kSplit) {
     const Options& options = run_.settings[chosen.best];
-    final_.emplace(run_.workspaces.at(options.features), options, run_.plan, std::nullopt, "model");
+    final_.emplace(run_.workspaces.at(types_key(options)), options, run_.plan, std::nullopt, "model");
   }
   if (run_.earlier) final_fit().inherit(*run_.earlier);
 }

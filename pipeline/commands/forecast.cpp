@@ -29,7 +29,8 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
   if (searches_centers(options)) {
     effort.cluster += search_seconds(work, work.fit_trains[fit], speeds);
     effort.select += speeds.select * std::min(work.fit_trains[fit], static_cast<double>(plan.tune_sample));
-  } else if (options.kernel.kind == KernelKind::kIntermediate && options.centers_from != CentersFrom::kUniform) {
+  }
+  if (options.kernel.kind == KernelKind::kIntermediate && options.centers_from != CentersFrom::kUniform) {
     const double samples = std::max(1.0, work.center_sets() / 2);
     effort.cluster += speeds.cluster * samples * static_cast<double>(options.cluster_iterations);
   }

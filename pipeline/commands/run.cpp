@@ -186,9 +186,9 @@ void Run::extract() {
 
   const FeatureStore store(job, shards, dataset_.contents);
   for (const Options& options : settings) {
-    if (workspaces.contains(options.features)) continue;
-    workspaces.emplace(options.features,
-                       Workspace{job, directory(), entries(), store.narrowed(options.features), dataset_});
+    if (workspaces.contains(types_key(options))) continue;
+    workspaces.emplace(types_key(options),
+                       Workspace{job, directory(), entries(), store.for_setting(options), dataset_});
   }
 }
 

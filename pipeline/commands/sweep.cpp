@@ -78,7 +78,7 @@ struct SettingColumns {
 };
 
 SettingColumns setting_columns(const Options& options, const Describer& describer) {
-  const std::string features = describer.imported_dimension() > 0 ? "imported" : io::join(options.features, "+");
+  const std::string features = describer.imported_dimension() > 0 ? kImported : io::join(options.features, "+");
   const std::string last = fmt::format("{},{}", features, options.settings.at("position-weight"));
   if (options.kernel.kind == KernelKind::kMatching) return {"matching,none,0,0", last};  // it has no centers
   const FeatureSettings chosen(options, describer.types()[0]);
@@ -129,7 +129,7 @@ SweepOutcome run_sweep(const Workspaces& workspaces, const std::vector<Options>&
   std::vector<double> scores, best_scores(common.dataset.fold_count(), -HUGE_VAL);
   bool sampled = false;
   for (const Options& options : settings) {
-    const Workspace& workspace = workspaces.at(options.features);
+    const Workspace& workspace = workspaces.at(types_key(options));
     const std::string setting = setting_columns(options, workspace.store.describer()).all();
     const std::string name = fmt::format("setting {} of {}", scores.size() + 1, settings.size());
     job.note(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -45,6 +46,8 @@ struct FeatureType {
   bool whole_image = false;  // one descriptor an image, which needs no centers
   bool reducible = false;    // scaled by PCA instead, if --components asks for fewer
   std::string mean_of;       // the type whose descriptors its one is about the mean of, at unit length; or empty
+  // A twin has discriminative centers, and no descriptors of its own: it reads those of the type with this number.
+  std::optional<std::size_t> twin_of;
 };
 
 }  // namespace imk

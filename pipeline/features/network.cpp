@@ -8,6 +8,7 @@
 
 #include "pipeline/features/network_input.hpp"
 #include "pipeline/features/network_output.hpp"
+#include "pipeline/features/onnx_pruning.hpp"
 
 namespace imk {
 namespace {
@@ -45,6 +46,10 @@ class NetworkExtractor : public Extractor {
       : engine_(load_engine(*settings.network_files)), input_(image_layout_of(*engine_), settings.network, *engine_) {
     for (const auto& file : settings.network_files->contents) file_bytes_ += static_cast<double>(file.size());
     choose_outputs(settings);
+    if (const auto shorter = pruned_to(*settings.network_files, names_)) {
+      engine_.reset();  // before its successor takes as much memory
+      engine_ = load_engine(*shorter);
+    }
   }
 
   [[nodiscard]] std::vector<FeatureType> types() const override {

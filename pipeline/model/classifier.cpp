@@ -17,7 +17,8 @@ Indices usable_slots(const io::Shard& images) {
 
 Classifier::Classifier(Model model)
     : model_(std::move(model)),
-      describer_(model_.options, model_.shape, std::exchange(model_.network, {}), model_.types),
+      describer_(Describer(model_.options, model_.shape, std::exchange(model_.network, {}), model_.types)
+                     .with_twins(model_.options)),
       key_(describer_.with_findings(model_.options.method_key())) {
   key_ = key_.with(io::join(model_.classes, "\n"), model_.calibration.slopes, model_.options.model_precision);
   key_ = key_.with(model_.calibration.offsets, model_.calibration.thresholds, model_.familiarity.scores);

@@ -6,6 +6,16 @@
 namespace imk {
 namespace {
 
+constexpr std::string_view kTwinSuffix = ":discriminative";
+
+std::vector<std::string> with_originals_of_twins(const std::vector<std::string>& names) {
+  std::vector<std::string> all = names;
+  for (const std::string& name : names) {
+    if (name.ends_with(kTwinSuffix)) all.push_back(name.substr(0, name.size() - kTwinSuffix.size()));
+  }
+  return all;
+}
+
 std::unique_ptr<Extractor> make_extractor(const ExtractorKind& kind, const Options& options,
                                           ExtractorSettings settings) try {
   settings.max_points = options.max_points.of(kind.name);
@@ -29,8 +39,8 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
   if (shape.imported_dimension > 0) {
     if (!network.empty())
       throw io::InputError("a network needs images, and this corpus holds descriptors; drop --network");
-    types_ = {{.name = "imported",
-               .extractor = "imported",
+    types_ = {{.name = kImported,
+               .extractor = kImported,
                .dimension = shape.imported_dimension,
                .has_positions = false,
                .reducible = true}};
@@ -44,7 +54,7 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
     key_ = key_.at_revision(name, kind.revision);
     if (!kind.sees_all_bands) reading_.needs_rgb = true;
     const ExtractorSettings settings{
-        .band_count = shape.band_count, .network_files = &network, .only_types = only_types};
+        .band_count = shape.band_count, .network_files = &network, .only_types = with_originals_of_twins(only_types)};
     add_step(name, make_extractor(kind, options, settings));
   }
   for (const auto& file : network.contents) add_finding(io::Key().with(io::hash_bytes(file)));
@@ -83,6 +93,22 @@ Describer Describer::narrowed(const std::vector<std::string>& extractors) const 
     fewer.key_ = fewer.key_.with(name);
   }
   return fewer;
+}
+
+Describer Describer::with_twins(const Options& options) const {
+  Describer more = *this;
+  const std::vector<std::string> twinned = twinned_features(options);
+  for (std::size_t t = 0; t < types_.size(); ++t) {
+    if (types_[t].whole_image || std::ranges::count(twinned, types_[t].extractor) == 0) continue;
+    FeatureType& twin = more.types_.emplace_back(types_[t]);
+    twin.name += kTwinSuffix;
+    twin.twin_of = t;
+  }
+  return more;
+}
+
+std::size_t Describer::stored_type_count() const {
+  return static_cast<std::size_t>(std::ranges::count(types_, std::optional<std::size_t>(), &FeatureType::twin_of));
 }
 
 Indices Describer::numbers_of(const std::vector<std::string>& names) const {
@@ -124,7 +150,7 @@ ExtractorMemory Describer::memory() const {
 void Describer::clear(Description& out) const {
   out.problem.clear();
   out.far_from_range = out.more_pages = false;
-  out.sets.resize(types_.size());
+  out.sets.resize(stored_type_count());
   for (DescriptorSet& set : out.sets) set.clear();
 }
 
@@ -162,7 +188,7 @@ void Describer::describe_image(const std::function<io::Image()>& load, Descripti
 
 io::Shard Describer::empty_shard() const {
   io::Shard shard;
-  for (const FeatureType& type : types_) {
+  for (const FeatureType& type : std::span(types_).first(stored_type_count())) {
     shard.features.push_back({type.name, type.dimension, type.quantum});
   }
   return shard;

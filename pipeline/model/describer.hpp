@@ -26,8 +26,8 @@ bool needs_all_bands(const Options& options);
 // From an input's bytes to its descriptors, the same way for a run and for a prediction.
 class Describer {
  public:
-  // With `only_types`, it leaves out the other types of an extractor that has several. Throws InputError for a network
-  // that it cannot use.
+  // With `only_types`, it leaves out what an extractor of several types does not need for those. Throws InputError for
+  // a network that it cannot use.
   Describer(const Options& options, const InputShape& shape, const NetworkFiles& network,
             const std::vector<std::string>& only_types = {});
 
@@ -42,6 +42,9 @@ class Describer {
   void use_range(const io::ValueRange& range, bool keyed);
   // With only these of its extractors, in this order.
   [[nodiscard]] Describer narrowed(const std::vector<std::string>& extractors) const;
+  // With the twins that these options ask for, after its own types. Descriptions and shards have nothing for a twin.
+  [[nodiscard]] Describer with_twins(const Options& options) const;
+  [[nodiscard]] std::size_t stored_type_count() const;
   // The numbers of the types with these names. One that it lacks gets the number after the last.
   [[nodiscard]] Indices numbers_of(const std::vector<std::string>& names) const;
   [[nodiscard]] std::vector<std::string> type_names() const;

@@ -10,6 +10,13 @@
 #include "pipeline/model/feature_settings.hpp"
 
 namespace imk {
+namespace {
+
+bool alike(const Vocabulary& first, const Vocabulary& second) {
+  return io::pack(first.normalization) == io::pack(second.normalization);
+}
+
+}  // namespace
 
 Encoded Encoded::subset(std::span<const std::size_t> positions) const {
   Encoded part;
@@ -48,7 +55,11 @@ Encoder::Encoder(const Options& options, const std::vector<FeatureType>& types, 
   IMK_CHECK(reads_.size() == size());
   for (std::size_t f = 0; f < size(); ++f) {
     IMK_CHECK(type_of(f) < types.size());
-    selectors_.emplace_back(vocabularies_[f].centers, FeatureSettings(options, types[type_of(f)]).neighbors);
+    const FeatureType& type = types[type_of(f)];
+    selectors_.emplace_back(vocabularies_[f].centers, FeatureSettings(options, type).neighbors);
+    stored_types_.push_back(type.twin_of.value_or(type_of(f)));
+    std::size_t& first = first_alike_.emplace_back(0);
+    while (stored_types_[first] != stored_types_[f] || !alike(vocabularies_[first], vocabularies_[f])) ++first;
   }
 }
 
@@ -61,13 +72,22 @@ std::size_t Encoder::item_floats(std::size_t feature, std::size_t descriptors) c
 
 const Matrix& Encoder::normalized(const StoredImage& image, std::size_t feature) const {
   thread_local Matrix raw, set;
-  image.copy_rows(type_of(feature), raw);
+  image.copy_rows(stored_type_of(feature), raw);
   vocabularies_[feature].normalization.apply(raw, set);
   return set;
 }
 
-void Encoder::encode(const StoredImage& image, std::size_t feature, std::span<float> item) const {
-  const Matrix& set = normalized(image, feature);
+void Encoder::encode(const StoredImage& image, Indices features,
+                     const std::function<std::span<float>(std::size_t)>& item_of) const {
+  std::ranges::sort(features, {}, [&](std::size_t f) { return first_alike_[f]; });
+  for (auto f = features.begin(); f != features.end();) {
+    const std::size_t first = first_alike_[*f];
+    const Matrix& set = normalized(image, first);
+    for (; f != features.end() && first_alike_[*f] == first; ++f) encode_set(set, *f, item_of(*f));
+  }
+}
+
+void Encoder::encode_set(const Matrix& set, std::size_t feature, std::span<float> item) const {
   thread_local Matrix vectors;
   if (kernel_.kind == KernelKind::kMatching) {
     vectors = set;
@@ -93,7 +113,7 @@ std::vector<std::uint32_t> Encoder::sources(const StoredImage& image, std::size_
 }
 
 std::vector<bool> Encoder::selected(const StoredImage& image, std::size_t feature) const {
-  std::vector<bool> used(image.count(type_of(feature)));
+  std::vector<bool> used(image.count(stored_type_of(feature)));
   for (const std::uint32_t row : sources(image, feature)) used[row] = true;
   return used;
 }
@@ -121,11 +141,11 @@ std::vector<float> Encoder::block(const KernelTerms& terms, const Encoded& rows,
 
 void EncodedBatch::add(const StoredImage& image) {
   for (Items& items : views.features) items.emplace_back();
-  for (const std::size_t f : features_) {
-    auto& item = items_.emplace_back(encoder_.item_floats(f, image.count(encoder_.type_of(f))));
-    encoder_.encode(image, f, item);
+  encoder_.encode(image, features_, [&](std::size_t f) {
+    auto& item = items_.emplace_back(encoder_.item_floats(f, image.count(encoder_.stored_type_of(f))));
     views.features[f].back() = item;
-  }
+    return std::span(item);
+  });
 }
 
 }  // namespace imk

@@ -73,12 +73,16 @@ class Encoder {
   [[nodiscard]] const CenterSet& vocabularies() const { return vocabularies_; }
   [[nodiscard]] std::size_t size() const { return vocabularies_.size(); }
   [[nodiscard]] std::size_t type_of(std::size_t feature) const { return reads_[feature]; }
+  // The type under which an image holds its descriptors.
+  [[nodiscard]] std::size_t stored_type_of(std::size_t feature) const { return stored_types_[feature]; }
   [[nodiscard]] std::size_t dimension(std::size_t feature) const;
   [[nodiscard]] std::size_t item_floats(std::size_t feature, std::size_t descriptors) const;
 
   // Valid until this thread's next call.
   [[nodiscard]] const Matrix& normalized(const StoredImage& image, std::size_t feature) const;
-  void encode(const StoredImage& image, std::size_t feature, std::span<float> item) const;
+  // Writes the image's item for each of `features` where `item_of` says.
+  void encode(const StoredImage& image, Indices features,
+              const std::function<std::span<float>(std::size_t feature)>& item_of) const;
   // For each vector of the image's item, the descriptors that it is the mean of: equally many for each.
   [[nodiscard]] std::vector<std::uint32_t> sources(const StoredImage& image, std::size_t feature) const;
   // Whether each of the image's descriptors enters the kernel.
@@ -93,9 +97,12 @@ class Encoder {
   }
 
  private:
+  void encode_set(const Matrix& set, std::size_t feature, std::span<float> item) const;
+
   Kernel kernel_;
   CenterSet vocabularies_;
-  Indices reads_;
+  Indices reads_, stored_types_;
+  Indices first_alike_;  // the first vocabulary that makes the same normalized descriptors
   std::vector<Selector> selectors_;
   bool near_centers_;
 };

@@ -53,13 +53,13 @@ EvidenceSums::EvidenceSums(const Encoder& encoder, const std::vector<FeatureType
          .weight = given.weight,
          .parts = {encoder.kernel(), given.sigmas[0], encoder.dimension(f), own.views.features[f][0]},
          .linear_parts = {kDotOfSelections, given.sigmas[0], encoder.dimension(f), own.views.features[f][0]},
-         .placed_on = type_with_places(types, encoder.type_of(f))});
+         .placed_on = type_with_places(types, encoder.stored_type_of(f))});
     Term& term = terms_.back();
     term.sums.assign(classes, std::vector<double>(term.parts.size()));
     if (!term.placed_on) continue;
     Matrix& points = points_[*term.placed_on];
     image.copy_rows(*term.placed_on, points);
-    if (term.placed_on == encoder.type_of(f)) {
+    if (term.placed_on == encoder.stored_type_of(f)) {
       term.sources = encoder.sources(image, f);
     } else {
       term.cells = as_parts_of_mean(points, encoder.vocabularies()[f]);

@@ -5,11 +5,13 @@
 namespace imk {
 
 FeatureSettings::FeatureSettings(const Options& options, const FeatureType& type)
-    : scaling(type.scaling),
+    : discriminative(type.twin_of || (options.centers_from == CentersFrom::kDiscriminative &&
+                                      searches_centers(options) && !type.whole_image)),
+      scaling(type.scaling),
       components(type.dimension),
-      centers(type.whole_image ? 1 : options.centers.of(type.extractor)),
-      neighbors(options.neighbors.of(type.extractor)),
-      position_weight(type.has_positions ? options.position_weight.of(type.extractor) : 0),
+      centers(type.whole_image ? 1 : options.centers.of(type.extractor, discriminative)),
+      neighbors(options.neighbors.of(type.extractor, discriminative)),
+      position_weight(type.has_positions ? options.position_weight.of(type.extractor, discriminative) : 0),
       whitening(options.whitening.of(type.extractor)),
       fuzzifier(options.fuzzifier.of(type.extractor)) {
   const std::size_t asked = options.components.of(type.extractor);

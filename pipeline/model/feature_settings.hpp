@@ -12,6 +12,7 @@ struct FeatureSettings {
   // Of a normalized descriptor.
   [[nodiscard]] std::size_t dimension() const { return components + (position_weight > 0 ? 2 : 0); }
 
+  bool discriminative;  // its centers are searched for
   Scaling scaling;
   std::size_t components, centers, neighbors;
   double position_weight, whitening, fuzzifier;

@@ -93,8 +93,19 @@ io::Key Options::method_key() const {
   return key(Stage::kExtract).with(key(Stage::kCluster), key(Stage::kSelect), key(Stage::kTune), key(Stage::kSolve));
 }
 
+std::vector<std::string> twinned_features(const Options& options) {
+  const bool plain = options.centers_from == CentersFrom::kPooled || options.centers_from == CentersFrom::kUniform;
+  if (options.kernel.kind != KernelKind::kIntermediate || !plain) return {};
+  std::vector<std::string> names = options.also_discriminative;
+  std::erase_if(names, [&](const std::string& name) {
+    return name != kImported && std::ranges::count(options.features, name) == 0;
+  });
+  return names;
+}
+
 bool searches_centers(const Options& options) {
-  return options.kernel.kind == KernelKind::kIntermediate && options.centers_from == CentersFrom::kDiscriminative;
+  if (options.kernel.kind != KernelKind::kIntermediate) return false;
+  return options.centers_from == CentersFrom::kDiscriminative || !twinned_features(options).empty();
 }
 
 std::size_t center_set_count(const Options& options, std::size_t classes) {

@@ -29,14 +29,19 @@ enum class Stage {
 
 enum class CentersFrom { kPooled, kOneVsRest, kUniform, kDiscriminative };
 
+// The name by which --also-discriminative knows the user's own descriptors, and per-feature options know the types that
+// have discriminative centers.
+constexpr const char* kImported = "imported";
+constexpr const char* kDiscriminative = "discriminative";
+
 // Written "256" or "256:dense-sift=512".
 template <class T>
 struct PerFeature {
   T usual{};
   std::map<std::string, T, std::less<>> special;
 
-  [[nodiscard]] T of(std::string_view feature) const {
-    const auto found = special.find(feature);
+  [[nodiscard]] T of(std::string_view feature, bool discriminative = false) const {
+    const auto found = special.find(discriminative && special.contains(kDiscriminative) ? kDiscriminative : feature);
     return found == special.end() ? usual : found->second;
   }
 };
@@ -58,6 +63,7 @@ struct Options {
   PerFeature<std::size_t> components, centers, neighbors;
   PerFeature<double> position_weight, whitening, fuzzifier;
   CentersFrom centers_from = CentersFrom::kPooled;
+  std::vector<std::string> also_discriminative;
   std::size_t cluster_sample = 0, cluster_iterations = 0;
 
   Kernel kernel;
@@ -81,7 +87,9 @@ struct Options {
 
 // How many center sets a fit has: one, or one for each class.
 std::size_t center_set_count(const Options& options, std::size_t classes);
-// Whether its centers are discriminative ones.
+// The features in use whose types get twins. The Matching kernel, one-vs-rest and discriminative centers have none.
+std::vector<std::string> twinned_features(const Options& options);
+// Whether any of its centers are discriminative ones.
 bool searches_centers(const Options& options);
 
 // Throws InputError for a bad value or a combination that cannot work.

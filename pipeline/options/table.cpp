@@ -38,15 +38,16 @@ Parser into(T Options::*member, Parse parse) {
   return [=](Options& options, Text text) { options.*member = parse(text); };
 }
 
+// `further` are the names that it takes beside the extractors'.
 template <class T, class Parse>
-Parser into(PerFeature<T> Options::*member, Parse parse) {
+Parser into(PerFeature<T> Options::*member, Parse parse, const std::vector<const char*>& further = {}) {
   return [=](Options& options, Text text) {
     const auto parts = io::split(text, ':');
     options.*member = {parse(parts[0])};
     for (const auto& part : std::span(parts).subspan(1)) {
       const auto sides = io::split(part, '=');
       if (sides.size() != 2) throw std::invalid_argument("VALUE, or VALUE:FEATURE=VALUE as in 2:dense-sift=4");
-      (options.*member).special[parse_features(sides[0])[0]] = parse(sides[1]);
+      (options.*member).special[parse_features(sides[0], further)[0]] = parse(sides[1]);
     }
   };
 }
@@ -100,7 +101,7 @@ std::vector<OptionSpec> make_table() {
       {"folds", "K", "4", kDataset, "folds, where the corpus gives no folds or split", into(&Options::folds, count(2))},
 
       {"features", "LIST", "jets2", kExtract, extractor_names() + "; a list sums kernels",
-       into(&Options::features, parse_features)},
+       [](Options& o, Text text) { o.features = parse_features(text); }},
       {"max-points", "N", "300", kExtract, "descriptors an image, at most (per feature)",
        into(&Options::max_points, count(1))},
       {"max-side", "PIXELS", "640", kExtract, "larger images are shrunk to this",
@@ -136,14 +137,18 @@ std::vector<OptionSpec> make_table() {
       {"components", "N", "auto", kCluster, "principal components to keep; jets keep all (per feature)",
        into(&Options::components, count(1, "auto"))},
       {"position-weight", "X", "1", kCluster, "weight of a descriptor's place in the image (per feature)",
-       into(&Options::position_weight, real_up_to(100))},
+       into(&Options::position_weight, real_up_to(100), {kDiscriminative})},
       {"whitening", "X", "0", kCluster, "at 1, the kernel gives all components the same variance (per feature)",
        into(&Options::whitening, real_up_to(1))},
       {"centers", "N", "256", kCluster, "the paper's virtual local features (per feature)",
-       into(&Options::centers, count(1))},
+       into(&Options::centers, count(1), {kDiscriminative})},
       {"centers-from", "WORD", "pooled", kCluster, "pooled, one-vs-rest, uniform or discriminative",
        [](Options& o, Text text) {
          o.centers_from = choice<CentersFrom>(text, std::array{"pooled", "one-vs-rest", "uniform", "discriminative"});
+       }},
+      {"also-discriminative", "LIST", "none", kCluster, "features that get a second kernel, on discriminative centers",
+       [](Options& o, Text text) {
+         o.also_discriminative = text == "none" ? std::vector<std::string>() : parse_features(text, {kImported});
        }},
       {"fuzzifier", "X", "auto", kCluster, "of fuzzy c-means; 1 is k-means (per feature)",
        into(&Options::fuzzifier, real(1, "auto"))},
@@ -154,7 +159,7 @@ std::vector<OptionSpec> make_table() {
       {"seed", "N", "0", kCluster, "of folds, samples and first centers", into(&Options::seed, count(0))},
 
       {"neighbors", "K", "5", kSelect, "a center selects the mean of this many descriptors (per feature)",
-       into(&Options::neighbors, count(1))},
+       into(&Options::neighbors, count(1), {kDiscriminative})},
       {"local-kernel", "WORD", "gaussian", kSelect, "gaussian, linear or polynomial",
        [](Options& o, Text text) {
          o.kernel.local = choice<LocalKernel>(text, std::array{"gaussian", "linear", "polynomial"});

@@ -73,9 +73,10 @@ std::size_t parse_choice(const std::string& text, std::span<const char* const> c
   return static_cast<std::size_t>(found - choices.begin());
 }
 
-std::vector<std::string> parse_features(const std::string& text) {
+std::vector<std::string> parse_features(const std::string& text, const std::vector<const char*>& further) {
   std::vector<const char*> known;
   for (const ExtractorKind& kind : extractor_kinds()) known.push_back(kind.name.c_str());
+  known.insert(known.end(), further.begin(), further.end());
   std::vector<std::string> names;
   for (const auto& name : io::split(text, ',')) {
     parse_choice(name, known);

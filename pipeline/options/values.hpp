@@ -18,7 +18,8 @@ double parse_share(const std::string& text);
 double parse_memory(const std::string& text);
 bool parse_flag(const std::string& text);
 std::size_t parse_choice(const std::string& text, std::span<const char* const> choices);
-std::vector<std::string> parse_features(const std::string& text);
+// Extractors' names, or any of the `further` ones.
+std::vector<std::string> parse_features(const std::string& text, const std::vector<const char*>& further = {});
 // One or three; none for "auto".
 std::vector<std::size_t> parse_bands(const std::string& text);
 io::ValueRange parse_range(const std::string& text);

@@ -50,10 +50,12 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& sample,
 // As large as the real one would be. Its centers are sampled descriptors, since only its speed matters.
 Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f, const io::Shard& shard,
                     Speeds& speeds) {
+  const std::size_t stored = type.twin_of.value_or(f);
   Matrix raw(4 * kChunkRows, type.dimension + 2), rows;
   for (std::size_t r = 0; r < raw.rows; ++r) {
     const std::size_t slot = r % shard.contents.size();
-    StoredImage{shard, slot}.copy_row(f, r / shard.contents.size() % shard.features[f].count(slot), raw.at(r));
+    StoredImage{shard, slot}.copy_row(stored, r / shard.contents.size() % shard.features[stored].count(slot),
+                                      raw.at(r));
   }
   Workload::Feature feature = work.features[f];
   const FeatureSettings kept(work.options, type);
@@ -63,9 +65,10 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
   for (std::size_t i = 0; i < vocabulary.centers.values.size(); ++i) {
     vocabulary.centers.values[i] = rows.values[i % rows.values.size()];
   }
-  feature.points = static_cast<double>(shard.features[f].offsets.back()) / static_cast<double>(shard.contents.size());
+  feature.points =
+      static_cast<double>(shard.features[stored].offsets.back()) / static_cast<double>(shard.contents.size());
   speeds.points.push_back(feature.points);
-  if (type.whole_image) return vocabulary;
+  if (type.whole_image || kept.discriminative) return vocabulary;
   const double iteration = seconds_for([&] {
     FuzzyCMeansState state{vocabulary.centers};
     fuzzy_c_means(rows, state, {.max_iterations = 1}, one_rank);
@@ -90,11 +93,12 @@ Speeds measure_speeds(const Workload& work, const Describer& describer, const io
   const io::Shard shard = time_extraction(describer, sample, speeds);
   CenterSet vocabularies;
   KernelTerms terms;
-  for (const FeatureType& type : describer.types()) {
+  const std::vector<FeatureType> types = describer.with_twins(work.options).types();
+  for (const FeatureType& type : types) {
     terms.push_back({vocabularies.size(), {1.0}});
     vocabularies.push_back(stand_in(work, type, vocabularies.size(), shard, speeds));
   }
-  const Encoder encoder(work.options, describer.types(), vocabularies);
+  const Encoder encoder(work.options, types, vocabularies);
   const std::size_t side = work.options.kernel.kind == KernelKind::kMatching ? 12 : 3 * kImages;
   std::optional<EncodedBatch> batch;
   const double selecting = seconds_for([&] {

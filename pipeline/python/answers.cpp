@@ -21,7 +21,7 @@ void describe_input(const Describer& describer, const Input& input, Description&
   if (describer.imported_dimension() == 0) return describer.describe_pixels(array, out);
   describer.describe(std::as_bytes(std::span(array.ptr<float>(), array.total())), out);
 } catch (const io::BadImage& bad) {
-  out = {std::vector<DescriptorSet>(describer.types().size()), bad.what()};
+  out = {std::vector<DescriptorSet>(describer.stored_type_count()), bad.what()};
 }
 
 }  // namespace

@@ -88,7 +88,7 @@ Matrix SetKernel::encode(const Vocabulary& vocabulary, const RowViews& descripto
     for (std::size_t set = chunks[number].first; set < chunks[number].last; ++set) {
       describer_.describe(std::as_bytes(descriptors.rows({offsets[set], offsets[set + 1]})), description);
       append_image(shard, /*content=*/0, description);
-      encoder.encode({shard, shard.contents.size() - 1}, 0, items.row(set));
+      encoder.encode({shard, shard.contents.size() - 1}, {0}, [&](std::size_t /*feature*/) { return items.row(set); });
     }
   });
   return items;

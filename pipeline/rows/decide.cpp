@@ -46,7 +46,8 @@ class Decider {
   [[nodiscard]] std::size_t wave_size(std::size_t typical_image) const {
     double image_bytes = kBytesPerValue * static_cast<double>(biases_.size());
     for (const std::size_t f : features_of(terms_)) {
-      const std::size_t descriptors = source_.workspace().store.count(typical_image, source_.encoder().type_of(f));
+      const std::size_t descriptors =
+          source_.workspace().store.count(typical_image, source_.encoder().stored_type_of(f));
       const std::size_t floats = source_.encoder().item_floats(f, descriptors);
       image_bytes += kFloatBytes * static_cast<double>(floats);
     }

@@ -32,11 +32,12 @@ FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, std:
   serials_ = joined(job.world, std::move(serials));
 }
 
-FeatureStore FeatureStore::narrowed(const std::vector<std::string>& extractors) const {
-  FeatureStore fewer = *this;
-  fewer.describer_ = describer_.narrowed(extractors);
-  fewer.shown_ = pick(shown_, describer_.numbers_of(fewer.describer_.type_names()));
-  return fewer;
+FeatureStore FeatureStore::for_setting(const Options& options) const {
+  const Describer fewer = describer_.narrowed(options.features);
+  FeatureStore own = *this;
+  own.describer_ = fewer.with_twins(options);
+  own.shown_ = pick(shown_, describer_.numbers_of(fewer.type_names()));
+  return own;
 }
 
 std::size_t FeatureStore::shard_of(std::size_t image) const {

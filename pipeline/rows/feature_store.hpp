@@ -30,8 +30,8 @@ class FeatureStore {
  public:
   // Collective. `images` are the contents of all of them.
   FeatureStore(const Job& job, const ShardInventory& inventory, std::span<const std::uint64_t> images);
-  // The same shards, as if they held only the descriptors of these extractors.
-  [[nodiscard]] FeatureStore narrowed(const std::vector<std::string>& extractors) const;
+  // The same shards, as if they held only the features of one setting, and with that setting's twins.
+  [[nodiscard]] FeatureStore for_setting(const Options& options) const;
 
   [[nodiscard]] const Describer& describer() const { return describer_; }
   [[nodiscard]] std::size_t feature_count() const { return describer_.types().size(); }
@@ -56,7 +56,7 @@ class FeatureStore {
   io::Path folder_;
   Describer describer_;
   io::Shard layout_;  // an empty one, with every stored feature type
-  Indices shown_;     // the places there of the describer's types
+  Indices shown_;     // the places there of the describer's stored types
   // Shards are in order of name, since the order in which they were found differs between a job and its successor.
   JoinedRecords<std::pair<std::string, io::ShardAddresses>> files_;
   Shared<std::uint32_t> first_serials_;  // of each shard, and the total last

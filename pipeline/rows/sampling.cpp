@@ -60,7 +60,8 @@ void visit_images(const Workspace& workspace, const std::string& title, Images i
 
 std::vector<SpreadRows> sample_descriptors(const Workspace& workspace, Images images, std::size_t size,
                                            std::uint64_t seed) {
-  const auto& types = workspace.store.describer().types();
+  const Describer& describer = workspace.store.describer();
+  const auto types = std::span(describer.types()).first(describer.stored_type_count());
   std::vector<Draw> draws;
   std::deque<RowRouter> routers;
   for (std::size_t f = 0; f < types.size(); ++f) {

@@ -22,7 +22,8 @@ SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, Ima
     std::size_t& end = starts.emplace_back(std::size_t{starts.back()});
     for (const std::size_t position : part) {
       for (const std::size_t f : features) {
-        places[f][position] = {end, end + encoder.item_floats(f, store.count(images[position], encoder.type_of(f)))};
+        places[f][position] = {end,
+                               end + encoder.item_floats(f, store.count(images[position], encoder.stored_type_of(f)))};
         end = places[f][position].last;
       }
     }
@@ -37,7 +38,7 @@ SharedItems::SharedItems(const Workspace& workspace, const Encoder& encoder, Ima
 
   run_tasks(job, tasks, [&](std::size_t batch) {
     store.read(images, batches[batch], [&](std::size_t position, const StoredImage& image) {
-      for (const std::size_t f : features) encoder.encode(image, f, item(places[f][position]));
+      encoder.encode(image, features, [&](std::size_t f) { return item(places[f][position]); });
     });
   });
   memory_->merge(starts);

@@ -65,12 +65,10 @@ SpreadItems::SpreadItems(const Workspace& workspace, const Encoder& encoder, Ima
   parallel_for(groups.size(), [&](std::size_t group) {
     store_.read(images, groups[group], [&](std::size_t row, const StoredImage& image) {
       const std::size_t place = own_place(row);
-      float* next = own_values_.data() + offsets[place];
-      for (const std::size_t f : features_) {
-        const std::span item(next, own_items_.features[f][place].size());
-        encoder_.encode(image, f, item);
-        next += item.size();
-      }
+      encoder_.encode(image, features_, [&](std::size_t f) {
+        const Item item = own_items_.features[f][place];
+        return std::span(own_values_.data() + (item.data() - own_values_.data()), item.size());
+      });
     });
     progress.advance(groups[group].size());
   });
@@ -90,7 +88,7 @@ std::optional<Indices> SpreadItems::rows_of(Images images) const {
 std::size_t SpreadItems::owner(std::size_t row) const { return place_in(starts_, turns_[row] + std::size_t{1}) - 1; }
 
 std::size_t SpreadItems::floats_of(std::size_t row, std::size_t feature) const {
-  return encoder_.item_floats(feature, store_.count(images_[row], encoder_.type_of(feature)));
+  return encoder_.item_floats(feature, store_.count(images_[row], encoder_.stored_type_of(feature)));
 }
 
 std::size_t SpreadItems::floats_of(std::size_t row) const {

@@ -41,16 +41,19 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
   }
   const double mean_size = static_cast<double>(job.sum(sizes)) / images;
   path_bytes = static_cast<double>(job.sum(letters)) / images;
-  for (const FeatureType& type : describer.types()) {
+  const Describer with_twins = describer.with_twins(options);
+  for (const FeatureType& type : with_twins.types()) {
     Feature& feature = features.emplace_back();
     const FeatureSettings chosen(options, type);
     feature.points = type.max_points == 0 ? mean_size : static_cast<double>(type.max_points);
     feature.raw_dimension = static_cast<double>(type.dimension);
-    feature.stored_bytes = descriptor_bytes(type);
+    feature.stored_bytes = type.twin_of ? 0 : descriptor_bytes(type);
     feature.dimension = static_cast<double>(chosen.dimension());
     feature.centers = static_cast<double>(chosen.centers);
     feature.principal_components = chosen.scaling == Scaling::kPca;
     feature.whole_image = type.whole_image;
+    feature.discriminative = chosen.discriminative;
+    feature.twin = type.twin_of.has_value();
     feature.vectors = options.kernel.kind == KernelKind::kMatching ? feature.points : feature.centers;
   }
   const auto all = static_cast<double>(dataset.size());

@@ -30,6 +30,7 @@ struct Workload {
     double points = 0, raw_dimension = 0, stored_bytes = 0;  // of a descriptor; `points` is for an image
     double dimension = 0, centers = 0;                       // as the kernel sees them
     bool principal_components = false, whole_image = false;
+    bool discriminative = false, twin = false;
     double vectors = 0;  // in an item
   };
 

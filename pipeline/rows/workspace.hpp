@@ -29,7 +29,10 @@ struct Workspace {
   [[nodiscard]] std::size_t class_count() const { return dataset.classes.size(); }
 };
 
-// By their --features. Only a sweep has several.
-using Workspaces = std::map<std::vector<std::string>, Workspace>;
+// One for the settings that have the same feature types. Only a sweep has several.
+using TypesKey = std::array<std::vector<std::string>, 2>;
+using Workspaces = std::map<TypesKey, Workspace>;
+
+inline TypesKey types_key(const Options& options) { return {options.features, twinned_features(options)}; }
 
 }  // namespace imk

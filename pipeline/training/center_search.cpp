@@ -81,13 +81,15 @@ class Search {
       : source_(source), job_(source.job()), choosers_(choosers), key_(key), seed_(options.seed) {
     const auto& types = source.workspace().store.describer().types();
     for (std::size_t f = 0; f < types.size(); ++f) {
-      if (types[f].whole_image) continue;
+      const FeatureSettings settings(options, types[f]);
+      if (!settings.discriminative) continue;
       features_.push_back(f);
-      wanted_.push_back(FeatureSettings(options, types[f]).centers);
+      wanted_.push_back(settings.centers);
     }
   }
 
   SearchedCenters run() {
+    if (features_.empty()) return {};
     candidates_ = candidates_in(in_order(job_.pool(proposals(in_order(job_.pool(background()))))));
     const auto owner = [&](const Report& report) { return job_.owner(report.searched, choosers_.classes.size()); };
     std::vector<Choice> choices = job_.pool(choose(in_order(job_.deliver(distances(), owner))));
@@ -316,7 +318,7 @@ double search_memory(const Workload& work) {
   const double table = SearchSize::kCandidates / classes * kFloatBytes;  // of one report
   double bytes = 0;
   for (const Workload::Feature& feature : work.features) {
-    if (feature.whole_image) continue;
+    if (!feature.discriminative) continue;
     const double descriptor = kFloatBytes * feature.dimension;
     bytes += work.ranks_per_node * kCandidateCopies * SearchSize::kCandidates * descriptor;
     bytes += work.workers_per_node() * 2 * (SearchSize::kBackground + 2 * feature.points) * descriptor;
@@ -335,7 +337,7 @@ double search_seconds(const Workload& work, double train, const Speeds& speeds) 
   const double probes = proposers * SearchSize::kBackground + (rivals + images / work.classes) * candidates;
   double seconds = speeds.select * (rivals + proposers + images);
   for (const Workload::Feature& feature : work.features) {
-    if (!feature.whole_image) seconds += speeds.multiply * probes * feature.points * feature.dimension;
+    if (feature.discriminative) seconds += speeds.multiply * probes * feature.points * feature.dimension;
   }
   return seconds;
 }

@@ -6,7 +6,7 @@ namespace imk {
 
 struct SearchedCenters {
   // For each feature type: the centers chosen without each inner fold in turn, and last those chosen by all images.
-  // A type that describes the whole image has none.
+  // A type with other centers has none.
   std::vector<std::vector<Matrix>> centers;
   Contents choosers;
 

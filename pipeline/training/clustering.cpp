@@ -21,9 +21,13 @@ Clustering::Clustering(const Workspace& workspace, const Options& options, Image
   for (std::size_t f = 0; f < types_.size(); ++f) {
     const FeatureSettings kept(options, types_[f]);
     const Reduction sum = workspace.job.reduction();
+    const std::optional<std::size_t> original = types_[f].twin_of;
+    const Matrix& rows = raw[original.value_or(f)].local;
     Vocabulary& blank = blank_.emplace_back();
-    blank.normalization = fit_normalization(raw[f].local, kept.scaling, kept.components, kept.position_weight, sum);
-    blank.gains = whitening_gains(raw[f].local, blank.normalization, kept.whitening, sum);
+    blank.normalization = original ? blank_[*original].normalization
+                                   : fit_normalization(rows, kept.scaling, kept.components, kept.position_weight, sum);
+    blank.normalization.position_weight = static_cast<float>(kept.position_weight);
+    blank.gains = whitening_gains(rows, blank.normalization, kept.whitening, sum);
   }
   if (center_set_count(options, workspace.class_count()) == 1) pooled_ = normalized(std::move(raw));
 }
@@ -43,7 +47,7 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
   for (std::size_t f = 0; f < types_.size(); ++f) {
     if (types_[f].whole_image) fitted[f].centers = Matrix(1, fitted[f].normalization.dimension());  // at the mean
   }
-  if (searches_centers(options_)) return fitted;
+  if (options_.centers_from == CentersFrom::kDiscriminative) return fitted;
   if (options_.centers_from == CentersFrom::kUniform) {
     add_uniform_centers(fitted);
     return fitted;
@@ -62,7 +66,7 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
     }
     Indices counts;
     for (const FeatureType& type : types_) {
-      const std::size_t centers = type.whole_image ? 0 : FeatureSettings(options_, type).centers;
+      const std::size_t centers = type.whole_image || type.twin_of ? 0 : FeatureSettings(options_, type).centers;
       counts.push_back(mpi::even_share(centers, side, sides.size()).size());
     }
     const std::vector<SpreadRows>& rows = own.empty() ? pooled_ : own;
@@ -77,7 +81,7 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
 void Clustering::add_uniform_centers(CenterSet& set) {
   const Encoder encoder(options_, types_, blank_);
   for (std::size_t f = 0; f < types_.size(); ++f) {
-    if (types_[f].whole_image) continue;
+    if (types_[f].whole_image || types_[f].twin_of) continue;
     const std::size_t d = encoder.dimension(f);
     std::vector<double> extremes(2 * d, -HUGE_VAL);  // the largest -x in each dimension, then the largest x
     std::mutex mutex;
@@ -145,6 +149,7 @@ double clustering_memory(const Workload& work) {
   constexpr double kRawCopies = 1.5;  // the sample, and the part of it that is on its way to another rank
   double floats = 0, covariance = 0;
   for (const auto& feature : work.features) {
+    if (feature.twin) continue;
     floats += work.cluster_sample(feature) * (kRawCopies * (feature.raw_dimension + 2) + feature.dimension);
     if (feature.principal_components)
       covariance = std::max(covariance, covariance_bytes(feature.raw_dimension, work.threads));

@@ -224,7 +224,7 @@ BlockSource& Fit::source_with_inner_centers() {
     Indices reads = first_indices(all.size());
     for (std::size_t fold = 0; fold < kInnerFolds; ++fold) {
       const CenterSet blind = searched_.put_into(centers()[0], fold);
-      for (std::size_t f = 0; f < blind.size(); ++f) {
+      for (std::size_t f = 0; f < searched_.centers.size(); ++f) {
         if (searched_.centers[f].empty()) continue;
         all.push_back(blind[f]);
         reads.push_back(f);

@@ -66,8 +66,8 @@ void Inheritance::require_same_features(const Options& options, const Describer&
     require(options.network.mean == own.network.mean, option("network-mean"));
     require(options.network.deviation == own.network.deviation, option("network-std"));
   }
-  const Indices features = describer.numbers_of(model_.types);
-  require(std::ranges::count(features, describer.types().size()) == 0,
+  const Describer with_twins = describer.with_twins(options);
+  require(std::ranges::count(with_twins.numbers_of(model_.types), with_twins.types().size()) == 0,
           "the feature types " + io::join(model_.types, ", "));
 
   const io::ImageReading& reading = describer.reading();

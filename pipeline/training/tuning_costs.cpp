@@ -14,7 +14,7 @@ bool validates(const Workload& work) { return work.sweep || needs_inner_folds(wo
 Workload with_inner_centers(Workload work) {
   if (!searches_centers(work.options) || !validates(work)) return work;
   for (const Workload::Feature& feature : std::vector(work.features)) {
-    if (!feature.whole_image) work.features.insert(work.features.end(), kInnerFolds, feature);
+    if (feature.discriminative) work.features.insert(work.features.end(), kInnerFolds, feature);
   }
   return work;
 }

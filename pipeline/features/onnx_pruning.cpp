@@ -1,0 +1,145 @@
+#include "pipeline/features/onnx_pruning.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string_view>
+
+#include "pipeline/arrays/check.hpp"
+
+namespace imk {
+namespace {
+
+// Numbers of the fields in onnx.proto.
+constexpr std::uint64_t kModelGraph = 7;
+constexpr std::uint64_t kGraphNode = 1, kGraphOutput = 12;
+constexpr std::uint64_t kNodeInput = 1, kNodeOutput = 2, kNodeAttribute = 5;
+constexpr std::uint64_t kAttributeGraph = 6, kAttributeGraphs = 11;
+constexpr std::uint64_t kValueName = 1;
+
+// Protocol buffers write a number 7 bits a byte, and open a field with its number and one of these kinds.
+constexpr unsigned kDigitBits = 7, kMoreBit = 1U << kDigitBits, kKindBits = 3;
+enum Kind { kNumber = 0, kEightBytes = 1, kCounted = 2, kFourBytes = 5 };
+
+using Text = std::string_view;
+
+struct Field {
+  std::uint64_t number = 0;
+  Text content, whole;
+};
+
+std::uint64_t take_number(Text& rest) {
+  std::uint64_t number = 0;
+  for (unsigned shift = 0;; shift += kDigitBits) {
+    IMK_CHECK(!rest.empty() && shift < 64);
+    const auto byte = static_cast<unsigned char>(rest.front());
+    rest.remove_prefix(1);
+    number |= std::uint64_t{byte % kMoreBit} << shift;
+    if (byte < kMoreBit) return number;
+  }
+}
+
+void append_number(std::string& to, std::uint64_t number) {
+  for (; number >= kMoreBit; number >>= kDigitBits) to += static_cast<char>(kMoreBit + number % kMoreBit);
+  to += static_cast<char>(number);
+}
+
+std::vector<Field> fields_of(Text rest) {
+  std::vector<Field> fields;
+  while (!rest.empty()) {
+    const Text start = rest;
+    const std::uint64_t tag = take_number(rest), kind = tag % (1U << kKindBits);
+    if (kind == kNumber) take_number(rest);
+    const std::size_t size = kind == kCounted      ? take_number(rest)
+                             : kind == kEightBytes ? 8
+                             : kind == kFourBytes  ? 4
+                                                   : 0;
+    IMK_CHECK(size <= rest.size());
+    fields.push_back({tag >> kKindBits, rest.substr(0, size), start.substr(0, start.size() - rest.size() + size)});
+    rest.remove_prefix(size);
+  }
+  return fields;
+}
+
+std::vector<Text> contents_of(Text message, std::uint64_t number) {
+  std::vector<Text> contents;
+  for (const Field& field : fields_of(message)) {
+    if (field.number == number) contents.push_back(field.content);
+  }
+  return contents;
+}
+
+// The branches of an If and the body of a Loop may read any value around them.
+std::vector<Text> inputs_of(Text node) {
+  std::vector<Text> names, nodes{node};
+  for (std::size_t next = 0; next < nodes.size(); ++next) {
+    std::ranges::copy(contents_of(nodes[next], kNodeInput), std::back_inserter(names));
+    for (const Text attribute : contents_of(nodes[next], kNodeAttribute)) {
+      for (const Field& graph : fields_of(attribute)) {
+        if (graph.number != kAttributeGraph && graph.number != kAttributeGraphs) continue;
+        std::ranges::copy(contents_of(graph.content, kGraphNode), std::back_inserter(nodes));
+        for (const Text output : contents_of(graph.content, kGraphOutput)) {
+          std::ranges::copy(contents_of(output, kValueName), std::back_inserter(names));
+        }
+      }
+    }
+  }
+  return names;
+}
+
+// The graph's nodes and outputs that `outputs` do not need, by the addresses of their contents.
+std::set<const char*> needless_parts(Text graph, const std::vector<std::string>& outputs) {
+  std::set<const char*> needless;
+  std::map<Text, Text> makers;
+  for (const Text node : contents_of(graph, kGraphNode)) {
+    needless.insert(node.data());
+    for (const Text name : contents_of(node, kNodeOutput)) makers[name] = node;
+  }
+  makers.erase("");  // stands for an optional value that is left out
+  std::vector<Text> needed(outputs.begin(), outputs.end());
+  for (std::size_t next = 0; next < needed.size(); ++next) {
+    const auto maker = makers.find(needed[next]);
+    if (maker == makers.end() || needless.erase(maker->second.data()) == 0) continue;
+    std::ranges::copy(inputs_of(maker->second), std::back_inserter(needed));
+  }
+  // An output that is computed anyway stays, so that the engine fuses the nodes around it as in the whole network.
+  for (const Text output : contents_of(graph, kGraphOutput)) {
+    const auto maker = makers.find(contents_of(output, kValueName).at(0));
+    if (maker != makers.end() && needless.contains(maker->second.data())) needless.insert(output.data());
+  }
+  return needless;
+}
+
+}  // namespace
+
+std::optional<NetworkFiles> pruned_to(const NetworkFiles& files, const std::vector<std::string>& outputs) {
+  const Text whole(reinterpret_cast<const char*>(files.contents[0].data()), files.contents[0].size());
+  const std::vector<Text> graphs = contents_of(whole, kModelGraph);
+  const std::set<const char*> needless =
+      graphs.size() == 1 ? needless_parts(graphs[0], outputs) : std::set<const char*>();
+  if (needless.empty()) return std::nullopt;
+
+  std::vector<Field> kept = fields_of(graphs[0]);
+  std::erase_if(kept, [&](const Field& field) { return needless.contains(field.content.data()); });
+  std::size_t size = 0;
+  for (const Field& field : kept) size += field.whole.size();
+  std::string head;
+  for (const Field& field : fields_of(whole)) {
+    if (field.number != kModelGraph) head += field.whole;
+  }
+  append_number(head, kModelGraph << kKindBits | kCounted);
+  append_number(head, size);
+
+  NetworkFiles pruned = files;
+  std::vector<std::byte>& model = pruned.contents[0];
+  model.clear();
+  const auto append = [&](Text text) {
+    const auto bytes = std::as_bytes(std::span(text));
+    model.insert(model.end(), bytes.begin(), bytes.end());
+  };
+  append(head);
+  for (const Field& field : kept) append(field.whole);
+  return pruned;
+}
+
+}  // namespace imk
