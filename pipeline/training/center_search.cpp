@@ -78,7 +78,12 @@ Matrix farthest_rows(const Matrix& set, const Matrix& background, std::size_t co
 class Search {
  public:
   Search(const BlockSource& source, const Options& options, const Choosers& choosers, const io::Key& key)
-      : source_(source), job_(source.job()), choosers_(choosers), key_(key), seed_(options.seed) {
+      : source_(source),
+        job_(source.job()),
+        choosers_(choosers),
+        size_(source.workspace().class_count()),
+        key_(key),
+        seed_(options.seed) {
     const auto& types = source.workspace().store.describer().types();
     for (std::size_t f = 0; f < types.size(); ++f) {
       const FeatureSettings settings(options, types[f]);
@@ -157,7 +162,7 @@ class Search {
       Reports reports;
       for (std::size_t searched = 0; searched < classes; ++searched) {
         if (!std::ranges::binary_search(proposers[searched], chooser)) continue;
-        const std::size_t share = divide_up(SearchSize::kCandidates / classes, proposers[searched].size());
+        const std::size_t share = divide_up(size_.candidates / classes, proposers[searched].size());
         Report& report = reports.emplace_back(Report{searched, chooser});
         for (std::size_t t = 0; t < sets.size(); ++t) {
           Matrix others;
@@ -175,7 +180,7 @@ class Search {
 
   // Equally many of each inner fold, where it has them.
   [[nodiscard]] Indices proposers_of(std::size_t searched) const {
-    const std::size_t most = divide_up(SearchSize::kProposers, kInnerFolds * choosers_.classes.size());
+    const std::size_t most = divide_up(size_.proposers, kInnerFolds * choosers_.classes.size());
     Indices proposers, taken(kInnerFolds);
     for (std::size_t chooser = 0; chooser < choosers_.images.size(); ++chooser) {
       if (has(chooser, searched) && taken[choosers_.folds[chooser]]++ < most) proposers.push_back(chooser);
@@ -288,6 +293,7 @@ class Search {
   const BlockSource& source_;
   Job& job_;
   const Choosers& choosers_;
+  SearchSize size_;
   io::Key key_;
   std::uint64_t seed_;
   Indices features_, wanted_;  // the feature types that are searched, and their numbers of centers
@@ -315,12 +321,13 @@ double search_memory(const Workload& work) {
   const SearchSize size(whole(work.classes));
   const auto classes = static_cast<double>(size.classes);
   const double reports = SearchSize::kRivals * classes + std::min<double>(size.sample, work.largest_train);
-  const double table = SearchSize::kCandidates / classes * kFloatBytes;  // of one report
+  const auto candidates = static_cast<double>(size.candidates);
+  const double table = candidates / classes * kFloatBytes;  // of one report
   double bytes = 0;
   for (const Workload::Feature& feature : work.features) {
     if (!feature.discriminative) continue;
     const double descriptor = kFloatBytes * feature.dimension;
-    bytes += work.ranks_per_node * kCandidateCopies * SearchSize::kCandidates * descriptor;
+    bytes += work.ranks_per_node * kCandidateCopies * candidates * descriptor;
     bytes += work.workers_per_node() * 2 * (SearchSize::kBackground + 2 * feature.points) * descriptor;
     bytes += kDistanceCopies * reports * (table + kReportBytes);
   }
@@ -331,9 +338,9 @@ double search_memory(const Workload& work) {
 double search_seconds(const Workload& work, double train, const Speeds& speeds) {
   const SearchSize size(whole(work.classes));
   const double rivals = std::min<double>(SearchSize::kRivals, train);
-  const double proposers = std::min<double>(SearchSize::kProposers, train);
+  const double proposers = std::min<double>(size.proposers, train);
   const double images = std::min<double>(size.sample, train);
-  const double candidates = std::min<double>(SearchSize::kCandidates, kMostOfImage * proposers);
+  const double candidates = std::min<double>(size.candidates, kMostOfImage * proposers);
   const double probes = proposers * SearchSize::kBackground + (rivals + images / work.classes) * candidates;
   double seconds = speeds.select * (rivals + proposers + images);
   for (const Workload::Feature& feature : work.features) {

@@ -10,12 +10,16 @@ namespace {
 
 constexpr std::size_t kMostClasses = 256;
 constexpr std::size_t kUsualImages = 4096, kLeastOfClass = 10, kMostOfClass = 512;
+constexpr std::size_t kMostProposers = 1024, kProposersOfClass = 64;
+constexpr std::size_t kMostCandidates = 4096, kCandidatesOfClass = 256;
 
 }  // namespace
 
 SearchSize::SearchSize(std::size_t class_count)
     : classes(std::min(class_count, kMostClasses)),
-      sample(std::clamp(kUsualImages, kLeastOfClass * class_count, kMostOfClass * class_count)) {}
+      sample(std::clamp(kUsualImages, kLeastOfClass * class_count, kMostOfClass * class_count)),
+      proposers(std::min(kMostProposers, kProposersOfClass * classes)),
+      candidates(std::min(kMostCandidates, kCandidatesOfClass * classes)) {}
 
 Choosers::Choosers(const Workspace& workspace, Images train, const TuningSample& tuned, std::uint64_t seed) {
   const Dataset& dataset = workspace.dataset;

@@ -8,12 +8,13 @@ namespace imk {
 struct SearchSize {
   explicit SearchSize(std::size_t class_count);
 
-  static constexpr std::size_t kRivals = 512;  // images that stand for the rest, against every class
-  static constexpr std::size_t kCandidates = 4096, kProposers = 1024;
+  static constexpr std::size_t kRivals = 512;       // images that stand for the rest, against every class
   static constexpr std::size_t kBackground = 1024;  // descriptors of each inner fold's rivals
 
   std::size_t classes;  // that get centers of their own
-  std::size_t sample;   // images, of all classes
+  // These three are for all classes together.
+  std::size_t sample, proposers;  // images
+  std::size_t candidates;
 };
 
 // The training images whose labels choose discriminative centers. Each belongs to an inner fold, and has no say in the

@@ -7,6 +7,7 @@
 #include "pipeline/options/presets.hpp"
 #include "pipeline/rows/decide.hpp"
 #include "pipeline/runtime/stored_record.hpp"
+#include "pipeline/training/weighting.hpp"
 
 namespace imk {
 namespace {
@@ -237,13 +238,15 @@ BlockSource& Fit::source_with_inner_centers() {
 std::vector<double> Fit::matched_distances(BlockSource& blocks) {
   Job& job = workspace_.job;
   const auto timer = job.time("select");
-  const Indices& sample = tuning_sample().images;
+  // Where a few images come first, some types will never be selected for the others.
+  const Indices screened = screening_images(workspace_, options_, tuning_sample().images);
+  const Indices sample = screened.empty() ? tuning_sample().images : pick(tuning_sample().images, screened);
   const Indices features = first_indices(workspace_.store.feature_count());
   const Indices selected = first_indices(blocks.encoder().size());  // tuning will need them all
   const Team team{job.world.rank(), job.world.size(), job.reduction()};
   std::vector<MatchedDistance> measures;
   for (const std::size_t f : features) measures.emplace_back(options_.kernel.kind, blocks.encoder().dimension(f), team);
-  if (!plan_.spread_tuning) blocks.gather(sample, selected);
+  if (!plan_.spread_tuning || !screened.empty()) blocks.gather(sample, selected);
   blocks.in_pieces(sample, selected, [&](Range /*piece*/, const Encoded& items) {
     for (const std::size_t f : features) measures[f].add(items.features[f]);
   });

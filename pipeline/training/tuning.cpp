@@ -52,6 +52,7 @@ CrossValidation::CrossValidation(const Workspace& workspace, const Options& opti
       images_(sample.images),
       sample_labels_(workspace.labels(sample.images)),
       folds_(sample.folds(workspace, options.seed)),
+      types_(first_indices(workspace.store.feature_count())),
       decisions_(workspace.job.world, {.points = grid_.size(),
                                        .images = sample.images.size() + outside.size(),
                                        .classes = workspace.class_count()}) {
@@ -59,29 +60,14 @@ CrossValidation::CrossValidation(const Workspace& workspace, const Options& opti
   folds_.resize(images_.size(), kInnerFolds);
 }
 
-void CrossValidation::learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key,
-                                         const std::vector<Indices>& terms_of_folds) {
-  if (workspace_.store.feature_count() == 1) weights_.assign(grid_.sigmas.size(), {1});
-  if (!weights_.empty()) return;
-  const Indices sample(images_.data(), images_.data() + sample_labels_.size());
-  const Indices chosen = learning_images(workspace_, sample, options_.seed);
-  // Unless tuning is spread, it needs the matrices of all images anyway.
-  GatheredGram& gram = source.gram(plan_.spread_tuning ? pick(images_, chosen) : images_, layers);
-  const auto timer = workspace_.job.time("svm");
-  const WeightingSample learning{.positions = plan_.spread_tuning ? first_indices(chosen.size()) : chosen,
-                                 .labels = sample_labels_.subset(chosen),
-                                 .folds = pick(folds_, chosen),
-                                 .terms_of_folds = terms_of_folds};
-  weights_ = learn_weights(source, gram, key.with("weights", chosen), grid_, options_, learning);
-}
-
-void CrossValidation::add(BlockSource& source, const Indices& classes, const std::vector<double>& distances) {
-  const Encoder& encoder = source.encoder();
-  const std::vector<int> used_folds = sorted_set(folds_);
+CrossValidation::Layers CrossValidation::layers_of(const Encoder& encoder, const std::vector<double>& distances) const {
   std::vector<Indices> of_folds = vocabularies_of_folds(encoder, distances.size());
-  of_folds.resize(used_folds.back() + 1);
+  of_folds.resize(std::ranges::max(folds_) + 1);
   Indices used;
-  for (const Indices& own : of_folds) used.insert(used.end(), own.begin(), own.end());
+  for (Indices& own : of_folds) {
+    own = pick(own, types_);
+    used.insert(used.end(), own.begin(), own.end());
+  }
   used = sorted_set(used);
   for (Indices& own : of_folds) {
     for (std::size_t& f : own) f = place_in(used, f);  // now its term among the layers
@@ -89,19 +75,60 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
 
   std::vector<double> scales;
   for (const std::size_t f : used) scales.push_back(distances[encoder.type_of(f)]);
-  InnerSvms svms{
-      .images = images_, .folds = folds_, .classes = classes, .layers = grid_.layers(scales), .costs = grid_.costs};
-  for (KernelTerm& term : svms.layers) term.feature = used[term.feature];
-  svms.key = source.key(images_, svms.layers).with(workspace_.labels(images_).flat(), grid_.costs);
-  learn_weights_once(source, svms.layers, svms.key, of_folds);
+  KernelTerms terms = grid_.layers(scales);
+  for (KernelTerm& term : terms) term.feature = used[term.feature];
+  return {terms, of_folds};
+}
+
+io::Key CrossValidation::key_for(const BlockSource& source, const Layers& layers) const {
+  return source.key(images_, layers.terms).with(workspace_.labels(images_).flat(), grid_.costs);
+}
+
+std::vector<std::vector<double>> CrossValidation::weights_on(const Indices& chosen, bool alone, BlockSource& source,
+                                                             const Layers& layers) const {
+  if (types_.size() == 1) return {grid_.sigmas.size(), {1}};
+  GatheredGram& gram = source.gram(alone ? pick(images_, chosen) : images_, layers.terms);
+  const auto timer = workspace_.job.time("svm");
+  const WeightingSample learning{.positions = alone ? first_indices(chosen.size()) : chosen,
+                                 .labels = sample_labels_.subset(chosen),
+                                 .folds = pick(folds_, chosen),
+                                 .terms_of_folds = layers.of_folds};
+  return learn_weights(source, gram, key_for(source, layers).with("weights", chosen), grid_, options_, learning);
+}
+
+// A type stays if it has weight at any sigma.
+void CrossValidation::drop_useless_types(BlockSource& source, const std::vector<double>& distances) {
+  const Indices chosen = screening_images(workspace_, options_, sample());
+  if (chosen.empty()) return;
+  const auto weights = weights_on(chosen, /*alone=*/true, source, layers_of(source.encoder(), distances));
+  std::erase_if(types_, [&](std::size_t type) {
+    return std::ranges::all_of(weights, [&](const std::vector<double>& at_sigma) { return at_sigma[type] == 0; });
+  });
+}
+
+void CrossValidation::add(BlockSource& source, const Indices& classes, const std::vector<double>& distances) {
+  const Encoder& encoder = source.encoder();
+  const bool is_first_set = weights_.empty();
+  if (is_first_set) drop_useless_types(source, distances);
+  const Layers layers = layers_of(encoder, distances);
+  if (is_first_set) {
+    // Unless tuning is spread, it needs the matrices of all images anyway.
+    weights_ = weights_on(learning_images(workspace_, sample(), options_.seed), plan_.spread_tuning, source, layers);
+  }
+  InnerSvms svms{.images = images_,
+                 .folds = folds_,
+                 .classes = classes,
+                 .layers = layers.terms,
+                 .costs = grid_.costs,
+                 .key = key_for(source, layers)};
   for (const std::vector<double>& weights : weights_) svms.key = svms.key.with(weights);
 
-  for (const int fold : used_folds) {
+  for (const int fold : sorted_set(folds_)) {
     if (svms.kernels.empty() || encoder.size() > distances.size()) {
       FoldKernels& own =
-          svms.kernels.emplace_back(FoldKernels{.layers = pick(svms.layers, sorted_set(of_folds[fold]))});
+          svms.kernels.emplace_back(FoldKernels{.layers = pick(svms.layers, sorted_set(layers.of_folds[fold]))});
       for (std::size_t s = 0; s < grid_.sigmas.size(); ++s)
-        own.mixes.push_back(grid_.mix(weights_[s], s, of_folds[fold]));
+        own.mixes.push_back(grid_.mix(weights_[s], s, layers.of_folds[fold]));
     }
     svms.kernels.back().folds.push_back(fold);
   }
@@ -163,7 +190,8 @@ void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
   const auto [sigma, cost] = best_point(tuning.scores, lean_narrow);
   const std::size_t best = grid_.at(sigma, cost);
   if (const auto label = decisions_.inseparable(best)) refuse_hard_margin(workspace_.dataset.classes[*label]);
-  tuning.weights = weights_[sigma];
+  tuning.weights.assign(workspace_.store.feature_count(), 0);
+  for (std::size_t t = 0; t < types_.size(); ++t) tuning.weights[types_[t]] = weights_[sigma][t];
   tuning.sigma = grid_.sigmas[sigma];
   tuning.cost = grid_.costs[cost];
   std::vector<Calibration> calibrations;

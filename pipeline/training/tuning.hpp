@@ -60,10 +60,22 @@ class CrossValidation {
   [[nodiscard]] std::vector<std::vector<double>> outside_errors() const;
 
  private:
+  // The grid's layers for the types in use, and for each fold the number of each such type's term among them.
+  struct Layers {
+    KernelTerms terms;
+    std::vector<Indices> of_folds;
+  };
+
+  [[nodiscard]] Layers layers_of(const Encoder& encoder, const std::vector<double>& distances) const;
   // Its sigma and cost.
   [[nodiscard]] std::array<std::size_t, 2> best_point(const std::vector<double>& scores, bool lean_narrow) const;
-  void learn_weights_once(BlockSource& source, const KernelTerms& layers, const io::Key& key,
-                          const std::vector<Indices>& terms_of_folds);
+  // For each sigma, the weights of the types in use. `chosen` are positions in the sample, and with `alone` no other
+  // image's kernel values are computed.
+  [[nodiscard]] std::vector<std::vector<double>> weights_on(const Indices& chosen, bool alone, BlockSource& source,
+                                                            const Layers& layers) const;
+  void drop_useless_types(BlockSource& source, const std::vector<double>& distances);
+  [[nodiscard]] Indices sample() const { return {images_.data(), images_.data() + sample_labels_.size()}; }
+  [[nodiscard]] io::Key key_for(const BlockSource& source, const Layers& layers) const;
 
   const Workspace& workspace_;
   const Options& options_;
@@ -72,7 +84,8 @@ class CrossValidation {
   Indices images_;  // the sample, then the outside
   Targets sample_labels_;
   std::vector<int> folds_;                    // of all images, as InnerSvms has them
-  std::vector<std::vector<double>> weights_;  // for each sigma, on the first center set
+  Indices types_;                             // the feature types in use
+  std::vector<std::vector<double>> weights_;  // of those, for each sigma, on the first center set
   GridDecisions decisions_;
 };
 

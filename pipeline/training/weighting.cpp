@@ -10,19 +10,31 @@ namespace {
 
 // The search takes the cube of its images, and a handful of weights needs no more than these.
 constexpr std::size_t kMostImages = 2000, kMostClasses = 200, kLeastOfClass = 6;
-
-}  // namespace
+constexpr std::size_t kScreenedImages = 400;
 
 // Of very many classes, it takes some, so that each still has images in every fold.
-Indices learning_images(const Workspace& workspace, const Indices& sample, std::uint64_t seed) {
+Indices some_images(const Workspace& workspace, const Indices& sample, std::size_t size, std::uint64_t seed) {
   const Targets targets = workspace.labels(sample);
   const std::vector<int> labels = targets.strata(targets.counts());
   const std::size_t every = divide_up(workspace.class_count(), kMostClasses);
   const auto first_label = static_cast<std::size_t>(labels[0]);
   Indices images = first_indices(labels.size());
   std::erase_if(images, [&](std::size_t i) { return labels[i] % every != first_label % every; });
-  const Sampling how{.size = kMostImages, .least_of_class = kLeastOfClass, .seed = seed};
+  const Sampling how{.size = size, .least_of_class = kLeastOfClass, .seed = seed};
   return pick(images, stratified_sample(pick(labels, images), workspace.contents(pick(sample, images)), how));
+}
+
+}  // namespace
+
+Indices learning_images(const Workspace& workspace, const Indices& sample, std::uint64_t seed) {
+  return some_images(workspace, sample, kMostImages, seed);
+}
+
+// It pays where each inner fold has centers of its own, which make a type three times as dear.
+Indices screening_images(const Workspace& workspace, const Options& options, const Indices& sample) {
+  if (!searches_centers(options) || workspace.store.feature_count() == 1) return {};
+  const Indices chosen = some_images(workspace, sample, kScreenedImages, options.seed);
+  return 2 * chosen.size() <= sample.size() ? chosen : Indices();
 }
 
 std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram& layers, const io::Key& key,

@@ -9,6 +9,8 @@ namespace imk {
 
 // The positions in `sample` of the images to learn on.
 Indices learning_images(const Workspace& workspace, const Indices& sample, std::uint64_t seed);
+// Those of a much smaller sample, which shows the feature types that are of no use. None if that would not pay.
+Indices screening_images(const Workspace& workspace, const Options& options, const Indices& sample);
 
 struct WeightingSample {
   Indices positions;  // of those images in the Gram matrices

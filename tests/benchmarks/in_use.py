@@ -2,13 +2,14 @@
 
 import csv
 import json
+import os
 import random
 import shutil
 import statistics
 import tempfile
 from pathlib import Path
 
-from harness import MOBILENET, SHARED, Run, imk, row
+from harness import MOBILENET, ROOT, SHARED, Run, imk, row, timed
 from large_corpora import fashion_options, names_by_class
 from PIL import Image
 
@@ -52,30 +53,52 @@ def points_at_its_mask(line, why):
     return mask.crop((x - across, y - down, x + across, y + down)).getextrema()[1] > 127
 
 
-def pointing(scratch, *options):
-    """The tiles' accuracy over their folds, and the share of the defects found whose evidence is in place."""
-    table, folder = read_table(CORPORA / "tiles.csv"), Path(tempfile.mkdtemp(dir=scratch))
-    right, hits = 0, []
-    for fold in sorted({line["fold"] for line in table}):
-        sides = [{**line, "split": "test" if line["fold"] == fold else "train"} for line in table]
-        sheet = write_table(folder / "sides.csv", [{k: v for k, v in line.items() if k != "fold"} for line in sides])
-        imk("run", sheet, "-o", folder / "run", "--image-root", CORPORA, *options, "--no-report")
-        held_out = read_table(folder / "run/predictions.csv")
-        right += sum(line["label"] == line["predicted"] for line in held_out)
-        found = [CORPORA / line["path"] for line in held_out if "free" not in (line["label"], line["predicted"])]
-        imk("predict", folder / "run", *found, "-o", folder / "found.csv", "--explain", folder / "why")
-        hits += [points_at_its_mask(line, folder / "why") for line in read_table(folder / "found.csv")]
-    return right / len(table), statistics.mean(hits)
+def mean_auc(answers):
+    """Over the classes, from lines that have each one's probability."""
+    from sklearn.metrics import roc_auc_score  # not before a peer has pinned the thread counts
+
+    names = sorted({line["label"] for line in answers})
+    places = ["", *(f"_{place}" for place in range(2, len(names) + 1))]
+    shares = [{line[f"predicted{at}"]: float(line[f"probability{at}"]) for at in places} for line in answers]
+    return statistics.mean(
+        roc_auc_score([line["label"] == name for line in answers], [own[name] for own in shares]) for name in names
+    )
 
 
-def discriminative(scratch):
-    ways = [[*MOBILENET, "--centers-from", way] for way in ("pooled", "discriminative")]
-    pooled, chosen = (Run(scratch, CORPORA / "signs.csv", *way) for way in ways)
-    detail = f"{chosen.accuracy:.4f} in {chosen.seconds:.0f} s, against {pooled.accuracy:.4f} in {pooled.seconds:.0f} s"
-    row("discriminative centers, points gained on signs", 100 * (chosen.accuracy - pooled.accuracy), ">= 0", detail)
-    pooled, chosen = (pointing(scratch, *way) for way in ways)
-    row("  on tiles", 100 * (chosen[0] - pooled[0]), ">= 0", f"{chosen[0]:.4f} against {pooled[0]:.4f}")
-    row("  share of the defects that their evidence points at", chosen[1], ">= 0.7", f"against {pooled[1]:.2f}")
+class Tiles:
+    """Over the tiles' folds: accuracy, mean AUC, and the share of the defects found whose evidence is in place."""
+
+    def __init__(self, scratch, *options):
+        table, folder = read_table(CORPORA / "tiles.csv"), Path(tempfile.mkdtemp(dir=scratch))
+        answers, hits, why = [], [], folder / "why"
+        for fold in sorted({line["fold"] for line in table}):
+            sides = [{**line, "split": "test" if line["fold"] == fold else "train"} for line in table]
+            sheet = write_table(folder / "sides.csv", [{k: v for k, v in own.items() if k != "fold"} for own in sides])
+            imk("run", sheet, "-o", folder / "run", "--image-root", CORPORA, *options, "--no-report")
+            labels = {str(CORPORA / line["path"]): line["label"] for line in table if line["fold"] == fold}
+            imk("predict", folder / "run", *labels, "-o", folder / "out.csv", "--top", 6, "--explain", why)
+            held_out = [{**line, "label": labels[line["path"]]} for line in read_table(folder / "out.csv")]
+            found = [line for line in held_out if "free" not in (line["label"], line["predicted"])]
+            hits += [points_at_its_mask(line, why) for line in found]
+            answers += held_out
+        self.accuracy = statistics.mean(line["label"] == line["predicted"] for line in answers)
+        self.auc, self.pointing = mean_auc(answers), statistics.mean(hits)
+
+
+def attentive(scratch):
+    network = ["--network", ROOT / "build/dinov2.onnx"]
+    plain = [*network, "--network-outputs", "middle,last", "--also-discriminative", "none"]
+    for corpus, least in (("signs", 0.97), ("tiles", 0.865)):
+        manifest = CORPORA / f"{corpus}.csv"
+        ours, without = Run(scratch, manifest, *network), Run(scratch, manifest, *plain)
+        row(f"DINOv2-small, {corpus}", ours.accuracy, f">= {least}", f"without its twins: {without.accuracy:.4f}")
+        row("  time over that without its twins and `early`", ours.seconds / without.seconds, "<= 1.3")
+        probes = json.loads(timed(os.environ["PROBE_PYTHON"], SHARED / "peers/token_probe.py", manifest, network[1])[1])
+        best = max(figures["accuracy"] for name, figures in probes.items() if name.startswith("attentive"))
+        row("  points above its best attentive probe", 100 * (ours.accuracy - best), ">= 0", json.dumps(probes))
+    tiles = Tiles(scratch, *network)
+    row("  mean AUC over the classes", tiles.auc, ">= 0.945")
+    row("  share of the defects that the evidence points at", tiles.pointing, ">= 0.7")
 
 
 def unknown(scratch):

@@ -23,7 +23,7 @@ from harness import (
     synthetic,
     timed,
 )
-from in_use import discriminative, read_table, several, suspects, unknown, update
+from in_use import attentive, read_table, several, suspects, unknown, update
 from large_corpora import (
     balance,
     capacity,
@@ -252,7 +252,7 @@ if __name__ == "__main__":
         dinov2,
         precision,
         release,
-        discriminative,
+        attentive,
         suspects,
         unknown,
         several,

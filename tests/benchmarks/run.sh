@@ -3,7 +3,7 @@
 #
 # Builds, and measures each target beside its peer. Run it on an idle machine.
 # Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, ten_million, owners, classes,
-# landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, discriminative, suspects, unknown,
+# landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, attentive, suspects, unknown,
 # update, several and python; and release and solvers, which build the first release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -15,14 +15,14 @@ install_packages libgtest-dev libbenchmark-dev librapidcheck-dev python3-opencv 
 build_imk build -DIMK_TESTS=ON >/dev/null
 permit_local_mpirun
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # the peers get their fastest kernels
-if [[ " $* " =~ \ (dinov2|python)\  ]]; then make_python_environment; fi
+if [[ " $* " =~ \ (dinov2|attentive|python)\  ]]; then make_python_environment; fi
 if [[ " $* " == *" python "* ]]; then
   pip_install . opencv-python-headless
   export PACKAGE_PYTHON=$scratch/bin/python
 fi
-if [[ " $* " == *" dinov2 "* ]]; then
+if [[ " $* " =~ \ (dinov2|attentive)\  ]]; then
   [[ -f build/dinov2.onnx ]] || jobs/get-network.sh -o build/dinov2.onnx
-  pip_install "onnxruntime==$(build/imk --version | grep -oP 'ONNX Runtime \K[0-9.]+')" scikit-learn opencv-python-headless
+  pip_install "onnxruntime==$(build/imk --version | grep -oP 'ONNX Runtime \K[0-9.]+')" scikit-learn opencv-python-headless jax
   export PROBE_PYTHON=$scratch/bin/python
 fi
 if [[ " $* " == *" owners "* ]]; then

@@ -21,6 +21,8 @@ CONSTANTS = {
     "as_fixed": np.array([1, GRID * GRID, CHANNELS]),
     "zero": np.float32(0),
     "dark": np.float32(1.9),
+    "hundred": np.float32(100),
+    "yes": np.array(True),
 }
 LAYERS = [
     node("AveragePool", "pixels", "blocks", kernel_shape=[BLOCK] * 2, strides=[BLOCK] * 2),
@@ -42,13 +44,32 @@ LAYERS = [
 ]
 
 
+def branch(name):
+    return helper.make_graph([node("Neg", "negated", name)], name, [], [helper.make_empty_tensor_value_info(name)])
+
+
+# Only the networks that have these outputs get their nodes.
+FURTHER_LAYERS = {
+    "fixed": [node("Reshape", "patches as_fixed", "fixed")],
+    "map_by_branch": [
+        node("Neg", "map", "negated"),
+        node("If", "yes", "map_by_branch", then_branch=branch("then"), else_branch=branch("else")),
+    ],
+    "fails_if_bright": [
+        node("Mul", "brightest hundred", "far"),
+        node("Cast", "far", "indices", to=TensorProto.INT64),
+        node("Gather", "map indices", "fails_if_bright"),
+    ],
+}
+
+
 def write_network(path, outputs=("map",), shape=(1, 3, SIDE, SIDE), metadata=None, half=False, inputs=1, beside=False):
     """`shape` may be channels last. With `beside`, the weights go into a file of their own, as PyTorch puts them."""
     order = [0, 3, 1, 2] if shape[-1] == 3 else list(range(len(shape)))
     entry = [node("Cast", "image", "floats", to=TensorProto.FLOAT), node("Transpose", "floats", "pixels", perm=order)]
     element = TensorProto.FLOAT16 if half else TensorProto.FLOAT
     graph = helper.make_graph(
-        entry + LAYERS + ([node("Reshape", "patches as_fixed", "fixed")] if "fixed" in outputs else []),
+        entry + LAYERS + [layer for name in outputs for layer in FURTHER_LAYERS.get(name, [])],
         "tiny",
         [helper.make_tensor_value_info(name, element, shape) for name in ("image", "mask")[:inputs]],
         [

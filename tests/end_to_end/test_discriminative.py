@@ -1,4 +1,4 @@
-"""--centers-from discriminative."""
+"""--centers-from discriminative, and --also-discriminative."""
 
 import json
 import signal
@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from interruptions import traced
 from networks import NORMALIZATION, write_network
-from tools import SMALL, imk, outputs, results, rows, stamps, write_sets
+from tools import SMALL, imk, outputs, refusal, results, rows, stamps, write_sets
 
 CHOSEN = ["--centers-from", "discriminative", "--neighbors", 1, "--folds", 2]
+TWINNED = ["--also-discriminative", "imported", "--neighbors", "5:discriminative=1", "--folds", 2]
 DIMENSION = 12
 
 
@@ -51,6 +52,41 @@ def test_they_find_rare_evidence_that_fuzzy_c_means_misses(tmp_path):
     assert results(tmp_path / "clustered")["accuracy"] < 0.5 and results(tmp_path / "chosen")["accuracy"] > 0.95
 
 
+def test_beside_clustered_ones_each_kind_gets_the_weight_where_it_helps(tmp_path):
+    labels, random = np.arange(160) % 4, np.random.default_rng(2)
+    rare = marked(tmp_path / "rare.h5", labels, clutter=300)
+    shifted = [random.normal(size=(300, DIMENSION)) + 0.8 * np.eye(DIMENSION)[label] for label in labels]
+    common = write_sets(tmp_path / "common.h5", shifted, labels)
+    runs = {"imported:discriminative": tmp_path / "rare", "imported": tmp_path / "common"}
+    for sets, (winner, run) in zip((rare, common), runs.items()):
+        imk("run", sets, "-o", run, *TWINNED, "--centers", "64:discriminative=8")
+        assert all(fold["weights"][winner] > 0.7 for fold in results(run)["folds"]) and results(run)["accuracy"] > 0.7
+        assert np.mean([row["predicted"] == str(own) for row, own in zip(predictions(run, sets), labels)]) > 0.9
+    assert h5py.File(tmp_path / "rare/model.h5")["types"][-1] == b"imported:discriminative"
+
+    imk("extract", marked(tmp_path / "more.h5", np.arange(200) % 4, clutter=300), "-o", tmp_path / "update")
+    imk("train", tmp_path / "update", "--from", tmp_path / "rare")
+    updated = predictions(tmp_path / "update", tmp_path / "more.h5")
+    assert [row["predicted"] for row in updated] == [str(i % 4) for i in range(200)]
+
+
+@pytest.mark.parametrize("solver", ["gathered", "distributed"])
+def test_a_type_that_a_small_sample_shows_to_be_useless_costs_no_more(tmp_path, solver):
+    sets = marked(tmp_path / "sets.h5", np.arange(1700) % 4, clutter=100)
+    arguments = ["run", sets, *TWINNED, "--centers", 8, "--solver", solver, "--no-model", "--no-report"]
+    kinds = [task[0] for task in traced(*arguments, "-o", tmp_path / "one", "--sigma", 1, "--threads", 1)]
+    # Weights are learned once in each fold, on the small sample. That leaves one type, which needs none.
+    assert kinds.count("kernel weights") == 2 and results(tmp_path / "one")["accuracy"] > 0.95
+    for path in (tmp_path / "one").glob("fits/tuning-*"):
+        assert list(h5py.File(path)["tuning/weights"]) == [0, 1]
+    imk(*arguments, "-o", tmp_path / "three", "--sigma", 1, ranks=3)
+    assert outputs(tmp_path / "three") == outputs(tmp_path / "one")
+
+
+def test_options_that_twins_share_with_their_originals_are_refused_for_them(corpus, run):
+    assert "--components '8:discriminative=4'" in refusal("run", corpus, "-o", run, "--components", "8:discriminative=4")
+
+
 def noise(path, count, seed=0):
     """Random words under random labels. Among so many words, some go with a label by chance, and look like evidence."""
     words, random = np.random.default_rng(0).normal(size=(1500, DIMENSION)), np.random.default_rng(seed + 1)
@@ -65,7 +101,7 @@ def sureness_on_new_noise(run):
 def test_with_random_labels_nothing_is_above_chance_or_confident(tmp_path, run, options):
     imk("run", noise(tmp_path / "noise.h5", 300), "-o", run, *CHOSEN, "--centers", 128, *options.split())
     assert 0.4 < results(run)["accuracy"] < 0.6 and np.mean(inner_scores(run)) < 0.59
-    assert sureness_on_new_noise(run) < 0.58
+    assert sureness_on_new_noise(run) < 0.62  # two standard errors of a calibration on 60 images
     approximations = [h5py.File(path)["approximation/approximate"][0] for path in run.glob("fits/approximation-*")]
     assert len(approximations) == ("nystrom" in options) and all(score < 0.59 for score in approximations)
 
@@ -113,6 +149,6 @@ def test_an_update_keeps_them_and_calibrates_on_other_images(tmp_path, run):
 
 def test_a_sweep_compares_them_with_clustered_ones(tmp_path, run):
     sets = marked(tmp_path / "sets.h5", np.arange(90) % 3, clutter=300)
-    imk("sweep", sets, "-o", run, *CHOSEN[2:], "--centers", 6, "--centers-from", "pooled,discriminative")
+    imk("sweep", sets, "-o", run, *TWINNED, "--centers", 6, "--centers-from", "pooled,discriminative")
     assert {row["centers_from"] for row in rows(run / "sweep.csv")} == {"pooled", "discriminative"}
     assert results(run)["accuracy"] > 0.95

@@ -122,6 +122,13 @@ def test_free_sizes_become_224_and_max_points_thins_the_cells(noise, tmp_path):
         assert cells.shape == (count, CHANNELS) and np.ptp(positions, axis=0).min() > 0.9
 
 
+@pytest.mark.parametrize("beside", [False, True])
+def test_a_network_runs_only_as_far_as_its_outputs_in_use_need(noise, tmp_path, run, beside):
+    network = write_network(tmp_path / "net.onnx", ["map_by_branch", "fails_if_bright"], beside=beside)
+    found = first_image(noise[0], run, network, *NORMALIZATION, "--network-outputs", "map_by_branch")
+    assert np.allclose(found["network:map_by_branch"][0], rooted(cells_of(noise[1])), atol=0.01)
+
+
 def test_a_guessed_normalization_is_a_warning(corpus, network, run):
     arguments = ["extract", corpus, "-o", run, "--network", network]
     assert "ImageNet" in imk(*arguments).stderr
@@ -132,7 +139,7 @@ def test_a_guessed_normalization_is_a_warning(corpus, network, run):
 def test_the_same_bytes_on_any_ranks_from_a_tar_and_after_a_kill(corpus, network, tmp_path, run):
     options = [*SMALL, "--folds", 2, "--preset", "network", "--network", network, *NORMALIZATION]
     unbroken = traced("run", corpus, "-o", run, *options, "--threads", 1)
-    assert results(run)["accuracy"] > 0.6 and len(results(run)["folds"][0]["weights"]) == 7
+    assert results(run)["accuracy"] > 0.6 and len(results(run)["folds"][0]["weights"]) == 9
 
     count = 1 + [kind for kind, _ in unbroken].index("kernel weights")
     eager = ["run", corpus, "-o", tmp_path / "killed", *options, "--threads", 1, "--checkpoint-seconds", 0]
@@ -156,6 +163,8 @@ def test_the_same_bytes_on_any_ranks_from_a_tar_and_after_a_kill(corpus, network
         "--solver nystrom --landmarks 5",
         "--kernel matching",
         "--centers-from one-vs-rest",
+        "--also-discriminative network --position-weight 1:discriminative=0",
+        "--also-discriminative network --solver nystrom --landmarks 5",
     ],
 )
 def test_the_model_holds_the_network(corpus, tmp_path, run, options):
@@ -174,7 +183,8 @@ def test_the_model_holds_the_network(corpus, tmp_path, run, options):
 def test_a_network_without_weight_is_left_out_of_the_model(corpus, tmp_path, run):
     network = write_network(tmp_path / "blank.onnx", ["blank"])
     imk("run", corpus, "-o", run, *SMALL, "--network", network, *NORMALIZATION, "--folds", 2)
-    assert results(run)["folds"][0]["weights"] == {"network:blank": 0, "network:blank:mean": 0, "opponent-jets": 1}
+    idle = {f"network:blank{part}": 0 for part in ("", ":mean", ":discriminative")}
+    assert results(run)["folds"][0]["weights"] == {**idle, "opponent-jets": 1}
     with h5py.File(run / "model.h5") as model:
         assert "network" not in model and list(model["types"]) == [b"opponent-jets"]
         assert model["parts/0/support/count"][0] == model["parts/0/vocabularies/count"][0] == 1
