@@ -32,10 +32,12 @@ Settings preset_settings(const std::string& preset, bool sweep) {
         {"max-points", "1200"},
         {"centers", "128:opponent-jets=1024:discriminative=96"},
         {"also-discriminative", "network"},
+        {"cluster-sample", "32768"},
         {"cluster-iterations", "5"},
         {"neighbors", "5:opponent-jets=3:discriminative=2"},
         {"position-weight", "0.5:opponent-jets=1:discriminative=0"},
-        {"sigma", "0.5,1"},
+        {"whitening", "0:network=0.5"},
+        {"sigma", "1,2"},
         {"cost", "30"}}},
   };
   if (!presets.contains(preset)) {
