@@ -88,6 +88,7 @@ class Tiles:
 def attentive(scratch):
     network = ["--network", ROOT / "build/dinov2.onnx"]
     plain = [*network, "--network-outputs", "middle,last", "--also-discriminative", "none"]
+    plain += ["--whitening", 0, "--sigma", "0.5,1", "--cluster-sample", 65536]
     for corpus, least in (("signs", 0.97), ("tiles", 0.865)):
         manifest = CORPORA / f"{corpus}.csv"
         ours, without = Run(scratch, manifest, *network), Run(scratch, manifest, *plain)
