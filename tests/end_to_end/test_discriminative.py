@@ -84,7 +84,8 @@ def test_a_type_that_a_small_sample_shows_to_be_useless_costs_no_more(tmp_path, 
 
 
 def test_options_that_twins_share_with_their_originals_are_refused_for_them(corpus, run):
-    assert "--components '8:discriminative=4'" in refusal("run", corpus, "-o", run, "--components", "8:discriminative=4")
+    message = refusal("run", corpus, "-o", run, "--components", "8:discriminative=4")
+    assert "--components '8:discriminative=4'" in message
 
 
 def noise(path, count, seed=0):
