@@ -21,13 +21,15 @@ Clustering::Clustering(const Workspace& workspace, const Options& options, Image
   for (std::size_t f = 0; f < types_.size(); ++f) {
     const FeatureSettings kept(options, types_[f]);
     const Reduction sum = workspace.job.reduction();
-    const std::optional<std::size_t> original = types_[f].twin_of;
-    const Matrix& rows = raw[original.value_or(f)].local;
     Vocabulary& blank = blank_.emplace_back();
-    blank.normalization = original ? blank_[*original].normalization
-                                   : fit_normalization(rows, kept.scaling, kept.components, kept.position_weight, sum);
-    blank.normalization.position_weight = static_cast<float>(kept.position_weight);
-    blank.gains = whitening_gains(rows, blank.normalization, kept.whitening, sum);
+    if (const std::optional<std::size_t> original = types_[f].twin_of) {
+      blank = blank_[*original];
+      blank.normalization.position_weight = static_cast<float>(kept.position_weight);
+      if (!blank.gains.empty()) blank.gains.resize(blank.normalization.dimension(), 1);  // positions keep their scale
+    } else {
+      blank.normalization = fit_normalization(raw[f].local, kept.scaling, kept.components, kept.position_weight, sum);
+      blank.gains = whitening_gains(raw[f].local, blank.normalization, kept.whitening, sum);
+    }
   }
   if (center_set_count(options, workspace.class_count()) == 1) pooled_ = normalized(std::move(raw));
 }
