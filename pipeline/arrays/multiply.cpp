@@ -13,7 +13,24 @@ namespace imk::HWY_NAMESPACE {
 namespace {
 
 constexpr std::size_t kPanelDepth = 128;  // a panel of `right` fills half of the L1 cache
+// The last panel may be deeper, or 128 components with their position and norm would need a second pass for those.
+constexpr std::size_t kDeepestPanel = kPanelDepth + 8;
 constexpr std::size_t kBlockRows = 16 * kTileRows;
+
+// Of the panel that starts at `k`.
+std::size_t panel_depth(const Product& p, std::size_t k) {
+  return p.depth - k <= kDeepestPanel ? p.depth - k : kPanelDepth;
+}
+
+void copy_panel(const float* panel, std::size_t stride, std::size_t depth, std::size_t width, float* padded) {
+  for (std::size_t i = 0; i < depth; ++i, panel += stride, padded += kTileColumns) {
+    if (width == kTileColumns) {
+      for (std::size_t at = 0; at < kTileColumns; at += kLanes) store(load(panel + at), padded + at);
+    } else {
+      std::copy_n(panel, width, padded);
+    }
+  }
+}
 
 // Adds one panel's part to the columns from `column`, in the rows from `first_row` that form a block.
 template <std::size_t kVectors>
@@ -35,7 +52,7 @@ void multiply_panel(const Product& p, const float* panel, std::size_t stride, st
     Tile<kVectors> tile;
     IMK_FOR_TILE(r, v, kVectors) tile.at[r][v] = fresh ? splat(0) : load(target + r * target_stride + v * kLanes);
     tile.add_products(tile_rows(row, p.rows, [&](std::size_t r) { return p.left.values + r * p.left.row_step; }),
-                      k * p.left.depth_step, p.left.depth_step, panel, stride, std::min(kPanelDepth, p.depth - k));
+                      k * p.left.depth_step, p.left.depth_step, panel, stride, panel_depth(p, k));
     IMK_FOR_TILE(r, v, kVectors) store(tile.at[r][v], target + r * target_stride + v * kLanes);
     for (std::size_t r = 0; !whole && r < height; ++r) {
       std::copy_n(&edge[r * kTileColumns], width, out + r * p.out.stride);
@@ -47,17 +64,16 @@ void multiply_panel(const Product& p, const float* panel, std::size_t stride, st
 
 void multiply_tiles(const Product& p) {
   thread_local Scratch scratch;
-  float* padded = scratch.floats(kPanelDepth * kTileColumns);
+  float* padded = scratch.floats(kDeepestPanel * kTileColumns);
   for (std::size_t row = 0; row < p.rows; row += kBlockRows) {
-    for (std::size_t k = 0; k == 0 || k < p.depth; k += kPanelDepth) {
+    // A product without depth takes one pass too, which writes its zeros.
+    for (std::size_t k = 0; k == 0 || k < p.depth; k += std::max<std::size_t>(1, panel_depth(p, k))) {
       for (std::size_t column = 0; column < p.columns; column += kTileColumns) {
         const std::size_t width = std::min(kTileColumns, p.columns - column);
         const float* panel = p.right.values + k * p.right.stride + column;
         // A copy keeps loads inside the array, and aligns them, and keeps long strides from crowding one cache set.
         const bool copied = width % kLanes != 0 || p.rows > 8 * kTileRows || (p.rows > 2 * kTileRows && p.depth > 64);
-        for (std::size_t i = 0; copied && i < std::min(kPanelDepth, p.depth - k); ++i) {
-          std::copy_n(panel + i * p.right.stride, width, padded + i * kTileColumns);
-        }
+        if (copied) copy_panel(panel, p.right.stride, panel_depth(p, k), width, padded);
         with_vectors_for(width, [&](auto vectors) HWY_ATTR {
           multiply_panel<vectors()>(p, copied ? padded : panel, copied ? kTileColumns : p.right.stride, row, column, k);
         });

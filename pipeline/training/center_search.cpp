@@ -111,10 +111,16 @@ class Search {
   }
 
  private:
-  using Ask = std::function<Reports(std::size_t chooser, const std::vector<Matrix>& sets)>;
+  using Ask = std::function<Reports(std::size_t chooser, const StoredImage& image)>;
 
   [[nodiscard]] bool has(std::size_t chooser, std::size_t searched) const {
     return choosers_.labels.has(chooser, choosers_.classes[searched]);
+  }
+
+  [[nodiscard]] std::vector<Matrix> sets_of(const StoredImage& image) const {
+    std::vector<Matrix> sets;
+    for (const std::size_t f : features_) sets.push_back(source_.encoder().normalized(image, f));
+    return sets;
   }
 
   // The reports of those choosers that this rank has read.
@@ -122,11 +128,8 @@ class Search {
     std::mutex mutex;
     Reports own;
     const auto visit = [&](std::size_t position, const StoredImage& image) {
-      Reports reports = source_.journal().remember(key_.with(title, some[position]), [&] {
-        std::vector<Matrix> sets;
-        for (const std::size_t f : features_) sets.push_back(source_.encoder().normalized(image, f));
-        return ask(some[position], sets);
-      });
+      const std::size_t chooser = some[position];
+      Reports reports = source_.journal().remember(key_.with(title, chooser), [&] { return ask(chooser, image); });
       const std::lock_guard lock(mutex);
       std::ranges::move(reports, std::back_inserter(own));
     };
@@ -136,13 +139,19 @@ class Search {
 
   [[nodiscard]] Reports background() const {
     const std::size_t each = divide_up(kInnerFolds * SearchSize::kBackground, choosers_.rivals());
-    const auto draw = [&](std::size_t chooser, const std::vector<Matrix>& sets) {
+    const Encoder& encoder = source_.encoder();
+    const auto draw = [&](std::size_t chooser, const StoredImage& image) {
       Report report{.chooser = chooser};
       Random random(seed_, chooser);
-      for (const Matrix& set : sets) {
+      for (const std::size_t f : features_) {
+        const std::size_t stored = encoder.stored_type_of(f);
+        const Normalization& normalization = encoder.vocabularies()[f].normalization;
         Indices rows(each);
-        for (std::size_t& row : rows) row = random.below(set.rows);
-        report.of_types.push_back(rows_of(set, sorted_set(rows)));
+        for (std::size_t& row : rows) row = random.below(image.count(stored));
+        rows = sorted_set(rows);
+        Matrix raw(rows.size(), normalization.mean.size() + 2);  // each with its position
+        for (std::size_t r = 0; r < rows.size(); ++r) image.copy_row(stored, rows[r], raw.at(r));
+        normalization.apply(raw, report.of_types.emplace_back());
       }
       return Reports{report};
     };
@@ -158,7 +167,8 @@ class Search {
       proposers[searched] = proposers_of(searched);
       all.insert(all.end(), proposers[searched].begin(), proposers[searched].end());
     }
-    const auto propose = [&](std::size_t chooser, const std::vector<Matrix>& sets) {
+    const auto propose = [&](std::size_t chooser, const StoredImage& image) {
+      const std::vector<Matrix> sets = sets_of(image);
       Reports reports;
       for (std::size_t searched = 0; searched < classes; ++searched) {
         if (!std::ranges::binary_search(proposers[searched], chooser)) continue;
@@ -213,7 +223,8 @@ class Search {
         of_classes[t].emplace_back(rows_of(candidates_[t].descriptors, indices_in(rows)));
       }
     }
-    const auto measure = [&](std::size_t chooser, const std::vector<Matrix>& sets) {
+    const auto measure = [&](std::size_t chooser, const StoredImage& image) {
+      const std::vector<Matrix> sets = sets_of(image);
       const bool is_rival = chooser < choosers_.rivals();
       Reports reports;
       for (std::size_t searched = 0; searched < choosers_.classes.size(); ++searched) {

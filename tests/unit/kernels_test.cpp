@@ -245,7 +245,9 @@ TEST(MatchedDistance, IsTheRootMeanSquareOverAllPairs) {
 
 TEST(Multiply, MatchesAPlainLoop) {
   Random random(4);
-  for (const auto& [m, k, n] : {std::array<std::size_t, 3>{1, 1, 1}, {7, 131, 53}, {101, 20, 10}, {13, 300, 96}}) {
+  const std::vector<std::array<std::size_t, 3>> shapes{{1, 1, 1},     {7, 131, 53},  {101, 20, 10}, {13, 300, 96},
+                                                       {50, 136, 96}, {50, 137, 53}, {13, 264, 48}};
+  for (const auto& [m, k, n] : shapes) {
     const Matrix left = random_matrix(m, k, random), right = random_matrix(k, n, random);
     on_every_instruction_set([&] {
       Matrix out;
