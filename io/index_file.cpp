@@ -22,7 +22,9 @@ void for_each_column(int version, const auto& column) {
   column("fold", &Entry::fold, std::int32_t());
   column("split", &Entry::split, std::int8_t());
   column("storage", &Entry::storage, std::int8_t());
-  if (version >= 4) column("deep", &Entry::deep, std::int8_t());
+  if (version < 4) return;
+  column("deep", &Entry::deep, std::int8_t());
+  column("stratum", &Entry::stratum, std::string_view());
 }
 
 }  // namespace

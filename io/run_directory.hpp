@@ -34,6 +34,7 @@ class RunDirectory {
   [[nodiscard]] Path progress() const { return root_ / "progress.json"; }
   [[nodiscard]] Path images() const { return root_ / "images.csv"; }
   [[nodiscard]] Path predictions() const { return root_ / "predictions.csv"; }
+  [[nodiscard]] Path probabilities() const { return root_ / "probabilities.csv"; }
   [[nodiscard]] Path suspects() const { return root_ / "suspects.csv"; }
   [[nodiscard]] Path results() const { return root_ / "results.json"; }
   [[nodiscard]] Path timings() const { return root_ / "timings.json"; }
@@ -44,7 +45,7 @@ class RunDirectory {
   [[nodiscard]] Path figures() const { return root_ / "figures"; }
 
   [[nodiscard]] std::vector<Path> outputs() const {
-    return {report(), model(), sweep(), results(), predictions(), suspects()};
+    return {report(), model(), sweep(), results(), predictions(), probabilities(), suspects()};
   }
 
   // From now on, outputs are for the images and options that `digest` stands for. Those that came from others stay,

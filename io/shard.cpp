@@ -14,6 +14,7 @@ namespace {
 
 constexpr const char* kKind = "shard";
 constexpr int kChecksumsSince = 2;  // the format version in which each image got a checksum of its own
+constexpr int kSignaturesSince = 4;
 constexpr std::size_t kPositionBytes = 2 * sizeof(float);
 
 std::size_t descriptor_bytes(const ShardFeatures& features) {
@@ -60,6 +61,7 @@ void read_head(const FileReader& file, Shard& shard) {
   shard.contents = read_counted<std::uint64_t>(file, "content");
   shard.statuses = read_counted<std::int8_t>(file, "status");
   shard.reasons = file.texts("reason");
+  if (file.version() >= kSignaturesSince) shard.signatures = read_counted<std::int8_t>(file, "signature");
   for (ShardFeatures& features : shard.features) {
     features.offsets = read_counted<std::uint64_t>(file, features.name + "/offsets");
   }
@@ -132,6 +134,8 @@ ShardAddresses write_shard(const Path& path, const Shard& shard) {
   file.write("content", shard.contents);
   file.write("status", shard.statuses);
   file.write("reason", shard.reasons);
+  const std::size_t images = shard.contents.size();
+  file.write("signature", shard.signatures, {images, shard.signatures.size() / std::max<std::size_t>(1, images)});
   std::vector<std::uint64_t> checksums;
   for (std::size_t slot = 0; slot < shard.contents.size(); ++slot) checksums.push_back(checksum_of(shard, slot));
   file.write("checksum", checksums);

@@ -33,6 +33,7 @@ struct Shard {
   std::vector<std::int8_t> statuses;
   std::vector<std::string> reasons;
   std::vector<ShardFeatures> features;
+  std::vector<std::int8_t> signatures;  // of the images' pixels, end to end; none for sets, or before format 4
 };
 
 // Where a shard's arrays begin in its file: the images' checksums, then each feature type's descriptors and positions.

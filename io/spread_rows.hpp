@@ -68,6 +68,18 @@ struct Keyed {
   static auto fields(auto& self) { return std::tie(self.key, self.value); }
 };
 
+// For every rank: the least `count` values, ascending, of which each is the least of its key.
+template <class Value>
+std::vector<Value> least_of_different_keys(const Ranks& ranks, std::vector<Keyed<Value>> own, std::size_t count) {
+  own = ranks.deliver(std::move(own), [&](const auto& row) { return row.key % ranks.size(); });
+  std::sort(own.begin(), own.end());
+  std::vector<Value> values;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    if (i == 0 || own[i].key != own[i - 1].key) values.push_back(own[i].value);
+  }
+  return least(ranks, std::move(values), count);
+}
+
 // For each of this rank's `keys`, the least value that any rank's `table` has for it, if one has.
 template <class Value>
 std::vector<std::optional<Value>> look_up(const Ranks& ranks, std::vector<Keyed<Value>> table,

@@ -90,6 +90,16 @@ std::string printable(const std::string& text) {
 
 std::string as_ascii(const std::string& text) { return taken(g_str_to_ascii(printable(text).c_str(), "C")); }
 
+std::string shell_command(std::vector<std::string> words) {
+  const auto is_plain = [](char letter) {
+    return g_ascii_isalnum(letter) || std::string_view("-_./:,=+").find(letter) != std::string_view::npos;
+  };
+  for (std::string& word : words) {
+    if (word.empty() || !std::ranges::all_of(word, is_plain)) word = taken(g_shell_quote(word.c_str()));
+  }
+  return join(words, " ");
+}
+
 std::string abridged(const std::string& text) {
   constexpr std::size_t kMostBytes = 300;
   return text.size() <= kMostBytes ? text : as_utf8(text.substr(0, kMostBytes)) + "...";

@@ -30,6 +30,8 @@ std::string as_utf8(std::string text);
 std::string printable(const std::string& text);
 // Printable, and without accents. Other scripts become question marks.
 std::string as_ascii(const std::string& text);
+// The words, quoted so that a shell takes each as it is.
+std::string shell_command(std::vector<std::string> words);
 // At most its first few hundred bytes, for messages.
 std::string abridged(const std::string& text);
 // "1 rank" or "2 ranks".

@@ -66,12 +66,13 @@ find_imk() {
 # Prints a command so that a shell would run it as it is.
 show_command() { printf '%q ' "$@" && echo; }
 
-# check_with_imk COMMAND ARGUMENT...: imk's own check of the options and the inputs, here and now, with the site's
-# modules. Its notes are shown only if it fails.
+# check_with_imk COMMAND ARGUMENT...: runs imk here and now, with the site's modules, and prints its output. Its notes
+# are shown only if it fails.
 check_with_imk() {
   local log
-  if ! log=$(bash -c '[[ -z $1 ]] || source "$1"; exec "${@:2}" --check' check "$site" "$imk" "$@" 2>&1); then
+  if ! { log=$(bash -c '[[ -z $1 ]] || source "$1" >&2; exec "${@:2}"' check "$site" "$imk" "$@" 2>&1 >&3); } 3>&1; then
     printf '%s\n' "$log" >&2
+    [[ $log != *"Give it --memory"* ]] || echo "For ${0##*/}, that is --mem." >&2
     die "nothing was submitted"
   fi
 }

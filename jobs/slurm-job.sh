@@ -16,11 +16,15 @@ if [[ -n $site ]]; then
   # shellcheck source=jobs/site.example.sh
   source "$site" || exit 2
 fi
+# Without cores for each task, the job has whole nodes and one rank on each.
 case ${launcher[0]##*/} in
-  srun) export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-1} ;; # which srun does not take from the job
+  srun)
+    # It does not take the first from the job.
+    if [[ -n ${SLURM_CPUS_PER_TASK:-} ]]; then export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK; else launcher+=(--cpu-bind=none); fi
+    ;;
   mpirun | mpiexec)
     # Left to itself, it pins a rank to one core or one socket, whatever its threads need.
-    if ((${SLURM_CPUS_PER_TASK:-1} > 1)) && [[ ! ${launcher[*]} =~ -(bind-to|map-by) ]]; then launcher+=(--bind-to none); fi
+    if [[ ${SLURM_CPUS_PER_TASK:-} != 1 && ! ${launcher[*]} =~ -(bind-to|map-by) ]]; then launcher+=(--bind-to none); fi
     ;;
 esac
 

@@ -3,9 +3,9 @@
 #        submit.sh IMAGES... LABELS.csv --predict MODEL [OPTION...] [-- IMK OPTION...]
 #
 # Submits a run or a prediction to Slurm, and prints the job numbers. Logs go to RUN.logs/. First, imk checks
-# the options and lists the inputs.
+# the options, lists the inputs, and refuses memory or time that cannot work.
 #
-#   --nodes N             (1)
+#   --nodes N             whole ones, with one rank each, unless one of the next two is given (1)
 #   --ranks-per-node R    (1)
 #   --threads T           cores for each rank (1)
 #   --time T              of each job, as Slurm writes it (04:00:00)
@@ -22,8 +22,10 @@
 set -euo pipefail
 # shellcheck source=jobs/common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=jobs/limits.sh
+source "$jobs/limits.sh"
 
-nodes=1 ranks=1 threads=1 warn=180 requeues=10 after='' model='' staged=false dry_run=false check=true
+nodes=1 ranks='' threads='' warn=180 requeues=10 after='' model='' staged=false dry_run=false check=true
 declare -A stage_nodes=()
 take_flag() {
   case $1 in
@@ -52,6 +54,14 @@ take_option() {
 read_arguments "$@"
 set -- "${imk_options[@]}"
 [[ " ${resources[*]}" == *" --time="* ]] || resources+=(--time=04:00:00)
+if [[ -n $ranks$threads ]]; then
+  threads=${threads:-1}
+  cores=("--cpus-per-task=$threads")
+else
+  cores=(--exclusive)
+  [[ " ${resources[*]}" == *" --mem"[-=]* ]] || resources+=(--mem=0)
+fi
+ranks=${ranks:-1}
 ((${#paths[@]} >= 2)) || die "give a corpus and a run folder; see --help"
 [[ -z $model ]] || ! $staged || die "a prediction is one job; drop --staged"
 for path in "${paths[@]:0:${#paths[@]}-1}" ${model:+"$model"} ${site:+"$site"}; do
@@ -65,22 +75,31 @@ find_imk
 mapfile -d '' corpus < <(realpath -msz -- "${paths[@]:0:${#paths[@]}-1}")
 run=$(realpath -ms -- "${paths[-1]}") logs=$run.logs
 [[ -z $model ]] || model=$(realpath -ms -- "$model")
+check_time_limit "$warn"
+find_node_size
 if $check && [[ -n $model ]]; then
-  check_with_imk predict "$model" "${corpus[@]}" -o "$run" "$@"
+  check_with_imk predict "$model" "${corpus[@]}" -o "$run" "$@" --check >/dev/null
 elif $check; then
-  check_with_imk run "${corpus[@]}" -o "$run" "$@"
+  # Where nothing is known of the nodes, no run is too large for them.
+  job=(--nodes "$nodes" --ranks-per-node "$ranks" --threads "${threads:-${node_cores:-auto}}")
+  plan=$(check_with_imk plan "${corpus[@]}" -o "$run" "${job[@]}" --memory "${node_megabytes:-1000000000}M" "$@" --json)
+  planned_megabytes=$(($(sed -n 's/^  "memory_limit_bytes": \([0-9]*\),$/\1/p' <<<"$plan") / 1024 / 1024))
+  ((planned_megabytes <= ${node_megabytes:-$planned_megabytes})) ||
+    die "imk's --memory is more than the ${node_megabytes}M that the job gets, so Slurm would kill it; drop --memory, or raise --mem"
+  # A run that was begun may have little left to do, and each stage of a chain has jobs of its own.
+  [[ -e $run ]] || $staged || check_run_time "$plan" $((requeues + 1)) "$warn"
 fi
 submitted=()
 
 # submit NODES RANKS COMMAND [ARGUMENT...], after the job before it. The arguments reach imk as they are, never
 # through a shell.
 submit() {
-  local command=(sbatch --parsable "--job-name=imk-$3" "--nodes=$1" "--ntasks-per-node=$2" "--cpus-per-task=$threads"
+  local command=(sbatch --parsable "--job-name=imk-$3" "--nodes=$1" "--ntasks-per-node=$2" "${cores[@]}"
     "--signal=B:USR1@$warn" --requeue --open-mode=append "--output=${logs//%/%%}/%x-%j.log"
     "${resources[@]}")
   [[ -z $after ]] || command+=("--dependency=afterok:$after" --kill-on-invalid-dep=yes)
   command+=("$jobs/slurm-job.sh" "$site" "$requeues" "$imk" "${@:3}")
-  [[ " ${imk_options[*]}" == *" --threads"* ]] || command+=(--threads "$threads")
+  [[ -z $threads || " ${imk_options[*]}" == *" --threads"* ]] || command+=(--threads "$threads")
   if $dry_run; then
     show_command "${command[@]}"
     after=JOB_OF_${3^^}

@@ -53,7 +53,7 @@ class Contents {
  private:
   struct Kept {
     Member member;
-    std::string label, group;  // that a .cls or .json holds
+    std::string label, group, stratum;  // that a .cls or .json holds
   };
 
   void take(ArchiveReader& reader, const Member& member) {
@@ -90,7 +90,7 @@ class Contents {
       kept.label = clean_label(text.starts_with("\ufeff") ? text.substr(3) : text);
     }
     const std::size_t longest_label = is_printed_list(kept.label) ? kLongestList : kLongestCell;
-    if (kept.label.size() > longest_label || kept.group.size() > kLongestCell) {
+    if (kept.label.size() > longest_label || std::max(kept.group.size(), kept.stratum.size()) > kLongestCell) {
       throw std::invalid_argument(
           fmt::format("its label or group is past the limit of {} bytes; shorten it", longest_label));
     }
@@ -105,6 +105,8 @@ class Contents {
     kept.group = clean_label(field_named(fields, names.group.empty() ? "group" : names.group));
     if (!names.flags().empty()) kept.label = flagged_labels(fields);
     if (is_word_for_missing(kept.group)) kept.group.clear();
+    if (!names.stratum.empty()) kept.stratum = clean_label(field_named(fields, names.stratum));
+    if (is_word_for_missing(kept.stratum)) kept.stratum.clear();
     if (!kept.label.empty() || seen_fields_.size() > kListedFields) return;
     for (const auto& field : fields) seen_fields_.insert(field.first);
   }
@@ -137,6 +139,7 @@ class Contents {
     if (cls != nullptr) entry.label = cls->label;
     if (json != nullptr) {
       entry.group = json->group;
+      entry.stratum = json->stratum;
       if (cls == nullptr || !listing_.names.label.empty()) entry.label = json->label;
       if (entry.label.empty()) listing_.fields.insert(seen_fields_.begin(), seen_fields_.end());
     }

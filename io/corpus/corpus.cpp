@@ -156,6 +156,25 @@ class Lister {
                      ignored_.empty() ? "" : ", only files such as " + ignored_, kWhatToGive);
   }
 
+  void require_values(const char* option, const std::string& column, std::string Entry::*values) const {
+    if (!source_.needs_labels || column.empty()) return;
+    if (ranks_.any(!std::ranges::all_of(entries_, &std::string::empty, values))) return;
+    throw InputError("{} '{}': no sheet or .json file gives an image a value of that name; check its spelling", option,
+                     column);
+  }
+
+  void require_few_strata() const {
+    constexpr std::size_t kMostStrata = 1000;
+    if (source_.columns.stratum.empty()) return;
+    std::set<std::string> values;
+    for (const Entry& entry : entries_) {
+      if (values.size() <= kMostStrata) values.insert(entry.stratum);
+    }
+    if (united(ranks_, std::move(values)).size() <= kMostStrata) return;
+    throw InputError("--report-by '{}' has more than {} values; name a coarser column, such as the site",
+                     source_.columns.stratum, kMostStrata);
+  }
+
   Layout settle_labels() {
     const bool by_sheet = !source_.labels.empty();
     if (!by_sheet) read_samples_labels(ranks_, entries_, source_, notify_);
@@ -169,19 +188,16 @@ class Lister {
                   /*no_label=*/"", notify_);
       label_sources_ = {Path(source_.labels).filename()};
     }
-    const std::string& group_column = source_.columns.group;
-    if (source_.needs_labels && !group_column.empty() &&
-        !ranks_.any(!std::ranges::all_of(entries_, &std::string::empty, &Entry::group))) {
-      throw InputError(
-          "--group-column '{}': no sheet or .json file gives an image a value of that name; check its spelling",
-          group_column);
-    }
+    require_values("--group-column", source_.columns.group, &Entry::group);
+    require_values("--report-by", source_.columns.stratum, &Entry::stratum);
     for (Entry& entry : entries_) {
       if (source_.columns.several_labels) entry.label = as_label_list(entry.label);
-      for (std::string* name : {&entry.path, &entry.label, &entry.group}) *name = as_utf8(std::move(*name));
+      for (std::string* name : {&entry.path, &entry.label, &entry.group, &entry.stratum})
+        *name = as_utf8(std::move(*name));
     }
     blank_hidden_sides(ranks_, entries_, notify_);
     join_spellings_of_numbers(ranks_, entries_, notify_);
+    require_few_strata();
     settle_split(ranks_, entries_, notify_);
     return layout;
   }

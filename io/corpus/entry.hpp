@@ -28,6 +28,7 @@ constexpr unsigned kInnerNumberBits = 32;  // the low ones of a nested member's 
 struct Entry {
   std::string path;  // as the output files name it
   std::string label, group;
+  std::string stratum;  // its value in the column that figures are reported by
   std::string file;
   std::string problem;  // why it cannot be used, if it cannot
   std::uint64_t offset = 0, size = 0;
@@ -44,8 +45,9 @@ struct Entry {
   [[nodiscard]] bool is_streamed() const { return storage == Storage::kCompressed || storage == Storage::kNested; }
 
   static auto fields(auto& self) {
-    return std::tie(self.path, self.label, self.group, self.file, self.problem, self.offset, self.size, self.stamp,
-                    self.content, self.number, self.fold, self.split, self.storage, self.deep, self.own_label_file);
+    return std::tie(self.path, self.label, self.group, self.stratum, self.file, self.problem, self.offset, self.size,
+                    self.stamp, self.content, self.number, self.fold, self.split, self.storage, self.deep,
+                    self.own_label_file);
   }
 };
 // Where they are spread, each rank has a stretch of them, and the stretches lie in rank order.

@@ -81,6 +81,15 @@ class Filler {
       fill(&SheetRow::side, "split or fold");
   }
 
+  // As they stand, merged strata have one image each.
+  void fill_strata() {
+    const Pattern strata = pattern_of(rows_, &SheetRow::stratum);
+    if (strata.could_be_merged && 2 * strata.above_a_blank > strata.values &&
+        2 * strata.single_values > strata.values) {
+      fill(&SheetRow::stratum, "value for --report-by");
+    }
+  }
+
  private:
   [[nodiscard]] bool has_lone_images() const {
     std::unordered_map<std::string, std::size_t> sizes;
@@ -125,6 +134,7 @@ void fill_merged_cells(Rows& rows, const Path& file, const Notify& notify) {
   filler.fill_labels();
   filler.fill_groups();
   filler.fill_sides();
+  filler.fill_strata();
 }
 
 }  // namespace imk::io

@@ -12,14 +12,16 @@
 #include "io/corpus/merged_cells.hpp"
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
+#include "io/corpus/telltales.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
+#include "io/hash.hpp"
 #include "io/text.hpp"
 
 namespace imk::io {
 namespace {
 
-enum Column { kPath, kLabel, kGroup, kFold, kSplit, kColumns };
+enum Column { kPath, kLabel, kGroup, kFold, kSplit, kStratum, kColumns };
 constexpr std::size_t kAbsent = std::string::npos;
 constexpr std::size_t kHeaderSearchBytes = 1 << 16, kListedColumns = 12;
 constexpr std::array kOtherPathNames{"file_name", "file name"};  // as in Hugging Face's metadata files
@@ -46,7 +48,7 @@ std::size_t find_column(const CsvRow& row, const std::string& name, std::size_t 
 }
 
 std::size_t find_by_any_name(const CsvRow& row, const std::string& name) {
-  std::size_t column = find_column(row, name);
+  std::size_t column = name.empty() ? kAbsent : find_column(row, name);
   if (name != "path") return column;
   for (const char* other : kOtherPathNames) {
     if (column == kAbsent) column = find_column(row, other);
@@ -100,7 +102,7 @@ class SheetReader {
   void check_header(const CsvRow& row, const Names& names, const Notify& notify) const {
     std::vector<std::string> unused;
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
-      const bool used = std::ranges::count(header_.columns, i) + std::ranges::count(header_.flag_columns, i) > 0;
+      const bool used = uses(i);
       if (used && find_column(row, row.cells[i], i + 1) != kAbsent) {
         fail(row.line, fmt::format("two columns are named '{}'; rename one", row.cells[i]));
       }
@@ -112,6 +114,26 @@ class SheetReader {
     }
     if (has(kFold) && has(kSplit)) {
       notify(fmt::format("{}: '{}' is used and '{}' is not", file_.string(), names[kSplit], names[kFold]));
+    }
+  }
+
+  // By a sample of the rows. A column that is named as a label is another spelling of it.
+  void warn_of_telltales(const CsvRow& names, std::span<const CsvRow> rows, const Notify& notify) const {
+    constexpr std::size_t kSampledRows = 10'000, kMostColumns = 50;
+    constexpr std::array kWordsForLabel{"label", "class", "target", "categor"};
+    for (std::size_t i = 0; i < std::min(names.cells.size(), kMostColumns); ++i) {
+      const auto is_in_name = [&](const char* word) { return lowercase(names.cells[i]).find(word) != kAbsent; };
+      if (uses(i) || std::ranges::any_of(kWordsForLabel, is_in_name)) continue;
+      std::vector<Clue> clues;
+      for (std::size_t r = 0; r < rows.size(); r += 1 + rows.size() / kSampledRows) {
+        const std::string label = cell(rows[r], kLabel), group = cell(rows[r], kGroup);
+        if (label.empty() || i >= rows[r].cells.size()) continue;
+        clues.push_back({.value = Key().with(rows[r].cells[i]).value(),
+                         .label = Key().with(label).value(),
+                         .unit = group.empty() ? r : Key().with(group).value()});
+      }
+      const std::string statement = telltale_statement(Ranks(), names.cells[i], std::move(clues));
+      if (!statement.empty()) notify(fmt::format("{}: {}", file_.string(), statement));
     }
   }
 
@@ -127,6 +149,7 @@ class SheetReader {
                    .path = cell(row, kPath),
                    .label = header_.flag_names.empty() ? cell(row, kLabel) : flagged_labels(row),
                    .group = cell(row, kGroup),
+                   .stratum = cell(row, kStratum),
                    .side = cell(row, has(kSplit) ? kSplit : kFold)};
     if (texts.path.empty()) fail(row.line, "the path is blank; fill it in or delete the row");
     const std::size_t label_at = header_.columns[kLabel];
@@ -138,6 +161,7 @@ class SheetReader {
   [[nodiscard]] Entry entry_of(SheetRow row) const {
     Entry entry{.path = std::move(row.path), .label = std::move(row.label)};
     if (!is_word_for_missing(row.group)) entry.group = std::move(row.group);
+    if (!is_word_for_missing(row.stratum)) entry.stratum = std::move(row.stratum);
     try {
       if (has(kSplit)) entry.split = parse_split(row.side);
       if (has(kFold) && !has(kSplit)) entry.fold = parse_fold(row.side);
@@ -158,6 +182,10 @@ class SheetReader {
   }
 
  private:
+  [[nodiscard]] bool uses(std::size_t place) const {
+    return std::ranges::count(header_.columns, place) + std::ranges::count(header_.flag_columns, place) > 0;
+  }
+
   [[nodiscard]] std::string cell(const CsvRow& row, Column column) const {
     const std::size_t at = header_.columns.at(column);
     if (at >= row.cells.size()) return "";
@@ -217,8 +245,12 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
                   const Notify& notify) {
   const auto named = [](const std::string& given, const char* usual) { return given.empty() ? usual : given; };
   const std::vector<std::string> flags = use == SheetUse::kBeneath ? std::vector<std::string>() : columns.flags();
-  const Names names{named(columns.path, "path"), flags.empty() ? named(columns.label, "label") : flags[0],
-                    named(columns.group, "group"), "fold", "split"};
+  const Names names{named(columns.path, "path"),
+                    flags.empty() ? named(columns.label, "label") : flags[0],
+                    named(columns.group, "group"),
+                    "fold",
+                    "split",
+                    columns.stratum};
 
   std::string text = sheet_text(file, bytes);
   const bool json = lowercase(file.extension().string()) == ".jsonl";
@@ -230,6 +262,9 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
   if (header.columns[kLabel] != kAbsent) find_flags(file, header_row, flags, header);
   const SheetReader reader(file, header);
   reader.check_header(header_row, names, notify);
+  if (use == SheetUse::kLabels || use == SheetUse::kMetadata) {
+    reader.warn_of_telltales(header_row, std::span(all_rows).subspan(header.row + 1), notify);
+  }
 
   std::vector<SheetRow> rows;
   for (CsvRow& row : std::span(all_rows).subspan(header.row + 1)) {

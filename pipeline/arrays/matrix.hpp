@@ -29,6 +29,12 @@ struct Shared : std::span<const T> {
   std::shared_ptr<const void> holder_;
 };
 
+template <class T>
+Shared<T> as_values(const Shared<std::byte>& bytes) {
+  return {{reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)},
+          std::make_shared<Shared<std::byte>>(bytes)};
+}
+
 // From `first` up to, and without, `last`.
 struct Range {
   std::size_t first = 0, last = 0;

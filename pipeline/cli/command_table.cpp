@@ -85,7 +85,8 @@ io::Path model_at(const io::Path& path) {
 bool continues_update(const io::RunDirectory& run, const Config& config) {
   const Settings before = config_for_stage(run, {}).settings;
   const bool same_method = std::ranges::all_of(option_table(), [&](const OptionSpec& spec) {
-    return spec.stage == Stage::kJob || config.settings.at(spec.name) == before.at(spec.name);
+    const bool only_flags = spec.name == "positive" || spec.name == "sensitivity";
+    return spec.stage == Stage::kJob || only_flags || config.settings.at(spec.name) == before.at(spec.name);
   });
   return same_method && run.is_current(run.model()) && origin_of(run.model()) == Origin::kUpdate;
 }
@@ -102,7 +103,9 @@ void run_train(mpi::World& world, const Invocation& call) {
 }
 
 void run_predict(mpi::World& world, const Invocation& call) {
-  Extras extras{.top = call.count("--top", 1), .nearest = call.count("--nearest", 0)};
+  Extras extras{.top = call.count("--top", 1),
+                .nearest = call.count("--nearest", 0),
+                .probabilities = call.flag("--probabilities")};
   extras.reject = io::parse_number(call.text("--reject")).value_or(-1);
   if (!(extras.reject >= 0 && extras.reject <= 1)) {
     throw io::InputError("--reject '{}': expected a share from 0 to 1, such as 0.05", call.text("--reject"));
@@ -119,9 +122,13 @@ void run_compare(mpi::World& world, const Invocation& call) {
 }
 
 void run_plan(mpi::World& world, const Invocation& call) {
-  forecast(world, call.options.over(default_config(false)),
-           {call.list("CORPUS"), call.count("--nodes", 1), call.count("--ranks-per-node", 1),
-            call.count("--images", 1, "all"), call.flag("--json")});
+  const std::string run = call.flag(kOutput) ? call.text(kOutput) : "run";
+  Config config = call.flag(kOutput) ? config_for_corpus(io::RunDirectory(run), /*sweep=*/false, call.options)
+                                     : call.options.over(default_config(false));
+  config.corpus = call.list("CORPUS");
+  forecast(world, config,
+           {run, call.count("--nodes", 1), call.count("--ranks-per-node", 1), call.count("--images", 1, "all"),
+            call.flag("--json")});
 }
 
 void run_status(mpi::World& world, const Invocation& call) {
@@ -150,7 +157,7 @@ bool about_resources(const std::string& option) { return option == "threads" || 
 
 bool about_inputs(const std::string& option) {
   return about_resources(option) || option == "checkpoint-seconds" ||
-         (find_option(option)->stage == Stage::kIndex && option != "limit");
+         (find_option(option)->stage == Stage::kIndex && option != "limit" && option != "report-by");
 }
 
 bool about_drawing(const std::string& option) { return option == "threads" || option == "seed"; }
@@ -182,6 +189,7 @@ std::vector<Command> make_commands() {
         {kOutput, "the CSV file to write"},
         {"--top", "classes to list for each image", "1"},
         {"--reject", "give no label below this familiarity; 0.05 drops about 5% of known images", "0"},
+        {"--probabilities", "add each class's probability, as p_CLASS", "", kFlag},
         {"--nearest", "list this many of the most similar support images", "0"},
         {"--explain", "a folder, for a picture and a CSV of each image's evidence", "", kOptional},
         check},
@@ -227,9 +235,10 @@ std::vector<Command> make_commands() {
        any_option,
        from_run(report_command)},
       {"plan",
-       "Estimate memory, disk and time before a run",
+       "Estimate memory, disk and time before a run, and print the command that submits it",
        "imk plan photos/ --nodes 4 --ranks-per-node 32 --images 1000000",
        {corpus,
+        {kOutput, "the run folder that is meant, whose options count if it exists", "", kOptional},
         {"--nodes", "nodes of the job", "1"},
         {"--ranks-per-node", "ranks on each", "1"},
         {"--images", "extrapolate to this many images", "all"},

@@ -4,7 +4,6 @@
 #include "pipeline/commands/sweep.hpp"
 #include "pipeline/outputs/details.hpp"
 #include "pipeline/outputs/final_model.hpp"
-#include "pipeline/outputs/results.hpp"
 #include "pipeline/report/report.hpp"
 #include "pipeline/runtime/progress.hpp"
 
@@ -45,6 +44,8 @@ void Fits::for_each(const std::function<void(Fit&)>& step) {
 
 void Fits::evaluate(bool model_follows) {
   Job& job = run_.job;
+  run_.look_ahead(model_follows, /*extracts=*/false);
+  job.outlook.begin_step(job.timers.elapsed());
   for (std::size_t fold = 0; fold < folds_.size(); ++fold) {
     Fit& fit = folds_[fold];
     fit.machines();
@@ -54,15 +55,19 @@ void Fits::evaluate(bool model_follows) {
       std::ranges::move(worst_mistakes(fit), std::back_inserter(mistakes_));
     }
     if (speaks_as_model(fit)) fit.confidence();
-    job.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}", fold, folds_.size() - 1,
-                         fit.tuning().sigma, fit.cost()));
+    job.outlook.begin_step(job.timers.elapsed());
+    job.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}: accuracy {:.4f}{}", fold,
+                         folds_.size() - 1, fit.tuning().sigma, fit.cost(), accuracy_of(fit),
+                         time_left_in_run(job, /*phase_left=*/0)));
     write_progress(job, "evaluating", static_cast<double>(fold + 1) / static_cast<double>(folds_.size()));
     if (!model_follows || final_) fit.release(/*finished=*/true);
   }
-  write_results(folds_);
+  evaluation_ = write_results(folds_);
+  if (folds_[0].options().no_report) evaluation_ = {};
   if (!job.world.is_root()) return;
   const io::RunDirectory& directory = run_.directory();
-  run_.note_written({directory.results(), directory.predictions(), directory.suspects()}, "results");
+  run_.note_written({directory.results(), directory.predictions(), directory.probabilities(), directory.suspects()},
+                    "results");
 }
 
 void Fits::protect_update() {
@@ -88,7 +93,7 @@ void Fits::train() {
 void Fits::report() {
   {
     const auto timer = run_.job.time("report");
-    write_details(folds_, mistakes_, run_.config(), sweep_details_, run_.warnings);
+    write_details(folds_, evaluation_, mistakes_, run_.config(), sweep_details_, run_.warnings);
     folds_[0].release(/*finished=*/true);
   }
   run_.write_timings();

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "pipeline/commands/run.hpp"
+#include "pipeline/outputs/results.hpp"
 #include "pipeline/training/mistakes.hpp"
 
 namespace imk {
@@ -33,7 +34,8 @@ class Fits {
   io::Json sweep_details_;
   std::deque<Fit> folds_;
   std::vector<Mistake> mistakes_;  // of each fold in turn
-  std::optional<Fit> final_;       // none under a split, whose one fold is the model
+  Evaluation evaluation_;
+  std::optional<Fit> final_;  // none under a split, whose one fold is the model
 };
 
 }  // namespace imk

@@ -5,82 +5,66 @@
 #include "io/machine.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/commands/submission.hpp"
 #include "pipeline/planning/memory.hpp"
 #include "pipeline/planning/memory_check.hpp"
-#include "pipeline/planning/speeds.hpp"
+#include "pipeline/planning/times.hpp"
 #include "pipeline/rows/describing.hpp"
 #include "pipeline/rows/image_size.hpp"
 #include "pipeline/rows/listing.hpp"
+#include "pipeline/rows/positive_classes.hpp"
 #include "pipeline/rows/warnings.hpp"
-#include "pipeline/training/center_search.hpp"
-#include "pipeline/training/confidence.hpp"
-#include "pipeline/training/tuning_costs.hpp"
 
 namespace imk {
 namespace {
 
-// What a short calibration cannot measure, in seconds of one core, from runs on real corpora.
-constexpr double kIndexPerImage = 12e-6, kShardFile = 3e-3;
-constexpr double kProblemsPerClass = 3;  // that can be solved at once: one for each inner fold
+constexpr double kHour = 3600;
+constexpr double kSpareMemory = 1.25;  // since some buffers grow with the memory that a job has
 
-void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::size_t fit, Effort& effort) {
-  const Options& options = work.options;
-  effort.cluster += work.center_sets() * work.images * kShardByteSeconds * work.shard_bytes_per_image();
-  if (searches_centers(options)) {
-    effort.cluster += search_seconds(work, work.fit_trains[fit], speeds);
-    effort.select += speeds.select * std::min(work.fit_trains[fit], static_cast<double>(plan.tune_sample));
+// The same job on half and on twice the nodes, where it fits.
+io::Json other_sizes(const Workload& work, const Workload& measured, const Speeds& speeds) {
+  io::Json sizes = io::Json::array();
+  for (const double nodes : {std::floor(work.nodes / 2), 2 * work.nodes}) {
+    Workload other = work, timed = measured;
+    other.nodes = timed.nodes = nodes;
+    if (nodes < 1 || !memory_problem(other, choose_plan(other)).empty()) continue;
+    const double seconds = total_seconds(stage_seconds(timed, choose_plan(other), speeds));
+    sizes.push_back({{"nodes", whole(nodes)}, {"seconds", seconds}, {"core_hours", seconds * other.cores() / kHour}});
   }
-  if (options.kernel.kind == KernelKind::kIntermediate && options.centers_from != CentersFrom::kUniform) {
-    const double samples = std::max(1.0, work.center_sets() / 2);
-    effort.cluster += speeds.cluster * samples * static_cast<double>(options.cluster_iterations);
-  }
-  const double train = work.fit_trains[fit], sample = std::min(train, static_cast<double>(plan.tune_sample));
-  add_tuning_effort(work, plan, sample, speeds, effort);
-  if (sample < train) effort.select += speeds.select * train;
-  plan.solver().add_effort(work, plan, train, speeds, effort);
-  const double support = plan.solver().likely_support(work, plan, train);
-  double tests = work.fit_tests[fit];
-  const bool calibrates = train == work.model_train && !(options.no_model && options.no_report);
-  if (calibrates && plan.is_exact() && outgrows_calibration(train, sample)) {
-    effort.select += speeds.select * support;
-    plan.solver().add_effort(work, plan, support, speeds, effort);
-    tests += calibration_images(train, work.classes);
-  }
-  effort.select += speeds.select * tests;
-  effort.gram += speeds.gram * tests * support;
+  return sizes;
 }
 
-io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& speeds, double shards) {
-  const double storing = 2 * kShardByteSeconds * work.shard_bytes_per_image();  // to pack, and to write
-  Effort effort{.extract = work.images * (speeds.read + speeds.extract + storing) + shards * kShardFile};
-  for (std::size_t fit = 0; fit < work.fit_trains.size(); ++fit) add_fit(work, plan, speeds, fit, effort);
-  const double cores = work.cores(), class_cores = std::min(cores, kProblemsPerClass * work.classes);
-  return {{"index", work.images * (kIndexPerImage / (work.nodes * work.ranks_per_node) + speeds.read / cores)},
-          {"extract", effort.extract / std::min(cores, shards * work.threads)},
-          {"cluster", effort.cluster / cores},
-          {"select", effort.select / cores},
-          {"gram", effort.gram / cores},
-          {"svm", effort.class_svm / class_cores + effort.spread_svm / cores + effort.serial_svm}};
-}
-
-void print_forecast(const io::Json& facts, const Workload& work, const Plan& plan) {
-  const auto counted = [](double count, const char* noun) {
-    return io::counted(static_cast<std::size_t>(count), noun);
+std::string forecast_text(const io::Json& facts, const Workload& work, const Plan& plan) {
+  const auto counted = [](double count, const char* noun) { return io::counted(whole(count), noun); };
+  const auto time_of = [](const io::Json& job) {
+    const double hours = job["core_hours"];
+    return fmt::format("{}, or {} core-hours", io::duration(job["seconds"]),
+                       fmt::format(fmt::runtime(hours < 10 ? "{:.2g}" : "{:.0f}"), hours));
   };
-  fmt::print("{:.0f} images in {:.0f} classes, on {} x {} x {}\n\n", work.images, work.classes,
-             counted(work.nodes, "node"), counted(work.ranks_per_node, "rank"), counted(work.threads, "thread"));
-  fmt::print("solver   {}\nmemory   {} a node, of {}\ndisk     {} in about {} files\ntime     {}\n",
-             describe_plan(work, plan), io::byte_size(facts["memory_bytes"]), io::byte_size(work.memory),
-             io::byte_size(facts["disk_bytes"]), facts["files"].get<std::size_t>(), io::duration(facts["seconds"]));
-  for (const auto& stage : facts["stages"].items()) fmt::print("  {:<9}{}\n", stage.key(), io::duration(stage.value()));
+  std::string text =
+      fmt::format("{:.0f} images in {:.0f} classes, on {} x {} x {}\n\n", work.images, work.classes,
+                  counted(work.nodes, "node"), counted(work.ranks_per_node, "rank"), counted(work.threads, "thread"));
+  text += fmt::format("solver   {}\nmemory   {} a node, of {}\n", describe_plan(work, plan),
+                      io::byte_size(facts["memory_bytes"]), io::byte_size(work.memory));
+  for (const auto& part : facts["memory"].items())
+    text += fmt::format("  {:<9}{}\n", io::byte_size(part.value()), part.key());
+  text += fmt::format("disk     {} in about {} files\ntime     {}\n", io::byte_size(facts["disk_bytes"]),
+                      facts["files"].get<std::size_t>(), time_of(facts));
+  for (const auto& stage : facts["stages"].items())
+    text += fmt::format("  {:<9}{}\n", stage.key(), io::duration(stage.value()));
+  for (const io::Json& other : facts["other_sizes"]) {
+    text += fmt::format("On {} it would take {}.\n", counted(other["nodes"], "node"), time_of(other));
+  }
+  return facts["submit"].is_null() ? text : text + fmt::format("\n{}\n", facts["submit"].get<std::string>());
 }
 
 }  // namespace
 
-void forecast(mpi::World& world, Config config, const ForecastRequest& request) {
+void forecast(mpi::World& world, const Config& asked, const ForecastRequest& request) {
+  Config config = asked;
   Options options = parse_options(config.settings);
   Job job(world, options);
-  const io::Entries entries = list_inputs(job, request.corpus, options, /*needs_labels=*/true).entries;
+  const io::Entries entries = list_inputs(job, config.corpus, options, /*needs_labels=*/true).entries;
   fit_preset_to_images(job, entries, options.reading, config);
   options = parse_options(config.settings);
   NetworkFiles network;
@@ -91,6 +75,7 @@ void forecast(mpi::World& world, Config config, const ForecastRequest& request) 
   for (const auto& warning : label_warnings(job, entries, options)) job.warn(warning);
 
   const Dataset dataset = make_dataset(job, entries, options);
+  positive_classes(options, dataset);
   Workload work(job, options, describer, entries, dataset);
   const io::Entries sample = images_to_time(job, entries, dataset);
   if (!world.is_root()) return;
@@ -109,26 +94,32 @@ void forecast(mpi::World& world, Config config, const ForecastRequest& request) 
   set_thread_count(1);
   const Speeds speeds = measure_speeds(work, describer, sample);
   const Workload measured = work.with_points(speeds.points);
-  const double shards = work.shards();
-  const std::size_t records = work.fit_trains.size() * (3 + center_set_count(options, dataset.classes.size()));
+  const std::size_t records = work.fit_trains.size() * (4 + center_set_count(options, dataset.classes.size()));
   constexpr std::size_t kOtherFiles = 30;
-  io::Json facts{{"images", static_cast<std::size_t>(work.images)},
+  const MemoryNeeds needs(work, plan);
+  const bool fits = memory_problem(work, plan).empty();
+  const io::Json stages = stage_seconds(measured, plan, speeds);
+  const double seconds = total_seconds(stages);
+  io::Json facts{{"images", whole(work.images)},
                  {"solver", plan.solver_name},
                  {"exact", plan.is_exact()},
                  {"landmarks", plan.landmarks},
-                 {"fits", memory_problem(work, plan).empty()},
-                 {"memory_bytes", std::ceil(MemoryNeeds(work, plan).peak())},
+                 {"fits", fits},
+                 {"memory_bytes", std::ceil(needs.peak())},
+                 {"memory_limit_bytes", whole(work.memory)},
+                 {"memory", io::Json::object()},
                  {"disk_bytes", std::ceil(disk_needed(measured, plan) + checkpoint_disk(work, plan))},
-                 {"files", static_cast<std::size_t>(shards) + records + kOtherFiles},
-                 {"stages", stage_seconds(measured, plan, speeds, shards)}};
-  double seconds = 0;
-  for (const double stage : facts["stages"]) seconds += stage;
-  facts["seconds"] = seconds;
-  if (request.json) {
-    fmt::print("{}\n", facts.dump(2));
-  } else {
-    print_forecast(facts, work, plan);
-  }
+                 {"files", whole(work.shards()) + records + kOtherFiles},
+                 {"stages", stages},
+                 {"seconds", seconds},
+                 {"core_hours", seconds * work.cores() / kHour},
+                 {"other_sizes", other_sizes(work, measured, speeds)},
+                 {"submit", nullptr}};
+  for (const auto& [name, bytes] : needs.parts()) facts["memory"][name] = std::round(bytes);
+  const double memory = options.memory > 0 ? options.memory : std::min(work.memory, kSpareMemory * needs.peak());
+  if (fits) facts["submit"] = submit_line(asked, request.run, work, memory, seconds);
+  io::say(stdout, request.json ? facts.dump(2, ' ', false, io::Json::error_handler_t::replace) + "\n"
+                               : forecast_text(facts, work, plan));
   check_memory(work, plan);
 }
 

@@ -6,13 +6,14 @@
 namespace imk {
 
 struct ForecastRequest {
-  std::vector<std::string> corpus;
+  std::string run;  // for the submit.sh line
   std::size_t nodes = 1, ranks_per_node = 1;
   std::size_t images = 0;  // 0 for the corpus's own number
   bool json = false;
 };
 
-// 'imk plan': prints the solver, memory, disk and time of a run that has not started. Throws if it would not fit.
-void forecast(mpi::World& world, Config config, const ForecastRequest& request);
+// 'imk plan': prints the solver, memory, disk and time of a run that has not started, and how to submit it. Throws if
+// it would not fit.
+void forecast(mpi::World& world, const Config& asked, const ForecastRequest& request);
 
 }  // namespace imk

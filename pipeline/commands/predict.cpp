@@ -10,6 +10,7 @@
 #include "io/run_directory.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/outputs/prediction_summary.hpp"
 #include "pipeline/rows/listing.hpp"
 #include "pipeline/rows/reading_list.hpp"
 #include "pipeline/rows/warnings.hpp"
@@ -103,13 +104,13 @@ std::vector<Range> chunks_of(const ReadingList& list, std::size_t row_bytes) {
 }
 
 // Collective. Each rank writes the rows of its own inputs, from the chunks that hold them. Gives the tally of all, on
-// the first rank.
-Tally write_rows(const Job& job, const io::Path& path, const std::string& header, const ReadingList& list,
+// the first rank, and each image that was judged on one.
+Chunk write_rows(const Job& job, const io::Path& path, const std::string& header, const ReadingList& list,
                  const std::vector<Range>& chunks, const std::function<Chunk(std::size_t)>& result_of) {
   const auto is_own = [&](std::size_t place) { return job.owner(list.number(place), list.size()) == job.rank(); };
-  std::vector<Tally> tallies(1);
+  Chunk whole;
   io::write_joint_text(job, path, header, [&](const auto& add) {
-    tallies[0] = {};
+    whole = {};
     std::map<std::size_t, std::string> waiting;  // for those before them
     std::size_t next = job.first_row(list.size());
     for (std::size_t c = 0; c < chunks.size(); ++c) {
@@ -119,14 +120,16 @@ Tally write_rows(const Job& job, const io::Path& path, const std::string& header
       }
       if (own.empty()) continue;
       Chunk chunk = result_of(c);
-      if (own[0] == chunks[c].first) tallies[0] += chunk.tally;
+      if (own[0] == chunks[c].first) {
+        whole.tally += chunk.tally;
+        std::ranges::move(chunk.judged, std::back_inserter(whole.judged));
+      }
       for (const std::size_t place : own) waiting[list.number(place)] = std::move(chunk.rows[place - chunks[c].first]);
       for (; waiting.contains(next); ++next) add(waiting.extract(next).mapped());
     }
   });
-  Tally total;
-  for (const Tally& tally : job.collect(std::move(tallies))) total += tally;
-  return total;
+  for (const Tally& tally : job.collect(std::vector{std::exchange(whole.tally, {})})) whole.tally += tally;
+  return whole;
 }
 
 void warn_of_odd_images(const Job& job, const Tally& tally, const Classifier& classifier) {
@@ -144,20 +147,15 @@ void warn_of_odd_images(const Job& job, const Tally& tally, const Classifier& cl
   }
 }
 
-void print_summary(const Tally& tally, const PredictRequest& request, double seconds) {
+std::string summary_of(const Tally& tally, const PredictRequest& request, const Model& model, double seconds) {
   std::string text = fmt::format("Labelled {} images in {} ({:.0f} a second), and skipped {}: {}\n",
                                  tally.images - tally.skipped - tally.unknown, io::duration(seconds),
                                  static_cast<double>(tally.images) / seconds, tally.skipped, request.output.string());
   if (request.extras.reject > 0) {
     text += fmt::format("{} more are unknown, with a familiarity below {:g}\n", tally.unknown, request.extras.reject);
   }
-  for (std::size_t group = 0; group < 2; ++group) {
-    if (tally.labelled.at(group) == 0) continue;
-    text += fmt::format("Accuracy {:.4f} on the {} {}images whose label the model knows\n",
-                        static_cast<double>(tally.right.at(group)) / static_cast<double>(tally.labelled.at(group)),
-                        tally.labelled.at(group), group == 0 ? "" : "test ");
-  }
-  io::say(stdout, text);
+  if (model.operating_point.is_set()) text += fmt::format("{} are flagged\n", tally.flagged);
+  return text;
 }
 
 }  // namespace
@@ -202,11 +200,12 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   run_tasks(job, equal_tasks("predicting", chunks.size()), result_of);
   journal.synchronize();
 
-  const Tally total = write_rows(job, request.output, table.header(), list, chunks, result_of);
+  Chunk whole = write_rows(job, request.output, table.header(), list, chunks, result_of);
+  const std::string figures = figures_of_predictions(job, classifier.model(), whole.tally, std::move(whole.judged));
   if (world.is_root()) {
     for (const io::Path& temporary : half_written) std::filesystem::remove(temporary);
-    warn_of_odd_images(job, total, classifier);
-    print_summary(total, request, job.timers.elapsed());
+    warn_of_odd_images(job, whole.tally, classifier);
+    io::say(stdout, summary_of(whole.tally, request, classifier.model(), job.timers.elapsed()) + figures);
   }
   journal.discard();
   if (lock) lock->remove();

@@ -6,10 +6,13 @@
 #include "pipeline/options/kept_options.hpp"
 #include "pipeline/outputs/image_list.hpp"
 #include "pipeline/planning/memory_check.hpp"
+#include "pipeline/planning/times.hpp"
 #include "pipeline/rows/describing.hpp"
 #include "pipeline/rows/extract.hpp"
 #include "pipeline/rows/image_size.hpp"
 #include "pipeline/rows/listing.hpp"
+#include "pipeline/rows/near_copies.hpp"
+#include "pipeline/rows/positive_classes.hpp"
 #include "pipeline/rows/survey.hpp"
 #include "pipeline/rows/warnings.hpp"
 #include "pipeline/runtime/progress.hpp"
@@ -39,7 +42,8 @@ std::vector<Options> settings_for(const RunRequest& request, const std::optional
 // The outputs of a folder from before format 4 know their images by one chain of hashes, which the ranks hand on.
 io::Key dataset_key(const Job& job, const io::Entries& entries, const Options& options, int format) {
   const auto with = [](io::Key key, const io::Entry& e) {
-    return key.with(e.path, e.label, e.group, e.content, e.fold, e.split);
+    key = key.with(e.path, e.label, e.group, e.content, e.fold, e.split);
+    return e.stratum.empty() ? key : key.with(e.stratum);
   };
   std::size_t sum = 0;
   for (const io::Entry& entry : entries) sum += with(io::Key().with(entry.number), entry).value();
@@ -72,6 +76,7 @@ void check_command(mpi::World& world, Config config) {
     throw io::InputError("{}", excess);
   }
   const Dataset dataset = make_dataset(job, entries, settings[0]);
+  positive_classes(settings[0], dataset);
   for (const Options& options : settings) check_centers(Workload(job, options, describer, entries, dataset));
 }
 
@@ -124,6 +129,7 @@ void Run::check_listing() {
   for (const auto& warning : label_warnings(job, entries(), settings[0])) job.warn(warning);
   const Dataset dataset = make_dataset(job, entries(), settings[0]);
   require_earlier_classes(dataset);
+  positive_classes(settings[0], dataset);
   size_up(dataset);
   if (!job.is_first()) return;
   plan = choose_plan(workloads_[0]);
@@ -168,6 +174,15 @@ void Run::save_options() {
   write_progress(job, "starting", 0);
 }
 
+void Run::look_ahead(bool model_follows, bool extracts) {
+  if (!job.is_first() || (extracts && sweeps())) return;
+  const Workload& work = workloads_[0];
+  std::vector<double> steps = fit_seconds(work, plan, likely_speeds(work));
+  if (!model_follows && work.fit_tests.back() == 0) steps.pop_back();
+  if (extracts) steps.insert(steps.begin(), 0);
+  job.outlook = Outlook(std::move(steps));
+}
+
 void Run::extract() {
   for (const Workload& work : workloads_) check_extraction_memory(work);
   if (index_.listed) update_index(job, directory(), index_.table);
@@ -180,7 +195,8 @@ void Run::extract() {
   job.note(fmt::format("{} images in {} classes, {}; {} x {}", dataset_.size(), dataset_.classes.size(),
                        protocol_name(dataset_), io::counted(job.world.size(), "rank"),
                        io::counted(thread_count(), "thread")));
-  ShardInventory shards(job, directory().features(), *describer_, request_.check);
+  ShardInventory shards(job, directory().features(), describer_->with_signatures(), request_.check);
+  job.outlook.begin_step(job.timers.elapsed());
   extract_missing(job, directory(), entries(), dataset_, shards);
   review_extraction(shards);
 
@@ -207,6 +223,8 @@ void Run::review_extraction(const ShardInventory& shards) {
   const std::string excess = too_many_skipped(job, entries(), options);
   if (job.any(skipped) && excess.empty()) dataset_ = make_dataset(job, entries(), options);
   require_earlier_classes(dataset_);
+  positive_classes(options, dataset_);
+  if (excess.empty()) find_copies(shards);
   facts_.images = dataset_.size();
   facts_.dataset =
       dataset_key(job, entries(), options, job.ask_first([&] { return directory().format_version(); })).hex();
@@ -224,6 +242,18 @@ void Run::review_extraction(const ShardInventory& shards) {
     job.warn(warnings.emplace_back(warning));
   }
   size_up(dataset_);
+}
+
+void Run::find_copies(const ShardInventory& shards) {
+  const Options& options = settings[0];
+  if (options.joins_near_copies && describer_->imported_dimension() == 0) {
+    join_near_copies(job, find_neighborhoods(job, directory(), entries(), dataset_, shards), options, dataset_);
+  }
+  number_copy_groups(job, dataset_);
+  if (const Copies& copies = dataset_.copies; copies.were_looked_for() && copies.images > 0) {
+    job.note(fmt::format("{} images are copies or near-copies, in {}", copies.images,
+                         io::counted(copies.groups.size(), "group")));
+  }
 }
 
 void Run::settle_plan() {

@@ -36,6 +36,8 @@ class Run {
   void require_memory() const;
   // Stores the options, so that later commands keep them.
   void save_options();
+  // Tells the progress line of the fits that are to come, and whether extraction comes first.
+  void look_ahead(bool model_follows, bool extracts);
   // Hashes the corpus if it was listed, and extracts the features that no shard holds yet.
   void extract();
   void settle_plan();
@@ -66,6 +68,7 @@ class Run {
   void check_listing();
   [[noreturn]] void refuse_skipped(const std::string& excess) const;
   void review_extraction(const ShardInventory& shards);
+  void find_copies(const ShardInventory& shards);
   void size_up(const Dataset& dataset);
   void require_earlier_classes(const Dataset& dataset) const;
 

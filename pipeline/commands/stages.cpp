@@ -39,6 +39,7 @@ void run_command(mpi::World& world, const RunRequest& request) {
   run.list_corpus();
   run.require_memory();
   run.save_options();
+  run.look_ahead(/*model_follows=*/true, /*extracts=*/true);
   run.extract();
   Fits fits = planned_fits(run);
   const Options& options = run.settings[0];

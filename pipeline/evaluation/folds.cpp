@@ -1,8 +1,8 @@
 #include "pipeline/evaluation/folds.hpp"
 
 #include <algorithm>
-#include <map>
 #include <tuple>
+#include <unordered_map>
 
 #include "pipeline/arrays/random.hpp"
 
@@ -38,8 +38,8 @@ std::vector<Unit> units_in_turn(const std::vector<DrawnImage>& drawn, const Targ
 
 }  // namespace
 
-std::map<std::uint64_t, std::uint64_t> joined_units(const std::vector<UnitLink>& links) {
-  std::map<std::uint64_t, std::uint64_t> parents;
+std::vector<std::uint64_t> with_joined_units(std::vector<std::uint64_t> units, std::span<const UnitLink> links) {
+  std::unordered_map<std::uint64_t, std::uint64_t> parents;
   const auto root = [&](std::uint64_t unit) {
     while (parents.try_emplace(unit, unit).first->second != unit) unit = parents[unit] = parents[parents[unit]];
     return unit;
@@ -48,8 +48,10 @@ std::map<std::uint64_t, std::uint64_t> joined_units(const std::vector<UnitLink>&
     const std::uint64_t a = root(one), b = root(other);
     parents[std::max(a, b)] = std::min(a, b);
   }
-  for (auto& [unit, parent] : parents) parent = root(unit);
-  return parents;
+  for (std::uint64_t& unit : units) {
+    if (parents.contains(unit)) unit = root(unit);
+  }
+  return units;
 }
 
 std::vector<int> stratified_folds(const Targets& labels, std::span<const std::uint64_t> units, std::size_t folds,

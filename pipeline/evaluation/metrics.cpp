@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "pipeline/evaluation/ranking.hpp"
+
 namespace imk {
 namespace {
 
@@ -79,20 +81,9 @@ double error_rate(std::span<const float> decisions, const Targets& labels, std::
 }
 
 double average_precision(std::span<const float> decisions, const Targets& labels, std::size_t label) {
-  std::vector<std::pair<float, bool>> ranked;
-  for (std::size_t r = 0; r < decisions.size(); ++r) {
-    ranked.emplace_back(decisions[r], labels.has(r, label));
-  }
-  std::sort(ranked.rbegin(), ranked.rend());
-  double sum = 0;
-  std::size_t found = 0, credited = 0;
-  for (std::size_t i = 0; i < ranked.size(); ++i) {
-    found += ranked[i].second ? 1 : 0;
-    if (i + 1 < ranked.size() && ranked[i + 1].first == ranked[i].first) continue;  // a tie is one threshold
-    sum += static_cast<double>(found - credited) * ratio(found, i + 1);
-    credited = found;
-  }
-  return found == 0 ? 0 : sum / static_cast<double>(found);
+  std::vector<std::uint8_t> membership(decisions.size());
+  for (std::size_t r = 0; r < decisions.size(); ++r) membership[r] = labels.has(r, label) ? 1 : 0;
+  return Ranking(decisions, membership).average_precision();
 }
 
 double mean_average_precision(const std::function<std::vector<float>(std::size_t label)>& decisions_of,

@@ -8,6 +8,9 @@
 
 namespace imk {
 
+// Beyond so many classes, no table lists every image's probabilities.
+constexpr std::size_t kMostListedClasses = 200;
+
 // Counts of (true class, predicted class). A rate whose denominator is 0 is 0.
 class Confusion {
  public:

@@ -20,7 +20,26 @@ double student_quantile(std::size_t degrees) {
   return z + (std::pow(z, 3) + z) / (4 * n) + (5 * std::pow(z, 5) + 16 * std::pow(z, 3) + 3 * z) / (96 * n * n);
 }
 
+double quantile(double groups, double images) {
+  return groups < images ? student_quantile(static_cast<std::size_t>(groups) - 1) : kNormalQuantile;
+}
+
+Interval wilson_interval(double rate, double independent, double quantile) {
+  const double pull = quantile * quantile / independent;
+  const double middle = (rate + pull / 2) / (1 + pull);
+  const double half_width = std::sqrt(pull * rate * (1 - rate) + pull * pull / 4) / (1 + pull);
+  return {std::clamp(middle - half_width, 0.0, rate), std::clamp(middle + half_width, rate, 1.0)};
+}
+
 }  // namespace
+
+Interval interval_around(double figure, const Spread& spread) {
+  constexpr double kRounding = 1e-20;
+  if (spread.groups < 2) return {0, 1};
+  const double variance = spread.squared_pulls * spread.groups / (spread.groups - 1);
+  const double independent = variance > kRounding ? figure * (1 - figure) / variance : spread.fewest_independent;
+  return wilson_interval(figure, independent, quantile(spread.groups, spread.images));
+}
 
 GroupSums::Counts GroupSums::counts_of(std::vector<GroupValue> values) {
   std::ranges::sort(values, {}, &GroupValue::group);
@@ -53,10 +72,6 @@ double GroupSums::variance_of_mean() const {
   return squares * groups_ / (groups_ - 1) / (images() * images());
 }
 
-double GroupSums::quantile() const {
-  return groups_ < images() ? student_quantile(static_cast<std::size_t>(groups_) - 1) : kNormalQuantile;
-}
-
 Interval GroupSums::rate_interval() const {
   if (groups_ == 0 || (groups_ == 1 && images() > 1)) return {0, 1};
   const double rate = mean();
@@ -67,16 +82,13 @@ Interval GroupSums::rate_interval() const {
   } else if (groups_ < images()) {
     independent = std::min(images(), rate * (1 - rate) / variance_of_mean());
   }
-  const double pull = quantile() * quantile() / independent;
-  const double middle = (rate + pull / 2) / (1 + pull);
-  const double half_width = std::sqrt(pull * rate * (1 - rate) + pull * pull / 4) / (1 + pull);
-  return {std::clamp(middle - half_width, 0.0, rate), std::clamp(middle + half_width, rate, 1.0)};
+  return wilson_interval(rate, independent, quantile(groups_, images()));
 }
 
 Interval GroupSums::difference_interval() const {
   if (groups_ < 2) return {-1, 1};
   // As if one more image differed (Agresti and Min), so that runs which agree on few images are not called equal.
-  const double half_width = quantile() * std::sqrt(variance_of_mean() + 1 / (images() * images()));
+  const double half_width = quantile(groups_, images()) * std::sqrt(variance_of_mean() + 1 / (images() * images()));
   return {std::max(-1.0, mean() - half_width), std::min(1.0, mean() + half_width)};
 }
 

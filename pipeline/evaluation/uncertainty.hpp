@@ -11,6 +11,15 @@ struct Interval {
   double low = 0, high = 1;
 };
 
+// How much a figure depends on which groups were drawn.
+struct Spread {
+  double squared_pulls = 0;  // the sum over the groups of how far each moves it, to first order, squared
+  double groups = 0, images = 0;
+  double fewest_independent = 0;  // the images that it is taken to rest on where no group moves it
+};
+// For a figure from 0 to 1. It is Wilson's interval, for as many independent images as would give its variance.
+Interval interval_around(double figure, const Spread& spread);
+
 // A whole number for an image of a group.
 struct GroupValue {
   std::uint64_t group = 0;
@@ -32,6 +41,7 @@ class GroupSums {
   explicit GroupSums(Counts counts);
 
   [[nodiscard]] double images() const { return total_.images; }
+  [[nodiscard]] double groups() const { return groups_; }
   [[nodiscard]] double mean() const { return total_.images == 0 ? 0 : total_.sum / total_.images; }
 
   // Of a rate, where each value is 0 or 1. It is Wilson's interval, for as many independent images as would give the
@@ -46,7 +56,6 @@ class GroupSums {
  private:
   [[nodiscard]] double sum_over_groups(const auto& term) const;
   [[nodiscard]] double variance_of_mean() const;
-  [[nodiscard]] double quantile() const;
 
   Counts counts_;
   double groups_ = 0;

@@ -22,6 +22,7 @@ Classifier::Classifier(Model model)
       key_(describer_.with_findings(model_.options.method_key())) {
   key_ = key_.with(io::join(model_.classes, "\n"), model_.calibration.slopes, model_.options.model_precision);
   key_ = key_.with(model_.calibration.offsets, model_.calibration.thresholds, model_.familiarity.scores);
+  key_ = key_.with(model_.operating_point.threshold, model_.training_images.size());
   for (const ModelPart& part : model_.parts) {
     key_ = key_.with(part.machines.coefficients.values, io::join(part.paths, "\n"));
     encoders_.emplace_back(model_.options, describer_.types(), part.vocabularies, describer_.numbers_of(model_.types));
@@ -134,6 +135,12 @@ Indices Classifier::ranking(std::span<const float> values, std::size_t count) co
 std::vector<int> Classifier::labels(std::span<const float> values) const {
   IMK_CHECK(values.size() == classes().size());
   return model_.calibration.chosen(values);
+}
+
+bool Classifier::flags(std::span<const float> values) const {
+  const OperatingPoint& point = model_.operating_point;
+  IMK_CHECK(values.size() == classes().size() && point.is_set());
+  return point.score_of(model_.calibration, values) >= point.threshold;
 }
 
 }  // namespace imk

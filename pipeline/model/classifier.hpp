@@ -36,6 +36,8 @@ class Classifier {
   // The `count` likeliest classes, best first.
   [[nodiscard]] Indices ranking(std::span<const float> values, std::size_t count) const;
   [[nodiscard]] std::vector<int> labels(std::span<const float> values) const;
+  // For a model that has an operating point.
+  [[nodiscard]] bool flags(std::span<const float> values) const;
 
  private:
   // Images x the classes of one part.

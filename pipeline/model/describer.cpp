@@ -1,7 +1,10 @@
 #include "pipeline/model/describer.hpp"
 
+#include <opencv2/core.hpp>
+
 #include "io/error.hpp"
 #include "pipeline/arrays/check.hpp"
+#include "pipeline/features/signature.hpp"
 
 namespace imk {
 namespace {
@@ -26,6 +29,12 @@ std::unique_ptr<Extractor> make_extractor(const ExtractorKind& kind, const Optio
   throw io::InputError("{}: {}", from_file ? options.network_file : "the " + kind.name + " features", refusal.what());
 }
 
+cv::Mat mean_of(const std::vector<cv::Mat>& bands) {
+  cv::Mat sum = cv::Mat::zeros(bands[0].size(), CV_32F);
+  for (const cv::Mat& band : bands) cv::add(sum, band, sum, cv::noArray(), CV_32F);
+  return sum / static_cast<double>(bands.size());
+}
+
 }  // namespace
 
 bool needs_all_bands(const Options& options) {
@@ -35,7 +44,7 @@ bool needs_all_bands(const Options& options) {
 
 Describer::Describer(const Options& options, const InputShape& shape, const NetworkFiles& network,
                      const std::vector<std::string>& only_types)
-    : reading_(options.reading) {
+    : imported_dimension_(shape.imported_dimension), reading_(options.reading) {
   if (shape.imported_dimension > 0) {
     if (!network.empty())
       throw io::InputError("a network needs images, and this corpus holds descriptors; drop --network");
@@ -107,6 +116,18 @@ Describer Describer::with_twins(const Options& options) const {
   return more;
 }
 
+Describer Describer::with_signatures() const {
+  Describer signing = *this;
+  signing.signs_ = imported_dimension() == 0;
+  return signing;
+}
+
+Describer Describer::for_signatures_alone() const {
+  Describer signing = with_signatures().narrowed({});
+  signing.key_ = key_.with("signatures");
+  return signing;
+}
+
 std::size_t Describer::stored_type_count() const {
   return static_cast<std::size_t>(std::ranges::count(types_, std::optional<std::size_t>(), &FeatureType::twin_of));
 }
@@ -150,6 +171,7 @@ ExtractorMemory Describer::memory() const {
 void Describer::clear(Description& out) const {
   out.problem.clear();
   out.far_from_range = out.more_pages = false;
+  out.signature.assign(signs_ ? kSignatureSize : 0, 0);
   out.sets.resize(stored_type_count());
   for (DescriptorSet& set : out.sets) set.clear();
 }
@@ -175,6 +197,7 @@ void Describer::describe_image(const std::function<io::Image()>& load, Descripti
     const io::Image image = load();
     out.far_from_range = image.far_from_range;
     out.more_pages = image.more_pages;
+    if (signs_) out.signature = signature_of(image.rgb.empty() ? mean_of(image.bands) : image.rgb);
     for (const auto& [name, extractor, types] : extractors_) {
       extractor->describe({image.rgb, image.bands}, std::span(out.sets).subspan(types.first, types.size()));
     }
@@ -203,6 +226,7 @@ void append_image(io::Shard& shard, std::uint64_t content, const Description& de
   shard.contents.push_back(content);
   shard.statuses.push_back(static_cast<std::int8_t>(status));
   shard.reasons.push_back(description.problem);
+  shard.signatures.insert(shard.signatures.end(), description.signature.begin(), description.signature.end());
 }
 
 void StoredImage::copy_row(std::size_t feature, std::size_t row, float* out) const {

@@ -13,6 +13,7 @@ struct Description {
   std::vector<DescriptorSet> sets;  // one for each feature type
   std::string problem;              // why the sets are empty, if they are
   bool far_from_range = false, more_pages = false;
+  std::vector<std::int8_t> signature;  // if the describer makes them
 };
 
 // What only the corpus can say about its descriptors.
@@ -32,7 +33,7 @@ class Describer {
             const std::vector<std::string>& only_types = {});
 
   [[nodiscard]] const std::vector<FeatureType>& types() const { return types_; }
-  [[nodiscard]] std::size_t imported_dimension() const { return extractors_.empty() ? types_[0].dimension : 0; }
+  [[nodiscard]] std::size_t imported_dimension() const { return imported_dimension_; }
   [[nodiscard]] InputShape shape() const { return {imported_dimension(), reading_.band_count}; }
   [[nodiscard]] const io::ImageReading& reading() const { return reading_; }
   [[nodiscard]] const io::Key& key() const { return key_; }
@@ -44,6 +45,9 @@ class Describer {
   [[nodiscard]] Describer narrowed(const std::vector<std::string>& extractors) const;
   // With the twins that these options ask for, after its own types. Descriptions and shards have nothing for a twin.
   [[nodiscard]] Describer with_twins(const Options& options) const;
+  // One that also gives images their signatures; and one that gives nothing else, under a key of its own.
+  [[nodiscard]] Describer with_signatures() const;
+  [[nodiscard]] Describer for_signatures_alone() const;
   [[nodiscard]] std::size_t stored_type_count() const;
   // The numbers of the types with these names. One that it lacks gets the number after the last.
   [[nodiscard]] Indices numbers_of(const std::vector<std::string>& names) const;
@@ -72,6 +76,8 @@ class Describer {
 
   std::vector<Step> extractors_;
   std::vector<FeatureType> types_;
+  std::size_t imported_dimension_;
+  bool signs_ = false;
   io::ImageReading reading_;
   io::Key key_;
   std::optional<io::Key> findings_;

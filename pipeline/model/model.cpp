@@ -64,6 +64,10 @@ Options options_in(const io::FileReader& file, const io::Path& path) {
 
 }  // namespace
 
+std::uint64_t mark_of(std::uint64_t content, const std::string& labels) {
+  return io::Key().with(content, labels).value();
+}
+
 void write_model(const Model& model, const io::Path& path) {
   io::FileWriter file(path, "model");
   file.write("options", std::vector{method_options(model.options)});
@@ -71,7 +75,9 @@ void write_model(const Model& model, const io::Path& path) {
   write_record(file, "imported_dimension", model.shape.imported_dimension);
   write_record(file, "calibration", model.calibration);
   write_record(file, "familiarity", model.familiarity);
+  write_record(file, "operating_point", model.operating_point);
   write_record(file, "lineage", model.lineage);
+  file.write("training_images", model.training_images);
   write_record(file, "band_count", model.shape.band_count);
   file.write("types", model.types);
   if (model.options.uses_network()) write_network(file, model.network);
@@ -96,6 +102,13 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
   if (file.version() >= 3) {
     read_record(file, "familiarity", model.familiarity);
     read_record(file, "lineage", model.lineage);
+  }
+  if (file.version() >= 4) {
+    read_record(file, "operating_point", model.operating_point);
+    const std::size_t count = file.shape("training_images").at(0);
+    model.training_images = as_values<std::uint64_t>(memory(count * sizeof(std::uint64_t), [&](std::byte* to) {
+      file.read_into("training_images", std::span(reinterpret_cast<std::uint64_t*>(to), count));
+    }));
   }
   if (model.options.uses_network()) model.network = network_in(file);
   read_record(file, "parts", model.parts);

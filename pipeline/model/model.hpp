@@ -2,8 +2,8 @@
 
 #include "pipeline/model/machines.hpp"
 #include "pipeline/model/support.hpp"
-#include "pipeline/svm/calibration.hpp"
 #include "pipeline/svm/familiarity.hpp"
+#include "pipeline/svm/operating_point.hpp"
 
 namespace imk {
 
@@ -44,7 +44,9 @@ struct Model {
   std::vector<std::string> classes;
   Calibration calibration;
   Familiarity familiarity;
+  OperatingPoint operating_point;
   Lineage lineage;
+  Shared<std::uint64_t> training_images;  // their hashes, ascending; none before format 4
   std::vector<ModelPart> parts;
 };
 
@@ -56,6 +58,15 @@ void describe(io::Like<Calibration> auto& record, const auto& member) {
 }
 
 void describe(io::Like<Familiarity> auto& record, const auto& member) { member("scores", record.scores); }
+
+void describe(io::Like<OperatingPoint> auto& record, const auto& member) {
+  member("classes", record.classes);
+  member("scores", record.scores);
+  member("threshold", record.threshold);
+}
+
+// What a lineage knows a training image by.
+std::uint64_t mark_of(std::uint64_t content, const std::string& labels);
 
 void write_model(const Model& model, const io::Path& path);
 // Throws InputError for a damaged model, or one from a later release.

@@ -51,8 +51,10 @@ std::map<int, Settings> make_baseline() {
       {"weights", "grid"}, {"model-precision", "32"}, {"bands", "auto"},        {"range", "per-image"},
   };
   const Settings third{{"multi-label", "false"}, {"image-size", "large"}, {"whitening", "0"}};
-  const Settings fourth{{"class-level", "auto"}, {"include", ""},         {"exclude", ""},
-                        {"pixel-rules", "3"},    {"keep-paths", "false"}, {"also-discriminative", "none"}};
+  const Settings fourth{{"class-level", "auto"},   {"include", ""},         {"exclude", ""},
+                        {"pixel-rules", "3"},      {"keep-paths", "false"}, {"also-discriminative", "none"},
+                        {"near-copies", "ignore"}, {"report-by", ""},       {"positive", ""},
+                        {"sensitivity", "0.95"}};
   return {{1, first}, {2, second}, {3, third}, {4, fourth}};
 }
 

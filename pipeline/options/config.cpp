@@ -139,6 +139,7 @@ std::string to_toml(const Config& config) {
   std::string toml = fmt::format("format-version = {}\ncorpus = {}\nsweep = {}\n", io::format_version_of("config"),
                                  toml_list(config.corpus), config.sweep);
   for (const OptionSpec& spec : option_table()) {
+    if (!config.settings.contains(spec.name)) continue;
     toml += fmt::format("{} = {}\n", spec.name, toml_value(spec, config.settings.at(spec.name)));
   }
   return toml;

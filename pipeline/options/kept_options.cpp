@@ -47,7 +47,10 @@ Config with_stored_pixel_rules(const Config& config, const Config& stored, const
   return extract_alike(as_stored, stored) ? as_stored : config;
 }
 
-Config changed(const Config& stored, bool sweep, const OptionChanges& changes, bool keeps_corpus) {
+Config changed(const io::RunDirectory& run, const Config& stored, bool sweep, const OptionChanges& changes,
+               bool keeps_corpus) {
+  // A folder that was made before near-copies were looked for keeps its folds.
+  const bool predates_near_copies = options_added_after(run.format_version()).contains("near-copies");
   const Settings typed = changes.over(default_config(sweep), stored.settings).given;
   const bool without_network = typed.contains("features") && typed.at("features").find("network") == std::string::npos;
   Settings kept = stored.given;
@@ -56,6 +59,7 @@ Config changed(const Config& stored, bool sweep, const OptionChanges& changes, b
     const Stage stage = find_option(name)->stage;
     if (typed.contains(name) || (without_network && name.starts_with("network"))) return true;
     if ((name == "pixel-rules" || name == "range") && value == baseline_value(name)) return true;
+    if (name == "near-copies" && predates_near_copies) return false;
     const bool lasts = name == "image-size" || is_retired(name, value) || (keeps_corpus && stage <= Stage::kDataset);
     return changes.start_afresh() && !lasts;
   });
@@ -97,26 +101,30 @@ Config config_for_corpus(const io::RunDirectory& run, bool sweep, const OptionCh
                            broken.what());
     }
   }
-  return changed(stored, sweep, changes, /*keeps_corpus=*/false);
+  return changed(run, stored, sweep, changes, /*keeps_corpus=*/false);
 }
 
 Config config_for_stage(const io::RunDirectory& run, const OptionChanges& changes) {
   run.require_run();
   const Config stored = stored_config(run);
-  Config config = changed(stored, stored.sweep, changes, /*keeps_corpus=*/true);
+  Config config = changed(run, stored, stored.sweep, changes, /*keeps_corpus=*/true);
   config.corpus = stored.corpus;
   return config;
 }
 
-std::string as_flags(const Settings& settings) {
-  std::vector<std::string> flags;
+std::vector<std::string> as_words(const Settings& settings) {
+  std::vector<std::string> words;
   for (const auto& [name, value] : settings) {
     const OptionSpec& spec = *find_option(name);
     for (const std::string& own : spec.repeats() ? repeated_values(value) : std::vector{value}) {
-      flags.push_back(spec.is_flag() ? "--" + name : fmt::format("--{} {}", name, own));
+      const bool is_attached = spec.is_flag() ? own != "true" : own.starts_with('-');
+      words.push_back(is_attached ? fmt::format("--{}={}", name, own) : "--" + name);
+      if (!is_attached && !spec.is_flag()) words.push_back(own);
     }
   }
-  return io::join(flags, " ");
+  return words;
 }
+
+std::string as_flags(const Settings& settings) { return io::join(as_words(settings), " "); }
 
 }  // namespace imk

@@ -22,6 +22,7 @@ Config config_for_corpus(const io::RunDirectory& run, bool sweep, const OptionCh
 Config config_for_stage(const io::RunDirectory& run, const OptionChanges& changes);
 
 // As they would be typed: "--centers 512 --no-report".
+std::vector<std::string> as_words(const Settings& settings);
 std::string as_flags(const Settings& settings);
 
 }  // namespace imk

@@ -46,6 +46,9 @@ void check_combination(const Options& options) {
     throw io::InputError(
         "--balance is for one label an image; drop it, since --multi-label fits each label's threshold");
   }
+  if (options.positive.empty() && options.settings.at("sensitivity") != find_option("sensitivity")->fallback) {
+    throw io::InputError("--sensitivity is a share of some classes; name those with --positive");
+  }
   if (options.sigmas.size() * options.costs.size() > kMostGridPoints) {
     throw io::InputError("--sigma and --cost make more than {} pairs to try; shorten those lists", kMostGridPoints);
   }

@@ -53,6 +53,7 @@ struct Options {
   io::CorpusSource corpus;  // without its paths
   std::size_t limit = 0, min_class_size = 0, folds = 0, seed = 0;
   double max_skipped = 0;
+  bool joins_near_copies = false;
 
   std::vector<std::string> features;
   PerFeature<std::size_t> max_points;
@@ -71,6 +72,8 @@ struct Options {
   bool balance = false;
   std::string solver;  // empty for auto. The table of solvers checks it.
   std::size_t landmarks = 0, tune_sample = 0;
+  std::string positive;  // the classes to flag, as they were typed
+  double sensitivity = 0;
 
   std::size_t threads = 0;
   double memory = 0, checkpoint_seconds = 0;

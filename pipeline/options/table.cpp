@@ -84,6 +84,8 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.corpus.columns.several_labels = parse_flag(text); }},
       {"group-column", "NAME", "", kIndex, "its column of groups, if not 'group'; a group stays in one fold",
        [](Options& o, Text text) { o.corpus.columns.group = text; }},
+      {"report-by", "NAME", "", kIndex, "a column such as the site, for each value of which the figures are given",
+       [](Options& o, Text text) { o.corpus.columns.stratum = text; }},
       {"image-root", "DIR", "", kIndex, "where a manifest's paths start, if not beside it",
        [](Options& o, Text text) { o.corpus.image_root = text; }},
       {"class-level", "N", "auto", kIndex, "which folder below the corpus names the class, from 1",
@@ -99,6 +101,11 @@ std::vector<OptionSpec> make_table() {
       {"max-skipped", "SHARE", "0.05", kDataset, "stop if more of the images are unusable",
        into(&Options::max_skipped, parse_share)},
       {"folds", "K", "4", kDataset, "folds, where the corpus gives no folds or split", into(&Options::folds, count(2))},
+      {"near-copies", "WORD", "together", kDataset,
+       "together keeps resized, turned or reshot copies in one fold; or ignore",
+       [](Options& o, Text text) {
+         o.joins_near_copies = parse_choice(text, std::array{"together", "ignore"}) == 0;
+       }},
 
       {"features", "LIST", "jets2", kExtract, extractor_names() + "; a list sums kernels",
        [](Options& o, Text text) { o.features = parse_features(text); }},
@@ -186,6 +193,16 @@ std::vector<OptionSpec> make_table() {
       {"solver", "WORD", "auto", kSolve, "auto goes by the number of training images; or one of these:",
        [](Options& o, Text text) { o.solver = text == "auto" ? "" : text; }},
       {"landmarks", "N", "auto", kSolve, "of the nystrom solver", into(&Options::landmarks, count(1, "auto"))},
+      {"positive", "NAMES", "", kSolve,
+       "the classes that must not be missed; the model gets a threshold that flags them",
+       [](Options& o, Text text) { o.positive = text; }},
+      {"sensitivity", "SHARE", "0.95", kSolve, "the share of those that the threshold is to find",
+       into(&Options::sensitivity,
+            [](Text text) {
+              const double share = io::parse_number(text).value_or(0);
+              if (!(share > 0 && share <= 1)) throw std::invalid_argument("a share above 0 and up to 1, such as 0.95");
+              return share;
+            })},
 
       {"threads", "N", "auto", kJob, "threads a rank; auto is its share of the cores it may use",
        into(&Options::threads,

@@ -5,6 +5,9 @@
 #include <algorithm>
 
 #include "pipeline/arrays/eigenvalues.hpp"
+#include "pipeline/options/applied.hpp"
+#include "pipeline/outputs/curves.hpp"
+#include "pipeline/outputs/methods.hpp"
 #include "pipeline/outputs/pictures.hpp"
 #include "pipeline/outputs/versions.hpp"
 #include "pipeline/training/approximation.hpp"
@@ -12,7 +15,7 @@
 namespace imk {
 namespace {
 
-constexpr std::size_t kGramImages = 208, kCoveragePoints = 100, kListedSkips = 200;
+constexpr std::size_t kGramImages = 208, kListedSkips = 200;
 
 io::Json grid_errors(std::deque<Fit>& folds) {
   const Grid grid(folds[0].options());
@@ -82,30 +85,6 @@ io::Json class_details(std::deque<Fit>& folds) {
   return classes;
 }
 
-// Accuracy among the most confident images, as more and more are taken.
-io::Json coverage(const Job& job, const HeldOut& held_out) {
-  using Turn = std::tuple<double, std::size_t, bool>;  // minus the probability, the entry, and whether it is right
-  std::vector<Turn> turns;
-  for (const HeldOutImage& row : held_out) turns.emplace_back(-row.probability, row.entry, row.right);
-  turns = io::sorted(job, std::move(turns), std::identity());
-  const std::size_t total = job.sum(turns.size());
-  std::size_t taken = job.before(turns.size());
-  std::size_t right = job.before(std::ranges::count_if(turns, [](const Turn& turn) { return std::get<bool>(turn); }));
-  std::vector<std::array<double, 3>> own;
-  for (const auto& [minus_probability, entry, is_right] : turns) {
-    right += is_right ? 1 : 0;
-    ++taken;
-    if (taken * kCoveragePoints / total == (taken - 1) * kCoveragePoints / total) continue;
-    own.push_back({static_cast<double>(taken), static_cast<double>(right), -minus_probability});
-  }
-  io::Json points;
-  for (const auto& [images, hits, probability] : job.collect(std::move(own))) {
-    points.push_back(
-        {{"coverage", images / static_cast<double>(total)}, {"accuracy", hits / images}, {"probability", probability}});
-  }
-  return points;
-}
-
 io::Json skipped_images(const Workspace& workspace) {
   std::vector<std::tuple<std::size_t, std::string, std::string>> own;
   for (const io::Entry& entry : workspace.entries) {
@@ -138,25 +117,36 @@ io::Json convergence(std::deque<Fit>& folds) {
   return curves;
 }
 
+std::string applied_options(const Fit& fit, Config config) {
+  const Describer& describer = fit.workspace().store.describer();
+  const RunTraits run{.has_images = describer.imported_dimension() == 0,
+                      .draws_folds = fit.workspace().dataset.protocol < Protocol::kGivenFolds,
+                      .has_landmarks = !fit.plan().is_exact(),
+                      .has_deep_images = describer.reading().range || describer.reading().as_first_release};
+  const std::vector<Options> all = config.sweep ? expand_sweep(config.settings) : std::vector{fit.options()};
+  config.settings = applied_settings(config.settings, all, run);
+  return to_toml(config);
+}
+
 }  // namespace
 
-void write_details(std::deque<Fit>& folds, std::vector<Mistake> mistakes, const Config& config, const io::Json& sweep,
-                   const std::vector<std::string>& warnings) {
+void write_details(std::deque<Fit>& folds, const Evaluation& evaluation, std::vector<Mistake> mistakes,
+                   const Config& config, const io::Json& sweep, const std::vector<std::string>& warnings) {
   const Workspace& workspace = folds[0].workspace();
-  const HeldOut held_out = held_out_results(folds);
-  io::Json details{{"options", to_toml(config)},
+  io::Json details{{"options", applied_options(folds[0], config)},
+                   {"methods", methods_paragraph(folds, config.sweep)},
                    {"versions", dependency_versions()},
                    {"corpus", config.corpus},
                    {"grid", grid_errors(folds)},
                    {"approximation", approximation_of(folds[0])},
                    {"gram", gram_sample(folds[0])},
                    {"classes", class_details(folds)},
-                   {"coverage", coverage(workspace.job, held_out)},
                    {"convergence", convergence(folds)},
                    {"skipped", skipped_images(workspace)},
                    {"sweep", sweep},
                    {"warnings", warnings}};
-  const io::Json pictures = report_pictures(folds[0], held_out, std::move(mistakes));
+  details.update(report_curves(workspace, evaluation));
+  const io::Json pictures = report_pictures(folds[0], evaluation.held_out, std::move(mistakes));
   if (!workspace.job.is_first()) return;
   details.update(pictures);
   io::write_json(workspace.run.details(), details, -1);

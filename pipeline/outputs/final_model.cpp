@@ -75,7 +75,8 @@ void write_final_model(Fit& fit, NetworkFiles network, const io::Path& path) {
               .network = std::move(network),
               .classes = workspace.dataset.classes,
               .calibration = fit.confidence().calibration,
-              .familiarity = fit.confidence().familiarity};
+              .familiarity = fit.confidence().familiarity,
+              .operating_point = fit.confidence().operating_point};
   if (const auto& range = describer.reading().range) {
     model.options.settings["range"] = fmt::format("{},{}", range->black, range->white);
   }
@@ -83,6 +84,7 @@ void write_final_model(Fit& fit, NetworkFiles network, const io::Path& path) {
   for (std::size_t set = 0; set < machines.size(); ++set) model.parts.push_back(part_of(fit, set));
   if (!workspace.job.world.is_root()) return;
   model.lineage = fit.lineage();
+  model.training_images = Shared(workspace.contents(fit.train()));
   write_model(model, path);
 }
 

@@ -4,32 +4,41 @@
 
 #include <deque>
 
+#include "pipeline/outputs/scores.hpp"
 #include "pipeline/training/fit.hpp"
 
 namespace imk {
 
 struct HeldOutImage {
   std::size_t image = 0, entry = 0;  // its numbers in the dataset and in the corpus
-  std::vector<int> predicted;
-  bool right = false;
+  ScoredImage scored;
   float score = 0;                                // the decision value of the likeliest class
   double probability = 0, label_probability = 0;  // of what was predicted, and of the image's own labels
+  double positive_score = 0;                      // under --positive
+  bool baseline_is_right = false;
 
+  [[nodiscard]] bool right() const { return scored.right(); }
   // The most doubtful label comes first.
   [[nodiscard]] std::pair<double, std::size_t> turn_by_doubt() const { return {label_probability, entry}; }
 
   static auto fields(auto& self) {
-    return std::tie(self.image, self.entry, self.predicted, self.right, self.score, self.probability,
-                    self.label_probability);
+    return std::tie(self.image, self.entry, self.scored, self.score, self.probability, self.label_probability,
+                    self.positive_score, self.baseline_is_right);
   }
 };
-// Each lies on the rank that has its entry, in the corpus's order.
-using HeldOut = std::vector<HeldOutImage>;
 
-// Whether its results need the model's own calibration: a split's one fold is the model, and the report shows that
-// model's probabilities. Among several labels, the likeliest depends on them too.
+struct HeldOut {
+  // Each lies on the rank that has its entry, in the corpus's order.
+  std::vector<HeldOutImage> images;
+  Scores baseline;
+  bool calibrated_on_itself = false;  // by a split's test images, for want of inner folds
+};
+
+// Whether its results need the calibration that a model of it would have: for a threshold, or since a split's one fold
+// is the model. Among several labels, the likeliest depends on it too.
 bool speaks_as_model(const Fit& fold);
 
+double accuracy_of(Fit& fold);
 HeldOut held_out_results(std::deque<Fit>& folds);
 
 // Calls `visit` for each class on one rank, with the class's decision value and the labels of every held-out image.

@@ -11,7 +11,7 @@ void write_image_list(const Job& job, const io::Path& path, const io::Entries& e
                       const std::vector<std::optional<StoredFacts>>& facts) {
   const auto line_of = [&](std::size_t i) {
     const io::Entry& entry = entries[i];
-    std::string status = "ok", reason = entry.problem, points = "0";
+    std::string status = "ok", reason = entry.problem, points = "0", copy_group;
     if (entry.label.empty()) {
       status = "unlabelled";
     } else if (!reason.empty()) {
@@ -24,11 +24,13 @@ void write_image_list(const Job& job, const io::Path& path, const io::Entries& e
     } else {
       if (facts[i].value().status == io::ImageStatus::kNoPoints) status = "no-points";
       points = std::to_string(facts[i]->points);
+      const std::size_t group = dataset->copies.group_of(place_in(dataset->contents, entry.content));
+      if (group > 0) copy_group = std::to_string(group);
     }
-    return fmt::format("{},{},{},{},{}\n", io::csv_text(entry.path), io::csv_text(entry.label), status,
-                       io::csv_text(reason), points);
+    return fmt::format("{},{},{},{},{},{}\n", io::csv_text(entry.path), io::csv_text(entry.label), status,
+                       io::csv_text(reason), points, copy_group);
   };
-  io::write_joint_text(job, path, "path,label,status,reason,points\n", [&](const auto& add) {
+  io::write_joint_text(job, path, "path,label,status,reason,points,copy_group\n", [&](const auto& add) {
     for (std::size_t i = 0; i < entries.size(); ++i) add(line_of(i));
   });
 }

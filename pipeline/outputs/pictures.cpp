@@ -12,8 +12,8 @@
 namespace imk {
 namespace {
 
-constexpr std::size_t kSuspects = 12, kSamples = 6;
-constexpr int kSmallSide = 200, kSampleSide = 360, kJpegQuality = 80;
+constexpr std::size_t kSuspects = 12, kSamples = 6, kCopyGroups = 12, kCopiesOfGroup = 3;
+constexpr int kTinySide = 120, kSmallSide = 200, kSampleSide = 360, kJpegQuality = 80;
 
 std::string jpeg_of(const cv::Mat& pixels) { return io::base64(io::encode_jpeg(pixels, kJpegQuality)); }
 
@@ -67,7 +67,7 @@ class Album {
 
 io::Json held_out_picture(const Dataset& dataset, const Album& album, const HeldOutImage& row) {
   io::Json picture = album.picture(row.image, kSmallSide);
-  picture.update({{"predicted", dataset.text_of(row.predicted)},
+  picture.update({{"predicted", dataset.text_of(row.scored.predicted)},
                   {"probability", row.probability},
                   {"label_probability", row.label_probability}});
   return picture;
@@ -113,32 +113,74 @@ io::Json points_of(Fit& fit, std::size_t image) {
   return points;
 }
 
+struct CopyGroup {
+  std::size_t number = 0, size = 0;
+  Indices images;  // its first few
+};
+
+// Collective.
+std::vector<CopyGroup> largest_copy_groups(const Job& job, const Dataset& dataset) {
+  std::vector<io::Keyed<std::size_t>> members;
+  for (std::size_t image = job.first_row(dataset.size()); image < job.end_row(dataset.size()); ++image) {
+    if (const std::size_t group = dataset.copies.group_of(image); group > 0) members.push_back({group, image});
+  }
+  std::map<std::size_t, Indices> own;
+  for (const auto& [group, image] :
+       job.deliver(std::move(members), [&](const auto& row) { return row.key % job.size(); })) {
+    own[group].push_back(image);
+  }
+  std::vector<std::tuple<double, std::size_t, Indices>> turns;  // by minus the size
+  for (auto& [group, images] : own) {
+    const auto size = static_cast<double>(images.size());
+    images.resize(std::min(images.size(), kCopiesOfGroup));
+    turns.emplace_back(-size, group, images);
+  }
+  std::vector<CopyGroup> groups;
+  for (const auto& [minus_size, number, images] : io::least(job, std::move(turns), kCopyGroups)) {
+    groups.push_back({number, static_cast<std::size_t>(-minus_size), images});
+  }
+  return groups;
+}
+
 }  // namespace
 
-io::Json report_pictures(Fit& fold, const HeldOut& held_out, std::vector<Mistake> mistakes) {
+io::Json report_pictures(Fit& fold, const std::vector<HeldOutImage>& held_out, std::vector<Mistake> mistakes) {
   const Workspace& workspace = fold.workspace();
   std::ranges::stable_sort(mistakes, {}, &Mistake::label_probability);
+  std::set<std::uint64_t> units;
+  std::erase_if(mistakes,
+                [&](const Mistake& one) { return !units.insert(workspace.dataset.copies.kin[one.image]).second; });
   mistakes.resize(std::min(mistakes.size(), kWorstMistakes));
-  std::vector<std::tuple<std::pair<double, std::size_t>, std::size_t>> suspects;  // turns, and images
+  std::vector<io::Keyed<std::pair<std::pair<double, std::size_t>, std::size_t>>> doubts;  // turns and images, by unit
   for (const HeldOutImage& row : held_out) {
-    if (!row.right) suspects.emplace_back(row.turn_by_doubt(), row.image);
+    if (!row.right()) doubts.push_back({row.scored.unit, {row.turn_by_doubt(), row.image}});
   }
-  suspects = io::least(workspace.job, std::move(suspects), kSuspects);
+  const auto suspects = io::least_of_different_keys(workspace.job, std::move(doubts), kSuspects);
   const Indices samples = fold.sample_of(fold.test(), kSamples);
+  const std::vector<CopyGroup> copies = largest_copy_groups(workspace.job, workspace.dataset);
 
   Indices images = samples;
+  for (const CopyGroup& group : copies) images.insert(images.end(), group.images.begin(), group.images.end());
   for (const auto& [turn, image] : suspects) images.push_back(image);
   for (const Mistake& mistake : mistakes) images.insert(images.end(), {mistake.image, mistake.similar_image});
   images = sorted_set(std::move(images));
   const Album album(workspace, images);
-  HeldOut shown;
+  std::vector<HeldOutImage> shown;
   std::ranges::copy_if(held_out, std::back_inserter(shown),
                        [&](const HeldOutImage& row) { return std::ranges::binary_search(images, row.image); });
   shown = workspace.job.collect(std::move(shown));
   if (!workspace.job.is_first()) return nullptr;
 
   const auto row_of = [&](std::size_t image) { return *std::ranges::find(shown, image, &HeldOutImage::image); };
-  io::Json all{{"mistakes", io::Json::array()}, {"suspects", io::Json::array()}, {"samples", io::Json::array()}};
+  io::Json all{{"mistakes", io::Json::array()},
+               {"suspects", io::Json::array()},
+               {"samples", io::Json::array()},
+               {"copies", io::Json::array()}};
+  for (const CopyGroup& group : copies) {
+    all["copies"].push_back({{"group", group.number}, {"size", group.size}});
+    for (const std::size_t image : group.images)
+      all["copies"].back()["images"].push_back(album.picture(image, kTinySide));
+  }
   for (const Mistake& mistake : mistakes) {
     all["mistakes"].push_back(mistake_picture(workspace.dataset, album, row_of(mistake.image), mistake));
   }

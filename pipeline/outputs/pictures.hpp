@@ -6,8 +6,9 @@
 
 namespace imk {
 
-// Collective, and for the first rank: "mistakes" with their evidence, "suspects", and "samples" of a fold. Their
-// thumbnails are left out where the corpus has moved.
-io::Json report_pictures(Fit& fold, const HeldOut& held_out, std::vector<Mistake> mistakes);
+// Collective, and for the first rank: "mistakes" with their evidence, "suspects", "samples" of a fold, and the largest
+// groups of "copies". A unit has one mistake and one suspect at most. Their thumbnails are left out where the corpus
+// has moved.
+io::Json report_pictures(Fit& fold, const std::vector<HeldOutImage>& held_out, std::vector<Mistake> mistakes);
 
 }  // namespace imk

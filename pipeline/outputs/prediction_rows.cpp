@@ -7,6 +7,7 @@
 #include "io/error.hpp"
 #include "io/image/encode.hpp"
 #include "io/text.hpp"
+#include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/model/label_text.hpp"
 
 namespace imk {
@@ -38,10 +39,10 @@ Tally& Tally::operator+=(const Tally& more) {
   far_from_range += more.far_from_range;
   more_pages += more.more_pages;
   if (first_skipped.empty()) first_skipped = more.first_skipped;
-  for (std::size_t group = 0; group < labelled.size(); ++group) {
-    labelled.at(group) += more.labelled.at(group);
-    right.at(group) += more.right.at(group);
-  }
+  flagged += more.flagged;
+  labelled.add(more.labelled);
+  tests.add(more.tests);
+  unseen.add(more.unseen);
   return *this;
 }
 
@@ -51,6 +52,7 @@ PredictionRows::PredictionRows(const Classifier& classifier, Extras extras, cons
   for (std::size_t c = 0; c < classes.size(); ++c)
     known_labels_[io::as_utf8(io::composed(classes[c]))] = static_cast<int>(c);
   extras_.top = std::min(extras_.top, classes.size());
+  if (classifier.model().training_images.empty()) marks_ = sorted_set(classifier.model().lineage.marks);
 
   const auto require = [&](bool has, const char* option, const char* data) {
     if (has) return;
@@ -96,6 +98,10 @@ PredictionRows::Cells PredictionRows::columns() const {
   if (!exclusive_) names.emplace_back("predicted_1");
   add_numbered("nearest", "similarity", {1, extras_.nearest + 1});
   if (!extras_.explain.empty()) names.insert(names.end(), {"explanation", "points_share", "pooled_share", "bias"});
+  if (classifier_.model().operating_point.is_set()) names.emplace_back("flagged");
+  for (const std::string& name : classifier_.classes()) {
+    if (extras_.probabilities) names.push_back(io::csv_text("p_" + name));
+  }
   return names;
 }
 
@@ -110,9 +116,11 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
   Description description;
   Chunk chunk{{.images = entries.size()}};
   for (const std::size_t i : order) {
+    std::uint64_t content = 0;
     try {
       io::naming_the_entry(entries[i], [&] {
         const auto bytes = reader.read(entries[i]);
+        content = io::hash_bytes(bytes);
         describer.describe(bytes, description);
         if (extras_.explain.empty() || !description.problem.empty()) return;
         pictures[i] = {picture_name(entries[i].path, bytes), thumbnail_of(bytes, describer, kPictureSide)};
@@ -123,7 +131,7 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
     chunk.tally.far_from_range += description.far_from_range ? 1 : 0;
     chunk.tally.more_pages += description.more_pages ? 1 : 0;
     slots[i] = shard.contents.size();
-    append_image(shard, 0, description);
+    append_image(shard, content, description);
   }
 
   const Matrix values = classifier_.decision_values(shard);
@@ -135,13 +143,14 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
     Cells cells{io::csv_text(entries[i].path)};
     const auto append = [&](const Cells& more) { cells.insert(cells.end(), more.begin(), more.end()); };
     if (shard.reasons[slot].empty()) {
-      append(prediction(entries[i], static_cast<io::ImageStatus>(shard.statuses[slot]), values.row(slot), chunk.tally));
+      append(prediction(entries[i], {shard, slot}, values.row(slot), chunk));
       for (const SimilarImage& image : nearest[slot]) append({io::csv_text(image.path), number(image.similarity)});
       append(Cells(2 * (extras_.nearest - nearest[slot].size())));
       if (!pictures[i].name.empty()) {
         append(explanation(entries[i], {shard, slot}, pictures[i], classifier_.ranking(values.row(slot), 1)[0]));
         chunk.pictures.push_back(pictures[i].name);
       }
+      append(last_cells(values.row(slot), chunk.tally));
     } else {
       if (++chunk.tally.skipped == 1) chunk.tally.first_skipped = entries[i].path + ": " + shard.reasons[slot];
       append({"", "", "", "skipped", io::csv_text(shard.reasons[slot])});
@@ -152,8 +161,9 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
   return chunk;
 }
 
-PredictionRows::Cells PredictionRows::prediction(const io::Entry& entry, io::ImageStatus status,
-                                                 std::span<const float> values, Tally& tally) const {
+PredictionRows::Cells PredictionRows::prediction(const io::Entry& entry, const StoredImage& image,
+                                                 std::span<const float> values, Chunk& chunk) const {
+  const auto status = static_cast<io::ImageStatus>(image.shard.statuses[image.slot]);
   const auto& classes = classifier_.classes();
   const Indices best = classifier_.ranking(values, extras_.top);
   const auto probabilities = classifier_.probabilities(values);
@@ -161,9 +171,9 @@ PredictionRows::Cells PredictionRows::prediction(const io::Entry& entry, io::Ima
   const Familiarity& held_out = classifier_.model().familiarity;
   const double familiarity = held_out.known() ? held_out.share_below(values) : 1;
   const bool unknown = familiarity < extras_.reject, blank = status == io::ImageStatus::kNoPoints;
-  tally.unknown += unknown ? 1 : 0;
-  tally.without_points += blank ? 1 : 0;
-  if (!unknown) count_accuracy(entry, labels, tally);
+  chunk.tally.unknown += unknown ? 1 : 0;
+  chunk.tally.without_points += blank ? 1 : 0;
+  if (!unknown) judge(entry, image.shard.contents[image.slot], values, chunk);
 
   const char* usual_status = blank ? "no-points" : "ok";
   Cells cells{unknown ? "" : io::csv_text(label_text(classes, labels)), number(values[best[0]]),
@@ -186,18 +196,44 @@ PredictionRows::Cells PredictionRows::explanation(const io::Entry& entry, const 
   return {io::csv_text(picture.name), number(evidence.of_points()), number(evidence.pooled), number(evidence.bias)};
 }
 
-void PredictionRows::count_accuracy(const io::Entry& entry, Labels predicted, Tally& tally) const {
+PredictionRows::Cells PredictionRows::last_cells(std::span<const float> values, Tally& tally) const {
+  const Model& model = classifier_.model();
+  Cells cells;
+  if (model.operating_point.is_set()) {
+    const bool flagged = classifier_.flags(values);
+    tally.flagged += flagged ? 1 : 0;
+    cells.emplace_back(flagged ? "1" : "0");
+  }
+  if (!extras_.probabilities) return cells;
+  for (const double share : classifier_.probabilities(values))
+    cells.push_back(fmt::format("{}", static_cast<float>(share)));
+  return cells;
+}
+
+void PredictionRows::judge(const io::Entry& entry, std::uint64_t content, std::span<const float> values,
+                           Chunk& chunk) const {
   if (entry.label.empty()) return;
-  std::vector<int> labels;
+  const Model& model = classifier_.model();
+  JudgedImage image{.scored = {.unit = entry.group.empty() ? content : io::Key().with(entry.group).value(),
+                               .predicted = classifier_.labels(values)},
+                    .is_test = entry.split == io::Split::kTest};
+  std::vector<int>& labels = image.scored.labels;
   for (const std::string& name : label_names(entry.label, exclusive_)) {
     if (!known_labels_.contains(name)) return;
     labels.push_back(known_labels_.at(name));
   }
-  const bool right = same_labels(sorted_set(std::move(labels)), predicted);
-  for (std::size_t group = 0; group < (entry.split == io::Split::kTest ? 2U : 1U); ++group) {
-    ++tally.labelled.at(group);
-    tally.right.at(group) += right ? 1 : 0;
-  }
+  labels = sorted_set(std::move(labels));
+  image.is_unseen = !std::ranges::binary_search(model.training_images, content) &&
+                    !std::ranges::binary_search(marks_, mark_of(content, label_text(model.classes, labels)));
+  const Tally::Hits own{.images = 1, .right = image.scored.right() ? 1U : 0U};
+  chunk.tally.labelled.add(own);
+  if (image.is_test) chunk.tally.tests.add(own);
+  if (image.is_unseen) chunk.tally.unseen.add(own);
+  if (model.classes.size() > kMostListedClasses) return;
+  const std::vector<double> probabilities = classifier_.probabilities(values);
+  image.scored.probabilities.assign(probabilities.begin(), probabilities.end());
+  if (model.operating_point.is_set()) image.positive_score = model.operating_point.score_of(model.calibration, values);
+  chunk.judged.push_back(std::move(image));
 }
 
 }  // namespace imk

@@ -1,38 +1,54 @@
 #pragma once
 
-#include <array>
-
 #include "io/corpus/entry_reader.hpp"
 #include "pipeline/model/similar_images.hpp"
 #include "pipeline/outputs/evidence_picture.hpp"
+#include "pipeline/outputs/scores.hpp"
 
 namespace imk {
 
 struct Tally {
-  std::size_t images = 0, skipped = 0, unknown = 0, without_points = 0, far_from_range = 0, more_pages = 0;
-  std::array<std::size_t, 2> labelled{}, right{};  // of all images, and of those marked as test images
-  std::string first_skipped;                       // its path and reason
+  struct Hits {
+    std::size_t images = 0, right = 0;
+
+    void add(const Hits& more) { *this = {images + more.images, right + more.right}; }
+  };
+
+  std::size_t images = 0, skipped = 0, unknown = 0, without_points = 0, far_from_range = 0, more_pages = 0, flagged = 0;
+  Hits labelled;              // the images whose labels the model knows
+  Hits tests, unseen;         // of those, the ones that are marked as test images, and those that did not train it
+  std::string first_skipped;  // its path and reason
 
   Tally& operator+=(const Tally& more);
   static auto fields(auto& self) {
     return std::tie(self.images, self.skipped, self.unknown, self.without_points, self.far_from_range, self.more_pages,
-                    self.labelled, self.right, self.first_skipped);
+                    self.flagged, self.labelled, self.tests, self.unseen, self.first_skipped);
   }
+};
+
+struct JudgedImage {
+  ScoredImage scored;
+  double positive_score = 0;
+  bool is_test = false, is_unseen = false;
+
+  static auto fields(auto& self) { return std::tie(self.scored, self.positive_score, self.is_test, self.is_unseen); }
 };
 
 struct Chunk {
   Tally tally;
   std::vector<std::string> rows, pictures;  // the latter by their names
+  std::vector<JudgedImage> judged;          // the labelled ones, unless the model has too many classes to list
 
-  static auto fields(auto& self) { return std::tie(self.tally, self.rows, self.pictures); }
+  static auto fields(auto& self) { return std::tie(self.tally, self.rows, self.pictures, self.judged); }
 };
 
 // What 'imk predict' says of each image beyond its label.
 struct Extras {
-  std::size_t top = 1;      // classes to list
-  std::size_t nearest = 0;  // support images to list
-  double reject = 0;        // the familiarity below which it gets no label
-  io::Path explain;         // the folder for pictures and tables of the evidence; empty for none
+  std::size_t top = 1;         // classes to list
+  std::size_t nearest = 0;     // support images to list
+  bool probabilities = false;  // of every class
+  double reject = 0;           // the familiarity below which it gets no label
+  io::Path explain;            // the folder for pictures and tables of the evidence; empty for none
 };
 
 // The CSV of 'imk predict'.
@@ -55,17 +71,20 @@ class PredictionRows {
   };
 
   [[nodiscard]] Cells columns() const;
-  [[nodiscard]] Cells prediction(const io::Entry& entry, io::ImageStatus status, std::span<const float> values,
-                                 Tally& tally) const;
+  [[nodiscard]] Cells prediction(const io::Entry& entry, const StoredImage& image, std::span<const float> values,
+                                 Chunk& chunk) const;
+  // The flag and the probabilities, where they are wanted.
+  [[nodiscard]] Cells last_cells(std::span<const float> values, Tally& tally) const;
   [[nodiscard]] Cells explanation(const io::Entry& entry, const StoredImage& image, const Picture& picture,
                                   std::size_t label) const;
-  void count_accuracy(const io::Entry& entry, Labels predicted, Tally& tally) const;
+  void judge(const io::Entry& entry, std::uint64_t content, std::span<const float> values, Chunk& chunk) const;
 
   const Classifier& classifier_;
   Extras extras_;
   bool exclusive_;
   std::optional<SimilarImages> similar_;
   std::map<std::string, int> known_labels_;  // the classes, composed as entries' labels are
+  std::vector<std::uint64_t> marks_;         // of the training images, ascending, in a model that has no hashes of them
 };
 
 }  // namespace imk

@@ -6,7 +6,7 @@
 
 #include "io/csv.hpp"
 #include "io/joint_file.hpp"
-#include "pipeline/evaluation/uncertainty.hpp"
+#include "pipeline/outputs/breakdowns.hpp"
 #include "pipeline/report/results_file.hpp"
 
 namespace imk {
@@ -36,27 +36,48 @@ io::Json fold_results(Fit& fit, const Confusion& confusion, const Indices& class
           {"confusion", nullptr}};
 }
 
-// "path,label,predicted"
+// "path,label"
 std::string first_cells(const Workspace& workspace, const HeldOutImage& row) {
-  const Dataset& dataset = workspace.dataset;
-  return fmt::format("{},{},{}", io::csv_text(workspace.entries[row.entry - workspace.entries[0].number].path),
-                     io::csv_text(dataset.text_of(dataset.labels.of(row.image))),
-                     io::csv_text(dataset.text_of(row.predicted)));
+  return fmt::format("{},{}", io::csv_text(workspace.own_entry(row.entry).path),
+                     io::csv_text(workspace.dataset.text_of(row.scored.labels)));
 }
 
-void write_tables(const Workspace& workspace, const HeldOut& held_out) {
+std::string predicted_cell(const Workspace& workspace, const HeldOutImage& row) {
+  return io::csv_text(workspace.dataset.text_of(row.scored.predicted));
+}
+
+// With all their digits, so that the figures can be computed again from the table.
+void write_probabilities(const Workspace& workspace, const std::vector<HeldOutImage>& held_out) {
+  const io::Path path = workspace.run.probabilities();
+  if (workspace.class_count() > kMostListedClasses) {
+    if (workspace.job.is_first()) std::filesystem::remove(path);
+    return;
+  }
+  std::string header = "path,label,fold";
+  for (const std::string& name : workspace.dataset.classes) header += "," + io::csv_text(name);
+  io::write_joint_text(workspace.job, path, header + "\n", [&](const auto& add) {
+    for (const HeldOutImage& row : held_out) {
+      add(fmt::format("{},{},{}\n", first_cells(workspace, row), workspace.dataset.folds[row.image],
+                      fmt::join(row.scored.probabilities, ",")));
+    }
+  });
+}
+
+void write_tables(const Workspace& workspace, const std::vector<HeldOutImage>& held_out) {
   const Job& job = workspace.job;
   io::write_joint_text(job, workspace.run.predictions(), "path,label,predicted,fold,score\n", [&](const auto& add) {
     for (const HeldOutImage& row : held_out) {
-      add(fmt::format("{},{},{:.6f}\n", first_cells(workspace, row), workspace.dataset.folds[row.image], row.score));
+      add(fmt::format("{},{},{},{:.6f}\n", first_cells(workspace, row), predicted_cell(workspace, row),
+                      workspace.dataset.folds[row.image], row.score));
     }
   });
+  write_probabilities(workspace, held_out);
   using Suspect = std::pair<std::pair<double, std::size_t>, std::string>;  // its turn, and its line
   std::vector<Suspect> suspects;
   suspects.reserve(held_out.size());
   for (const HeldOutImage& row : held_out) {
-    suspects.emplace_back(row.turn_by_doubt(),
-                          fmt::format("{},{:.6f}\n", first_cells(workspace, row), row.label_probability));
+    suspects.emplace_back(row.turn_by_doubt(), fmt::format("{},{},{:.6f}\n", first_cells(workspace, row),
+                                                           predicted_cell(workspace, row), row.label_probability));
   }
   suspects = io::sorted(job, std::move(suspects), &Suspect::first);
   io::write_joint_text(job, workspace.run.suspects(), "path,label,predicted,label_probability\n", [&](const auto& add) {
@@ -64,46 +85,14 @@ void write_tables(const Workspace& workspace, const HeldOut& held_out) {
   });
 }
 
-// Those of each class's recall, and that of the accuracy last. Each unit's images are added up on one rank.
-std::vector<io::Json> intervals(const Workspace& workspace, const HeldOut& held_out) {
-  const Job& job = workspace.job;
-  const Dataset& dataset = workspace.dataset;
-  const std::size_t all = workspace.class_count();
-  using Hit = std::pair<std::size_t, GroupValue>;  // of a class, or of all
-  std::vector<Hit> hits;
-  for (const HeldOutImage& row : held_out) {
-    const std::uint64_t unit = dataset.units[row.image];
-    hits.push_back({all, {unit, row.right ? 1 : 0}});
-    for (const std::size_t c : dataset.labels.of(row.image)) {
-      hits.push_back({c, {unit, static_cast<int>(std::ranges::count(row.predicted, c))}});
-    }
-  }
-  std::vector<std::vector<GroupValue>> by_class(all + 1);
-  const auto keeper = [&](const Hit& hit) { return hit.second.group % job.size(); };
-  for (const auto& [c, value] : job.deliver(std::move(hits), keeper)) by_class[c].push_back(value);
-  std::map<std::pair<std::size_t, GroupSums::Group>, std::size_t> own;
-  for (std::size_t c = 0; c <= all; ++c) {
-    for (const auto& [group, count] : GroupSums::counts_of(std::move(by_class[c]))) own[{c, group}] = count;
-  }
-  std::vector<GroupSums::Counts> counts(all + 1);
-  for (const auto& [kind, count] : io::added_up(job, own)) counts[kind.first][kind.second] = count;
-  std::vector<io::Json> intervals;
-  for (const GroupSums::Counts& of_class : counts) {
-    const Interval interval = GroupSums(of_class).rate_interval();
-    intervals.push_back({interval.low, interval.high});
-  }
-  return intervals;
-}
-
 // The counts of all ranks, on the first.
 struct Confusions {
-  Confusions(const Workspace& workspace, const HeldOut& held_out)
+  Confusions(const Workspace& workspace, const std::vector<HeldOutImage>& held_out)
       : all(workspace.class_count()), by_fold(workspace.dataset.fold_count(), all) {
     using Case = std::tuple<int, std::vector<int>, std::vector<int>>;  // a fold, labels, and what was predicted
     std::map<Case, std::size_t> own;
     for (const HeldOutImage& row : held_out) {
-      const Labels labels = workspace.dataset.labels.of(row.image);
-      ++own[{workspace.dataset.folds[row.image], {labels.begin(), labels.end()}, row.predicted}];
+      ++own[{workspace.dataset.folds[row.image], row.scored.labels, row.scored.predicted}];
     }
     std::map<std::vector<int>, std::size_t> images;
     for (const auto& [kind, times] :
@@ -120,64 +109,83 @@ struct Confusions {
   std::size_t commonest = 0;  // the images that have the commonest labels
 };
 
-struct Ranking {
+// How a class's own SVM does, by its decision values.
+struct SvmScores {
   double average_precision = 0, error_rate = 0;
 };
 
+io::Json class_results(const Dataset& dataset, const Confusion& confusion, const Scores& scores,
+                       const std::vector<SvmScores>& svms) {
+  io::Json classes;
+  for (std::size_t c = 0; c < svms.size(); ++c) {
+    io::Json fields = scores.classes[c].as_class(dataset.classes[c]);
+    fields.update({{"precision", confusion.precision(c)},
+                   {"average_precision", svms[c].average_precision},
+                   {"error_rate", svms[c].error_rate}});
+    classes.push_back(std::move(fields));
+  }
+  return classes;
+}
+
+io::Json run_facts(std::deque<Fit>& folds) {
+  const Plan& plan = folds[0].plan();
+  const Dataset& dataset = folds[0].workspace().dataset;
+  return {{"images", dataset.size()},
+          {"skipped", dataset.inputs - dataset.size() - dataset.unlabelled},
+          {"unlabelled", dataset.unlabelled},
+          {"protocol", protocol_name(dataset)},
+          {"solver", plan.solver_name},
+          {"exact", plan.is_exact()},
+          {"converged", std::all_of(folds.begin(), folds.end(), std::mem_fn(&Fit::converged))},
+          {"landmarks", plan.landmarks},
+          {"multi_label", !dataset.labels.exclusive()}};
+}
+
 }  // namespace
 
-void write_results(std::deque<Fit>& folds) {
-  const Plan& plan = folds[0].plan();
+Evaluation write_results(std::deque<Fit>& folds) {
   const Workspace& workspace = folds[0].workspace();
+  const Job& job = workspace.job;
   const Dataset& dataset = workspace.dataset;
-  const HeldOut held_out = held_out_results(folds);
-  const auto [all, by_fold, commonest] = Confusions(workspace, held_out);
-  const std::vector<io::Json> interval_of = intervals(workspace, held_out);
-  std::vector<Ranking> rankings;
+  HeldOut held_out = held_out_results(folds);
+  const ScoredImages images = scored_parts(held_out.images, &HeldOutImage::scored);
+  Scores scores = scores_of(job, images, workspace.class_count());
+  Evaluation evaluation{.flagging = flagging_scores(folds, held_out),
+                        .confidence = confidence_bins(job, images, dataset.labels.exclusive())};
+  const auto [all, by_fold, commonest] = Confusions(workspace, held_out.images);
+  std::vector<SvmScores> svms;
   for_each_class(folds, [&](std::size_t c, const std::vector<float>& values, const Targets& labels) {
-    rankings.push_back({average_precision(values, labels, c), error_rate(values, labels, c)});
+    svms.push_back({average_precision(values, labels, c), error_rate(values, labels, c)});
   });
-  rankings = workspace.job.collect(std::move(rankings));
-  write_tables(workspace, held_out);
-  if (!workspace.job.is_first()) return;
+  svms = job.collect(std::move(svms));
+  const std::array breakdowns{baseline_fields(job, held_out), leak_fields(workspace, held_out),
+                              operating_point_fields(folds, evaluation.flagging), stratum_fields(folds, held_out)};
+  write_tables(workspace, held_out.images);
+  for (HeldOutImage& row : held_out.images) row.scored.probabilities = std::vector<float>();
+  evaluation.held_out = std::move(held_out.images);
+  if (!job.is_first()) return evaluation;
 
-  io::Json classes, fold_list;
   std::vector<double> precisions;
-  for (std::size_t c = 0; c < rankings.size(); ++c) {
-    if (all.support(c) > 0) precisions.push_back(rankings[c].average_precision);
-    classes.push_back({{"name", dataset.classes[c]},
-                       {"support", all.support(c)},
-                       {"precision", all.precision(c)},
-                       {"recall", all.recall(c)},
-                       {"recall_interval", interval_of[c]},
-                       {"average_precision", rankings[c].average_precision},
-                       {"error_rate", rankings[c].error_rate}});
+  for (std::size_t c = 0; c < svms.size(); ++c) {
+    if (all.support(c) > 0) precisions.push_back(svms[c].average_precision);
   }
+  io::Json fields = run_facts(folds);
+  scores.add_to(fields);
+  fields.update({{"calibration_error", held_out.calibrated_on_itself ? NAN : calibration_error(evaluation.confidence)},
+                 {"macro_f1", all.macro_f1()},
+                 {"mean_average_precision", mean_and_deviation(precisions).mean},
+                 {"majority_baseline", static_cast<double>(commonest) / static_cast<double>(dataset.held_out.size())},
+                 {"groups", scores.units}});
+  for (const io::Json& more : breakdowns) fields.update(more);
+  fields["dropped_classes"] = dataset.dropped_classes;
+  fields["classes"] = class_results(dataset, all, scores, svms);
   const Indices class_sizes = dataset.labels.counts(workspace.class_count());
   for (std::size_t fold = 0; fold < folds.size(); ++fold) {
-    fold_list.push_back(fold_results(folds[fold], by_fold[fold], class_sizes));
+    fields["folds"].push_back(fold_results(folds[fold], by_fold[fold], class_sizes));
   }
-  write_results_file(
-      workspace.run.results(),
-      {{"images", dataset.size()},
-       {"skipped", dataset.inputs - dataset.size() - dataset.unlabelled},
-       {"unlabelled", dataset.unlabelled},
-       {"protocol", protocol_name(dataset)},
-       {"solver", plan.solver_name},
-       {"exact", plan.is_exact()},
-       {"converged", std::all_of(folds.begin(), folds.end(), std::mem_fn(&Fit::converged))},
-       {"landmarks", plan.landmarks},
-       {"multi_label", !dataset.labels.exclusive()},
-       {"accuracy", all.accuracy()},
-       {"accuracy_interval", interval_of.back()},
-       {"balanced_accuracy", all.balanced_accuracy()},
-       {"macro_f1", all.macro_f1()},
-       {"mean_average_precision", mean_and_deviation(precisions).mean},
-       {"majority_baseline", static_cast<double>(commonest) / static_cast<double>(dataset.held_out.size())},
-       {"dropped_classes", dataset.dropped_classes},
-       {"classes", classes},
-       {"folds", fold_list}},
-      by_fold);
+  write_results_file(workspace.run.results(), fields, by_fold);
+  evaluation.classes = std::move(scores.classes);
+  return evaluation;
 }
 
 }  // namespace imk

@@ -4,7 +4,15 @@
 
 namespace imk {
 
-// Collective. results.json, predictions.csv and suspects.csv, once every fold has its machines and decisions.
-void write_results(std::deque<Fit>& folds);
+// What the report needs of an evaluation, beyond results.json. But for the images, it is on the first rank.
+struct Evaluation {
+  std::vector<HeldOutImage> held_out;  // without their probabilities
+  std::vector<ClassScores> classes;
+  std::optional<ClassScores> flagging;
+  std::vector<ConfidenceBin> confidence;
+};
+
+// Collective. results.json and the tables of held-out images, once every fold has its machines and decisions.
+Evaluation write_results(std::deque<Fit>& folds);
 
 }  // namespace imk

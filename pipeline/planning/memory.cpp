@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
+#include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/rows/decide.hpp"
+#include "pipeline/rows/neighbors.hpp"
 #include "pipeline/training/center_search.hpp"
 #include "pipeline/training/clustering.hpp"
+#include "pipeline/training/linear_probe.hpp"
 #include "pipeline/training/tuning_costs.hpp"
 
 namespace imk {
@@ -28,8 +31,8 @@ constexpr double kCopiesOfDecisions = 2;   // by image, and by class
 constexpr double kShardsPerThread = 3;     // as descriptors, as a shard, and as a file's bytes
 constexpr double kReportBytesPerCell = 8;  // of the confusion matrix, as a table of text while that grows
 
-// On disk. An image's strings are in the index and in two tables.
-constexpr double kStoredCopiesOfStrings = 3, kTableBytesPerImage = 100, kShardHeaderBytes = 8192;
+// On disk. An image's strings are in the index and in three tables.
+constexpr double kStoredCopiesOfStrings = 4, kTableBytesPerImage = 100, kShardHeaderBytes = 8192;
 constexpr double kFloatBits = 32;
 
 double table_bytes(const Workload& work) { return work.images * (kNodeBytesPerImage + work.path_bytes); }
@@ -43,7 +46,7 @@ double mail_in_use(const Workload& work) {
   return work.ranks_per_node == 1 ? 0 : row_mail_bytes(work.memory, work.shared_memory, work.ranks_per_node);
 }
 
-double resident_memory(const Workload& work) {
+MemoryNeeds::Parts resident_memory(const Workload& work) {
   const double shards = kShardsPerThread * work.images_per_shard() * work.shard_bytes_per_image();
   const double thread = kThreadBytes + work.extractors.thread + shards + largest_stream_batch(work) * work.item_bytes();
   const double rank = kRankBytes + work.extractors.rank + work.images * kRankBytesPerImage;
@@ -51,8 +54,26 @@ double resident_memory(const Workload& work) {
   const double index = work.images * (kOwnBytesPerImage + work.path_bytes) / work.nodes + copies * table_bytes(work);
   const double tests = std::accumulate(work.fit_tests.begin(), work.fit_tests.end(), 0.0);
   const double decisions = kCopiesOfDecisions * kFloatBytes * work.classes * tests / work.nodes;
-  return index + decisions + mail_in_use(work) + work.ranks_per_node * rank + work.workers_per_node() * thread +
-         work.largest_sets.memory(work.workers_per_node());
+  return {
+      {"the lists of images", index},
+      {"decision values", decisions},
+      {"what each rank holds", mail_in_use(work) + work.ranks_per_node * rank},
+      {"what each thread holds", work.workers_per_node() * thread + work.largest_sets.memory(work.workers_per_node())}};
+}
+
+double near_copy_memory(const Workload& work) {
+  return work.looks_for_near_copies ? work.images * (kNeighborNodeBytes + kNeighborOwnBytes / work.nodes) : 0;
+}
+
+// The model's support stays while the results are made.
+double scoring_memory(const Workload& work, const Plan& plan) {
+  constexpr double kCopiesOfProbabilities = 2, kScoredImageBytes = 400;  // as they are computed, and sent
+  constexpr double kRankedImageBytes = 64;                               // on each rank that has a class
+  const double tests = std::accumulate(work.fit_tests.begin(), work.fit_tests.end(), 0.0);
+  const double own = (kScoredImageBytes + kCopiesOfProbabilities * kFloatBytes * work.classes) * tests / work.nodes;
+  const double ranking =
+      kRankedImageBytes * tests * std::min(work.workers_per_node(), std::ceil(work.classes / work.nodes));
+  return plan.solver().kept_items(work, plan) + own + std::max(ranking, linear_probe_memory(work));
 }
 
 double model_bytes(const Workload& work, const Plan& plan, double bits) {
@@ -78,36 +99,59 @@ Memory finishing_memory(const Workload& work, const Plan& plan) {
 }  // namespace
 
 MemoryNeeds::MemoryNeeds(const Workload& work, const Plan& plan)
-    : resident(resident_memory(work)),
-      clustering{.least = std::max(clustering_memory(work), search_memory(work))},
-      tuning(tuning_memory(work, plan)),
+    : tuning(tuning_memory(work, plan)),
       solving(plan.solver().memory(work, plan)),
-      finishing(finishing_memory(work, plan)),
+      resident_parts_(resident_memory(work)),
+      phases_{{"the search for near-copies", {.least = near_copy_memory(work)}},
+              {"finding centers", {.least = std::max(clustering_memory(work), search_memory(work))}},
+              {"tuning", tuning},
+              {"the solver", solving},
+              {"the figures and the baseline", {.least = scoring_memory(work, plan)}},
+              {"the model and the report", finishing_memory(work, plan)}},
       always_shared_(shared_tables(work) + mail_in_use(work)),
       libraries_(work.ranks_per_node * kLibraryBytes),
-      available_(work.memory) {}
-
-double MemoryNeeds::least() const {
-  return kMargin * (resident + std::max({clustering.least, tuning.least, solving.least, finishing.least}));
+      available_(work.memory) {
+  for (const auto& part : resident_parts_) resident_ += part.second;
 }
 
-double MemoryNeeds::least_to_extract() const { return kMargin * resident; }
+double MemoryNeeds::least() const {
+  double most = 0;
+  for (const Phase& phase : phases_) most = std::max(most, phase.second.least);
+  return kMargin * (resident_ + most);
+}
+
+double MemoryNeeds::least_to_extract() const { return kMargin * (resident_ + phases_[0].second.least); }
 
 double MemoryNeeds::shared() const {
-  return always_shared_ + std::max({tuning.shared, solving.shared, finishing.shared});
+  double most = 0;
+  for (const Phase& phase : phases_) most = std::max(most, phase.second.shared);
+  return always_shared_ + most;
 }
 
 double MemoryNeeds::room_for(const Memory& phase) const {
-  return std::max(0.0, std::floor((available_ - libraries_ - kMargin * (resident + phase.least)) / kCacheMargin) - 1);
+  return std::max(0.0, std::floor((available_ - libraries_ - kMargin * (resident_ + phase.least)) / kCacheMargin) - 1);
 }
 
-double MemoryNeeds::peak() const {
-  double most = least();
-  for (const Memory& phase : {tuning, solving}) {
-    most =
-        std::max(most, kMargin * (resident + phase.least) + kCacheMargin * std::min(phase.optional, room_for(phase)));
-  }
-  return most + libraries_;
+double MemoryNeeds::peak_in(const Memory& phase) const {
+  return libraries_ + kMargin * (resident_ + phase.least) + kCacheMargin * std::min(phase.optional, room_for(phase));
+}
+
+const MemoryNeeds::Phase& MemoryNeeds::largest_phase() const {
+  return *std::ranges::max_element(phases_, {}, [&](const Phase& phase) { return peak_in(phase.second); });
+}
+
+double MemoryNeeds::peak() const { return peak_in(largest_phase().second); }
+
+MemoryNeeds::Parts MemoryNeeds::parts() const {
+  const auto& [name, phase] = largest_phase();
+  Parts parts = resident_parts_;
+  parts.emplace_back(name + ", the largest step", phase.least);
+  for (auto& part : parts) part.second *= kMargin;
+  parts.emplace_back("its cache, which shrinks to fit", kCacheMargin * std::min(phase.optional, room_for(phase)));
+  parts.emplace_back("the libraries, in each rank", libraries_);
+  std::erase_if(parts, [](const auto& part) { return part.second == 0; });
+  std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.second; });
+  return parts;
 }
 
 double checkpoint_disk(const Workload& work, const Plan& plan) {
@@ -115,7 +159,9 @@ double checkpoint_disk(const Workload& work, const Plan& plan) {
 }
 
 double disk_needed(const Workload& work, const Plan& plan) {
-  const double decisions = kFloatBytes * work.classes;
+  constexpr double kListedProbabilityBytes = 13;
+  const double listed = work.classes <= kMostListedClasses ? kListedProbabilityBytes : 0;
+  const double decisions = (2 * kFloatBytes + listed) * work.classes;  // and the baseline's
   const double image =
       work.shard_bytes_per_image() + kStoredCopiesOfStrings * work.path_bytes + kTableBytesPerImage + decisions;
   const double headers = kShardHeaderBytes * work.shards();

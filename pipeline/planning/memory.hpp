@@ -18,11 +18,21 @@ struct MemoryNeeds {
   // The sum of the ranks' resident sizes, with the margin and the libraries.
   [[nodiscard]] double peak() const;
 
-  double resident;  // held throughout: the index, the shards' catalog, decision values, and each thread's buffers
-  Memory clustering, tuning, solving;
-  Memory finishing;  // the held-out images' decisions, the model and the report
+  // What makes up the peak, the largest first.
+  using Parts = std::vector<std::pair<std::string, double>>;
+  [[nodiscard]] Parts parts() const;
+
+  Memory tuning, solving;
 
  private:
+  using Phase = std::pair<std::string, Memory>;
+  // With the margin, and the caches that there is room for.
+  [[nodiscard]] double peak_in(const Memory& phase) const;
+  [[nodiscard]] const Phase& largest_phase() const;
+
+  Parts resident_parts_;  // held throughout
+  double resident_ = 0;
+  std::vector<Phase> phases_;
   double always_shared_, libraries_, available_;
 };
 

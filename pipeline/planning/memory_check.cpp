@@ -102,9 +102,12 @@ std::string other_ways(const Workload& given, const Plan& plan) {
 std::string memory_problem(const Workload& work, const Plan& plan) {
   const MemoryNeeds needs(work, plan);
   if (!fits_memory(work, plan)) {
-    return fmt::format("this run needs about {} of memory a node with the {} solver, and has {}. Give it --memory {}{}",
-                       io::byte_size(needs.least()), plan.solver_name, io::byte_size(work.memory),
-                       enough_memory(work, plan), other_ways(work, plan));
+    return fmt::format(
+        "this run needs about {} of memory a node with the {} solver, and has {}. Its largest part is {} for {}. Give "
+        "it --memory {}{}",
+        io::byte_size(needs.least()), plan.solver_name, io::byte_size(work.memory),
+        io::byte_size(needs.parts()[0].second), needs.parts()[0].first, enough_memory(work, plan),
+        other_ways(work, plan));
   }
   if (fits_shared_memory(work, plan)) return "";
   return fmt::format(

@@ -13,12 +13,18 @@ namespace {
 constexpr std::size_t kImages = 48;
 constexpr double kPatience = 0.1;  // seconds for each measurement
 
-double seconds_for(const std::function<void()>& work) {
+double seconds_for(const std::function<void()>& work, double patience = kPatience) {
   work();  // once to fill caches and buffers
   const double start = mpi::now();
   double repeats = 0;
-  for (; repeats == 0 || mpi::now() - start < kPatience; ++repeats) work();
+  for (; repeats == 0 || mpi::now() - start < patience; ++repeats) work();
   return (mpi::now() - start) / repeats;
+}
+
+double multiply_add_seconds(double patience) {
+  constexpr std::size_t kSide = 256;
+  Matrix square(kSide, kSide), product;
+  return seconds_for([&] { multiply(square, square, product); }, patience) / std::pow(kSide, 3);
 }
 
 io::Shard time_extraction(const Describer& describer, const io::Entries& sample, Speeds& speeds) {
@@ -112,8 +118,26 @@ Speeds measure_speeds(const Workload& work, const Describer& describer, const io
     block = encoder.block(terms, batch->views, {0, side}, batch->views, {0, side});
   });
   speeds.gram = work.center_sets() * comparing / static_cast<double>(block.size());
-  Matrix square(256, 256), product;
-  speeds.multiply = seconds_for([&] { multiply(square, square, product); }) / std::pow(256.0, 3);
+  speeds.multiply = multiply_add_seconds(kPatience);
+  return speeds;
+}
+
+Speeds likely_speeds(const Workload& work) {
+  // What a pair of a descriptor and a center, or of two selections, costs beside its product, in multiply-adds.
+  constexpr double kRanking = 40, kMembership = 60, kExponential = 14;
+  Speeds speeds{.select = kShardByteSeconds * work.shard_bytes_per_image(), .multiply = multiply_add_seconds(0)};
+  for (const Workload::Feature& feature : work.features) {
+    const double projection = feature.principal_components ? feature.raw_dimension * feature.dimension : 0;
+    const double pairs = feature.vectors * (work.options.kernel.kind == KernelKind::kMatching ? feature.vectors : 1);
+    speeds.select += speeds.multiply * feature.points * (projection + feature.centers * (feature.dimension + kRanking));
+    speeds.gram += speeds.multiply * pairs * (feature.dimension + kExponential);
+    speeds.points.push_back(feature.points);
+    if (feature.whole_image || feature.discriminative) continue;
+    speeds.cluster +=
+        speeds.multiply * work.cluster_sample(feature) * feature.centers * (2 * feature.dimension + kMembership);
+  }
+  speeds.select *= work.center_sets();
+  speeds.gram *= work.center_sets();
   return speeds;
 }
 

@@ -109,6 +109,8 @@ void bind_model(py::module_& module) {
       .def("exclusive", [](const Classifier& self) { return self.model().calibration.exclusive(); })
       .def("knows_familiarity", [](const Classifier& self) { return self.model().familiarity.known(); })
       .def("imported_dimension", [](const Classifier& self) { return self.describer().imported_dimension(); })
+      .def("has_threshold", [](const Classifier& self) { return self.model().operating_point.is_set(); })
+      .def("flags", for_each_row([](const Classifier& self, Item row) { return self.flags(row); }))
       .def("decide", decide)
       .def("explain", explain)
       .def("labels", for_each_row([](const Classifier& self, Item row) { return self.labels(row); }))

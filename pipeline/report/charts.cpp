@@ -130,6 +130,7 @@ Drawing draw(const LineChart& chart) {
   const auto drawable = [&](Point p) { return std::isfinite(p.y) && (!chart.log_y || p.y > 0); };
   std::set<double> xs, ys;
   if (chart.from_zero && !chart.log_y) ys.insert(0);
+  if (chart.shares) xs = ys = {0, 1};
   for (const Series& series : chart.series) {
     for (const Point point : series.points) {
       xs.insert(point.x);
@@ -149,6 +150,7 @@ Drawing draw(const LineChart& chart) {
     drawing.line({kLeft, y(tick)}, {kRight, y(tick)}, kGridLine);
     drawing.text({kLeft - 6, y(tick)}, tick_text(tick), "end");
   }
+  if (chart.diagonal) drawing.line({kLeft, kBottom}, {kRight, kTop}, R"(stroke="#aaa")");
   drawing.polyline({{kLeft, kTop}, {kLeft, kBottom}, {kRight, kBottom}}, R"(stroke="#555")");
   drawing.text({(kLeft + kRight) / 2, kBottom + 32}, chart.x_title, "middle");
   drawing.upright_text({12, (kTop + kBottom) / 2}, chart.y_title, "middle");
@@ -157,7 +159,7 @@ Drawing draw(const LineChart& chart) {
     for (const Point point : chart.series[s].points) {
       if (drawable(point)) points.push_back({x(point.x), y(point.y)});
     }
-    const bool marked = points.size() <= 16;
+    const bool marked = chart.series[s].marks && points.size() <= 16;
     draw_series(drawing, s, points, marked ? points : std::vector<Point>());
     if (legend == 0) continue;
     const double row = kBottom + 54 + kRowHeight * static_cast<double>(s);

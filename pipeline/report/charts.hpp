@@ -8,6 +8,7 @@ namespace imk {
 struct Series {
   std::string name;
   std::vector<Point> points;
+  bool marks = true;  // its points, if they are few
 };
 
 struct LineChart {
@@ -15,6 +16,8 @@ struct LineChart {
   std::vector<Series> series;
   bool log_x = false, log_y = false;
   bool from_zero = true;  // the y axis
+  bool shares = false;    // both axes run from 0 to 1
+  bool diagonal = false;  // is drawn from corner to corner
 };
 Drawing draw(const LineChart& chart);
 

@@ -20,7 +20,7 @@ constexpr std::size_t kListedClasses = 40;
 
 struct HeldOutImage {
   std::uint64_t content = 0;
-  std::string group;
+  std::array<std::string, 2> groups;  // the given one, and that of its copies
   std::vector<std::string> labels, predicted;
 
   [[nodiscard]] auto identity() const { return std::tie(content, labels); }
@@ -28,14 +28,18 @@ struct HeldOutImage {
 };
 
 // The index does not know which images could not be decoded; images.csv has a row for each of its entries.
-std::vector<const io::Entry*> held_out_entries(const io::RunDirectory& run, const io::Entries& entries) {
-  constexpr std::size_t kStatusColumn = 2;
-  const auto rows = io::parse_csv(io::read_text(run.images()), ',');
-  std::vector<const io::Entry*> held_out;
+// Each comes with the group of its copies.
+using ListedEntry = std::pair<const io::Entry*, std::string>;
+std::vector<ListedEntry> held_out_entries(const io::RunDirectory& run, const io::Entries& entries) {
+  constexpr std::size_t kStatusColumn = 2, kCopyGroupColumn = 5;
+  auto rows = io::parse_csv(io::read_text(run.images()), ',');
+  rows.resize(entries.size() + 1);
+  std::vector<ListedEntry> held_out;
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    const bool listed = i + 1 < rows.size() && rows[i + 1].cells.size() > kStatusColumn;
-    const bool skipped = listed && rows[i + 1].cells[kStatusColumn] == "skipped";
-    if (entries[i].content != 0 && entries[i].split != io::Split::kTrain && !skipped) held_out.push_back(&entries[i]);
+    std::vector<std::string>& cells = rows[i + 1].cells;
+    cells.resize(kCopyGroupColumn + 1);
+    if (entries[i].content == 0 || entries[i].split == io::Split::kTrain || cells[kStatusColumn] == "skipped") continue;
+    held_out.emplace_back(&entries[i], cells[kCopyGroupColumn]);
   }
   return held_out;
 }
@@ -56,9 +60,9 @@ std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
   const auto name_of = [&](const std::string& path, const std::string& label) {
     return std::pair(io::trimmed(path), several ? "" : io::composed(label));
   };
-  std::multimap<std::pair<std::string, std::string>, const io::Entry*> unmatched;
-  for (const io::Entry* entry : held_out_entries(run, index->entries)) {
-    unmatched.emplace(name_of(entry->path, entry->label), entry);
+  std::multimap<std::pair<std::string, std::string>, ListedEntry> unmatched;
+  for (const ListedEntry& listed : held_out_entries(run, index->entries)) {
+    unmatched.emplace(name_of(listed.first->path, listed.first->label), listed);
   }
 
   std::vector<HeldOutImage> images;
@@ -70,7 +74,8 @@ std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
       throw io::InputError("{}, line {}: not an image of this run; write the file again with 'imk evaluate {}'",
                            run.predictions().string(), row.line, run.root().string());
     }
-    images.push_back({entry->second->content, entry->second->group, names(row.cells[1]), names(row.cells[2])});
+    const auto& [listed, copy_group] = entry->second;
+    images.push_back({listed->content, {listed->group, copy_group}, names(row.cells[1]), names(row.cells[2])});
     unmatched.erase(entry);
   }
   std::stable_sort(images.begin(), images.end(),
@@ -93,19 +98,19 @@ std::vector<Pair> pairs_of(const std::vector<HeldOutImage>& first, const std::ve
 // Images stay together if either run has them in one group.
 std::vector<std::uint64_t> units_in(const std::vector<Pair>& pairs) {
   std::vector<UnitLink> links;
-  std::map<std::pair<std::size_t, std::string_view>, std::uint64_t> first_in;  // each run's groups
+  std::map<std::pair<std::size_t, std::string_view>, std::uint64_t> first_in;  // each kind of group, of each run
+  std::vector<std::uint64_t> contents;
   for (const Pair& pair : pairs) {
-    for (std::size_t side = 0; side < 2; ++side) {
-      const HeldOutImage& image = *pair.at(side);
-      if (image.group.empty()) continue;
-      links.emplace_back(image.content, first_in.try_emplace({side, image.group}, image.content).first->second);
+    const std::uint64_t content = contents.emplace_back(pair[0]->content);
+    std::size_t kind = 0;
+    for (const HeldOutImage* image : pair) {
+      for (const std::string& group : image->groups) {
+        if (!group.empty()) links.push_back({content, first_in.try_emplace({kind, group}, content).first->second});
+        ++kind;
+      }
     }
   }
-  auto linked = joined_units(links);
-  std::vector<std::uint64_t> units;
-  units.reserve(pairs.size());
-  for (const Pair& pair : pairs) units.push_back(linked.try_emplace(pair[0]->content, pair[0]->content).first->second);
-  return units;
+  return with_joined_units(std::move(contents), links);
 }
 
 class Score {

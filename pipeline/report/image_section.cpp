@@ -40,44 +40,70 @@ Html mistake_of(const io::Json& item) {
   return html("<div class=\"pictures mistake\">{}</div>\n", row);
 }
 
-Html or_else(const Html& part, const char* text) { return part.markup.empty() ? html("<p>{}</p>", text) : part; }
+// `pattern` with the part in its place.
+Html unless_empty(const char* pattern, const Html& part) { return part.markup.empty() ? part : html(pattern, part); }
 
 }  // namespace
 
-Html image_section(const io::Json& details) {
-  Html mistakes, suspects, samples, skipped;
+Html copy_pictures(const io::Json& details) {
+  Html groups;
+  for (const io::Json& group : details["copies"]) {
+    Html pictures;
+    for (const io::Json& item : group["images"]) pictures += picture_of(item);
+    groups += html("<div><span>{}</span>copy group {}: <b>{}</b> images<br><small>{}</small></div>\n", pictures,
+                   group["group"], group["size"], group["images"][0]["path"]);
+  }
+  return unless_empty(R"(<h3>The largest groups of copies</h3>
+<p class="note">A few images of each. images.csv has every image's copy_group.</p>
+<div class="pictures large copies">{}</div>
+)",
+                      groups);
+}
+
+Html mistake_pictures(const io::Json& details) {
+  Html mistakes, suspects;
   for (const io::Json& item : details["mistakes"]) mistakes += mistake_of(item);
   for (const io::Json& item : details["suspects"]) {
     suspects +=
         html("<div>{}labelled {}, {} likely<br>looks like {}<br><small>{}</small></div>\n", picture_of(item),
              labels_of(item["label"]), percent(item["label_probability"]), labels_of(item["predicted"]), item["path"]);
   }
+  if (mistakes.markup.empty()) return html("<p>There are none.</p>");
+  return html(R"(<h3>Labels to check</h3>
+<p class="note">Those that a model which never saw the image finds least likely, with one image for each group.
+suspects.csv ranks them all.</p>
+<div class="pictures">{}</div>
+<h3>The worst mistakes</h3>
+<p class="note">One for each group, with its evidence for the true and the predicted class, orange for and blue against,
+and with the most similar training image among the support vectors. A decision value is the sum of what is drawn, of what
+has no place because it concerns the whole image, and of the bias.</p>{}
+)",
+              suspects, mistakes);
+}
+
+Html point_pictures(const io::Json& details) {
+  Html samples;
   for (const io::Json& item : details["samples"]) {
     const auto selected =
         std::count_if(item["points"].begin(), item["points"].end(), [](const auto& p) { return p[2] == true; });
     samples += html("<div>{}<b>{}</b>: {} of {} selected<br><small>{}</small></div>\n", draw_points(item),
                     item["label"], selected, item["points"].size(), item["path"]);
   }
-  for (const io::Json& item : details["skipped"]) {
-    skipped += html_row("td", io::Json::array({item["path"], item["reason"]}));
-  }
-  return html(R"(<h2 id="images">Images</h2>
-<h3>Labels to check</h3>
-<p class="note">Those that a model which never saw the image finds least likely. suspects.csv ranks them all.</p>
-<div class="pictures">{}</div>
-<h3>The worst mistakes</h3>
-<p class="note">Each with its evidence for the true and the predicted class, orange for and blue against, and with the most
-similar training image among the support vectors. A decision value is the sum of what is drawn, of what has
-no place because it concerns the whole image, and of the bias.</p>{}
-<h3>Detected and selected points</h3>
+  return unless_empty(R"(<h3>Detected and selected points</h3>
 <p class="note">The first feature type, on held-out images of fold 0. A center selected the white points, and none the black.</p>
 <div class="pictures large">{}</div>
-<h3>Skipped files</h3><table class="text">{}</table>
-<p class="note">{} images.csv lists every input with its status.</p>
 )",
-              or_else(suspects, "None."), or_else(mistakes, "None."),
-              or_else(samples, "There are no pictures to show."), skipped,
-              skipped.markup.empty() ? "Every labelled file could be read." : "");
+                      samples);
+}
+
+Html skipped_files(const io::Json& details) {
+  Html rows;
+  for (const io::Json& item : details["skipped"])
+    rows += html_row("td", io::Json::array({item["path"], item["reason"]}));
+  return unless_empty(R"(<h3>Skipped files</h3><table class="text">{}</table>
+<p class="note">images.csv lists every input with its status.</p>
+)",
+                      rows);
 }
 
 }  // namespace imk

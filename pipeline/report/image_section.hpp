@@ -4,7 +4,10 @@
 
 namespace imk {
 
-// The report's mistakes, doubtful labels, points and skipped files, from details.json.
-Html image_section(const io::Json& details);
+// The report's pictures and files, from details.json. Each is empty if there is nothing to show.
+Html copy_pictures(const io::Json& details);
+Html mistake_pictures(const io::Json& details);
+Html point_pictures(const io::Json& details);
+Html skipped_files(const io::Json& details);
 
 }  // namespace imk

@@ -4,10 +4,11 @@
 
 #include "io/format.hpp"
 #include "io/text.hpp"
-#include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/report/best_errors.hpp"
+#include "pipeline/report/curve_figures.hpp"
 #include "pipeline/report/html.hpp"
 #include "pipeline/report/image_section.hpp"
+#include "pipeline/report/result_sections.hpp"
 #include "pipeline/report/run_figures.hpp"
 #include "pipeline/report/summary.hpp"
 #include "pipeline/report/sweep_figures.hpp"
@@ -64,31 +65,6 @@ which has the best mean score over all of those.</p>
               io::join(chosen, "; "), names[details.value("best", "")]);
 }
 
-Html headline_cards(const io::Json& results) {
-  constexpr const char* kCard = "<div>{}<b>{}</b><small>{}</small></div>";
-  const bool several = results["multi_label"];
-  const io::Json& interval = results["accuracy_interval"];
-  Html cards;
-  if (several)
-    cards += html(kCard, "mean average precision", percent(results["mean_average_precision"]), "over the labels");
-  for (const auto& [field, name] : {std::pair("accuracy", several ? "images with every label right" : "accuracy"),
-                                    {"balanced_accuracy", several ? "mean recall" : "balanced accuracy"},
-                                    {"macro_f1", "macro F1"}}) {
-    std::vector<double> folds;
-    for (const io::Json& fold : results["folds"]) folds.push_back(fold[field]);
-    const auto [least, most] = std::minmax_element(folds.begin(), folds.end());
-    const std::string spread = fmt::format("s.d. {:.1f} over folds, {} to {}",
-                                           100 * mean_and_deviation(folds).deviation, percent(*least), percent(*most));
-    Html note;
-    if (field == std::string_view("accuracy"))
-      note = html("95% interval {} to {}<br>", percent(interval[0]), percent(interval[1]));
-    note += html("{}", folds.size() > 1 ? spread : "one split");
-    cards += html(kCard, name, percent(results[field]), note);
-  }
-  return cards += html(kCard, "majority baseline", percent(results["majority_baseline"]),
-                       several ? "always the commonest labels" : "always the largest class");
-}
-
 Html approximation_note(const io::Json& found) {
   if (found.is_null()) return {};
   const double points = 100 * (found["exact"].get<double>() - found["approximate"].get<double>());
@@ -99,8 +75,20 @@ SVMs {}. It had {} landmarks there, the same share of the images as in this run.
       percent(found["approximate"]), percent(found["exact"]), found["landmarks"]);
 }
 
-Html results_section(const io::RunDirectory& run, const Results& stored, const io::Json& details) {
-  const io::Json& results = stored.fields;
+// With many classes these figures are long, and open on a click.
+Html mistakes_section(const io::RunDirectory& run, const Results& results, const io::Json& details) {
+  constexpr std::size_t kClassesInView = 32;
+  Html by_class = saved_figures(class_figures(results), run.figures());
+  if (results.fields["classes"].size() > kClassesInView) {
+    by_class = html("<details><summary>Errors by class, and the confusion matrix</summary>{}</details>", by_class);
+  }
+  return html(R"(<h2 id="mistakes">Mistakes</h2>{}{}{}
+)",
+              by_class, mistake_pictures(details), saved_figures({coverage_figure(details)}, run.figures()));
+}
+
+Html diagnostics_section(const io::RunDirectory& run, const io::Json& results, const io::Json& details,
+                         const io::Json& timings) {
   Html rows = html_row("th", {"fold", "trained on", "tuned on", "held out", "σ", "C", "kernel weights", "accuracy"});
   std::size_t number = 0;
   for (const io::Json& fold : results["folds"]) {
@@ -112,23 +100,25 @@ Html results_section(const io::RunDirectory& run, const Results& stored, const i
     rows += html_row("td", {number++, fold["train_images"], fold["tuning_images"], fold["test_images"], fold["sigma"],
                             fold["cost"], io::join(weights, ", "), percent(fold["accuracy"])});
   }
-  return html(R"(<h2 id="results">Results on held-out images</h2>
-<div class="cards">{}</div><div class="wide"><table>{}</table></div>{}
+  return html(R"(<h2 id="fitting">The method's own diagnostics</h2>
+<div class="wide"><table>{}</table></div>{}{}
 )",
-              headline_cards(results), rows, saved_figures(result_figures(stored, details), run.figures()));
+              rows, point_pictures(details), saved_figures(fitting_figures(results, details, timings), run.figures()));
 }
 
-Html reproduce_section(const io::Json& details, const io::Json& timings) {
-  std::string command = details["sweep"].is_null() ? "imk run" : "imk sweep";
-  for (const std::string path : details["corpus"]) command += " '" + io::join(io::split(path, '\''), R"('\'')") + "'";
-  return html(R"(<h2 id="reproduce">Reproduce</h2>
+Html methods_section(const io::Json& details, const io::Json& timings) {
+  std::vector<std::string> command{"imk", details["sweep"].is_null() ? "run" : "sweep"};
+  for (const std::string path : details["corpus"]) command.push_back(path);
+  return html(R"(<h2 id="methods">Methods</h2>
+<p class="methods">{}</p>
+<h3 id="reproduce">Reproduce</h3>
 <p class="note">Each chart is also in figures/, as SVG with its data as CSV. The job had {}, {} and {} a rank,
 on {}.</p>
-<pre>{} -o RUN --config config.toml</pre><pre>{}</pre><p>config.toml:</p><pre>{}</pre>
+<pre>{} -o RUN --config config.toml</pre><pre>{}</pre><p>config.toml, with the options that applied:</p><pre>{}</pre>
 )",
-              io::counted(timings["nodes"], "node"), io::counted(timings["ranks"], "rank"),
-              io::counted(timings["threads"], "thread"), timings["cpu"], command, details["versions"],
-              details["options"]);
+              details["methods"], io::counted(timings["nodes"], "node"), io::counted(timings["ranks"], "rank"),
+              io::counted(timings["threads"], "thread"), timings["cpu"], io::shell_command(command),
+              details["versions"], details["options"]);
 }
 
 }  // namespace
@@ -143,19 +133,20 @@ void write_report(const io::RunDirectory& run) {
   Html body =
       html(R"(<h1>{}</h1>
 <p class="note">{} images in {} classes, {} skipped; {}; {} solver ({}).</p>
-<nav>{}<a href="#results">Results</a><a href="#images">Images</a><a href="#fitting">Fitting</a>
-<a href="#reproduce">Reproduce</a></nav>
+<nav>{}<a href="#results">Results</a><a href="#groups">Groups</a><a href="#mistakes">Mistakes</a>
+<a href="#methods">Methods</a><a href="#fitting">Diagnostics</a></nav>
 )",
            io::some_of(names, 3), results["images"], results["classes"].size(), results["skipped"], results["protocol"],
            results["solver"], solution_kind(results), html(sweep ? R"(<a href="#sweep">Sweep</a>)" : ""));
   for (const io::Json& warning : details["warnings"]) body += html(R"(<p class="warning">{}</p>)", warning);
   body += approximation_note(details.value("approximation", io::Json()));
   if (sweep) body += sweep_section(run, details["sweep"]);
-  body += results_section(run, stored, details);
-  body += image_section(details);
-  body += html(R"(<h2 id="fitting">Fitting</h2>{})",
-               saved_figures(fitting_figures(results, details, timings), run.figures()));
-  body += reproduce_section(details, timings);
+  body += figures_section(results, details, run.figures());
+  body += groups_section(results, details, run.figures());
+  body += skipped_files(details);
+  body += mistakes_section(run, stored, details);
+  body += methods_section(details, timings);
+  body += diagnostics_section(run, results, details, timings);
   const Html page = html(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">

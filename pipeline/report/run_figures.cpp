@@ -103,26 +103,6 @@ Figure confusion(const io::Json& results, const Confusion& counts, const Names& 
           confusion_csv(counts, names)};
 }
 
-Figure coverage(const io::Json& details) {
-  LineChart accuracy{"accuracy of the labels kept", "images kept, %", "accuracy, %", {{}}};
-  LineChart threshold{"threshold that keeps them", "images kept, %", "least probability", {{}}};
-  accuracy.from_zero = false;
-  std::string csv = "coverage,accuracy,probability\n";
-  for (const io::Json& point : details["coverage"]) {
-    const double kept = point["coverage"], right = point["accuracy"], probability = point["probability"];
-    accuracy.series[0].points.push_back({100 * kept, 100 * right});
-    threshold.series[0].points.push_back({100 * kept, probability});
-    csv += fmt::format("{:.4f},{:.4f},{:.4f}\n", kept, right, probability);
-  }
-  Figure figure =
-      line_figure("coverage", "Accuracy against coverage",
-                  "Keep the most confident labels and review the rest by hand: find the accuracy you need on "
-                  "the left, and read the probability threshold at the same coverage on the right.",
-                  {accuracy, threshold});
-  figure.csv = csv;
-  return figure;
-}
-
 Figure tuning_grid(const io::Json& grid, bool several_labels) {
   HeatMap map{"σ, relative", "C", grid["sigmas"], grid["costs"]};
   double best = 1, worst = 0;
@@ -238,13 +218,12 @@ Figure stage_times(const io::Json& timings) {
 
 }  // namespace
 
-std::vector<Figure> result_figures(const Results& results, const io::Json& details) {
+std::vector<Figure> class_figures(const Results& results) {
   const Names names = column_of<std::string>(results.fields["classes"], "name");
   std::vector<Figure> figures;
   if (results.fields["multi_label"]) figures.push_back(label_precisions(results.fields, names));
   figures.push_back(class_errors(results.fields, names));
   figures.push_back(confusion(results.fields, results.confusion, names));
-  figures.push_back(coverage(details));
   return figures;
 }
 

@@ -7,7 +7,7 @@
 namespace imk {
 
 // The figures of any run, from its results.json, details.json and timings.json.
-std::vector<Figure> result_figures(const Results& results, const io::Json& details);
+std::vector<Figure> class_figures(const Results& results);
 std::vector<Figure> fitting_figures(const io::Json& results, const io::Json& details, const io::Json& timings);
 
 // A sample image with its points.

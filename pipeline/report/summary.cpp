@@ -6,40 +6,38 @@
 
 #include "io/json.hpp"
 #include "io/text.hpp"
+#include "pipeline/report/findings.hpp"
 #include "pipeline/report/results_file.hpp"
 #include "pipeline/report/sweep_table.hpp"
 
 namespace imk {
 namespace {
 
-constexpr std::size_t kListedClasses = 40;
+constexpr std::size_t kListedRows = 40;
 
 std::string interval_text(const io::Json& ends, int digits) {
   return fmt::format("{0:.{2}f} to {1:.{2}f}", ends[0].get<double>(), ends[1].get<double>(), digits);
 }
 
-std::string class_lines(const io::Json& results) {
-  const bool several = results["multi_label"];
-  std::vector<io::Json> classes = results["classes"];
-  std::string text = several ? "\n  recall    95% interval  precision  av. prec.  images  label\n"
-                             : "\n  recall    95% interval  images  class\n";
-  if (classes.size() > kListedClasses) {
-    text = fmt::format("\nThe {} of {} classes with the lowest recall:{}", kListedClasses, classes.size(), text);
-    std::stable_sort(classes.begin(), classes.end(),
-                     [](const auto& a, const auto& b) { return a["recall"] < b["recall"]; });
-    classes.resize(kListedClasses);
+std::string number_or_dash(const io::Json& value) {
+  return value.is_null() ? "-" : fmt::format("{:.3f}", value.get<double>());
+}
+
+std::string stratum_lines(const io::Json& results) {
+  if (results["by"].is_null()) return "";
+  std::vector<io::Json> strata = results["by"];
+  std::string text =
+      fmt::format("\n  accuracy    95% interval  baseline    AUC  images  {}\n", io::printable(results["by_column"]));
+  if (strata.size() > kListedRows) {
+    text = fmt::format("\nThe {} largest of {}:{}", kListedRows, strata.size(), text);
+    std::ranges::stable_sort(strata, std::greater(), [](const io::Json& item) { return item["images"].get<double>(); });
+    strata.resize(kListedRows);
   }
-  for (const io::Json& item : classes) {
-    const auto absent = [&](const io::Json& fold) {
-      const io::Json& names = fold["absent_classes"];
-      return std::find(names.begin(), names.end(), item["name"]) != names.end();
-    };
-    const bool flagged = std::any_of(results["folds"].begin(), results["folds"].end(), absent);
-    const auto number = [&](const char* name) { return item[name].get<double>(); };
-    text += fmt::format("  {:6.3f}  {}", number("recall"), interval_text(item["recall_interval"], 3));
-    if (several) text += fmt::format("  {:9.3f}  {:9.3f}", number("precision"), number("average_precision"));
-    text += fmt::format("  {:6}  {}{}\n", item["support"].get<std::size_t>(), io::printable(item["name"]),
-                        flagged ? " (absent from a fold's training images)" : "");
+  for (const io::Json& item : strata) {
+    text += fmt::format("  {:8.3f}  {}  {:8.3f}  {:>5}  {:6}  {}\n", item["accuracy"].get<double>(),
+                        interval_text(item["accuracy_interval"], 3), item["baseline_accuracy"].get<double>(),
+                        number_or_dash(item["auc"]), item["images"].get<std::size_t>(),
+                        item["value"] == "" ? "(blank)" : io::printable(item["value"]));
   }
   return text;
 }
@@ -56,6 +54,33 @@ std::string sweep_lines(const io::RunDirectory& run) {
 }
 
 }  // namespace
+
+std::string class_lines(const io::Json& results) {
+  const bool several = results.value("multi_label", false);
+  const io::Json folds = results.value("folds", io::Json::array());
+  std::vector<io::Json> classes = results["classes"];
+  std::string text = fmt::format("\n  recall    95% interval  specificity    AUC{}\n",
+                                 several ? "  precision  av. prec.  images  label" : "  images  class");
+  if (classes.size() > kListedRows) {
+    text = fmt::format("\nThe {} of {} classes with the lowest recall:{}", kListedRows, classes.size(), text);
+    std::ranges::stable_sort(classes, {}, [](const io::Json& item) { return item["recall"].get<double>(); });
+    classes.resize(kListedRows);
+  }
+  for (const io::Json& item : classes) {
+    const auto absent = [&](const io::Json& fold) {
+      const io::Json& names = fold["absent_classes"];
+      return std::find(names.begin(), names.end(), item["name"]) != names.end();
+    };
+    const auto number = [&](const char* name) { return item[name].get<double>(); };
+    text += fmt::format("  {:6.3f}  {}  {:>11}  {:>5}", number("recall"), interval_text(item["recall_interval"], 3),
+                        number_or_dash(item["specificity"]), number_or_dash(item["auc"]));
+    if (several) text += fmt::format("  {:9.3f}  {:9.3f}", number("precision"), number("average_precision"));
+    text +=
+        fmt::format("  {:6}  {}{}\n", item["support"].get<std::size_t>(), io::printable(item["name"]),
+                    std::any_of(folds.begin(), folds.end(), absent) ? " (absent from a fold's training images)" : "");
+  }
+  return text;
+}
 
 std::string solution_kind(const io::Json& results) {
   const std::string kind = results["exact"] ? "exact" : "approximate";
@@ -91,10 +116,17 @@ std::string run_summary(const io::RunDirectory& run) {
                       number("accuracy"), number("majority_baseline"), several ? "mean recall" : "balanced accuracy",
                       number("balanced_accuracy"), number("macro_f1"));
   text += fmt::format("The accuracy's 95% interval is {}\n", interval_text(results["accuracy_interval"], 4));
+  text += fmt::format("AUC {}, calibration error {}\n", with_interval(results, "auc"),
+                      number_or_dash(results["calibration_error"]));
+  for (const Finding& finding : findings_in(results)) text += finding.text + "\n";
   text += fmt::format("{:.0f} images ({:.0f} skipped) in {} classes, {}, {} solver ({})\n", number("images"),
                       number("skipped"), results["classes"].size(), results.value("protocol", ""),
                       results.value("solver", ""), solution_kind(results));
-  return text + class_lines(results) + "\n" + stage_summary(run);
+  if (results["near_copies"] > 0) {
+    text += fmt::format("{:.0f} images have a near-copy, and the held-out ones make {:.0f} independent groups\n",
+                        number("near_copies"), number("groups"));
+  }
+  return text + class_lines(results) + stratum_lines(results) + "\n" + stage_summary(run);
 }
 
 }  // namespace imk

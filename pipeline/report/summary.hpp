@@ -8,10 +8,13 @@
 // What the commands print about a run, from its files alone.
 namespace imk {
 
-// Accuracy beside the majority baseline, each class's recall, and time per stage.
+// The figures beside the baselines, those of each class, and time per stage.
 std::string run_summary(const io::RunDirectory& run);
 // For the commands that leave no results.
 std::string stage_summary(const io::RunDirectory& run);
+
+// A table of the `classes` of results.json, or of fields like those.
+std::string class_lines(const io::Json& results);
 
 // "exact" or "approximate", and whether it converged, from results.json.
 std::string solution_kind(const io::Json& results);

@@ -153,13 +153,9 @@ std::vector<std::uint64_t> units_of(const Job& job, const std::vector<Image>& im
   for (std::size_t i = 0, grouped = 0; i < images.size(); ++i) {
     units.push_back(images[i].group == 0 ? images[i].content : names[grouped++].value());
     const bool copy = i > 0 && images[i].content == images[i - 1].content;
-    if (copy && units[i] != units[i - 1]) links.emplace_back(units[i - 1], units[i]);
+    if (copy && units[i] != units[i - 1]) links.push_back({units[i - 1], units[i]});
   }
-  const auto linked = joined_units(job.pool(sorted_set(std::move(links))));
-  for (std::uint64_t& unit : units) {
-    if (const auto found = linked.find(unit); found != linked.end()) unit = found->second;
-  }
-  return units;
+  return with_joined_units(std::move(units), job.pool(sorted_set(std::move(links))));
 }
 
 // They are numbered from 0, without gaps.
@@ -179,8 +175,10 @@ Shared<int> drawn_folds(const Job& job, const Options& options, const Dataset& d
   std::set<std::uint64_t> some;
   for (std::size_t i = 0; i < dataset.size() && some.size() < options.folds; ++i) some.insert(dataset.units[i]);
   if (const std::size_t units = some.size(); units < options.folds) {
-    throw io::InputError("{} folds need at least as many {}, and the corpus has {}; {}", options.folds,
+    const bool has_near_copies = dataset.copies.names.data() != dataset.contents.data();
+    throw io::InputError("{} folds need at least as many {}, and the corpus has {}{}; {}", options.folds,
                          dataset.protocol == Protocol::kGrouped ? "groups" : "different images", units,
+                         has_near_copies ? ", since near-copies count as one" : "",
                          units < 2 ? "add more" : fmt::format("add more, or use --folds {}", units));
   }
   return once_a_node(job.world,
@@ -188,6 +186,7 @@ Shared<int> drawn_folds(const Job& job, const Options& options, const Dataset& d
 }
 
 void list_held_out(const Job& job, Dataset& dataset) {
+  dataset.fold_starts = {0};
   std::map<int, std::size_t> sizes;
   for (std::size_t i = job.first_row(dataset.size()); i < job.end_row(dataset.size()); ++i) ++sizes[dataset.folds[i]];
   for (const auto& [fold, size] : io::added_up(job, sizes)) {
@@ -207,6 +206,11 @@ void list_held_out(const Job& job, Dataset& dataset) {
 bool Dataset::takes(const io::Entry& entry) const {
   // An image that may have several labels stays, whichever of them are dropped.
   return usable(entry) && !(labels.exclusive() && std::ranges::binary_search(dropped_classes, entry.label));
+}
+
+std::size_t Copies::group_of(std::size_t image) const {
+  const std::size_t place = place_in(groups, names[image]);
+  return place < groups.size() && groups[place] == names[image] ? place + 1 : 0;
 }
 
 Indices Dataset::corpus_order(Images images) const {
@@ -232,11 +236,19 @@ Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& 
   dataset.entries = joined(job.world, column_of(images, &Image::entry));
   const bool grouped = job.any(std::ranges::any_of(images, [](const Image& image) { return image.group != 0; }));
   dataset.units = grouped ? joined(job.world, units_of(job, images)) : dataset.contents;
-  dataset.folds = dataset.protocol >= Protocol::kGivenFolds
-                      ? given_folds(job, column_of(images, &Image::fold), dataset.protocol)
-                      : drawn_folds(job, options, dataset);
-  list_held_out(job, dataset);
+  dataset.copies = {.names = dataset.contents, .kin = dataset.units};
+  if (dataset.protocol >= Protocol::kGivenFolds) {
+    dataset.folds = given_folds(job, column_of(images, &Image::fold), dataset.protocol);
+    list_held_out(job, dataset);
+  }
+  draw_folds(job, options, dataset);
   return dataset;
+}
+
+void draw_folds(const Job& job, const Options& options, Dataset& dataset) {
+  if (dataset.protocol >= Protocol::kGivenFolds) return;
+  dataset.folds = drawn_folds(job, options, dataset);
+  list_held_out(job, dataset);
 }
 
 ClassSizes class_sizes(const Job& job, const io::Entries& entries, const Options& options) {

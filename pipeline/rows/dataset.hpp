@@ -9,6 +9,24 @@ namespace imk {
 
 enum class Protocol { kStratified, kGrouped, kGivenFolds, kSplit };
 
+// What is known of a dataset's identical copies and near-copies.
+struct Copies {
+  Shared<std::uint64_t> names;   // for each image, the least hash among it and its copies
+  Shared<std::uint64_t> groups;  // the names that several images share, ascending
+  std::size_t images = 0;        // in those groups
+  // For each image, a name that it shares with all that a given group or a copy ties it to. Units may tie fewer: a
+  // test image joins no training images, and neither does a group of near-copies that is most of a class.
+  Shared<std::uint64_t> kin;
+  Indices engulfing;  // an image of each such group
+  // For each held-out image, the similarity of its signature to the nearest training image's, or NaN. It is empty
+  // unless near-copies were looked for.
+  Shared<float> nearest_training;
+
+  [[nodiscard]] bool were_looked_for() const { return !nearest_training.empty(); }
+  // From 1, or 0 for an image without a copy.
+  [[nodiscard]] std::size_t group_of(std::size_t image) const;
+};
+
 // The usable, labelled images. They are numbered in order of their content hashes, so that no result depends on how
 // files are named, listed or packed. What it holds for each image, it holds once a node.
 struct Dataset {
@@ -24,11 +42,15 @@ struct Dataset {
   Shared<int> folds;             // under a split, 0 for test images and -1 for training images
   Shared<std::size_t> held_out;  // the images of each fold in turn
   Indices fold_starts{0};        // among those, and their end last
+  Copies copies;
 
   [[nodiscard]] std::size_t size() const { return contents.size(); }
   [[nodiscard]] std::size_t fold_count() const { return fold_starts.size() - 1; }
   [[nodiscard]] Images fold(std::size_t number) const {
     return held_out.subspan(fold_starts[number], fold_starts[number + 1] - fold_starts[number]);
+  }
+  [[nodiscard]] bool is_test_image(std::size_t image) const {
+    return protocol == Protocol::kSplit && folds[image] == 0;
   }
   [[nodiscard]] std::string text_of(Labels some) const { return label_text(classes, some); }
   // Whether an entry of the corpus is one of its images.
@@ -42,6 +64,8 @@ struct Dataset {
 // Of the labelled entries without a problem. Throws InputError if they cannot be evaluated. Entries that have no hash
 // yet count as all different.
 Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& options);
+// From its units, unless the corpus gives its folds.
+void draw_folds(const Job& job, const Options& options, Dataset& dataset);
 // The images of each class, also those that have a problem.
 using ClassSizes = std::map<std::string, std::size_t>;
 ClassSizes class_sizes(const Job& job, const io::Entries& entries, const Options& options);

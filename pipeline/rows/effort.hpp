@@ -31,7 +31,7 @@ double libsvm_seconds(double train, double classes, const Speeds& speeds);
 
 // Seconds of one core.
 struct Effort {
-  double extract = 0, cluster = 0, select = 0, gram = 0;
+  double cluster = 0, select = 0, gram = 0;
   double class_svm = 0;   // of problems that each use one core
   double spread_svm = 0;  // of work that all cores share
   double serial_svm = 0;  // that every rank spends

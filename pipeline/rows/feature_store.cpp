@@ -19,17 +19,15 @@ FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, std:
       shown_(first_indices(feature_count())) {
   const auto& shards = inventory.own_shards();
   files_ = {job.world, shards.size(), [&](std::size_t s) { return std::pair(shards[s].name, shards[s].addresses); }};
-  std::vector<std::uint32_t> sizes(job.is_first() ? 1 : 0), counts, serials;
+  std::vector<std::uint32_t> sizes(job.is_first() ? 1 : 0), counts;
   for (const ShardSummary& shard : shards) {
     sizes.push_back(static_cast<std::uint32_t>(shard.contents.size()));
     counts.insert(counts.end(), shard.counts.begin(), shard.counts.end());
   }
-  const Contents own(images.data() + job.first_row(images.size()), images.data() + job.end_row(images.size()));
-  for (const auto& facts : inventory.find(own)) serials.push_back(facts.value().serial);
   first_serials_ = joined(job.world, std::move(sizes),
                           [](std::span<std::uint32_t> all) { std::partial_sum(all.begin(), all.end(), all.begin()); });
   counts_ = joined(job.world, std::move(counts));
-  serials_ = joined(job.world, std::move(serials));
+  serials_ = inventory.serials_of(images);
 }
 
 FeatureStore FeatureStore::for_setting(const Options& options) const {

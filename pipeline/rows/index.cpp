@@ -165,7 +165,8 @@ bool is_relabelled(const Job& job, const io::Entries& old, const io::Entries& en
   const auto said_of = [&](const io::Entries& some) {
     std::vector<Said> said;
     for (const io::Entry& entry : some) {
-      const std::uint64_t what = io::Key().with(entry.label, entry.group, entry.fold, entry.split).value();
+      const std::uint64_t what =
+          io::Key().with(entry.label, entry.group, entry.stratum, entry.fold, entry.split).value();
       if (entry.content != 0) said.push_back({entry.content, what});
       said.push_back({io::Key().with(entry.file, entry.offset).value(), what});
     }

@@ -5,12 +5,14 @@
 
 #include "io/error.hpp"
 #include "io/spread_rows.hpp"
+#include "pipeline/runtime/once_a_node.hpp"
 
 namespace imk {
 namespace {
 
 ShardSummary summarize(std::string name, io::ShardAddresses addresses, const io::Shard& shard) {
   ShardSummary summary{std::move(name), std::move(addresses), shard.contents, shard.statuses};
+  summary.signatures = shard.signatures;
   if (std::any_of(shard.reasons.begin(), shard.reasons.end(), [](const auto& reason) { return !reason.empty(); })) {
     summary.reasons = shard.reasons;
   }
@@ -80,6 +82,13 @@ std::vector<std::optional<StoredFacts>> ShardInventory::find(const Contents& ima
   for (auto serial = static_cast<std::uint32_t>(job_.before(table.size())); auto& row : table)
     row.value.serial = serial++;
   return io::look_up(job_, std::move(table), images);
+}
+
+Shared<std::uint32_t> ShardInventory::serials_of(std::span<const std::uint64_t> images) const {
+  const Contents own(images.data() + job_.first_row(images.size()), images.data() + job_.end_row(images.size()));
+  std::vector<std::uint32_t> serials;
+  for (const auto& facts : find(own)) serials.push_back(facts.value().serial);
+  return joined(job_.world, std::move(serials));
 }
 
 std::vector<std::optional<std::string>> ShardInventory::reasons(const Contents& images) const {

@@ -16,9 +16,11 @@ struct ShardSummary {
   std::vector<std::int8_t> statuses;
   std::vector<std::string> reasons;   // none if no image was skipped
   std::vector<std::uint32_t> counts;  // of descriptors, for each image and then each feature type
+  std::vector<std::int8_t> signatures;
 
   static auto fields(auto& self) {
-    return std::tie(self.name, self.addresses, self.contents, self.statuses, self.reasons, self.counts);
+    return std::tie(self.name, self.addresses, self.contents, self.statuses, self.reasons, self.counts,
+                    self.signatures);
   }
 };
 
@@ -49,6 +51,8 @@ class ShardInventory {
   // The rest is collective, and each rank gives its own shards or asks of its own images.
   void add(std::vector<ShardSummary> more);
   [[nodiscard]] std::vector<std::optional<StoredFacts>> find(const Contents& images) const;
+  // Here each rank gives all images, and all must be stored.
+  [[nodiscard]] Shared<std::uint32_t> serials_of(std::span<const std::uint64_t> images) const;
   // Why each was skipped, if it was.
   [[nodiscard]] std::vector<std::optional<std::string>> reasons(const Contents& images) const;
 

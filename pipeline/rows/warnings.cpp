@@ -163,6 +163,12 @@ std::vector<std::string> dataset_warnings(const Job& job, const io::Entries& ent
          "identical copies lie across the given split or folds, which flatters accuracy");
   report(groups_across_folds(job, entries, dataset),
          "groups lie across the given split or folds, which flatters accuracy");
+  io::Examples engulfing;
+  for (const io::Entry& entry : io::fetch_entries(job, entries, pick(dataset.entries, dataset.copies.engulfing))) {
+    engulfing.add(entry.number, entry.path);
+  }
+  report(engulfing,
+         "most of a class are near-copies of one image, and are left to lie across folds, which flatters accuracy");
   if (!dataset.dropped_classes.empty()) {
     warnings.push_back(fmt::format("dropped classes with fewer than {} images: {}", options.min_class_size,
                                    io::some_of(dataset.dropped_classes, 50)));

@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <numeric>
 
+#include "pipeline/features/signature.hpp"
 #include "pipeline/model/feature_settings.hpp"
 #include "pipeline/rows/extract.hpp"
+#include "pipeline/rows/pooled_features.hpp"
 
 namespace imk {
 namespace {
 
 constexpr double kPositionBytes = 2 * kFloatBytes;
-constexpr double kShardRowBytes = 32;  // an image's hash, status and offsets
+constexpr double kShardRowBytes = 32 + kSignatureSize;  // an image's hash, status, offsets and signature
 
 }  // namespace
 
@@ -41,6 +43,8 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
   }
   const double mean_size = static_cast<double>(job.sum(sizes)) / images;
   path_bytes = static_cast<double>(job.sum(letters)) / images;
+  looks_for_near_copies = options.joins_near_copies && describer.imported_dimension() == 0;
+  pooled_dimension = static_cast<double>(imk::pooled_dimension(describer));
   const Describer with_twins = describer.with_twins(options);
   for (const FeatureType& type : with_twins.types()) {
     Feature& feature = features.emplace_back();

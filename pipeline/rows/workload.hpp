@@ -62,11 +62,12 @@ struct Workload {
   double images = 0, classes = 0;
   double largest_train = 0;  // of any fit
   double model_train = 0;    // of the model, whether or not it is wanted
-  double path_bytes = 0;     // of an entry's strings, on average
+  double pooled_dimension = 0;
+  double path_bytes = 0;  // of an entry's strings, on average
 
   std::vector<double> fit_trains;  // training images of each fit
   std::vector<double> fit_tests;
-  bool sweep = false;
+  bool sweep = false, looks_for_near_copies = false;
 
   double nodes = 1, ranks_per_node = 1, threads = 1;
   double memory = 0;                // bytes a node

@@ -26,6 +26,8 @@ struct Workspace {
   [[nodiscard]] io::Entries entries_of(Images images) const {
     return io::fetch_entries(job, entries, pick(dataset.entries, images));
   }
+  // By its number in the corpus.
+  [[nodiscard]] const io::Entry& own_entry(std::size_t number) const { return entries[number - entries[0].number]; }
   [[nodiscard]] std::size_t class_count() const { return dataset.classes.size(); }
 };
 

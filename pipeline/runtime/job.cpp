@@ -42,7 +42,7 @@ double row_mail_bytes(double memory, double shared_memory, double ranks) {
 Job::Job(mpi::World& ranks, const Options& options)
     : Ranks(ranks.rank(), ranks.size()),
       world(ranks),
-      timers(ranks, {"index", "extract", "cluster", "select", "gram", "svm", "report"}, io::bytes_read),
+      timers(ranks, {"index", "extract", "cluster", "select", "gram", "svm", "baseline", "report"}, io::bytes_read),
       turns(ranks),
       hooks(ranks),
       node_threads(ranks.nodes()),

@@ -11,6 +11,7 @@
 #include "mpi/world.hpp"
 #include "pipeline/arrays/exact_sum.hpp"
 #include "pipeline/options/options.hpp"
+#include "pipeline/runtime/outlook.hpp"
 #include "pipeline/runtime/stop.hpp"
 #include "pipeline/runtime/test_hooks.hpp"
 
@@ -66,6 +67,7 @@ class Job : public io::Ranks {
   std::string phase;       // the title of the Progress that is under way
   io::Path progress_file;  // for 'imk status'; empty for none
   double last_line = 0;    // when progress was last shown, in seconds of the job
+  Outlook outlook;         // on the first rank
 
  private:
   [[nodiscard]] std::size_t add_up(std::size_t own) const override;

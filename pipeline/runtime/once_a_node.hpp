@@ -23,12 +23,6 @@ Shared<std::byte> filled_once_a_node(mpi::World& world, std::size_t size, const 
 Shared<std::byte> joined_bytes(mpi::World& world, std::span<const std::byte> own,
                                const std::function<void(std::span<std::byte>)>& finish);
 
-template <class T>
-Shared<T> as_values(const Shared<std::byte>& bytes) {
-  return {{reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)},
-          std::make_shared<Shared<std::byte>>(bytes)};
-}
-
 // Every rank's values, in rank order.
 template <class T>
 Shared<T> joined(mpi::World& world, std::vector<T> own,
@@ -54,6 +48,14 @@ auto once_a_node(mpi::World& world, const Compute& compute) {
     std::ranges::copy(std::as_bytes(std::span(values)), to);
   }));
 }
+
+// Stands for the numbers of so many images.
+struct EveryImage {
+  [[nodiscard]] std::size_t size() const { return count; }
+  std::size_t operator[](std::size_t position) const { return position; }
+
+  std::size_t count = 0;
+};
 
 // Those of `images` whose positions there pass a test. Each rank tests its share.
 template <class Numbers, class Test>

@@ -14,7 +14,7 @@ namespace imk {
 namespace {
 
 constexpr double kBarSeconds = 0.2, kLineSeconds = 10;
-constexpr std::size_t kBarWidth = 24;
+constexpr std::size_t kBarWidth = 10;
 
 }  // namespace
 
@@ -23,6 +23,11 @@ void write_progress(const Job& job, const std::string& activity, double share_do
   io::write_json(
       job.progress_file,
       {{"activity", activity}, {"done", share_done}, {"ranks", job.world.size()}, {"updated", std::time(nullptr)}});
+}
+
+std::string time_left_in_run(const Job& job, double phase_left) {
+  const std::optional<double> left = job.outlook.left(job.timers.elapsed(), phase_left);
+  return left ? fmt::format("; the run, about {} more", io::duration(*left)) : "";
 }
 
 Progress::Progress(Job& job, const std::string& title, std::size_t total)
@@ -56,7 +61,8 @@ void Progress::show(std::int64_t done) {
   if (share <= first_share_ || share == 1 || time - before < (terminal ? kBarSeconds : kLineSeconds)) return;
   job_.last_line = time;
   const double left = (time - first_time_) * (1 - share) / (share - first_share_);
-  const std::string state = fmt::format("{:.0f}%, {} left", 100 * share, io::duration(left));
+  const std::string state =
+      fmt::format("{:.0f}%, {} left{}", 100 * share, io::duration(left), time_left_in_run(job_, left));
   if (terminal) {
     const std::string bar(static_cast<std::size_t>(share * kBarWidth), '#');
     std::fputs(fmt::format("\r\033[K{} [{:<{}}] {}", title_, bar, kBarWidth, state).c_str(), stderr);

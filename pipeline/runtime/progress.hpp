@@ -32,6 +32,9 @@ class Progress {
   bool bar_drawn_ = false;
 };
 
+// To end a line of the log with; empty if it is not known.
+std::string time_left_in_run(const Job& job, double phase_left);
+
 // Records what the job is doing, for 'imk status'.
 void write_progress(const Job& job, const std::string& activity, double share_done);
 

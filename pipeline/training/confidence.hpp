@@ -11,11 +11,15 @@ namespace imk {
 struct Confidence {
   Calibration calibration;
   Familiarity familiarity;
+  OperatingPoint operating_point;
+
+  static auto fields(auto& self) { return std::tie(self.calibration, self.familiarity, self.operating_point); }
 };
 
 void describe(io::Like<Confidence> auto& record, const auto& member) {
   member("calibration", record.calibration);
   member("familiarity", record.familiarity);
+  member("operating_point", record.operating_point, io::Since{4});
 }
 
 // Whether a fit on `train` images is too large for a calibration that was made on `calibrated` of them.

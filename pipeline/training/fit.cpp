@@ -6,6 +6,7 @@
 #include "pipeline/options/baseline.hpp"
 #include "pipeline/options/presets.hpp"
 #include "pipeline/rows/decide.hpp"
+#include "pipeline/rows/positive_classes.hpp"
 #include "pipeline/runtime/stored_record.hpp"
 #include "pipeline/training/weighting.hpp"
 
@@ -13,13 +14,6 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kSampledPerClass = 6;  // at least: two for each inner fold
-
-struct EveryImage {
-  [[nodiscard]] std::size_t size() const { return count; }
-  std::size_t operator[](std::size_t position) const { return position; }
-
-  std::size_t count = 0;
-};
 
 io::Key first_key(const Workspace& workspace, const Options& options, Images train) {
   const Describer& describer = workspace.store.describer();
@@ -39,7 +33,8 @@ Fit::Fit(const Workspace& workspace, Options options, Plan plan, std::optional<s
       name_(std::move(name)),
       key_(first_key(workspace, options_, train())),
       labelled_key_(key_.with(options_.key(Stage::kSelect), workspace.labels(train()).flat(), workspace.class_count())),
-      sets_(center_set_count(options_, workspace.class_count())) {
+      sets_(center_set_count(options_, workspace.class_count())),
+      positive_(positive_classes(options_, workspace.dataset)) {
   if (searches_centers(options_)) {  // these decide which images choose, and for which inner folds
     labelled_key_ = labelled_key_.with(pick(workspace.dataset.units, train()), plan_.tune_sample, plan_.is_exact());
   }
@@ -289,10 +284,17 @@ bool Fit::is_tuned() {
   return is_stored("tuning", tuning_key().with(needs_inner_folds(options_, workspace_.store.feature_count())));
 }
 
+bool Fit::tuning_lacks_positives() { return !positive_.empty() && tuning().operating_point.classes != positive_; }
+
+// The inner folds are run again for other positive classes, and for a record from before format 3.
 Confidence Fit::tuned_confidence() {
-  if (update_ || tuning().familiarity.known()) return {tuning().calibration, tuning().familiarity};
-  // A record from before format 3 has no familiarity, so its inner folds are run again.
-  return {tuning().calibration, stored_tuning(tuning_key().with("familiarity"), /*validated=*/true).familiarity};
+  Tuning tuned = tuning();
+  if (!update_ && (tuning_lacks_positives() || !tuned.familiarity.known())) {
+    const io::Key key = tuning_key().with("familiarity");
+    tuned = stored_tuning(positive_.empty() ? key : key.with(positive_), /*validated=*/true);
+  }
+  const bool has_positives = tuned.operating_point.classes == positive_;
+  return {tuning().calibration, tuned.familiarity, has_positives ? tuned.operating_point : OperatingPoint{positive_}};
 }
 
 // Images outside the margin have no say in an exact SVM.
@@ -329,8 +331,12 @@ Confidence Fit::measured_confidence() {
     if (job.is_first()) place_columns(own, classes_of(set), values);
   }
   const Calibration& tuned = tuning().calibration;
-  return {job.ask_first([&] { return refit_calibration(tuned, values, workspace_.labels(images), options_.balance); }),
-          job.ask_first([&] { return Familiarity::of_held_out(values, values.rows); })};
+  return job.ask_first([&] {
+    const Targets labels = workspace_.labels(images);
+    const Calibration calibration = refit_calibration(tuned, values, labels, options_.balance);
+    return Confidence{calibration, Familiarity::of_held_out(values, values.rows),
+                      OperatingPoint::of_held_out(positive_, calibration, values, labels)};
+  });
 }
 
 bool Fit::solver_holds_out() {
@@ -340,19 +346,41 @@ bool Fit::solver_holds_out() {
 }
 
 bool Fit::outgrew_calibration() {
+  if (update_ && tuning_lacks_positives()) return true;
   if (update_ && update_->changes_nothing()) return false;
   if (!plan_.is_exact()) return solver_holds_out();
   const std::size_t calibrated = update_ ? calibrated_images_ : tuning().images;
   return outgrows_calibration(static_cast<double>(train_size()), static_cast<double>(calibrated));
 }
 
-const Confidence& Fit::confidence() {
-  if (confidence_) return *confidence_;
-  if (!outgrew_calibration()) return confidence_.emplace(tuned_confidence());
+Confidence Fit::stored_confidence() {
   io::Key key = solution_key().with(tuning().calibration.slopes, tuning().calibration.offsets, options_.balance);
   key = key.with(pick(workspace_.dataset.units, train()));
-  const auto measure = [&] { return measured_confidence(); };
-  return confidence_.emplace(stored_record(workspace_.job, workspace_.run.fits(), "calibration", key, measure));
+  if (!positive_.empty()) key = key.with(positive_);
+  return stored_record(workspace_.job, workspace_.run.fits(), "calibration", key,
+                       [&] { return measured_confidence(); });
+}
+
+void Fit::set_threshold(OperatingPoint& point) const {
+  const double sensitivity = options_.sensitivity;
+  if (point.scores.empty()) {
+    throw io::InputError(
+        "{}: no image of a --positive class could be held out of its training images, so no threshold can be set; add "
+        "such images, from several groups",
+        name_);
+  }
+  point.aim_at(sensitivity);
+  if (sensitivity == 1 || point.scores.size() >= positives_needed(sensitivity)) return;
+  workspace_.job.warn(fmt::format(
+      "{}: a sensitivity of {:g} takes {} held-out positive images, and there are {}, so the threshold will find less",
+      name_, sensitivity, positives_needed(sensitivity), point.scores.size()));
+}
+
+const Confidence& Fit::confidence() {
+  if (confidence_) return *confidence_;
+  Confidence found = outgrew_calibration() ? stored_confidence() : tuned_confidence();
+  if (found.operating_point.is_set()) set_threshold(found.operating_point);
+  return confidence_.emplace(std::move(found));
 }
 
 Lineage Fit::lineage() {

@@ -48,6 +48,7 @@ class Fit {
   SpreadRows decide_inner_fold(std::size_t inner_fold, const Plan& plan, Images train, Images test);
   // Frees the items, the machines and the lists of images. With `finished`, deletes the checkpoints too.
   void release(bool finished);
+  void release_images() { train_.reset(); }
 
   [[nodiscard]] const Workspace& workspace() const { return workspace_; }
   [[nodiscard]] const Options& options() const { return options_; }
@@ -83,7 +84,10 @@ class Fit {
   TrainingRows rows(std::size_t set, Images images);
   Solution solve(std::size_t set, Images images, const SvmProblem& problem);
   [[nodiscard]] bool cost_is_open() const;
+  [[nodiscard]] bool tuning_lacks_positives();
   Confidence tuned_confidence();
+  Confidence stored_confidence();
+  void set_threshold(OperatingPoint& point) const;
   Indices support_among(Images images, std::size_t set);
   Matrix held_out_values(const Indices& images, std::size_t set);
   Confidence measured_confidence();
@@ -101,6 +105,7 @@ class Fit {
   io::Key key_;           // of the training images, their features and the cluster options
   io::Key labelled_key_;  // and of their labels and the selection options
   std::size_t sets_;
+  Indices positive_;  // classes
 
   std::optional<Update> update_;
   std::size_t calibrated_images_ = 0;  // of the model that is updated

@@ -161,7 +161,13 @@ Tuning Inheritance::tuning(const Workspace& workspace) const {
                 .sigma = 1,
                 .cost = cost(),
                 .calibration = model_.calibration.carried_over(earlier_classes(workspace.dataset)),
-                .familiarity = model_.familiarity};
+                .familiarity = model_.familiarity,
+                .operating_point = {.scores = model_.operating_point.scores}};
+  const auto earlier = earlier_classes(workspace.dataset);
+  for (std::size_t c = 0; c < earlier.size(); ++c) {
+    if (std::ranges::count(model_.operating_point.classes, earlier[c]) > 0) tuning.operating_point.classes.push_back(c);
+  }
+  if (tuning.operating_point.classes.size() < model_.operating_point.classes.size()) tuning.operating_point = {};
   for (const ModelPart* part : parts(workspace.dataset)) {
     auto& sigmas = tuning.distances.emplace_back(tuning.weights.size());
     for (const KernelTerm& term : part->terms) {

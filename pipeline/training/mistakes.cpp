@@ -24,14 +24,15 @@ std::vector<Mistake> choose(const Fit& fit, const SpreadRows& decisions, const C
   const auto labels_of = [&](std::size_t r) {
     return fit.workspace().dataset.labels.of(fit.test()[decisions.first + r]);
   };
-  std::vector<std::pair<double, std::size_t>> doubts;
+  std::vector<io::Keyed<std::pair<double, std::size_t>>> doubts;
   for (std::size_t r = 0; r < decisions.local.rows; ++r) {
     const auto values = decisions.local.row(r);
     if (same_labels(labels_of(r), calibration.chosen(values))) continue;
-    doubts.emplace_back(calibration.probability_of(labels_of(r), values), decisions.first + r);
+    const std::uint64_t unit = fit.workspace().dataset.copies.kin[fit.test()[decisions.first + r]];
+    doubts.push_back({unit, {calibration.probability_of(labels_of(r), values), decisions.first + r}});
   }
   std::vector<Mistake> mistakes;
-  for (const auto& [probability, row] : io::least(job, std::move(doubts), kWorstMistakes)) {
+  for (const auto& [probability, row] : io::least_of_different_keys(job, std::move(doubts), kWorstMistakes)) {
     if (row < decisions.first || row >= decisions.first + decisions.local.rows) continue;
     const Labels labels = labels_of(row - decisions.first);
     const auto values = decisions.local.row(row - decisions.first);
@@ -154,6 +155,9 @@ std::vector<Mistake> worst_mistakes(Fit& fit) {
   const int revision = std::ranges::any_of(workspace.store.describer().types(), is_mean) ? 2 : 1;
   io::Key key = fit.decisions_key().with(workspace.labels(fit.test()).flat(), fit.tuning_key());
   key = key.at_revision("evidence", revision);
+  if (const auto units = pick(workspace.dataset.copies.kin, fit.test()); units != workspace.contents(fit.test())) {
+    key = key.with(units);
+  }
   std::vector<Mistake> worst = first_ranks_record(job, workspace.run.fits(), "mistakes", key, [&] {
     const auto timer = job.time("report");
     std::vector<Mistake> mistakes = choose(fit, decisions, calibration);

@@ -22,8 +22,8 @@ struct Mistake {
   }
 };
 
-// Collective. Those in which the fit is surest, worst first. They are stored, so that a later
-// report need not read the support again.
+// Collective. Those in which the fit is surest, worst first, and one of a unit at most. They are stored, so that a
+// later report need not read the support again.
 std::vector<Mistake> worst_mistakes(Fit& fit);
 
 }  // namespace imk

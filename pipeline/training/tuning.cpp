@@ -5,6 +5,7 @@
 #include "io/error.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/rows/positive_classes.hpp"
 #include "pipeline/training/inner_svms.hpp"
 #include "pipeline/training/weighting.hpp"
 
@@ -194,14 +195,15 @@ void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
   for (std::size_t t = 0; t < types_.size(); ++t) tuning.weights[types_[t]] = weights_[sigma][t];
   tuning.sigma = grid_.sigmas[sigma];
   tuning.cost = grid_.costs[cost];
-  std::vector<Calibration> calibrations;
-  std::vector<Familiarity> familiarities;
+  std::vector<std::tuple<Calibration, Familiarity, OperatingPoint>> found;
   if (std::binary_search(own.begin(), own.end(), best)) {
-    calibrations.push_back(fit_calibration(decisions_.at(best), sample_labels_, options_.balance));
-    familiarities.push_back(Familiarity::of_held_out(decisions_.at(best), sample_labels_.size()));
+    const Matrix& values = decisions_.at(best);
+    const Calibration calibration = fit_calibration(values, sample_labels_, options_.balance);
+    const Indices positive = positive_classes(options_, workspace_.dataset);
+    found.emplace_back(calibration, Familiarity::of_held_out(values, sample_labels_.size()),
+                       OperatingPoint::of_held_out(positive, calibration, values, sample_labels_));
   }
-  tuning.calibration = job.pool(std::move(calibrations))[0];
-  tuning.familiarity = job.pool(std::move(familiarities))[0];
+  std::tie(tuning.calibration, tuning.familiarity, tuning.operating_point) = job.pool(std::move(found))[0];
 }
 
 bool inner_folds_decide(const Options& options, std::size_t features) {
@@ -209,7 +211,7 @@ bool inner_folds_decide(const Options& options, std::size_t features) {
 }
 
 bool needs_inner_folds(const Options& options, std::size_t features) {
-  return inner_folds_decide(options, features) || !options.no_model || !options.no_report;
+  return inner_folds_decide(options, features) || !options.no_model || !options.no_report || !options.positive.empty();
 }
 
 }  // namespace imk

@@ -15,7 +15,8 @@ struct Tuning {
   std::vector<double> scores;                  // of each grid point over the inner folds; empty if none was needed
   Calibration calibration;
   Familiarity familiarity;
-  std::size_t images = 0;  // that it was made on
+  OperatingPoint operating_point;  // for the classes that were positive when it was made
+  std::size_t images = 0;          // that it was made on
 
   // One for each feature type that has weight.
   [[nodiscard]] KernelTerms terms(std::size_t set) const;
@@ -31,6 +32,7 @@ void describe(io::Like<Tuning> auto& record, const auto& member) {
   member("calibration", record.calibration);
   member("images", record.images);
   member("familiarity", record.familiarity, io::Since{3});
+  member("operating_point", record.operating_point, io::Since{4});
 }
 
 // The training images that tuning sees.
@@ -53,7 +55,7 @@ class CrossValidation {
   // Adds the classes of one center set. The source's first vocabularies are the fit's own. Where a feature type has
   // further ones, each inner fold in turn is judged by one of those.
   void add(BlockSource& source, const Indices& classes, const std::vector<double>& distances);
-  // Fills in the best grid point by the inner folds, the scores, the calibration and the familiarity.
+  // Fills in the best grid point by the inner folds, the scores, and what its held-out values say.
   // With `lean_narrow`, the next narrower sigma wins if it is within a standard error of the best.
   void choose(Tuning& tuning, bool lean_narrow) const;
   // For each grid point, the error rate of each class's SVM on the `outside` images.
@@ -95,7 +97,7 @@ double held_out_score(const Matrix& values, const Targets& labels, bool balanced
 
 // Whether inner folds have a say in any label.
 bool inner_folds_decide(const Options& options, std::size_t features);
-// The model and the report need them for calibration, even where they have not.
+// The model, the report and a threshold need them for calibration, even where they have not.
 bool needs_inner_folds(const Options& options, std::size_t features);
 
 [[noreturn]] void refuse_hard_margin(const std::string& class_name);

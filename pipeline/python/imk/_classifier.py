@@ -21,7 +21,7 @@ from ._model import Model
 from ._options import ABOUT_THE_CORPUS, ALL, in_keywords, require_known
 from ._targets import Targets, as_array, is_plain
 
-OPTIONS = sorted(set(ALL) - {*ABOUT_THE_CORPUS, "preset", "checkpoint_seconds", "no_model", "no_report"})
+OPTIONS = sorted(set(ALL) - {*ABOUT_THE_CORPUS, "preset", "checkpoint_seconds", "no_model", "no_report"} | {"near_copies"})
 
 
 def as_file(image: Input, spare: Path) -> str:
@@ -81,6 +81,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         targets, log = Targets(y), list[str]()
         options = {name: getattr(self, name) for name in ("preset", *OPTIONS)}
         options.update(multi_label=targets.several, max_skipped=0, folds=2)
+        if options["positive"] is not None:
+            options["positive"] = targets.names_of(options["positive"], "positive")
         with tempfile.TemporaryDirectory(prefix="imk-") as name:
             corpus, run = write_corpus(Path(name), X, targets, groups), Path(name) / "run"
             try:

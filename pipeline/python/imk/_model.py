@@ -80,6 +80,12 @@ class Model:
             raise ValueError("this model is too old to hold held-out scores; write it again with 'imk train RUN'")
         return np.array(self._native.familiarity(self._values(images, "images")))
 
+    def flagged(self, images: Iterable[AnyImage]) -> NDArray[np.bool_]:
+        """For each image, whether it reaches the threshold for the positive classes."""
+        if not self._native.has_threshold():
+            raise ValueError("this model has no threshold; train it with the option positive")
+        return np.array(self._native.flags(self._values(images, "images")), bool)
+
     def explain(self, image: AnyImage) -> Explanation:
         """The image's points, and each one's share of each class's decision value."""
         given = self._as_set(image, "image") if self._native.imported_dimension() else as_image(image, "image")

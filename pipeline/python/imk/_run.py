@@ -40,7 +40,8 @@ class Results(Mapping[str, Any]):
         low, high = self["accuracy_interval"]
         several = f"mean average precision {self['mean_average_precision']:.4f}, " if self["multi_label"] else ""
         sizes = f"{self['images']} images in {len(self['classes'])} classes"
-        return f"{several}accuracy {self['accuracy']:.4f} (95%: {low:.4f} to {high:.4f}); {sizes}"
+        accuracy = f"accuracy {self['accuracy']:.4f} (95%: {low:.4f} to {high:.4f})"
+        return f"{several}{accuracy}, baseline {self['baseline']['accuracy']:.4f}; {sizes}"
 
     def __repr__(self) -> str:
         return f"<imk results: {self._headline()}; {self.folder}>"

@@ -79,3 +79,12 @@ class Targets:
             self.names = [f"class-{number}" for number in range(len(distinct))]
         name_of = dict(zip(distinct, self.names))
         self.cells = [name_of[label] for label in array]
+
+    def names_of(self, labels: Any, option: str) -> list[str]:
+        """Of one class, or of a list of them."""
+        name_of = dict(zip(self.classes, self.names))
+        wanted = list(labels) if isinstance(labels, (list, set, np.ndarray)) else [labels]
+        for label in wanted:
+            if label not in name_of:
+                raise ValueError(f"{option} has {label!r}, which is no class of y")
+        return [name_of[label] for label in wanted]

@@ -1,0 +1,70 @@
+#include "io/corpus/telltales.hpp"
+
+#include <fmt/format.h>
+
+#include "io/spread_rows.hpp"
+
+namespace imk::io {
+namespace {
+
+constexpr std::size_t kLeastImages = 20;
+constexpr double kMostErrorsLeft = 0.2;  // of those that the commonest label makes
+
+using Counts = std::map<std::uint64_t, std::size_t>;  // by label
+
+std::uint64_t commonest_label(const Counts& counts) {
+  return std::ranges::max_element(counts, {}, &Counts::value_type::second)->first;
+}
+
+// `units` are those of one value.
+std::size_t guessed_right(const std::map<std::uint64_t, Counts>& units, std::uint64_t fallback) {
+  Counts totals;
+  for (const auto& unit : units) {
+    for (const auto& [label, count] : unit.second) totals[label] += count;
+  }
+  std::vector<std::pair<std::uint64_t, std::size_t>> ranking(totals.begin(), totals.end());
+  std::ranges::stable_sort(ranking, std::greater(), [](const auto& counted) { return counted.second; });
+  std::size_t right = 0;
+  for (const auto& unit : units) {
+    const auto own_count = [&](std::uint64_t label) { return unit.second.contains(label) ? unit.second.at(label) : 0; };
+    std::uint64_t guess = fallback;
+    std::size_t most = 0;
+    for (const auto& [label, count] : ranking) {
+      if (count <= most) break;
+      if (count - own_count(label) > most) std::tie(guess, most) = std::pair(label, count - own_count(label));
+    }
+    right += own_count(guess);
+  }
+  return right;
+}
+
+}  // namespace
+
+std::string telltale_statement(const Ranks& ranks, const std::string& column, std::vector<Clue> own) {
+  const std::size_t images = ranks.sum(own.size());
+  if (images < kLeastImages) return "";
+  Counts sizes;
+  for (const Clue& clue : own) ++sizes[clue.label];
+  sizes = added_up(ranks, sizes);
+  const std::uint64_t commonest = commonest_label(sizes);
+
+  own = ranks.deliver(std::move(own), [&](const Clue& clue) { return clue.value % ranks.size(); });
+  std::ranges::sort(own);
+  std::size_t right = 0;
+  std::map<std::uint64_t, Counts> units;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    ++units[own[i].unit][own[i].label];
+    if (i + 1 == own.size() || own[i + 1].value != own[i].value)
+      right += guessed_right(std::exchange(units, {}), commonest);
+  }
+  const double accuracy = static_cast<double>(ranks.sum(right)) / static_cast<double>(images);
+  const double majority = static_cast<double>(sizes[commonest]) / static_cast<double>(images);
+  if (1 - accuracy >= kMostErrorsLeft * (1 - majority)) return "";
+  return fmt::format(
+      "the column '{0}' nearly gives the label away: it alone tells {1:.1f}% of the labels, where the commonest label "
+      "is {2:.1f}%. If it says where or how the images were made, the figures may only measure that. To judge on "
+      "values that training never saw, use --group-column with it",
+      column, 100 * accuracy, 100 * majority);
+}
+
+}  // namespace imk::io

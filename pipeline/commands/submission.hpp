@@ -1,0 +1,12 @@
+#pragma once
+
+#include "pipeline/options/config.hpp"
+#include "pipeline/rows/workload.hpp"
+
+namespace imk {
+
+// The submit.sh command for a planned run, which needs about these bytes a node and seconds.
+std::string submit_line(const Config& config, const std::string& run, const Workload& work, double bytes,
+                        double seconds);
+
+}  // namespace imk

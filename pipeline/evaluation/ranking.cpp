@@ -1,0 +1,71 @@
+#include "pipeline/evaluation/ranking.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "pipeline/arrays/matrix.hpp"
+
+namespace imk {
+
+Ranking::Ranking(std::span<const float> scores, std::span<const std::uint8_t> membership) : slots_(scores.size()) {
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    if (membership[i] != 0) levels_.push_back(scores[i]);
+  }
+  levels_ = sorted_set(std::move(levels_));
+  members_from_.resize(2 * levels_.size() + 2);
+  others_from_.resize(members_from_.size());
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    const std::size_t level = place_in(levels_, scores[i]);
+    const bool on_level = level < levels_.size() && levels_[level] == scores[i];
+    slots_[i] = static_cast<std::uint32_t>(2 * level + (on_level ? 1 : 0));
+    ++(membership[i] != 0 ? members_from_ : others_from_)[slots_[i]];
+  }
+  for (auto* counts : {&members_from_, &others_from_}) {
+    std::partial_sum(counts->rbegin(), counts->rend(), counts->rbegin());
+  }
+}
+
+double Ranking::auc() const {
+  if (members() == 0 || others() == 0) return NAN;
+  std::uint64_t doubled_pairs = 0;
+  for (std::size_t slot = 0; slot + 1 < others_from_.size(); ++slot) {
+    doubled_pairs += (others_from_[slot] - others_from_[slot + 1]) * (members_from_[slot] + members_from_[slot + 1]);
+  }
+  return static_cast<double>(doubled_pairs) / static_cast<double>(2 * members() * others());
+}
+
+std::uint64_t Ranking::doubled_placement(std::size_t image, bool is_member) const {
+  const std::size_t slot = slots_[image];
+  if (is_member) return 2 * others() - others_from_[slot] - others_from_[slot + 1];
+  return members_from_[slot] + members_from_[slot + 1];
+}
+
+CurvePoint Ranking::at_level(std::size_t level) const {
+  const auto found = static_cast<double>(members_from_[2 * level + 1]);
+  const auto mistaken = static_cast<double>(others_from_[2 * level + 1]);
+  return {.threshold = levels_[level],
+          .recall = found / static_cast<double>(members()),
+          .false_positive_rate = mistaken / static_cast<double>(others()),
+          .precision = found / (found + mistaken)};
+}
+
+double Ranking::average_precision() const {
+  double sum = 0;
+  for (std::size_t level = levels_.size(); level-- > 0;) {
+    const std::size_t on_level = members_from_[2 * level + 1] - members_from_[2 * level + 2];
+    sum += static_cast<double>(on_level) * at_level(level).precision;
+  }
+  return members() == 0 ? 0 : sum / static_cast<double>(members());
+}
+
+std::vector<CurvePoint> Ranking::curve(std::size_t steps) const {
+  std::vector<CurvePoint> points;
+  if (members() == 0 || others() == 0) return points;
+  for (std::size_t step = 1, level = levels_.size() - 1; step <= steps; ++step) {
+    while (members_from_[2 * level + 1] * steps < step * members()) --level;
+    points.push_back(at_level(level));
+  }
+  return points;
+}
+
+}  // namespace imk

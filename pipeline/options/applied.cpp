@@ -1,0 +1,49 @@
+#include "pipeline/options/applied.hpp"
+
+#include "pipeline/options/table.hpp"
+
+namespace imk {
+namespace {
+
+bool applies(const OptionSpec& spec, const Options& options, const RunTraits& run) {
+  const bool has_centers = options.kernel.kind == KernelKind::kIntermediate;
+  const bool clusters = has_centers && options.centers_from != CentersFrom::kUniform &&
+                        options.centers_from != CentersFrom::kDiscriminative;
+  const std::map<std::string, bool> conditions{
+      {"preset", true},
+      {"image-size", run.has_images},
+      {"model-precision", !options.no_model},
+      {"folds", run.draws_folds},
+      {"near-copies", run.has_images},
+      {"range", run.has_deep_images},
+      {"network-mean", options.uses_network()},
+      {"network-std", options.uses_network()},
+      {"position-weight", run.has_images},
+      {"centers", has_centers},
+      {"centers-from", has_centers},
+      {"also-discriminative", !twinned_features(options).empty() || options.settings.at("preset") == "network"},
+      {"neighbors", has_centers},
+      {"fuzzifier", clusters},
+      {"cluster-iterations", clusters},
+      {"degree", options.kernel.local == LocalKernel::kPolynomial},
+      {"sigma", options.kernel.local == LocalKernel::kGaussian},
+      {"weights", options.features.size() > 1 || options.uses_network() || !twinned_features(options).empty()},
+      {"landmarks", run.has_landmarks},
+      {"sensitivity", !options.positive.empty()},
+  };
+  if (conditions.contains(spec.name)) return conditions.at(spec.name);
+  return spec.stage != Stage::kJob && (run.has_images || spec.stage != Stage::kExtract);
+}
+
+}  // namespace
+
+Settings applied_settings(Settings settings, const std::vector<Options>& all, const RunTraits& run) {
+  std::erase_if(settings, [&](const auto& setting) {
+    const OptionSpec& spec = *find_option(setting.first);
+    if (setting.second.empty() || (spec.is_flag() && setting.second == "false")) return true;
+    return std::ranges::none_of(all, [&](const Options& options) { return applies(spec, options, run); });
+  });
+  return settings;
+}
+
+}  // namespace imk

@@ -1,0 +1,140 @@
+#include "pipeline/outputs/breakdowns.hpp"
+
+#include "io/corpus/telltales.hpp"
+
+namespace imk {
+namespace {
+
+using Rows = std::vector<const HeldOutImage*>;
+
+// For each of this rank's held-out images, whether its kin lie in more than one fold.
+std::vector<bool> leaks(const Workspace& workspace, const HeldOut& held_out) {
+  const Job& job = workspace.job;
+  const Dataset& dataset = workspace.dataset;
+  const auto& kin = dataset.copies.kin;
+  std::vector<bool> leaked(held_out.images.size());
+  if (dataset.protocol < Protocol::kGivenFolds && dataset.copies.engulfing.empty()) return leaked;
+  std::vector<std::uint64_t> names;
+  for (const HeldOutImage& row : held_out.images) names.push_back(kin[row.image]);
+  const auto least_of = [&](int sign) {
+    std::vector<io::Keyed<int>> folds;
+    for (std::size_t image = job.first_row(dataset.size()); image < job.end_row(dataset.size()); ++image) {
+      folds.push_back({kin[image], sign * dataset.folds[image]});
+    }
+    return io::look_up(job, std::move(folds), names);
+  };
+  const auto first_folds = least_of(1), minus_last_folds = least_of(-1);
+  for (std::size_t i = 0; i < leaked.size(); ++i) leaked[i] = first_folds[i].value() != -minus_last_folds[i].value();
+  return leaked;
+}
+
+std::optional<ClassScores> flagging_scores_of(std::deque<Fit>& folds, const Rows& rows) {
+  if (folds[0].options().positive.empty()) return std::nullopt;
+  const Workspace& workspace = folds[0].workspace();
+  std::vector<ScoredImage> flagged;
+  for (const HeldOutImage* row : rows) {
+    const OperatingPoint& point = folds[workspace.dataset.folds[row->image]].confidence().operating_point;
+    flagged.push_back(ScoredImage::flagged(row->scored.unit, point.is_positive(row->scored.labels), row->positive_score,
+                                           point.threshold));
+  }
+  const Scores scores = scores_of(workspace.job, scored_parts(flagged), /*classes=*/2);
+  return workspace.job.is_first() ? scores.classes[1] : ClassScores();
+}
+
+io::Json stratum_results(std::deque<Fit>& folds, const std::string& value, const Rows& rows) {
+  const Workspace& workspace = folds[0].workspace();
+  ScoredImages images;
+  for (const HeldOutImage* row : rows) images.push_back(&row->scored);
+  const Scores scores = scores_of(workspace.job, images, workspace.class_count());
+  const std::size_t baseline_hits = workspace.job.sum(std::ranges::count(rows, true, &HeldOutImage::baseline_is_right));
+  io::Json fields{{"value", value}, {"images", scores.images}, {"groups", scores.units}};
+  fields["classes"] = std::ranges::count_if(scores.classes, [](const ClassScores& one) { return one.support > 0; });
+  scores.add_to(fields);
+  fields["baseline_accuracy"] = static_cast<double>(baseline_hits) / static_cast<double>(scores.images);
+  if (const auto flagging = flagging_scores_of(folds, rows)) {
+    flagging->recall.add_to(fields, "sensitivity");
+    flagging->specificity.add_to(fields, "specificity");
+  }
+  return fields;
+}
+
+std::string telltale_of(const Workspace& workspace, const std::string& column) {
+  const Dataset& dataset = workspace.dataset;
+  std::vector<io::Clue> clues;
+  for (const io::Entry& entry : workspace.entries) {
+    if (!dataset.takes(entry)) continue;
+    clues.push_back({.value = io::Key().with(entry.stratum).value(),
+                     .label = io::Key().with(entry.label).value(),
+                     .unit = dataset.copies.kin[place_in(dataset.contents, entry.content)]});
+  }
+  return io::telltale_statement(workspace.job, column, std::move(clues));
+}
+
+}  // namespace
+
+io::Json leak_fields(const Workspace& workspace, const HeldOut& held_out) {
+  const Copies& copies = workspace.dataset.copies;
+  const std::vector<bool> leaked = leaks(workspace, held_out);
+  std::vector<GroupValue> hits;
+  for (std::size_t i = 0; i < leaked.size(); ++i) {
+    if (!leaked[i]) hits.push_back({held_out.images[i].scored.unit, held_out.images[i].right() ? 1 : 0});
+  }
+  io::Json fields{{"near_copies", copies.were_looked_for() ? io::Json(copies.images) : io::Json()},
+                  {"copy_groups", copies.groups.size()},
+                  {"leaked", workspace.job.sum(leaked.size() - hits.size())}};
+  rate_of(sums_by_unit(workspace.job, std::move(hits))).add_to(fields, "accuracy_without_leaked");
+  return fields;
+}
+
+io::Json baseline_fields(const Job& job, const HeldOut& held_out) {
+  std::vector<GroupValue> gains;
+  for (const HeldOutImage& row : held_out.images) {
+    gains.push_back({row.scored.unit, (row.right() ? 1 : 0) - (row.baseline_is_right ? 1 : 0)});
+  }
+  const GroupSums sums = sums_by_unit(job, std::move(gains));
+  io::Json fields;
+  held_out.baseline.add_to(fields);
+  fields["difference"] = sums.mean();
+  fields["interval"] = {sums.difference_interval().low, sums.difference_interval().high};
+  return {{"baseline", fields}};
+}
+
+io::Json stratum_fields(std::deque<Fit>& folds, const HeldOut& held_out) {
+  const Workspace& workspace = folds[0].workspace();
+  const std::string& column = folds[0].options().corpus.columns.stratum;
+  io::Json fields{{"by_column", nullptr}, {"by_warning", nullptr}, {"by", nullptr}};
+  if (column.empty()) return fields;
+  std::map<std::string, Rows> strata;
+  std::set<std::string> values;
+  for (const HeldOutImage& row : held_out.images) {
+    strata[*values.insert(workspace.own_entry(row.entry).stratum).first].push_back(&row);
+  }
+  fields["by_column"] = column;
+  if (const std::string statement = telltale_of(workspace, column); !statement.empty())
+    fields["by_warning"] = statement;
+  for (const std::string& value : io::united(workspace.job, std::move(values))) {
+    fields["by"].push_back(stratum_results(folds, value, strata[value]));
+  }
+  return fields;
+}
+
+std::optional<ClassScores> flagging_scores(std::deque<Fit>& folds, const HeldOut& held_out) {
+  Rows rows;
+  for (const HeldOutImage& row : held_out.images) rows.push_back(&row);
+  return flagging_scores_of(folds, rows);
+}
+
+io::Json operating_point_fields(std::deque<Fit>& folds, const std::optional<ClassScores>& flagging) {
+  if (!flagging) return {{"operating_point", nullptr}};
+  std::vector<double> thresholds;
+  for (Fit& fit : folds) thresholds.push_back(fit.confidence().operating_point.threshold);
+  io::Json fields{
+      {"positive", pick(folds[0].workspace().dataset.classes, folds[0].confidence().operating_point.classes)},
+      {"target", folds[0].options().sensitivity},
+      {"threshold", std::accumulate(thresholds.begin(), thresholds.end(), 0.0) / static_cast<double>(folds.size())},
+      {"thresholds", thresholds}};
+  flagging->add_as_flagging(fields);
+  return {{"operating_point", fields}};
+}
+
+}  // namespace imk

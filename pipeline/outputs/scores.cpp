@@ -1,0 +1,317 @@
+#include "pipeline/outputs/scores.hpp"
+
+#include <atomic>
+
+#include "io/spread_rows.hpp"
+#include "mpi/partition.hpp"
+#include "pipeline/arrays/exact_sum.hpp"
+#include "pipeline/arrays/matrix.hpp"
+#include "pipeline/arrays/parallel.hpp"
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kCurveSteps = 100, kBins = 10;
+constexpr std::size_t kCellsPerWave = 1 << 23;  // that a rank receives at once, unless one class has more
+
+// Some classes' values for some images, class after class.
+struct Columns {
+  std::vector<float> probabilities;
+  std::vector<std::uint8_t> labelled, predicted;
+
+  static auto fields(auto& self) { return std::tie(self.probabilities, self.labelled, self.predicted); }
+};
+
+Columns columns_of(const ScoredImages& images, mpi::Range classes) {
+  const std::size_t cells = images.size() * classes.size();
+  Columns columns{std::vector<float>(cells), std::vector<std::uint8_t>(cells), std::vector<std::uint8_t>(cells)};
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    const auto cell_of = [&](std::size_t c) { return (c - classes.first) * images.size() + i; };
+    const auto mark = [&](const std::vector<int>& labels, std::vector<std::uint8_t>& flags) {
+      for (const std::size_t c : labels) {
+        if (c >= classes.first && c < classes.last) flags[cell_of(c)] = 1;
+      }
+    };
+    for (std::size_t c = classes.first; c < classes.last; ++c) {
+      columns.probabilities[cell_of(c)] = images[i]->probabilities[c];
+    }
+    mark(images[i]->labels, columns.labelled);
+    mark(images[i]->predicted, columns.predicted);
+  }
+  return columns;
+}
+
+// Column `number` of `count`, from every rank's part.
+Columns whole_column(const std::vector<Columns>& parts, std::size_t number, std::size_t count) {
+  Columns whole;
+  const auto append = [&](auto& to, const auto& from) {
+    const auto own = std::span(from).subspan(number * from.size() / count, from.size() / count);
+    to.insert(to.end(), own.begin(), own.end());
+  };
+  for (const Columns& part : parts) {
+    append(whole.probabilities, part.probabilities);
+    append(whole.labelled, part.labelled);
+    append(whole.predicted, part.predicted);
+  }
+  return whole;
+}
+
+// How far each unit pulls a sum of classes' figures from its expected value. It is in fixed point, so that any thread
+// of any rank can add a class.
+class Pulls {
+ public:
+  explicit Pulls(std::size_t units) : pulls_(units) {}
+
+  void add(std::size_t unit, double pull) {
+    std::atomic_ref(pulls_[unit]).fetch_add(static_cast<std::int64_t>(pull * kScale), std::memory_order_relaxed);
+  }
+
+  // Collective. `units` are those of the ranks that have any classes.
+  [[nodiscard]] double sum_of_squares(const io::Ranks& ranks, std::size_t units) const {
+    std::vector<io::Bytes> outgoing(ranks.size());
+    for (std::size_t rank = 0; rank < ranks.size() && !pulls_.empty(); ++rank) {
+      const mpi::Range theirs = mpi::even_share(units, rank, ranks.size(), kChunkRows);
+      io::append_raw(outgoing[rank], std::as_bytes(std::span(pulls_).subspan(theirs.first, theirs.size())));
+    }
+    std::vector<std::int64_t> own(mpi::even_share(units, ranks.rank(), ranks.size(), kChunkRows).size());
+    for (const io::Bytes& message : ranks.exchange(std::move(outgoing))) {
+      const auto more = io::unpack_all<std::int64_t>(message);
+      std::transform(more.begin(), more.end(), own.begin(), own.begin(), std::plus<>());
+    }
+    std::vector<double> of_chunks(divide_up(own.size(), kChunkRows));
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      of_chunks[i / kChunkRows] += std::pow(static_cast<double>(own[i]) / kScale, 2);
+    }
+    of_chunks = ranks.collect(std::move(of_chunks));
+    return std::accumulate(of_chunks.begin(), of_chunks.end(), 0.0);
+  }
+
+ private:
+  static constexpr double kScale = 0x1p44;
+
+  std::vector<std::int64_t> pulls_;
+};
+
+// Scores the classes that a rank is given, on all images.
+class ClassScorer {
+ public:
+  // It has all images' units, or on a rank without classes none.
+  ClassScorer(const std::vector<std::uint64_t>& units, std::size_t unit_count)
+      : recall_pulls(units.empty() ? 0 : unit_count), auc_pulls(recall_pulls), order_(first_indices(units.size())) {
+    std::ranges::sort(order_, {}, [&](std::size_t image) { return units[image]; });
+    for (std::size_t i = 0; i < order_.size(); ++i) {
+      if (i == 0 || units[order_[i]] != units[order_[i - 1]]) units_.push_back({i, i});
+      ++units_.back().last;
+    }
+  }
+
+  // For any thread.
+  ClassScores score(const Columns& column) {
+    const Ranking ranking(column.probabilities, column.labelled);
+    const auto members = static_cast<double>(ranking.members()), others = static_cast<double>(ranking.others());
+    const double auc = ranking.auc();
+    const double found =
+        std::inner_product(column.labelled.begin(), column.labelled.end(), column.predicted.begin(), 0.0);
+
+    ClassScores scores{.support = ranking.members(), .curve = ranking.curve(kCurveSteps)};
+    GroupSums::Counts recalls, specificities;
+    double auc_squares = 0;
+    for (std::size_t unit = 0; unit < units_.size(); ++unit) {
+      GroupSums::Group own, other;  // those that got the right answer, of so many
+      std::uint64_t doubled_placements = 0;
+      for (const std::size_t image : std::span(order_).subspan(units_[unit].first, units_[unit].size())) {
+        GroupSums::Group& side = column.labelled[image] != 0 ? own : other;
+        side.sum += column.labelled[image] == column.predicted[image] ? 1 : 0;
+        ++side.images;
+        doubled_placements += ranking.doubled_placement(image, column.labelled[image] != 0);
+      }
+      if (own.images > 0) {
+        ++recalls[own];
+        ++scores.units;
+        recall_pulls.add(unit, (own.sum - own.images * found / members) / members);
+      }
+      if (other.images > 0) {
+        ++specificities[other];
+        ++scores.other_units;
+      }
+      if (std::isnan(auc)) continue;
+      // DeLong's components, added up by unit as Obuchowski does.
+      const double pairs = own.images * others + other.images * members;
+      const double pull = (static_cast<double>(doubled_placements) / 2 - auc * pairs) / (members * others);
+      auc_squares += pull * pull;
+      auc_pulls.add(unit, pull);
+    }
+    scores.recall = rate_of(GroupSums(recalls));
+    scores.specificity = rate_of(GroupSums(specificities));
+    const Spread spread{.squared_pulls = auc_squares,
+                        .groups = static_cast<double>(units_.size()),
+                        .images = members + others,
+                        .fewest_independent = static_cast<double>(std::min(scores.units, scores.other_units))};
+    if (!std::isnan(auc)) scores.auc = {auc, interval_around(auc, spread)};
+    return scores;
+  }
+
+  Pulls recall_pulls, auc_pulls;
+
+ private:
+  Indices order_;             // of the images, by unit
+  std::vector<Range> units_;  // in that order
+};
+
+// The mean of the classes' figures. `spread` has the pulls on their sum, and `units_of` gives the fewest independent
+// images that a class's own figure rests on.
+Estimate mean_of(const std::vector<ClassScores>& classes, Estimate ClassScores::*figure, Spread spread,
+                 const std::function<double(const ClassScores&)>& units_of) {
+  double count = 0, sum = 0, inverse_units = 0;
+  for (const ClassScores& scores : classes) {
+    if (std::isnan((scores.*figure).value)) continue;
+    ++count;
+    sum += (scores.*figure).value;
+    inverse_units += 1 / units_of(scores);
+  }
+  if (count == 0) return {};
+  spread.squared_pulls /= count * count;
+  spread.fewest_independent = count * count / inverse_units;
+  return {sum / count, interval_around(sum / count, spread)};
+}
+
+}  // namespace
+
+ScoredImage ScoredImage::flagged(std::uint64_t unit, bool is_positive, double score, double threshold) {
+  return {.unit = unit,
+          .labels = {is_positive ? 1 : 0},
+          .predicted = {score >= threshold ? 1 : 0},
+          .probabilities = {static_cast<float>(1 - score), static_cast<float>(score)}};
+}
+
+void Estimate::add_to(io::Json& object, const std::string& name) const {
+  const bool known = !std::isnan(value);
+  object[name] = known ? io::Json(value) : io::Json();
+  object[name + "_interval"] = known ? io::Json{interval.low, interval.high} : io::Json();
+}
+
+io::Json ClassScores::as_class(const std::string& name) const {
+  io::Json fields{{"name", name},
+                  {"support", support},
+                  {"groups", units},
+                  {"recall", support == 0 ? 0 : recall.value},
+                  {"recall_interval", {recall.interval.low, recall.interval.high}}};
+  specificity.add_to(fields, "specificity");
+  auc.add_to(fields, "auc");
+  return fields;
+}
+
+void ClassScores::add_as_flagging(io::Json& object) const {
+  recall.add_to(object, "sensitivity");
+  specificity.add_to(object, "specificity");
+  auc.add_to(object, "auc");
+}
+
+void Scores::add_to(io::Json& object) const {
+  accuracy.add_to(object, "accuracy");
+  balanced_accuracy.add_to(object, "balanced_accuracy");
+  auc.add_to(object, "auc");
+}
+
+GroupSums sums_by_unit(const io::Ranks& ranks, std::vector<GroupValue> own) {
+  own = ranks.deliver(std::move(own), [&](const GroupValue& value) { return value.group % ranks.size(); });
+  return GroupSums(io::added_up(ranks, GroupSums::counts_of(std::move(own))));
+}
+
+Estimate rate_of(const GroupSums& sums) {
+  return sums.images() == 0 ? Estimate() : Estimate{sums.mean(), sums.rate_interval()};
+}
+
+Scores scores_of(const io::Ranks& ranks, const ScoredImages& own, std::size_t classes) {
+  std::vector<GroupValue> hits;
+  std::vector<std::uint64_t> units;
+  for (const ScoredImage* image : own) {
+    hits.push_back({image->unit, image->right() ? 1 : 0});
+    units.push_back(image->unit);
+  }
+  const GroupSums all = sums_by_unit(ranks, std::move(hits));
+  Scores scores{.images = static_cast<std::size_t>(all.images()),
+                .units = static_cast<std::size_t>(all.groups()),
+                .accuracy = rate_of(all)};
+
+  const auto classes_of = [&](std::size_t rank) { return mpi::even_share(classes, rank, ranks.size()); };
+  std::vector<io::Bytes> outgoing(ranks.size());
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    if (classes_of(rank).size() > 0) io::append_raw(outgoing[rank], std::as_bytes(std::span(units)));
+  }
+  units.clear();
+  for (const io::Bytes& message : ranks.exchange(std::move(outgoing))) io::unpack_onto(units, message);
+  ClassScorer scorer(units, scores.units);
+
+  const std::size_t wave_size = 1 + kCellsPerWave / (1 + scores.images);
+  for (std::size_t done = 0; done < divide_up(classes, ranks.size()); done += wave_size) {
+    const auto wave_of = [&](std::size_t rank) {
+      const mpi::Range theirs = classes_of(rank);
+      return mpi::Range{std::min(theirs.last, theirs.first + done),
+                        std::min(theirs.last, theirs.first + done + wave_size)};
+    };
+    outgoing.assign(ranks.size(), {});
+    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+      if (wave_of(rank).size() > 0) outgoing[rank] = io::pack(columns_of(own, wave_of(rank)));
+    }
+    std::vector<Columns> parts;
+    for (const io::Bytes& message : ranks.exchange(std::move(outgoing))) io::unpack_onto(parts, message);
+    const std::size_t count = wave_of(ranks.rank()).size(), first = scores.classes.size();
+    scores.classes.resize(first + count);
+    parallel_for(count,
+                 [&](std::size_t c) { scores.classes[first + c] = scorer.score(whole_column(parts, c, count)); });
+  }
+  scores.classes = ranks.collect(std::move(scores.classes));
+
+  const auto spread_of = [&](const Pulls& pulls) {
+    return Spread{pulls.sum_of_squares(ranks, scores.units), all.groups(), all.images()};
+  };
+  scores.balanced_accuracy = mean_of(scores.classes, &ClassScores::recall, spread_of(scorer.recall_pulls),
+                                     [](const ClassScores& one) { return static_cast<double>(one.units); });
+  // A pair of images counts for both of their classes.
+  scores.auc = mean_of(scores.classes, &ClassScores::auc, spread_of(scorer.auc_pulls), [](const ClassScores& one) {
+    return static_cast<double>(std::min(one.units, one.other_units)) / 2;
+  });
+  return scores;
+}
+
+std::vector<ConfidenceBin> confidence_bins(const io::Ranks& ranks, const ScoredImages& own, bool exclusive) {
+  constexpr double kScale = 0x1p24;         // probabilities are added as whole numbers
+  using Sums = std::array<std::size_t, 3>;  // of answers, of the right ones, and of their probabilities
+  std::vector<Sums> sums(kBins);
+  for (const ScoredImage* image : own) {
+    const std::vector<float>& all = image->probabilities;
+    const std::size_t first = exclusive ? image->predicted[0] : 0;
+    for (std::size_t c = first; c < (exclusive ? first + 1 : all.size()); ++c) {
+      auto& [count, right, probability] = sums[std::min(kBins - 1, static_cast<std::size_t>(kBins * double{all[c]}))];
+      ++count;
+      right += std::ranges::count(image->labels, c);
+      probability += std::lround(kScale * all[c]);
+    }
+  }
+  const std::vector<Sums> of_ranks = ranks.collect(std::move(sums));
+  std::vector<ConfidenceBin> bins;
+  for (std::size_t bin = 0; bin < kBins; ++bin) {
+    Sums total{};
+    for (std::size_t i = bin; i < of_ranks.size(); i += kBins) {
+      std::ranges::transform(total, of_ranks[i], total.begin(), std::plus<>());
+    }
+    const auto [count, right, probability] = total;
+    if (count == 0) continue;
+    bins.push_back({.count = count,
+                    .probability = static_cast<double>(probability) / kScale / static_cast<double>(count),
+                    .share_right = static_cast<double>(right) / static_cast<double>(count)});
+  }
+  return bins;
+}
+
+double calibration_error(const std::vector<ConfidenceBin>& bins) {
+  double answers = 0, gaps = 0;
+  for (const ConfidenceBin& bin : bins) {
+    answers += static_cast<double>(bin.count);
+    gaps += static_cast<double>(bin.count) * std::abs(bin.probability - bin.share_right);
+  }
+  return gaps / answers;
+}
+
+}  // namespace imk

@@ -1,0 +1,82 @@
+#include "pipeline/planning/times.hpp"
+
+#include "pipeline/training/center_search.hpp"
+#include "pipeline/training/confidence.hpp"
+#include "pipeline/training/linear_probe.hpp"
+#include "pipeline/training/tuning_costs.hpp"
+
+namespace imk {
+namespace {
+
+// What a short calibration cannot measure, in seconds of one core, from runs on real corpora.
+constexpr double kIndexPerImage = 12e-6, kNearCopiesPerImage = 40e-6, kShardFile = 3e-3;
+constexpr double kProblemsPerClass = 3;  // that can be solved at once: one for each inner fold
+
+void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::size_t fit, Effort& effort) {
+  const Options& options = work.options;
+  effort.cluster += work.center_sets() * work.images * kShardByteSeconds * work.shard_bytes_per_image();
+  if (searches_centers(options)) {
+    effort.cluster += search_seconds(work, work.fit_trains[fit], speeds);
+    effort.select += speeds.select * std::min(work.fit_trains[fit], static_cast<double>(plan.tune_sample));
+  }
+  if (options.kernel.kind == KernelKind::kIntermediate && options.centers_from != CentersFrom::kUniform) {
+    const double samples = std::max(1.0, work.center_sets() / 2);
+    effort.cluster += speeds.cluster * samples * static_cast<double>(options.cluster_iterations);
+  }
+  const double train = work.fit_trains[fit], sample = std::min(train, static_cast<double>(plan.tune_sample));
+  add_tuning_effort(work, plan, sample, speeds, effort);
+  if (sample < train) effort.select += speeds.select * train;
+  plan.solver().add_effort(work, plan, train, speeds, effort);
+  const double support = plan.solver().likely_support(work, plan, train);
+  double tests = work.fit_tests[fit];
+  const bool calibrates = train == work.model_train && !(options.no_model && options.no_report);
+  if (calibrates && plan.is_exact() && outgrows_calibration(train, sample)) {
+    effort.select += speeds.select * support;
+    plan.solver().add_effort(work, plan, support, speeds, effort);
+    tests += calibration_images(train, work.classes);
+  }
+  effort.select += speeds.select * tests;
+  effort.gram += speeds.gram * tests * support;
+}
+
+io::Json seconds_of_fits(const Workload& work, const Effort& effort) {
+  const double cores = work.cores(), class_cores = std::min(cores, kProblemsPerClass * work.classes);
+  return {{"cluster", effort.cluster / cores},
+          {"select", effort.select / cores},
+          {"gram", effort.gram / cores},
+          {"svm", effort.class_svm / class_cores + effort.spread_svm / cores + effort.serial_svm}};
+}
+
+}  // namespace
+
+io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& speeds) {
+  const double storing = 2 * kShardByteSeconds * work.shard_bytes_per_image();  // to pack, and to write
+  const double extracting = work.images * (speeds.read + speeds.extract + storing) + work.shards() * kShardFile;
+  const double hashing = speeds.read + (work.looks_for_near_copies ? kNearCopiesPerImage : 0);
+  io::Json stages{
+      {"index", work.images * (kIndexPerImage / (work.nodes * work.ranks_per_node) + hashing / work.cores())},
+      {"extract", extracting / std::min(work.cores(), work.shards() * work.threads)}};
+  Effort effort;
+  for (std::size_t fit = 0; fit < work.fit_trains.size(); ++fit) add_fit(work, plan, speeds, fit, effort);
+  stages.update(seconds_of_fits(work, effort));
+  stages["baseline"] = work.images * storing / work.cores() + linear_probe_seconds(work, speeds);
+  return stages;
+}
+
+double total_seconds(const io::Json& stages) {
+  double seconds = 0;
+  for (const double stage : stages) seconds += stage;
+  return seconds;
+}
+
+std::vector<double> fit_seconds(const Workload& work, const Plan& plan, const Speeds& speeds) {
+  std::vector<double> seconds;
+  for (std::size_t fit = 0; fit < work.fit_trains.size(); ++fit) {
+    Effort effort;
+    add_fit(work, plan, speeds, fit, effort);
+    seconds.push_back(total_seconds(seconds_of_fits(work, effort)));
+  }
+  return seconds;
+}
+
+}  // namespace imk

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "io/json.hpp"
+
+namespace imk {
+
+// What results.json says beyond its figures, in sentences for the summary and the report.
+struct Finding {
+  std::string text;
+  bool is_warning = false;
+};
+std::vector<Finding> findings_in(const io::Json& results);
+
+// "0.948 (0.931 to 0.961)", from the fields NAME and NAME_interval. A dash if they are null.
+std::string with_interval(const io::Json& fields, const std::string& name);
+// Of an `operating_point`.
+std::string flagging_sentence(const io::Json& point);
+
+}  // namespace imk

@@ -1,0 +1,146 @@
+#include "pipeline/rows/neighbors.hpp"
+
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/rows/extract.hpp"
+#include "pipeline/runtime/once_a_node.hpp"
+#include "pipeline/runtime/tasks.hpp"
+
+namespace imk {
+namespace {
+
+// Of all images, held once a node. The constructor is collective.
+class Signatures {
+ public:
+  Signatures(const Job& job, const Dataset& dataset, const ShardInventory& shards) {
+    std::vector<std::int8_t> own;
+    for (const ShardSummary& shard : shards.own_shards()) {
+      own.insert(own.end(), shard.signatures.begin(), shard.signatures.end());
+    }
+    values_ = joined(job.world, std::move(own));
+    serials_ = shards.serials_of(dataset.contents);
+  }
+
+  Signature operator[](std::size_t image) const {
+    return values_.subspan(serials_[image] * kSignatureSize, kSignatureSize);
+  }
+
+ private:
+  Shared<std::int8_t> values_;
+  Shared<std::uint32_t> serials_;
+};
+
+Signatures signatures_of(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
+                         const ShardInventory& shards) {
+  const auto lacks_them = [](const ShardSummary& shard) { return shard.signatures.empty(); };
+  if (!job.any(std::ranges::any_of(shards.own_shards(), lacks_them))) return {job, dataset, shards};
+  ShardInventory apart(job, run.features(), shards.describer().for_signatures_alone(), ShardCheck::kHeads);
+  extract_missing(job, run, entries, dataset, apart);
+  return {job, dataset, apart};
+}
+
+// An image's place in a shuffle.
+struct Place {
+  std::uint32_t code = 0, image = 0, turn = 0;
+
+  auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+// Its methods are collective.
+class Search {
+ public:
+  using Test = std::function<bool(std::size_t image)>;
+
+  Search(Job& job, std::size_t images, const Signatures& signatures)
+      : own(job.end_row(images) - job.first_row(images)), job_(job), images_(images), signatures_(signatures) {}
+
+  // Finds neighbors `among` some images, for those of them that are `wanted`.
+  void run(Images among, const Test& wanted) {
+    for (std::size_t number = 0; number < Shuffle::kCount && !among.empty(); ++number) {
+      const Shuffle shuffle(number);
+      const bool repeats_the_first = among.size() <= Shuffle::kBlock && number > 0 && !shuffle.turns();
+      if (!repeats_the_first) compare_in_blocks(in_order(among, shuffle), wanted);
+    }
+  }
+
+  std::vector<Neighborhood> own;
+
+ private:
+  [[nodiscard]] Shared<Place> in_order(Images images, const Shuffle& shuffle) const {
+    const Images share = images.first(job_.end_row(images.size())).subspan(job_.first_row(images.size()));
+    std::vector<Place> places(share.size());
+    const std::vector<Range> batches = runs_of(share.size(), Shuffle::kBlock);
+    parallel_for(batches.size(), [&](std::size_t b) {
+      std::vector<TurnedSignature> batch;
+      for (const std::size_t image : share.subspan(batches[b].first, batches[b].size())) {
+        batch.push_back({signatures_[image], static_cast<std::uint32_t>(image)});
+      }
+      const std::vector<std::uint32_t> codes = shuffle.codes_of(batch);
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        places[batches[b].first + i] = {.code = codes[i], .image = batch[i].image, .turn = batch[i].turn};
+      }
+    });
+    return joined(job_.world, io::sorted(job_, std::move(places), std::identity()));
+  }
+
+  void compare_in_blocks(const Shared<Place>& order, const Test& wanted) {
+    std::vector<float> own_limits(own.size());
+    std::ranges::transform(own, own_limits.begin(), &Neighborhood::limit);
+    const Shared<float> limits = joined(job_.world, std::move(own_limits));
+
+    std::mutex mutex;
+    std::vector<io::Keyed<Neighborhood>> found;
+    const std::size_t blocks = divide_up(order.size(), Shuffle::kBlock);
+    Tasks tasks = equal_tasks("looking for near-copies", blocks);
+    tasks.between_waves = [&] { deliver(std::exchange(found, {})); };
+    run_tasks(job_, tasks, [&](std::size_t number) {
+      const mpi::Range range = mpi::even_share(order.size(), number, blocks);
+      std::vector<TurnedSignature> block;
+      Indices asking;
+      for (const Place& place : order.subspan(range.first, range.size())) {
+        if (wanted(place.image)) asking.push_back(block.size());
+        block.push_back({signatures_[place.image], place.image, static_cast<std::uint8_t>(place.turn)});
+      }
+      if (asking.empty()) return;
+      std::vector<Neighborhood> seen = neighborhoods_in(block, asking, limits);
+      const std::lock_guard lock(mutex);
+      for (std::size_t i = 0; i < asking.size(); ++i) found.push_back({block[asking[i]].image, std::move(seen[i])});
+    });
+  }
+
+  // An image is in one block of a shuffle, so no two threads add to the same.
+  void deliver(std::vector<io::Keyed<Neighborhood>> found) {
+    found = job_.deliver(std::move(found), [&](const auto& row) { return job_.owner(row.key, images_); });
+    const std::vector<Range> batches = runs_of(found.size(), Shuffle::kBlock);
+    parallel_for(batches.size(), [&](std::size_t b) {
+      for (const auto& [image, seen] : std::span(found).subspan(batches[b].first, batches[b].size())) {
+        own[image - job_.first_row(images_)].add(seen);
+      }
+    });
+  }
+
+  Job& job_;
+  std::size_t images_;
+  const Signatures& signatures_;
+};
+
+}  // namespace
+
+std::vector<Neighborhood> find_neighborhoods(Job& job, const io::RunDirectory& run, const io::Entries& entries,
+                                             const Dataset& dataset, const ShardInventory& shards) {
+  const Signatures signatures = signatures_of(job, run, entries, dataset, shards);
+  const auto takes_part = [&](std::size_t image) {
+    for (std::size_t copy = image; copy > 0 && dataset.contents[copy - 1] == dataset.contents[image]; --copy) {
+      if (dataset.is_test_image(copy - 1) == dataset.is_test_image(image)) return false;
+    }
+    return std::ranges::any_of(signatures[image], [](std::int8_t term) { return term != 0; });
+  };
+  const auto trains = [&](std::size_t image) { return !dataset.is_test_image(image); };
+  const auto all = images_where(job.world, EveryImage{dataset.size()}, takes_part);
+
+  Search search(job, dataset.size(), signatures);
+  search.run(images_where(job.world, all, [&](std::size_t i) { return trains(all[i]); }), trains);
+  if (dataset.protocol == Protocol::kSplit) search.run(all, std::not_fn(trains));
+  return std::move(search.own);
+}
+
+}  // namespace imk
