@@ -179,14 +179,16 @@ Drawing draw_bars(const std::vector<std::string>& labels, const std::vector<BarC
     for (const auto& interval : column.intervals) values.insert(interval.second);
     const Scale x(values, Ticks::kRound, left, left + width - 52);
     rows.axis(x, column.title);
+    const bool counts = std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
     for (std::size_t r = 0; r < labels.size(); ++r) {
       const double value = column.values[r];
       rows.drawing.rectangle({left, Rows::middle(r) - 5}, {x(value) - left, 10},
                              column.intervals.empty() ? R"(fill="#3b6a8f")" : R"(fill="#8fb3d1")");
       const auto [low, high] = column.intervals.empty() ? std::pair(value, value) : column.intervals[r];
       if (low < high) draw_whisker(x(low), x(high), Rows::middle(r), rows.drawing);
+      const int decimals = value < 1 ? 2 : 1;
       rows.drawing.text({x(high) + 4, Rows::middle(r)},
-                        fmt::format("{:.{}f}", value, value < 1 ? 2 : (value < 100 ? 1 : 0)), "start",
+                        fmt::format("{:.{}f}", value, counts || value >= 100 ? 0 : decimals), "start",
                         R"(font-size="10")");
     }
     left += width;

@@ -101,7 +101,7 @@ Html diagnostics_section(const io::RunDirectory& run, const io::Json& results, c
                             fold["cost"], io::join(weights, ", "), percent(fold["accuracy"])});
   }
   return html(R"(<h2 id="fitting">The method's own diagnostics</h2>
-<div class="wide"><table>{}</table></div>{}{}
+<table>{}</table>{}{}
 )",
               rows, point_pictures(details), saved_figures(fitting_figures(results, details, timings), run.figures()));
 }

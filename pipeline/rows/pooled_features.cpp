@@ -1,6 +1,6 @@
 #include "pipeline/rows/pooled_features.hpp"
 
-#include <cmath>
+#include "pipeline/arrays/moments.hpp"
 
 namespace imk {
 namespace {
@@ -11,24 +11,12 @@ Indices pooled_types(const Describer& describer) {
   return whole_images.empty() ? all : whole_images;
 }
 
-// Appends the mean of so many rows, and unless that is the one row, their deviation. The sums are of offsets from the
-// first row, which keeps their digits.
-template <class Value>
-void add_moments(std::span<const Value> rows, const FeatureType& type, float unit, std::vector<float>& pooled) {
-  const std::size_t dimension = type.dimension, count = rows.size() / dimension;
-  std::vector<float> sums(dimension), squares(dimension);
-  for (std::size_t first = dimension; first < rows.size(); first += dimension) {
-    for (std::size_t k = 0; k < dimension; ++k) {
-      const auto offset = static_cast<float>(rows[first + k] - rows[k]);
-      sums[k] += offset;
-      squares[k] += offset * offset;
-    }
-  }
-  const float share = 1 / static_cast<float>(count);
-  for (std::size_t k = 0; k < dimension; ++k) pooled.push_back(unit * (static_cast<float>(rows[k]) + share * sums[k]));
-  for (std::size_t k = 0; k < dimension && !type.whole_image; ++k) {
-    pooled.push_back(unit * std::sqrt(std::max(0.0F, share * (squares[k] - share * sums[k] * sums[k]))));
-  }
+// Descriptors in bytes stay in that unit, since the columns are standardized anyway.
+Moments moments_of(const StoredImage& image, std::size_t feature) {
+  const io::ShardFeatures& own = image.shard.features[feature];
+  const std::size_t first = own.offsets[image.slot] * own.dimension, size = image.count(feature) * own.dimension;
+  return own.quantum > 0 ? imk::moments_of(std::span(own.steps).subspan(first, size), own.dimension)
+                         : imk::moments_of(std::span(own.values).subspan(first, size), own.dimension);
 }
 
 }  // namespace
@@ -55,13 +43,9 @@ SpreadRows pooled_features(const Workspace& workspace) {
     workspace.store.read(images, batches[batch], [&](std::size_t image, const StoredImage& stored) {
       pooled.clear();
       for (const std::size_t f : types) {
-        const io::ShardFeatures& own = stored.shard.features[f];
-        const std::size_t first = own.offsets[stored.slot] * own.dimension, size = stored.count(f) * own.dimension;
-        if (own.quantum > 0) {
-          add_moments(std::span(own.steps).subspan(first, size), describer.types()[f], own.quantum, pooled);
-        } else {
-          add_moments(std::span(own.values).subspan(first, size), describer.types()[f], /*unit=*/1, pooled);
-        }
+        const auto [means, deviations] = moments_of(stored, f);
+        pooled.insert(pooled.end(), means.begin(), means.end());
+        if (!describer.types()[f].whole_image) pooled.insert(pooled.end(), deviations.begin(), deviations.end());
       }
       router.put(image, pooled);
     });

@@ -5,8 +5,10 @@
 
 #include "pipeline/evaluation/folds.hpp"
 #include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/evaluation/ranking.hpp"
 #include "pipeline/evaluation/stratified_sample.hpp"
 #include "pipeline/evaluation/uncertainty.hpp"
+#include "pipeline/svm/operating_point.hpp"
 #include "tests/unit/support.hpp"
 
 namespace imk {
@@ -52,8 +54,43 @@ TEST(Folds, NeverSplitAUnit) {
 }
 
 TEST(Folds, NameLinkedUnitsByTheirLeast) {
-  const std::map<std::uint64_t, std::uint64_t> expected{{2, 2}, {3, 3}, {5, 2}, {7, 2}, {8, 3}, {9, 2}};
-  EXPECT_EQ(joined_units({{9, 7}, {8, 3}, {5, 2}, {7, 5}}), expected);
+  const std::vector<UnitLink> links{{9, 7}, {8, 3}, {5, 2}, {7, 5}};
+  EXPECT_EQ(with_joined_units({2, 3, 4, 5, 7, 8, 9}, links), (std::vector<std::uint64_t>{2, 3, 4, 2, 2, 3, 2}));
+}
+
+TEST(Ranking, CountsPairsAsAPlainLoopDoes) {
+  EXPECT_TRUE(rc::check([](std::uint64_t seed) {
+    Random random(seed);
+    std::vector<float> scores{1, 1};
+    std::vector<std::uint8_t> membership{0, 1};
+    for (std::size_t more = random.below(40); more > 0; --more) {
+      scores.push_back(static_cast<float>(random.below(6)));
+      membership.push_back(static_cast<std::uint8_t>(random.below(2)));
+    }
+    const Ranking ranking(scores, membership);
+    std::vector<std::uint64_t> doubled(scores.size());
+    double doubled_pairs = 0;
+    for (std::size_t i = 0; i < scores.size(); ++i) {
+      for (std::size_t k = 0; k < scores.size(); ++k) {
+        if (membership[i] == 0 || membership[k] == 1 || scores[i] < scores[k]) continue;
+        const int credit = scores[i] > scores[k] ? 2 : 1;
+        doubled[i] += credit;
+        doubled[k] += credit;
+        doubled_pairs += credit;
+      }
+    }
+    for (std::size_t i = 0; i < scores.size(); ++i) RC_ASSERT(ranking.doubled_placement(i, membership[i] == 1) == doubled[i]);
+    RC_ASSERT(ranking.auc() == doubled_pairs / static_cast<double>(2 * ranking.members() * ranking.others()));
+  }));
+}
+
+TEST(OperatingPoint, LeavesAsManyGapsBelowAsMayBeMissed) {
+  OperatingPoint point{.classes = {0}, .scores = {1, 2, 3, 4, 5, 6, 7, 8, 9}};
+  for (const auto& [sensitivity, threshold] : {std::pair(1.0, 1), {0.9, 1}, {0.81, 1}, {0.8, 2}, {0.5, 5}, {0.01, 9}}) {
+    point.aim_at(sensitivity);
+    EXPECT_EQ(point.threshold, threshold);
+  }
+  EXPECT_EQ(positives_needed(0.95), 19);
 }
 
 TEST(Folds, SpreadRareLabelsThatComeWithCommonOnes) {

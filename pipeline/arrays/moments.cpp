@@ -1,0 +1,39 @@
+#include "pipeline/arrays/moments.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace imk {
+namespace {
+
+// The sums are of offsets from the first row, which keeps their digits.
+template <class Value>
+Moments moments_from_first_row(std::span<const Value> rows, std::size_t columns) {
+  const std::vector<float> origin(rows.data(), rows.data() + columns);
+  std::vector<float> sums(columns), squares(columns);
+  std::size_t count = 0;
+  for (const Value* row = rows.data(); row < rows.data() + rows.size(); row += columns, ++count) {
+    for (std::size_t k = 0; k < columns; ++k) {
+      const float offset = static_cast<float>(row[k]) - origin[k];
+      sums[k] += offset;
+      squares[k] += offset * offset;
+    }
+  }
+  Moments moments;
+  for (std::size_t k = 0; k < columns; ++k) {
+    const float shift = sums[k] / static_cast<float>(count);
+    moments.means.push_back(origin[k] + shift);
+    moments.deviations.push_back(std::sqrt(std::max(0.0F, squares[k] / static_cast<float>(count) - shift * shift)));
+  }
+  return moments;
+}
+
+}  // namespace
+
+Moments moments_of(std::span<const float> rows, std::size_t columns) { return moments_from_first_row(rows, columns); }
+
+Moments moments_of(std::span<const std::int8_t> rows, std::size_t columns) {
+  return moments_from_first_row(rows, columns);
+}
+
+}  // namespace imk

@@ -1,0 +1,205 @@
+"""AUC, curves, the baseline, thresholds and figures by a column, each against an independent computation."""
+
+import re
+
+import h5py
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from tools import SMALL, blob_sets, imk, refusal, results, rows, stamps, write_manifest, write_sets
+
+OPTIONS = ["--centers", 8, "--cluster-iterations", 5]
+FLAGGING = ["--positive", "1,2", "--sensitivity", 0.9]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """900 sets in groups of two at three sites, and 600 that are new."""
+    folder = tmp_path_factory.mktemp("study")
+    sets, labels = blob_sets(1500, spread=2.5)
+    for name, part in (("old", slice(900)), ("new", slice(900, None))):
+        with h5py.File(write_sets(folder / f"{name}.h5", sets[part], labels[part]), "r+") as file:
+            file["paths"] = [str(number) for number in range(1500)[part]]
+    table = [(n, labels[n], n // 6 * 3 + n % 3, ("north", "=south", "")[n // 300]) for n in range(900)]
+    sheet = write_manifest(folder / "sheet.csv", ["path", "label", "group", "site"], table)
+    arguments = ["run", folder / "old.h5", "--labels", sheet, "--report-by", "site", *OPTIONS, *FLAGGING]
+    summary = imk(*arguments, "-o", folder / "run").stdout
+    held_out = rows(folder / "run/probabilities.csv")
+    return dict(
+        folder=folder,
+        run=folder / "run",
+        arguments=arguments,
+        summary=summary,
+        sets=sets[:900],
+        labels=labels[:900],
+        new_labels=labels[900:],
+        groups=np.array([row[2] for row in table]),
+        folds=np.array([int(row["fold"]) for row in held_out]),
+        shares=np.array([[float(row[name]) for name in "012"] for row in held_out]),
+    )
+
+
+def test_the_figures_are_scikit_learns(study):
+    found, labels, shares = results(study["run"]), study["labels"], study["shares"]
+    assert list(rows(study["run"] / "probabilities.csv")[0]) == ["path", "label", "fold", "0", "1", "2"]
+    assert found["auc"] == pytest.approx(metrics.roc_auc_score(labels, shares, multi_class="ovr")) and found["auc"] < 0.99
+    curves = rows(study["run"] / "figures/curves.csv")
+    for c, own in enumerate(found["classes"]):
+        assert own["auc"] == pytest.approx(metrics.roc_auc_score(labels == c, shares[:, c]))
+        assert own["specificity"] == pytest.approx(metrics.recall_score(labels != c, shares.argmax(axis=1) != c))
+        wrong, recall, cuts = metrics.roc_curve(labels == c, shares[:, c], drop_intermediate=False)
+        precision, _, rising_cuts = metrics.precision_recall_curve(labels == c, shares[:, c])
+        points = [row for row in curves if row["class"] == str(c)]
+        assert len(points) == 100
+        for point in points:
+            at, rising_at = (np.abs(some - float(point["threshold"])).argmin() for some in (cuts, rising_cuts))
+            stated = [float(point[name]) for name in ("recall", "false_positive_rate", "precision")]
+            assert stated == pytest.approx([recall[at], wrong[at], precision[rising_at]])
+
+    right, stated = calibration_curve(shares.argmax(axis=1) == labels, shares.max(axis=1), n_bins=10)
+    bins = np.array([list(map(float, row.values())) for row in rows(study["run"] / "figures/calibration.csv")])
+    assert bins[:, :2] == pytest.approx(np.c_[stated, right], abs=1e-6)
+    assert found["calibration_error"] == pytest.approx(np.abs(right - stated) @ bins[:, 2] / 900, abs=1e-6)
+
+
+def test_intervals_are_those_of_resampled_groups(study):
+    found, labels, shares = results(study["run"]), study["labels"], study["shares"]
+    members = np.argsort(study["groups"], kind="stable").reshape(-1, 2)
+    figures = []
+    for drawn in np.random.default_rng(0).integers(450, size=(1000, 450)):
+        truth, own = labels[members[drawn].ravel()], shares[members[drawn].ravel()]
+        ranks, sizes = stats.rankdata(own, axis=0), np.bincount(truth)
+        aucs = [(ranks[truth == c, c].mean() - (sizes[c] + 1) / 2) / (900 - sizes[c]) for c in range(3)]
+        recalls = [np.mean(own[truth == c].argmax(axis=1) == c) for c in range(3)]
+        figures.append([np.mean(aucs), aucs[0], np.mean(recalls), np.mean(own[truth != 0].argmax(axis=1) != 0)])
+    first = found["classes"][0]
+    stated = [found["auc_interval"], first["auc_interval"], found["balanced_accuracy_interval"]]
+    for interval, resampled in zip([*stated, first["specificity_interval"]], np.percentile(figures, [2.5, 97.5], 0).T):
+        assert interval == pytest.approx(resampled, abs=0.12 * np.ptp(resampled))
+
+
+def test_the_baseline_is_logistic_regression_in_the_same_folds(study):
+    pooled = np.array([np.r_[own.mean(axis=0), own.std(axis=0)] for own in study["sets"]])
+    labels, shares = study["labels"], np.zeros((900, 3))
+    for fold in range(4):
+        test = study["folds"] == fold
+        probe = make_pipeline(StandardScaler(), LogisticRegression()).fit(pooled[~test], labels[~test])
+        shares[test] = probe.predict_proba(pooled[test])
+    found = results(study["run"])
+    baseline = found["baseline"]
+    assert baseline["accuracy"] == pytest.approx(np.mean(shares.argmax(axis=1) == labels), abs=0.005)
+    assert baseline["auc"] == pytest.approx(metrics.roc_auc_score(labels, shares, multi_class="ovr"), abs=0.001)
+    assert baseline["difference"] == pytest.approx(found["accuracy"] - baseline["accuracy"])
+    assert baseline["interval"][0] < 0 < baseline["interval"][1] and "imk is no better" in study["summary"]
+
+
+def test_the_summary_says_when_imk_is_better(run, tmp_path):
+    """Both classes have the same means and deviations, and only the signs of their descriptors differ."""
+    random = np.random.default_rng(0)
+    sets = [random.normal(size=(20, 1)) * [1, (-1) ** n] for n in range(60)]
+    done = imk("run", write_sets(tmp_path / "s.h5", sets, np.arange(60) % 2), "-o", run, *OPTIONS, "--no-model")
+    assert results(run)["baseline"]["interval"][0] > 0.2 and "imk is better" in done.stdout
+
+
+def test_a_threshold_finds_its_share_of_held_out_and_of_new_images(study, tmp_path):
+    point, positive = results(study["run"])["operating_point"], study["labels"] > 0
+    scores = study["shares"][:, 1:].sum(axis=1)
+    flagged = scores >= np.array(point["thresholds"])[study["folds"]]
+    stated = [point[name] for name in ("sensitivity", "specificity", "auc")]
+    assert stated == pytest.approx(
+        [flagged[positive].mean(), 1 - flagged[~positive].mean(), metrics.roc_auc_score(positive, scores)], abs=1e-4
+    )
+    assert 0.86 < point["sensitivity"] < 0.95 and point["specificity"] > 0.2
+
+    done = imk("predict", study["run"], study["folder"] / "new.h5", "-o", tmp_path / "p.csv", "--probabilities", ranks=2)
+    table, labels = rows(tmp_path / "p.csv"), study["new_labels"]
+    assert list(table[0])[-5:] == ["familiarity", "flagged", "p_0", "p_1", "p_2"]
+    shares = np.array([[float(row[f"p_{c}"]) for c in range(3)] for row in table])
+    flagged = np.array([row["flagged"] == "1" for row in table])
+    with h5py.File(study["run"] / "model.h5") as model:
+        assert (flagged == (shares[:, 1:].sum(axis=1) >= model["operating_point/threshold"][0])).all()
+    assert 0.85 < flagged[labels > 0].mean() < 0.96
+    assert f"sensitivity {flagged[labels > 0].mean():.3f} (" in done.stdout
+    assert f"AUC {metrics.roc_auc_score(labels, shares, multi_class='ovr'):.3f} (" in done.stdout
+    assert "None of the files that were scored trained the model" in done.stdout
+
+
+def test_a_threshold_is_the_same_whenever_and_wherever_it_is_set(study, run):
+    plain = study["arguments"][: -len(FLAGGING)]
+    imk(*plain, "-o", run, "--threads", 2, ranks=3)
+    solved = stamps(run / "fits", "svms-*")
+    imk(*study["arguments"], "-o", run, ranks=2)
+    assert stamps(run / "fits", "svms-*") == solved
+    for name in ("results.json", "probabilities.csv", "model.h5", "figures/flagging.csv"):
+        assert (run / name).read_bytes() == (study["run"] / name).read_bytes()
+
+    def threshold(*options):
+        imk("train", run, *options)
+        with h5py.File(run / "model.h5") as model:
+            return model["operating_point/threshold"][0]
+
+    usual = threshold()
+    assert threshold("--from", study["run"]) == usual and threshold("--sensitivity", 0.5) > usual
+    assert 0 < threshold("--from", study["run"], "--positive", "0") < 1
+
+
+@pytest.mark.parametrize(
+    "options, words",
+    [
+        (["--positive", "1,seven"], "no class is named 'seven'; choose among 0, 1, 2"),
+        (["--positive", "0,1,2"], "names every class"),
+        (["--sensitivity", 0.9], "name those with --positive"),
+        (["--positive", 1, "--sensitivity", 95], "such as 0.95"),
+        (["--report-by", "ward"], "--report-by 'ward': no sheet"),
+    ],
+)
+def test_options_that_cannot_work_are_refused_before_any_work(study, run, options, words):
+    assert words in refusal("run", study["folder"] / "old.h5", "-o", run, *options)
+    assert not list(run.glob("features/*"))
+
+
+def test_figures_by_a_column(study):
+    found, labels, shares = results(study["run"]), study["labels"], study["shares"]
+    assert [own["value"] for own in found["by"]] == ["", "=south", "north"] and found["by_warning"] is None
+    for own, first in zip(found["by"], (600, 300, 0)):
+        part = slice(first, first + 300)
+        assert (own["images"], own["groups"]) == (300, 150)
+        assert own["accuracy"] == pytest.approx(np.mean(shares[part].argmax(axis=1) == labels[part]))
+        assert own["auc"] == pytest.approx(metrics.roc_auc_score(labels[part], shares[part], multi_class="ovr"))
+    assert re.search(r"300  \(blank\)\n.*300  =south\n", study["summary"])
+
+
+def test_a_column_that_gives_the_label_away_is_named(study, run, tmp_path):
+    """Each hospital has one class. A visit has one too, but no second patient."""
+    table = [(n, label, n // 6 * 3 + label, n % 12, n // 6 * 3 + label) for n, label in enumerate(study["labels"])]
+    sheet = write_manifest(tmp_path / "s.csv", ["path", "label", "group", "hospital", "visit"], table)
+    arguments = ["run", study["folder"] / "old.h5", "--labels", sheet, "-o", run, *OPTIONS, "--no-model"]
+    log = imk(*arguments, "--check").stderr
+    assert "'hospital' nearly gives the label away: it alone tells 100.0%" in log and "'visit' nearly" not in log
+    assert "'hospital' nearly gives the label away" in imk(*arguments, "--report-by", "hospital").stdout
+    assert "nearly gives the label away" in (run / "report.html").read_text()
+    assert all(own["auc"] is None for own in results(run)["by"])
+    assert "gives the label" not in imk(*arguments, "--group-column", "hospital", "--no-report").stdout
+
+
+def test_predict_counts_the_files_that_trained_the_model(corpus, run, tmp_path):
+    imk("run", corpus, "-o", run, *SMALL, "--limit", 60, "--no-report", "--solver", "nystrom")
+    used = {row["path"] for row in rows(run / "predictions.csv")}
+    done = imk("predict", run, corpus, "-o", tmp_path / "p.csv")
+    right = [row["path"].split("/")[0] == row["predicted"] for row in rows(tmp_path / "p.csv") if row["path"] not in used]
+    assert "60 of the 96 files that were scored trained the model" in done.stdout
+    assert f"on the other 36, accuracy is {np.mean(right):.4f}" in done.stdout and "On the 36 unseen" in done.stdout
+
+
+def test_the_report_leads_with_figures_and_states_only_what_applied(study):
+    page = (study["run"] / "report.html").read_text()
+    order = ["results", "flagging", "curves", "calibration", "groups", "mistakes", "methods", "fitting", "gram"]
+    places = [page.index(f'id="{name}"') for name in order]
+    assert places == sorted(places)
+    assert "sensitivity = 0.9" in page and "a threshold for a sensitivity of 0.9" in page
+    assert not re.search(r"degree =|landmarks =|network-mean|max-side|features =|near-copies =|Nyström", page)
