@@ -79,7 +79,8 @@ TEST(Ranking, CountsPairsAsAPlainLoopDoes) {
         doubled_pairs += credit;
       }
     }
-    for (std::size_t i = 0; i < scores.size(); ++i) RC_ASSERT(ranking.doubled_placement(i, membership[i] == 1) == doubled[i]);
+    for (std::size_t i = 0; i < scores.size(); ++i)
+      RC_ASSERT(ranking.doubled_placement(i, membership[i] == 1) == doubled[i]);
     RC_ASSERT(ranking.auc() == doubled_pairs / static_cast<double>(2 * ranking.members() * ranking.others()));
   }));
 }
