@@ -2,6 +2,8 @@
 # What the job scripts share. Source it; it sets $jobs to their folder.
 
 jobs=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# shellcheck disable=SC2034
+engine_version=1.24.2 # of ONNX Runtime
 
 die() {
   printf '%s: %s\n' "${0##*/}" "$*" >&2

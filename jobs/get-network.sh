@@ -1,26 +1,30 @@
 #!/usr/bin/env bash
-# Usage: get-network.sh [NAME] -o FILE.onnx
+# Usage: get-network.sh [NAME] -o FILE.onnx [OPTION...]
 #
 # Gets a network from huggingface.co as one file for 'imk run --network'. Run it where the internet can be reached, such
 # as on a login node. NAME is a vision model of transformers or timm, or a folder that holds one; the default is
 # facebook/dinov2-small.
 #
 #   -o, --output FILE   the file to write
+#   --precision 8|32    the bits in which its linear layers multiply; 8 by default, and 32 for other engines than imk's
+#   --size PIXELS       the side of its input; by default what its makers' processor gives
 #
-# A model that comes with onnx/model.onnx is taken as it is. Any other is exported with PyTorch, which takes about 7 GB
+# A model that comes with onnx/model.onnx starts from that. Any other is exported with PyTorch, which takes about 7 GB
 # below $TMPDIR until the script ends.
 set -euo pipefail
 # shellcheck source=jobs/common.sh
 source "$(dirname "$0")/common.sh"
 
-no_ready_file=3 # as in get_network.py
+needs_pytorch=3 # as in get_network/main.py
 
-names=() output=
+names=() output='' precision=8 size=()
 while (($#)); do
   case $1 in
     -h | --help) usage && exit ;;
+    --*=*) set -- "$1" "${1%%=*}" "${1#*=}" "${@:2}" ;;
     -o | --output) output=${2:-} && shift ;;
-    --output=*) output=${1#*=} ;;
+    --precision) precision=${2:-} && shift ;;
+    --size) need_count "$1" "${2:-}" 16 && size=("--size=$2") && shift ;;
     -*) die "unknown option $1; see --help" ;;
     *) names+=("$1") ;;
   esac
@@ -30,13 +34,25 @@ done
 name=${names[0]:-facebook/dinov2-small}
 [[ -n $output && ! -d $output ]] || die "name the file to write, as in -o dinov2.onnx"
 [[ -w $(dirname -- "$output") ]] || die "cannot write $output; make its folder first, or choose another"
+[[ $precision == 8 || $precision == 32 ]] || die "--precision is 8 or 32, not '$precision'"
 
+get_network() {
+  HF_HUB_DISABLE_TELEMETRY=1 ORT_DISABLE_TELEMETRY=1 TRANSFORMERS_VERBOSITY=error \
+    "$scratch/bin/python" -B "$jobs/get_network/main.py" \
+    --name="$name" --output="$output" --precision="$precision" "${size[@]}"
+}
+
+# The file is checked by the engine that will run it, or by the last one before it that this Python can have.
+if imk=$(find_imk 2>/dev/null && echo "$imk") && [[ $("$imk" --version) =~ ONNX\ Runtime\ ([0-9.]+) ]]; then
+  engine_version=${BASH_REMATCH[1]}
+fi
 make_python_environment
-pip_install huggingface_hub onnx onnxruntime
+pip_install --no-compile huggingface_hub onnx pillow transformers "onnxruntime<=$engine_version"
+pip_install --no-compile --no-deps scikit-image # for its photographs
 status=0
-"$scratch/bin/python" -B "$jobs/get_network.py" ready "$name" "$output" || status=$?
-((status == no_ready_file)) || exit "$status"
+get_network || status=$?
+((status == needs_pytorch)) || exit "$status"
 
-echo "$name has no ready ONNX file; installing PyTorch to export it" >&2
-pip_install 'torch>=2.6' torchvision transformers timm onnxscript
-"$scratch/bin/python" -B "$jobs/get_network.py" export "$name" "$output"
+echo "$name needs PyTorch; installing it" >&2
+pip_install --no-compile 'torch>=2.6' torchvision timm onnxscript
+get_network

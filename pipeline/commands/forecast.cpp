@@ -68,7 +68,7 @@ void forecast(mpi::World& world, const Config& asked, const ForecastRequest& req
   fit_preset_to_images(job, entries, options.reading, config);
   options = parse_options(config.settings);
   NetworkFiles network;
-  const Describer describer = make_describer(job, options, entries, /*stored_bands=*/0, network);
+  const Describer describer = make_describer(job, options, entries, stored_features(config), network);
   if (const std::string excess = too_many_skipped(job, entries, options); !excess.empty()) {
     throw io::InputError("{}", excess);
   }

@@ -171,6 +171,9 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   std::optional<io::FolderLock> lock;
   if (world.is_root()) check_outputs(request);
   check_inputs(job, request, classifier, entries);
+  if (const std::string fault = job.is_first() ? classifier.describer().fault() : ""; !fault.empty()) {
+    job.warn("the model's network cannot be right: " + fault);
+  }
   if (request.only_check) return;
   if (world.is_root()) lock.emplace(parts);
   std::vector<io::Path> half_written;  // pictures of a job that was killed

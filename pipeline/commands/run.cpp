@@ -71,7 +71,8 @@ void check_command(mpi::World& world, Config config) {
   fit_preset_to_images(job, entries, settings[0].reading, config);
   settings = settings_in(config);
   NetworkFiles network;
-  const Describer describer = make_describer(job, with_all_features(settings), entries, /*stored_bands=*/0, network);
+  const Describer describer =
+      make_describer(job, with_all_features(settings), entries, stored_features(config), network);
   if (const std::string excess = too_many_skipped(job, entries, settings[0]); !excess.empty()) {
     throw io::InputError("{}", excess);
   }
@@ -106,9 +107,10 @@ void Run::take_corpus(Index index) {
     fit_preset_to_images(job, entries(), settings[0].reading, request_.config);
     settings = settings_for(request_, earlier);
   }
-  const std::size_t stored_bands = index_.listed || !job.world.is_root() ? 0 : stored_band_count(directory());
+  StoredFeatures stored = stored_features(config());
+  if (job.is_first() && !index_.listed) stored.bands = stored_band_count(directory());
   describer_ =
-      std::make_unique<Describer>(make_describer(job, with_all_features(settings), entries(), stored_bands, network));
+      std::make_unique<Describer>(make_describer(job, with_all_features(settings), entries(), stored, network));
 
   const auto timer = job.time("index");
   if (job.world.is_root()) {

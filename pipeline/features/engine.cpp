@@ -5,8 +5,11 @@
 #ifdef IMK_ONNX_RUNTIME
 #include <onnxruntime_cxx_api.h>
 
+#include <cstdlib>
 #include <map>
 #include <opencv2/core.hpp>
+
+#include "pipeline/features/onnx_fields.hpp"
 
 namespace imk {
 namespace {
@@ -33,12 +36,20 @@ Port port_of(const char* name, const Ort::TypeInfo& type) {
 
 Ort::Session session_for(const NetworkFiles& files) {
   static const Ort::Env environment = [] {
-    Ort::Env quiet(ORT_LOGGING_LEVEL_FATAL, "imk");  // its errors arrive as exceptions
+    setenv("ORT_DISABLE_TELEMETRY", "1", /*replace=*/1);  // NOLINT(concurrency-mt-unsafe): later releases read it
+    Ort::Env quiet(ORT_LOGGING_LEVEL_FATAL, "imk");       // its errors arrive as exceptions
     quiet.DisableTelemetryEvents();
     return quiet;
   }();
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(1);
+  // Without VNNI, the quickest 8-bit products saturate unless the weights keep to 7 bits. Others take a slower way.
+  // That needs their zero points, and aborts without them.
+  if (onnx::product_without_zero_point(onnx::text_of(files.contents[0])).empty()) {
+    options.AddConfigEntry("session.x64quantprecision", "1");
+  }
+  // All weights come from memory. It would look for any others in the current folder.
+  options.AddConfigEntry("session.model_external_initializers_file_folder_path", "/dev/null");
   for (std::size_t i = 1; i < files.names.size(); ++i) {
     auto* weights = const_cast<char*>(reinterpret_cast<const char*>(files.contents[i].data()));  // it only copies them
     options.AddExternalInitializersFromFilesInMemory({files.names[i]}, {weights}, {files.contents[i].size()});
@@ -94,7 +105,9 @@ class OnnxRuntime : public Engine {
 
 std::unique_ptr<Engine> load_engine(const NetworkFiles& files) try {
   return std::make_unique<OnnxRuntime>(files);
-} catch (const Ort::Exception& error) {
+} catch (const std::bad_alloc&) {
+  throw;
+} catch (const std::exception& error) {
   std::string cause = error.what();
   std::erase(cause, '\n');
   throw std::invalid_argument("not an ONNX network that " + engine_version() + " can run (" + cause +

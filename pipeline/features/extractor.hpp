@@ -48,6 +48,8 @@ class Extractor {
   virtual void describe(const Pixels& image, std::span<DescriptorSet> out) const = 0;
 
   [[nodiscard]] virtual Remarks remarks() const { return {}; }
+  // Why its descriptors cannot be right, with the fix; or empty. Finding out may take as long as two images.
+  [[nodiscard]] virtual std::string fault() const { return {}; }
   [[nodiscard]] virtual ExtractorMemory memory() const { return {}; }
 };
 
@@ -55,6 +57,7 @@ class Extractor {
 struct NetworkSettings {
   std::vector<std::string> outputs;
   std::vector<double> mean, deviation;  // one or three, for pixels from 0 to 1
+  bool before_format_4 = false;         // at most 8 tokens can then come before a grid
 };
 
 struct ExtractorSettings {

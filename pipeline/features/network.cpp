@@ -8,6 +8,7 @@
 
 #include "pipeline/features/network_input.hpp"
 #include "pipeline/features/network_output.hpp"
+#include "pipeline/features/onnx_fields.hpp"
 #include "pipeline/features/onnx_pruning.hpp"
 
 namespace imk {
@@ -46,7 +47,8 @@ class NetworkExtractor : public Extractor {
       : engine_(load_engine(*settings.network_files)), input_(image_layout_of(*engine_), settings.network, *engine_) {
     for (const auto& file : settings.network_files->contents) file_bytes_ += static_cast<double>(file.size());
     choose_outputs(settings);
-    if (const auto shorter = pruned_to(*settings.network_files, names_)) {
+    saturating_ = onnx::product_without_zero_point(onnx::text_of(settings.network_files->contents[0]));
+    if (const auto shorter = onnx::pruned_to(*settings.network_files, names_)) {
       engine_.reset();  // before its successor takes as much memory
       engine_ = load_engine(*shorter);
     }
@@ -84,6 +86,27 @@ class NetworkExtractor : public Extractor {
     return remarks;
   }
 
+  [[nodiscard]] std::string fault() const override {
+    if (std::string own = input_.fault(); !own.empty()) return own;
+    if (!saturating_.empty()) {
+      return fmt::format(
+          "its {} gives its weights no zero point, so it can saturate on a CPU without VNNI; quantize it with "
+          "get-network.sh or ONNX Runtime's own tools",
+          saturating_);
+    }
+    const Tensor noise = input_.noise();
+    const std::vector<Tensor> first = trial_run(noise, names_), second = trial_run(noise, names_);
+    const auto bytes_of = [](const Tensor& tensor) { return std::as_bytes(std::span(tensor.values)); };
+    for (std::size_t i = 0; i < names_.size(); ++i) {
+      if (std::ranges::equal(bytes_of(first[i]), bytes_of(second[i]))) continue;
+      return fmt::format(
+          "its output '{}' differs when it is given the same image twice; export it again out of training mode, and "
+          "without random masks",
+          names_[i]);
+    }
+    return "";
+  }
+
   [[nodiscard]] ExtractorMemory memory() const override {
     return {.rank = kWeightCopies * file_bytes_, .thread = kWorkSpacePerInput * input_.bytes(), .model = file_bytes_};
   }
@@ -101,17 +124,15 @@ class NetworkExtractor : public Extractor {
     return asked;
   }
 
-  // Files often leave output shapes open, so a trial run finds them.
-  [[nodiscard]] std::vector<Tensor> trial_run(const std::vector<std::string>& names) const {
-    const Tensor gray = input_.gray();
+  [[nodiscard]] std::vector<Tensor> trial_run(const Tensor& image, const std::vector<std::string>& names) const {
     std::vector<Tensor> results;
     try {
-      if (!names.empty()) engine_->run(gray, names, results);
+      if (!names.empty()) engine_->run(image, names, results);
     } catch (const std::exception& error) {
       std::string cause = error.what();
       std::erase(cause, '\n');
       refuse(*engine_, fmt::format("it fails on an image of {} ({}); export it with a fixed input size",
-                                   shape_text(gray.shape), cause));
+                                   shape_text(image.shape), cause));
     }
     return results;
   }
@@ -123,9 +144,9 @@ class NetworkExtractor : public Extractor {
     for (const Port& port : engine_->outputs) {
       if (!asked && port.real) names.push_back(port.name);
     }
-    const std::vector<Tensor> trial = trial_run(names);
+    const std::vector<Tensor> trial = trial_run(input_.gray(), names);  // since files often leave shapes open
     for (std::size_t i = 0; i < names.size(); ++i) {
-      const auto layout = output_layout(trial[i].shape, input_.layout());
+      const auto layout = output_layout(trial[i].shape, input_.layout(), settings.network.before_format_4);
       if (layout) {
         add_output(names[i], trial[i].shape, *layout, settings);
       } else if (asked) {
@@ -154,6 +175,7 @@ class NetworkExtractor : public Extractor {
   std::unique_ptr<Engine> engine_;
   NetworkInput input_;
   double file_bytes_ = 0;
+  std::string saturating_;  // an operator that the engine cannot keep from it
   // For each output in use.
   std::vector<NetworkOutput> outputs_;
   std::vector<std::string> names_, layouts_;

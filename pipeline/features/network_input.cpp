@@ -10,6 +10,8 @@
 #include <opencv2/imgproc.hpp>
 #include <sstream>
 
+#include "pipeline/arrays/random.hpp"
+
 namespace imk {
 namespace {
 
@@ -85,6 +87,29 @@ void NetworkInput::fill(const cv::Mat& image, Tensor& out) const {
 }
 
 Tensor NetworkInput::gray() const { return {layout_.shape(), std::vector<float>(size())}; }
+
+Tensor NetworkInput::noise() const {
+  Tensor image = gray();
+  Random random(/*seed=*/0);
+  for (float& value : image.values) value = static_cast<float>(random.uniform(-1, 1));
+  return image;
+}
+
+// Whether a deviation of 1 beside such a mean is for bytes too cannot be told, so nothing is converted.
+std::string NetworkInput::fault() const {
+  constexpr double kLargestForShares = 4;
+  const auto is_for_bytes = [](double value) { return std::abs(value) > kLargestForShares; };
+  if (std::ranges::none_of(mean_, is_for_bytes) && std::ranges::none_of(deviation_, is_for_bytes)) return "";
+  const auto as_shares = [](std::vector<double> values) {
+    for (double& value : values) value /= kWhite;
+    return fmt::format("{:.4g}", fmt::join(values, ","));
+  };
+  return fmt::format(
+      "a mean of {:g} and a deviation of {:g} are meant for bytes, and imk's pixels run from 0 to 1; divide them by "
+      "255, "
+      "as in --network-mean {} --network-std {}",
+      fmt::join(mean_, ","), fmt::join(deviation_, ","), as_shares(mean_), as_shares(deviation_));
+}
 
 std::string NetworkInput::text() const {
   return fmt::format("{}, less {:.4g}, over {:.4g}", shape_text(layout_.shape()), fmt::join(mean_, ","),

@@ -15,6 +15,10 @@ class NetworkInput {
   void fill(const cv::Mat& image, Tensor& out) const;
   // An image of the mean color.
   [[nodiscard]] Tensor gray() const;
+  // The same with some noise, so that no two places are alike.
+  [[nodiscard]] Tensor noise() const;
+  // Of a mean or a deviation that is meant for bytes.
+  [[nodiscard]] std::string fault() const;
 
   [[nodiscard]] const ImageLayout& layout() const { return layout_; }
   [[nodiscard]] double bytes() const { return static_cast<double>(size() * sizeof(float)); }

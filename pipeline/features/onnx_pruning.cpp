@@ -3,71 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <string_view>
 
-#include "pipeline/arrays/check.hpp"
+#include "pipeline/features/onnx_fields.hpp"
 
-namespace imk {
+namespace imk::onnx {
 namespace {
-
-// Numbers of the fields in onnx.proto.
-constexpr std::uint64_t kModelGraph = 7;
-constexpr std::uint64_t kGraphNode = 1, kGraphOutput = 12;
-constexpr std::uint64_t kNodeInput = 1, kNodeOutput = 2, kNodeAttribute = 5;
-constexpr std::uint64_t kAttributeGraph = 6, kAttributeGraphs = 11;
-constexpr std::uint64_t kValueName = 1;
-
-// Protocol buffers write a number 7 bits a byte, and open a field with its number and one of these kinds.
-constexpr unsigned kDigitBits = 7, kMoreBit = 1U << kDigitBits, kKindBits = 3;
-enum Kind { kNumber = 0, kEightBytes = 1, kCounted = 2, kFourBytes = 5 };
-
-using Text = std::string_view;
-
-struct Field {
-  std::uint64_t number = 0;
-  Text content, whole;
-};
-
-std::uint64_t take_number(Text& rest) {
-  std::uint64_t number = 0;
-  for (unsigned shift = 0;; shift += kDigitBits) {
-    IMK_CHECK(!rest.empty() && shift < 64);
-    const auto byte = static_cast<unsigned char>(rest.front());
-    rest.remove_prefix(1);
-    number |= std::uint64_t{byte % kMoreBit} << shift;
-    if (byte < kMoreBit) return number;
-  }
-}
-
-void append_number(std::string& to, std::uint64_t number) {
-  for (; number >= kMoreBit; number >>= kDigitBits) to += static_cast<char>(kMoreBit + number % kMoreBit);
-  to += static_cast<char>(number);
-}
-
-std::vector<Field> fields_of(Text rest) {
-  std::vector<Field> fields;
-  while (!rest.empty()) {
-    const Text start = rest;
-    const std::uint64_t tag = take_number(rest), kind = tag % (1U << kKindBits);
-    if (kind == kNumber) take_number(rest);
-    const std::size_t size = kind == kCounted      ? take_number(rest)
-                             : kind == kEightBytes ? 8
-                             : kind == kFourBytes  ? 4
-                                                   : 0;
-    IMK_CHECK(size <= rest.size());
-    fields.push_back({tag >> kKindBits, rest.substr(0, size), start.substr(0, start.size() - rest.size() + size)});
-    rest.remove_prefix(size);
-  }
-  return fields;
-}
-
-std::vector<Text> contents_of(Text message, std::uint64_t number) {
-  std::vector<Text> contents;
-  for (const Field& field : fields_of(message)) {
-    if (field.number == number) contents.push_back(field.content);
-  }
-  return contents;
-}
 
 // The branches of an If and the body of a Loop may read any value around them.
 std::vector<Text> inputs_of(Text node) {
@@ -113,7 +53,7 @@ std::set<const char*> needless_parts(Text graph, const std::vector<std::string>&
 }  // namespace
 
 std::optional<NetworkFiles> pruned_to(const NetworkFiles& files, const std::vector<std::string>& outputs) {
-  const Text whole(reinterpret_cast<const char*>(files.contents[0].data()), files.contents[0].size());
+  const Text whole = text_of(files.contents[0]);
   const std::vector<Text> graphs = contents_of(whole, kModelGraph);
   const std::set<const char*> needless =
       graphs.size() == 1 ? needless_parts(graphs[0], outputs) : std::set<const char*>();
@@ -127,8 +67,7 @@ std::optional<NetworkFiles> pruned_to(const NetworkFiles& files, const std::vect
   for (const Field& field : fields_of(whole)) {
     if (field.number != kModelGraph) head += field.whole;
   }
-  append_number(head, kModelGraph << kKindBits | kCounted);
-  append_number(head, size);
+  head += head_of_field(kModelGraph, size);
 
   NetworkFiles pruned = files;
   std::vector<std::byte>& model = pruned.contents[0];
@@ -142,4 +81,4 @@ std::optional<NetworkFiles> pruned_to(const NetworkFiles& files, const std::vect
   return pruned;
 }
 
-}  // namespace imk
+}  // namespace imk::onnx

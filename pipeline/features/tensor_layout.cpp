@@ -4,13 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 namespace imk {
 namespace {
 
 constexpr std::size_t kUsualSide = 224, kUsualChannels = 3;
-constexpr std::size_t kMostLeadingTokens = 8;
+constexpr std::size_t kFewLeadingTokens = 8;
 
 bool is_channel_count(std::int64_t length) { return length == 1 || length == kUsualChannels; }
 
@@ -38,17 +39,33 @@ OutputLayout map_of(std::size_t first, std::size_t second, std::size_t third, co
   return map;
 }
 
-OutputLayout tokens_of(std::size_t count, std::size_t channels, const ImageLayout& image) {
+// Whether patches of a size that transformers have cut the image into exactly this grid.
+bool has_usual_patches(const OutputLayout& grid, const ImageLayout& image) {
+  constexpr std::size_t kOtherUsualPatch = 14;
+  const std::size_t patch = image.height / grid.rows;
+  const bool exact = patch * grid.rows == image.height && patch * grid.columns == image.width;
+  return exact && (std::has_single_bit(patch) || patch == kOtherUsualPatch);
+}
+
+OutputLayout tokens_of(std::size_t count, std::size_t channels, const ImageLayout& image, bool few_registers) {
   if (count == 1) return vector_of(channels);
   const double tallness = static_cast<double>(image.height) / static_cast<double>(image.width);
-  for (std::size_t leading = 0; leading <= kMostLeadingTokens && leading + 1 < count; ++leading) {
+  std::vector<OutputLayout> grids;  // the largest first
+  for (std::size_t leading = 0; leading + 1 < count && leading <= std::max(kFewLeadingTokens, count / 2); ++leading) {
     const std::size_t cells = count - leading;
     const auto rows =
         static_cast<std::size_t>(std::max(1.0, std::round(std::sqrt(static_cast<double>(cells) * tallness))));
     if (cells % rows == 0 && has_proportions(rows, cells / rows, image)) {
-      return {.channels = channels, .leading = leading, .cells = cells, .rows = rows, .columns = cells / rows};
+      grids.push_back(
+          {.channels = channels, .leading = leading, .cells = cells, .rows = rows, .columns = cells / rows});
     }
   }
+  // With many registers, a larger grid may fit by chance.
+  const bool has_no_registers = !grids.empty() && grids[0].leading <= 1;
+  const auto usual =
+      std::ranges::find_if(grids, [&](const OutputLayout& grid) { return has_usual_patches(grid, image); });
+  if (!few_registers && !has_no_registers && usual != grids.end()) return *usual;
+  if (!grids.empty() && grids[0].leading <= kFewLeadingTokens) return grids[0];
   return {.channels = channels, .cells = count};
 }
 
@@ -75,13 +92,13 @@ std::optional<ImageLayout> image_layout(const TensorShape& shape) {
                      .width = length_or(shape[3], kUsualSide)};
 }
 
-std::optional<OutputLayout> output_layout(const TensorShape& shape, const ImageLayout& image) {
+std::optional<OutputLayout> output_layout(const TensorShape& shape, const ImageLayout& image, bool few_registers) {
   if (shape.empty() || *std::min_element(shape.begin(), shape.end()) < 1) return std::nullopt;
   const std::vector<std::size_t> lengths(shape.begin(), shape.end());
   if (lengths.size() == 1) return vector_of(lengths[0]);
   if (lengths[0] != 1 || lengths.size() > 4) return std::nullopt;
   if (lengths.size() == 2) return vector_of(lengths[1]);
-  if (lengths.size() == 3) return tokens_of(lengths[1], lengths[2], image);
+  if (lengths.size() == 3) return tokens_of(lengths[1], lengths[2], image, few_registers);
   return map_of(lengths[1], lengths[2], lengths[3], image);
 }
 
@@ -97,8 +114,9 @@ std::string shape_text(const TensorShape& shape) {
 std::string layout_text(const OutputLayout& layout) {
   if (layout.cells == 0) return fmt::format("a vector of {}", layout.channels);
   if (layout.rows == 0) return fmt::format("{} tokens of {}, without positions", layout.cells, layout.channels);
-  return fmt::format("{}x{} cells of {}{}", layout.rows, layout.columns, layout.channels,
-                     layout.leading > 0 ? " and a class token" : "");
+  return fmt::format("{}x{} cells of {}{}{}", layout.rows, layout.columns, layout.channels,
+                     layout.leading > 0 ? " and a class token" : "",
+                     layout.leading > 1 ? fmt::format(", without the {} registers after it", layout.leading - 1) : "");
 }
 
 }  // namespace imk

@@ -33,7 +33,9 @@ struct OutputLayout {
 };
 
 // A map (1 x C x H x W, or 1 x H x W x C where only that has the image's proportions), tokens (1 x T x C), or a vector.
-std::optional<OutputLayout> output_layout(const TensorShape& shape, const ImageLayout& image);
+// With `few_registers`, at most 8 tokens come before a grid.
+std::optional<OutputLayout> output_layout(const TensorShape& shape, const ImageLayout& image,
+                                          bool few_registers = false);
 
 // "1x3x?x?".
 std::string shape_text(const TensorShape& shape);

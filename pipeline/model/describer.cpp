@@ -23,6 +23,7 @@ std::unique_ptr<Extractor> make_extractor(const ExtractorKind& kind, const Optio
                                           ExtractorSettings settings) try {
   settings.max_points = options.max_points.of(kind.name);
   settings.network = options.network;
+  settings.network.before_format_4 = options.reading.before_format_4;
   return kind.make(settings);
 } catch (const std::invalid_argument& refusal) {
   const bool from_file = kind.name == "network" && !options.network_file.empty();
@@ -155,6 +156,13 @@ Remarks Describer::remarks() const {
     all.warnings.insert(all.warnings.end(), own.warnings.begin(), own.warnings.end());
   }
   return all;
+}
+
+std::string Describer::fault() const {
+  for (const Step& step : extractors_) {
+    if (std::string own = step.extractor->fault(); !own.empty()) return own;
+  }
+  return "";
 }
 
 ExtractorMemory Describer::memory() const {

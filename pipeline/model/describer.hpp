@@ -53,6 +53,8 @@ class Describer {
   [[nodiscard]] Indices numbers_of(const std::vector<std::string>& names) const;
   [[nodiscard]] std::vector<std::string> type_names() const;
   [[nodiscard]] Remarks remarks() const;
+  // The first that an extractor has.
+  [[nodiscard]] std::string fault() const;
   [[nodiscard]] ExtractorMemory memory() const;
 
   // These are for any thread, and reuse the memory of `out`. The bytes are an image file's, or the floats of the user's

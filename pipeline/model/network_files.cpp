@@ -1,11 +1,11 @@
 #include "pipeline/model/network_files.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "io/error.hpp"
 #include "io/input_memory.hpp"
 #include "io/text.hpp"
+#include "pipeline/features/onnx_fields.hpp"
 
 namespace imk {
 namespace {
@@ -29,26 +29,10 @@ io::Bytes bytes_of(const io::Path& path, const std::string& fix, double& held) {
   return bytes;
 }
 
-// A tensor that lies in another file has an entry whose key is "location" and whose value is that file's name. In
-// protocol buffers these are the fields 1 and 2, each a tag, a length of 7 bits a byte, and the text.
-std::set<std::string> weight_files(const io::Bytes& onnx) {
-  constexpr std::string_view kKeyAndNextTag = "\x0a\x08location\x12";
-  constexpr std::size_t kMoreBit = 0x80;
-  std::string_view rest(reinterpret_cast<const char*>(onnx.data()), onnx.size());
-  const auto take_byte = [&]() -> std::size_t {
-    const auto byte = static_cast<unsigned char>(rest.front());
-    rest.remove_prefix(1);
-    return byte;
-  };
-  std::set<std::string> names;
-  for (std::size_t at = rest.find(kKeyAndNextTag); at != std::string_view::npos; at = rest.find(kKeyAndNextTag)) {
-    rest.remove_prefix(at + kKeyAndNextTag.size());
-    if (rest.size() < 2) break;
-    std::size_t length = take_byte();
-    if (length >= kMoreBit) length = length - kMoreBit + kMoreBit * take_byte();
-    names.emplace(rest.substr(0, length));
-  }
-  return names;
+onnx::WeightFiles weight_files(const io::Bytes& model) try {
+  return onnx::weight_files(onnx::text_of(model));
+} catch (const std::invalid_argument&) {
+  return {};  // the engine will say what is wrong
 }
 
 bool leaves_its_folder(const io::Path& name) {
@@ -73,7 +57,14 @@ NetworkFiles read_network(const Options& options) {
   double held = 0;
   NetworkFiles files{.names = {"network.onnx"}};
   files.contents.push_back(bytes_of(path, "give --network the path of an ONNX file", held));
-  for (const std::string& name : weight_files(files.contents[0])) {
+  const onnx::WeightFiles weights = weight_files(files.contents[0]);
+  if (!weights.of_branches.empty()) {
+    throw io::InputError(
+        "{} keeps weights of a branch, a loop or a function in '{}', which the engine would read from the current "
+        "folder; export it again with those weights inside the file",
+        path.string(), *weights.of_branches.begin());
+  }
+  for (const std::string& name : weights.of_graph) {
     if (leaves_its_folder(name)) {
       throw io::InputError("{} keeps weights in '{}', outside its own folder; export it again", path.string(), name);
     }

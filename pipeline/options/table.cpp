@@ -124,7 +124,7 @@ std::vector<OptionSpec> make_table() {
          o.reading.as_first_release = text == "per-image";
          if (text != "auto" && !o.reading.as_first_release) o.reading.range = parse_range(text);
        }},
-      {"pixel-rules", "N", "4", kExtract, "3 reads transparency, pages and missing tiles as format 3 did",
+      {"pixel-rules", "N", "4", kExtract, "3 reads transparency, pages, missing tiles and tokens as format 3 did",
        [](Options& o, Text text) {
          o.reading.before_format_4 = parse_choice(text, std::array{"3", "4"}) == 0;
        }},

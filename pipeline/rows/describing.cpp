@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/corpus/descriptor_sets.hpp"
+#include "io/error.hpp"
 #include "pipeline/model/network_files.hpp"
 #include "pipeline/rows/survey.hpp"
 
@@ -32,10 +33,10 @@ std::size_t usual_band_count(const Job& job, const io::Entries& entries, const O
 
 }  // namespace
 
-Describer make_describer(Job& job, const Options& options, const io::Entries& entries, std::size_t stored_bands,
+Describer make_describer(Job& job, const Options& options, const io::Entries& entries, const StoredFeatures& stored,
                          NetworkFiles& network) {
   const auto timer = job.time("extract");
-  InputShape shape{.imported_dimension = imported_dimension_of(job, entries), .band_count = stored_bands};
+  InputShape shape{.imported_dimension = imported_dimension_of(job, entries), .band_count = stored.bands};
   if (job.world.is_root()) network = read_network(options);
   job.share(shape, network.names);
   const bool unknown = shape.imported_dimension == 0 && needs_all_bands(options) && shape.band_count == 0;
@@ -45,6 +46,10 @@ Describer make_describer(Job& job, const Options& options, const io::Entries& en
 
   Describer describer(options, shape, network);
   if (!job.world.is_root()) network = {};
+  if (const std::string fault = job.is_first() ? describer.fault() : ""; !fault.empty()) {
+    if (!stored.from_a_release) throw io::InputError("{}: {}", options.network_file, fault);
+    job.warn(fmt::format("{}: {}", options.network_file, fault));
+  }
   job.world.barrier();
   const Remarks remarks = describer.remarks();
   for (const std::string& note : remarks.notes) job.note(note);
