@@ -131,8 +131,12 @@ InputFile::InputFile(std::string path) : path_(std::move(path)), file_(path_, O_
   if (file_.get() < 0) throw BadImage("cannot be opened: {}", describe(errno));
 }
 
-void InputFile::read(std::uint64_t offset, std::uint64_t size, Bytes& bytes) const try {
+void InputFile::read(std::uint64_t offset, std::uint64_t size, Bytes& bytes) const {
   bytes.resize(size);
+  read(offset, bytes);
+}
+
+void InputFile::read(std::uint64_t offset, std::span<std::byte> bytes) const try {
   if (!read_at(file_, offset, bytes)) throw BadImage("the file is cut short");
 } catch (const std::system_error& error) {
   throw BadImage("cannot be read: {}", error.code().message());

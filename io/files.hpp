@@ -70,6 +70,7 @@ class InputFile {
   [[nodiscard]] const std::string& path() const { return path_; }
   // Reuses the memory of `bytes`.
   void read(std::uint64_t offset, std::uint64_t size, Bytes& bytes) const;
+  void read(std::uint64_t offset, std::span<std::byte> bytes) const;
 
  private:
   std::string path_;

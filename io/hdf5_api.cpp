@@ -35,6 +35,15 @@ Id open_file(const std::string& path) {
   return Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file_access()));
 }
 
+Id open_bytes(std::span<const std::byte> bytes) {
+  const auto held = lock();
+  static std::size_t count = 0;  // HDF5 takes two open files of one name for the same
+  const Id access = file_access();
+  H5Pset_fapl_core(access, /*increment=*/1, /*backing_store=*/false);
+  H5Pset_file_image(access, const_cast<std::byte*>(bytes.data()), bytes.size());
+  return Id(H5Fopen(("/dev/null/" + std::to_string(++count)).c_str(), H5F_ACC_RDONLY, access));
+}
+
 Id create_file(const std::string& path) {
   const auto held = lock();
   const Id creation(H5Pcreate(H5P_FILE_CREATE));
@@ -55,6 +64,16 @@ std::vector<std::size_t> shape_of(hid_t dataset) {
   std::vector<hsize_t> shape(static_cast<std::size_t>(std::max(0, H5Sget_simple_extent_ndims(space))));
   H5Sget_simple_extent_dims(space, shape.data(), nullptr);
   return {shape.begin(), shape.end()};
+}
+
+std::vector<std::string> names_in(hid_t file) {
+  std::vector<std::string> names;
+  const auto add = [](hid_t /*group*/, const char* name, const H5L_info_t* /*link*/, void* to) -> herr_t {
+    static_cast<std::vector<std::string>*>(to)->emplace_back(name);
+    return 0;
+  };
+  H5Literate(file, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names);
+  return names;
 }
 
 std::optional<std::uint64_t> address_of(hid_t file, const std::string& name) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,9 +33,13 @@ class Id {
 std::unique_lock<std::recursive_mutex> lock();
 
 Id open_file(const std::string& path);
+// A copy of a file's bytes.
+Id open_bytes(std::span<const std::byte> bytes);
 Id create_file(const std::string& path);
 Id string_type(std::size_t width);
 std::vector<std::size_t> shape_of(hid_t dataset);
+// Of what lies at the top of a file.
+std::vector<std::string> names_in(hid_t file);
 // Where a dataset's bytes begin in its file, if they lie there in one piece and as they are.
 std::optional<std::uint64_t> address_of(hid_t file, const std::string& name);
 

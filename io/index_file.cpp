@@ -25,6 +25,9 @@ void for_each_column(int version, const auto& column) {
   if (version < 4) return;
   column("deep", &Entry::deep, std::int8_t());
   column("stratum", &Entry::stratum, std::string_view());
+  column("bag", &Entry::bag, std::string_view());
+  column("rows", &Entry::rows, std::uint64_t());
+  column("width", &Entry::width, std::int32_t());
 }
 
 }  // namespace
@@ -73,6 +76,9 @@ std::optional<StoredIndex> read_index(const Ranks& ranks, const Path& path) try 
     }
   };
   for_each_column(file.head().version(), read_column);
+  for (Entry& entry : index.entries) {
+    if (entry.storage == Storage::kDescriptorRows) entry.rows = entry.size;
+  }
   return index;
 } catch (const DamagedFile&) {
   return std::nullopt;

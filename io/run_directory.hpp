@@ -30,6 +30,7 @@ class RunDirectory {
   [[nodiscard]] Path checkpoints() const { return root_ / "checkpoints"; }
   [[nodiscard]] Path plan() const { return root_ / "plan.json"; }
   [[nodiscard]] Path scale() const { return root_ / "scale.json"; }
+  [[nodiscard]] Path basis() const { return root_ / "basis.h5"; }
   [[nodiscard]] Path cpus() const { return root_ / "cpus.json"; }
   [[nodiscard]] Path progress() const { return root_ / "progress.json"; }
   [[nodiscard]] Path images() const { return root_ / "images.csv"; }

@@ -119,6 +119,12 @@ void ShardFeatures::append(std::span<const float> descriptors, std::span<const f
   });
 }
 
+void ShardFeatures::append(std::span<const std::int8_t> their_steps, std::span<const float> their_positions) {
+  offsets.push_back(offsets.back() + their_steps.size() / dimension);
+  positions.insert(positions.end(), their_positions.begin(), their_positions.end());
+  steps.insert(steps.end(), their_steps.begin(), their_steps.end());
+}
+
 void ShardFeatures::copy(std::size_t row, float* out) const {
   if (quantum == 0) {
     std::copy_n(values.data() + row * dimension, dimension, out);

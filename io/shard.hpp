@@ -22,6 +22,7 @@ struct ShardFeatures {
   std::vector<float> positions;  // x / width - 1/2 and y / height - 1/2 of each descriptor
 
   void append(std::span<const float> descriptors, std::span<const float> their_positions);
+  void append(std::span<const std::int8_t> their_steps, std::span<const float> their_positions);
   [[nodiscard]] std::size_t count(std::size_t image) const { return offsets[image + 1] - offsets[image]; }
   void copy(std::size_t row, float* out) const;
 };

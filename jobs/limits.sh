@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # For submit.sh: whether a job's memory and time can work. It reads $resources, and asks Slurm what the nodes have.
 
 # The value of the last such option among the resources, as in `resource --mem`.

@@ -53,7 +53,7 @@ class Contents {
  private:
   struct Kept {
     Member member;
-    std::string label, group, stratum;  // that a .cls or .json holds
+    std::string label, group, stratum, bag;  // that a .cls or .json holds
   };
 
   void take(ArchiveReader& reader, const Member& member) {
@@ -73,7 +73,7 @@ class Contents {
       SheetBytes sheet(reader.name() + "/" + member.name, member.size);
       reader.read_in_pieces([&](std::string_view piece) { sheet.add(piece); });
       listing_.metadata.push_back({path, reader.name() + "/" + member.name, std::move(sheet.bytes)});
-    } else if (sidecar || is_image_name(member.name)) {
+    } else if (sidecar || is_input_name(member.name)) {
       Kept& kept = kept_.emplace_back(Kept{member});
       if (sidecar) read_sidecar(reader, lower.ends_with(".json"), kept);
       if (member.link.empty()) files_[member.name] = names_.size();
@@ -90,7 +90,8 @@ class Contents {
       kept.label = clean_label(text.starts_with("\ufeff") ? text.substr(3) : text);
     }
     const std::size_t longest_label = is_printed_list(kept.label) ? kLongestList : kLongestCell;
-    if (kept.label.size() > longest_label || std::max(kept.group.size(), kept.stratum.size()) > kLongestCell) {
+    if (kept.label.size() > longest_label ||
+        std::max({kept.group.size(), kept.stratum.size(), kept.bag.size()}) > kLongestCell) {
       throw std::invalid_argument(
           fmt::format("its label or group is past the limit of {} bytes; shorten it", longest_label));
     }
@@ -107,6 +108,8 @@ class Contents {
     if (is_word_for_missing(kept.group)) kept.group.clear();
     if (!names.stratum.empty()) kept.stratum = clean_label(field_named(fields, names.stratum));
     if (is_word_for_missing(kept.stratum)) kept.stratum.clear();
+    if (!names.bag.empty()) kept.bag = clean_label(field_named(fields, names.bag));
+    if (is_word_for_missing(kept.bag)) kept.bag.clear();
     if (!kept.label.empty() || seen_fields_.size() > kListedFields) return;
     for (const auto& field : fields) seen_fields_.insert(field.first);
   }
@@ -140,6 +143,7 @@ class Contents {
     if (json != nullptr) {
       entry.group = json->group;
       entry.stratum = json->stratum;
+      entry.bag = json->bag;
       if (cls == nullptr || !listing_.names.label.empty()) entry.label = json->label;
       if (entry.label.empty()) listing_.fields.insert(seen_fields_.begin(), seen_fields_.end());
     }

@@ -14,8 +14,10 @@
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/sample_labels.hpp"
+#include "io/corpus/set_listing.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
+#include "io/sets/set_file.hpp"
 #include "io/signatures.hpp"
 #include "io/spread_rows.hpp"
 #include "io/text.hpp"
@@ -25,8 +27,8 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr const char* kWhatToGive =
-    "give a folder with a subfolder of images for each class, a CSV manifest, tar or zip archives, or descriptors in "
-    "an .h5 file";
+    "give a folder with a subfolder of images or sets for each class, a CSV manifest, tar or zip archives, or "
+    "descriptors in an .h5 file";
 
 // Each path from the folder that they all share, so that it keeps every name that tells it from the others.
 std::vector<std::string> distinct_names(const std::vector<std::string>& paths) {
@@ -73,19 +75,21 @@ void refuse_foreign_file(const Path& path) {
     throw InputError("{} is {}, which imk cannot read as a corpus; {}", path.string(), format, kWhatToGive);
 }
 
-enum class ArgumentKind { kArchive, kFolder, kImage, kDescriptors, kManifest };
+enum class ArgumentKind { kArchive, kFolder, kInput, kDescriptors, kManifest };
 
 // Throws InputError for one that is none of those.
 ArgumentKind kind_of(const Path& path, bool alone) {
   const std::string extension = lowercase(path.extension().string());
   if (fs::is_directory(path)) return ArgumentKind::kFolder;
   if (is_archive_name(path.native())) return ArgumentKind::kArchive;
-  if (is_image_name(extension)) return ArgumentKind::kImage;
+  if (is_image_name(extension)) return ArgumentKind::kInput;
   if (!fs::exists(path)) throw InputError("{}: no such file or folder; check the path", path.string());
   if (!fs::is_regular_file(path)) {
     throw InputError("{} is a pipe or a device, which imk cannot read twice; {}", path.string(), kWhatToGive);
   }
-  if (extension == ".h5" || extension == ".hdf5" || extension == ".hdf") {
+  if (extension == ".npy" || is_pickle_name(extension)) return ArgumentKind::kInput;
+  if (is_set_name(extension)) {
+    if (holds_one_set(path)) return ArgumentKind::kInput;
     if (!alone) throw InputError("{}: give a descriptor file on its own", path.string());
     return ArgumentKind::kDescriptors;
   }
@@ -120,10 +124,10 @@ class Lister {
       if (kinds[i] == ArgumentKind::kFolder) add_folder(path, top);
       if (kinds[i] == ArgumentKind::kManifest) add_manifest(fs::absolute(path), top);
       if (kinds[i] == ArgumentKind::kDescriptors) add_descriptor_sets(fs::absolute(path));
-      if (kinds[i] != ArgumentKind::kImage) continue;
+      if (kinds[i] != ArgumentKind::kInput) continue;
       if (ranks_.is_first()) images.push_back({.path = path, .file = fs::absolute(path)});
-      const bool more_follow = i + 1 < kinds.size() && kinds[i + 1] == ArgumentKind::kImage;
-      if (!more_follow) add_unplaced(with_states(std::exchange(images, {})), "image files");
+      const bool more_follow = i + 1 < kinds.size() && kinds[i + 1] == ArgumentKind::kInput;
+      if (!more_follow) add_unplaced(with_states(std::exchange(images, {})), "files");
     }
     check_what_was_found();
     const Layout layout = settle_labels();
@@ -157,7 +161,7 @@ class Lister {
   }
 
   void require_values(const char* option, const std::string& column, std::string Entry::*values) const {
-    if (!source_.needs_labels || column.empty()) return;
+    if (column.empty() || (!source_.needs_labels && values != &Entry::bag)) return;
     if (ranks_.any(!std::ranges::all_of(entries_, &std::string::empty, values))) return;
     throw InputError("{} '{}': no sheet or .json file gives an image a value of that name; check its spelling", option,
                      column);
@@ -190,9 +194,10 @@ class Lister {
     }
     require_values("--group-column", source_.columns.group, &Entry::group);
     require_values("--report-by", source_.columns.stratum, &Entry::stratum);
+    require_values("--bag-column", source_.columns.bag, &Entry::bag);
     for (Entry& entry : entries_) {
       if (source_.columns.several_labels) entry.label = as_label_list(entry.label);
-      for (std::string* name : {&entry.path, &entry.label, &entry.group, &entry.stratum})
+      for (std::string* name : {&entry.path, &entry.label, &entry.group, &entry.stratum, &entry.bag})
         *name = as_utf8(std::move(*name));
     }
     blank_hidden_sides(ranks_, entries_, notify_);
@@ -253,8 +258,8 @@ class Lister {
       return is_image_name(name) && name.find('/') != std::string::npos;
     };
     const bool strays = needs_own_labels() && any(is_tar_name) && !any(in_a_class) && !any(is_metadata_name);
-    const bool loose = any(is_image_name) && !strays;
-    const auto wanted = loose ? is_image_name : any(is_tar_name) ? is_tar_name : is_archive_name;
+    const bool loose = (any(is_image_name) && !strays) || (any(is_input_name) && !any(is_archive_name));
+    const auto wanted = loose ? is_input_name : any(is_tar_name) ? is_tar_name : is_archive_name;
 
     Entries sheets;
     Examples ignored;
@@ -306,6 +311,7 @@ class Lister {
 
   void add_placed(Entries more, bool in_archives, const std::vector<Step>& top, const std::string& kind) {
     filter(more);
+    leave_out_companions(ranks_, more, notify_);
     leave_out_masks(ranks_, more, source_.filter, notify_);
     if (in_archives && source_.labels.empty()) mark_samples_without_labels(ranks_, more);
     if (ranks_.any(!std::ranges::all_of(more, &std::string::empty, &Entry::label))) {

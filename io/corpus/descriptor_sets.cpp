@@ -1,8 +1,6 @@
 #include "io/corpus/descriptor_sets.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <set>
 
 #include "io/corpus/label_column.hpp"
@@ -61,19 +59,10 @@ std::vector<std::string> read_texts(const Path& file, const char* name) {
   return texts;
 }
 
-std::set<std::string> dataset_names(const Path& file) {
-  std::set<std::string> names;
-  const auto add = [](hid_t /*group*/, const char* name, const H5L_info_t* /*link*/, void* to) -> herr_t {
-    static_cast<std::set<std::string>*>(to)->insert(name);
-    return 0;
-  };
-  H5Literate(h5::open_file(file), H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &names);
-  return names;
-}
-
 // Fills in what the file says of each set.
 void read_columns(const Path& file, bool needs_labels, bool several_labels, Entries& sets, const Notify& notify) {
-  std::set<std::string> unused = dataset_names(file);
+  const std::vector<std::string> names = h5::names_in(h5::open_file(file));
+  std::set<std::string> unused(names.begin(), names.end());
   const auto column = [&](const char* name, bool needed, const auto& set_value) {
     if (unused.erase(name) == 0 && !needed) return false;
     const auto texts = read_texts(file, name);
@@ -140,31 +129,9 @@ Entries list_descriptor_sets(const Path& file, bool needs_labels, bool several_l
     Entry& entry = entries[set];
     entry.storage = Storage::kDescriptorRows;
     entry.offset = static_cast<std::uint64_t>(first);
-    entry.size = static_cast<std::uint64_t>(last - first);
+    entry.size = entry.rows = static_cast<std::uint64_t>(last - first);
   }
   return entries;
-}
-
-std::size_t imported_dimension_of(const Ranks& ranks, const Entries& entries) {
-  const bool imported = !entries.empty() && entries[0].number == 0 && entries[0].storage == Storage::kDescriptorRows;
-  return ranks.sum(imported ? descriptor_dimension(entries[0].file) : 0);
-}
-
-void read_descriptor_set(const Entry& set, Bytes& bytes) {
-  const auto held = h5::lock();
-  const h5::Id dataset = open_dataset(set.file, "descriptors", 2);
-  const std::array<hsize_t, 2> start{set.offset, 0}, shape{set.size, h5::shape_of(dataset)[1]};
-  const h5::Id source(H5Dget_space(dataset)), target(H5Screate_simple(2, shape.data(), nullptr));
-  H5Sselect_hyperslab(source, H5S_SELECT_SET, start.data(), nullptr, shape.data(), nullptr);
-  bytes.resize(shape[0] * shape[1] * sizeof(float));
-  const std::span values(reinterpret_cast<float*>(bytes.data()), shape[0] * shape[1]);
-  if (H5Dread(dataset, H5T_NATIVE_FLOAT, target, source, H5P_DEFAULT, values.data()) < 0) {
-    throw InputError("{}: cannot read set {}; /descriptors must hold numbers", set.file, set.path);
-  }
-  if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
-    throw InputError("{}: set {} holds NaN or infinity; remove or replace those descriptors", set.file, set.path);
-  }
-  count_bytes_read(bytes.size());
 }
 
 }  // namespace imk::io

@@ -1,6 +1,12 @@
 #include "io/corpus/entry.hpp"
 
+#include "io/corpus/names.hpp"
+
 namespace imk::io {
+
+bool Entry::is_in_archive() const { return is_archive_name(file); }
+
+bool Entry::is_set() const { return storage == Storage::kDescriptorRows || is_set_name(own_name()); }
 
 Entry with_file_state(Entry entry) {
   FileState state = file_state(entry.file);

@@ -24,30 +24,44 @@ enum class Storage : std::int8_t {
 
 constexpr unsigned kInnerNumberBits = 32;  // the low ones of a nested member's offset
 
-// One image, or one descriptor set.
+// One image or one descriptor set, or a bag of either.
 struct Entry {
   std::string path;  // as the output files name it
   std::string label, group;
   std::string stratum;  // its value in the column that figures are reported by
+  std::string bag;      // the name of the one that it belongs in, if any
   std::string file;
   std::string problem;  // why it cannot be used, if it cannot
   std::uint64_t offset = 0, size = 0;
   std::uint64_t stamp = 0;    // of `file`, when `content` was taken
   std::uint64_t content = 0;  // hash of the bytes
   std::size_t number = 0;     // its place in the corpus
+  std::uint64_t rows = 0;     // a set's descriptors; or for a bag, the parts of all its members
+  std::uint32_t width = 0;    // of a set in a file of its own
+  std::uint32_t line = 0;     // while it is listed: that of its row in a sheet
   std::int32_t fold = -1;
   Split split = Split::kNone;
   Storage storage = Storage::kPlain;
   bool deep = false;            // its header says that it may be; known along with `content`
   bool own_label_file = false;  // while it is listed: its label is the text of a sample's .cls or .json
+  std::vector<Entry> members;   // of a bag
 
+  [[nodiscard]] bool is_bag() const { return !members.empty(); }
+  // Its members, or itself.
+  [[nodiscard]] std::span<const Entry> inputs() const { return is_bag() ? std::span(members) : std::span(this, 1); }
+  // Its descriptors if it has sets, or else its images.
+  [[nodiscard]] std::uint64_t parts() const { return std::max<std::uint64_t>(rows, 1); }
+  // These three are not for bags. The name is that of its file, or its path in an archive.
+  [[nodiscard]] bool is_in_archive() const;
+  [[nodiscard]] const std::string& own_name() const { return is_in_archive() ? path : file; }
+  [[nodiscard]] bool is_set() const;
   // Whether it can only be reached by reading its archive from the start.
   [[nodiscard]] bool is_streamed() const { return storage == Storage::kCompressed || storage == Storage::kNested; }
 
   static auto fields(auto& self) {
     return std::tie(self.path, self.label, self.group, self.stratum, self.file, self.problem, self.offset, self.size,
                     self.stamp, self.content, self.number, self.fold, self.split, self.storage, self.deep,
-                    self.own_label_file);
+                    self.own_label_file, self.bag, self.rows, self.width, self.line, self.members);
   }
 };
 // Where they are spread, each rank has a stretch of them, and the stretches lie in rank order.

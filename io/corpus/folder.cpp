@@ -9,6 +9,7 @@
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
 #include "io/hash.hpp"
+#include "io/run_directory.hpp"
 #include "io/spread_rows.hpp"
 #include "io/text.hpp"
 
@@ -24,7 +25,8 @@ std::uint64_t identity_of(const Path& folder) {
   return Key().with(status.st_dev, status.st_ino).value();
 }
 
-// What lies directly in the folder `path` below `file`. The paths of subfolders end in a slash.
+// What lies directly in the folder `path` below `file`. The paths of subfolders end in a slash, and run folders are
+// left out.
 Entries read_folder(const Entry& folder) {
   const Path root = folder.file;
   std::error_code error;
@@ -39,7 +41,7 @@ Entries read_folder(const Entry& folder) {
     if (is_clutter(name)) continue;
     if (!item.is_directory(error)) {
       found.push_back({.path = path, .file = root / path});
-    } else {
+    } else if (!RunDirectory(item).exists()) {
       found.push_back(
           {.path = path + "/", .file = root, .size = item.is_symlink() ? kLinked : 0, .stamp = identity_of(item)});
     }

@@ -133,6 +133,7 @@ Examples join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& fil
       Entry& entry = entries[place];
       if (sheet.has_labels) take_label(row, match, file, no_label, entry);
       if (!row.group.empty()) entry.group = row.group;
+      if (!row.bag.empty()) std::tie(entry.bag, entry.line) = std::tie(row.bag, row.line);
       if (!row.stratum.empty()) entry.stratum = row.stratum;
       if (row.fold >= 0 || row.split != Split::kNone) std::tie(entry.fold, entry.split) = std::tie(row.fold, row.split);
     }

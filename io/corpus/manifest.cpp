@@ -36,7 +36,7 @@ class Spellings {
     std::vector<Path> found = files_for(root, relative);
     if (!found.empty()) return found;
     found = files_for(root, without_picture_extension(relative.native()));
-    std::erase_if(found, [&](const Path& file) { return listed.contains(file) || !is_image_name(file.native()); });
+    std::erase_if(found, [&](const Path& file) { return listed.contains(file) || !is_input_name(file.native()); });
     return found;
   }
 
@@ -52,6 +52,11 @@ class Spellings {
       (composed(item->second) == spelling ? whole_names : stems).push_back(folder / item->second);
     }
     std::vector<Path> files = whole_names.empty() ? stems : whole_names;
+    // A name without its extension means an image rather than an array, and a set rather than a pickle.
+    for (const auto is_preferred : {is_image_name, is_set_name}) {
+      const auto is_other = [&](const Path& file) { return !is_preferred(file.native()); };
+      if (!std::ranges::all_of(files, is_other)) std::erase_if(files, is_other);
+    }
     std::sort(files.begin(), files.end());
     return files;
   }
@@ -62,7 +67,7 @@ class Spellings {
     for (const auto& item : std::filesystem::directory_iterator(folder, absent)) {
       const std::string name = item.path().filename(), spelling = composed(name);
       names.emplace(spelling, name);
-      if (is_image_name(name)) names.emplace(without_extension(spelling), name);
+      if (is_input_name(name)) names.emplace(without_extension(spelling), name);
     }
     return names;
   }
@@ -134,6 +139,12 @@ Entries find_files(Ranks& ranks, Entries rows, const Path& root, const Notify& n
   rows = evenly_spread(ranks, std::move(rows));
   for (Entry& row : rows) row.file = root / with_slashes(row.path);
   look_at_files(ranks, rows);
+  for (Entry& row : rows) {
+    if (!is_pickle_name(row.file)) continue;
+    const Entry converted = file_entry(Path(row.file).replace_extension(".npy"), row.path);
+    if (!lost(converted)) std::tie(row.file, row.problem) = std::pair(converted.file, "");
+    row = with_file_state(std::move(row));
+  }
   if (!ranks.any(std::ranges::any_of(rows, lost))) return rows;
   ranks.lend(rows, Ranks::to_first<Entry>, [&](Entries& all) { find_lost_files(all, root, notify); });
   ranks.for_each("listing", rows.size(), [&](std::size_t r) {

@@ -52,6 +52,7 @@ class Filler {
   // As they stand, merged labels leave each class one image, or one on each side of a split; or each group one.
   void fill_labels() {
     const Pattern labels = pattern_of(rows_, &SheetRow::label);
+    if (labels_start_with(rows_, &SheetRow::bag)) return;  // its other members need none
     if (!labels.could_be_merged || 2 * labels.above_a_blank <= labels.values) return;
     const bool by_group = labels_start_with(rows_, &SheetRow::group);
     const bool with_groups = by_group && pattern_of(rows_, &SheetRow::group).could_be_merged;
@@ -81,12 +82,19 @@ class Filler {
       fill(&SheetRow::side, "split or fold");
   }
 
-  // As they stand, merged strata have one image each.
-  void fill_strata() {
-    const Pattern strata = pattern_of(rows_, &SheetRow::stratum);
-    if (strata.could_be_merged && 2 * strata.above_a_blank > strata.values &&
-        2 * strata.single_values > strata.values) {
-      fill(&SheetRow::stratum, "value for --report-by");
+  // As they stand, merged strata or bags have one image each.
+  void fill_lone_values(Column column, const char* name) {
+    const Pattern own = pattern_of(rows_, column);
+    if (own.could_be_merged && 2 * own.above_a_blank > own.values && 2 * own.single_values > own.values) {
+      fill(column, name);
+    }
+  }
+
+  // A blank could also stand for an input that is in no bag.
+  void fill_bags() {
+    fill_lone_values(&SheetRow::bag, "bag");
+    if (pattern_of(rows_, &SheetRow::bag).could_be_merged) {
+      refuse(&SheetRow::bag, "bag", "or write NA for an input that is in none");
     }
   }
 
@@ -131,10 +139,11 @@ class Filler {
 
 void fill_merged_cells(Rows& rows, const Path& file, const Notify& notify) {
   Filler filler(rows, file, notify);
+  filler.fill_bags();
   filler.fill_labels();
   filler.fill_groups();
   filler.fill_sides();
-  filler.fill_strata();
+  filler.fill_lone_values(&SheetRow::stratum, "value for --report-by");
 }
 
 }  // namespace imk::io

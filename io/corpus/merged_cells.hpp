@@ -7,7 +7,7 @@ namespace imk::io {
 // The cells of a sheet's row, as text.
 struct SheetRow {
   std::size_t line = 0;
-  std::string path, label, group, stratum;
+  std::string path, label, group, stratum, bag;
   std::string side;  // its split, or else its fold
   bool label_is_quoted = false;
 };

@@ -74,6 +74,7 @@ void blank_hidden_sides(const Ranks& ranks, Entries& entries, const Notify& noti
 void join_spellings_of_numbers(const Ranks& ranks, Entries& entries, const Notify& notify) {
   join_spellings(ranks, entries, &Entry::label, "label", notify);
   join_spellings(ranks, entries, &Entry::group, "group", notify);
+  join_spellings(ranks, entries, &Entry::bag, "bag", notify);
   join_spellings(ranks, entries, &Entry::stratum, "value", notify);
 }
 

@@ -63,6 +63,12 @@ bool is_image_name(std::string_view path) {
                         ".ppm", ".pnm", ".gif", ".avif", ".heic", ".heif", ".jp2", ".jxl"});
 }
 
+bool is_set_name(std::string_view path) { return ends_in(path, {".npy", ".h5", ".hdf5", ".hdf"}); }
+
+bool is_pickle_name(std::string_view path) { return ends_in(path, {".pt", ".pth"}); }
+
+bool is_input_name(std::string_view path) { return is_image_name(path) || is_set_name(path) || is_pickle_name(path); }
+
 bool is_jpeg_name(std::string_view path) { return ends_in(path, {".jpg", ".jpeg", ".jpe", ".jfif"}); }
 
 bool is_tar_name(std::string_view path) {
@@ -91,9 +97,10 @@ std::string_view without_extension(std::string_view path) {
 
 std::string_view without_picture_extension(std::string_view path) {
   if (ends_in(path, {".nii.gz", ".ome.tif", ".ome.tiff"})) return without_extension(without_extension(path));
-  const bool known = is_image_name(path) ||
-                     ends_in(path, {".svs", ".ndpi", ".mrxs", ".scn", ".czi", ".nd2", ".dcm", ".dicom", ".nii", ".fits",
-                                    ".exr", ".raw", ".dng", ".cr2", ".nef", ".arw", ".npy", ".mat", ".pdf"});
+  const bool known =
+      is_input_name(path) ||
+      ends_in(path, {".svs", ".ndpi", ".mrxs", ".scn", ".czi", ".nd2", ".dcm", ".dicom", ".nii",    ".fits", ".exr",
+                     ".raw", ".dng",  ".cr2",  ".nef", ".arw", ".mat", ".vsi", ".bif",   ".qptiff", ".pdf"});
   return known ? without_extension(path) : path;
 }
 

@@ -14,6 +14,12 @@ inline constexpr std::string_view kExplanationEnding = ".imk.png";
 bool is_clutter(std::string_view path);
 // By extension. Includes formats that imk cannot decode, so that such files are reported and not overlooked.
 bool is_image_name(std::string_view path);
+// A .npy, or HDF5.
+bool is_set_name(std::string_view path);
+// PyTorch's.
+bool is_pickle_name(std::string_view path);
+// Any of those three.
+bool is_input_name(std::string_view path);
 bool is_jpeg_name(std::string_view path);
 bool is_tar_name(std::string_view path);
 // A tar or a zip.

@@ -21,7 +21,7 @@ class Keys {
  public:
   explicit Keys(std::span<const std::string> names) {
     for (const std::string& name : names) {
-      auto& stems = is_image_name(name) ? images_ : is_cls(name) ? classes_ : objects_;
+      auto& stems = is_input_name(name) ? images_ : is_cls(name) ? classes_ : objects_;
       stems.insert(without_extension(name));
     }
   }
@@ -68,13 +68,14 @@ std::vector<Positions> members_by_sample(std::span<const std::string> names) {
   return samples;
 }
 
-// The least is the sample's picture: the one with a bare extension, or else one that is not called a mask.
+// The least is the sample's picture: an image before a set, and the one with a bare extension, or else one that is not
+// called a mask.
 auto rank_of(const std::string& name) {
   const std::string view = lowercase(view_of(name));
   const auto mentions = [&](const char* word) { return view.find(word) != std::string::npos; };
   const bool derived =
       mentions("mask") || mentions("seg") || mentions("depth") || mentions("label") || mentions("thumb");
-  return std::tuple(mentions("."), derived, !is_jpeg_name(name), view);
+  return std::tuple(!is_image_name(name), is_pickle_name(name), mentions("."), derived, !is_jpeg_name(name), view);
 }
 
 }  // namespace
@@ -87,7 +88,7 @@ std::vector<Sample> samples_of(std::span<const std::string> names) {
     Sample sample;
     Positions images;
     for (const std::size_t member : members) {
-      if (is_image_name(names[member])) {
+      if (is_input_name(names[member])) {
         images.push_back(member);
         continue;
       }

@@ -21,10 +21,12 @@
 namespace imk::io {
 namespace {
 
-enum Column { kPath, kLabel, kGroup, kFold, kSplit, kStratum, kColumns };
+enum Column { kPath, kLabel, kGroup, kFold, kSplit, kStratum, kBag, kColumns };
 constexpr std::size_t kAbsent = std::string::npos;
 constexpr std::size_t kHeaderSearchBytes = 1 << 16, kListedColumns = 12;
-constexpr std::array kOtherPathNames{"file_name", "file name"};  // as in Hugging Face's metadata files
+// As in Hugging Face's metadata files; and in the sheets of CLAM, TRIDENT and STAMP.
+constexpr std::array kOtherPathNames{"file_name", "file name", "slide_id", "wsi", "filename"};
+constexpr std::array kNamesOfPatients{"case_id", "patient"};
 
 using Names = std::array<std::string, kColumns>;
 
@@ -95,6 +97,17 @@ void find_flags(const Path& file, const CsvRow& row, const std::vector<std::stri
   }
 }
 
+// In a sheet of slides or of sets that has no other groups.
+void find_patients(std::span<const CsvRow> rows, Header& header) {
+  const std::size_t path = header.columns[kPath];
+  const bool of_slides = path == find_column(rows[0], "slide_id") || path == find_column(rows[0], "wsi");
+  const bool of_sets = rows.size() > 1 && path < rows[1].cells.size() && is_set_name(rows[1].cells[path]);
+  for (const char* name : kNamesOfPatients) {
+    if ((of_slides || of_sets) && header.columns[kGroup] == kAbsent)
+      header.columns[kGroup] = find_column(rows[0], name);
+  }
+}
+
 class SheetReader {
  public:
   SheetReader(const Path& file, Header header) : file_(file), header_(std::move(header)) {}
@@ -150,6 +163,7 @@ class SheetReader {
                    .label = header_.flag_names.empty() ? cell(row, kLabel) : flagged_labels(row),
                    .group = cell(row, kGroup),
                    .stratum = cell(row, kStratum),
+                   .bag = cell(row, kBag),
                    .side = cell(row, has(kSplit) ? kSplit : kFold)};
     if (texts.path.empty()) fail(row.line, "the path is blank; fill it in or delete the row");
     const std::size_t label_at = header_.columns[kLabel];
@@ -159,7 +173,9 @@ class SheetReader {
 
   // A row without a label may have anything for its side.
   [[nodiscard]] Entry entry_of(SheetRow row) const {
-    Entry entry{.path = std::move(row.path), .label = std::move(row.label)};
+    Entry entry{
+        .path = std::move(row.path), .label = std::move(row.label), .line = static_cast<std::uint32_t>(row.line)};
+    if (!is_word_for_missing(row.bag)) entry.bag = std::move(row.bag);
     if (!is_word_for_missing(row.group)) entry.group = std::move(row.group);
     if (!is_word_for_missing(row.stratum)) entry.stratum = std::move(row.stratum);
     try {
@@ -175,8 +191,8 @@ class SheetReader {
   void add_labels(std::size_t line, Entry more, Entry& to) const {
     if (to.label.empty()) std::swap(to, more);
     if (more.label.empty()) return;
-    if (std::tie(to.group, to.fold, to.split) != std::tie(more.group, more.fold, more.split)) {
-      fail(line, fmt::format("an earlier row gives '{}' another group, fold or split; make them agree", to.path));
+    if (std::tie(to.group, to.bag, to.fold, to.split) != std::tie(more.group, more.bag, more.fold, more.split)) {
+      fail(line, fmt::format("an earlier row gives '{}' another group, bag, fold or split; make them agree", to.path));
     }
     to.label = joined_lists(to.label, more.label);
   }
@@ -250,7 +266,8 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
                     named(columns.group, "group"),
                     "fold",
                     "split",
-                    columns.stratum};
+                    columns.stratum,
+                    columns.bag};
 
   std::string text = sheet_text(file, bytes);
   const bool json = lowercase(file.extension().string()) == ".jsonl";
@@ -260,6 +277,7 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
   for (std::size_t r = 1; json && r < all_rows.size(); ++r) --all_rows[r].line;  // the file itself has no header
   const CsvRow& header_row = all_rows[header.row];
   if (header.columns[kLabel] != kAbsent) find_flags(file, header_row, flags, header);
+  if (columns.group.empty()) find_patients(std::span(all_rows).subspan(header.row), header);
   const SheetReader reader(file, header);
   reader.check_header(header_row, names, notify);
   if (use == SheetUse::kLabels || use == SheetUse::kMetadata) {

@@ -9,7 +9,7 @@ namespace imk::io {
 // Header names; empty stands for the usual one.
 struct SheetColumns {
   std::string path, label, group;
-  std::string stratum;          // has no usual name
+  std::string stratum, bag;     // have no usual name
   bool several_labels = false;  // a label cell is a list, and repeated rows add up
 
   // The columns of 0 and 1 that `label` names, if there are several labels and it is a list.
@@ -25,7 +25,7 @@ enum class SheetUse {
 };
 
 struct Sheet {
-  Entries rows;  // with `path`, `label`, `group`, `stratum`, `fold` and `split` filled in
+  Entries rows;  // with `path`, `label`, `group`, `stratum`, `bag`, `line`, `fold` and `split` filled in
   bool has_labels = false;
 };
 

@@ -115,8 +115,8 @@ class Quantizer:
         """The shift and the scale are free where what makes the source can take them. Elsewhere they must pay."""
         graph, sample = self.graph, self.samples[layer.result]
         norm = graph.maker(layer.source, "LayerNormalization")
-        affine = [graph.constants.get(name) for name in norm.input[1:]] if norm else []
-        is_norm = len(affine) == 2 and all(part is not None and part.shape == layer.weights.shape[:1] for part in affine)
+        affine: list[Array] = [graph.constants.get(name) for name in norm.input[1:]] if norm else []
+        is_norm = [np.shape(part) for part in affine] == [layer.weights.shape[:1]] * 2
         attention = self.attentions.get(layer.source) if graph.only_user(layer.source, "MatMul") else None
         shift = (sample.lows.min(axis=0) + sample.highs.max(axis=0)) / 2
         if not (is_norm or attention):
@@ -134,7 +134,8 @@ class Quantizer:
             self.entries[layer.result].append(helper.make_node(norm.op_type, inputs, [source]))
             self.entries[layer.result][0].attribute.extend(norm.attribute)
         elif noise_of(smoothed, sample.changed(shift, scale)) < noise_of(layer, sample) / 2:
-            self.entries[layer.result].append(helper.make_node("Mul", [layer.source, graph.constant(1 / scale)], [source]))
+            inputs = [layer.source, graph.constant(1 / scale)]
+            self.entries[layer.result].append(helper.make_node("Mul", inputs, [source]))
         else:
             return
         layer.source, layer.weights, layer.bias = source, smoothed.weights, smoothed.bias

@@ -58,7 +58,7 @@ def measured_feeding(processor: Processor, pictures: list[Image.Image]) -> Feedi
         std, mean = np.polyfit(target, sources[source], deg=1)
         error = np.abs(mean + std * target - sources[source]).max()
         if source in feeding.order or not (error <= LARGEST_ERROR and std > 0):
-            raise Refusal("its processor does more to a picture than shift, scale and order its channels; choose another")
+            raise Refusal("its processor does more than shift, scale and order the channels, which imk cannot do")
         feeding.order.append(source)
         feeding.mean[source], feeding.std[source] = round(float(mean), DIGITS) + 0.0, float(f"{std:.{DIGITS}g}")
     return feeding

@@ -46,7 +46,9 @@ def ready_model(name: str) -> Optional[Model]:
         return None
     model = onnx.load(path, format="protobuf", load_external_data=False)
     in_nodes = [attribute.t for node in model.graph.node for attribute in node.attribute]
-    for tensor in filter(external_data_helper.uses_external_data, [*model.graph.initializer, *in_nodes]):
+    for tensor in [*model.graph.initializer, *in_nodes]:
+        if not external_data_helper.uses_external_data(tensor):
+            continue
         location = next(entry for entry in tensor.external_data if entry.key == "location")
         if PurePosixPath(location.value).is_absolute() or ".." in PurePosixPath(location.value).parts:
             raise Refusal(f"{path} keeps weights in '{location.value}', outside its own folder; export it again")

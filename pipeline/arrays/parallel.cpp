@@ -62,4 +62,19 @@ void parallel_while(const std::function<bool()>& step, std::size_t most_threads)
   if (failure) std::rethrow_exception(failure);
 }
 
+void with_idle_threads(std::size_t count, const std::function<void(std::size_t)>& body) {
+  if (count < 2 || omp_in_parallel() == 0) return parallel_for(count, body);
+  std::exception_ptr failure;
+#pragma omp taskloop num_tasks(std::min(count, 4 * thread_count())) shared(body, failure)
+  for (std::size_t i = 0; i < count; ++i) {
+    try {
+      body(i);
+    } catch (...) {
+#pragma omp critical
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
 }  // namespace imk

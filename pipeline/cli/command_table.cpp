@@ -164,7 +164,8 @@ bool about_drawing(const std::string& option) { return option == "threads" || op
 
 std::vector<Command> make_commands() {
   const Argument corpus{
-      "CORPUS", "a folder of class folders, a CSV manifest, tar or zip archives, or HDF5 descriptor sets", "", kMany};
+      "CORPUS", "images or sets: class folders, a CSV manifest, or tar or zip archives; or sets in one HDF5 file", "",
+      kMany};
   const Argument check{kCheck, "only check the options and list the inputs; write nothing", "", kFlag};
   const Argument new_run{kOutput, "the run folder; the same command resumes it"}, run{"RUN", "a run folder"};
   return {

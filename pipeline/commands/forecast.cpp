@@ -64,11 +64,12 @@ void forecast(mpi::World& world, const Config& asked, const ForecastRequest& req
   Config config = asked;
   Options options = parse_options(config.settings);
   Job job(world, options);
-  const io::Entries entries = list_inputs(job, config.corpus, options, /*needs_labels=*/true).entries;
+  io::Entries entries = list_inputs(job, config.corpus, options, /*needs_labels=*/true).entries;
   fit_preset_to_images(job, entries, options.reading, config);
   options = parse_options(config.settings);
   NetworkFiles network;
   const Describer describer = make_describer(job, options, entries, stored_features(config), network);
+  entries = examples_of(job, std::move(entries), options);
   if (const std::string excess = too_many_skipped(job, entries, options); !excess.empty()) {
     throw io::InputError("{}", excess);
   }

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "io/corpus/descriptor_sets.hpp"
+#include "io/corpus/bags.hpp"
+#include "io/corpus/set_listing.hpp"
 #include "io/error.hpp"
 #include "io/index_file.hpp"
 #include "io/input_memory.hpp"
@@ -11,6 +12,7 @@
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/outputs/prediction_summary.hpp"
+#include "pipeline/rows/extract.hpp"
 #include "pipeline/rows/listing.hpp"
 #include "pipeline/rows/reading_list.hpp"
 #include "pipeline/rows/warnings.hpp"
@@ -21,14 +23,15 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kLargestChunk = 96, kWantedChunks = 16;
-constexpr double kChunkBytes = 16 << 20;  // of descriptor sets, beyond which a chunk takes no more
+constexpr double kChunkBytes = 16 << 20;  // of sets or bags, beyond which a chunk takes no more
 
 // Collective. A model does not name its images, but the index of its run folder does. Elsewhere, hashes stand in.
 void name_support(const Job& job, const io::Path& index_file, Model& model) {
   const auto unnamed = [](const ModelPart& part) { return part.paths.size() < part.contents.size(); };
   if (std::ranges::none_of(model.parts, unnamed)) return;
   std::vector<io::Keyed<std::pair<std::size_t, std::string>>> paths;
-  for (const io::Entry& entry : io::read_index(job, index_file).value_or(io::StoredIndex()).entries) {
+  io::Entries inputs = io::read_index(job, index_file).value_or(io::StoredIndex()).entries;
+  for (const io::Entry& entry : io::in_bags(job, std::move(inputs), /*several_labels=*/true)) {
     if (entry.split != io::Split::kTest) paths.push_back({entry.content, {entry.number, entry.path}});
   }
   if (!job.any(!paths.empty())) {
@@ -75,30 +78,34 @@ void check_outputs(const PredictRequest& request) {
 }
 
 // Collective.
-void check_inputs(const Job& job, const PredictRequest& request, const Classifier& classifier,
-                  const io::Entries& entries) {
+void check_kind(const Job& job, const PredictRequest& request, const Describer& describer, const io::Entries& inputs) {
   const auto kind = [](std::size_t d) { return d == 0 ? "images" : fmt::format("descriptors of {} dimensions", d); };
-  const std::size_t trained = classifier.describer().imported_dimension();
-  if (const std::size_t given = imported_dimension_of(job, entries); given != trained) {
-    throw io::InputError("{} was trained on {}, and {} holds {}; give it inputs of its own kind",
-                         request.model.string(), kind(trained), request.inputs[0], kind(given));
-  }
-  if (trained == 0) return;
-  const double workers = io::ranks_on_node() * static_cast<double>(thread_count());
-  std::vector<std::tuple<double, std::string, std::string>> sizes;  // the largest comes first
-  if (const auto own = std::ranges::max_element(entries, {}, &io::Entry::size); own != entries.end()) {
-    sizes.emplace_back(-static_cast<double>(own->size), own->file, own->path);
-  }
-  const auto [size, file, path] = io::least(job, std::move(sizes), 1).at(0);
-  io::require_memory(LargestSets(job, entries, trained).memory(workers),
-                     fmt::format("{}: working on sets as large as {}", file, path));
+  const std::size_t trained = describer.imported_dimension(), given = imported_dimension_of(job, inputs);
+  const bool any_fits = trained > 0 && job.any(std::ranges::count(inputs, trained, &io::Entry::width) > 0);
+  const bool any_is_usable = job.any(std::ranges::any_of(inputs, &std::string::empty, &io::Entry::problem));
+  if (given == trained || any_fits || !any_is_usable) return;
+  throw io::InputError("{} was trained on {}, and {} holds {}; give it inputs of its own kind", request.model.string(),
+                       kind(trained), request.inputs[0], kind(given));
 }
 
-// `row_bytes` are those of one descriptor of a set, or 0 for images, which yield a bounded number.
-std::vector<Range> chunks_of(const ReadingList& list, std::size_t row_bytes) {
+// Collective.
+void check_sizes(const Job& job, const Classifier& classifier, const io::Entries& entries) {
+  const double workers = io::ranks_on_node() * static_cast<double>(thread_count());
+  std::vector<std::tuple<double, std::string, std::string>> sizes;  // the largest comes first
+  if (const auto own = std::ranges::max_element(entries, {}, &io::Entry::rows); own != entries.end()) {
+    sizes.emplace_back(-static_cast<double>(own->rows), own->file, own->path);
+  }
+  const auto [size, file, path] = io::least(job, std::move(sizes), 1).at(0);
+  const LargestSets largest(job, entries, classifier.describer(), classifier.model().options);
+  io::require_memory(largest.memory(workers), fmt::format("{}: working on sets as large as {}", file, path));
+}
+
+std::vector<Range> chunks_of(const ReadingList& list, const Describer& describer) {
   const std::size_t size = std::clamp<std::size_t>(divide_up(list.size(), kWantedChunks), 1, kLargestChunk);
-  const auto too_large = [&](Range chunk, double rows) {
-    return chunk.size() > size || rows * static_cast<double>(row_bytes) > kChunkBytes;
+  const ShardLoad each(describer);
+  const auto too_large = [&](Range chunk, ReadingList::Load load) {
+    const bool is_bounded = load.parts == static_cast<double>(chunk.size());
+    return chunk.size() > size || (!is_bounded && each.of_part * load.parts > kChunkBytes);
   };
   return list.groups("predicting", too_large).ranges;
 }
@@ -170,7 +177,9 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   const io::Path parts = request.output.string() + ".parts";
   std::optional<io::FolderLock> lock;
   if (world.is_root()) check_outputs(request);
-  check_inputs(job, request, classifier, entries);
+  check_kind(job, request, classifier.describer(), entries);
+  entries = examples_of(job, std::move(entries), options);
+  check_sizes(job, classifier, entries);
   if (const std::string fault = job.is_first() ? classifier.describer().fault() : ""; !fault.empty()) {
     job.warn("the model's network cannot be right: " + fault);
   }
@@ -185,7 +194,7 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   journal.expendable = false;
 
   const ReadingList list(job, entries, first_indices(entries.size()));
-  const std::vector<Range> chunks = chunks_of(list, classifier.describer().imported_dimension() * sizeof(float));
+  const std::vector<Range> chunks = chunks_of(list, classifier.describer());
   entries = io::Entries();
   std::vector<io::EntryReader> readers(thread_count());
   const auto result_of = [&](std::size_t chunk) {

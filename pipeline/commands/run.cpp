@@ -13,6 +13,7 @@
 #include "pipeline/rows/listing.hpp"
 #include "pipeline/rows/near_copies.hpp"
 #include "pipeline/rows/positive_classes.hpp"
+#include "pipeline/rows/set_survey.hpp"
 #include "pipeline/rows/survey.hpp"
 #include "pipeline/rows/warnings.hpp"
 #include "pipeline/runtime/progress.hpp"
@@ -67,12 +68,13 @@ void check_command(mpi::World& world, Config config) {
   std::vector<Options> settings = settings_in(config);
   Job job(world, settings[0]);
   note_kept_options(job, config);
-  const io::Entries entries = list_inputs(job, config.corpus, settings[0], /*needs_labels=*/true).entries;
+  io::Entries entries = list_inputs(job, config.corpus, settings[0], /*needs_labels=*/true).entries;
   fit_preset_to_images(job, entries, settings[0].reading, config);
   settings = settings_in(config);
   NetworkFiles network;
   const Describer describer =
       make_describer(job, with_all_features(settings), entries, stored_features(config), network);
+  entries = examples_of(job, std::move(entries), settings[0]);
   if (const std::string excess = too_many_skipped(job, entries, settings[0]); !excess.empty()) {
     throw io::InputError("{}", excess);
   }
@@ -103,14 +105,14 @@ void Run::reopen_corpus() {
 
 void Run::take_corpus(Index index) {
   index_ = std::move(index);
-  if (config().awaits_image_size() && !earlier) {
-    fit_preset_to_images(job, entries(), settings[0].reading, request_.config);
+  if (!earlier) {
+    fit_preset_to_images(job, inputs(), settings[0].reading, request_.config);
     settings = settings_for(request_, earlier);
   }
   StoredFeatures stored = stored_features(config());
   if (job.is_first() && !index_.listed) stored.bands = stored_band_count(directory());
-  describer_ =
-      std::make_unique<Describer>(make_describer(job, with_all_features(settings), entries(), stored, network));
+  describer_ = std::make_unique<Describer>(make_describer(job, with_all_features(settings), inputs(), stored, network));
+  make_bags();
 
   const auto timer = job.time("index");
   if (job.world.is_root()) {
@@ -121,6 +123,10 @@ void Run::take_corpus(Index index) {
   }
   job.wait_for_all();
   if (index_.listed) check_listing();
+}
+
+void Run::make_bags() {
+  if (!settings[0].corpus.columns.bag.empty()) bags_ = examples_of(job, inputs(), settings[0]);
 }
 
 void Run::check_listing() {
@@ -188,8 +194,12 @@ void Run::look_ahead(bool model_follows, bool extracts) {
 void Run::extract() {
   for (const Workload& work : workloads_) check_extraction_memory(work);
   if (index_.listed) update_index(job, directory(), index_.table);
-  settle_scale(job, directory(), entries(), index_.listed, *describer_);
+  make_bags();
+  settle_scale(job, directory(), inputs(), index_.listed, *describer_);
   if (earlier && job.world.is_root()) earlier->require_same_features(settings[0], *describer_, network);
+  if (describer_->reduces_sets() && !earlier) settle_basis(job, directory(), inputs(), *describer_);
+  job.wait_for_all();  // until an earlier model has passed
+  if (describer_->reduces_sets() && earlier) describer_->use_basis(earlier->model().shape.basis);
   method_ = describer_->with_findings(Options{config().settings}.method_key());
 
   const auto timer = job.time("index");
@@ -197,7 +207,8 @@ void Run::extract() {
   job.note(fmt::format("{} images in {} classes, {}; {} x {}", dataset_.size(), dataset_.classes.size(),
                        protocol_name(dataset_), io::counted(job.world.size(), "rank"),
                        io::counted(thread_count(), "thread")));
-  ShardInventory shards(job, directory().features(), describer_->with_signatures(), request_.check);
+  ShardInventory shards(job, directory().features(), bags_ ? *describer_ : describer_->with_signatures(),
+                        request_.check);
   job.outlook.begin_step(job.timers.elapsed());
   extract_missing(job, directory(), entries(), dataset_, shards);
   review_extraction(shards);
@@ -217,7 +228,7 @@ void Run::review_extraction(const ShardInventory& shards) {
   for (const io::Entry& entry : entries()) contents.push_back(entry.content);
   bool skipped = false;
   for (std::size_t i = 0; const auto& reason : shards.reasons(contents)) {
-    io::Entry& entry = index_.table.entries[i++];
+    io::Entry& entry = entries()[i++];
     if (!reason || !dataset_.takes(entry)) continue;
     entry.problem = *reason;
     skipped = true;
@@ -248,7 +259,7 @@ void Run::review_extraction(const ShardInventory& shards) {
 
 void Run::find_copies(const ShardInventory& shards) {
   const Options& options = settings[0];
-  if (options.joins_near_copies && describer_->imported_dimension() == 0) {
+  if (options.looks_for_near_copies() && describer_->imported_dimension() == 0) {
     join_near_copies(job, find_neighborhoods(job, directory(), entries(), dataset_, shards), options, dataset_);
   }
   number_copy_groups(job, dataset_);

@@ -64,7 +64,10 @@ class Run {
  private:
   void take_corpus(Index index);
 
-  [[nodiscard]] const io::Entries& entries() const { return index_.table.entries; }
+  // The images or sets, and the examples: those again, or their bags.
+  [[nodiscard]] const io::Entries& inputs() const { return index_.table.entries; }
+  [[nodiscard]] io::Entries& entries() { return bags_ ? *bags_ : index_.table.entries; }
+  void make_bags();
   void check_listing();
   [[noreturn]] void refuse_skipped(const std::string& excess) const;
   void review_extraction(const ShardInventory& shards);
@@ -76,6 +79,7 @@ class Run {
   std::unique_ptr<io::FolderLock> lock_;
   std::optional<Rollback> rollback_;  // on the first rank, until it has written an output
   Index index_;
+  std::optional<io::Entries> bags_;
   std::unique_ptr<Describer> describer_;
   io::Key method_;
   std::vector<Workload> workloads_;  // on the first rank: one for each setting, the one that needs most first

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "pipeline/features/normalization.hpp"
+#include "pipeline/features/set_basis.hpp"
 
 namespace cv {
 class Mat;
@@ -16,11 +18,13 @@ namespace imk {
 // The local descriptors of one image, end to end.
 struct DescriptorSet {
   std::vector<float> values;
-  std::vector<float> positions;  // x / width - 1/2 and y / height - 1/2 of each
-  bool no_points = false;        // the detector found nothing, so the one descriptor is at the image's center
+  std::vector<std::int8_t> steps;  // in their place, where they are made as multiples of their type's quantum
+  std::vector<float> positions;    // x / width - 1/2 and y / height - 1/2 of each
+  bool no_points = false;          // the detector found nothing, so the one descriptor is at the image's center
 
   void clear() {
     values.clear();
+    steps.clear();
     positions.clear();
     no_points = false;
   }
@@ -43,9 +47,10 @@ struct FeatureType {
   float quantum = 0;           // if positive, a descriptor is stored as multiples of this, a byte each
   std::size_t max_points = 0;  // descriptors an image; 0 if there is no bound
   bool has_positions = true;
-  bool whole_image = false;  // one descriptor an image, which needs no centers
-  bool reducible = false;    // scaled by PCA instead, if --components asks for fewer
-  std::string mean_of;       // the type whose descriptors its one is about the mean of, at unit length; or empty
+  bool whole_image = false;               // one descriptor an image, which needs no centers
+  bool reducible = false;                 // scaled by PCA instead, if --components asks for fewer
+  std::string mean_of;                    // the type whose descriptors its one is about the mean of; or empty
+  std::shared_ptr<const SetBasis> basis;  // in which a set's descriptors are stored, if not as they came
   // A twin has discriminative centers, and no descriptors of its own: it reads those of the type with this number.
   std::optional<std::size_t> twin_of;
 };

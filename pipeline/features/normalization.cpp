@@ -40,6 +40,11 @@ class Moments {
 
   [[nodiscard]] double unit() const { return unit_; }
   [[nodiscard]] const std::vector<double>& mean() const { return mean_; }
+  [[nodiscard]] std::vector<float> mean_as_given() const {
+    std::vector<float> given(d_);
+    for (std::size_t k = 0; k < d_; ++k) given[k] = static_cast<float>(mean_[k] * unit_);
+    return given;
+  }
   [[nodiscard]] std::vector<double> variances() const {
     return column_means([](double value) { return value * value; });
   }
@@ -152,11 +157,16 @@ void Normalization::apply(const Matrix& raw, Matrix& out) const {
 Normalization fit_normalization(const Matrix& local, Scaling scaling, std::size_t components, double position_weight,
                                 const Reduction& sum_over_ranks) {
   const Moments moments(local, sum_over_ranks);
-  Normalization fitted{{},
-                       scaling == Scaling::kPca ? principal_axes(moments, components) : factors_of(moments, scaling),
-                       static_cast<float>(position_weight)};
-  for (const double mean : moments.mean()) fitted.mean.push_back(static_cast<float>(mean * moments.unit()));
-  return fitted;
+  return {moments.mean_as_given(),
+          scaling == Scaling::kPca ? principal_axes(moments, components) : factors_of(moments, scaling),
+          static_cast<float>(position_weight)};
+}
+
+PrincipalComponents principal_components(const Matrix& local, std::size_t count, const Reduction& sum_over_ranks) {
+  const Moments moments(local, sum_over_ranks);
+  Eigenpairs pairs = leading_eigenpairs(moments.covariance(), moments.mean().size(), count);
+  return {moments.mean_as_given(), std::move(pairs.vectors),
+          std::sqrt(std::max(0.0, pairs.values[0])) * moments.unit()};
 }
 
 std::vector<float> whitening_gains(const Matrix& local, const Normalization& normalization, double strength,

@@ -116,7 +116,7 @@ std::string layout_text(const OutputLayout& layout) {
   if (layout.rows == 0) return fmt::format("{} tokens of {}, without positions", layout.cells, layout.channels);
   return fmt::format("{}x{} cells of {}{}{}", layout.rows, layout.columns, layout.channels,
                      layout.leading > 0 ? " and a class token" : "",
-                     layout.leading > 1 ? fmt::format(", without the {} registers after it", layout.leading - 1) : "");
+                     layout.leading > 1 ? fmt::format(", without the next {} of its tokens", layout.leading - 1) : "");
 }
 
 }  // namespace imk

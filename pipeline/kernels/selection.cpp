@@ -5,6 +5,8 @@
 
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/multiply.hpp"
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/kernels/gram.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -141,11 +143,27 @@ Selector::Selector(const Matrix& centers, std::size_t neighbors)
   }
 }
 
-void Selector::nearest(const Matrix& set, std::vector<std::uint32_t>& rows) const {
-  IMK_CHECK(centers_ == 0 || (set.rows > 0 && set.columns + 1 == transposed_.rows));
+void Selector::nearest_directly(const Matrix& set, std::vector<std::uint32_t>& rows) const {
   const std::size_t k = std::min(neighbors_, set.rows);
   rows.resize(centers_ * k);
   HWY_DYNAMIC_DISPATCH(nearest_rows)(set, transposed_, centers_, k, rows.data());
+}
+
+// The nearest of a large set are among the nearest of its pieces, which are at most a quarter of it.
+void Selector::nearest(const Matrix& set, std::vector<std::uint32_t>& rows) const {
+  constexpr std::size_t kLeastPiece = 4096, kShrinking = 4;
+  IMK_CHECK(centers_ == 0 || (set.rows > 0 && set.columns + 1 == transposed_.rows));
+  const std::vector<Range> pieces = runs_of(set.rows, std::max(kLeastPiece, kShrinking * centers_ * neighbors_));
+  if (pieces.size() < 2 || centers_ == 0) return nearest_directly(set, rows);
+  std::vector<std::vector<std::uint32_t>> of_pieces(pieces.size());
+  with_idle_threads(pieces.size(),
+                    [&](std::size_t p) { nearest_directly(rows_of(set, indices_in(pieces[p])), of_pieces[p]); });
+  Indices finalists;
+  for (std::size_t p = 0; p < pieces.size(); ++p) {
+    for (const std::uint32_t row : sorted_set(of_pieces[p])) finalists.push_back(pieces[p].first + row);
+  }
+  nearest(rows_of(set, finalists), rows);
+  for (std::uint32_t& row : rows) row = static_cast<std::uint32_t>(finalists[row]);
 }
 
 void Selector::select(const Matrix& set, Matrix& selections) const {

@@ -18,6 +18,8 @@ class Selector {
   void select(const Matrix& set, Matrix& selections) const;
 
  private:
+  void nearest_directly(const Matrix& set, std::vector<std::uint32_t>& rows) const;
+
   std::size_t centers_, neighbors_;
   Matrix transposed_;  // a column for each center, padded to whole vectors, above a row of ones
 };

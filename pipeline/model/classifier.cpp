@@ -94,7 +94,7 @@ std::vector<Evidence> Classifier::explain(const StoredImage& image, const Indice
         sums.add_linear(f, c, part.linear[f].item_of(rows[c], encoders_[p].dimension(f)));
       }
     }
-    for (std::size_t c = 0; c < rows.size(); ++c) all[places[c]] = sums.evidence(c, machines.biases[rows[c]]);
+    for (std::size_t c = 0; c < rows.size(); ++c) all[places[c]] = sums.evidence(image, c, machines.biases[rows[c]]);
   }
   return all;
 }

@@ -49,13 +49,11 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
   if (shape.imported_dimension > 0) {
     if (!network.empty())
       throw io::InputError("a network needs images, and this corpus holds descriptors; drop --network");
-    types_ = {{.name = kImported,
-               .extractor = kImported,
-               .dimension = shape.imported_dimension,
-               .has_positions = false,
-               .reducible = true}};
-    key_ = key_.with(shape.imported_dimension);
+    add_set_types(options, shape.basis);
     return;
+  }
+  if (options.set_mean || options.set_components > 0) {
+    throw io::InputError("--preset sets and the --set options are for sets, and this corpus holds images; drop them");
   }
   key_ = options.key(Stage::kExtract);
   reading_.needs_rgb = false;
@@ -73,6 +71,37 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
     reading_.band_count = shape.band_count;
     add_finding(io::Key().with(shape.band_count));
   }
+}
+
+void Describer::add_set_types(const Options& options, const SetBasis& basis) {
+  const std::size_t width = imported_dimension_, components = std::min(width, options.set_components);
+  key_ = key_.with(width);
+  types_ = {{.name = kImported, .extractor = kImported, .dimension = width, .has_positions = false, .reducible = true}};
+  if (options.set_mean) {
+    key_ = key_.with("mean");
+    types_.push_back({.name = std::string(kImported) + ":mean",
+                      .extractor = kImported,
+                      .dimension = width,
+                      .max_points = 1,
+                      .has_positions = false,
+                      .whole_image = true,
+                      .mean_of = kImported});
+  }
+  if (components == 0) return;
+  types_[0].dimension = components;
+  types_[0].quantum = SetBasis::kQuantum;
+  types_[0].basis = std::make_shared<SetBasis>(SetBasis::stand_in(width, components));
+  if (!basis.is_empty()) use_basis(basis);
+}
+
+InputShape Describer::shape() const {
+  return {imported_dimension(), reading_.band_count, reduces_sets() ? *types_[0].basis : SetBasis()};
+}
+
+void Describer::use_basis(SetBasis basis) {
+  IMK_CHECK(basis.axes.rows == imported_dimension_ && basis.axes.columns == types_[0].dimension);
+  add_finding(io::Key().with(basis.center, basis.axes.values, basis.reach));
+  types_[0].basis = std::make_shared<SetBasis>(std::move(basis));
 }
 
 void Describer::add_step(const std::string& name, std::shared_ptr<const Extractor> extractor) {
@@ -185,13 +214,36 @@ void Describer::clear(Description& out) const {
 }
 
 void Describer::describe(std::span<const std::byte> bytes, Description& out) const {
-  if (imported_dimension() == 0) return describe_image([&] { return io::decode_image(bytes, reading_); }, out);
-  IMK_CHECK(bytes.size() % (imported_dimension() * sizeof(float)) == 0);
+  IMK_CHECK(imported_dimension() == 0);
+  describe_image([&] { return io::decode_image(bytes, reading_); }, out);
+}
+
+std::uint64_t Describer::describe(const io::SetFile& set, Description& out) const {
+  const std::size_t width = imported_dimension_, stored = types_[0].dimension;
+  if (set.width() != width) {
+    throw io::BadImage("its width is {}, where {} is needed; extract it with the same network", set.width(), width);
+  }
   clear(out);
-  DescriptorSet& set = out.sets[0];
-  set.values.resize(bytes.size() / sizeof(float));
-  std::memcpy(set.values.data(), bytes.data(), bytes.size());
-  set.positions.resize(2 * set.values.size() / imported_dimension());
+  DescriptorSet& own = out.sets[0];
+  own.positions.resize(2 * set.rows());
+  own.steps.resize(reduces_sets() ? set.rows() * stored : 0);
+  own.values.reserve(reduces_sets() ? 0 : set.rows() * width);
+  std::vector<double> sums(width);
+  std::size_t done = 0;
+  const std::uint64_t content = set.stream([&](std::span<const float> values) {
+    if (reduces_sets()) {
+      types_[0].basis->reduce(values, std::span(own.steps).subspan(done * stored));
+    } else {
+      own.values.insert(own.values.end(), values.begin(), values.end());
+    }
+    for (std::size_t at = 0; at < values.size(); at += width, ++done) {
+      for (std::size_t k = 0; k < width; ++k) sums[k] += values[at + k];
+    }
+  });
+  if (out.sets.size() == 1) return content;
+  std::ranges::transform(sums, out.sets[1].add_for_whole_image(width).begin(),
+                         [&](double sum) { return static_cast<float>(sum / static_cast<double>(done)); });
+  return content;
 }
 
 void Describer::describe_pixels(const cv::Mat& pixels, Description& out) const {
@@ -228,26 +280,18 @@ io::Shard Describer::empty_shard() const {
 void append_image(io::Shard& shard, std::uint64_t content, const Description& description) {
   auto status = description.problem.empty() ? io::ImageStatus::kOk : io::ImageStatus::kSkipped;
   for (std::size_t f = 0; f < shard.features.size(); ++f) {
-    shard.features[f].append(description.sets[f].values, description.sets[f].positions);
-    if (description.sets[f].no_points) status = io::ImageStatus::kNoPoints;
+    const DescriptorSet& set = description.sets[f];
+    if (set.steps.empty()) {
+      shard.features[f].append(set.values, set.positions);
+    } else {
+      shard.features[f].append(set.steps, set.positions);
+    }
+    if (set.no_points) status = io::ImageStatus::kNoPoints;
   }
   shard.contents.push_back(content);
   shard.statuses.push_back(static_cast<std::int8_t>(status));
   shard.reasons.push_back(description.problem);
   shard.signatures.insert(shard.signatures.end(), description.signature.begin(), description.signature.end());
-}
-
-void StoredImage::copy_row(std::size_t feature, std::size_t row, float* out) const {
-  const io::ShardFeatures& features = shard.features[feature];
-  const std::size_t at = features.offsets[slot] + row;
-  features.copy(at, out);
-  out[features.dimension] = features.positions[2 * at];
-  out[features.dimension + 1] = features.positions[2 * at + 1];
-}
-
-void StoredImage::copy_rows(std::size_t feature, Matrix& raw) const {
-  raw.reshape(count(feature), shard.features[feature].dimension + 2);
-  for (std::size_t row = 0; row < raw.rows; ++row) copy_row(feature, row, raw.at(row));
 }
 
 }  // namespace imk

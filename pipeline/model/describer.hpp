@@ -3,8 +3,9 @@
 #include <optional>
 
 #include "io/image/decode.hpp"
-#include "io/shard.hpp"
+#include "io/sets/set_file.hpp"
 #include "pipeline/features/extractor.hpp"
+#include "pipeline/model/stored_image.hpp"
 #include "pipeline/options/options.hpp"
 
 namespace imk {
@@ -20,6 +21,9 @@ struct Description {
 struct InputShape {
   std::size_t imported_dimension = 0;  // of the user's own descriptors; 0 for images
   std::size_t band_count = 0;          // of its images, if an extractor sees all bands
+  SetBasis basis;                      // of sets that are reduced, once it has been found
+
+  static auto fields(auto& self) { return std::tie(self.imported_dimension, self.band_count); }
 };
 
 bool needs_all_bands(const Options& options);
@@ -34,13 +38,17 @@ class Describer {
 
   [[nodiscard]] const std::vector<FeatureType>& types() const { return types_; }
   [[nodiscard]] std::size_t imported_dimension() const { return imported_dimension_; }
-  [[nodiscard]] InputShape shape() const { return {imported_dimension(), reading_.band_count}; }
+  [[nodiscard]] InputShape shape() const;
+  [[nodiscard]] bool reduces_sets() const { return !types_.empty() && types_[0].basis; }
   [[nodiscard]] const io::ImageReading& reading() const { return reading_; }
   [[nodiscard]] const io::Key& key() const { return key_; }
-  // Adds what it depends on beyond the options: a network's bytes, the count of bands, and a range that was found.
+  // Adds what it depends on beyond the options: a network's bytes, the count of bands, and a range or a basis that was
+  // found.
   [[nodiscard]] io::Key with_findings(const io::Key& key) const { return findings_ ? key.with(*findings_) : key; }
   // Sets the range that was found for the corpus. If `keyed`, results get other names for it.
   void use_range(const io::ValueRange& range, bool keyed);
+  // Likewise for sets, which have a stand-in until then.
+  void use_basis(SetBasis basis);
   // With only these of its extractors, in this order.
   [[nodiscard]] Describer narrowed(const std::vector<std::string>& extractors) const;
   // With the twins that these options ask for, after its own types. Descriptions and shards have nothing for a twin.
@@ -57,9 +65,10 @@ class Describer {
   [[nodiscard]] std::string fault() const;
   [[nodiscard]] ExtractorMemory memory() const;
 
-  // These are for any thread, and reuse the memory of `out`. The bytes are an image file's, or the floats of the user's
-  // own descriptors.
+  // These are for any thread, and reuse the memory of `out`. The bytes are an image file's.
   void describe(std::span<const std::byte> bytes, Description& out) const;
+  // Returns the set's hash. Throws BadImage.
+  std::uint64_t describe(const io::SetFile& set, Description& out) const;
   // Pixels of any depth, gray, RGB or in bands, give what a file of them would.
   void describe_pixels(const cv::Mat& pixels, Description& out) const;
   [[nodiscard]] io::Shard empty_shard() const;
@@ -71,6 +80,7 @@ class Describer {
     Range types;  // those that it makes
   };
 
+  void add_set_types(const Options& options, const SetBasis& basis);
   void add_step(const std::string& name, std::shared_ptr<const Extractor> extractor);
   void add_finding(const io::Key& finding);
   void clear(Description& out) const;
@@ -86,17 +96,5 @@ class Describer {
 };
 
 void append_image(io::Shard& shard, std::uint64_t content, const Description& description);
-
-// One image of a shard.
-struct StoredImage {
-  const io::Shard& shard;
-  std::size_t slot = 0;
-
-  [[nodiscard]] std::size_t count(std::size_t feature) const { return shard.features[feature].count(slot); }
-  // Writes one descriptor, followed by its position.
-  void copy_row(std::size_t feature, std::size_t row, float* out) const;
-  // Reshapes `raw` to all such rows.
-  void copy_rows(std::size_t feature, Matrix& raw) const;
-};
 
 }  // namespace imk

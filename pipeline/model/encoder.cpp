@@ -6,6 +6,7 @@
 
 #include "io/error.hpp"
 #include "pipeline/arrays/check.hpp"
+#include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/model/feature_settings.hpp"
 
@@ -71,9 +72,17 @@ std::size_t Encoder::item_floats(std::size_t feature, std::size_t descriptors) c
 }
 
 const Matrix& Encoder::normalized(const StoredImage& image, std::size_t feature) const {
-  thread_local Matrix raw, set;
-  image.copy_rows(stored_type_of(feature), raw);
-  vocabularies_[feature].normalization.apply(raw, set);
+  thread_local Matrix held;
+  Matrix& set = held;  // of this thread, also for those that help it
+  const std::size_t stored = stored_type_of(feature);
+  const std::vector<Range> pieces = image.pieces(stored);
+  set.reshape(image.count(stored), dimension(feature));
+  with_idle_threads(pieces.size(), [&](std::size_t p) {
+    thread_local Matrix raw, piece;
+    image.copy_rows(stored, pieces[p], raw);
+    vocabularies_[feature].normalization.apply(raw, pieces.size() == 1 ? set : piece);
+    if (pieces.size() > 1) std::ranges::copy(piece.values, set.at(pieces[p].first));
+  });
   return set;
 }
 

@@ -23,6 +23,12 @@ void describe(io::Like<Normalization> auto& record, const auto& member) {
   member("position_weight", record.position_weight);
 }
 
+void describe(io::Like<SetBasis> auto& record, const auto& member) {
+  member("center", record.center);
+  member("axes", record.axes);
+  member("reach", record.reach);
+}
+
 void describe(io::Like<Vocabulary> auto& record, const auto& member) {
   member("normalization", record.normalization);
   member("gains", record.gains, io::Since{3});

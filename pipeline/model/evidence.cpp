@@ -15,12 +15,16 @@ double sum_of(std::span<const double> values) { return std::accumulate(values.be
 std::optional<std::size_t> type_with_places(const std::vector<FeatureType>& types, std::size_t own) {
   const std::string& name = types[own].mean_of.empty() ? types[own].name : types[own].mean_of;
   const auto type = std::ranges::find(types, name, &FeatureType::name);
-  if (type == types.end() || !type->has_positions) return std::nullopt;
+  if (type == types.end() || !(type->has_positions || type->extractor == kImported)) return std::nullopt;
   return type - types.begin();
 }
 
-// Scaled so that their mean has unit length, and then treated like such a mean.
-Matrix as_parts_of_mean(Matrix cells, const Vocabulary& of_mean) {
+// The linear function at each cell of a network. They are scaled so that their mean has unit length, and then treated
+// like such a mean.
+std::vector<double> values_at_cells(const StoredImage& image, std::size_t type, const Vocabulary& of_mean,
+                                    const std::vector<double>& slopes) {
+  Matrix cells, parts;
+  image.copy_rows(type, {0, image.count(type)}, cells);
   std::vector<float> mean(cells.columns - 2);
   for (std::size_t cell = 0; cell < cells.rows; ++cell) {
     for (std::size_t k = 0; k < mean.size(); ++k) mean[k] += cells.at(cell)[k] / static_cast<float>(cells.rows);
@@ -28,10 +32,34 @@ Matrix as_parts_of_mean(Matrix cells, const Vocabulary& of_mean) {
   if (const float length = std::sqrt(squared_norm(mean)); length > 0) {
     for (float& value : cells.values) value /= length;
   }
-  Matrix parts;
   of_mean.normalization.apply(cells, parts);
   scale_columns(parts, of_mean.gains);
-  return parts;
+  std::vector<double> values(parts.rows);
+  for (std::size_t r = 0; r < parts.rows; ++r)
+    values[r] = std::inner_product(slopes.begin(), slopes.end(), parts.at(r), 0.0);
+  return values;
+}
+
+// The same at each descriptor of a set, as far as its stored components show it.
+std::vector<double> values_in_set(const StoredImage& image, const SetBasis* basis, const Vocabulary& of_mean,
+                                  std::vector<double> slopes) {
+  const Normalization& normalization = of_mean.normalization;
+  std::vector<double> stored_slopes(basis == nullptr ? 0 : basis->axes.columns);
+  double offset = 0;
+  for (std::size_t k = 0; k < slopes.size(); ++k) {
+    slopes[k] *= normalization.projection.values[k] * (of_mean.gains.empty() ? 1 : of_mean.gains[k]);
+    offset += slopes[k] * ((basis == nullptr ? 0 : basis->center[k]) - normalization.mean[k]);
+    for (std::size_t c = 0; c < stored_slopes.size(); ++c)
+      stored_slopes[c] += slopes[k] * basis->reach * basis->axes.at(k)[c];
+  }
+  if (basis != nullptr) slopes = stored_slopes;
+  std::vector<double> values(image.count(0));
+  std::vector<float> raw(slopes.size() + 2);
+  for (std::size_t r = 0; r < values.size(); ++r) {
+    image.copy_row(0, r, raw.data());
+    values[r] = std::inner_product(slopes.begin(), slopes.end(), raw.begin(), offset);
+  }
+  return values;
 }
 
 }  // namespace
@@ -43,7 +71,8 @@ bool Evidence::has_place() const {
 }
 
 EvidenceSums::EvidenceSums(const Encoder& encoder, const std::vector<FeatureType>& types, const KernelTerms& terms,
-                           const StoredImage& image, std::size_t classes) {
+                           const StoredImage& image, std::size_t classes)
+    : encoder_(encoder), types_(types) {
   EncodedBatch own(encoder, terms);
   own.add(image);
   for (const KernelTerm& given : terms) {
@@ -57,13 +86,10 @@ EvidenceSums::EvidenceSums(const Encoder& encoder, const std::vector<FeatureType
     Term& term = terms_.back();
     term.sums.assign(classes, std::vector<double>(term.parts.size()));
     if (!term.placed_on) continue;
-    Matrix& points = points_[*term.placed_on];
-    image.copy_rows(*term.placed_on, points);
     if (term.placed_on == encoder.stored_type_of(f)) {
       term.sources = encoder.sources(image, f);
     } else {
-      term.cells = as_parts_of_mean(points, encoder.vocabularies()[f]);
-      term.slopes.assign(classes, std::vector<double>(term.cells.columns));
+      term.slopes.assign(classes, std::vector<double>(encoder.dimension(f)));
     }
   }
 }
@@ -74,20 +100,24 @@ double EvidenceSums::Term::add(KernelParts& kernel, Item other, std::span<const 
   for (std::size_t c = 0; c < factors.size(); ++c) {
     if (factors[c] == 0) continue;
     for (std::size_t v = 0; v < values.size(); ++v) sums[c][v] += factors[c] * values[v];
-    for (std::size_t k = 0; k < cells.columns; ++k) slopes[c][k] += factors[c] * slope * other[k];
+    for (std::size_t k = 0; !slopes.empty() && k < slopes[c].size(); ++k) slopes[c][k] += factors[c] * slope * other[k];
   }
   return sum_of(values);
 }
 
-double EvidenceSums::Term::share_out(std::size_t which, std::vector<double>& shares) const {
+double EvidenceSums::share_out(const Term& term, const StoredImage& image, std::size_t which,
+                               std::vector<double>& shares) const {
   const double before = sum_of(shares);
-  const std::size_t neighbors = sources.size() / parts.size();
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    shares[sources[i]] += sums[which][i / neighbors] / static_cast<double>(neighbors);
+  const std::size_t neighbors = term.sources.size() / term.parts.size(), type = term.placed_on.value();
+  for (std::size_t i = 0; i < term.sources.size(); ++i) {
+    shares[term.sources[i]] += term.sums[which][i / neighbors] / static_cast<double>(neighbors);
   }
-  for (std::size_t cell = 0; cell < cells.rows; ++cell) {
-    const double value = std::inner_product(slopes[which].begin(), slopes[which].end(), cells.at(cell), 0.0);
-    shares[cell] += value / static_cast<double>(cells.rows);
+  if (!term.slopes.empty()) {
+    const Vocabulary& of_mean = encoder_.vocabularies()[term.feature];
+    const std::vector<double> values =
+        types_[type].has_positions ? values_at_cells(image, type, of_mean, term.slopes[which])
+                                   : values_in_set(image, types_[type].basis.get(), of_mean, term.slopes[which]);
+    for (std::size_t r = 0; r < values.size(); ++r) shares[r] += values[r] / static_cast<double>(values.size());
   }
   return sum_of(shares) - before;
 }
@@ -110,21 +140,23 @@ double EvidenceSums::add(const KernelTerms& terms, const std::function<Item(std:
   return value;
 }
 
-Evidence EvidenceSums::evidence(std::size_t which, double bias) const {
+Evidence EvidenceSums::evidence(const StoredImage& image, std::size_t which, double bias) const {
   Evidence evidence{.bias = bias};
-  std::map<std::size_t, std::vector<double>> shares;
-  for (const auto& [type, points] : points_) shares[type].resize(points.rows);
+  std::map<std::size_t, std::vector<double>> shares;  // by type
   for (const Term& term : terms_) {
-    const double placed = term.placed_on ? term.share_out(which, shares[*term.placed_on]) : 0;
+    if (term.placed_on) shares[*term.placed_on].resize(image.count(*term.placed_on));
+    const double placed = term.placed_on ? share_out(term, image, which, shares[*term.placed_on]) : 0;
     if (term.sources.empty()) evidence.pooled += sum_of(term.sums[which]) - placed;
   }
-  for (const auto& [type, points] : points_) {
-    for (std::size_t point = 0; point < points.rows; ++point) {
-      const auto position = points.row(point).last(2);
-      evidence.across.push_back(position[0] + 0.5F);
-      evidence.down.push_back(position[1] + 0.5F);
-      evidence.shares.push_back(static_cast<float>(shares[type][point]));
-      evidence.spacings.push_back(1 / std::sqrt(static_cast<float>(points.rows)));
+  for (const auto& [type, own] : shares) {
+    evidence.types.push_back(type);
+    evidence.shares.insert(evidence.shares.end(), own.begin(), own.end());
+    const io::ShardFeatures& stored = image.shard.features[type];
+    const auto positions = std::span(stored.positions).subspan(2 * stored.offsets[image.slot]);
+    for (std::size_t point = 0; types_[type].has_positions && point < own.size(); ++point) {
+      evidence.across.push_back(positions[2 * point] + 0.5F);
+      evidence.down.push_back(positions[2 * point + 1] + 0.5F);
+      evidence.spacings.push_back(1 / std::sqrt(static_cast<float>(own.size())));
     }
   }
   return evidence;

@@ -73,6 +73,7 @@ void write_model(const Model& model, const io::Path& path) {
   file.write("options", std::vector{method_options(model.options)});
   file.write("classes", model.classes);
   write_record(file, "imported_dimension", model.shape.imported_dimension);
+  write_record(file, "set_basis", model.shape.basis);
   write_record(file, "calibration", model.calibration);
   write_record(file, "familiarity", model.familiarity);
   write_record(file, "operating_point", model.operating_point);
@@ -104,6 +105,7 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
     read_record(file, "lineage", model.lineage);
   }
   if (file.version() >= 4) {
+    read_record(file, "set_basis", model.shape.basis);
     read_record(file, "operating_point", model.operating_point);
     const std::size_t count = file.shape("training_images").at(0);
     model.training_images = as_values<std::uint64_t>(memory(count * sizeof(std::uint64_t), [&](std::byte* to) {

@@ -54,7 +54,8 @@ std::map<int, Settings> make_baseline() {
   const Settings fourth{{"class-level", "auto"},   {"include", ""},         {"exclude", ""},
                         {"pixel-rules", "3"},      {"keep-paths", "false"}, {"also-discriminative", "none"},
                         {"near-copies", "ignore"}, {"report-by", ""},       {"positive", ""},
-                        {"sensitivity", "0.95"}};
+                        {"sensitivity", "0.95"},   {"bag-column", ""},      {"set-components", "all"},
+                        {"set-mean", "false"}};
   return {{1, first}, {2, second}, {3, third}, {4, fourth}};
 }
 

@@ -99,6 +99,13 @@ bool Config::awaits_image_size() const {
   return adapts && settings.at("image-size") == "auto";
 }
 
+bool Config::prefer_preset(const std::string& preset) {
+  if (given.contains("preset") || settings.at("preset") != find_option("preset")->fallback) return false;
+  settings["preset"] = preset;
+  apply({}, "");
+  return true;
+}
+
 Config default_config(bool sweep) {
   Config config{.sweep = sweep};
   for (const OptionSpec& spec : option_table()) config.settings[spec.name] = spec.fallback;

@@ -19,6 +19,8 @@ struct Config {
   void apply(const Settings& changes, const io::Path& folder);
   // Whether the preset would follow the images' size, which has not been found yet.
   [[nodiscard]] bool awaits_image_size() const;
+  // Takes this preset, unless one was named. The options that were given stay.
+  bool prefer_preset(const std::string& preset);
 };
 
 // Every option at its default.

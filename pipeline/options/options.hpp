@@ -60,6 +60,8 @@ struct Options {
   io::ImageReading reading;  // without what the features and the corpus decide
   std::string network_file;
   NetworkSettings network;
+  std::size_t set_components = 0;
+  bool set_mean = false;
 
   PerFeature<std::size_t> components, centers, neighbors;
   PerFeature<double> position_weight, whitening, fuzzifier;
@@ -81,6 +83,8 @@ struct Options {
   bool keep_paths = false, no_model = false, no_report = false;
 
   [[nodiscard]] bool uses_network() const;
+  // A bag has no one picture to compare.
+  [[nodiscard]] bool looks_for_near_copies() const { return joins_near_copies && corpus.columns.bag.empty(); }
   [[nodiscard]] bool several_labels() const { return corpus.columns.several_labels; }
   // A digest of the options of one stage, and of the revision of its algorithm. The network's path is no part of it.
   [[nodiscard]] io::Key key(Stage stage) const;

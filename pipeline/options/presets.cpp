@@ -39,6 +39,17 @@ Settings preset_settings(const std::string& preset, bool sweep) {
         {"whitening", "0:network=0.5"},
         {"sigma", "1,2"},
         {"cost", "30"}}},
+      {"sets",
+       {{"set-components", "256"},
+        {"set-mean", "true"},
+        {"components", "128"},
+        {"centers", "64:discriminative=64"},
+        {"also-discriminative", "imported"},
+        {"cluster-sample", "32768"},
+        {"cluster-iterations", "5"},
+        {"neighbors", "5:discriminative=2"},
+        {"sigma", "1,2"},
+        {"cost", "0.3,3,30"}}},
   };
   if (!presets.contains(preset)) {
     throw io::InputError("--preset '{}': expected one of {}", preset,

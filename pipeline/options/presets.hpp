@@ -6,7 +6,7 @@
 
 namespace imk {
 
-inline constexpr std::array kPresets{"fast", "paper", "accurate", "network"};
+inline constexpr std::array kPresets{"fast", "paper", "accurate", "network", "sets"};
 
 // The value of every option that any preset sets.
 Settings preset_settings(const std::string& preset, bool sweep);

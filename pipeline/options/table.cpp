@@ -67,7 +67,7 @@ std::vector<OptionSpec> make_table() {
   using enum Stage;
   return {
       {"preset", "WORD", "fast", kJob,
-       "fast, paper, accurate or network; it starts afresh, and other options override it",
+       "fast, paper, accurate, network or sets; it starts afresh, and other options override it",
        [](Options& /*options*/, Text text) { parse_choice(text, kPresets); }},
       {"image-size", "WORD", "auto", kJob, "small or large, which fast and accurate suit their features to",
        [](Options& /*options*/, Text text) {
@@ -84,6 +84,8 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.corpus.columns.several_labels = parse_flag(text); }},
       {"group-column", "NAME", "", kIndex, "its column of groups, if not 'group'; a group stays in one fold",
        [](Options& o, Text text) { o.corpus.columns.group = text; }},
+      {"bag-column", "NAME", "", kIndex, "rows that share its value are one example, such as a patient's slides",
+       [](Options& o, Text text) { o.corpus.columns.bag = text; }},
       {"report-by", "NAME", "", kIndex, "a column such as the site, for each value of which the figures are given",
        [](Options& o, Text text) { o.corpus.columns.stratum = text; }},
       {"image-root", "DIR", "", kIndex, "where a manifest's paths start, if not beside it",
@@ -136,6 +138,9 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.network.mean = parse_channel_values(text, /*positive=*/false); }},
       {"network-std", "LIST", "auto", kExtract, "likewise, what pixels are then divided by",
        [](Options& o, Text text) { o.network.deviation = parse_channel_values(text, /*positive=*/true); }},
+      {"set-components", "N", "all", kExtract, "of a set's descriptors that are stored, a byte each; all copies them",
+       into(&Options::set_components, count(1, "all"))},
+      {"set-mean", "", "false", kExtract, "add a kernel on each set's mean", into(&Options::set_mean, parse_flag)},
 
       {"kernel", "WORD", "im", kCluster, "im (Intermediate Matching) or matching",
        [](Options& o, Text text) {

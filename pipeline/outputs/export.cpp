@@ -20,7 +20,7 @@ Exported exported(Fit& fit) {
   if (workspace.store.feature_count() > 1 || center_set_count(fit.options(), workspace.class_count()) > 1) {
     throw io::InputError(
         "export needs one feature type, and centers that all classes share; make a run with a single "
-        "--features and --centers-from pooled");
+        "--features and --centers-from pooled, or for sets with --preset fast");
   }
   Exported all{workspace.dataset.corpus_order(first_indices(workspace.dataset.size()))};
   const auto size = static_cast<double>(all.images.size());

@@ -33,7 +33,7 @@ std::string data_sentences(const Dataset& dataset) {
 
 std::string centers_text(const Options& options, const FeatureType& type) {
   const FeatureSettings own(options, type);
-  if (type.whole_image) return "one vector an image";
+  if (type.whole_image) return "one vector an example";
   if (options.kernel.kind == KernelKind::kMatching) return "all descriptors";
   const char* kind = "centers by fuzzy c-means";
   if (options.centers_from == CentersFrom::kOneVsRest) kind = "centers for each class by fuzzy c-means";
@@ -55,6 +55,12 @@ std::string kernel_sentences(std::deque<Fit>& folds) {
   std::string text;
   if (options.uses_network()) {
     text = fmt::format("The network {} stayed frozen. ", io::Path(options.network_file).filename().string());
+  }
+  if (const Describer& describer = folds[0].workspace().store.describer(); describer.reduces_sets()) {
+    text = fmt::format(
+        "Descriptors were stored as {} principal components, which were found without labels in a sample of {}. ",
+        describer.types()[0].dimension,
+        folds[0].workspace().dataset.protocol == Protocol::kSplit ? "the training sets" : "all sets");
   }
   const bool intermediate = options.kernel.kind == KernelKind::kIntermediate;
   const std::string local =
@@ -86,12 +92,13 @@ std::string training_sentences(const Fit& fit, bool sweep) {
 std::string methods_paragraph(std::deque<Fit>& folds, bool sweep) {
   const std::vector<FeatureType>& types = folds[0].workspace().store.describer().types();
   const bool has_vectors = std::ranges::any_of(types, &FeatureType::whole_image);
+  const char* vectors = folds[0].options().set_mean ? "each set's mean" : "the network's pooled vectors";
   return data_sentences(folds[0].workspace().dataset) + kernel_sentences(folds) + training_sentences(folds[0], sweep) +
          fmt::format(
              "The baseline was L2-regularized logistic regression on {}, in the same folds. Figures pool all held-out "
              "examples. The AUC is that of each class against the rest, averaged over the classes. The 95% intervals "
              "take groups and copies as the independent units, with DeLong's variance for the AUC.",
-             has_vectors ? "the network's pooled vectors" : "the mean and deviation of each example's descriptors");
+             has_vectors ? vectors : "the mean and deviation of each example's descriptors");
 }
 
 }  // namespace imk

@@ -1,13 +1,11 @@
 #include "pipeline/outputs/pictures.hpp"
 
 #include <algorithm>
-#include <opencv2/imgproc.hpp>
 
-#include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
 #include "io/image/encode.hpp"
 #include "io/text.hpp"
-#include "pipeline/outputs/evidence_picture.hpp"
+#include "pipeline/outputs/depiction.hpp"
 
 namespace imk {
 namespace {
@@ -20,40 +18,32 @@ std::string jpeg_of(const cv::Mat& pixels) { return io::base64(io::encode_jpeg(p
 // The pictures of some images. They are read in one pass, since an archive may have to be read from its start.
 class Album {
  public:
-  // Collective. Only the first rank reads them.
-  Album(const Workspace& workspace, Images images) : workspace_(workspace) {
+  // Collective. Only the first rank reads them. Those in `explained`, which ascend, can show evidence.
+  Album(const Workspace& workspace, Images images, const Indices& explained) : workspace_(workspace) {
     const io::Entries entries = workspace.entries_of(images);
-    Indices order = first_indices(workspace.job.is_first() ? entries.size() : 0);
-    io::sort_for_reading(entries, order);
+    if (!workspace.job.is_first()) return;
     io::EntryReader reader;
-    for (const std::size_t i : order) {
-      const io::Entry& entry = entries[i];
-      paths_[images[i]] = entry.path;
-      if (entry.storage == io::Storage::kDescriptorRows) continue;
+    for (const std::size_t i : io::reading_order(entries)) {
+      paths_[images[i]] = entries[i].path;
       try {
-        pictures_[images[i]] = thumbnail_of(reader.read(entry), workspace.store.describer(), kSampleSide).pixels;
+        depictions_.try_emplace(images[i], entries[i], reader, workspace.store.describer(), kSampleSide,
+                                std::ranges::binary_search(explained, images[i]));
       } catch (const io::Error& error) {
-        workspace.job.warn(fmt::format("the report has no picture of {}: {}", entry.path, error.what()));
+        workspace.job.warn(fmt::format("the report has no picture of {}: {}", entries[i].path, error.what()));
       }
     }
   }
 
-  // Empty if there is none.
-  [[nodiscard]] cv::Mat pixels(std::size_t image, int most_side) const {
-    const auto found = pictures_.find(image);
-    if (found == pictures_.end()) return {};
-    const cv::Mat& whole = found->second;
-    const double zoom = std::min(1.0, static_cast<double>(most_side) / std::max(whole.cols, whole.rows));
-    cv::Mat smaller;
-    cv::resize(whole, smaller, {std::max(1, cvRound(zoom * whole.cols)), std::max(1, cvRound(zoom * whole.rows))}, 0, 0,
-               cv::INTER_AREA);
-    return smaller;
+  // Null if there is none.
+  [[nodiscard]] const Depiction* depiction(std::size_t image) const {
+    return depictions_.contains(image) ? &depictions_.at(image) : nullptr;
   }
 
   [[nodiscard]] io::Json picture(std::size_t image, int most_side) const {
     const Dataset& dataset = workspace_.dataset;
     io::Json picture{{"path", paths_.at(image)}, {"label", dataset.text_of(dataset.labels.of(image))}};
-    if (const cv::Mat own = pixels(image, most_side); !own.empty()) {
+    if (cv::Mat own = depiction(image) == nullptr ? cv::Mat() : depiction(image)->picture(); !own.empty()) {
+      own = zoomed(own, std::min(most_side, std::max(own.cols, own.rows)));
       picture.update({{"jpeg", jpeg_of(own)}, {"width", own.cols}, {"height", own.rows}});
     }
     return picture;
@@ -62,7 +52,7 @@ class Album {
  private:
   const Workspace& workspace_;
   std::map<std::size_t, std::string> paths_;
-  std::map<std::size_t, cv::Mat> pictures_;
+  std::map<std::size_t, Depiction> depictions_;
 };
 
 io::Json held_out_picture(const Dataset& dataset, const Album& album, const HeldOutImage& row) {
@@ -73,10 +63,30 @@ io::Json held_out_picture(const Dataset& dataset, const Album& album, const Held
   return picture;
 }
 
-io::Json mistake_picture(const Dataset& dataset, const Album& album, const HeldOutImage& row, const Mistake& mistake) {
+// An image that is alone needs no list beside its picture.
+bool has_parts(const Fit& fit) {
+  return fit.workspace().store.describer().imported_dimension() > 0 || !fit.options().corpus.columns.bag.empty();
+}
+
+io::Json strongest_of(std::vector<Share> shares) {
+  constexpr std::size_t kListed = 3;
+  std::ranges::stable_sort(shares, std::greater(), &Share::share);
+  io::Json listed = io::Json::array();
+  for (const Share& own : std::span(shares).first(std::min(shares.size(), kListed))) {
+    if (own.share <= 0) break;
+    listed.push_back({{"source", own.source}, {"index", own.index}, {"share", own.share}});
+    if (!std::isnan(own.x)) listed.back().update({{"x", own.x}, {"y", own.y}});
+  }
+  return listed;
+}
+
+io::Json mistake_picture(const Fit& fit, const Album& album, const HeldOutImage& row, const Mistake& mistake) {
+  constexpr std::size_t kShownMembers = 4;
+  const Dataset& dataset = fit.workspace().dataset;
   io::Json picture = held_out_picture(dataset, album, row);
-  const cv::Mat pixels = album.pixels(row.image, kSmallSide);
-  const auto drawings = pixels.empty() ? std::vector<cv::Mat>() : draw_evidence(pixels, kSmallSide, mistake.evidence);
+  const Depiction* depiction = album.depiction(row.image);
+  const auto drawings =
+      depiction == nullptr ? std::vector<cv::Mat>() : depiction->heat_maps(mistake.evidence, kSmallSide, kShownMembers);
   for (std::size_t side = 0; side < mistake.classes.size(); ++side) {
     const Evidence& evidence = mistake.evidence[side];
     picture["evidence"].push_back({{"class", dataset.classes[mistake.classes[side]]},
@@ -87,6 +97,8 @@ io::Json mistake_picture(const Dataset& dataset, const Album& album, const HeldO
                                    {"pooled", evidence.pooled},
                                    {"bias", evidence.bias}});
     if (!drawings.empty()) picture["evidence"].back()["jpeg"] = jpeg_of(drawings[side]);
+    if (depiction != nullptr && has_parts(fit))
+      picture["evidence"].back()["strongest"] = strongest_of(depiction->shares(evidence));
   }
   if (std::isfinite(mistake.similarity)) {
     picture["similar"] = album.picture(mistake.similar_image, kSmallSide);
@@ -105,7 +117,7 @@ io::Json points_of(Fit& fit, std::size_t image) {
   workspace.store.read(Indices{image}, Indices{0}, [&](std::size_t /*position*/, const StoredImage& stored) {
     const std::vector<bool> selected = encoder.selected(stored, 0);
     Matrix raw;
-    stored.copy_rows(0, raw);
+    stored.copy_rows(0, {0, stored.count(0)}, raw);
     for (std::size_t r = 0; r < raw.rows; ++r) {
       points.push_back({raw.row(r).last(2)[0] + 0.5, raw.row(r).last(2)[1] + 0.5, selected[r]});
     }
@@ -142,29 +154,42 @@ std::vector<CopyGroup> largest_copy_groups(const Job& job, const Dataset& datase
   return groups;
 }
 
+// The worst mistakes of all folds, one of a unit at most; and then the surest right one of a few classes.
+std::vector<Mistake> shown_among(std::vector<Mistake> all, const Dataset& dataset) {
+  std::ranges::stable_sort(all, {}, [](const Mistake& one) {
+    return std::pair(one.is_right, one.is_right ? -one.label_probability : one.label_probability);
+  });
+  std::set<std::uint64_t> units, classes;
+  std::erase_if(all, [&](const Mistake& one) {
+    if (one.is_right) return classes.size() == kSurestExamples || !classes.insert(one.classes[0]).second;
+    return units.size() == kWorstMistakes || !units.insert(dataset.copies.kin[one.image]).second;
+  });
+  return all;
+}
+
 }  // namespace
 
 io::Json report_pictures(Fit& fold, const std::vector<HeldOutImage>& held_out, std::vector<Mistake> mistakes) {
   const Workspace& workspace = fold.workspace();
-  std::ranges::stable_sort(mistakes, {}, &Mistake::label_probability);
-  std::set<std::uint64_t> units;
-  std::erase_if(mistakes,
-                [&](const Mistake& one) { return !units.insert(workspace.dataset.copies.kin[one.image]).second; });
-  mistakes.resize(std::min(mistakes.size(), kWorstMistakes));
+  mistakes = shown_among(std::move(mistakes), workspace.dataset);
   std::vector<io::Keyed<std::pair<std::pair<double, std::size_t>, std::size_t>>> doubts;  // turns and images, by unit
   for (const HeldOutImage& row : held_out) {
     if (!row.right()) doubts.push_back({row.scored.unit, {row.turn_by_doubt(), row.image}});
   }
   const auto suspects = io::least_of_different_keys(workspace.job, std::move(doubts), kSuspects);
-  const Indices samples = fold.sample_of(fold.test(), kSamples);
+  const Indices samples = has_parts(fold) ? Indices() : fold.sample_of(fold.test(), kSamples);
   const std::vector<CopyGroup> copies = largest_copy_groups(workspace.job, workspace.dataset);
 
   Indices images = samples;
   for (const CopyGroup& group : copies) images.insert(images.end(), group.images.begin(), group.images.end());
   for (const auto& [turn, image] : suspects) images.push_back(image);
-  for (const Mistake& mistake : mistakes) images.insert(images.end(), {mistake.image, mistake.similar_image});
+  Indices explained;
+  for (const Mistake& mistake : mistakes) {
+    images.insert(images.end(), {mistake.image, mistake.similar_image});
+    explained.push_back(mistake.image);
+  }
   images = sorted_set(std::move(images));
-  const Album album(workspace, images);
+  const Album album(workspace, images, sorted_set(std::move(explained)));
   std::vector<HeldOutImage> shown;
   std::ranges::copy_if(held_out, std::back_inserter(shown),
                        [&](const HeldOutImage& row) { return std::ranges::binary_search(images, row.image); });
@@ -182,7 +207,8 @@ io::Json report_pictures(Fit& fold, const std::vector<HeldOutImage>& held_out, s
       all["copies"].back()["images"].push_back(album.picture(image, kTinySide));
   }
   for (const Mistake& mistake : mistakes) {
-    all["mistakes"].push_back(mistake_picture(workspace.dataset, album, row_of(mistake.image), mistake));
+    all[mistake.is_right ? "examples" : "mistakes"].push_back(
+        mistake_picture(fold, album, row_of(mistake.image), mistake));
   }
   for (const auto& [turn, image] : suspects) {
     all["suspects"].push_back(held_out_picture(workspace.dataset, album, row_of(image)));

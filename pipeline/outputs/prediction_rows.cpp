@@ -8,26 +8,30 @@
 #include "io/image/encode.hpp"
 #include "io/text.hpp"
 #include "pipeline/evaluation/metrics.hpp"
+#include "pipeline/model/entry_description.hpp"
 #include "pipeline/model/label_text.hpp"
 
 namespace imk {
 namespace {
 
-constexpr int kPictureSide = 384;
+constexpr int kPictureSide = 384, kSlideSide = 768;
+constexpr std::size_t kShownMembers = 9;
 constexpr std::size_t kMostNearest = 1000;
 
 std::string number(double value) { return fmt::format("{:.6f}", value); }
 
 // Images of one name may lie in many folders and archives, so a digest of the path and the bytes follows it.
-std::string picture_name(const std::string& path, std::span<const std::byte> bytes) {
+std::string picture_name(const std::string& path, std::uint64_t content) {
   constexpr std::size_t kLongestStem = 64;
   std::string stem = io::Path(path).stem().string().substr(0, kLongestStem);
   const auto is_odd = [](unsigned char letter) { return letter > 'z' || std::isalnum(letter) == 0; };
   std::replace_if(stem.begin(), stem.end(), is_odd, '_');
-  return fmt::format("{}-{}{}", stem, io::Key().with(path, io::hash_bytes(bytes)).hex(), io::kExplanationEnding);
+  return fmt::format("{}-{}{}", stem, io::Key().with(path, content).hex(), io::kExplanationEnding);
 }
 
 io::Path table_beside(io::Path picture) { return picture.replace_extension(".csv"); }
+
+int picture_side(const io::Entry& entry) { return entry.is_set() && !entry.is_bag() ? kSlideSide : kPictureSide; }
 
 }  // namespace
 
@@ -66,9 +70,6 @@ PredictionRows::PredictionRows(const Classifier& classifier, Extras extras, cons
         model.string());
   }
   require(extras_.reject == 0 || classifier.model().familiarity.known(), "--reject", "the scores of held-out images");
-  if (!extras_.explain.empty() && classifier.describer().imported_dimension() > 0) {
-    throw io::InputError("--explain draws on images, and {} was trained on descriptors; use --nearest", model.string());
-  }
   if (extras_.nearest == 0) return;
   if (extras_.nearest > kMostNearest)
     throw io::InputError("--nearest {}: expected at most {}", extras_.nearest, kMostNearest);
@@ -109,30 +110,31 @@ std::string PredictionRows::header() const { return io::join(columns(), ",") + "
 
 Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReader& reader) const {
   const Describer& describer = classifier_.describer();
-  Indices order = first_indices(entries.size()), slots(entries.size());
-  io::sort_for_reading(entries, order);
+  Indices slots(entries.size());
   io::Shard shard = describer.empty_shard();
-  std::vector<Picture> pictures(entries.size());
+  std::vector<std::optional<Depiction>> depictions(entries.size());
   Description description;
   Chunk chunk{{.images = entries.size()}};
-  for (const std::size_t i : order) {
-    std::uint64_t content = 0;
+  for (const std::size_t i : io::reading_order(entries)) {
+    io::Entry entry = entries[i];
     try {
-      io::naming_the_entry(entries[i], [&] {
-        const auto bytes = reader.read(entries[i]);
-        content = io::hash_bytes(bytes);
-        describer.describe(bytes, description);
-        if (extras_.explain.empty() || !description.problem.empty()) return;
-        pictures[i] = {picture_name(entries[i].path, bytes), thumbnail_of(bytes, describer, kPictureSide)};
-      });
+      if (!entry.problem.empty()) throw io::BadImage("{}", entry.problem);
+      reader.prefetch(entry, reader);
+      describe_entry(describer, reader, entry, description);
+      if (!extras_.explain.empty() && description.problem.empty()) {
+        io::naming_the_entry(entry, [&] {
+          depictions[i].emplace(entry, reader, describer, picture_side(entry), /*for_evidence=*/true);
+        });
+      }
     } catch (const io::BadImage& bad) {
       description = {std::vector<DescriptorSet>(shard.features.size()), bad.what()};
     }
     chunk.tally.far_from_range += description.far_from_range ? 1 : 0;
     chunk.tally.more_pages += description.more_pages ? 1 : 0;
     slots[i] = shard.contents.size();
-    append_image(shard, content, description);
+    append_image(shard, entry.content, description);
   }
+  description = {};
 
   const Matrix values = classifier_.decision_values(shard);
   const auto nearest =
@@ -146,9 +148,8 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
       append(prediction(entries[i], {shard, slot}, values.row(slot), chunk));
       for (const SimilarImage& image : nearest[slot]) append({io::csv_text(image.path), number(image.similarity)});
       append(Cells(2 * (extras_.nearest - nearest[slot].size())));
-      if (!pictures[i].name.empty()) {
-        append(explanation(entries[i], {shard, slot}, pictures[i], classifier_.ranking(values.row(slot), 1)[0]));
-        chunk.pictures.push_back(pictures[i].name);
+      if (const auto& depiction = depictions[i]) {
+        append(explanation(entries[i], {shard, slot}, *depiction, classifier_.ranking(values.row(slot), 1)[0], chunk));
       }
       append(last_cells(values.row(slot), chunk.tally));
     } else {
@@ -186,14 +187,17 @@ PredictionRows::Cells PredictionRows::prediction(const io::Entry& entry, const S
 }
 
 PredictionRows::Cells PredictionRows::explanation(const io::Entry& entry, const StoredImage& image,
-                                                  const Picture& picture, std::size_t label) const {
+                                                  const Depiction& depiction, std::size_t label, Chunk& chunk) const {
   const Evidence evidence = classifier_.explain(image, {label})[0];
-  const cv::Mat drawing = draw_evidence(picture.thumbnail.pixels, kPictureSide, {&evidence, 1})[0];
-  const io::Bytes png = io::encode_png(with_caption(drawing, evidence, classifier_.classes(), label));
-  const io::Path path = extras_.explain / picture.name;
-  io::write_text(path, {reinterpret_cast<const char*>(png.data()), png.size()});
-  io::write_text(table_beside(path), evidence_table(evidence, entry.path, picture.thumbnail.own_size));
-  return {io::csv_text(picture.name), number(evidence.of_points()), number(evidence.pooled), number(evidence.bias)};
+  const io::Path path = extras_.explain / picture_name(entry.path, image.shard.contents[image.slot]);
+  for (const cv::Mat& drawing : depiction.heat_maps({&evidence, 1}, picture_side(entry), kShownMembers)) {
+    const io::Bytes png = io::encode_png(with_caption(drawing, evidence, classifier_.classes(), label));
+    io::write_text(path, {reinterpret_cast<const char*>(png.data()), png.size()});
+  }
+  io::write_text(table_beside(path), table_of(depiction.shares(evidence)));
+  const std::string& name =
+      chunk.pictures.emplace_back((depiction.has_picture() ? path : table_beside(path)).filename());
+  return {io::csv_text(name), number(evidence.of_points()), number(evidence.pooled), number(evidence.bias)};
 }
 
 PredictionRows::Cells PredictionRows::last_cells(std::span<const float> values, Tally& tally) const {

@@ -2,7 +2,7 @@
 
 #include "io/corpus/entry_reader.hpp"
 #include "pipeline/model/similar_images.hpp"
-#include "pipeline/outputs/evidence_picture.hpp"
+#include "pipeline/outputs/depiction.hpp"
 #include "pipeline/outputs/scores.hpp"
 
 namespace imk {
@@ -65,18 +65,14 @@ class PredictionRows {
 
  private:
   using Cells = std::vector<std::string>;
-  struct Picture {
-    std::string name;  // of its file
-    Thumbnail thumbnail;
-  };
 
   [[nodiscard]] Cells columns() const;
   [[nodiscard]] Cells prediction(const io::Entry& entry, const StoredImage& image, std::span<const float> values,
                                  Chunk& chunk) const;
   // The flag and the probabilities, where they are wanted.
   [[nodiscard]] Cells last_cells(std::span<const float> values, Tally& tally) const;
-  [[nodiscard]] Cells explanation(const io::Entry& entry, const StoredImage& image, const Picture& picture,
-                                  std::size_t label) const;
+  [[nodiscard]] Cells explanation(const io::Entry& entry, const StoredImage& image, const Depiction& depiction,
+                                  std::size_t label, Chunk& chunk) const;
   void judge(const io::Entry& entry, std::uint64_t content, std::span<const float> values, Chunk& chunk) const;
 
   const Classifier& classifier_;

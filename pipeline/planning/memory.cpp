@@ -5,7 +5,9 @@
 
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/rows/decide.hpp"
+#include "pipeline/rows/extract.hpp"
 #include "pipeline/rows/neighbors.hpp"
+#include "pipeline/rows/set_survey.hpp"
 #include "pipeline/training/center_search.hpp"
 #include "pipeline/training/clustering.hpp"
 #include "pipeline/training/linear_probe.hpp"
@@ -22,9 +24,9 @@ constexpr double kLibraryBytes = 90 * kMegabyte;
 constexpr double kMargin = 1.15;
 constexpr double kCacheMargin = 1.01;  // a cache is one array of a known size
 // On the rank that owns it: an image's entry and its results, with their passing copies, beside their strings.
-constexpr double kOwnBytesPerImage = 520;
+constexpr double kOwnBytesPerImage = 600;
 // Once a node: the dataset, the feature store and the fit at hand, or the list of what is to be read.
-constexpr double kNodeBytesPerImage = 200;
+constexpr double kNodeBytesPerImage = 230;
 // On every rank: passing lists of a fit's images, such as their labels.
 constexpr double kRankBytesPerImage = 20;
 constexpr double kCopiesOfDecisions = 2;   // by image, and by class
@@ -47,7 +49,8 @@ double mail_in_use(const Workload& work) {
 }
 
 MemoryNeeds::Parts resident_memory(const Workload& work) {
-  const double shards = kShardsPerThread * work.images_per_shard() * work.shard_bytes_per_image();
+  const double shards =
+      kShardsPerThread * std::min(kLargestShardBytes, work.images_per_shard() * work.shard_bytes_per_image());
   const double thread = kThreadBytes + work.extractors.thread + shards + largest_stream_batch(work) * work.item_bytes();
   const double rank = kRankBytes + work.extractors.rank + work.images * kRankBytesPerImage;
   const double copies = shared_tables(work) > 0 ? 1 : work.ranks_per_node;
@@ -61,8 +64,13 @@ MemoryNeeds::Parts resident_memory(const Workload& work) {
       {"what each thread holds", work.workers_per_node() * thread + work.largest_sets.memory(work.workers_per_node())}};
 }
 
-double near_copy_memory(const Workload& work) {
-  return work.looks_for_near_copies ? work.images * (kNeighborNodeBytes + kNeighborOwnBytes / work.nodes) : 0;
+std::pair<std::string, Memory> survey_phase(const Workload& work) {
+  if (work.surveyed_width > 0) {
+    return {"the survey of the sets",
+            {survey_memory(work.surveyed_width, work.nodes, work.ranks_per_node, work.threads)}};
+  }
+  const double searched = work.looks_for_near_copies ? work.images : 0;
+  return {"the search for near-copies", {searched * (kNeighborNodeBytes + kNeighborOwnBytes / work.nodes)}};
 }
 
 // The model's support stays while the results are made.
@@ -102,7 +110,7 @@ MemoryNeeds::MemoryNeeds(const Workload& work, const Plan& plan)
     : tuning(tuning_memory(work, plan)),
       solving(plan.solver().memory(work, plan)),
       resident_parts_(resident_memory(work)),
-      phases_{{"the search for near-copies", {.least = near_copy_memory(work)}},
+      phases_{survey_phase(work),
               {"finding centers", {.least = std::max(clustering_memory(work), search_memory(work))}},
               {"tuning", tuning},
               {"the solver", solving},

@@ -27,34 +27,46 @@ double multiply_add_seconds(double patience) {
   return seconds_for([&] { multiply(square, square, product); }, patience) / std::pow(kSide, 3);
 }
 
-io::Shard time_extraction(const Describer& describer, const io::Entries& sample, Speeds& speeds) {
+// Of a bag it takes one member, and of a set its first rows. The times are for one part.
+io::Shard time_extraction(const Describer& describer, const io::Entries& sample, Speeds& speeds, double& parts) {
+  constexpr std::size_t kMostRows = 1024;
   io::Shard shard = describer.empty_shard();
   io::EntryReader reader;
   Description description;
   for (const io::Entry& entry : sample) {
     if (speeds.extract >= 20 * kPatience) break;
+    const io::Entry& input = entry.inputs()[0];
     const double start = mpi::now();
     double read = start;
     try {
-      const auto bytes = reader.read(entry);
-      read = mpi::now();
-      io::naming_the_entry(entry, [&] { describer.describe(bytes, description); });
+      if (input.is_set()) {
+        const auto set = reader.open_set(input);
+        set->keep_first(kMostRows);
+        set->stream([](std::span<const float> /*values*/) {});
+        read = mpi::now();
+        describer.describe(*set, description);
+      } else {
+        const auto bytes = reader.read(input);
+        read = mpi::now();
+        io::naming_the_entry(input, [&] { describer.describe(bytes, description); });
+      }
     } catch (const io::BadImage& bad) {
       description.problem = bad.what();
     }
     if (!description.problem.empty()) continue;
     append_image(shard, 0, description);
+    parts += static_cast<double>(std::min<std::size_t>(input.parts(), kMostRows));
     speeds.read += read - start;
     speeds.extract += mpi::now() - read;
   }
   if (shard.contents.empty()) throw io::InputError("none of the images tried could be read: {}", description.problem);
-  speeds.read /= static_cast<double>(shard.contents.size());
-  speeds.extract /= static_cast<double>(shard.contents.size());
+  speeds.read /= parts;
+  speeds.extract /= parts;
   return shard;
 }
 
 // As large as the real one would be. Its centers are sampled descriptors, since only its speed matters.
-Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f, const io::Shard& shard,
+Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f, const io::Shard& shard, double growth,
                     Speeds& speeds) {
   const std::size_t stored = type.twin_of.value_or(f);
   Matrix raw(4 * kChunkRows, type.dimension + 2), rows;
@@ -73,6 +85,7 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
   }
   feature.points =
       static_cast<double>(shard.features[stored].offsets.back()) / static_cast<double>(shard.contents.size());
+  if (!type.whole_image) feature.points *= growth;
   speeds.points.push_back(feature.points);
   if (type.whole_image || kept.discriminative) return vocabulary;
   const double iteration = seconds_for([&] {
@@ -96,13 +109,17 @@ io::Entries images_to_time(const Job& job, const io::Entries& entries, const Dat
 
 Speeds measure_speeds(const Workload& work, const Describer& describer, const io::Entries& sample) {
   Speeds speeds;
-  const io::Shard shard = time_extraction(describer, sample, speeds);
+  double parts = 0;
+  const io::Shard shard = time_extraction(describer, sample, speeds, parts);
+  speeds.read *= work.parts;
+  speeds.extract *= work.parts;
+  const double growth = work.parts * static_cast<double>(shard.contents.size()) / parts;  // from the timed to the real
   CenterSet vocabularies;
   KernelTerms terms;
   const std::vector<FeatureType> types = describer.with_twins(work.options).types();
   for (const FeatureType& type : types) {
     terms.push_back({vocabularies.size(), {1.0}});
-    vocabularies.push_back(stand_in(work, type, vocabularies.size(), shard, speeds));
+    vocabularies.push_back(stand_in(work, type, vocabularies.size(), shard, growth, speeds));
   }
   const Encoder encoder(work.options, types, vocabularies);
   const std::size_t side = work.options.kernel.kind == KernelKind::kMatching ? 12 : 3 * kImages;
@@ -112,7 +129,7 @@ Speeds measure_speeds(const Workload& work, const Describer& describer, const io
     for (std::size_t i = 0; i < side; ++i) batch->add({shard, i % shard.contents.size()});
   });
   const double reading = kShardByteSeconds * work.with_points(speeds.points).shard_bytes_per_image();
-  speeds.select = work.center_sets() * (reading + selecting / static_cast<double>(side));
+  speeds.select = work.center_sets() * (reading + growth * selecting / static_cast<double>(side));
   std::vector<float> block;
   const double comparing = seconds_for([&] {
     block = encoder.block(terms, batch->views, {0, side}, batch->views, {0, side});

@@ -7,8 +7,9 @@
 
 namespace imk {
 
-// An image file or its bytes; or a view of pixels, or of a set's descriptors as rows of floats.
-using Input = std::variant<io::Path, std::string, cv::Mat>;
+// The file of an image or a set, or an image's bytes; or a view of pixels, or of a set's descriptors as rows of
+// floats; or the files of a bag.
+using Input = std::variant<io::Path, std::string, cv::Mat, std::vector<io::Path>>;
 
 struct Answers {
   Matrix values;                      // inputs x classes
@@ -17,7 +18,12 @@ struct Answers {
 };
 
 Answers decide_all(const Classifier& classifier, std::span<const Input> inputs, const StopCheck& check);
-// For each class. Throws BadImage.
-std::vector<Evidence> explain_all_classes(const Classifier& classifier, const Input& input);
+
+struct Explained {
+  std::vector<Evidence> of_classes;
+  Indices members;  // the places of a bag's files, in the order of their descriptors
+};
+// Throws BadImage.
+Explained explain_all_classes(const Classifier& classifier, const Input& input);
 
 }  // namespace imk

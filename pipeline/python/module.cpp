@@ -3,6 +3,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "io/corpus/entry_reader.hpp"
 #include "io/corpus/missing_labels.hpp"
 #include "io/error.hpp"
 #include "io/text.hpp"
@@ -49,9 +50,13 @@ Vocabulary vocabulary_of(const VocabularyArrays& arrays) {
           .centers = matrix_of(centers)};
 }
 
-// A path's bytes, a file's as a bytearray, or a contiguous array of rows x columns x bands.
+// A path's bytes or a list of them, a file's as a bytearray, or a contiguous array of rows x columns x bands.
 Input input_of(const py::handle& object) {
   if (py::isinstance<py::bytes>(object)) return io::Path(object.cast<std::string>());
+  if (py::isinstance<py::list>(object)) {
+    const auto paths = object.cast<std::vector<std::string>>();
+    return std::vector<io::Path>(paths.begin(), paths.end());
+  }
   if (py::isinstance<py::bytearray>(object)) return std::string(object.cast<py::bytearray>());
   const auto array = object.cast<py::array>();
   IMK_CHECK(array.ndim() == 3 && (array.flags() & py::array::c_style) != 0);
@@ -82,13 +87,20 @@ py::tuple decide(const Classifier& classifier, const py::list& objects, std::siz
                         answers.far_from_range);
 }
 
-py::list explain(const Classifier& classifier, const py::object& object) {
+py::tuple explain(const Classifier& classifier, const py::object& object) {
   const Input input = input_of(object);
-  std::vector<Evidence> all;
+  Explained all;
   compute(1, [&](const StopCheck& /*check*/) { all = explain_all_classes(classifier, input); });
   py::list fields;
-  for (const Evidence& own : all) fields.append(py::make_tuple(own.across, own.down, own.shares, own.pooled, own.bias));
-  return fields;
+  for (const Evidence& own : all.of_classes)
+    fields.append(py::make_tuple(own.across, own.down, own.shares, own.pooled, own.bias));
+  return py::make_tuple(fields, all.members);
+}
+
+// The rows of a set's file, and their coordinates or none.
+std::pair<std::size_t, io::Coordinates> layout_of_set(const std::string& path) {
+  const auto set = io::EntryReader().open_set(io::file_entry(path, path));
+  return {set->rows(), set->coordinates()};
 }
 
 // The answer to each row of decision values.
@@ -179,6 +191,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(imk::as_value_error);
   imk::bind_model(module);
   imk::bind_kernel(module);
+  module.def("layout_of_set", imk::layout_of_set);
   module.def("option_kinds", imk::option_kinds);
   module.def("thread_count", [](const imk::Settings& settings) { return imk::options_of(settings).threads; });
   module.def("usual_threads", imk::thread_count);

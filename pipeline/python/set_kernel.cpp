@@ -86,7 +86,8 @@ Matrix SetKernel::encode(const Vocabulary& vocabulary, const RowViews& descripto
     io::Shard shard = describer_.empty_shard();
     Description description;
     for (std::size_t set = chunks[number].first; set < chunks[number].last; ++set) {
-      describer_.describe(std::as_bytes(descriptors.rows({offsets[set], offsets[set + 1]})), description);
+      describer_.describe(io::SetInMemory(descriptors.rows({offsets[set], offsets[set + 1]}), descriptors.columns),
+                          description);
       append_image(shard, /*content=*/0, description);
       encoder.encode({shard, shard.contents.size() - 1}, {0}, [&](std::size_t /*feature*/) { return items.row(set); });
     }

@@ -15,22 +15,37 @@ Html labels_of(const io::Json& text) {
   return text.get<std::string>().empty() ? html("nothing") : html("<b>{}</b>", text);
 }
 
-Html evidence_of(const io::Json& item) {
-  const auto share = [](double value) { return fmt::format("{:+.2f}", value); };
+std::string share(double value) { return fmt::format("{:+.2f}", value); }
+
+// Of a set or a bag, whose own name is `path`.
+Html strongest_of(const io::Json& item, const io::Json& path) {
+  Html lines;
+  for (const io::Json& own : item.value("strongest", io::Json::array())) {
+    const std::string source = own["source"] == path ? "" : " of " + own["source"].get<std::string>();
+    const std::string place =
+        own.contains("x") ? fmt::format(" at {:.8g}, {:.8g}", own["x"].get<double>(), own["y"].get<double>()) : "";
+    lines += html("<br><small>{}: row {}{}{}</small>", fmt::format("{:+.2g}", own["share"].get<double>()), own["index"],
+                  source, place);
+  }
+  return lines;
+}
+
+Html evidence_of(const io::Json& item, const io::Json& path) {
   const double points = item["points"], pooled = item["pooled"], bias = item["bias"];
-  const std::string drawn =
-      item.value("has_place", true) ? "drawn " + share(points) : "no kernel in use has places to draw";
+  const std::string drawn = item.value("has_place", true)
+                                ? (item.contains("jpeg") ? "drawn " : "of its rows ") + share(points)
+                                : "no kernel in use has places to draw";
   const Html sums = item["absent"] ? html("<br><small>it had no training image</small>")
                                    : html(": {}<br><small>{}, without a place {}, bias {}</small>",
                                           share(points + pooled + bias), drawn, share(pooled), share(bias));
-  return html("<div>{}{} class <b>{}</b>{}</div>", picture_of(item), item["own"] ? "true" : "predicted", item["class"],
-              sums);
+  return html("<div>{}{} class <b>{}</b>{}{}</div>", picture_of(item), item["own"] ? "true" : "predicted",
+              item["class"], sums, strongest_of(item, path));
 }
 
 Html mistake_of(const io::Json& item) {
   Html row = html("<div>{}is {}<br>taken for {}, {} sure<br><small>{}</small></div>", picture_of(item),
                   labels_of(item["label"]), labels_of(item["predicted"]), percent(item["probability"]), item["path"]);
-  for (const io::Json& evidence : item["evidence"]) row += evidence_of(evidence);
+  for (const io::Json& evidence : item["evidence"]) row += evidence_of(evidence, item["path"]);
   if (item.contains("similar")) {
     const io::Json& similar = item["similar"];
     row +=
@@ -79,6 +94,16 @@ and with the most similar training image among the support vectors. A decision v
 has no place because it concerns the whole image, and of the bias.</p>{}
 )",
               suspects, mistakes);
+}
+
+Html example_pictures(const io::Json& details) {
+  Html examples;
+  for (const io::Json& item : details.value("examples", io::Json::array())) examples += mistake_of(item);
+  return unless_empty(R"(<h3>What mattered where it was right</h3>
+<p class="note">The surest held-out example of each class, with the rows that speak most for it, counted from 0.
+imk predict --explain gives every row's share.</p>{}
+)",
+                      examples);
 }
 
 Html point_pictures(const io::Json& details) {

@@ -82,9 +82,10 @@ Html mistakes_section(const io::RunDirectory& run, const Results& results, const
   if (results.fields["classes"].size() > kClassesInView) {
     by_class = html("<details><summary>Errors by class, and the confusion matrix</summary>{}</details>", by_class);
   }
-  return html(R"(<h2 id="mistakes">Mistakes</h2>{}{}{}
+  return html(R"(<h2 id="mistakes">Mistakes</h2>{}{}{}{}
 )",
-              by_class, mistake_pictures(details), saved_figures({coverage_figure(details)}, run.figures()));
+              by_class, mistake_pictures(details), example_pictures(details),
+              saved_figures({coverage_figure(details)}, run.figures()));
 }
 
 Html diagnostics_section(const io::RunDirectory& run, const io::Json& results, const io::Json& details,

@@ -172,13 +172,9 @@ Shared<int> given_folds(const Job& job, std::vector<int> own, Protocol protocol)
 
 // Each unit's fold depends on all before it, so every node draws them all.
 Shared<int> drawn_folds(const Job& job, const Options& options, const Dataset& dataset) {
-  std::set<std::uint64_t> some;
-  for (std::size_t i = 0; i < dataset.size() && some.size() < options.folds; ++i) some.insert(dataset.units[i]);
-  if (const std::size_t units = some.size(); units < options.folds) {
-    const bool has_near_copies = dataset.copies.names.data() != dataset.contents.data();
-    throw io::InputError("{} folds need at least as many {}, and the corpus has {}{}; {}", options.folds,
+  if (const std::size_t units = units_up_to(options.folds, dataset.units); units < options.folds) {
+    throw io::InputError("{} folds need at least as many {}, and the corpus has {}; {}", options.folds,
                          dataset.protocol == Protocol::kGrouped ? "groups" : "different images", units,
-                         has_near_copies ? ", since near-copies count as one" : "",
                          units < 2 ? "add more" : fmt::format("add more, or use --folds {}", units));
   }
   return once_a_node(job.world,
@@ -243,6 +239,12 @@ Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& 
   }
   draw_folds(job, options, dataset);
   return dataset;
+}
+
+std::size_t units_up_to(std::size_t most, std::span<const std::uint64_t> units) {
+  std::set<std::uint64_t> some;
+  for (std::size_t i = 0; i < units.size() && some.size() < most; ++i) some.insert(units[i]);
+  return some.size();
 }
 
 void draw_folds(const Job& job, const Options& options, Dataset& dataset) {

@@ -59,6 +59,9 @@ struct Dataset {
   [[nodiscard]] Indices corpus_order(Images images) const;
 };
 
+// How many different ones there are, if those are fewer than `most`.
+std::size_t units_up_to(std::size_t most, std::span<const std::uint64_t> units);
+
 // These are collective, and each rank gives its own entries.
 
 // Of the labelled entries without a problem. Throws InputError if they cannot be evaluated. Entries that have no hash

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/corpus/descriptor_sets.hpp"
+#include "io/corpus/set_listing.hpp"
 #include "io/error.hpp"
 #include "pipeline/model/network_files.hpp"
 #include "pipeline/rows/survey.hpp"

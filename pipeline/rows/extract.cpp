@@ -7,6 +7,7 @@
 #include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/model/entry_description.hpp"
 #include "pipeline/rows/mixed_cpus.hpp"
 #include "pipeline/rows/reading_list.hpp"
 #include "pipeline/runtime/progress.hpp"
@@ -17,7 +18,6 @@ namespace {
 // The last eighth of the images go into shards of a quarter the size, so that the ranks end together.
 constexpr std::size_t kTailShare = 8, kTailShrink = 4;
 constexpr std::size_t kUsualMostShards = 4096;
-constexpr double kLargestShardBytes = 32 << 20;
 
 constexpr std::size_t as_whole_shards(std::size_t images) { return images + images / kTailShare * (kTailShrink - 1); }
 
@@ -46,17 +46,12 @@ Indices missing_entries(const Job& job, const Dataset& dataset, const ShardInven
 }
 
 ReadingList::Groups plan_shards(const ReadingList& list, std::size_t images, const Describer& describer) {
-  double image_bytes = 0, row_bytes = 0;  // the most in a shard; a set's size is its number of rows
-  for (const FeatureType& type : describer.types()) {
-    image_bytes += descriptor_bytes(type) * static_cast<double>(type.max_points);
-    if (type.max_points == 0) row_bytes += descriptor_bytes(type);
-  }
+  const ShardLoad each(describer);
   const std::size_t size = usual_images_per_shard(images);
   const std::size_t tail = round_up(list.size() - list.size() / kTailShare, size);
-  return list.groups("extracting", [&](Range shard, double sizes) {
+  return list.groups("extracting", [&](Range shard, ReadingList::Load load) {
     const std::size_t most = shard.last - 1 <= tail ? size : divide_up(size, kTailShrink);
-    return shard.size() > most ||
-           static_cast<double>(shard.size()) * image_bytes + sizes * row_bytes > kLargestShardBytes;
+    return shard.size() > most || each.of(static_cast<double>(shard.size()), load.parts) > kLargestShardBytes;
   });
 }
 
@@ -75,14 +70,18 @@ class Extraction {
     if (!open_) return false;
     const std::shared_ptr<OpenShard> shard = open_;
     const std::size_t slot = next_slot_++;
-    const io::Entry& entry = shard->entries[slot];
-
-    // A streamed archive has one reader, which the threads take turns at. Anything else they read side by side.
-    if (!entry.is_streamed()) lock.unlock();
-    const auto bytes = read(lock ? stream_reader_ : own_readers_[thread_number()], entry);
-    if (lock) lock.unlock();
-
-    io::naming_the_entry(entry, [&] { store_.describer().describe(bytes, shard->descriptions[slot]); });
+    io::Entry& entry = shard->entries[slot];
+    const std::uint64_t listed = entry.content;
+    io::EntryReader& reader = own_readers_[thread_number()];
+    try {
+      // A streamed archive has one reader, which the threads take turns at. Anything else they read side by side.
+      reader.prefetch(entry, stream_reader_);
+      lock.unlock();
+      describe_entry(store_.describer(), reader, entry, shard->descriptions[slot]);
+    } catch (const io::BadImage& bad) {
+      throw io::ChangedInput(entry, bad.what());
+    }
+    if (entry.content != listed) throw io::ChangedInput(entry, "has changed");
     if (++shard->described == shard->entries.size()) write(*shard);
     return true;
   }
@@ -95,18 +94,6 @@ class Extraction {
     std::vector<Description> descriptions;
     std::atomic<std::size_t> described = 0;
   };
-
-  static std::span<const std::byte> read(io::EntryReader& reader, const io::Entry& entry) {
-    std::string problem = "has changed";
-    try {
-      const auto bytes = reader.read(entry);
-      if (io::hash_bytes(bytes) == entry.content) return bytes;
-    } catch (const io::BadImage& bad) {
-      problem = bad.what();
-    }
-    throw io::Error("{} is not as it was when the corpus was listed ({}); 'imk run' or 'imk extract' lists it again",
-                    entry.path, problem);
-  }
 
   void open_next() {
     const auto number = queue_.take();
@@ -126,6 +113,7 @@ class Extraction {
     for (std::size_t slot = 0; slot < finished.entries.size(); ++slot) {
       append_image(shard, finished.entries[slot].content, finished.descriptions[slot]);
     }
+    if (store_.describer().imported_dimension() > 0) finished.descriptions.clear();  // one huge set must not stay
     ShardSummary summary = store_.write(shard);
     job_.hooks.task_done("shard", summary.name);
     const std::lock_guard lock(mutex_);
@@ -151,6 +139,13 @@ class Extraction {
 double descriptor_bytes(const FeatureType& type) {
   constexpr std::size_t kPositionBytes = 2 * sizeof(float);
   return static_cast<double>(type.dimension * (type.quantum > 0 ? 1 : sizeof(float)) + kPositionBytes);
+}
+
+ShardLoad::ShardLoad(const Describer& describer) {
+  for (const FeatureType& type : std::span(describer.types()).first(describer.stored_type_count())) {
+    const auto points = static_cast<double>(std::max<std::size_t>(type.max_points, 1));
+    (type.whole_image ? of_entry : of_part) += descriptor_bytes(type) * points;
+  }
 }
 
 std::size_t images_per_shard(std::size_t images, double image_bytes) {

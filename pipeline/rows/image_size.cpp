@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "io/corpus/descriptor_sets.hpp"
 #include "io/corpus/entry_reader.hpp"
+#include "io/corpus/set_listing.hpp"
 #include "io/error.hpp"
 #include "io/image/decode.hpp"
 #include "io/spread_rows.hpp"
@@ -50,8 +50,10 @@ bool are_mostly_small(const io::Entries& entries, io::ImageReading reading) {
 }  // namespace
 
 void fit_preset_to_images(Job& job, const io::Entries& entries, const io::ImageReading& reading, Config& config) {
-  if (!config.awaits_image_size()) return;
   const auto timer = job.time("index");
+  const bool has_set_files = job.any(std::ranges::any_of(entries, [](const io::Entry& set) { return set.width > 0; }));
+  if (has_set_files && config.prefer_preset("sets")) job.note("the inputs are sets, so the preset is sets");
+  if (!config.awaits_image_size()) return;
   const io::Entries sample = imported_dimension_of(job, entries) == 0 ? sample_of(job, entries) : io::Entries();
   const bool small = job.ask_first([&] { return are_mostly_small(sample, reading); });
   config.apply({{"image-size", small ? "small" : "large"}}, "");

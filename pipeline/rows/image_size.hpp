@@ -6,7 +6,8 @@
 
 namespace imk {
 
-// Collective; each rank gives its own entries. Settles --image-size where the preset waits for it, and logs the choice.
+// Collective; each rank gives its own entries. Settles the preset for files of sets, or --image-size where the preset
+// waits for it, and logs the choice.
 void fit_preset_to_images(Job& job, const io::Entries& entries, const io::ImageReading& reading, Config& config);
 
 }  // namespace imk

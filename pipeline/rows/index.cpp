@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "io/corpus/entry_reader.hpp"
+#include "io/corpus/set_listing.hpp"
 #include "io/error.hpp"
 #include "io/image/decode.hpp"
 #include "io/spread_rows.hpp"
@@ -16,6 +17,7 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kFilesPerTask = 64;
+constexpr double kBytesPerTask = 256 << 20;
 
 std::string source_digest(const std::vector<std::string>& corpus, const Options& options) {
   io::Key key = options.key(Stage::kIndex).with(options.limit == 0 ? 0 : options.seed);
@@ -56,9 +58,13 @@ std::vector<Hashed> hashes_of(const io::Entries& entries) {
   std::vector<Hashed> results;
   for (const io::Entry& entry : entries) {
     try {
+      if (entry.is_set()) {
+        results.push_back(
+            {.content = reader.open_set(entry)->stream([](std::span<const float> /*values*/) { stop_if_asked(); })});
+        continue;
+      }
       const auto bytes = reader.read(entry);
-      const bool is_image = entry.storage != io::Storage::kDescriptorRows;
-      results.push_back({.content = io::hash_bytes(bytes), .deep = is_image && io::may_be_deep(bytes)});
+      results.push_back({.content = io::hash_bytes(bytes), .deep = io::may_be_deep(bytes)});
     } catch (const io::BadImage& bad) {
       results.push_back({.problem = bad.what()});
     }
@@ -68,7 +74,7 @@ std::vector<Hashed> hashes_of(const io::Entries& entries) {
 
 void hash_entries(Job& job, Journal& journal, io::Entries& entries) {
   const ReadingList list(job, entries, entries_where(entries, lacks_hash));
-  const auto groups = list.groups("hashing", kFilesPerTask);
+  const auto groups = list.groups("hashing", kFilesPerTask, kBytesPerTask);
   std::mutex mutex;
   std::vector<io::Keyed<Hashed>> results;  // by the entries' numbers
   run_tasks(job, groups.tasks, [&](std::size_t task) {
@@ -81,10 +87,16 @@ void hash_entries(Job& job, Journal& journal, io::Entries& entries) {
   });
   const std::size_t total = job.sum(entries.size());
   const auto owner = [&](const auto& result) { return job.owner(result.key, total); };
+  io::Examples bad_sets;
   for (const auto& [number, hashed] : job.deliver(std::move(results), owner)) {
     io::Entry& entry = entries[number - job.first_row(total)];
     std::tie(entry.content, entry.deep, entry.problem) = Hashed::fields(hashed);
+    if (entry.problem.empty() || !entry.is_set()) continue;
+    const bool shares_its_file = entry.storage == io::Storage::kDescriptorRows;
+    bad_sets.add(number, fmt::format("{}: {}{}", entry.own_name(), shares_its_file ? "set " + entry.path + ": " : "",
+                                     entry.problem));
   }
+  io::refuse_bad_sets(job, std::move(bad_sets));
 }
 
 io::Path journal_folder(const io::RunDirectory& run) { return run.checkpoints() / "index"; }
@@ -141,10 +153,14 @@ bool may_be_relabelled(Job& job, const io::StoredIndex& index, const std::vector
 
 // The shards still hold an image whose file has gone since.
 void stand_in_for_missing_files(const Job& job, const io::Entries& old, io::Entries& entries) {
-  std::vector<io::Keyed<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t, bool>>> known;
+  const auto facts_of = [](auto& entry) {
+    return std::tie(entry.size, entry.stamp, entry.content, entry.deep, entry.rows, entry.width);
+  };
+  using Facts = std::tuple<std::uint64_t, std::uint64_t, std::uint64_t, bool, std::uint64_t, std::uint32_t>;
+  std::vector<io::Keyed<Facts>> known;
   for (const io::Entry& entry : old) {
     if (entry.content == 0 || entry.offset != 0 || entry.storage != io::Storage::kPlain) continue;
-    known.push_back({io::Key().with(entry.file).value(), {entry.size, entry.stamp, entry.content, entry.deep}});
+    known.push_back({io::Key().with(entry.file).value(), facts_of(entry)});
   }
   const Indices gone = entries_where(
       entries, [](const io::Entry& entry) { return !entry.problem.empty() && !std::filesystem::exists(entry.file); });
@@ -155,7 +171,7 @@ void stand_in_for_missing_files(const Job& job, const io::Entries& old, io::Entr
     if (!found[k]) continue;
     io::Entry& entry = entries[gone[k]];
     entry.problem.clear();
-    std::tie(entry.size, entry.stamp, entry.content, entry.deep) = *found[k];
+    facts_of(entry) = *found[k];
   }
 }
 
@@ -166,7 +182,7 @@ bool is_relabelled(const Job& job, const io::Entries& old, const io::Entries& en
     std::vector<Said> said;
     for (const io::Entry& entry : some) {
       const std::uint64_t what =
-          io::Key().with(entry.label, entry.group, entry.stratum, entry.fold, entry.split).value();
+          io::Key().with(entry.label, entry.group, entry.stratum, entry.bag, entry.fold, entry.split).value();
       if (entry.content != 0) said.push_back({entry.content, what});
       said.push_back({io::Key().with(entry.file, entry.offset).value(), what});
     }

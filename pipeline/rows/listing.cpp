@@ -1,6 +1,10 @@
 #include "pipeline/rows/listing.hpp"
 
-#include "io/spread_rows.hpp"
+#include <fmt/format.h>
+
+#include "io/corpus/bags.hpp"
+#include "io/corpus/set_listing.hpp"
+#include "io/text.hpp"
 #include "pipeline/rows/spread_sample.hpp"
 
 namespace imk {
@@ -39,8 +43,19 @@ io::Corpus list_inputs(Job& job, const std::vector<std::string>& corpus, const O
   io::Corpus listed = io::list_corpus(job, source, job.notifier());
   job.note("layout: " + listed.layout);
   io::Entries& entries = listed.entries;
-  if (options.limit > 0 && options.limit < job.sum(entries.size())) entries = limited(job, std::move(entries), options);
+  entries = examples_of(job, std::move(entries), options);
+  const std::size_t examples = job.sum(entries.size());
+  if (!source.columns.bag.empty())
+    job.note(fmt::format("by '{}', they are {}", source.columns.bag, io::counted(examples, "bag")));
+  if (options.limit > 0 && options.limit < examples) entries = limited(job, std::move(entries), options);
+  entries = io::out_of_bags(job, std::move(entries));
+  io::measure_sets(job, entries, needs_labels);
   return listed;
+}
+
+io::Entries examples_of(const Job& job, io::Entries inputs, const Options& options) {
+  if (options.corpus.columns.bag.empty()) return inputs;
+  return io::in_bags(job, std::move(inputs), options.several_labels());
 }
 
 Indices entries_where(const io::Entries& entries, const std::function<bool(const io::Entry&)>& test) {

@@ -61,6 +61,14 @@ std::vector<std::uint64_t> engulfing_groups(const Job& job, const Dataset& datas
   return sorted_set(job.pool(std::move(names)));
 }
 
+// The names of all groups, for where they would leave fewer units than folds.
+std::vector<std::uint64_t> linked_groups(const Job& job, const Names& groups, const std::vector<Link>& links) {
+  std::set<std::uint64_t> names;
+  for (const Link link : links) names.insert(groups[link.from]);
+  names = io::united(job, std::move(names));
+  return {names.begin(), names.end()};
+}
+
 Shared<float> nearest_training(const Job& job, const std::vector<Neighborhood>& own, const Dataset& dataset) {
   std::vector<float> similarities;
   for (std::size_t image = job.first_row(dataset.size()); const Neighborhood& around : own) {
@@ -82,7 +90,9 @@ void join_near_copies(const Job& job, const std::vector<Neighborhood>& own, cons
 
   const std::size_t of_tests = std::erase_if(links, [&](Link link) { return dataset.is_test_image(link.from); });
   const Names groups = job.any(of_tests > 0) ? linked(job, dataset.contents, links) : copies.names;
-  const std::vector<std::uint64_t> engulfing = engulfing_groups(job, dataset, groups);
+  const bool leaves_too_few =
+      dataset.protocol < Protocol::kGivenFolds && units_up_to(options.folds, copies.kin) < options.folds;
+  const auto engulfing = leaves_too_few ? linked_groups(job, groups, links) : engulfing_groups(job, dataset, groups);
   const std::size_t loose =
       std::erase_if(links, [&](Link link) { return std::ranges::binary_search(engulfing, groups[link.from]); });
   for (const std::uint64_t name : engulfing) copies.engulfing.push_back(place_in(dataset.contents, name));

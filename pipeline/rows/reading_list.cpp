@@ -15,6 +15,7 @@ ReadingList::ReadingList(Job& job, const io::Entries& entries, const Indices& ch
                    .size = entry.size,
                    .record = record++,
                    .number = static_cast<std::uint32_t>(entry.number),
+                   .parts = static_cast<std::uint32_t>(entry.parts()),
                    .streamed = entry.is_streamed()});
   }
   slots_ = joined(job.world, std::move(own));
@@ -45,28 +46,28 @@ io::Entries ReadingList::entries(Range group) const {
   return entries;
 }
 
-ReadingList::Groups ReadingList::groups(std::string title, const std::function<bool(Range, double)>& too_large) const {
+ReadingList::Groups ReadingList::groups(std::string title, const std::function<bool(Range, Load)>& too_large) const {
   constexpr double kBytesPerImage =
       8000;  // beside the time that grows with its size, an image costs as much as these do
   Groups groups{.tasks = {std::move(title)}};
-  double sizes = 0;
+  Load load;
   for (std::size_t place = 0; place < size(); ++place) {
-    const auto own = static_cast<double>(slots_[place].size);
-    if (place == 0 || too_large({groups.ranges.back().first, place + 1}, sizes + own)) {
+    const Load own{static_cast<double>(slots_[place].size), static_cast<double>(slots_[place].parts)};
+    load = {load.bytes + own.bytes, load.parts + own.parts};
+    if (place == 0 || too_large({groups.ranges.back().first, place + 1}, load)) {
       groups.ranges.push_back({place, place});
       groups.tasks.costs.push_back(0);
-      sizes = 0;
+      load = own;
     }
     ++groups.ranges.back().last;
-    groups.tasks.costs.back() += kBytesPerImage + own;
-    sizes += own;
+    groups.tasks.costs.back() += kBytesPerImage + own.bytes;
   }
   return groups;
 }
 
-ReadingList::Groups ReadingList::groups(std::string title, std::size_t size) const {
-  return groups(std::move(title), [&](Range group, double /*sizes*/) {
-    if (group.size() <= size) return false;
+ReadingList::Groups ReadingList::groups(std::string title, std::size_t size, double most_bytes) const {
+  return groups(std::move(title), [&](Range group, Load load) {
+    if (group.size() <= size && load.bytes <= most_bytes) return false;
     const Slot &before = slots_[group.last - 2], &last = slots_[group.last - 1];
     return !last.streamed || last.file != before.file;
   });

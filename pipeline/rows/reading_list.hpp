@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "pipeline/runtime/once_a_node.hpp"
 #include "pipeline/runtime/tasks.hpp"
 
@@ -22,15 +24,18 @@ class ReadingList {
     std::vector<Range> ranges;
     Tasks tasks;
   };
-  // Each group takes entries until one more would make it `too_large`, which also sees the sum of their sizes.
-  [[nodiscard]] Groups groups(std::string title, const std::function<bool(Range, double)>& too_large) const;
-  // Of `size` entries. An archive that can only be read from its start stays whole.
-  [[nodiscard]] Groups groups(std::string title, std::size_t size) const;
+  struct Load {
+    double bytes = 0, parts = 0;  // the latter as an entry counts them
+  };
+  // Each group takes entries until one more would make it `too_large`.
+  [[nodiscard]] Groups groups(std::string title, const std::function<bool(Range, Load)>& too_large) const;
+  // Of `size` entries, or fewer that have `most_bytes`. An archive that can only be read from its start stays whole.
+  [[nodiscard]] Groups groups(std::string title, std::size_t size, double most_bytes = HUGE_VAL) const;
 
  private:
   struct Slot {
     std::uint64_t file = 0, offset = 0, size = 0;  // the first is a hash
-    std::uint32_t record = 0, number = 0;
+    std::uint32_t record = 0, number = 0, parts = 0;
     bool streamed = false;
   };
 

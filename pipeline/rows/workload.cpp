@@ -11,23 +11,39 @@
 namespace imk {
 namespace {
 
-constexpr double kPositionBytes = 2 * kFloatBytes;
 constexpr double kShardRowBytes = 32 + kSignatureSize;  // an image's hash, status, offsets and signature
 
 }  // namespace
 
-LargestSets::LargestSets(const Job& job, const io::Entries& sets, std::size_t dimension) {
+// A thread holds a set as it is stored and as it is described, and then as it is stored and normalized.
+LargestSets::LargestSets(const Job& job, const io::Entries& entries, const Describer& describer,
+                         const Options& options) {
   constexpr std::size_t kMostThreads = 4096;
-  const double row = kFloatBytes * static_cast<double>(dimension) + kPositionBytes;
-  for (const io::Entry& set : sets) bytes_.push_back(-row * static_cast<double>(set.size));
+  constexpr double kStoredCopies = 3, kPieceBytes = 32 << 20;
+  constexpr double kRankingBytes = 32;  // of a descriptor, for its distance and its evidence
+  double normalized = 0;
+  for (const FeatureType& type : describer.types()) {
+    const auto points = static_cast<double>(std::max<std::size_t>(type.max_points, 1));
+    const auto dimension = static_cast<double>(FeatureSettings(options, type).dimension());
+    if (!type.whole_image) normalized = std::max(normalized, points * (kFloatBytes * dimension + kRankingBytes));
+  }
+  // Images' descriptors are floats until they are stored.
+  const double stored = ShardLoad(describer).of_part * (describer.imported_dimension() > 0 ? 1 : kFloatBytes);
+  const double part = std::max(kStoredCopies * stored, stored + normalized);
+  for (const io::Entry& entry : entries) {
+    if (entry.rows == 0) continue;
+    const auto parts = static_cast<double>(entry.rows), width = static_cast<double>(describer.imported_dimension());
+    const bool is_held = entry.is_streamed() || (entry.is_in_archive() && !entry.path.ends_with(".npy"));
+    const double file = is_held ? kStoredCopies * static_cast<double>(entry.size) : 0;
+    bytes_.push_back(-(parts * part + file + std::min(kPieceBytes, kStoredCopies * kFloatBytes * parts * width)));
+  }
   bytes_ = io::least(job, std::move(bytes_), kMostThreads);
   for (double& bytes : bytes_) bytes = -bytes;
 }
 
 double LargestSets::memory(double threads) const {
-  constexpr double kCopies = 6;  // as read, described, in a shard, as its file's bytes, with positions, and normalized
   const auto held = std::span(bytes_).first(std::min(bytes_.size(), whole(threads)));
-  return kCopies * std::accumulate(held.begin(), held.end(), 0.0);
+  return std::accumulate(held.begin(), held.end(), 0.0);
 }
 
 Workload::Workload(const Job& job, const Options& settings, const Describer& describer, const io::Entries& entries,
@@ -38,18 +54,19 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
       classes(static_cast<double>(dataset.classes.size())) {
   std::size_t sizes = 0, letters = 0;
   for (const io::Entry& entry : entries) {
-    sizes += entry.size;
+    sizes += entry.parts();
     letters += entry.path.size() + entry.file.size() + entry.label.size();
   }
-  const double mean_size = static_cast<double>(job.sum(sizes)) / images;
+  parts = static_cast<double>(job.sum(sizes)) / images;
+  if (describer.reduces_sets()) surveyed_width = static_cast<double>(describer.imported_dimension());
   path_bytes = static_cast<double>(job.sum(letters)) / images;
-  looks_for_near_copies = options.joins_near_copies && describer.imported_dimension() == 0;
+  looks_for_near_copies = options.looks_for_near_copies() && describer.imported_dimension() == 0;
   pooled_dimension = static_cast<double>(imk::pooled_dimension(describer));
   const Describer with_twins = describer.with_twins(options);
   for (const FeatureType& type : with_twins.types()) {
     Feature& feature = features.emplace_back();
     const FeatureSettings chosen(options, type);
-    feature.points = type.max_points == 0 ? mean_size : static_cast<double>(type.max_points);
+    feature.points = type.whole_image ? 1 : parts * static_cast<double>(std::max<std::size_t>(type.max_points, 1));
     feature.raw_dimension = static_cast<double>(type.dimension);
     feature.stored_bytes = type.twin_of ? 0 : descriptor_bytes(type);
     feature.dimension = static_cast<double>(chosen.dimension());
@@ -71,7 +88,7 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
   }
   largest_train = *std::max_element(fit_trains.begin(), fit_trains.end());
   model_train = dataset.protocol == Protocol::kSplit ? largest_train : all;
-  if (describer.imported_dimension() > 0) largest_sets = LargestSets(job, entries, describer.imported_dimension());
+  largest_sets = LargestSets(job, entries, describer, options);
 }
 
 void Workload::scale_to(double image_count) {

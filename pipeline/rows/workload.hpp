@@ -11,12 +11,12 @@ constexpr double kFloatBytes = sizeof(float);
 
 inline std::size_t whole(double count) { return static_cast<std::size_t>(count); }
 
-// Descriptor sets have no bound on their size, and a thread works on one whole.
+// Sets and bags have no bound on their size, and a thread works on one whole.
 class LargestSets {
  public:
   LargestSets() = default;
   // Collective.
-  LargestSets(const Job& job, const io::Entries& sets, std::size_t dimension);
+  LargestSets(const Job& job, const io::Entries& entries, const Describer& describer, const Options& options);
   // Bytes, while so many threads of a node hold the largest ones.
   [[nodiscard]] double memory(double threads) const;
 
@@ -60,8 +60,10 @@ struct Workload {
   ExtractorMemory extractors;
   LargestSets largest_sets;
   double images = 0, classes = 0;
-  double largest_train = 0;  // of any fit
-  double model_train = 0;    // of the model, whether or not it is wanted
+  double largest_train = 0;   // of any fit
+  double model_train = 0;     // of the model, whether or not it is wanted
+  double parts = 1;           // of an entry, on average
+  double surveyed_width = 0;  // of sets that are reduced
   double pooled_dimension = 0;
   double path_bytes = 0;  // of an entry's strings, on average
 

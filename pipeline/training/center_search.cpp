@@ -17,7 +17,8 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kMostOfImage = 16;  // candidates
-constexpr std::size_t kMostShares = 4;    // a class gets at most so many times its even share of the centers
+constexpr std::size_t kRowsOfPiece = 4096;
+constexpr std::size_t kMostShares = 4;  // a class gets at most so many times its even share of the centers
 
 // What one chooser has to say about one class, for each of the searched feature types.
 struct Report {
@@ -68,9 +69,14 @@ class Probes {
 };
 
 Matrix farthest_rows(const Matrix& set, const Matrix& background, std::size_t count) {
-  const Matrix distances = Probes(set).distances_to(background);
+  const std::vector<Range> pieces = runs_of(set.rows, kRowsOfPiece);
+  std::vector<float> distances(set.rows);
+  with_idle_threads(pieces.size(), [&](std::size_t p) {
+    const Matrix own = Probes(rows_of(set, indices_in(pieces[p]))).distances_to(background);
+    std::ranges::copy(own.values, &distances[pieces[p].first]);
+  });
   Indices rows = first_indices(set.rows);
-  std::ranges::stable_sort(rows, std::greater<>(), [&](std::size_t row) { return distances.values[row]; });
+  std::ranges::stable_sort(rows, std::greater<>(), [&](std::size_t row) { return distances[row]; });
   rows.resize(std::min(count, rows.size()));
   return rows_of(set, rows);
 }
@@ -117,10 +123,9 @@ class Search {
     return choosers_.labels.has(chooser, choosers_.classes[searched]);
   }
 
-  [[nodiscard]] std::vector<Matrix> sets_of(const StoredImage& image) const {
-    std::vector<Matrix> sets;
-    for (const std::size_t f : features_) sets.push_back(source_.encoder().normalized(image, f));
-    return sets;
+  // Valid until this thread's next call.
+  [[nodiscard]] const Matrix& set_of(const StoredImage& image, std::size_t type) const {
+    return source_.encoder().normalized(image, features_[type]);
   }
 
   // The reports of those choosers that this rank has read.
@@ -168,19 +173,20 @@ class Search {
       all.insert(all.end(), proposers[searched].begin(), proposers[searched].end());
     }
     const auto propose = [&](std::size_t chooser, const StoredImage& image) {
-      const std::vector<Matrix> sets = sets_of(image);
       Reports reports;
       for (std::size_t searched = 0; searched < classes; ++searched) {
-        if (!std::ranges::binary_search(proposers[searched], chooser)) continue;
-        const std::size_t share = divide_up(size_.candidates / classes, proposers[searched].size());
-        Report& report = reports.emplace_back(Report{searched, chooser});
-        for (std::size_t t = 0; t < sets.size(); ++t) {
+        if (std::ranges::binary_search(proposers[searched], chooser)) reports.push_back({searched, chooser});
+      }
+      for (std::size_t t = 0; t < features_.size(); ++t) {
+        const Matrix& set = set_of(image, t);
+        for (Report& report : reports) {
+          const std::size_t share = divide_up(size_.candidates / classes, proposers[report.searched].size());
           Matrix others;
           for (const Report& rival : background) {
             const bool same_fold = choosers_.folds[rival.chooser] == choosers_.folds[chooser];
-            if (same_fold && !has(rival.chooser, searched)) append_rows(others, rival.of_types[t]);
+            if (same_fold && !has(rival.chooser, report.searched)) append_rows(others, rival.of_types[t]);
           }
-          report.of_types.push_back(farthest_rows(sets[t], others, std::min(share, kMostOfImage)));
+          report.of_types.push_back(farthest_rows(set, others, std::min(share, kMostOfImage)));
         }
       }
       return reports;
@@ -224,17 +230,17 @@ class Search {
       }
     }
     const auto measure = [&](std::size_t chooser, const StoredImage& image) {
-      const std::vector<Matrix> sets = sets_of(image);
       const bool is_rival = chooser < choosers_.rivals();
       Reports reports;
       for (std::size_t searched = 0; searched < choosers_.classes.size(); ++searched) {
         if (is_rival || has(chooser, searched)) reports.push_back({searched, chooser});
       }
-      for (std::size_t t = 0; t < sets.size(); ++t) {
-        const Matrix all = is_rival ? of_all[t].distances_to(sets[t]) : Matrix();
+      for (std::size_t t = 0; t < features_.size(); ++t) {
+        const Matrix& set = set_of(image, t);
+        const Matrix all = is_rival ? of_all[t].distances_to(set) : Matrix();
         for (Report& report : reports) {
           report.of_types.push_back(is_rival ? rows_of(all, indices_in(candidates_[t].of_classes[report.searched]))
-                                             : of_classes[t][report.searched].distances_to(sets[t]));
+                                             : of_classes[t][report.searched].distances_to(set));
         }
       }
       return reports;
@@ -339,7 +345,8 @@ double search_memory(const Workload& work) {
     if (!feature.discriminative) continue;
     const double descriptor = kFloatBytes * feature.dimension;
     bytes += work.ranks_per_node * kCandidateCopies * candidates * descriptor;
-    bytes += work.workers_per_node() * 2 * (SearchSize::kBackground + 2 * feature.points) * descriptor;
+    bytes += work.workers_per_node() * 2 * (SearchSize::kBackground + std::min<double>(feature.points, kRowsOfPiece)) *
+             descriptor;
     bytes += kDistanceCopies * reports * (table + kReportBytes);
   }
   const double choosing = std::min(work.workers_per_node(), classes * (kInnerFolds + 1));

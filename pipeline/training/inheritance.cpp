@@ -14,8 +14,8 @@ Shared<std::byte> no_memory(std::size_t /*size*/, const std::function<void(std::
 
 // The seed also draws the run's own images and folds.
 bool is_inherited(const OptionSpec& spec) {
-  return (spec.stage == Stage::kCluster || spec.stage == Stage::kSelect || spec.stage == Stage::kTune) &&
-         spec.name != "seed";
+  const bool is_of_kernel = spec.stage == Stage::kCluster || spec.stage == Stage::kSelect || spec.stage == Stage::kTune;
+  return (is_of_kernel && spec.name != "seed") || spec.name.starts_with("set-");
 }
 
 }  // namespace

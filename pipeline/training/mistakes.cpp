@@ -14,6 +14,7 @@ void describe(io::Like<Mistake> auto& record, const auto& member) {
   member("evidence", record.evidence);
   member("similar", record.similar);
   member("similarity", record.similarity);
+  member("is_right", record.is_right, io::Since{4});
 }
 
 namespace {
@@ -47,6 +48,28 @@ std::vector<Mistake> choose(const Fit& fit, const SpreadRows& decisions, const C
   mistakes = job.pool(std::move(mistakes));
   std::ranges::stable_sort(mistakes, {}, &Mistake::label_probability);
   return mistakes;
+}
+
+// Collective. They have no evidence yet.
+std::vector<Mistake> surest_examples(const Fit& fit, const SpreadRows& decisions, const Calibration& calibration) {
+  std::vector<io::Keyed<std::tuple<double, std::size_t, std::size_t>>> turns;  // by class
+  for (std::size_t r = 0; r < decisions.local.rows; ++r) {
+    const Labels labels = fit.workspace().dataset.labels.of(fit.test()[decisions.first + r]);
+    const auto values = decisions.local.row(r);
+    if (labels.empty() || !same_labels(labels, calibration.chosen(values))) continue;
+    const auto label = static_cast<std::size_t>(labels[0]);
+    turns.push_back({label, {-calibration.probability_of(labels, values), decisions.first + r, label}});
+  }
+  std::vector<Mistake> examples;
+  for (const auto& [minus_probability, row, label] :
+       io::least_of_different_keys(fit.workspace().job, std::move(turns), kSurestExamples)) {
+    examples.push_back({.row = row,
+                        .label_probability = -minus_probability,
+                        .classes = {label},
+                        .evidence = {Evidence()},
+                        .is_right = true});
+  }
+  return examples;
 }
 
 // What one center set has to say about one mistake.
@@ -102,9 +125,11 @@ void answer(Fit& fit, std::size_t set, const Indices& own_mistakes, std::vector<
   const Encoder& encoder = fit.source(set).encoder();
   std::vector<EvidenceSums> sums;
   std::vector<float> own_values;
+  const auto read_image_of = [&](const Question& question, const auto& visit) {
+    workspace.store.read(Indices{fit.test()[mistakes[question.mistake].row]}, Indices{0}, visit);
+  };
   for (const Question& question : questions) {
-    const std::size_t image = fit.test()[mistakes[question.mistake].row];
-    workspace.store.read(Indices{image}, Indices{0}, [&](std::size_t /*position*/, const StoredImage& stored) {
+    read_image_of(question, [&](std::size_t /*position*/, const StoredImage& stored) {
       sums.emplace_back(encoder, workspace.store.describer().types(), terms, stored, question.sides.size());
       EncodedBatch own(encoder, terms);
       own.add(stored);
@@ -137,9 +162,12 @@ void answer(Fit& fit, std::size_t set, const Indices& own_mistakes, std::vector<
         });
       });
   for (std::size_t q = 0; q < questions.size(); ++q) {
-    for (std::size_t c = 0; c < questions[q].sides.size(); ++c) {
-      mistakes[questions[q].mistake].evidence[questions[q].sides[c]] = sums[q].evidence(c, questions[q].biases[c]);
-    }
+    const Question& question = questions[q];
+    read_image_of(question, [&](std::size_t /*position*/, const StoredImage& stored) {
+      for (std::size_t c = 0; c < question.sides.size(); ++c) {
+        mistakes[question.mistake].evidence[question.sides[c]] = sums[q].evidence(stored, c, question.biases[c]);
+      }
+    });
   }
 }
 
@@ -150,9 +178,11 @@ std::vector<Mistake> worst_mistakes(Fit& fit) {
   Job& job = workspace.job;
   const SpreadRows& decisions = fit.decisions();
   const Calibration& calibration = fit.tuning().calibration;
-  // Revision 1 gave a mean of cells no place, and its other results still hold.
-  const auto is_mean = [](const FeatureType& type) { return !type.mean_of.empty(); };
-  const int revision = std::ranges::any_of(workspace.store.describer().types(), is_mean) ? 2 : 1;
+  // Revision 1 gave a mean of cells no place, and revision 2 the descriptors of sets. Their other results still hold.
+  const Describer& describer = workspace.store.describer();
+  const bool shows_examples = describer.imported_dimension() > 0 || !fit.options().corpus.columns.bag.empty();
+  const bool has_mean = !std::ranges::all_of(describer.types(), &std::string::empty, &FeatureType::mean_of);
+  const int revision = shows_examples ? 3 : has_mean ? 2 : 1;
   io::Key key = fit.decisions_key().with(workspace.labels(fit.test()).flat(), fit.tuning_key());
   key = key.at_revision("evidence", revision);
   if (const auto units = pick(workspace.dataset.copies.kin, fit.test()); units != workspace.contents(fit.test())) {
@@ -161,6 +191,7 @@ std::vector<Mistake> worst_mistakes(Fit& fit) {
   std::vector<Mistake> worst = first_ranks_record(job, workspace.run.fits(), "mistakes", key, [&] {
     const auto timer = job.time("report");
     std::vector<Mistake> mistakes = choose(fit, decisions, calibration);
+    if (shows_examples) std::ranges::move(surest_examples(fit, decisions, calibration), std::back_inserter(mistakes));
     Indices own = first_indices(mistakes.size());
     std::erase_if(own, [&](std::size_t m) { return m * job.world.size() / mistakes.size() != job.world.rank(); });
     for (std::size_t set = 0; set < fit.machines().size(); ++set) answer(fit, set, own, mistakes);

@@ -11,7 +11,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 IMK = os.environ.get("IMK", str(ROOT / "build/imk"))
-RELEASE = ROOT / "build-release/imk"
+RELEASE = ROOT / "build-release-a87548b/imk"
+DINOV2, DINOV2_FLOATS = ROOT / "build/dinov2-8.onnx", ROOT / "build/dinov2-32.onnx"
 SHARED = ROOT.parent / "shared"
 MOBILENET = [
     *("--network", SHARED / "networks/mobilenet_v2.onnx", "--network-outputs", "map14,map7"),

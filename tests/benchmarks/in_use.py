@@ -9,7 +9,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from harness import MOBILENET, ROOT, SHARED, Run, imk, row, timed
+from harness import DINOV2_FLOATS, MOBILENET, SHARED, Run, imk, row, timed
 from large_corpora import fashion_options, names_by_class
 from PIL import Image
 
@@ -86,7 +86,7 @@ class Tiles:
 
 
 def attentive(scratch):
-    network = ["--network", ROOT / "build/dinov2.onnx"]
+    network = ["--network", DINOV2_FLOATS]
     plain = [*network, "--network-outputs", "middle,last", "--also-discriminative", "none"]
     plain += ["--whitening", 0, "--sigma", "0.5,1", "--cluster-sample", 65536]
     for corpus, least in (("signs", 0.97), ("tiles", 0.865)):

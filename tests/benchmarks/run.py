@@ -7,7 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from eight_bits import network_accuracy, network_speed
+from evaluation import evaluation, tiles
 from harness import (
+    DINOV2,
+    DINOV2_FLOATS,
     IMK,
     MB,
     MOBILENET,
@@ -37,6 +41,7 @@ from large_corpora import (
     solvers,
     ten_million,
 )
+from sets import large_sets, lung, rare_patches
 
 PEER_SETTINGS = "--fuzzifier 1.15 --sigma 0.7 --cost 30 --no-model --no-report".split()
 FIVE_SIGMAS = "0.175,0.35,0.7,1.4,2.8"
@@ -194,10 +199,11 @@ def mobilenet(scratch):
 
 
 def dinov2(scratch):
-    network, probe = ROOT / "build/dinov2.onnx", [os.environ["PROBE_PYTHON"], ROOT / "tests/benchmarks/linear_probe.py"]
+    probe = [os.environ["PROBE_PYTHON"], ROOT / "tests/benchmarks/linear_probe.py"]
     for corpus, least in zip(CORPORA, (0.94, 0.82, 0.95, 0.955)):
         manifest = SHARED / f"corpora/{corpus}.csv"
-        theirs, ours = json.loads(timed(*probe, manifest, network, 2)[1]), Run(scratch, manifest, "--network", network)
+        theirs = json.loads(timed(*probe, manifest, DINOV2_FLOATS, 2)[1])
+        ours = Run(scratch, manifest, "--network", DINOV2)
         megabytes = (ours.folder / "model.h5").stat().st_size / MB
         row(f"DINOv2-small, {corpus}", ours.accuracy, f">= {least}", f"model {megabytes:.0f} MB")
         gain = 100 * (round(ours.accuracy, 4) - theirs["accuracy"])
@@ -256,9 +262,14 @@ if __name__ == "__main__":
         suspects,
         unknown,
         several,
+        evaluation,
+        tiles,
+        network_speed,
+        network_accuracy,
+        lung,
     )
     large = (balance, fashion, million, ten_million, owners, solvers, classes, capacity, simulated, update)
-    large += (landmarks, small_cache)
+    large += (landmarks, small_cache, rare_patches, large_sets)
     groups = {group.__name__: group for group in (*with_shared, scaling, *large)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
         if chosen not in groups:

@@ -4,7 +4,8 @@
 # Builds, and measures each target beside its peer. Run it on an idle machine.
 # Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, ten_million, owners, classes,
 # landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, attentive, suspects, unknown,
-# update, several and python; and release and solvers, which build the first release beside this one.
+# update, several, python, evaluation, tiles, network_accuracy, lung, rare_patches and large_sets; and release, solvers
+# and network_speed, which build a release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh
@@ -15,24 +16,36 @@ install_packages libgtest-dev libbenchmark-dev librapidcheck-dev python3-opencv 
 build_imk build -DIMK_TESTS=ON >/dev/null
 permit_local_mpirun
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE # the peers get their fastest kernels
-if [[ " $* " =~ \ (dinov2|attentive|python)\  ]]; then make_python_environment; fi
-if [[ " $* " == *" python "* ]]; then
+export ORT_DISABLE_TELEMETRY=1
+groups=" $* "
+wants() { [[ $groups =~ \ ($1)\  ]]; }
+
+build_release() {
+  [[ ! -f build-release-$1/imk ]] || return 0
+  mkdir -p "build-release-$1/source"
+  git archive "$1" | tar -x -C "build-release-$1/source"
+  cmake -S "build-release-$1/source" -B "build-release-$1" -DIMK_ENGINE_DIR="$PWD/build-engine" >/dev/null
+  cmake --build "build-release-$1" --parallel "$(nproc)" >/dev/null
+}
+
+if wants 'dinov2|attentive|network_speed|lung|python'; then make_python_environment; fi
+if wants python; then
   pip_install . opencv-python-headless
   export PACKAGE_PYTHON=$scratch/bin/python
 fi
-if [[ " $* " =~ \ (dinov2|attentive)\  ]]; then
-  [[ -f build/dinov2.onnx ]] || jobs/get-network.sh -o build/dinov2.onnx
-  pip_install "onnxruntime==$(build/imk --version | grep -oP 'ONNX Runtime \K[0-9.]+')" scikit-learn opencv-python-headless jax
+if wants 'dinov2|attentive|tiles|network_speed|network_accuracy'; then
+  for bits in 8 32; do
+    [[ -f build/dinov2-$bits.onnx ]] || jobs/get-network.sh -o "build/dinov2-$bits.onnx" --precision "$bits"
+  done
+fi
+if wants 'dinov2|attentive|network_speed|lung'; then
+  pip_install "onnxruntime==$engine_version" scikit-learn opencv-python-headless jax
   export PROBE_PYTHON=$scratch/bin/python
 fi
-if [[ " $* " == *" owners "* ]]; then
+if wants owners; then
   install_packages libsimgrid-dev
   build_imk build-simgrid -DIMK_SIMGRID=ON >/dev/null
 fi
-if [[ " $* " =~ \ (release|solvers)\  && ! -f build-release/imk ]]; then
-  mkdir -p build-release/source
-  git archive a87548b | tar -x -C build-release/source
-  cmake -S build-release/source -B build-release >/dev/null
-  cmake --build build-release --parallel "$(nproc)" >/dev/null
-fi
+if wants 'release|solvers'; then build_release a87548b; fi
+if wants network_speed; then build_release 8236bf3; fi
 /usr/bin/python3 tests/benchmarks/run.py "$@"

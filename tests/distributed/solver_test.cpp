@@ -107,7 +107,7 @@ class Problem {
         Matrix points = random_matrix(kPoints, kDimension, random);
         for (std::size_t i = 0; i < points.values.size(); ++i)
           points.values[i] += places.at(image % classes)[i % kDimension];
-        shards_.describer().describe(std::as_bytes(std::span(points.values)), description);
+        shards_.describer().describe(io::SetInMemory(points.values, kDimension), description);
         append_image(shard, image + 1, description);
         contents.push_back(image + 1);
         dataset.labels.add(std::vector{static_cast<int>(image % classes)});

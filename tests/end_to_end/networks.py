@@ -7,6 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 SIDE, BLOCK, CHANNELS = 32, 8, 6
 GRID = SIDE // BLOCK
 MIXING = np.random.default_rng(0).normal(size=(CHANNELS, 3)).astype("f4")
+LARGE_WEIGHTS = np.tile([127, 20, -128, 60], (CHANNELS, 1))
 NORMALIZATION = ["--network-mean", "0.5", "--network-std", "0.25"]
 
 
@@ -23,6 +24,10 @@ CONSTANTS = {
     "dark": np.float32(1.9),
     "hundred": np.float32(100),
     "yes": np.array(True),
+    "top": np.float32(255),
+    "large_weights": LARGE_WEIGHTS.astype("i1"),
+    "zero_byte": np.uint8(0),
+    "zero_weight": np.int8(0),
 }
 LAYERS = [
     node("AveragePool", "pixels", "blocks", kernel_shape=[BLOCK] * 2, strides=[BLOCK] * 2),
@@ -48,8 +53,20 @@ def branch(name):
     return helper.make_graph([node("Neg", "negated", name)], name, [], [helper.make_empty_tensor_value_info(name)])
 
 
+def product_of_bytes(name, zero_points):
+    return [
+        node("Max", "vector top", "tops"),
+        node("Cast", "tops", "bytes", to=TensorProto.UINT8),
+        node("MatMulInteger", f"bytes large_weights {zero_points}", "sums"),
+        node("Cast", "sums", name, to=TensorProto.FLOAT),
+    ]
+
+
 # Only the networks that have these outputs get their nodes.
 FURTHER_LAYERS = {
+    "noisy": [node("RandomNormalLike", "map", "draws"), node("Add", "map draws", "noisy")],
+    "product": product_of_bytes("product", "zero_byte zero_weight"),
+    "product_without_zero": product_of_bytes("product_without_zero", ""),
     "fixed": [node("Reshape", "patches as_fixed", "fixed")],
     "map_by_branch": [
         node("Neg", "map", "negated"),

@@ -47,7 +47,8 @@ def study(tmp_path_factory):
 def test_the_figures_are_scikit_learns(study):
     found, labels, shares = results(study["run"]), study["labels"], study["shares"]
     assert list(rows(study["run"] / "probabilities.csv")[0]) == ["path", "label", "fold", "0", "1", "2"]
-    assert found["auc"] == pytest.approx(metrics.roc_auc_score(labels, shares, multi_class="ovr")) and found["auc"] < 0.99
+    assert found["auc"] == pytest.approx(metrics.roc_auc_score(labels, shares, multi_class="ovr"))
+    assert found["auc"] < 0.99
     curves = rows(study["run"] / "figures/curves.csv")
     for c, own in enumerate(found["classes"]):
         assert own["auc"] == pytest.approx(metrics.roc_auc_score(labels == c, shares[:, c]))
@@ -116,7 +117,8 @@ def test_a_threshold_finds_its_share_of_held_out_and_of_new_images(study, tmp_pa
     )
     assert 0.86 < point["sensitivity"] < 0.95 and point["specificity"] > 0.2
 
-    done = imk("predict", study["run"], study["folder"] / "new.h5", "-o", tmp_path / "p.csv", "--probabilities", ranks=2)
+    new = study["folder"] / "new.h5"
+    done = imk("predict", study["run"], new, "-o", tmp_path / "p.csv", "--probabilities", ranks=2)
     table, labels = rows(tmp_path / "p.csv"), study["new_labels"]
     assert list(table[0])[-5:] == ["familiarity", "flagged", "p_0", "p_1", "p_2"]
     shares = np.array([[float(row[f"p_{c}"]) for c in range(3)] for row in table])
@@ -191,7 +193,8 @@ def test_predict_counts_the_files_that_trained_the_model(corpus, run, tmp_path):
     imk("run", corpus, "-o", run, *SMALL, "--limit", 60, "--no-report", "--solver", "nystrom")
     used = {row["path"] for row in rows(run / "predictions.csv")}
     done = imk("predict", run, corpus, "-o", tmp_path / "p.csv")
-    right = [row["path"].split("/")[0] == row["predicted"] for row in rows(tmp_path / "p.csv") if row["path"] not in used]
+    unseen = [row for row in rows(tmp_path / "p.csv") if row["path"] not in used]
+    right = [row["path"].split("/")[0] == row["predicted"] for row in unseen]
     assert "60 of the 96 files that were scored trained the model" in done.stdout
     assert f"on the other 36, accuracy is {np.mean(right):.4f}" in done.stdout and "On the 36 unseen" in done.stdout
 

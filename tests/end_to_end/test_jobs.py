@@ -66,7 +66,7 @@ def test_slurm_runs_a_prediction_with_a_site_file(slurm, corpus, reference, tmp_
 
 def test_a_failed_stage_cancels_the_chain(slurm, corpus, run):
     unreadable = ["--max-pixels", 1]  # which only decoding shows
-    jobs = slurm(SUBMIT, corpus, run, "--staged", "--", *unreadable).split()
+    jobs = slurm(SUBMIT, corpus, run, "--staged", "--no-check", "--", *unreadable).split()
     assert slurm.outcomes(jobs) == ["FAILED"] + ["CANCELLED"] * 5
 
 

@@ -103,13 +103,14 @@ def test_a_long_burst_is_one_group_unless_it_is_most_of_its_class(run, tmp_path)
     assert "most of a class are near-copies" in done.stderr
 
 
-def test_flat_images_are_no_copies_and_too_few_pictures_are_refused(run, tmp_path):
+def test_flat_images_are_no_copies_and_too_few_pictures_lie_across_folds(run, tmp_path):
     for number in range(8):
         save(Image.new("RGB", (64, 64), (30 * number, 0, 200)), tmp_path / f"flat/{number % 2}/{number}.png")
         save(ImageOps.scale(picture(number % 2), 1 - number / 20), tmp_path / f"few/{number % 2}/{number}.png")
     imk("run", tmp_path / "flat", "-o", run, *QUICK)
     assert results(run)["near_copies"] == 0
-    assert "has 2, since near-copies count as one" in refusal("run", tmp_path / "few", "-o", tmp_path / "no", *QUICK)
+    assert "flatters accuracy" in imk("run", tmp_path / "few", "-o", run, *QUICK).stderr
+    assert results(run)["leaked"] == 8
 
 
 def test_shards_without_signatures_keep_their_features(copied, run, tmp_path):

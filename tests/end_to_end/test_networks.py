@@ -1,6 +1,7 @@
 """Networks as local features."""
 
 import json
+import platform
 import shutil
 import signal
 import tarfile
@@ -10,10 +11,10 @@ import numpy as np
 import onnx
 import pytest
 from interruptions import traced
-from networks import CHANNELS, GRID, NORMALIZATION, SIDE, cells_of, write_network
+from networks import CHANNELS, GRID, LARGE_WEIGHTS, NORMALIZATION, SIDE, cells_of, write_network
 from PIL import Image
 from tools import (
-    ROOT,
+    IMK,
     SMALL,
     blob_sets,
     call,
@@ -276,14 +277,36 @@ def test_a_real_network_learns_photographs(run):
     assert results(run)["accuracy"] >= 0.89
 
 
-def test_get_network_makes_a_ready_file_need_no_option(noise, tmp_path, run):
-    folder, pixels = noise
-    write_network(tmp_path / "model/onnx/model.onnx", shape=("batch", "channels", "height", "width"), beside=True)
-    (tmp_path / "model/config.json").write_text("{}")
-    settings = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3, "crop_size": {"height": SIDE, "width": SIDE}}
-    (tmp_path / "model/preprocessor_config.json").write_text(json.dumps(settings))
-    call([ROOT / "jobs/get-network.sh", tmp_path / "model", "-o", tmp_path / "ready.onnx"])
-    assert {entry.key for entry in onnx.load(str(tmp_path / "ready.onnx")).metadata_props} >= {"imk.outputs"}
-    found = first_image(folder, run, tmp_path / "ready.onnx")
-    assert found["network:map"][0] == pytest.approx(rooted(cells_of(pixels)), abs=0.005)
-    assert "name the file" in call([ROOT / "jobs/get-network.sh"], status=2).stderr
+@pytest.mark.parametrize(
+    "form, options, cause",
+    [
+        (dict(outputs=["noisy"]), NORMALIZATION, "'noisy' differs when it is given the same image twice"),
+        (dict(), ["--network-mean", 127.5, "--network-std", 127.5], "as in --network-mean 0.5 --network-std 0.5"),
+        (dict(metadata={"imk.mean": "0.5", "imk.std": "58.4"}), [], "meant for bytes"),
+        (dict(outputs=["product_without_zero"]), NORMALIZATION, "can saturate"),
+    ],
+)
+def test_a_network_that_cannot_be_right_is_refused(corpus, tmp_path, run, form, options, cause):
+    network = write_network(tmp_path / "tiny.onnx", **form)
+    assert cause in refusal("run", corpus, "-o", run, "--network", network, *options, ranks=2)
+
+
+def test_weights_are_never_read_from_the_current_folder(corpus, tmp_path, run):
+    model = onnx.load(str(write_network(tmp_path / "net.onnx", ["map_by_branch"])))
+    hidden = onnx.numpy_helper.from_array(np.zeros(1, "f4"), "hidden")
+    onnx.external_data_helper.set_external_data(hidden, "secret")
+    hidden.ClearField("raw_data")
+    model.graph.node[-1].attribute[0].g.initializer.append(hidden)
+    (tmp_path / "net.onnx").write_bytes(model.SerializeToString())
+    (tmp_path / "secret").write_bytes(bytes(4))
+    assert "current folder" in refusal("run", corpus, "-o", run, "--network", "net.onnx", cwd=tmp_path)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 saturates")
+def test_weights_of_all_eight_bits_do_not_saturate_without_vnni(noise, tmp_path, run):
+    network = write_network(tmp_path / "net.onnx", ["product"])
+    options = ["--features", "network", "--network", network, *NORMALIZATION, "--folds", 2, "--threads", 1]
+    emulated = ["qemu-x86_64", "-cpu", "Haswell", IMK]
+    call([*emulated, "extract", noise[0], "-o", run, *options], env={"OMPI_MCA_ess_singleton_isolated": "1"})
+    with h5py.File(next(run.glob("features/*"))) as shard:
+        assert shard["network:product/descriptors"][0] == pytest.approx(unit(LARGE_WEIGHTS.sum(0)[None])[0], abs=0.005)

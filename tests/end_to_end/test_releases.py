@@ -74,9 +74,9 @@ def test_an_old_run_is_loaded_and_not_computed_again(old, name):
     for command in (["evaluate", name], arguments_of(name, name), arguments_of(name, name), ["report", name]):
         imk(*command, cwd=old)
         now = stamps(run / "features") | stamps(run / "fits")
-        # Only what the release did not have is added: the report's evidence, and the model's held-out scores.
+        # Only what the release did not have is added: the report's evidence, held-out scores, and the baseline.
         added = Counter(name.split("-")[0] for name in now.keys() - files.keys())
-        assert files.items() <= now.items() and added <= Counter(mistakes=2, tuning=1)
+        assert files.items() <= now.items() and added <= Counter(mistakes=2, tuning=1, probe=2)
         assert (run / "predictions.csv").read_bytes() == their_predictions
         assert holds(results(run), their_results)
     imk("predict", run, corpus_of(name), "-o", "now.csv", "--top", 2, cwd=old)  # with the model that was written again

@@ -31,6 +31,9 @@ def test_the_report_is_self_contained_and_every_figure_has_its_data(reference):
     assert f"{100 * results(reference)['accuracy']:.1f}%" in page.text
     names = {path.stem for path in (reference / "figures").glob("*.svg")}
     assert names == {
+        "calibration",
+        "curves",
+        "similarity",
         "class_errors",
         "confusion",
         "coverage",

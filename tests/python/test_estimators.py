@@ -8,6 +8,7 @@ import imk
 import numpy as np
 import pytest
 import tools
+from slides import coordinates_of, planted_sets, write_slide
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -149,3 +150,25 @@ def test_a_classifier_names_what_is_wrong(paths, labels):
         imk.Classifier(centres=3)
     with pytest.raises(NotFittedError):
         imk.Classifier().predict(paths)
+
+
+def test_the_classifier_takes_sets_and_says_which_patch_mattered(tmp_path):
+    sets, labels, planted = planted_sets(50, patches=100)
+    files = [write_slide(tmp_path / f"{number}.h5", values) for number, values in enumerate(sets)]
+    classifier = imk.Classifier(inputs="sets", positive="tumor").fit(sets[:30] + files[30:40], labels[:40])
+    assert classifier.score(sets[40:], labels[40:]) == 1 and clone(classifier).inputs == "sets"
+    assert np.array_equal(classifier.predict_proba(files[40:]), classifier.predict_proba(sets[40:]))
+    model = classifier.model_
+    assert model.flagged(sets[40:])[1::2].sum() >= 4 and not model.flagged(sets[40:])[::2].any()
+
+    why = model.explain(sets[41])
+    assert why.shares[:, 1].argmax() == planted[41][0] and np.isnan(why.coordinates).all()
+    total = why.shares.sum(axis=0) + why.pooled + why.bias
+    assert total == pytest.approx(model.decision_function(sets[41:42])[0], abs=1e-4)
+    for place, bag in enumerate(([files[41], files[42]], [files[42], files[41]])):
+        why = model.explain(bag)
+        best = why.shares[:, 1].argmax()
+        assert (why.sources[best], why.rows[best]) == (place, planted[41][0])
+        assert np.array_equal(why.coordinates[best], coordinates_of(100)[planted[41][0]])
+    with pytest.raises(ValueError, match=r"X\[3\].*width is 39"):
+        classifier.fit([*sets[:3], sets[3][:, 1:], *sets[4:]], labels)

@@ -179,6 +179,20 @@ TEST(Selection, TiesGoToTheEarlierRowButNeverBeatANearerOne) {
   });
 }
 
+TEST(Selection, OfALargeSetInPiecesFindsTheNearestOfAll) {
+  Random random(3);
+  const Matrix set = random_matrix(30'000, 3, random), centers = random_matrix(700, 3, random);
+  std::vector<std::uint32_t> rows;
+  Selector(centers, 2).nearest(set, rows);
+  for (std::size_t c = 0; c < centers.rows; c += 50) {
+    std::vector<double> all(set.rows);
+    for (std::size_t r = 0; r < set.rows; ++r) all[r] = exact_squared_distance(set.row(r), centers.row(c));
+    const double found = all[rows[2 * c]] + all[rows[2 * c + 1]];
+    std::partial_sort(all.begin(), all.begin() + 2, all.end());
+    EXPECT_NEAR(found, all[0] + all[1], 1e-5);
+  }
+}
+
 // v1 and v2 both pair (x1, y1); v3 pairs (x2, y2); v4 pairs (x3, y3), although x4 lies nearer to y3.
 TEST(Kernels, PairAsInFigureTwoOfThePaper) {
   const Matrix centers = matrix_of(2, {0, 0, 1, 0, 5, 0, 9, 0});

@@ -18,10 +18,13 @@ TEST(TensorLayout, ReadsTheOutputsOfUsualNetworks) {
   EXPECT_EQ(read_as({1, 512, 10, 13}, {1, 3, 300, 400}), "10x13 cells of 512");
   EXPECT_EQ(read_as({1, 196, 768}), "14x14 cells of 768");
   EXPECT_EQ(read_as({1, 257, 384}), "16x16 cells of 384 and a class token");
-  EXPECT_EQ(read_as({1, 198, 192}), "14x14 cells of 192 and a class token");  // with a distillation token
-  EXPECT_EQ(read_as({1, 261, 384}), "16x16 cells of 384 and a class token");  // with four registers
+  EXPECT_EQ(read_as({1, 198, 192}), "14x14 cells of 192 and a class token, without the next 1 of its tokens");
+  for (const std::int64_t registers : {4, 8, 16, 33, 64}) {
+    EXPECT_EQ(read_as({1, 257 + registers, 384}),
+              "16x16 cells of 384 and a class token, without the next " + std::to_string(registers) + " of its tokens");
+  }
   EXPECT_EQ(read_as({1, 129, 768}, {1, 3, 256, 128}), "16x8 cells of 768 and a class token");
-  EXPECT_EQ(read_as({1, 300, 256}), "300 tokens of 256, without positions");
+  EXPECT_EQ(read_as({1, 180, 256}), "180 tokens of 256, without positions");
   for (const TensorShape& shape : {TensorShape{1, 1001, 1, 1}, {1, 1, 1, 1001}, {1, 1, 1001}, {1, 1001}, {1001}}) {
     EXPECT_EQ(read_as(shape), "a vector of 1001");
   }

@@ -15,37 +15,62 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._inputs import AnyImage, AnyPath, Input, as_path, each_image, each_of
+from ._inputs import AnyImage, AnyPath, Input, as_path, as_set_input, each_image, each_of
 from ._job import run_program
 from ._model import Model
 from ._options import ABOUT_THE_CORPUS, ALL, in_keywords, require_known
 from ._targets import Targets, as_array, is_plain
 
-OPTIONS = sorted(set(ALL) - {*ABOUT_THE_CORPUS, "preset", "checkpoint_seconds", "no_model", "no_report"} | {"near_copies"})
+NOT_FOR_A_FIT = {*ABOUT_THE_CORPUS, "preset", "checkpoint_seconds", "no_model", "no_report"} - {"near_copies"}
+OPTIONS = sorted(set(ALL) - NOT_FOR_A_FIT)
 
 
-def as_file(image: Input, spare: Path) -> str:
-    """A path that a manifest can hold. `spare` is used if the image has none."""
-    if isinstance(image, bytes):
-        path = os.fsdecode(image)
-        if is_plain(path) and "\\" not in path:
-            return path
-        spare.symlink_to(path)
-    elif isinstance(image, bytearray):
-        spare = spare.with_suffix(".png")
-        spare.write_bytes(image)
-    elif image.shape[2] == 1:
-        tifffile.imwrite(spare, image[..., 0], photometric="minisblack")
-    elif image.shape[2] in (3, 4):
-        tifffile.imwrite(spare, image, photometric="rgb", extrasamples=["unspecified"] * (image.shape[2] - 3))
-    else:
-        tifffile.imwrite(spare, image, photometric="minisblack", planarconfig="contig")
+def as_listed(file: bytes, spare: Path) -> str:
+    """A path that a manifest can hold. `spare` becomes a link if its own will not do."""
+    path = os.fsdecode(file)
+    if is_plain(path) and "\\" not in path:
+        return path
+    spare.symlink_to(path)
     return spare.name
 
 
-def write_corpus(folder: Path, images: Any, targets: Targets, groups: Any) -> Path:
-    columns = {"path": [as_file(image, folder / f"{name}.tif") for name, image in each_image(images, "X")]}
-    columns["label"] = targets.cells
+def image_file(image: Input, spare: Path) -> str:
+    if isinstance(image, bytes):
+        return as_listed(image, spare)
+    if isinstance(image, bytearray):
+        spare = spare.with_suffix(".png")
+        spare.write_bytes(image)
+        return spare.name
+    pixels = np.asarray(image)
+    if pixels.shape[2] == 1:
+        tifffile.imwrite(spare, pixels[..., 0], photometric="minisblack")
+    elif pixels.shape[2] in (3, 4):
+        tifffile.imwrite(spare, pixels, photometric="rgb", extrasamples=["unspecified"] * (pixels.shape[2] - 3))
+    else:
+        tifffile.imwrite(spare, pixels, photometric="minisblack", planarconfig="contig")
+    return spare.name
+
+
+def set_file(item: Any, name: str, spare: Path) -> str:
+    given = as_set_input(item, name)
+    if isinstance(given, list):
+        raise TypeError(f"{name} is a bag; join its sets into one array, or train with imk.run and bag_column")
+    if isinstance(given, bytes):
+        return as_listed(given, spare)
+    np.save(spare, np.asarray(given)[..., 0])
+    return spare.name
+
+
+def files_of(items: Any, inputs: str, folder: Path) -> list[str]:
+    if inputs == "sets":
+        return [set_file(item, name, folder / f"{name}.npy") for name, item in each_of(items, "X")]
+    if inputs != "images":
+        raise ValueError(f"inputs must be 'images' or 'sets', not {inputs!r}")
+    return [image_file(image, folder / f"{name}.tif") for name, image in each_image(items, "X")]
+
+
+def write_corpus(folder: Path, files: list[str], targets: Targets, groups: Any) -> Path:
+    columns = {"path": files, "label": targets.cells}
     if groups is not None:
         numbers: dict[object, int] = {}
         columns["group"] = [str(numbers.setdefault(group, len(numbers))) for _, group in each_of(groups, "groups")]
@@ -58,15 +83,15 @@ def write_corpus(folder: Path, images: Any, targets: Targets, groups: Any) -> Pa
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Classifies images: paths, Pillow images or arrays.
+    """Classifies images: paths, Pillow images or arrays. With `inputs="sets"`, it takes 2-D arrays or their files.
 
     Its parameters are the program's options, as `centers=512` for `--centers 512`, and None leaves one to the preset.
     `fit` starts the program on `ranks` ranks. `model_` is then what `imk.load` would return.
     """
 
-    def __init__(self, preset: str | None = None, *, ranks: int = 1, **options: object) -> None:
+    def __init__(self, preset: str | None = None, *, ranks: int = 1, inputs: str = "images", **options: object) -> None:
         require_known(options, OPTIONS)
-        self.preset, self.ranks = preset, ranks
+        self.preset, self.ranks, self.inputs = preset, ranks, inputs
         for name in OPTIONS:
             setattr(self, name, options.get(name))
 
@@ -84,7 +109,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if options["positive"] is not None:
             options["positive"] = targets.names_of(options["positive"], "positive")
         with tempfile.TemporaryDirectory(prefix="imk-") as name:
-            corpus, run = write_corpus(Path(name), X, targets, groups), Path(name) / "run"
+            folder = Path(name)
+            corpus, run = write_corpus(folder, files_of(X, self.inputs, folder), targets, groups), folder / "run"
             try:
                 run_program(["extract", corpus, "-o", run], options, self.ranks, log.append)
                 run_program(["train", run], {}, self.ranks, log.append)

@@ -12,7 +12,8 @@ from PIL import Image, ImageOps
 
 AnyPath = Union[str, "os.PathLike[str]"]
 AnyImage = Union[AnyPath, Image.Image, ArrayLike]
-Input = Union[bytes, bytearray, NDArray[Any]]  # a path, a PNG file's contents, or contiguous rows x columns x bands
+# A path, a PNG file's contents, contiguous rows x columns x bands, or the paths of a bag.
+Input = Union[bytes, bytearray, NDArray[Any], list[bytes]]
 
 MOST_BANDS = 512  # OpenCV's limit
 MOST_PIXELS = 2**31 - 1
@@ -86,11 +87,19 @@ def pixels_of(image: Image.Image) -> NDArray[Any]:
     return np.asarray(with_alpha(image))[..., :3]
 
 
+def is_path(item: object) -> bool:
+    return isinstance(item, (str, os.PathLike))
+
+
+def existing_file(path: AnyPath, name: str) -> bytes:
+    if not os.path.exists(path):
+        raise FileNotFoundError(f"{name}: there is no file {os.fspath(path)!r}")
+    return os.fsencode(as_path(path, name))
+
+
 def as_image(image: Any, name: str) -> Input:
-    if isinstance(image, (str, os.PathLike)):
-        if not os.path.exists(image):
-            raise FileNotFoundError(f"{name}: there is no file {os.fspath(image)!r}")
-        return os.fsencode(as_path(image, name))
+    if is_path(image):
+        return existing_file(image, name)
     if isinstance(image, Image.Image):
         image = ImageOps.exif_transpose(image) or image
         if image.width * image.height > 0 and is_transparent(image):
@@ -120,6 +129,15 @@ def as_set(descriptors: Any, name: str, dimension: int = 0) -> NDArray[Any]:
         wanted = f"(descriptors, {dimension or 'dimensions'})"
         raise ValueError(f"{name} has the shape {array.shape}; a set is {wanted}, and not empty")
     return array
+
+
+def as_set_input(item: Any, name: str, dimension: int = 0) -> Input:
+    """An array, a set's file, or a list of such files as a bag."""
+    if is_path(item):
+        return existing_file(item, name)
+    if isinstance(item, (list, tuple)) and item and all(map(is_path, item)):
+        return [existing_file(path, own) for own, path in each_of(item, name)]
+    return finite_floats(as_set(item, name, dimension), name)[..., None]
 
 
 def joined_sets(sets: Any, name: str, dimension: int = 0) -> tuple[NDArray[np.float32], list[int]]:

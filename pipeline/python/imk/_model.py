@@ -4,7 +4,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._inputs import AnyImage, AnyPath, Input, as_image, as_path, as_set, each_image, each_of, finite_floats
+from ._inputs import AnyImage, AnyPath, Input, as_image, as_path, as_set_input, each_image, each_of
 from ._options import in_keywords, naming_keywords, settings_of
 
 BATCH_BYTES = 2**29  # of arrays that are converted and held at one time
@@ -23,10 +23,35 @@ MOST_WITHOUT_POINTS = 0.1
 class Explanation:
     """For each class, `shares.sum(axis=0) + pooled + bias` is the decision value."""
 
-    points: NDArray[np.float32]  # points x 2: across and down, as fractions of the width and the height
+    points: NDArray[np.float32]  # points x 2: across and down, as fractions of an image; NaN for a set
     shares: NDArray[np.float32]  # points x classes
     pooled: NDArray[np.float64]  # what has no place
     bias: NDArray[np.float64]
+    # For each descriptor of a set or a bag:
+    sources: NDArray[np.intp] | None = None  # its file's place in the bag
+    rows: NDArray[np.intp] | None = None  # its row in that file
+    coordinates: NDArray[np.float64] | None = None  # x and y, or NaN where the file has none
+
+
+def layout_of(item: Input) -> NDArray[np.float64]:
+    """The coordinates of a set's descriptors."""
+    count, coordinates = _core.layout_of_set(item) if isinstance(item, bytes) else (len(item), [])
+    return np.array(coordinates) if coordinates else np.full((count, 2), np.nan)
+
+
+def explanation_of_sets(given: Input, order: list[int], explanation: Explanation) -> Explanation:
+    """With the descriptors in the order of the files that were given."""
+    layouts = [layout_of(item) for item in (given if isinstance(given, list) else [given])]
+    as_described = np.concatenate([np.full(len(layouts[place]), place) for place in order or [0]])
+    turns = np.argsort(as_described, kind="stable")
+    return replace(
+        explanation,
+        points=np.full((len(turns), 2), np.nan, np.float32),
+        shares=explanation.shares[turns],
+        sources=as_described[turns],
+        rows=np.concatenate([np.arange(len(layout)) for layout in layouts]),
+        coordinates=np.concatenate(layouts),
+    )
 
 
 def batches(inputs: Iterator[tuple[str, Input]]) -> Iterator[dict[str, Input]]:
@@ -88,23 +113,23 @@ class Model:
 
     def explain(self, image: AnyImage) -> Explanation:
         """The image's points, and each one's share of each class's decision value."""
-        given = self._as_set(image, "image") if self._native.imported_dimension() else as_image(image, "image")
+        width = self._native.imported_dimension()
+        given = as_set_input(image, "image", width) if width else as_image(image, "image")
         try:
-            across, down, shares, pooled, bias = zip(*self._native.explain(given))
+            of_classes, order = self._native.explain(given)
         except ValueError as error:
             raise ValueError(f"image: {in_keywords(str(error))}") from None
+        across, down, shares, pooled, bias = zip(*of_classes)
         points = np.array([across[0], down[0]], np.float32).T
-        return Explanation(points, np.array(shares, np.float32).T, np.array(pooled), np.array(bias))
-
-    def _as_set(self, descriptors: Any, name: str) -> Input:
-        return finite_floats(as_set(descriptors, name, self._native.imported_dimension()), name)[..., None]
+        explanation = Explanation(points, np.array(shares, np.float32).T, np.array(pooled), np.array(bias))
+        return explanation_of_sets(given, order, explanation) if width else explanation
 
     def _values(self, images: Any, name: str) -> NDArray[np.float32]:
         with naming_keywords():
             threads = _core.thread_count(settings_of({"threads": self.threads})) or _core.usual_threads()
-        if self._native.imported_dimension():
+        if width := self._native.imported_dimension():
             inputs: Iterator[tuple[str, Input]] = (
-                (own, self._as_set(item, own)) for own, item in each_of(images, name)
+                (own, as_set_input(item, own, width)) for own, item in each_of(images, name)
             )
         else:
             inputs = each_image(images, name)

@@ -1,0 +1,114 @@
+#include "io/corpus/bags.hpp"
+
+#include <algorithm>
+
+#include "io/corpus/label_lists.hpp"
+#include "io/error.hpp"
+#include "io/spread_rows.hpp"
+
+namespace imk::io {
+namespace {
+
+std::string row_of(const Entry& member) {
+  return member.line > 0 ? fmt::format("{} on line {}", member.path, member.line) : member.path;
+}
+
+std::string side_of(const Entry& entry) {
+  if (entry.split != Split::kNone) return entry.split == Split::kTest ? "test" : "train";
+  return entry.fold < 0 ? "" : std::to_string(entry.fold);
+}
+
+// The first member that has a value for it, if one has. Any other value is a conflict.
+template <class TextOf>
+const Entry& spokesman(const Entries& members, const char* what, const TextOf& text_of, Examples& conflicts) {
+  const Entry* first = nullptr;
+  for (const Entry& member : members) {
+    const std::string own = std::invoke(text_of, member);
+    if (first == nullptr && !own.empty()) first = &member;
+    if (own.empty() || own == std::invoke(text_of, *first)) continue;
+    conflicts.add(first->number, fmt::format("'{}' has the {} '{}' ({}) and '{}' ({})", member.bag, what,
+                                             std::invoke(text_of, *first), row_of(*first), own, row_of(member)));
+    break;
+  }
+  return first == nullptr ? members[0] : *first;
+}
+
+Entry bag_of(Entries members, bool several_labels, Examples& conflicts) {
+  const Entry& side = spokesman(members, "folds or sides", side_of, conflicts);
+  Entry bag{.path = members[0].bag,
+            .group = spokesman(members, "groups", &Entry::group, conflicts).group,
+            .stratum = members[0].stratum,
+            .file = members[0].file,
+            .offset = members[0].offset,
+            .number = members[0].number,
+            .fold = side.fold,
+            .split = side.split,
+            .storage = members[0].storage};
+  if (!several_labels) bag.label = spokesman(members, "labels", &Entry::label, conflicts).label;
+  for (const Entry& member : members) {
+    if (several_labels) bag.label = joined_lists(bag.label, member.label);
+    if (member.stratum != bag.stratum) bag.stratum = "several";
+    if (bag.problem.empty() && !member.problem.empty()) bag.problem = member.path + ": " + member.problem;
+    if (member.is_streamed()) bag.storage = member.storage;
+    bag.size += member.size;
+    bag.rows += member.parts();
+    bag.width = std::max(bag.width, member.width);
+  }
+  bag.members = std::move(members);
+  if (std::ranges::count(bag.members, 0U, &Entry::content) == 0) bag.content = order_members(bag);
+  return bag;
+}
+
+Entries renumbered(const Ranks& ranks, Entries entries) {
+  entries = sorted(ranks, std::move(entries), &Entry::number);
+  number_entries(ranks, entries);
+  return evenly_spread(ranks, std::move(entries));
+}
+
+}  // namespace
+
+std::uint64_t order_members(Entry& bag) {
+  std::ranges::stable_sort(bag.members, {}, &Entry::content);
+  if (bag.members.size() == 1) return bag.members[0].content;
+  Key key;
+  for (const Entry& member : bag.members) key = key.with(member.content);
+  return key.value();
+}
+
+Entries in_bags(const Ranks& ranks, Entries inputs, bool several_labels) {
+  if (!ranks.any(!std::ranges::all_of(inputs, &std::string::empty, &Entry::bag))) return inputs;
+  inputs = ranks.deliver(std::move(inputs), [&](const Entry& input) {
+    return input.bag.empty() ? ranks.rank() : Key().with(input.bag).value() % ranks.size();
+  });
+  Entries examples;
+  std::map<std::string, Entries> members;
+  for (Entry& input : inputs) {
+    Entries& place = input.bag.empty() ? examples : members[input.bag];
+    place.push_back(std::move(input));
+  }
+  Examples conflicts;
+  for (auto& [name, own] : members) examples.push_back(bag_of(std::move(own), several_labels, conflicts));
+  conflicts.pool(ranks);
+  if (conflicts.count() > 0) {
+    throw InputError("a bag is one example, but {}; make its rows agree, or name another --bag-column",
+                     conflicts.text(3));
+  }
+  return renumbered(ranks, std::move(examples));
+}
+
+Entries out_of_bags(const Ranks& ranks, Entries bags) {
+  if (!ranks.any(std::ranges::any_of(bags, &Entry::is_bag))) return bags;
+  Entries inputs;
+  for (Entry& bag : bags) {
+    for (Entry& member : bag.members) {
+      std::tie(member.label, member.group, member.fold, member.split) =
+          std::tie(bag.label, bag.group, bag.fold, bag.split);
+      inputs.push_back(std::move(member));
+    }
+    if (!bag.is_bag()) inputs.push_back(std::move(bag));
+  }
+  number_entries(ranks, inputs);
+  return evenly_spread(ranks, std::move(inputs));
+}
+
+}  // namespace imk::io

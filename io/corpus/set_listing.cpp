@@ -1,0 +1,167 @@
+#include "io/corpus/set_listing.hpp"
+
+#include <algorithm>
+
+#include "io/corpus/descriptor_sets.hpp"
+#include "io/corpus/entry_reader.hpp"
+#include "io/corpus/names.hpp"
+#include "io/error.hpp"
+#include "io/spread_rows.hpp"
+#include "io/text.hpp"
+
+namespace imk::io {
+namespace {
+
+bool is_pickle(const Entry& entry) { return is_pickle_name(entry.own_name()); }
+
+bool is_image(const Entry& entry) { return !entry.is_set() && !is_pickle(entry); }
+
+// Up to the first dot, as the members of a sample agree.
+std::uint64_t hash_of_name(const Entry& entry) {
+  const std::string_view name = file_name(entry.path);
+  return Key().with(name.substr(0, name.find('.'))).value();
+}
+
+Examples examples_of(const Ranks& ranks, const Entries& entries, const std::function<bool(const Entry&)>& test) {
+  Examples examples;
+  for (const Entry& entry : entries) {
+    if (test(entry)) examples.add(entry.number, entry.path);
+  }
+  examples.pool(ranks);
+  return examples;
+}
+
+void refuse_pickles(const Ranks& ranks, const Entries& entries) {
+  std::vector<std::pair<std::size_t, std::string>> files;
+  if (const auto own = std::ranges::find_if(entries, is_pickle); own != entries.end()) {
+    files.emplace_back(own->number, own->own_name());
+  }
+  if (!ranks.any(!files.empty())) return;
+  const Path file = least(ranks, std::move(files), 1)[0].second;
+  const char* program =
+      "import sys, numpy, torch; [numpy.save(f.rsplit(\".\", 1)[0] + \".npy\", torch.load(f, map_location=\"cpu\", "
+      "weights_only=True).detach().float().numpy()) for f in sys.argv[1:]]";
+  const std::string line = shell_command({"find", file.parent_path(), "-name", "*" + file.extension().string(), "-exec",
+                                          "python3", "-c", program, "{}", "+"});
+  throw InputError("{} is a pickle of PyTorch's, which imk does not read. This line writes a .npy beside each: {}",
+                   file.string(), line);
+}
+
+void refuse_mixture(const Ranks& ranks, const Entries& entries, const std::function<bool(const Entry&)>& is_used) {
+  const Examples sets = examples_of(ranks, entries, [&](const Entry& own) { return is_used(own) && own.is_set(); });
+  const Examples images = examples_of(ranks, entries, [&](const Entry& own) { return is_used(own) && is_image(own); });
+  if (sets.count() == 0 || images.count() == 0) return;
+  throw InputError("the corpus mixes sets ({}) with images ({}); take one kind, as with --include '*.npy' or --exclude",
+                   sets.text(3), images.text(3));
+}
+
+// An archive's sets are read by one thread, from its start.
+void read_shapes(Ranks& ranks, Entries& entries, std::vector<std::size_t> sets) {
+  sort_for_reading(entries, sets);
+  std::vector<std::vector<std::size_t>> of_files;
+  for (const std::size_t i : sets) {
+    if (of_files.empty() || entries[of_files.back()[0]].file != entries[i].file) of_files.emplace_back();
+    of_files.back().push_back(i);
+  }
+  ranks.for_each("measuring sets", of_files.size(), [&](std::size_t file) {
+    EntryReader reader;
+    for (const std::size_t i : of_files[file]) {
+      try {
+        const auto set = reader.open_set(entries[i]);
+        std::ignore = set->coordinates();
+        entries[i].rows = set->rows();
+        entries[i].width = static_cast<std::uint32_t>(set->width());
+      } catch (const BadImage& bad) {
+        entries[i].problem = bad.what();
+      }
+    }
+  });
+}
+
+std::size_t usual_width(const Ranks& ranks, const Entries& entries) {
+  std::map<std::size_t, std::size_t> counts;
+  for (const Entry& entry : entries) {
+    if (entry.width > 0) ++counts[entry.width];
+  }
+  counts = added_up(ranks, counts);
+  return counts.empty() ? 0 : std::ranges::max_element(counts, {}, [](const auto& own) { return own.second; })->first;
+}
+
+}  // namespace
+
+void leave_out_companions(const Ranks& ranks, Entries& files, const Notify& notify) {
+  constexpr std::size_t kImagesForAStray = 20, kUsualStrays = 2;
+  if (!ranks.any(!std::ranges::all_of(files, is_image))) return;
+  std::vector<Keyed<bool>> of_images;
+  std::vector<std::uint64_t> names;
+  for (const Entry& file : files) {
+    if (is_image(file)) of_images.push_back({hash_of_name(file), true});
+    names.push_back(hash_of_name(file));
+  }
+  const std::size_t images = ranks.sum(of_images.size());
+  const auto beside_an_image = look_up(ranks, std::move(of_images), names);
+  std::size_t own_sets = 0;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const Entry& file = files[i];
+    if (!file.is_set() || beside_an_image[i]) continue;
+    const bool is_plain_hdf5 = !file.is_in_archive() && !lowercase(file.path).ends_with(".npy");
+    own_sets += images > 0 && is_plain_hdf5 && !holds_one_set(file.file) ? 0 : 1;  // it may be a model, for one
+  }
+  const std::size_t sets = ranks.sum(own_sets);
+  const bool takes_sets = images == 0 || sets > std::max(kUsualStrays, images / kImagesForAStray);
+
+  Examples left_out;
+  std::erase_if(files, [&](const Entry& file) {
+    const bool goes = is_pickle(file) ? images + sets > 0 : file.is_set() && !takes_sets;
+    if (goes) left_out.add(0, file.path);
+    return goes;
+  });
+  left_out.pool(ranks);
+  if (left_out.count() == 0) return;
+  notify(takes_sets ? "ignoring PyTorch's files: " + left_out.text()
+                    : "ignoring files that are not images, of which --include can take the sets: " + left_out.text());
+}
+
+void measure_sets(Ranks& ranks, Entries& entries, bool for_training) {
+  const auto is_used = [&](const Entry& entry) {
+    return entry.problem.empty() && !(for_training && entry.label.empty());
+  };
+  refuse_pickles(ranks, entries);
+  std::vector<std::size_t> sets;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i].is_set() && entries[i].rows == 0 && is_used(entries[i])) sets.push_back(i);
+  }
+  if (!ranks.any(!sets.empty())) return;
+  refuse_mixture(ranks, entries, is_used);
+  read_shapes(ranks, entries, sets);
+  if (!for_training) return;
+
+  const std::size_t width = usual_width(ranks, entries);
+  Examples bad;
+  for (const std::size_t i : sets) {
+    const Entry& set = entries[i];
+    if (!set.problem.empty()) {
+      bad.add(set.number, fmt::format("{}: {}", set.own_name(), set.problem));
+    } else if (set.width != width) {
+      bad.add(set.number, fmt::format("{}: its width is {}, and that of most sets {}; extract all with one network",
+                                      set.own_name(), set.width, width));
+    }
+  }
+  refuse_bad_sets(ranks, std::move(bad));
+}
+
+void refuse_bad_sets(const Ranks& ranks, Examples bad) {
+  bad.pool(ranks);
+  if (bad.count() == 0) return;
+  const std::string more = bad.count() == 1 ? "" : fmt::format("{} sets cannot be used. ", bad.count());
+  throw InputError("{}{}. --exclude leaves a set out", more, bad.text());
+}
+
+std::size_t imported_dimension_of(const Ranks& ranks, const Entries& entries) {
+  const bool first_of_file =
+      !entries.empty() && entries[0].number == 0 && entries[0].storage == Storage::kDescriptorRows;
+  const std::size_t of_file = ranks.sum(first_of_file ? descriptor_dimension(entries[0].file) : 0);
+  return of_file > 0 ? of_file : usual_width(ranks, entries);
+}
+
+}  // namespace imk::io

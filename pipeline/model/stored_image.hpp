@@ -1,0 +1,22 @@
+#pragma once
+
+#include "io/shard.hpp"
+#include "pipeline/arrays/matrix.hpp"
+
+namespace imk {
+
+// One image of a shard.
+struct StoredImage {
+  const io::Shard& shard;
+  std::size_t slot = 0;
+
+  [[nodiscard]] std::size_t count(std::size_t feature) const { return shard.features[feature].count(slot); }
+  // Its rows, cut so that a piece is small as floats, even where a set is huge.
+  [[nodiscard]] std::vector<Range> pieces(std::size_t feature) const;
+  // Writes one descriptor, followed by its position.
+  void copy_row(std::size_t feature, std::size_t row, float* out) const;
+  // Reshapes `raw` to such rows.
+  void copy_rows(std::size_t feature, Range rows, Matrix& raw) const;
+};
+
+}  // namespace imk

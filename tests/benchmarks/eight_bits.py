@@ -1,0 +1,39 @@
+"""DINOv2-small in 8 bits, against floats, the release 8236bf3 and a linear probe. The speeds are for a CPU with VNNI."""
+
+import json
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+from harness import DINOV2, DINOV2_FLOATS, IMK, ROOT, SHARED, Run, imk, median_row, row, timed
+
+SIX_CORPORA = ("signs", "tiles", "caltech101", "grocery", "flowers", "eurosat")
+
+
+def network_speed(scratch):
+    has_vnni = "vnni" in Path("/proc/cpuinfo").read_text()
+
+    def extraction(program, network):
+        options = ["--features", "network", "--network", network, "--limit", 300]
+        run = tempfile.mkdtemp(dir=scratch)
+        return imk("extract", SHARED / "corpora/flowers.csv", "-o", run, *options, program=program)[0]
+
+    release = ROOT / "build-release-8236bf3/imk"
+    ratios = [extraction(release, DINOV2_FLOATS) / extraction(IMK, DINOV2) for _ in range(3)]
+    median_row("extraction against the release", ratios, ">= 2.5" if has_vnni else ">= 1")
+    for corpus in ("caltech101", "signs"):
+        manifest = SHARED / f"corpora/{corpus}.csv"
+        probe = [os.environ["PROBE_PYTHON"], SHARED / "peers/token_probe.py", manifest, DINOV2_FLOATS, "--linear-only"]
+        theirs, ours = json.loads(timed(*probe)[1])["linear_seconds"], Run(scratch, manifest, "--network", DINOV2).seconds
+        row(f"whole run against the linear probe, {corpus}", theirs / ours, ">= 1.6", f"{ours:.0f} s and {theirs:.0f} s")
+
+
+def network_accuracy(scratch):
+    losses = []
+    for corpus in SIX_CORPORA:
+        manifest = SHARED / f"corpora/{corpus}.csv"
+        rounded, exact = (100 * Run(scratch, manifest, "--network", own).accuracy for own in (DINOV2, DINOV2_FLOATS))
+        losses.append(exact - rounded)
+        row(f"points lost in 8 bits, {corpus}", losses[-1], "<= 0.6", f"{rounded:.1f} against {exact:.1f}")
+    row("  on average", statistics.mean(losses), "<= 0.2")

@@ -1,0 +1,118 @@
+"""get-network.sh, on models that come with an ONNX file."""
+
+import platform
+
+import numpy as np
+import onnx
+import pytest
+from networks import SIDE, cells_of, write_network
+from test_networks import first_image, noise, rooted  # noqa: F401
+from tools import IMK, ROOT, call, rows
+from transformer import write_settings, write_transformer
+
+SCRIPT = ROOT / "jobs/get-network.sh"
+HALVES = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3}
+
+
+@pytest.fixture(scope="module")
+def get(tmp_path_factory):
+    """Runs the script once, and keeps its Python environment for the other tests, which would each take a minute."""
+    folder = tmp_path_factory.mktemp("get")
+    (folder / "bin").mkdir()
+    (folder / "bin/rm").write_text("#!/bin/sh\n")
+    (folder / "bin/rm").chmod(0o755)
+    write_transformer(folder / "model/onnx/model.onnx")
+    keeping = f'TMPDIR="{folder}" PATH="{folder}/bin:$PATH" "$@"'
+    arguments = [SCRIPT, write_settings(folder / "model", **HALVES), "-o", folder / "8.onnx"]
+    assert "in 8 bits" in call(["bash", "-c", keeping, "bash", *arguments]).stdout
+    (python,) = folder.glob("tmp.*/bin/python")
+
+    def get(model, output, precision=32, *options, status=0):
+        words = ["--name", model, "--output", output, "--precision", precision, *options]
+        return call([python, "-B", ROOT / "jobs/get_network/main.py", *words], status=status)
+
+    get.folder = folder
+    return get
+
+
+def test_eight_bits_are_fused_and_close_to_floats(get, noise, tmp_path):  # noqa: F811
+    quick = onnx.load(str(get.folder / "8.onnx"))
+    operators = [node.op_type for node in quick.graph.node]
+    assert {"QAttention", "DynamicQuantizeMatMul"} <= set(operators) and not {"MatMul", "Softmax"} & set(operators)
+    weights = [onnx.numpy_helper.to_array(tensor) for tensor in quick.graph.initializer]
+    assert max(np.abs(own).max() for own in weights if own.dtype == "i1") == 63
+
+    get(get.folder / "model", tmp_path / "32.onnx")
+    assert "Softmax" in [node.op_type for node in onnx.load(str(tmp_path / "32.onnx")).graph.node]
+    rounded = first_image(noise[0], tmp_path / "a", get.folder / "8.onnx")["network:last"][0]
+    exact = first_image(noise[0], tmp_path / "b", tmp_path / "32.onnx")["network:last"][0]
+    assert 0 < np.linalg.norm(rounded - exact, axis=1).max() < 0.08
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 saturates")
+@pytest.mark.parametrize("cpu", ["Haswell", "Nehalem"])
+def test_a_cpu_without_vnni_gives_the_same_labels(get, corpus, tmp_path, cpu):
+    run = get.folder / "run"
+    call([IMK, "run", corpus, "-o", run, "--features", "network", "--network", get.folder / "8.onnx", "--centers", 8])
+    for name, emulator in (("here", []), ("there", ["qemu-x86_64", "-cpu", cpu])):
+        words = [*emulator, IMK, "predict", run, corpus, "-o", tmp_path / f"{name}.csv", "--threads", 1]
+        call(words, env={"OMPI_MCA_ess_singleton_isolated": "1"})
+    for here, there in zip(rows(tmp_path / "here.csv"), rows(tmp_path / "there.csv")):
+        assert here["predicted"] == there["predicted"]
+        assert float(here["score"]) == pytest.approx(float(there["score"]), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "file, settings, pixels_of",
+    [
+        ("preprocessor_config.json", HALVES, lambda rgb: rgb),
+        ("processor_config.json", {"image_processor_type": "BeitImageProcessor", **HALVES}, lambda rgb: rgb),
+        ("preprocessor_config.json", {"do_flip_channels": True, **HALVES}, lambda rgb: rgb[..., ::-1]),
+        (
+            "preprocessor_config.json",
+            {"image_processor_type": "MobileViTImageProcessor", "size": {"shortest_edge": SIDE}},
+            lambda rgb: 255 * (rgb[..., ::-1] / 255 * 0.25 + 0.5),
+        ),
+        (  # it divides by the deviation twice, and has a size to crop to that it does not use
+            "preprocessor_config.json",
+            {"image_processor_type": "EfficientNetImageProcessor", "crop_size": 289, "include_top": True}
+            | {"image_mean": [0.5] * 3, "image_std": [0.5] * 3},
+            lambda rgb: rgb,
+        ),
+    ],
+)
+def test_a_network_is_fed_as_its_processor_does(get, noise, tmp_path, run, file, settings, pixels_of):  # noqa: F811
+    write_network(tmp_path / "model/onnx/model.onnx", shape=("batch", "channels", "height", "width"), beside=True)
+    get(write_settings(tmp_path / "model", file, **settings), tmp_path / "ready.onnx")
+    found = first_image(noise[0], run, tmp_path / "ready.onnx")
+    assert found["network:map"][0] == pytest.approx(rooted(cells_of(pixels_of(noise[1]))), abs=0.01)
+
+
+def test_size_sets_the_input(get, tmp_path):
+    write_network(tmp_path / "model/onnx/model.onnx", shape=("batch", "channels", "height", "width"))
+    assert "48x48" in get(write_settings(tmp_path / "model"), tmp_path / "net.onnx", 8, "--size", 48).stdout
+    shape = onnx.load(str(tmp_path / "net.onnx")).graph.input[0].type.tensor_type.shape
+    assert [dimension.dim_value for dimension in shape.dim] == [1, 3, 48, 48]
+
+
+def test_what_cannot_be_reproduced_is_refused(get, tmp_path):
+    network = write_network(tmp_path / "model/onnx/model.onnx", beside=True)
+    refused = get(write_settings(tmp_path / "model", do_color_quantize=True), tmp_path / "net.onnx", status=2)
+    assert "do_color_quantize" in refused.stderr
+    write_settings(tmp_path / "model")
+    network.write_bytes(network.read_bytes().replace(b"model.onnx.data", b"../../onnx.data"))
+    assert "outside its own folder" in get(tmp_path / "model", tmp_path / "net.onnx", status=2).stderr
+    assert not (tmp_path / "net.onnx").exists()
+
+    assert "name the file" in call([SCRIPT], status=2).stderr
+    assert "8 or 32" in call([SCRIPT, "-o", tmp_path / "net.onnx", "--precision=16"], status=2).stderr
+
+
+def test_a_processor_that_looks_at_the_picture_is_refused(get):
+    check = """
+import numpy, feeding, photographs, processors
+by_own_mean = processors.Processor((8, 8), lambda picture: numpy.transpose(picture, (2, 0, 1)) - numpy.mean(picture))
+feeding.measured_feeding(by_own_mean, photographs.photographs(photographs.FOR_CHECKS))
+"""
+    python = next(get.folder.glob("tmp.*/bin/python"))
+    assert "does more than shift" in call([python, "-Bc", check], status=1, cwd=ROOT / "jobs/get_network").stderr
