@@ -33,7 +33,7 @@ Interval wilson_interval(double rate, double independent, double quantile) {
 
 }  // namespace
 
-Interval interval_around(double figure, const Spread& spread) {
+Interval interval_around(double figure, const Variation& spread) {
   constexpr double kRounding = 1e-20;
   if (spread.groups < 2) return {0, 1};
   const double variance = spread.squared_pulls * spread.groups / (spread.groups - 1);

@@ -12,13 +12,13 @@ struct Interval {
 };
 
 // How much a figure depends on which groups were drawn.
-struct Spread {
+struct Variation {
   double squared_pulls = 0;  // the sum over the groups of how far each moves it, to first order, squared
   double groups = 0, images = 0;
   double fewest_independent = 0;  // the images that it is taken to rest on where no group moves it
 };
 // For a figure from 0 to 1. It is Wilson's interval, for as many independent images as would give its variance.
-Interval interval_around(double figure, const Spread& spread);
+Interval interval_around(double figure, const Variation& spread);
 
 // A whole number for an image of a group.
 struct GroupValue {

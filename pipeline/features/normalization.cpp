@@ -162,11 +162,11 @@ Normalization fit_normalization(const Matrix& local, Scaling scaling, std::size_
           static_cast<float>(position_weight)};
 }
 
-PrincipalComponents principal_components(const Matrix& local, std::size_t count, const Reduction& sum_over_ranks) {
+Spread spread_of(const Matrix& local, const Reduction& sum_over_ranks) {
   const Moments moments(local, sum_over_ranks);
-  Eigenpairs pairs = leading_eigenpairs(moments.covariance(), moments.mean().size(), count);
-  return {moments.mean_as_given(), std::move(pairs.vectors),
-          std::sqrt(std::max(0.0, pairs.values[0])) * moments.unit()};
+  Spread spread{moments.mean_as_given(), moments.covariance()};
+  for (double& value : spread.covariance) value *= moments.unit() * moments.unit();
+  return spread;
 }
 
 std::vector<float> whitening_gains(const Matrix& local, const Normalization& normalization, double strength,

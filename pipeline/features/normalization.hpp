@@ -31,12 +31,11 @@ struct Normalization {
 Normalization fit_normalization(const Matrix& local, Scaling scaling, std::size_t components, double position_weight,
                                 const Reduction& sum_over_ranks);
 
-struct PrincipalComponents {
+struct Spread {
   std::vector<float> mean;
-  Matrix axes;  // one in each row, at unit length
-  double first_deviation = 0;
+  std::vector<double> covariance;  // dimension x dimension
 };
-PrincipalComponents principal_components(const Matrix& local, std::size_t count, const Reduction& sum_over_ranks);
+Spread spread_of(const Matrix& local, const Reduction& sum_over_ranks);
 
 // A factor for each dimension of the normalized descriptors. At strength 1 they even out the variances; the total
 // variance and the positions stay as they are. None at strength 0.

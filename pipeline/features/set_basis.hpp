@@ -11,7 +11,9 @@ namespace imk {
 struct SetBasis {
   static constexpr float kQuantum = 1.0F / 127;
 
-  std::vector<float> center;
+  // Each dimension is first multiplied by its gain, so that none drowns the others for being in another unit. A set's
+  // mean is stored in the same way.
+  std::vector<float> gains, center;
   Matrix axes;      // width x components, orthonormal
   float reach = 1;  // of a stored value of 1, along its axis
 

@@ -100,7 +100,7 @@ InputShape Describer::shape() const {
 
 void Describer::use_basis(SetBasis basis) {
   IMK_CHECK(basis.axes.rows == imported_dimension_ && basis.axes.columns == types_[0].dimension);
-  add_finding(io::Key().with(basis.center, basis.axes.values, basis.reach));
+  add_finding(io::Key().with(basis.gains, basis.center, basis.axes.values, basis.reach));
   types_[0].basis = std::make_shared<SetBasis>(std::move(basis));
 }
 
@@ -241,6 +241,7 @@ std::uint64_t Describer::describe(const io::SetFile& set, Description& out) cons
     }
   });
   if (out.sets.size() == 1) return content;
+  for (std::size_t k = 0; reduces_sets() && k < width; ++k) sums[k] *= types_[0].basis->gains[k];
   std::ranges::transform(sums, out.sets[1].add_for_whole_image(width).begin(),
                          [&](double sum) { return static_cast<float>(sum / static_cast<double>(done)); });
   return content;

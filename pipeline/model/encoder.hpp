@@ -24,6 +24,7 @@ void describe(io::Like<Normalization> auto& record, const auto& member) {
 }
 
 void describe(io::Like<SetBasis> auto& record, const auto& member) {
+  member("gains", record.gains);
   member("center", record.center);
   member("axes", record.axes);
   member("reach", record.reach);

@@ -31,6 +31,7 @@ bool applies(const OptionSpec& spec, const Options& options, const RunTraits& ru
       {"sigma", options.kernel.local == LocalKernel::kGaussian},
       {"weights",
        options.features.size() > 1 || options.uses_network() || options.set_mean || !twinned_features(options).empty()},
+      {"tune-by", !options.balance && options.sigmas.size() * options.costs.size() > 1},
       {"landmarks", run.has_landmarks},
       {"sensitivity", !options.positive.empty()},
   };

@@ -55,7 +55,7 @@ std::map<int, Settings> make_baseline() {
                         {"pixel-rules", "3"},      {"keep-paths", "false"}, {"also-discriminative", "none"},
                         {"near-copies", "ignore"}, {"report-by", ""},       {"positive", ""},
                         {"sensitivity", "0.95"},   {"bag-column", ""},      {"set-components", "all"},
-                        {"set-mean", "false"}};
+                        {"set-mean", "false"},     {"tune-by", "accuracy"}};
   return {{1, first}, {2, second}, {3, third}, {4, fourth}};
 }
 

@@ -71,7 +71,7 @@ struct Options {
 
   Kernel kernel;
   std::vector<double> sigmas, costs;  // ascending
-  bool balance = false;
+  bool balance = false, tunes_by_loss = false;
   std::string solver;  // empty for auto. The table of solvers checks it.
   std::size_t landmarks = 0, tune_sample = 0;
   std::string positive;  // the classes to flag, as they were typed

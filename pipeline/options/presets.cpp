@@ -48,8 +48,9 @@ Settings preset_settings(const std::string& preset, bool sweep) {
         {"cluster-sample", "32768"},
         {"cluster-iterations", "5"},
         {"neighbors", "5:discriminative=2"},
-        {"sigma", "1,2"},
-        {"cost", "0.3,3,30"}}},
+        {"sigma", "0.5,1,2"},
+        {"cost", "0.3,1,3,10,30"},
+        {"tune-by", "loss"}}},
   };
   if (!presets.contains(preset)) {
     throw io::InputError("--preset '{}': expected one of {}", preset,

@@ -192,6 +192,10 @@ std::vector<OptionSpec> make_table() {
        [](Options& /*options*/, Text text) { parse_choice(text, std::array{"learned"}); }},
       {"balance", "", "false", kTune, "tune and decide for balanced accuracy, for corpora with rare classes",
        into(&Options::balance, parse_flag)},
+      {"tune-by", "WORD", "accuracy", kTune, "accuracy or loss, which is less noisy; it chooses sigma and C",
+       [](Options& o, Text text) {
+         o.tunes_by_loss = parse_choice(text, std::array{"accuracy", "loss"}) == 1;
+       }},
       {"tune-sample", "N", "auto", kTune, "training images on which sigma and C are chosen, at most",
        into(&Options::tune_sample, count(4, "auto"))},
 

@@ -143,10 +143,10 @@ class ClassScorer {
     }
     scores.recall = rate_of(GroupSums(recalls));
     scores.specificity = rate_of(GroupSums(specificities));
-    const Spread spread{.squared_pulls = auc_squares,
-                        .groups = static_cast<double>(units_.size()),
-                        .images = members + others,
-                        .fewest_independent = static_cast<double>(std::min(scores.units, scores.other_units))};
+    const Variation spread{.squared_pulls = auc_squares,
+                           .groups = static_cast<double>(units_.size()),
+                           .images = members + others,
+                           .fewest_independent = static_cast<double>(std::min(scores.units, scores.other_units))};
     if (!std::isnan(auc)) scores.auc = {auc, interval_around(auc, spread)};
     return scores;
   }
@@ -160,7 +160,7 @@ class ClassScorer {
 
 // The mean of the classes' figures. `spread` has the pulls on their sum, and `units_of` gives the fewest independent
 // images that a class's own figure rests on.
-Estimate mean_of(const std::vector<ClassScores>& classes, Estimate ClassScores::*figure, Spread spread,
+Estimate mean_of(const std::vector<ClassScores>& classes, Estimate ClassScores::*figure, Variation spread,
                  const std::function<double(const ClassScores&)>& units_of) {
   double count = 0, sum = 0, inverse_units = 0;
   for (const ClassScores& scores : classes) {
@@ -264,7 +264,7 @@ Scores scores_of(const io::Ranks& ranks, const ScoredImages& own, std::size_t cl
   scores.classes = ranks.collect(std::move(scores.classes));
 
   const auto spread_of = [&](const Pulls& pulls) {
-    return Spread{pulls.sum_of_squares(ranks, scores.units), all.groups(), all.images()};
+    return Variation{pulls.sum_of_squares(ranks, scores.units), all.groups(), all.images()};
   };
   scores.balanced_accuracy = mean_of(scores.classes, &ClassScores::recall, spread_of(scorer.recall_pulls),
                                      [](const ClassScores& one) { return static_cast<double>(one.units); });

@@ -178,6 +178,17 @@ std::array<std::size_t, 2> CrossValidation::best_point(const std::vector<double>
   return {sigma, cost};
 }
 
+std::vector<double> CrossValidation::likelihoods() const {
+  const Indices own = decisions_.own_points(), classes = first_indices(workspace_.class_count());
+  std::vector<double> found(own.size(), -1);
+  parallel_for(own.size(), [&](std::size_t i) {
+    if (decisions_.inseparable(own[i])) return;
+    const double loss = held_out_loss(decisions_.at(own[i]), classes, sample_labels_);
+    found[i] = std::exp(-loss / static_cast<double>(sample_labels_.size()));
+  });
+  return workspace_.job.pool(std::move(found));
+}
+
 void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
   Job& job = workspace_.job;
   const auto timer = job.time("svm");
@@ -188,7 +199,8 @@ void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
         decisions_.inseparable(own[i]) ? -1 : held_out_score(decisions_.at(own[i]), sample_labels_, options_.balance);
   });
   tuning.scores = job.pool(std::move(scores));
-  const auto [sigma, cost] = best_point(tuning.scores, lean_narrow);
+  const bool by_loss = options_.tunes_by_loss && !options_.balance;
+  const auto [sigma, cost] = best_point(by_loss ? likelihoods() : tuning.scores, lean_narrow);
   const std::size_t best = grid_.at(sigma, cost);
   if (const auto label = decisions_.inseparable(best)) refuse_hard_margin(workspace_.dataset.classes[*label]);
   tuning.weights.assign(workspace_.store.feature_count(), 0);

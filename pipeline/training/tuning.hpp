@@ -71,6 +71,8 @@ class CrossValidation {
   [[nodiscard]] Layers layers_of(const Encoder& encoder, const std::vector<double>& distances) const;
   // Its sigma and cost.
   [[nodiscard]] std::array<std::size_t, 2> best_point(const std::vector<double>& scores, bool lean_narrow) const;
+  // Collective. At each point of the grid, the geometric mean of the probabilities of the held-out labels.
+  [[nodiscard]] std::vector<double> likelihoods() const;
   // For each sigma, the weights of the types in use. `chosen` are positions in the sample, and with `alone` no other
   // image's kernel values are computed.
   [[nodiscard]] std::vector<std::vector<double>> weights_on(const Indices& chosen, bool alone, BlockSource& source,
