@@ -24,8 +24,8 @@ namespace {
 enum Column { kPath, kLabel, kGroup, kFold, kSplit, kStratum, kBag, kColumns };
 constexpr std::size_t kAbsent = std::string::npos;
 constexpr std::size_t kHeaderSearchBytes = 1 << 16, kListedColumns = 12;
-// As in Hugging Face's metadata files; and in the sheets of CLAM, TRIDENT and STAMP.
-constexpr std::array kOtherPathNames{"file_name", "file name", "slide_id", "wsi", "filename"};
+// As in Hugging Face's metadata files; and in the sheets of STAMP, CLAM and TRIDENT.
+constexpr std::array kOtherPathNames{"file_name", "file name", "filename", "slide_id", "wsi"};
 constexpr std::array kNamesOfPatients{"case_id", "patient"};
 
 using Names = std::array<std::string, kColumns>;

@@ -43,7 +43,7 @@ Settings preset_settings(const std::string& preset, bool sweep) {
        {{"set-components", "256"},
         {"set-mean", "true"},
         {"components", "128"},
-        {"centers", "64:discriminative=64"},
+        {"centers", "64"},
         {"also-discriminative", "imported"},
         {"cluster-sample", "32768"},
         {"cluster-iterations", "5"},

@@ -148,6 +148,7 @@ std::vector<cv::Mat> Depiction::heat_maps(std::span<const Evidence> evidence, in
   if (shown.empty()) return {};
   std::ranges::stable_sort(shown, std::greater(), [&](std::size_t m) { return weights[m]; });
   shown.resize(std::min(shown.size(), most_members));
+  std::ranges::sort(shown);
 
   std::vector<Marked> marked;
   std::vector<std::string> names;

@@ -158,6 +158,27 @@ std::vector<std::uint64_t> units_of(const Job& job, const std::vector<Image>& im
   return with_joined_units(std::move(units), job.pool(sorted_set(std::move(links))));
 }
 
+// Bags that hold the same set become one unit. Images do not count, since many bags may hold the same blank tile.
+void join_bags_of_one_set(const Job& job, const io::Entries& entries, Dataset& dataset) {
+  if (!job.any(std::ranges::any_of(entries, &io::Entry::is_bag))) return;
+  std::vector<io::Keyed<std::uint64_t>> holders;  // units, by the sets in them
+  std::vector<std::uint64_t> sets;
+  for (const io::Entry& entry : entries) {
+    if (!dataset.takes(entry) || entry.content == 0 || entry.width == 0) continue;
+    const std::uint64_t unit = dataset.units[place_in(dataset.contents, entry.content)];
+    for (const io::Entry& set : entry.inputs()) holders.push_back({sets.emplace_back(set.content), unit});
+  }
+  const auto first_holders = io::look_up(job, holders, sets);
+  std::vector<UnitLink> links;
+  for (std::size_t i = 0; i < sets.size(); ++i) {
+    if (first_holders[i] != holders[i].value) links.push_back({first_holders[i].value(), holders[i].value});
+  }
+  links = job.pool(sorted_set(std::move(links)));
+  if (links.empty()) return;
+  const Shared<std::uint64_t>& units = dataset.units;
+  dataset.units = once_a_node(job.world, [&] { return with_joined_units({units.begin(), units.end()}, links); });
+}
+
 // They are numbered from 0, without gaps.
 Shared<int> given_folds(const Job& job, std::vector<int> own, Protocol protocol) {
   const std::set<int> given = io::united(job, std::set(own.begin(), own.end()));
@@ -232,6 +253,7 @@ Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& 
   dataset.entries = joined(job.world, column_of(images, &Image::entry));
   const bool grouped = job.any(std::ranges::any_of(images, [](const Image& image) { return image.group != 0; }));
   dataset.units = grouped ? joined(job.world, units_of(job, images)) : dataset.contents;
+  join_bags_of_one_set(job, entries, dataset);
   dataset.copies = {.names = dataset.contents, .kin = dataset.units};
   if (dataset.protocol >= Protocol::kGivenFolds) {
     dataset.folds = given_folds(job, column_of(images, &Image::fold), dataset.protocol);

@@ -1,4 +1,4 @@
-"""DINOv2-small in 8 bits, against floats, the release 8236bf3 and a linear probe. The speeds are for a CPU with VNNI."""
+"""DINOv2-small in 8 bits, against floats, the release 8236bf3 and a linear probe. Most speeds need VNNI."""
 
 import json
 import os
@@ -25,8 +25,9 @@ def network_speed(scratch):
     for corpus in ("caltech101", "signs"):
         manifest = SHARED / f"corpora/{corpus}.csv"
         probe = [os.environ["PROBE_PYTHON"], SHARED / "peers/token_probe.py", manifest, DINOV2_FLOATS, "--linear-only"]
-        theirs, ours = json.loads(timed(*probe)[1])["linear_seconds"], Run(scratch, manifest, "--network", DINOV2).seconds
-        row(f"whole run against the linear probe, {corpus}", theirs / ours, ">= 1.6", f"{ours:.0f} s and {theirs:.0f} s")
+        theirs = json.loads(timed(*probe)[1])["linear_seconds"]
+        ours = Run(scratch, manifest, "--network", DINOV2).seconds
+        row(f"run against the linear probe, {corpus}", theirs / ours, ">= 1.6", f"{ours:.0f} s and {theirs:.0f} s")
 
 
 def network_accuracy(scratch):

@@ -16,7 +16,7 @@ def evaluation(scratch):
     for corpus in ("eurosat", "caltech101"):
         manifest = SHARED / f"corpora/{corpus}.csv"
         rounds = in_turns(scratch, ([manifest], {}), ([manifest, "--near-copies", "ignore"], {}))
-        median_row(f"time with near-copies over without, {corpus}", [a.seconds / b.seconds for a, b in rounds], "<= 1.1")
+        median_row(f"with near-copies over without, {corpus}", [a.seconds / b.seconds for a, b in rounds], "<= 1.1")
         median_row("  the baseline's share", [a.stages["baseline"]["seconds"] / a.seconds for a, _ in rounds], "<= 0.1")
     images = read_table(Run(scratch, SHARED / "corpora/eurosat.csv").folder / "images.csv")
     largest = max(collections.Counter(line["copy_group"] for line in images if line["copy_group"]).values(), default=0)
@@ -34,4 +34,4 @@ def tiles(scratch):
     row("tiles without groups and folds, points above", 100 * (plain.accuracy - grouped.accuracy), "<= 6")
     found = results_of(grouped)["operating_point"]
     for bound in (">= 0.9", "<= 0.99"):
-        row("defects found at --sensitivity 0.95", found["sensitivity"], bound, f"specificity {found['specificity']:.3f}")
+        row("defects found when 0.95 is asked", found["sensitivity"], bound, f"specificity {found['specificity']:.3f}")

@@ -7,7 +7,7 @@ GRID, PATCH = 25, 256
 
 
 def planted_sets(count, patches=500, width=40, rare=1, seed=0):
-    """Each set mixes the same kinds of patch in its own shares. Odd ones also hold a rare kind, in the rows returned."""
+    """Each set mixes the same kinds of patch in its own shares. Odd ones hold a rare kind, in the rows returned."""
     kinds = np.random.default_rng(0).normal(size=(9, width))
     random = np.random.default_rng(seed + 1)
     sets, planted = [], []

@@ -48,7 +48,7 @@ def test_neither_ranks_nor_the_order_of_members_nor_an_archive_matters(patients,
     table = patients[0]
     quick = [*BY_PATIENT, "--centers", 8, "--no-model"]
     imk("run", write_manifest(tmp_path / "all.csv", HEADER, table), "-o", run, *quick)
-    turned = [row if row[0].endswith("0.h5") else (row[0], "", row[2]) for row in table[2::3] + table[::3] + table[1::3]]
+    turned = [(path, "", bag) for path, _, bag in table[2::3]] + table[::3] + table[1::3]
     sheet = write_manifest(tmp_path / "turned.csv", HEADER, turned)
     imk("run", sheet, "-o", tmp_path / "turned", *quick, "--threads", 2, ranks=3)
     assert outputs(tmp_path / "turned") == outputs(run)
@@ -77,6 +77,14 @@ def test_members_that_disagree_are_refused_and_a_missing_one_skips_its_bag(patie
     (tmp_path / "slides/3-1.h5").unlink()
     imk("extract", write_manifest(sheet, HEADER, table), "-o", run, *BY_PATIENT)
     assert rows(run / "images.csv")[3]["reason"] == "slides/3-1.h5: the file is missing"
+
+
+def test_bags_that_hold_the_same_set_share_a_fold(patients, tmp_path, run):
+    table = [(path, label, f"{bag}{twin}") for path, label, bag in patients[0][::3] for twin in "ab"]
+    table += [(path, label, f"{bag}a") for path, label, bag in patients[0][1::3]]
+    sheet = write_manifest(tmp_path / "all.csv", HEADER, table)
+    imk("run", sheet, "-o", run, "--bag-column", "patient", "--centers", 8, "--no-model", "--no-report", ranks=2)
+    assert len({(row["path"][:-1], row["fold"]) for row in rows(run / "predictions.csv")}) == 40
 
 
 def test_a_burst_of_images_joins_their_descriptors(corpus, tmp_path, run):

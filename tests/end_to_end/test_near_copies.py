@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
-from tools import QUICK, SMALL, imk, outputs, refusal, results, rows, shared, write_manifest
+from tools import QUICK, SMALL, imk, outputs, results, rows, shared, write_manifest
 
 CHANGES = {
     "smaller": lambda image: ImageOps.scale(image, 0.6),
