@@ -54,12 +54,22 @@ def try_out(module: Any, shape: tuple[int, ...]) -> None:
         raise Refusal("it answers the same image differently twice, as one with random masks does; choose another")
 
 
-def to_onnx(module: Any, shape: tuple[int, ...]) -> Any:
+def program_of(module: Any, shape: tuple[int, ...]) -> Any:
     example = (torch.zeros(shape),)
-    program = torch.onnx.export(
-        module, example, input_names=["image"], output_names=OUTPUTS, dynamo=True, verbose=False
-    )
-    model = program.model_proto
+    return torch.onnx.export(module, example, input_names=["image"], output_names=OUTPUTS, dynamo=True, verbose=False)
+
+
+def to_onnx(module: Any, shape: tuple[int, ...]) -> Any:
+    try:
+        try:
+            model = program_of(module, shape).model_proto
+        except torch.onnx.OnnxExporterError:
+            if module.is_timm:
+                raise
+            module.model.set_attn_implementation("eager")  # PyTorch cannot export its own where that has a bias
+            model = program_of(module, shape).model_proto
+    except torch.onnx.OnnxExporterError as error:
+        raise Refusal(f"PyTorch cannot export it ({str(error.__cause__ or error).splitlines()[0]}); choose another")
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, whose temporary paths would make each export another file
     return model

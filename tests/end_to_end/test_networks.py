@@ -281,7 +281,7 @@ def test_a_real_network_learns_photographs(run):
     "form, options, cause",
     [
         (dict(outputs=["noisy"]), NORMALIZATION, "'noisy' differs when it is given the same image twice"),
-        (dict(), ["--network-mean", 127.5, "--network-std", 127.5], "as in --network-mean 0.5 --network-std 0.5"),
+        (dict(), ["--network-mean", 127.5, "--network-std", 127.5], "as in --network-mean 0.5,0.5,0.5"),
         (dict(metadata={"imk.mean": "0.5", "imk.std": "58.4"}), [], "meant for bytes"),
         (dict(outputs=["product_without_zero"]), NORMALIZATION, "can saturate"),
     ],
