@@ -54,5 +54,5 @@ get_network || status=$?
 ((status == needs_pytorch)) || exit "$status"
 
 echo "$name needs PyTorch; installing it" >&2
-pip_install --no-compile 'torch>=2.6' torchvision timm onnxscript
+pip_install --no-compile --no-warn-conflicts 'torch>=2.6' torchvision timm onnxscript
 get_network

@@ -246,19 +246,23 @@ class Lister {
     append(std::move(rows), "a manifest");
   }
 
-  // Its images; or else its tars; or else its zips. A stray picture beside archives is not the corpus.
+  // Its images or sets; or else its tars; or else its zips. A stray picture beside archives is not the corpus.
   void add_folder(const Path& path, const std::vector<Step>& top) {
+    constexpr std::size_t kArraysBesideAnArchive = 4;  // at most, such as its embeddings
     const Path root = fs::absolute(path);
     Entries files = list_folder(ranks_, root, notify_);
-    const auto any = [&](const auto& test) {
+    const auto count = [&](const auto& test) {
       const auto passes = [&](const Entry& file) { return test(file.path) && !source_.filter.excludes(file); };
-      return ranks_.any(std::ranges::any_of(files, passes));
+      return ranks_.sum(std::ranges::count_if(files, passes));
     };
+    const auto any = [&](const auto& test) { return count(test) > 0; };
     const auto in_a_class = [](const std::string& name) {
       return is_image_name(name) && name.find('/') != std::string::npos;
     };
     const bool strays = needs_own_labels() && any(is_tar_name) && !any(in_a_class) && !any(is_metadata_name);
-    const bool loose = (any(is_image_name) && !strays) || (any(is_input_name) && !any(is_archive_name));
+    const auto is_array_name = [](const std::string& name) { return is_set_name(name) || is_pickle_name(name); };
+    const bool mostly_arrays = count(is_array_name) > kArraysBesideAnArchive * count(is_archive_name);
+    const bool loose = (any(is_image_name) && !strays) || mostly_arrays;
     const auto wanted = loose ? is_input_name : any(is_tar_name) ? is_tar_name : is_archive_name;
 
     Entries sheets;

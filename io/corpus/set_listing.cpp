@@ -22,7 +22,25 @@ std::uint64_t hash_of_name(const Entry& entry) {
   return Key().with(name.substr(0, name.find('.'))).value();
 }
 
-Examples examples_of(const Ranks& ranks, const Entries& entries, const std::function<bool(const Entry&)>& test) {
+using Test = std::function<bool(const Entry&)>;
+
+// Whether those of one kind are more than companions of the usual kind, and a few strays.
+bool are_many_without_a_namesake(const Ranks& ranks, const Entries& files, const Test& is_of_kind,
+                                 const Test& is_usual) {
+  constexpr std::size_t kUsualForAStray = 20, kLeastStrays = 2;
+  std::vector<Keyed<bool>> usual_names;
+  std::vector<std::uint64_t> names;
+  for (const Entry& file : files) {
+    if (is_usual(file)) usual_names.push_back({hash_of_name(file), true});
+    if (is_of_kind(file)) names.push_back(hash_of_name(file));
+  }
+  const std::size_t usual = ranks.sum(usual_names.size());
+  const std::size_t alone =
+      ranks.sum(std::ranges::count(look_up(ranks, std::move(usual_names), names), std::optional<bool>()));
+  return usual == 0 || alone > std::max(kLeastStrays, usual / kUsualForAStray);
+}
+
+Examples examples_of(const Ranks& ranks, const Entries& entries, const Test& test) {
   Examples examples;
   for (const Entry& entry : entries) {
     if (test(entry)) examples.add(entry.number, entry.path);
@@ -32,22 +50,25 @@ Examples examples_of(const Ranks& ranks, const Entries& entries, const std::func
 }
 
 void refuse_pickles(const Ranks& ranks, const Entries& entries) {
-  std::vector<std::pair<std::size_t, std::string>> files;
-  if (const auto own = std::ranges::find_if(entries, is_pickle); own != entries.end()) {
-    files.emplace_back(own->number, own->own_name());
+  std::set<std::string> names;
+  for (const Entry& entry : entries) {
+    if (is_pickle(entry)) names.insert(entry.own_name());
   }
-  if (!ranks.any(!files.empty())) return;
-  const Path file = least(ranks, std::move(files), 1)[0].second;
+  if (!ranks.any(!names.empty())) return;
+  if (!names.empty()) names = {*names.begin(), *names.rbegin()};
+  names = united(ranks, std::move(names));
+  const std::string &first = *names.begin(), &last = *names.rbegin();
+  const Path file = first, folder = Path(first.begin(), std::ranges::mismatch(first, last).in1).parent_path();
   const char* program =
       "import sys, numpy, torch; [numpy.save(f.rsplit(\".\", 1)[0] + \".npy\", torch.load(f, map_location=\"cpu\", "
       "weights_only=True).detach().float().numpy()) for f in sys.argv[1:]]";
-  const std::string line = shell_command({"find", file.parent_path(), "-name", "*" + file.extension().string(), "-exec",
-                                          "python3", "-c", program, "{}", "+"});
+  const std::string line = shell_command(
+      {"find", "-L", folder, "-name", "*" + file.extension().string(), "-exec", "python3", "-c", program, "{}", "+"});
   throw InputError("{} is a pickle of PyTorch's, which imk does not read. This line writes a .npy beside each: {}",
                    file.string(), line);
 }
 
-void refuse_mixture(const Ranks& ranks, const Entries& entries, const std::function<bool(const Entry&)>& is_used) {
+void refuse_mixture(const Ranks& ranks, const Entries& entries, const Test& is_used) {
   const Examples sets = examples_of(ranks, entries, [&](const Entry& own) { return is_used(own) && own.is_set(); });
   const Examples images = examples_of(ranks, entries, [&](const Entry& own) { return is_used(own) && is_image(own); });
   if (sets.count() == 0 || images.count() == 0) return;
@@ -90,36 +111,25 @@ std::size_t usual_width(const Ranks& ranks, const Entries& entries) {
 }  // namespace
 
 void leave_out_companions(const Ranks& ranks, Entries& files, const Notify& notify) {
-  constexpr std::size_t kImagesForAStray = 20, kUsualStrays = 2;
   if (!ranks.any(!std::ranges::all_of(files, is_image))) return;
-  std::vector<Keyed<bool>> of_images;
-  std::vector<std::uint64_t> names;
-  for (const Entry& file : files) {
-    if (is_image(file)) of_images.push_back({hash_of_name(file), true});
-    names.push_back(hash_of_name(file));
-  }
-  const std::size_t images = ranks.sum(of_images.size());
-  const auto beside_an_image = look_up(ranks, std::move(of_images), names);
-  std::size_t own_sets = 0;
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    const Entry& file = files[i];
-    if (!file.is_set() || beside_an_image[i]) continue;
+  const std::size_t images = ranks.sum(std::ranges::count_if(files, is_image));
+  const auto is_own_set = [&](const Entry& file) {
     const bool is_plain_hdf5 = !file.is_in_archive() && !lowercase(file.path).ends_with(".npy");
-    own_sets += images > 0 && is_plain_hdf5 && !holds_one_set(file.file) ? 0 : 1;  // it may be a model, for one
-  }
-  const std::size_t sets = ranks.sum(own_sets);
-  const bool takes_sets = images == 0 || sets > std::max(kUsualStrays, images / kImagesForAStray);
+    return file.is_set() && (images == 0 || !is_plain_hdf5 || holds_one_set(file.file));  // it may be a model, for one
+  };
+  const bool takes_sets = are_many_without_a_namesake(ranks, files, is_own_set, is_image);
+  const bool takes_pickles = images == 0 && are_many_without_a_namesake(ranks, files, is_pickle, &Entry::is_set);
 
   Examples left_out;
   std::erase_if(files, [&](const Entry& file) {
-    const bool goes = is_pickle(file) ? images + sets > 0 : file.is_set() && !takes_sets;
+    const bool goes = is_pickle(file) ? !takes_pickles : file.is_set() && !takes_sets;
     if (goes) left_out.add(0, file.path);
     return goes;
   });
   left_out.pool(ranks);
   if (left_out.count() == 0) return;
-  notify(takes_sets ? "ignoring PyTorch's files: " + left_out.text()
-                    : "ignoring files that are not images, of which --include can take the sets: " + left_out.text());
+  notify(images == 0 ? "ignoring PyTorch's files: " + left_out.text()
+                     : "ignoring files that are not images, of which --include can take the sets: " + left_out.text());
 }
 
 void measure_sets(Ranks& ranks, Entries& entries, bool for_training) {

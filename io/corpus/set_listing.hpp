@@ -7,7 +7,7 @@
 namespace imk::io {
 
 // Of what lies in folders or archives. Beside images, it leaves out arrays that bear their names, and a few stray ones.
-// It leaves out PyTorch's files unless there is nothing else.
+// It does the same with PyTorch's files beside sets, and leaves out all of them beside images.
 void leave_out_companions(const Ranks& ranks, Entries& files, const Notify& notify);
 
 // Gives each set its rows and width. Throws InputError for PyTorch's files, and for sets among images. For training it

@@ -73,35 +73,8 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
   }
 }
 
-void Describer::add_set_types(const Options& options, const SetBasis& basis) {
-  const std::size_t width = imported_dimension_, components = std::min(width, options.set_components);
-  key_ = key_.with(width);
-  types_ = {{.name = kImported, .extractor = kImported, .dimension = width, .has_positions = false, .reducible = true}};
-  if (options.set_mean) {
-    key_ = key_.with("mean");
-    types_.push_back({.name = std::string(kImported) + ":mean",
-                      .extractor = kImported,
-                      .dimension = width,
-                      .max_points = 1,
-                      .has_positions = false,
-                      .whole_image = true,
-                      .mean_of = kImported});
-  }
-  if (components == 0) return;
-  types_[0].dimension = components;
-  types_[0].quantum = SetBasis::kQuantum;
-  types_[0].basis = std::make_shared<SetBasis>(SetBasis::stand_in(width, components));
-  if (!basis.is_empty()) use_basis(basis);
-}
-
 InputShape Describer::shape() const {
   return {imported_dimension(), reading_.band_count, reduces_sets() ? *types_[0].basis : SetBasis()};
-}
-
-void Describer::use_basis(SetBasis basis) {
-  IMK_CHECK(basis.axes.rows == imported_dimension_ && basis.axes.columns == types_[0].dimension);
-  add_finding(io::Key().with(basis.gains, basis.center, basis.axes.values, basis.reach));
-  types_[0].basis = std::make_shared<SetBasis>(std::move(basis));
 }
 
 void Describer::add_step(const std::string& name, std::shared_ptr<const Extractor> extractor) {
@@ -216,35 +189,6 @@ void Describer::clear(Description& out) const {
 void Describer::describe(std::span<const std::byte> bytes, Description& out) const {
   IMK_CHECK(imported_dimension() == 0);
   describe_image([&] { return io::decode_image(bytes, reading_); }, out);
-}
-
-std::uint64_t Describer::describe(const io::SetFile& set, Description& out) const {
-  const std::size_t width = imported_dimension_, stored = types_[0].dimension;
-  if (set.width() != width) {
-    throw io::BadImage("its width is {}, where {} is needed; extract it with the same network", set.width(), width);
-  }
-  clear(out);
-  DescriptorSet& own = out.sets[0];
-  own.positions.resize(2 * set.rows());
-  own.steps.resize(reduces_sets() ? set.rows() * stored : 0);
-  own.values.reserve(reduces_sets() ? 0 : set.rows() * width);
-  std::vector<double> sums(width);
-  std::size_t done = 0;
-  const std::uint64_t content = set.stream([&](std::span<const float> values) {
-    if (reduces_sets()) {
-      types_[0].basis->reduce(values, std::span(own.steps).subspan(done * stored));
-    } else {
-      own.values.insert(own.values.end(), values.begin(), values.end());
-    }
-    for (std::size_t at = 0; at < values.size(); at += width, ++done) {
-      for (std::size_t k = 0; k < width; ++k) sums[k] += values[at + k];
-    }
-  });
-  if (out.sets.size() == 1) return content;
-  for (std::size_t k = 0; reduces_sets() && k < width; ++k) sums[k] *= types_[0].basis->gains[k];
-  std::ranges::transform(sums, out.sets[1].add_for_whole_image(width).begin(),
-                         [&](double sum) { return static_cast<float>(sum / static_cast<double>(done)); });
-  return content;
 }
 
 void Describer::describe_pixels(const cv::Mat& pixels, Description& out) const {

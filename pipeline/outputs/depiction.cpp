@@ -174,7 +174,7 @@ std::vector<Share> Depiction::shares(const Evidence& evidence) const {
 std::string table_of(std::span<const Share> shares) {
   std::string table = "source,index,x,y,share\n";
   for (const Share& own : shares) {
-    const std::string place = std::isnan(own.x) ? "," : fmt::format("{:.8g},{:.8g}", own.x, own.y);
+    const std::string place = std::isnan(own.x) ? "," : fmt::format("{:.10g},{:.10g}", own.x, own.y);
     table += fmt::format("{},{},{},{:.6g}\n", io::csv_text(std::string(own.source)), own.index, place, own.share);
   }
   return table;

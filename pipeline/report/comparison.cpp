@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "io/corpus/bags.hpp"
 #include "io/corpus/label_lists.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
@@ -61,7 +62,8 @@ std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
     return std::pair(io::trimmed(path), several ? "" : io::composed(label));
   };
   std::multimap<std::pair<std::string, std::string>, ListedEntry> unmatched;
-  for (const ListedEntry& listed : held_out_entries(run, index->entries)) {
+  const io::Entries examples = io::in_bags(io::Ranks(), index->entries, several);
+  for (const ListedEntry& listed : held_out_entries(run, examples)) {
     unmatched.emplace(name_of(listed.first->path, listed.first->label), listed);
   }
 

@@ -86,7 +86,7 @@ FoundBasis stored_basis(const io::Path& path) try {
   return {};
 }
 
-// No test set has a say in it, and most sets that had one are still there.
+// No test set has a say in it, and most sets that had one are still there, and are half as many as would have one now.
 bool still_serves(const Job& job, const FoundBasis& found, const io::Entries& sets, const Describer& describer) {
   std::set<std::uint64_t> training, held_out;
   for (const io::Entry& set : sets) {
@@ -96,7 +96,8 @@ bool still_serves(const Job& job, const FoundBasis& found, const io::Entries& se
   held_out = io::united(job, std::move(held_out));
   const Matrix& axes = found.basis.axes;
   const bool fits = axes.rows == describer.imported_dimension() && axes.columns == describer.types()[0].dimension;
-  return fits && std::ranges::includes(training, held_out) && 2 * training.size() > found.sets.size();
+  const std::size_t wanted = std::max(found.sets.size(), sample_of(job, sets).size());
+  return fits && std::ranges::includes(training, held_out) && 2 * training.size() > wanted;
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace imk {
 
 // Collective. Gives a describer that reduces sets its basis. That is found without labels, in a sample of the training
-// sets, and stays with the run folder for as long as most of that sample does, so added sets leave the shards valid.
+// sets, and stays with the run folder while it would not change much, so that added sets leave the shards valid.
 void settle_basis(Job& job, const io::RunDirectory& run, const io::Entries& sets, Describer& describer);
 
 // Bytes a node, meanwhile.

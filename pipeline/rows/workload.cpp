@@ -33,8 +33,11 @@ LargestSets::LargestSets(const Job& job, const io::Entries& entries, const Descr
   for (const io::Entry& entry : entries) {
     if (entry.rows == 0) continue;
     const auto parts = static_cast<double>(entry.rows), width = static_cast<double>(describer.imported_dimension());
-    const bool is_held = entry.is_streamed() || (entry.is_in_archive() && !entry.path.ends_with(".npy"));
-    const double file = is_held ? kStoredCopies * static_cast<double>(entry.size) : 0;
+    double file = 0;
+    for (const io::Entry& input : entry.inputs()) {
+      const bool is_archived_hdf5 = input.is_set() && input.is_in_archive() && !input.path.ends_with(".npy");
+      if (input.is_streamed() || is_archived_hdf5) file += kStoredCopies * static_cast<double>(input.size);
+    }
     bytes_.push_back(-(parts * part + file + std::min(kPieceBytes, kStoredCopies * kFloatBytes * parts * width)));
   }
   bytes_ = io::least(job, std::move(bytes_), kMostThreads);

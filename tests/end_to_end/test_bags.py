@@ -50,7 +50,7 @@ def test_neither_ranks_nor_the_order_of_members_nor_an_archive_matters(patients,
     imk("run", write_manifest(tmp_path / "all.csv", HEADER, table), "-o", run, *quick)
     turned = [(path, "", bag) for path, _, bag in table[2::3]] + table[::3] + table[1::3]
     sheet = write_manifest(tmp_path / "turned.csv", HEADER, turned)
-    imk("run", sheet, "-o", tmp_path / "turned", *quick, "--threads", 2, ranks=3)
+    imk("run", sheet, "-o", tmp_path / "turned", *quick, ranks=3)
     assert outputs(tmp_path / "turned") == outputs(run)
     imk("evaluate", tmp_path / "turned", ranks=2)
     assert outputs(tmp_path / "turned") == outputs(run)
@@ -60,6 +60,8 @@ def test_neither_ranks_nor_the_order_of_members_nor_an_archive_matters(patients,
     imk("run", tmp_path / "all.tar.gz", "--labels", sheet, "-o", tmp_path / "tar", *quick, "--threads", 2)
     by_path = [sorted(rows(own / "predictions.csv"), key=lambda row: row["path"]) for own in (tmp_path / "tar", run)]
     assert by_path[0] == by_path[1]
+    paired = json.loads(imk("compare", run, tmp_path / "tar", "--json").stdout)
+    assert (paired["images"], paired["difference"]) == (40, 0)
     assert json.loads(imk("plan", sheet, "--bag-column", "patient", "--json").stdout)["images"] == 40
     imk("extract", sheet, "-o", tmp_path / "some", *BY_PATIENT, "--limit", 10)
     assert [row["points"] for row in rows(tmp_path / "some/images.csv")] == ["91"] * 10

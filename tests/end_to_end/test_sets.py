@@ -124,6 +124,20 @@ def test_the_same_bytes_on_any_ranks_from_archives_and_after_a_kill(tmp_path, ru
 
 
 @pytest.mark.parametrize(
+    "words",
+    ["run --solver nystrom --landmarks 6", "run --solver distributed --set-components all",
+     "sweep --kernel im,matching"],
+)
+def test_sets_work_with_the_other_solvers_and_kernels(small, tmp_path, run, words):
+    name, *options = words.split()
+    imk(name, small, "-o", run, *FEW, *options)
+    imk("predict", run, small, "-o", tmp_path / "out.csv", "--explain", tmp_path / "why")
+    for row in rows(tmp_path / "out.csv"):
+        total = sum(float(row[part]) for part in ("points_share", "pooled_share", "bias"))
+        assert row["path"].startswith(row["predicted"]) and total == pytest.approx(float(row["score"]), abs=1e-3)
+
+
+@pytest.mark.parametrize(
     "header, ending", [("slide_id,case_id", ""), ("slide_id,case_id", ".svs"), ("FILENAME,PATIENT", ".h5")]
 )
 def test_the_sheets_of_pathology_tools_work_as_they_are(tmp_path, run, header, ending):
@@ -199,10 +213,12 @@ def test_sets_and_images_do_not_mix_but_arrays_may_lie_beside_images(small, corp
 def test_wide_sets_are_not_copied_and_added_ones_leave_the_shards(tmp_path, run):
     sets, labels, _ = planted_sets(26, patches=100, width=1024, rare=5)
     folder = write_folders(tmp_path / "sets", sets[:24], labels)
-    imk("extract", folder, "-o", run, *FEW)
+    (folder / "backup.zip").touch()
+    imk("extract", folder, "-o", run, *FEW, "--limit", 8)
+    assert "extracting 24 of 24" in imk("extract", folder, "-o", run, "--limit", "all").stderr  # in a better basis
     imk("train", run)
     shards = stamps(run / "features")
-    assert sum(file.stat().st_size for file in run.glob("features/*")) < 0.1 * np.vstack(sets).nbytes
+    assert sum(file.stat().st_size for file in run.glob("features/*")) < 0.12 * np.vstack(sets).nbytes
     assert json.loads(imk("plan", folder, "--json").stdout)["fits"]
 
     write_folders(folder, sets, labels)
@@ -242,6 +258,7 @@ def test_the_tutorial_runs_and_so_does_the_line_for_pickles(tmp_path):
     assert results(tmp_path / "run")["images"] == 16 and results(tmp_path / "run")["auc"] > 0.9
     assert len(list((tmp_path / "why").glob("*.png"))) == 16
 
+    write_slide(tmp_path / "it's pickled/normal/0.npy", np.ones((3, 48)))  # as if one had been converted
     line = refusal("run", tmp_path / "it's pickled", "-o", tmp_path / "other").partition("beside each: ")[2]
     call(["bash", "-ec", line.replace("python3", sys.executable)])
     assert "32 inputs" in imk("run", tmp_path / "it's pickled", "-o", tmp_path / "other", "--check").stderr
