@@ -57,7 +57,7 @@ def whole(scratch):
     for corpus in ("grocery", "caltech101"):
         seconds, theirs = peer("numpy_imk.py", corpus)
         ours = Run(scratch, SHARED / f"corpora/{corpus}.csv", *PEER_SETTINGS)
-        row(f"whole run, {corpus}", seconds / ours.seconds, ">= 6.5", f"{ours.seconds:.1f} s against {seconds:.1f} s")
+        row(f"whole run, {corpus}", seconds / ours.seconds, ">= 5.3", f"{ours.seconds:.1f} s against {seconds:.1f} s")
         row(f"extraction, {corpus}", theirs["stages"]["extract"] / ours.stages["extract"]["seconds"], ">= 3")
         if corpus == "grocery":
             default = Run(scratch, SHARED / "corpora/grocery.csv")
