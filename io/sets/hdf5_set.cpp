@@ -59,7 +59,7 @@ class Hdf5Set : public SetFile {
     const auto held = h5::lock();
     const h5::Id dataset(H5Dopen2(file_, "coords", H5P_DEFAULT));
     const hssize_t count = H5Sget_simple_extent_npoints(h5::Id(H5Dget_space(dataset)));
-    if (!dataset.valid() || count != static_cast<hssize_t>(2 * rows())) return {};
+    if (!dataset.valid() || count != 2 * static_cast<hssize_t>(rows())) return {};
     Coordinates points(rows());
     const auto is_finite = [](const auto& point) { return std::isfinite(point[0]) && std::isfinite(point[1]); };
     if (H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, points.data()) < 0 ||

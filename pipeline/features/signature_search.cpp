@@ -107,7 +107,7 @@ std::vector<std::uint32_t> Shuffle::codes_of(std::span<TurnedSignature> images) 
       const auto own = along.row(r).subspan(digit * kDirections, kDirections);
       const auto longest = std::ranges::max_element(own, {}, [](float value) { return std::abs(value); });
       const std::size_t value = 2 * static_cast<std::size_t>(longest - own.begin()) + (*longest < 0 ? 1 : 0);
-      codes[r] = static_cast<std::uint32_t>(codes[r] * 2 * kDirections + value);
+      codes[r] = static_cast<std::uint32_t>(2 * kDirections * codes[r] + value);
     }
   }
   return codes;

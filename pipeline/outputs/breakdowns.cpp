@@ -127,6 +127,7 @@ std::optional<ClassScores> flagging_scores(std::deque<Fit>& folds, const HeldOut
 io::Json operating_point_fields(std::deque<Fit>& folds, const std::optional<ClassScores>& flagging) {
   if (!flagging) return {{"operating_point", nullptr}};
   std::vector<double> thresholds;
+  thresholds.reserve(folds.size());
   for (Fit& fit : folds) thresholds.push_back(fit.confidence().operating_point.threshold);
   io::Json fields{
       {"positive", pick(folds[0].workspace().dataset.classes, folds[0].confidence().operating_point.classes)},

@@ -11,6 +11,7 @@ constexpr std::size_t kCoveragePoints = 100, kDrawnCurves = 6, kSimilarityBins =
 io::Json coverage(const Job& job, const std::vector<HeldOutImage>& held_out) {
   using Turn = std::tuple<double, std::size_t, bool>;  // minus the probability, the entry, and whether it is right
   std::vector<Turn> turns;
+  turns.reserve(held_out.size());
   for (const HeldOutImage& row : held_out) turns.emplace_back(-row.probability, row.entry, row.right());
   turns = io::sorted(job, std::move(turns), std::identity());
   const std::size_t total = job.sum(turns.size());

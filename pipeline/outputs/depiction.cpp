@@ -40,7 +40,9 @@ Depiction::Depiction(const io::Entry& entry, io::EntryReader& reader, const Desc
     member.path = inputs[m].path;
     if (inputs[m].is_set()) {
       member.counts = {inputs[m].rows};
-      if (!inputs[m].own_name().ends_with(".npy")) member.coordinates = reader.open_set(inputs[m])->coordinates();
+      const bool shares_its_file = inputs[m].storage == io::Storage::kDescriptorRows;
+      if (shares_its_file || inputs[m].own_name().ends_with(".npy")) continue;
+      member.coordinates = reader.open_set(inputs[m])->coordinates();
       if (member.coordinates.size() == inputs[m].rows) show_coordinates(side, member);
       continue;
     }

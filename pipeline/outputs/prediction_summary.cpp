@@ -60,7 +60,7 @@ std::string figures_of_predictions(const io::Ranks& ranks, const Model& model, c
     std::erase_if(own, std::not_fn(flag));
     kind = name;
   }
-  const std::string text = accuracy_lines(model, tally);
+  std::string text = accuracy_lines(model, tally);
   if (!ranks.any(!own.empty())) return text;
   const Scores scores = scores_of(ranks, scored_parts(own, &JudgedImage::scored), model.classes.size());
   const std::string flagging = flagging_line(ranks, model, own);

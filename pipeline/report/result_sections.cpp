@@ -82,7 +82,7 @@ Html stratum_table(const io::Json& results) {
   io::Json headings{results["by_column"], "images", "groups", "classes", "accuracy", "baseline", "AUC"};
   if (flags) headings.insert(headings.end(), {"sensitivity", "specificity"});
   for (const io::Json& item : strata) {
-    io::Json row{item["value"] == "" ? io::Json("(blank)") : item["value"],
+    io::Json row{item["value"].get<std::string>().empty() ? io::Json("(blank)") : item["value"],
                  item["images"],
                  item["groups"],
                  item["classes"],

@@ -37,7 +37,7 @@ std::string stratum_lines(const io::Json& results) {
     text += fmt::format("  {:8.3f}  {}  {:8.3f}  {:>5}  {:6}  {}\n", item["accuracy"].get<double>(),
                         interval_text(item["accuracy_interval"], 3), item["baseline_accuracy"].get<double>(),
                         number_or_dash(item["auc"]), item["images"].get<std::size_t>(),
-                        item["value"] == "" ? "(blank)" : io::printable(item["value"]));
+                        item["value"].get<std::string>().empty() ? "(blank)" : io::printable(item["value"]));
   }
   return text;
 }
