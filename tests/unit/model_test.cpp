@@ -46,7 +46,12 @@ io::Shard shard_of(const Classifier& classifier, const std::vector<io::Bytes>& i
   io::Shard shard = classifier.describer().empty_shard();
   Description description;
   for (const io::Bytes& bytes : inputs) {
-    classifier.describer().describe(bytes, description);
+    const std::span values(reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float));
+    if (const std::size_t width = classifier.describer().imported_dimension(); width > 0) {
+      classifier.describer().describe(io::SetInMemory(values, width), description);
+    } else {
+      classifier.describer().describe(bytes, description);
+    }
     append_image(shard, 0, description);
   }
   return shard;

@@ -19,7 +19,7 @@ TEST(TensorLayout, ReadsTheOutputsOfUsualNetworks) {
   EXPECT_EQ(read_as({1, 196, 768}), "14x14 cells of 768");
   EXPECT_EQ(read_as({1, 257, 384}), "16x16 cells of 384 and a class token");
   EXPECT_EQ(read_as({1, 198, 192}), "14x14 cells of 192 and a class token, without the next 1 of its tokens");
-  for (const std::int64_t registers : {4, 8, 16, 33, 64}) {
+  for (const std::int64_t registers : {4, 8, 16, 24, 64}) {
     EXPECT_EQ(read_as({1, 257 + registers, 384}),
               "16x16 cells of 384 and a class token, without the next " + std::to_string(registers) + " of its tokens");
   }

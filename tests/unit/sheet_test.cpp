@@ -65,7 +65,9 @@ TEST(Sheet, ReadsTheSameRowsHoweverASpreadsheetSavedThem) {
                .group = awkward_text(random)};
       text += line({entry.label, one_of(random, {"", "two\nlines, even"}) + ";\t", entry.path, entry.group});
     }
-    RC_ASSERT(io::pack(read(text)) == io::pack(expected));
+    io::Entries found = read(text);
+    for (io::Entry& entry : found) entry.line = 0;
+    RC_ASSERT(io::pack(found) == io::pack(expected));
   }));
 }
 
