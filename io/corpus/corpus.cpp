@@ -78,7 +78,7 @@ void refuse_foreign_file(const Path& path) {
 enum class ArgumentKind { kArchive, kFolder, kInput, kDescriptors, kManifest };
 
 // Throws InputError for one that is none of those.
-ArgumentKind kind_of(const Path& path, bool alone) {
+ArgumentKind kind_of(const Path& path, bool alone, bool for_training) {
   const std::string extension = lowercase(path.extension().string());
   if (fs::is_directory(path)) return ArgumentKind::kFolder;
   if (is_archive_name(path.native())) return ArgumentKind::kArchive;
@@ -87,8 +87,10 @@ ArgumentKind kind_of(const Path& path, bool alone) {
   if (!fs::is_regular_file(path)) {
     throw InputError("{} is a pipe or a device, which imk cannot read twice; {}", path.string(), kWhatToGive);
   }
-  if (extension == ".npy" || is_pickle_name(extension)) return ArgumentKind::kInput;
-  if (is_set_name(extension)) {
+  if (is_pickle_name(extension)) return ArgumentKind::kInput;
+  if (extension == ".npy") {
+    if (!alone || !for_training) return ArgumentKind::kInput;
+  } else if (is_set_name(extension)) {
     if (holds_one_set(path)) return ArgumentKind::kInput;
     if (!alone) throw InputError("{}: give a descriptor file on its own", path.string());
     return ArgumentKind::kDescriptors;
@@ -110,7 +112,7 @@ class Lister {
     std::vector<ArgumentKind> kinds;
     std::vector<std::string> archives;
     for (std::size_t i = 0; ranks_.is_first() && i < paths_.size(); ++i) {
-      if (kinds.emplace_back(kind_of(paths_[i], paths_.size() == 1)) == ArgumentKind::kArchive) {
+      if (kinds.emplace_back(kind_of(paths_[i], paths_.size() == 1, source_.needs_labels)) == ArgumentKind::kArchive) {
         archives.push_back(paths_[i]);
       }
     }

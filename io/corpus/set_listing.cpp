@@ -24,10 +24,14 @@ std::uint64_t hash_of_name(const Entry& entry) {
 
 using Test = std::function<bool(const Entry&)>;
 
+bool are_strays(std::size_t odd, std::size_t usual) {
+  constexpr std::size_t kUsualForAStray = 20, kLeastStrays = 2;
+  return odd < usual && odd <= std::max(kLeastStrays, usual / kUsualForAStray);
+}
+
 // Whether those of one kind are more than companions of the usual kind, and a few strays.
 bool are_many_without_a_namesake(const Ranks& ranks, const Entries& files, const Test& is_of_kind,
                                  const Test& is_usual) {
-  constexpr std::size_t kUsualForAStray = 20, kLeastStrays = 2;
   std::vector<Keyed<bool>> usual_names;
   std::vector<std::uint64_t> names;
   for (const Entry& file : files) {
@@ -37,7 +41,7 @@ bool are_many_without_a_namesake(const Ranks& ranks, const Entries& files, const
   const std::size_t usual = ranks.sum(usual_names.size());
   const std::size_t alone =
       ranks.sum(std::ranges::count(look_up(ranks, std::move(usual_names), names), std::optional<bool>()));
-  return usual == 0 || alone > std::max(kLeastStrays, usual / kUsualForAStray);
+  return !are_strays(alone, usual);
 }
 
 Examples examples_of(const Ranks& ranks, const Entries& entries, const Test& test) {
@@ -49,10 +53,20 @@ Examples examples_of(const Ranks& ranks, const Entries& entries, const Test& tes
   return examples;
 }
 
+// A few rows of a manifest of images are skipped, as any other file is that is no image.
+void skip_strays(const Ranks& ranks, Entries& entries) {
+  const std::size_t images = ranks.sum(std::ranges::count_if(entries, is_image));
+  if (!are_strays(ranks.sum(entries.size()) - images, images)) return;
+  for (Entry& entry : entries) {
+    if (is_image(entry) || !entry.problem.empty()) continue;
+    entry.problem = "it is an array of NumPy, HDF5 or PyTorch, and sets cannot be mixed with images";
+  }
+}
+
 void refuse_pickles(const Ranks& ranks, const Entries& entries) {
   std::set<std::string> names;
   for (const Entry& entry : entries) {
-    if (is_pickle(entry)) names.insert(entry.own_name());
+    if (is_pickle(entry) && entry.problem.empty()) names.insert(entry.own_name());
   }
   if (!ranks.any(!names.empty())) return;
   if (!names.empty()) names = {*names.begin(), *names.rbegin()};
@@ -136,6 +150,7 @@ void measure_sets(Ranks& ranks, Entries& entries, bool for_training) {
   const auto is_used = [&](const Entry& entry) {
     return entry.problem.empty() && !(for_training && entry.label.empty());
   };
+  skip_strays(ranks, entries);
   refuse_pickles(ranks, entries);
   std::vector<std::size_t> sets;
   for (std::size_t i = 0; i < entries.size(); ++i) {
