@@ -88,7 +88,7 @@ ArgumentKind kind_of(const Path& path, bool alone, bool for_training) {
     throw InputError("{} is a pipe or a device, which imk cannot read twice; {}", path.string(), kWhatToGive);
   }
   if (is_pickle_name(extension)) return ArgumentKind::kInput;
-  if (extension == ".npy") {
+  if (is_npy_name(extension)) {
     if (!alone || !for_training) return ArgumentKind::kInput;
   } else if (is_set_name(extension)) {
     if (holds_one_set(path)) return ArgumentKind::kInput;

@@ -113,6 +113,7 @@ std::unique_ptr<SetFile> EntryReader::open_set(const Entry& entry) {
 
 void EntryReader::prefetch(const Entry& entry, EntryReader& other) {
   prefetched_.clear();
+  if (!entry.is_streamed()) return;
   for (const std::size_t i : reading_order(entry.inputs())) {
     const Entry& input = entry.inputs()[i];
     if (!input.is_streamed()) continue;

@@ -138,13 +138,12 @@ Entries find_files(Ranks& ranks, Entries rows, const Path& root, const Notify& n
   number_entries(ranks, rows);
   rows = evenly_spread(ranks, std::move(rows));
   for (Entry& row : rows) row.file = root / with_slashes(row.path);
-  look_at_files(ranks, rows);
   for (Entry& row : rows) {
     if (!is_pickle_name(row.file)) continue;
-    const Entry converted = file_entry(Path(row.file).replace_extension(".npy"), row.path);
-    if (!lost(converted)) std::tie(row.file, row.problem) = std::pair(converted.file, "");
-    row = with_file_state(std::move(row));
+    const Path converted = Path(row.file).replace_extension(".npy");
+    if (file_state(converted).problem.empty()) row.file = converted;
   }
+  look_at_files(ranks, rows);
   if (!ranks.any(std::ranges::any_of(rows, lost))) return rows;
   ranks.lend(rows, Ranks::to_first<Entry>, [&](Entries& all) { find_lost_files(all, root, notify); });
   ranks.for_each("listing", rows.size(), [&](std::size_t r) {

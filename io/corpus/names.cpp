@@ -63,7 +63,9 @@ bool is_image_name(std::string_view path) {
                         ".ppm", ".pnm", ".gif", ".avif", ".heic", ".heif", ".jp2", ".jxl"});
 }
 
-bool is_set_name(std::string_view path) { return ends_in(path, {".npy", ".h5", ".hdf5", ".hdf"}); }
+bool is_npy_name(std::string_view path) { return ends_in(path, {".npy"}); }
+
+bool is_set_name(std::string_view path) { return is_npy_name(path) || ends_in(path, {".h5", ".hdf5", ".hdf"}); }
 
 bool is_pickle_name(std::string_view path) { return ends_in(path, {".pt", ".pth"}); }
 

@@ -14,7 +14,8 @@ inline constexpr std::string_view kExplanationEnding = ".imk.png";
 bool is_clutter(std::string_view path);
 // By extension. Includes formats that imk cannot decode, so that such files are reported and not overlooked.
 bool is_image_name(std::string_view path);
-// A .npy, or HDF5.
+bool is_npy_name(std::string_view path);
+// That, or HDF5.
 bool is_set_name(std::string_view path);
 // PyTorch's.
 bool is_pickle_name(std::string_view path);

@@ -128,7 +128,7 @@ void leave_out_companions(const Ranks& ranks, Entries& files, const Notify& noti
   if (!ranks.any(!std::ranges::all_of(files, is_image))) return;
   const std::size_t images = ranks.sum(std::ranges::count_if(files, is_image));
   const auto is_own_set = [&](const Entry& file) {
-    const bool is_plain_hdf5 = !file.is_in_archive() && !lowercase(file.path).ends_with(".npy");
+    const bool is_plain_hdf5 = !file.is_in_archive() && !is_npy_name(file.path);
     return file.is_set() && (images == 0 || !is_plain_hdf5 || holds_one_set(file.file));  // it may be a model, for one
   };
   const bool takes_sets = are_many_without_a_namesake(ranks, files, is_own_set, is_image);

@@ -193,8 +193,10 @@ void Run::look_ahead(bool model_follows, bool extracts) {
 
 void Run::extract() {
   for (const Workload& work : workloads_) check_extraction_memory(work);
-  if (index_.listed) update_index(job, directory(), index_.table);
-  make_bags();
+  if (index_.listed) {
+    update_index(job, directory(), index_.table);
+    make_bags();  // again, now that their members have hashes
+  }
   settle_scale(job, directory(), inputs(), index_.listed, *describer_);
   if (earlier && job.world.is_root()) earlier->require_same_features(settings[0], *describer_, network);
   if (describer_->reduces_sets() && !earlier) settle_basis(job, directory(), inputs(), *describer_);

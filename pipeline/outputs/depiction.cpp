@@ -41,7 +41,7 @@ Depiction::Depiction(const io::Entry& entry, io::EntryReader& reader, const Desc
     if (inputs[m].is_set()) {
       member.counts = {inputs[m].rows};
       const bool shares_its_file = inputs[m].storage == io::Storage::kDescriptorRows;
-      if (shares_its_file || inputs[m].own_name().ends_with(".npy")) continue;
+      if (shares_its_file || io::is_npy_name(inputs[m].own_name())) continue;
       member.coordinates = reader.open_set(inputs[m])->coordinates();
       if (member.coordinates.size() == inputs[m].rows) show_coordinates(side, member);
       continue;

@@ -63,11 +63,6 @@ io::Json held_out_picture(const Dataset& dataset, const Album& album, const Held
   return picture;
 }
 
-// An image that is alone needs no list beside its picture.
-bool has_parts(const Fit& fit) {
-  return fit.workspace().store.describer().imported_dimension() > 0 || !fit.options().corpus.columns.bag.empty();
-}
-
 io::Json strongest_of(std::vector<Share> shares) {
   constexpr std::size_t kListed = 3;
   std::ranges::stable_sort(shares, std::greater(), &Share::share);
@@ -97,7 +92,7 @@ io::Json mistake_picture(const Fit& fit, const Album& album, const HeldOutImage&
                                    {"pooled", evidence.pooled},
                                    {"bias", evidence.bias}});
     if (!drawings.empty()) picture["evidence"].back()["jpeg"] = jpeg_of(drawings[side]);
-    if (depiction != nullptr && has_parts(fit))
+    if (depiction != nullptr && has_sets_or_bags(fit))
       picture["evidence"].back()["strongest"] = strongest_of(depiction->shares(evidence));
   }
   if (std::isfinite(mistake.similarity)) {
@@ -177,7 +172,7 @@ io::Json report_pictures(Fit& fold, const std::vector<HeldOutImage>& held_out, s
     if (!row.right()) doubts.push_back({row.scored.unit, {row.turn_by_doubt(), row.image}});
   }
   const auto suspects = io::least_of_different_keys(workspace.job, std::move(doubts), kSuspects);
-  const Indices samples = has_parts(fold) ? Indices() : fold.sample_of(fold.test(), kSamples);
+  const Indices samples = has_sets_or_bags(fold) ? Indices() : fold.sample_of(fold.test(), kSamples);
   const std::vector<CopyGroup> copies = largest_copy_groups(workspace.job, workspace.dataset);
 
   Indices images = samples;

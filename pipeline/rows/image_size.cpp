@@ -31,12 +31,10 @@ io::Entries sample_of(const Job& job, const io::Entries& entries) {
 }
 
 bool are_mostly_small(const io::Entries& entries, io::ImageReading reading) {
-  Indices order = first_indices(entries.size());
-  io::sort_for_reading(entries, order);
   reading.max_side = std::min(reading.max_side, kDecodedSide);
   io::EntryReader reader;
   int votes = 0;
-  for (const std::size_t i : order) {
+  for (const std::size_t i : io::reading_order(entries)) {
     try {
       io::naming_the_entry(entries[i], [&] {
         votes += io::decode_image(reader.read(entries[i]), reading).rgb.size().area() <= kLargestSmallArea ? 1 : -1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "io/corpus/names.hpp"
 #include "pipeline/features/signature.hpp"
 #include "pipeline/model/feature_settings.hpp"
 #include "pipeline/rows/extract.hpp"
@@ -35,7 +36,7 @@ LargestSets::LargestSets(const Job& job, const io::Entries& entries, const Descr
     const auto parts = static_cast<double>(entry.rows), width = static_cast<double>(describer.imported_dimension());
     double file = 0;
     for (const io::Entry& input : entry.inputs()) {
-      const bool is_archived_hdf5 = input.is_set() && input.is_in_archive() && !input.path.ends_with(".npy");
+      const bool is_archived_hdf5 = input.is_set() && input.is_in_archive() && !io::is_npy_name(input.path);
       if (input.is_streamed() || is_archived_hdf5) file += kStoredCopies * static_cast<double>(input.size);
     }
     bytes_.push_back(-(parts * part + file + std::min(kPieceBytes, kStoredCopies * kFloatBytes * parts * width)));

@@ -173,6 +173,10 @@ void answer(Fit& fit, std::size_t set, const Indices& own_mistakes, std::vector<
 
 }  // namespace
 
+bool has_sets_or_bags(const Fit& fit) {
+  return fit.workspace().store.describer().imported_dimension() > 0 || !fit.options().corpus.columns.bag.empty();
+}
+
 std::vector<Mistake> worst_mistakes(Fit& fit) {
   const Workspace& workspace = fit.workspace();
   Job& job = workspace.job;
@@ -180,7 +184,7 @@ std::vector<Mistake> worst_mistakes(Fit& fit) {
   const Calibration& calibration = fit.tuning().calibration;
   // Revision 1 gave a mean of cells no place, and revision 2 the descriptors of sets. Their other results still hold.
   const Describer& describer = workspace.store.describer();
-  const bool shows_examples = describer.imported_dimension() > 0 || !fit.options().corpus.columns.bag.empty();
+  const bool shows_examples = has_sets_or_bags(fit);
   const bool has_mean = !std::ranges::all_of(describer.types(), &std::string::empty, &FeatureType::mean_of);
   const int revision = shows_examples ? 3 : has_mean ? 2 : 1;
   io::Key key = fit.decisions_key().with(workspace.labels(fit.test()).flat(), fit.tuning_key());

@@ -24,6 +24,9 @@ struct Mistake {
   }
 };
 
+// Whether its examples are sets or bags, whose evidence needs names as well as places.
+bool has_sets_or_bags(const Fit& fit);
+
 // Collective. Those in which the fit is surest, worst first, and one of a unit at most. For sets and bags, the
 // surest right one of a few classes follows. They are stored, so that a later report need not read the support again.
 std::vector<Mistake> worst_mistakes(Fit& fit);
