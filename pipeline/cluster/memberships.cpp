@@ -1,5 +1,7 @@
 #include "pipeline/cluster/memberships.hpp"
 
+#include <cmath>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "pipeline/cluster/memberships.cpp"
 #include <hwy/foreach_target.h>
@@ -16,26 +18,35 @@ void weigh_rows(float* values, std::size_t rows, std::size_t columns, float fuzz
   const ScaledExp2 share_of(1 / std::max(fuzzifier - 1, 1e-9F)), normalizer_of(fuzzifier);
   // Step by step over all rows, so that one row's sum across lanes overlaps the next row's work.
   thread_local Scratch scratch;
-  float* per_row = scratch.floats(rows + kLanes);
+  float* logarithms = scratch.floats(columns + rows + kLanes);
+  float* per_row = logarithms + columns;
   for (std::size_t r = 0; r < rows; ++r) {
     Vector least = splat(kNoCenter);
+    HWY_UNROLL(4)
     for (std::size_t c = 0; c < columns; c += kLanes) least = hn::Min(least, load(values + r * columns + c));
     per_row[r] = min_of(hn::Max(least, floor));
   }
   for (std::size_t r = 0; r < rows; ++r) {
     const Vector nearest = splat(per_row[r]);
+    float* row = values + r * columns;
+    // In one loop, the steps of a vector would be too long a chain for the CPU to overlap with the next one's.
+    for (std::size_t c = 0; c < columns; c += kLanes) {
+      const Vector distance = load(row + c), ratio = hn::Div(nearest, hn::Max(distance, floor));
+      store(ratio, row + c);
+      store(hn::IfThenElse(hn::Ge(distance, splat(kNoCenter)), splat(-HUGE_VALF), log2_of(ratio)), logarithms + c);
+    }
     Vector total = splat(0);
-    for (float* at = values + r * columns; at < values + (r + 1) * columns; at += kLanes) {
-      const Vector ratio = hn::Div(nearest, hn::Max(load(at), floor));
-      const Vector share = hn::IfThenZeroElse(hn::Ge(load(at), splat(kNoCenter)), share_of(log2_of(ratio)));
+    for (std::size_t c = 0; c < columns; c += kLanes) {
+      const Vector share = share_of(load(logarithms + c));
       total = hn::Add(total, share);
-      store(hn::Mul(share, ratio), at);
+      store(hn::Mul(share, load(row + c)), row + c);
     }
     per_row[r] = sum_of(total);
   }
   for (std::size_t r = 0; r < rows; r += kLanes) store(normalizer_of(hn::Neg(log2_of(load(per_row + r)))), per_row + r);
   for (std::size_t r = 0; r < rows; ++r) {
     const Vector normalizer = splat(per_row[r]);
+    HWY_UNROLL(4)
     for (float* at = values + r * columns; at < values + (r + 1) * columns; at += kLanes) {
       store(hn::Mul(load(at), normalizer), at);
     }

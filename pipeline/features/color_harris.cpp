@@ -24,49 +24,63 @@ constexpr int kTensorRows = 2 * kIntegrationRadius + kBand, kResponseRows = 2 * 
 constexpr int kWorkRows = 6;  // for each row of a band
 constexpr float kTraceWeight = 0.04F, kWeakest = 1e-12F;
 constexpr int kStep = static_cast<int>(kLanes);
+// A wider image is taken in strips. So the work rows have a constant length, and their addresses need no registers.
+constexpr int kWidestStrip = 384;
+constexpr std::ptrdiff_t kLength = kWidestStrip + 2 * Planes::kBorder;
+static_assert(kLength % kMaxLanes == 0);
 
-// A symmetric filter over the taps at(-radius) to at(radius).
-template <std::size_t kSize, class At>
-HWY_INLINE Vector even_filter(const std::array<float, kSize>& half, const At& at) {
-  Vector sum = hn::Mul(splat(half[0]), load(at(0)));
+// A filter's sum is one long chain of dependent steps, so these take kCount filters forward together.
+// Filter k has the taps at(k, -radius) to at(k, radius).
+template <int kCount, std::size_t kSize, class At>
+HWY_INLINE std::array<Vector, kCount> even_filters(const std::array<float, kSize>& half, const At& at) {
+  std::array<Vector, kCount> sums;
+  HWY_UNROLL(8)
+  for (int k = 0; k < kCount; ++k) sums[k] = hn::Mul(splat(half[0]), load(at(k, 0)));
   HWY_UNROLL(8)
   for (int i = 1; i < static_cast<int>(kSize); ++i) {
-    sum = hn::MulAdd(splat(half[i]), hn::Add(load(at(i)), load(at(-i))), sum);
+    HWY_UNROLL(8)
+    for (int k = 0; k < kCount; ++k) {
+      sums[k] = hn::MulAdd(splat(half[i]), hn::Add(load(at(k, i)), load(at(k, -i))), sums[k]);
+    }
   }
-  return sum;
+  return sums;
 }
 
-template <std::size_t kSize, class At>
-HWY_INLINE Vector odd_filter(const std::array<float, kSize>& half, const At& at) {
-  Vector sum = splat(0);
+template <int kCount, std::size_t kSize, class At>
+HWY_INLINE std::array<Vector, kCount> odd_filters(const std::array<float, kSize>& half, const At& at) {
+  std::array<Vector, kCount> sums;
+  sums.fill(splat(0));
   HWY_UNROLL(8)
   for (int i = 1; i < static_cast<int>(kSize); ++i) {
-    sum = hn::MulAdd(splat(half[i]), hn::Sub(load(at(i)), load(at(-i))), sum);
+    HWY_UNROLL(8)
+    for (int k = 0; k < kCount; ++k) {
+      sums[k] = hn::MulAdd(splat(half[i]), hn::Sub(load(at(k, i)), load(at(k, -i))), sums[k]);
+    }
   }
-  return sum;
+  return sums;
 }
 
-auto taps(const float* middle, std::ptrdiff_t step) {
-  return [=](int i) { return middle + i * step; };
+// Of filters that lie `apart`, and whose taps lie `step` apart.
+auto taps(const float* middle, std::ptrdiff_t apart, std::ptrdiff_t step) {
+  return [=](int k, int i) { return middle + k * apart + i * step; };
 }
 
-// Each step stores its row shifted left by its own radius, so that element 0 of the tensor is column -4, and element 0
-// of the response is column 2.
+// Of one strip, which has no peaks in its margins. Each step stores its row shifted left by its own radius, so that
+// element 0 of the tensor is the strip's column -4, and element 0 of the response is its column 2.
 class Detector {
  public:
-  explicit Detector(const Planes& image)
-      : image_(image), length_(static_cast<std::ptrdiff_t>(round_up(image.width() + 16 + 2 * kMaxLanes, kMaxLanes))) {
+  Detector(const Planes& image, int left, int width) : image_(image), left_(left), width_(width) {
     thread_local Scratch scratch;
-    work_ = scratch.floats(static_cast<std::size_t>(length_ * (kBand * kWorkRows + 3 * kTensorRows + kResponseRows)));
+    work_ = scratch.floats(static_cast<std::size_t>(kLength * (kBand * kWorkRows + 3 * kTensorRows + kResponseRows)));
   }
 
   void find_peaks(std::vector<Corner>& peaks) {
     constexpr int kLag = kIntegrationRadius + kPeakRadius;
     const int end = image_.height() - kMargin + kLag;
     for (int top = kMargin - kLag; top < end; top += kBand) {
-      const int rows = std::min(kBand, end - top);
-      differentiate_downward(top, rows);
-      for (int i = 0; i < rows; ++i) tensor_row(top + i, work_of(i));
+      const int rows = std::min(kBand, end - top), repeated = kBand - rows;  // the last band overlaps the one before
+      differentiate_downward(top - repeated);
+      for (int i = 0; i < rows; ++i) tensor_row(top + i, work_of(repeated + i));
       if (top + kBand <= kMargin - kPeakRadius + kIntegrationRadius) continue;
       integrate_downward(top - kIntegrationRadius);
       for (int i = 0; i < rows; ++i) {
@@ -78,25 +92,25 @@ class Detector {
   }
 
  private:
-  [[nodiscard]] float* work_of(int row_of_band) const { return work_ + row_of_band * length_ * kWorkRows; }
-  [[nodiscard]] float* ring(int row) const { return work_of(kBand) + row * length_; }
+  [[nodiscard]] float* work_of(int row_of_band) const { return work_ + row_of_band * kLength * kWorkRows; }
+  [[nodiscard]] float* ring(int row) const { return work_of(kBand) + row * kLength; }
   [[nodiscard]] float* tensor(int y) const { return ring(3 * ((y + kTensorRows) % kTensorRows)); }
   [[nodiscard]] float* response(int y) const { return ring(3 * kTensorRows + y % kResponseRows); }
 
   // Leaves each row's smoothed channels, and then their slopes, in its work rows.
-  void differentiate_downward(int top, int rows) const {
+  void differentiate_downward(int top) const {
     const auto filters = derivative_;  // a copy, which the stores below cannot alias
-    const std::ptrdiff_t stride = image_.stride(), length = length_;
-    const int width = image_.width();
+    const std::ptrdiff_t stride = image_.stride();
+    const int width = width_;
     for (int channel = 0; channel < 3; ++channel) {
-      const float* pixels = image_.row(channel, top) - Planes::kBorder;
-      float* work = work_ + channel * length;
+      const float* pixels = image_.row(channel, top) + left_ - Planes::kBorder;
+      float* work = work_ + channel * kLength;
       for (int x = 0; x < width + 2 * Planes::kBorder; x += kStep) {
-        for (std::ptrdiff_t i = 0; i < rows; ++i) {
-          const Vector smooth = even_filter(filters.smooth, taps(pixels + i * stride + x, stride));
-          const Vector slope = odd_filter(filters.first, taps(pixels + i * stride + x, stride));
-          store(smooth, work + i * kWorkRows * length + x);
-          store(slope, work + (i * kWorkRows + 3) * length + x);
+        const auto smooth = even_filters<kBand>(filters.smooth, taps(pixels + x, stride, stride));
+        const auto slope = odd_filters<kBand>(filters.first, taps(pixels + x, stride, stride));
+        for (std::ptrdiff_t i = 0; i < kBand; ++i) {
+          store(smooth[i], work + i * kWorkRows * kLength + x);
+          store(slope[i], work + (i * kWorkRows + 3) * kLength + x);
         }
       }
     }
@@ -104,63 +118,58 @@ class Detector {
 
   void tensor_row(int y, const float* work) const {
     const auto filters = derivative_;
-    const std::ptrdiff_t length = length_;
-    const int width = image_.width();
+    const int width = width_;
     float* out = tensor(y);
     for (int x = 0; x < width + 2 * kDerivativeRadius; x += kStep) {
+      const float* at = work + x + kDerivativeRadius;
+      const auto dx = odd_filters<3>(filters.first, taps(at, kLength, 1));
+      const auto dy = even_filters<3>(filters.smooth, taps(at + 3 * kLength, kLength, 1));
       Vector xx = splat(0), xy = splat(0), yy = splat(0);
       for (int channel = 0; channel < 3; ++channel) {
-        const Vector dx = odd_filter(filters.first, taps(work + channel * length + x + kDerivativeRadius, 1));
-        const Vector dy = even_filter(filters.smooth, taps(work + (3 + channel) * length + x + kDerivativeRadius, 1));
-        xx = hn::MulAdd(dx, dx, xx);
-        xy = hn::MulAdd(dx, dy, xy);
-        yy = hn::MulAdd(dy, dy, yy);
+        xx = hn::MulAdd(dx[channel], dx[channel], xx);
+        xy = hn::MulAdd(dx[channel], dy[channel], xy);
+        yy = hn::MulAdd(dy[channel], dy[channel], yy);
       }
       store(xx, out + x);
-      store(xy, out + length + x);
-      store(yy, out + 2 * length + x);
+      store(xy, out + kLength + x);
+      store(yy, out + 2 * kLength + x);
     }
   }
 
   // Leaves each row's three parts of the tensor in its work rows.
   void integrate_downward(int top) const {
     const auto window = integration_.smooth;
-    const std::ptrdiff_t length = length_;
-    const int width = image_.width();
+    const int width = width_;
     float* work = work_;
     std::array<const float*, kTensorRows> rows{};
     for (int i = 0; i < kTensorRows; ++i) rows[i] = tensor(top - kIntegrationRadius + i);
-    for (std::ptrdiff_t part = 0; part < 3 * length; part += length) {
+    for (std::ptrdiff_t part = 0; part < 3 * kLength; part += kLength) {
       for (std::ptrdiff_t x = part; x < part + width + kDerivativeRadius + kDerivativeRadius; x += kStep) {
-        const auto sum = [&](int row) HWY_ATTR {
-          return even_filter(window, [&](int i) { return rows[kIntegrationRadius + row + i] + x; });
-        };
-        const std::array<Vector, kBand> sums{sum(0), sum(1), sum(2), sum(3)};  // all loads before any store
-        for (std::ptrdiff_t i = 0; i < kBand; ++i) store(sums[i], work + i * kWorkRows * length + x);
+        const auto at = [&](int row, int i) { return rows[kIntegrationRadius + row + i] + x; };
+        const auto sums = even_filters<kBand>(window, at);
+        for (std::ptrdiff_t i = 0; i < kBand; ++i) store(sums[i], work + i * kWorkRows * kLength + x);
       }
     }
   }
 
   void response_row(int y, const float* work) const {
     const auto window = integration_.smooth;
-    const std::ptrdiff_t length = length_;
-    const int width = image_.width();
+    const int width = width_;
     float* out = response(y);
     for (int x = 0; x < width - 2 * kPeakRadius; x += kStep) {
-      const float* at = work + x + kIntegrationRadius;
-      const Vector xx = even_filter(window, taps(at, 1)), xy = even_filter(window, taps(at + length, 1));
-      const Vector yy = even_filter(window, taps(at + 2 * length, 1)), trace = hn::Add(xx, yy);
+      const auto [xx, xy, yy] = even_filters<3>(window, taps(work + x + kIntegrationRadius, kLength, 1));
+      const Vector trace = hn::Add(xx, yy);
       const Vector determinant = hn::Sub(hn::Mul(xx, yy), hn::Mul(xy, xy));
       store(hn::NegMulAdd(hn::Mul(trace, trace), splat(kTraceWeight), determinant), out + x);
     }
   }
 
   void peak_row(int y, float* tallest, std::vector<Corner>& peaks) const {
-    const int width = image_.width();
+    const int width = width_;
     const float *responses = response(0), *middle = response(y) + kPeakRadius;
     for (int x = 0; x < width - 2 * kPeakRadius; x += kStep) {
       Vector top = load(responses + x);
-      for (int i = 1; i < kResponseRows; ++i) top = hn::Max(top, load(responses + i * length_ + x));
+      for (int i = 1; i < kResponseRows; ++i) top = hn::Max(top, load(responses + i * kLength + x));
       store(top, tallest + x);
     }
     for (int x = 0; x < width - 2 * kMargin; x += kStep) {
@@ -168,22 +177,25 @@ class Detector {
       for (int i = 0; i < kResponseRows; ++i) top = hn::Max(top, load(tallest + x + i));
       for (unsigned lanes = bits_of(hn::Ge(load(middle + x), top)); lanes != 0; lanes &= lanes - 1) {
         const int at = x + std::countr_zero(lanes);
-        if (at < width - 2 * kMargin) peaks.push_back({at + kMargin, y, middle[at]});
+        if (at < width - 2 * kMargin) peaks.push_back({left_ + at + kMargin, y, middle[at]});
       }
     }
   }
 
   const Planes& image_;
+  int left_, width_;
   GaussianFilters<kDerivativeRadius> derivative_{kDerivativeScale};
   GaussianFilters<kIntegrationRadius> integration_{kIntegrationScale};
-  std::ptrdiff_t length_;
   float* work_ = nullptr;
 };
 
 }  // namespace
 
 void harris_peaks(const Planes& image, std::vector<Corner>& peaks) {
-  if (std::min(image.width(), image.height()) > 2 * kMargin) Detector(image).find_peaks(peaks);
+  if (image.height() <= 2 * kMargin) return;
+  for (int left = 0; left + 2 * kMargin < image.width(); left += kWidestStrip - 2 * kMargin) {
+    Detector(image, left, std::min(kWidestStrip, image.width() - left)).find_peaks(peaks);
+  }
 }
 
 }  // namespace imk::HWY_NAMESPACE

@@ -6,7 +6,38 @@
 
 #include "pipeline/arrays/matrix.hpp"
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "pipeline/features/planes.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace imk::HWY_NAMESPACE {
+namespace {
+
+template <class Sample>
+void split_samples(const Sample* rgb, std::size_t width, float* planes, std::size_t apart) {
+  constexpr auto kShare = static_cast<float>(1.0 / 255);
+#pragma omp simd
+  for (std::size_t x = 0; x < width; ++x) {
+    for (std::size_t c = 0; c < 3; ++c) planes[c * apart + x] = kShare * static_cast<float>(rgb[3 * x + c]);
+  }
+}
+
+}  // namespace
+
+void split_row(const cv::Mat& rgb, int y, float* planes, std::size_t apart) {
+  if (rgb.depth() == CV_8U) return split_samples(rgb.ptr<std::uint8_t>(y), rgb.cols, planes, apart);
+  split_samples(rgb.ptr<float>(y), rgb.cols, planes, apart);
+}
+
+}  // namespace imk::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace imk {
+
+HWY_EXPORT(split_row);
 
 void Planes::assign(const cv::Mat& rgb) {
   width_ = rgb.cols;
@@ -17,22 +48,14 @@ void Planes::assign(const cv::Mat& rgb) {
   stride_ = static_cast<std::ptrdiff_t>(3 * length);
   origin_ = scratch_.floats(static_cast<std::size_t>(stride_ * (height_ + 2 * kBorder))) + kBorder * stride_ + kBorder;
 
-  thread_local std::array<Scratch, 3> split_scratch;
-  std::array<cv::Mat, 3> channels;
-  for (std::size_t c = 0; c < 3; ++c) {
-    channels.at(c) =
-        cv::Mat(rgb.size(), rgb.depth(), split_scratch.at(c).floats(rgb.total() * rgb.elemSize1() / 4 + 1));
-  }
-  cv::split(rgb, channels.data());
   std::array<int, kBorder> left{}, right{};
   for (int i = 0; i < kBorder; ++i) {
     left.at(i) = cv::borderInterpolate(-1 - i, width_, cv::BORDER_REFLECT_101);
     right.at(i) = cv::borderInterpolate(width_ + i, width_, cv::BORDER_REFLECT_101);
   }
-  for (int channel = 0; channel < 3; ++channel) {
-    cv::Mat plane(height_, width_, CV_32F, origin_ + offset(channel, 0), 3 * length * sizeof(float));
-    channels.at(channel).convertTo(plane, CV_32F, 1.0 / 255);
-    for (int y = 0; y < height_; ++y) {
+  for (int y = 0; y < height_; ++y) {
+    HWY_DYNAMIC_DISPATCH(split_row)(rgb, y, origin_ + offset(0, y), length);
+    for (int channel = 0; channel < 3; ++channel) {
       float* pixels = origin_ + offset(channel, y);
       for (int i = 0; i < kBorder; ++i) {
         pixels[-1 - i] = pixels[left.at(i)];
@@ -68,3 +91,4 @@ template struct GaussianFilters<4>;
 template struct GaussianFilters<6>;
 
 }  // namespace imk
+#endif

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <mutex>
 
 #include "io/corpus/entry_reader.hpp"
@@ -56,7 +57,8 @@ ReadingList::Groups plan_shards(const ReadingList& list, std::size_t images, con
 }
 
 // One rank's part. It takes a shard from its node's queue whenever the last one is begun in full. Its threads take
-// images in reading order, and whichever finishes a shard's last one writes it.
+// images in reading order, and whichever finishes a shard's last one starts to write it. That goes on beside
+// the thread's next images, since most of it is waiting for the disk.
 class Extraction {
  public:
   Extraction(const Job& job, const ReadingList& list, const std::vector<Range>& shards, const ShardInventory& store,
@@ -86,6 +88,10 @@ class Extraction {
     return true;
   }
 
+  void finish_writing() {
+    for (auto& writing : writings_) finish(writing);
+  }
+
   std::vector<ShardSummary> summaries;
 
  private:
@@ -109,16 +115,24 @@ class Extraction {
   }
 
   void write(OpenShard& finished) {
+    auto& writing = writings_[thread_number()];
+    finish(writing);
     io::Shard shard = store_.describer().empty_shard();
     for (std::size_t slot = 0; slot < finished.entries.size(); ++slot) {
       append_image(shard, finished.entries[slot].content, finished.descriptions[slot]);
     }
     if (store_.describer().imported_dimension() > 0) finished.descriptions.clear();  // one huge set must not stay
-    ShardSummary summary = store_.write(shard);
+    writing = std::async([this](const io::Shard& own) { return store_.write(own); }, std::move(shard));
+    const std::lock_guard lock(mutex_);
+    spare_.push_back(std::move(finished.descriptions));
+  }
+
+  void finish(std::future<ShardSummary>& writing) {
+    if (!writing.valid()) return;
+    ShardSummary summary = writing.get();
     job_.hooks.task_done("shard", summary.name);
     const std::lock_guard lock(mutex_);
     summaries.push_back(std::move(summary));
-    spare_.push_back(std::move(finished.descriptions));
   }
 
   const Job& job_;
@@ -132,6 +146,7 @@ class Extraction {
   std::vector<std::vector<Description>> spare_;
   io::EntryReader stream_reader_;
   std::vector<io::EntryReader> own_readers_{thread_count()};
+  std::vector<std::future<ShardSummary>> writings_{thread_count()};
 };
 
 }  // namespace
@@ -177,6 +192,7 @@ void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& e
   };
   do {
     parallel_while(extract_next);
+    extraction.finish_writing();
     progress.finish();
   } while (queue.deal_again());
 

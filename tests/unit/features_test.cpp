@@ -41,8 +41,8 @@ cv::Mat plain_harris(const cv::Mat& image) {
   return cv::Mat(a.mul(c) - b.mul(b) - 0.04 * (a + c).mul(a + c))(cv::Rect(8, 8, image.cols, image.rows));
 }
 
-TEST(ColorHarris, FindsThePeaksOfThePlainResponse) {
-  const cv::Mat image = scene(), response = plain_harris(image).clone();
+void expect_the_plain_peaks(const cv::Mat& image) {
+  const cv::Mat response = plain_harris(image).clone();
   cv::Mat tallest;
   cv::dilate(response, tallest, cv::Mat::ones(5, 5, CV_8U));
   const cv::Mat peaks = (response >= tallest) & (response > 1e-12);
@@ -58,6 +58,19 @@ TEST(ColorHarris, FindsThePeaksOfThePlainResponse) {
       ASSERT_NEAR(corner.response / response.at<double>(corner.y, corner.x), 1, 1e-2);
     }
   });
+}
+
+TEST(ColorHarris, FindsThePeaksOfThePlainResponse) { expect_the_plain_peaks(scene()); }
+
+// The heights leave the last band of rows short by each amount.
+TEST(ColorHarris, FindsEachPeakOnceWhereTheStripsOfAWideImageMeet) {
+  for (const cv::Size size : {cv::Size(384, 200), cv::Size(385, 201), cv::Size(761, 202), cv::Size(800, 203)}) {
+    cv::Mat noise(size, CV_8UC3), floats;
+    cv::RNG(size.width).fill(noise, cv::RNG::UNIFORM, 0, 256);
+    expect_the_plain_peaks(noise);
+    noise.convertTo(floats, CV_32F);
+    expect_the_plain_peaks(floats);
+  }
 }
 
 TEST(Jets, StayTheSameWhenTheImageIsTurned) {
