@@ -173,7 +173,8 @@ if(IMK_NETWORKS AND SKBUILD AND NOT onnxruntime_LIBRARY)
   endif()
 endif()
 if(IMK_NETWORKS AND onnxruntime_INCLUDE_DIR AND onnxruntime_LIBRARY)
-  set_source_files_properties(pipeline/features/engine.cpp PROPERTIES COMPILE_DEFINITIONS IMK_ONNX_RUNTIME)
+  set_source_files_properties(pipeline/features/engine.cpp pipeline/features/own_operators.cpp
+                              PROPERTIES COMPILE_DEFINITIONS IMK_ONNX_RUNTIME)
   target_include_directories(imk_features SYSTEM PRIVATE ${onnxruntime_INCLUDE_DIR})
   target_link_libraries(imk_features PRIVATE ${onnxruntime_LIBRARY})
   # No package owns get-engine.sh's copy, so it is installed with imk.

@@ -4,12 +4,13 @@ The engine brings each image's values to 8 bits by their own range, so nothing i
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Optional
+from typing import Optional
 
 import numpy as np
-from layers import Attention, Linear, likely_attentions, linear_layers
+from layers import Attention, Linear, Norm, likely_attentions, linear_layers, norm_at
 from onnx import helper
 from onnx_graph import ENGINE_DOMAIN, Array, Graph, Model, Node, has_branches, values_inside, with_folded_constants
+from own_operators import define_own_operators, own_node
 
 LARGEST_WEIGHT = 63  # without VNNI, two products with a byte are added in 16 bits, and more would saturate those
 STEPS = 255
@@ -75,16 +76,12 @@ def confirmed_attentions(graph: Graph, guesses: list[Attention], image: Array) -
         for guess in guesses:
             source, scores, result = values[guess.projection.source], values[guess.scores], values[guess.result]
             width = guess.projection.weights.shape[1] // 3
-            if scores.ndim != 4 or source.ndim != 3 or result.shape != (1, source.shape[1], width):
+            if guess.scale <= 0 or scores.ndim != 4 or source.ndim != 3 or result.shape != (1, source.shape[1], width):
                 continue
             attention = replace(guess, heads=scores.shape[1])
             if np.abs(attention.computed(source) - result).max() <= 1e-3 * np.abs(result).max():
                 confirmed[guess.result] = attention
     return confirmed
-
-
-def engine_node(operator: str, inputs: list[str], output: str, **attributes: Any) -> Node:
-    return helper.make_node(operator, inputs, [output], domain=ENGINE_DOMAIN, **attributes)
 
 
 class Quantizer:
@@ -105,21 +102,30 @@ class Quantizer:
         for layer in self.linears:
             self.graph.replace(layer.result, self.entries[layer.result] + self.product(layer))
         for result, attention in self.attentions.items():
-            self.graph.replace(result, self.entries[attention.projection.result] + self.fused(attention))
+            layer = attention.projection
+            mixing = own_node("Attention", [layer.result], result, heads=attention.heads, scale=attention.scale)
+            self.graph.replace(result, [*self.entries[layer.result], *self.product(layer), mixing])
         for node in self.graph.nodes:
+            result = node.output[0]
             if node.op_type == "Gelu":  # its approximation is far finer than 8 bits
-                self.graph.replace(node.output[0], [engine_node("FastGelu", [node.input[0]], node.output[0])])
-        return self.graph.rewritten()
+                self.graph.replace(result, [own_node("Gelu", [node.input[0]], result)])
+            elif norm := norm_at(self.graph, result):
+                self.graph.replace(result, [self.normalizing(norm, result)])
+        model = self.graph.rewritten()
+        define_own_operators(model)
+        return model
+
+    def normalizing(self, norm: Norm, result: str) -> Node:
+        inputs = [norm.source, self.graph.constant(norm.gain), self.graph.constant(norm.offset)]
+        return own_node("LayerNorm", inputs, result, epsilon=norm.epsilon)
 
     def smooth(self, layer: Linear) -> None:
         """The shift and the scale are free where what makes the source can take them. Elsewhere they must pay."""
         graph, sample = self.graph, self.samples[layer.result]
-        norm = graph.maker(layer.source, "LayerNormalization")
-        affine: list[Array] = [graph.constants.get(name) for name in norm.input[1:]] if norm else []
-        is_norm = [np.shape(part) for part in affine] == [layer.weights.shape[:1]] * 2
+        norm = norm_at(graph, layer.source)
         attention = self.attentions.get(layer.source) if graph.only_user(layer.source, "MatMul") else None
         shift = (sample.lows.min(axis=0) + sample.highs.max(axis=0)) / 2
-        if not (is_norm or attention):
+        if not (norm or attention):
             shift = np.zeros_like(shift)
         scale = smoothing_scale(layer, sample, shift)
         smoothed = replace(layer, weights=layer.weights * scale[:, None], bias=layer.bias + shift @ layer.weights)
@@ -128,11 +134,9 @@ class Quantizer:
             source, values = layer.source, slice(-len(scale), None)
             attention.projection.weights[:, values] /= scale
             attention.projection.bias[values] = (attention.projection.bias[values] - shift) / scale
-        elif norm and is_norm:
-            gain, offset = affine
-            inputs = [norm.input[0], graph.constant(gain / scale), graph.constant((offset - shift) / scale)]
-            self.entries[layer.result].append(helper.make_node(norm.op_type, inputs, [source]))
-            self.entries[layer.result][0].attribute.extend(norm.attribute)
+        elif norm:
+            norm = replace(norm, gain=norm.gain / scale, offset=(norm.offset - shift) / scale)
+            self.entries[layer.result].append(self.normalizing(norm, source))
         elif noise_of(smoothed, sample.changed(shift, scale)) < noise_of(layer, sample) / 2:
             inputs = [layer.source, graph.constant(1 / scale)]
             self.entries[layer.result].append(helper.make_node("Mul", inputs, [source]))
@@ -141,35 +145,18 @@ class Quantizer:
         layer.source, layer.weights, layer.bias = source, smoothed.weights, smoothed.bias
         self.samples[layer.result] = sample.changed(shift, scale)
 
-    def rounded(self, layer: Linear) -> Optional[list[str]]:
-        """Its weights, their steps, their zeros, and its bias less the mean error of those; if they are good enough."""
-        sample = self.samples[layer.result]
-        if not noise_of(layer, sample) <= LARGEST_NOISE:
-            return None
-        counts, steps = rounded_weights(layer)
-        bias = layer.bias + sample.rows.mean(axis=(0, 1)) @ (layer.weights - counts * steps)
-        return [self.graph.constant(part) for part in (counts, steps, np.zeros(len(steps), np.int8), bias)]
-
     def product(self, layer: Linear) -> list[Node]:
-        if constants := self.rounded(layer):
-            return [engine_node("DynamicQuantizeMatMul", [layer.source, *constants], layer.result)]
+        constant, sample = self.graph.constant, self.samples[layer.result]
+        if noise_of(layer, sample) <= LARGEST_NOISE:
+            counts, steps = rounded_weights(layer)
+            mean_error = sample.rows.mean(axis=(0, 1)) @ (counts * steps - layer.weights)
+            zeros = np.zeros(len(steps), np.int8)
+            inputs = [layer.source, *map(constant, (counts, steps, zeros, layer.bias - mean_error))]
+            return [helper.make_node("DynamicQuantizeMatMul", inputs, [layer.result], domain=ENGINE_DOMAIN)]
         unbiased = layer.result + ".unbiased"
         return [
-            helper.make_node("MatMul", [layer.source, self.graph.constant(layer.weights)], [unbiased]),
-            helper.make_node("Add", [unbiased, self.graph.constant(layer.bias)], [layer.result]),
-        ]
-
-    def fused(self, attention: Attention) -> list[Node]:
-        layer, result = attention.projection, attention.result
-        settings = {"num_heads": attention.heads, "scale": attention.scale}
-        if not (constants := self.rounded(layer)):
-            inputs = [layer.source, self.graph.constant(layer.weights), self.graph.constant(layer.bias)]
-            return [engine_node("Attention", inputs, result, **settings)]
-        weights, steps, zeros, bias = constants
-        counts, step, zero = (f"{result}.{part}" for part in ("counts", "step", "zero"))
-        return [
-            helper.make_node("DynamicQuantizeLinear", [layer.source], [counts, step, zero]),
-            engine_node("QAttention", [counts, weights, bias, step, steps, "", zero, zeros], result, **settings),
+            helper.make_node("MatMul", [layer.source, constant(layer.weights)], [unbiased]),
+            helper.make_node("Add", [unbiased, constant(layer.bias)], [layer.result]),
         ]
 
 

@@ -1,12 +1,14 @@
-"""Finds a network's linear layers and its attention, however they were exported."""
+"""Finds a network's linear layers, its normalizations and its attention, however they were exported."""
 
 from dataclasses import dataclass
 from typing import Optional
 
 import numpy as np
+from onnx import helper
 from onnx_graph import Array, Graph, Node
 
 LAYOUT_OPERATORS = ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Split", "Slice", "Gather", "Identity")
+NORM_DEFAULTS = {"axis": -1, "epsilon": 1e-5}
 
 
 @dataclass
@@ -17,6 +19,16 @@ class Linear:
     weights: Array
     bias: Array
     result: str
+
+
+@dataclass
+class Norm:
+    """Layer normalization along the last axis, with a gain and an offset for each channel."""
+
+    source: str
+    gain: Array
+    offset: Array
+    epsilon: float
 
 
 @dataclass
@@ -61,6 +73,17 @@ def linear_at(graph: Graph, node: Node) -> Optional[Linear]:
 def linear_layers(graph: Graph) -> dict[str, Linear]:
     """By their results."""
     return {layer.result: layer for node in graph.nodes if (layer := linear_at(graph, node))}
+
+
+def norm_at(graph: Graph, result: str) -> Optional[Norm]:
+    node = graph.maker(result, "LayerNormalization")
+    if node is None or list(node.output) != [result] or not set(node.input[1:]) <= set(graph.constants):
+        return None
+    settings = NORM_DEFAULTS | {own.name: helper.get_attribute_value(own) for own in node.attribute}
+    gain = graph.constants[node.input[1]]
+    offset = graph.constants[node.input[2]] if len(node.input) > 2 else np.zeros_like(gain)
+    is_usual = settings["axis"] == -1 and gain.dtype == np.float32 and gain.shape == offset.shape == (gain.size,)
+    return Norm(node.input[0], gain, offset, settings["epsilon"]) if is_usual and gain.size > 1 else None
 
 
 def traced_back(graph: Graph, name: str, linears: dict[str, Linear]) -> tuple[str, float, Array]:

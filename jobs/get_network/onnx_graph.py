@@ -114,9 +114,9 @@ class Graph:
         weights = [numpy_helper.from_array(value, name) for name, value in self.constants.items() if name in needed]
         old = self.model.graph
         graph = helper.make_graph(kept[::-1], old.name, old.input[:1], old.output)
-        versions = {ENGINE_DOMAIN: 1, **{opset.domain: opset.version for opset in self.model.opset_import}}
-        domains = sorted({"", *(node.domain for node in kept)})
-        opsets = [helper.make_opsetid(domain, versions[domain]) for domain in domains]
+        versions = {opset.domain: opset.version for opset in self.model.opset_import}
+        domains = sorted({"", ENGINE_DOMAIN, *(node.domain for node in kept)})
+        opsets = [helper.make_opsetid(domain, versions.get(domain, 1)) for domain in domains]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=self.model.ir_version)
         for tensor in weights:  # one by one, since a message that is copied whole cannot pass 2 GB
             model.graph.initializer.append(tensor)

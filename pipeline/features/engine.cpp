@@ -10,6 +10,7 @@
 #include <opencv2/core.hpp>
 
 #include "pipeline/features/onnx_fields.hpp"
+#include "pipeline/features/own_operators.hpp"
 
 namespace imk {
 namespace {
@@ -43,6 +44,7 @@ Ort::Session session_for(const NetworkFiles& files) {
   }();
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(1);
+  add_own_operators(options);
   // Without VNNI, the quickest 8-bit products saturate unless the weights keep to 7 bits. Others take a slower way.
   // That needs their zero points, and aborts without them.
   if (onnx::product_without_zero_point(onnx::text_of(files.contents[0])).empty()) {

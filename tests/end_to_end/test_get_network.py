@@ -38,7 +38,8 @@ def get(tmp_path_factory):
 def test_eight_bits_are_fused_and_close_to_floats(get, noise, tmp_path):  # noqa: F811
     quick = onnx.load(str(get.folder / "8.onnx"))
     operators = [node.op_type for node in quick.graph.node]
-    assert {"QAttention", "DynamicQuantizeMatMul"} <= set(operators) and not {"MatMul", "Softmax"} & set(operators)
+    assert {"Attention", "DynamicQuantizeMatMul", "LayerNorm", "Gelu"} <= set(operators)
+    assert not {"MatMul", "Softmax", "LayerNormalization"} & set(operators)
     weights = [onnx.numpy_helper.to_array(tensor) for tensor in quick.graph.initializer]
     assert max(np.abs(own).max() for own in weights if own.dtype == "i1") == 63
 
@@ -47,6 +48,31 @@ def test_eight_bits_are_fused_and_close_to_floats(get, noise, tmp_path):  # noqa
     rounded = first_image(noise[0], tmp_path / "a", get.folder / "8.onnx")["network:last"][0]
     exact = first_image(noise[0], tmp_path / "b", tmp_path / "32.onnx")["network:last"][0]
     assert 0 < np.linalg.norm(rounded - exact, axis=1).max() < 0.08
+
+
+@pytest.mark.parametrize("opset", [17, 20])
+def test_own_kernels_give_what_the_functions_in_the_file_do(get, noise, tmp_path, opset):  # noqa: F811
+    write_transformer(tmp_path / "model/onnx/model.onnx", opset)
+    assert "in 8 bits" in get(write_settings(tmp_path / "model", **HALVES), tmp_path / "own.onnx", 8).stdout
+    model = onnx.load(str(tmp_path / "own.onnx"))
+    for part in (*model.graph.node, *model.functions, *model.opset_import):
+        part.domain = part.domain.replace("imk", "unknown")
+    onnx.save(model, str(tmp_path / "bodies.onnx"))
+    own, bodies = (
+        first_image(noise[0], tmp_path / name, tmp_path / f"{name}.onnx")["network:last"][0]
+        for name in ("own", "bodies")
+    )
+    assert 0 < np.linalg.norm(own - bodies, axis=1).max() < 0.04
+
+
+@pytest.mark.parametrize("heads", [0, 5])
+def test_attention_whose_heads_do_not_fit_is_refused(get, corpus, tmp_path, heads):
+    model = onnx.load(str(get.folder / "8.onnx"))
+    (attention,) = (node for node in model.graph.node if node.op_type == "Attention")
+    next(own for own in attention.attribute if own.name == "heads").i = heads
+    onnx.save(model, str(tmp_path / "bad.onnx"))
+    refused = call([IMK, "extract", corpus, "-o", tmp_path / "run", "--network", tmp_path / "bad.onnx"], status=2)
+    assert "bad.onnx" in refused.stderr and "head" in refused.stderr
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 saturates")

@@ -8,9 +8,10 @@ from networks import BLOCK, GRID, SIDE, node
 from onnx import TensorProto, helper, numpy_helper
 
 WIDTH, HEADS = 64, 4
+GELU_SINCE = 20
 
 
-def write_transformer(path):
+def write_transformer(path, opset=20):
     random = np.random.default_rng(0)
     constants = {
         "patches": random.normal(size=(WIDTH, 3, BLOCK, BLOCK)) / BLOCK,
@@ -50,7 +51,8 @@ def write_transformer(path):
         node("Transpose", "mixed", "by_token", perm=[0, 2, 1, 3]),
         node("Reshape", "by_token as_tokens", "attended"),
         *linear("attended", "projected"),
-        node("Mul", "projected layer_scale", "last"),
+        node("Mul", "projected layer_scale", "scaled"),
+        node("Gelu" if opset >= GELU_SINCE else "Relu", "scaled", "last"),
     ]
     tensors = [numpy_helper.from_array(np.asarray(value, "f4"), name) for name, value in constants.items()]
     tensors += [numpy_helper.from_array(np.array(value), name) for name, value in shapes.items()]
@@ -58,7 +60,7 @@ def write_transformer(path):
     last = helper.make_tensor_value_info("last", TensorProto.FLOAT, None)
     graph = helper.make_graph(nodes, "tiny", [image], [last], tensors)
     path.parent.mkdir(parents=True, exist_ok=True)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
     onnx.save(model, str(path), save_as_external_data=True, location="weights.data", size_threshold=1000)
     return path
 

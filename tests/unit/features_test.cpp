@@ -66,7 +66,7 @@ TEST(ColorHarris, FindsThePeaksOfThePlainResponse) { expect_the_plain_peaks(scen
 TEST(ColorHarris, FindsEachPeakOnceWhereTheStripsOfAWideImageMeet) {
   for (const cv::Size size : {cv::Size(384, 200), cv::Size(385, 201), cv::Size(761, 202), cv::Size(800, 203)}) {
     cv::Mat noise(size, CV_8UC3), floats;
-    cv::RNG(size.width).fill(noise, cv::RNG::UNIFORM, 0, 256);
+    cv::RNG(size.height).fill(noise, cv::RNG::UNIFORM, 0, 256);
     expect_the_plain_peaks(noise);
     noise.convertTo(floats, CV_32F);
     expect_the_plain_peaks(floats);
