@@ -6,7 +6,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from harness import DINOV2, DINOV2_FLOATS, IMK, ROOT, SHARED, Run, imk, median_row, row, timed
+from harness import DINOV2, DINOV2_FLOATS, IMK, PEER_SETTINGS, ROOT, SHARED, Run, imk, in_turns, median_row, row, timed
 
 SIX_CORPORA = ("signs", "tiles", "caltech101", "grocery", "flowers", "eurosat")
 
@@ -15,11 +15,16 @@ def network_speed(scratch):
     has_vnni = "vnni" in Path("/proc/cpuinfo").read_text()
 
     def extraction(program, network):
-        options = ["--features", "network", "--network", network, "--limit", 300]
+        options = ["--features", "network", "--network", network]
         run = tempfile.mkdtemp(dir=scratch)
         return imk("extract", SHARED / "corpora/flowers.csv", "-o", run, *options, program=program)[0]
 
     release = ROOT / "build-release-8236bf3/imk"
+    for corpus in ("grocery", "caltech101"):
+        plain = [SHARED / f"corpora/{corpus}.csv", *PEER_SETTINGS]
+        rounds = in_turns(scratch, (plain, {"program": release}), (plain, {}), count=9)
+        ratios = [theirs.seconds / ours.seconds for theirs, ours in rounds]
+        median_row(f"run without a network against the release, {corpus}", ratios, ">= 1")
     ratios = [extraction(release, DINOV2_FLOATS) / extraction(IMK, DINOV2) for _ in range(3)]
     median_row("extraction against the release", ratios, ">= 2.5" if has_vnni else ">= 1")
     for corpus in ("caltech101", "signs"):

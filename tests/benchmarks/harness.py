@@ -18,6 +18,7 @@ MOBILENET = [
     *("--network", SHARED / "networks/mobilenet_v2.onnx", "--network-outputs", "map14,map7"),
     *("--network-mean", 0.5, "--network-std", 0.5),
 ]
+PEER_SETTINGS = "--fuzzifier 1.15 --sigma 0.7 --cost 30 --no-model --no-report".split()
 MB, GB = 2**20, 2**30
 
 
@@ -59,10 +60,10 @@ class Run:
         self.memory = max(stage["total_memory_bytes"] for stage in self.stages.values())
 
 
-def in_turns(scratch, *runs):
-    """Three rounds of the runs, one after another, since the machine's speed drifts."""
+def in_turns(scratch, *runs, count=3):
+    """Rounds of the runs, one after another, since the machine's speed drifts."""
     rounds = []
-    for _ in range(3):
+    for _ in range(count):
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             rounds.append([Run(folder, *arguments, **job) for arguments, job in runs])
     return rounds

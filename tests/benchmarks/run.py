@@ -15,6 +15,7 @@ from harness import (
     IMK,
     MB,
     MOBILENET,
+    PEER_SETTINGS,
     RELEASE,
     ROOT,
     SHARED,
@@ -43,7 +44,6 @@ from large_corpora import (
 )
 from sets import large_sets, lung, rare_patches
 
-PEER_SETTINGS = "--fuzzifier 1.15 --sigma 0.7 --cost 30 --no-model --no-report".split()
 FIVE_SIGMAS = "0.175,0.35,0.7,1.4,2.8"
 CORPORA = ("caltech101", "grocery", "flowers", "eurosat")
 
