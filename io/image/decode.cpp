@@ -55,8 +55,7 @@ std::string band_problem(const Decoded& image, const ImageReading& reading) {
   if (!reading.needs_rgb || !image.rgb.empty() || !chosen.empty()) return "";
   return fmt::format(
       "{}, and these features see one or three; train with those that --bands chooses, as in --bands {}, or on all "
-      "with "
-      "--features spectral",
+      "with --features spectral",
       has(), count > 3 ? "4,3,2" : "1");
 }
 

@@ -22,6 +22,9 @@ std::size_t thread_number();
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& body);
 // Likewise, but each thread calls `step` until that returns false. `most_threads` is 0 for all of them.
 void parallel_while(const std::function<bool()>& step, std::size_t most_threads = 0);
+
+// A large set is worked on in pieces of so many descriptors.
+constexpr std::size_t kRowsOfPiece = 4096;
 // For the pieces of one large task. Inside those loops, threads that have run out of steps take some; elsewhere all do.
 void with_idle_threads(std::size_t count, const std::function<void(std::size_t)>& body);
 

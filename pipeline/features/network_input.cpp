@@ -106,8 +106,7 @@ std::string NetworkInput::fault() const {
   };
   return fmt::format(
       "a mean of {:g} and a deviation of {:g} are meant for bytes, and imk's pixels run from 0 to 1; divide them by "
-      "255, "
-      "as in --network-mean {} --network-std {}",
+      "255, as in --network-mean {} --network-std {}",
       fmt::join(mean_, ","), fmt::join(deviation_, ","), as_shares(mean_), as_shares(deviation_));
 }
 

@@ -151,9 +151,9 @@ void Selector::nearest_directly(const Matrix& set, std::vector<std::uint32_t>& r
 
 // The nearest of a large set are among the nearest of its pieces, which are at most a quarter of it.
 void Selector::nearest(const Matrix& set, std::vector<std::uint32_t>& rows) const {
-  constexpr std::size_t kLeastPiece = 4096, kShrinking = 4;
+  constexpr std::size_t kShrinking = 4;
   IMK_CHECK(centers_ == 0 || (set.rows > 0 && set.columns + 1 == transposed_.rows));
-  const std::vector<Range> pieces = runs_of(set.rows, std::max(kLeastPiece, kShrinking * centers_ * neighbors_));
+  const std::vector<Range> pieces = runs_of(set.rows, std::max(kRowsOfPiece, kShrinking * centers_ * neighbors_));
   if (pieces.size() < 2 || centers_ == 0) return nearest_directly(set, rows);
   std::vector<std::vector<std::uint32_t>> of_pieces(pieces.size());
   with_idle_threads(pieces.size(),

@@ -1,9 +1,10 @@
 #include "pipeline/model/stored_image.hpp"
 
+#include "pipeline/arrays/parallel.hpp"
+
 namespace imk {
 
 std::vector<Range> StoredImage::pieces(std::size_t feature) const {
-  constexpr std::size_t kRowsOfPiece = 4096;
   return runs_of(count(feature), kRowsOfPiece);
 }
 
