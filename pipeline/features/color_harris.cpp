@@ -35,12 +35,12 @@ template <int kCount, std::size_t kSize, class At>
 HWY_INLINE std::array<Vector, kCount> even_filters(const std::array<float, kSize>& half, const At& at) {
   std::array<Vector, kCount> sums;
   HWY_UNROLL(8)
-  for (int k = 0; k < kCount; ++k) sums[k] = hn::Mul(splat(half[0]), load(at(k, 0)));
+  for (int k = 0; k < kCount; ++k) sums[k] = hn::Mul(splat(half[0]), at(k, 0));
   HWY_UNROLL(8)
   for (int i = 1; i < static_cast<int>(kSize); ++i) {
     HWY_UNROLL(8)
     for (int k = 0; k < kCount; ++k) {
-      sums[k] = hn::MulAdd(splat(half[i]), hn::Add(load(at(k, i)), load(at(k, -i))), sums[k]);
+      sums[k] = hn::MulAdd(splat(half[i]), hn::Add(at(k, i), at(k, -i)), sums[k]);
     }
   }
   return sums;
@@ -54,15 +54,30 @@ HWY_INLINE std::array<Vector, kCount> odd_filters(const std::array<float, kSize>
   for (int i = 1; i < static_cast<int>(kSize); ++i) {
     HWY_UNROLL(8)
     for (int k = 0; k < kCount; ++k) {
-      sums[k] = hn::MulAdd(splat(half[i]), hn::Sub(load(at(k, i)), load(at(k, -i))), sums[k]);
+      sums[k] = hn::MulAdd(splat(half[i]), hn::Sub(at(k, i), at(k, -i)), sums[k]);
     }
   }
   return sums;
 }
 
-// Of filters that lie `apart`, and whose taps lie `step` apart.
-auto taps(const float* middle, std::ptrdiff_t apart, std::ptrdiff_t step) {
-  return [=](int k, int i) { return middle + k * apart + i * step; };
+// Filter k runs down the column of `middle`, and is centered k rows below it.
+auto taps_down(const float* middle, std::ptrdiff_t stride) {
+  return [=](int k, int i) HWY_ATTR { return load(middle + (k + i) * stride); };
+}
+
+// Filter k runs along the work row k, from `first`. Unaligned loads are the bottleneck, so shuffles make the odd taps.
+template <int kRadius>
+auto taps_across(const float* first) {
+  return [=](int k, int i) HWY_ATTR {
+    constexpr int kBlock = 4;  // the floats within which a shuffle is quick
+    const int place = (kRadius + i) % kBlock;
+    const float* block = first + k * kLength + kRadius + i - place;
+#if HWY_TARGET != HWY_SCALAR
+    if (place == 1) return hn::CombineShiftRightLanes<1>(Floats(), load(block + kBlock), load(block));
+    if (place == 3) return hn::CombineShiftRightLanes<3>(Floats(), load(block + kBlock), load(block));
+#endif
+    return load(block + place);
+  };
 }
 
 // Of one strip, which has no peaks in its margins. Each step stores its row shifted left by its own radius, so that
@@ -106,8 +121,8 @@ class Detector {
       const float* pixels = image_.row(channel, top) + left_ - Planes::kBorder;
       float* work = work_ + channel * kLength;
       for (int x = 0; x < width + 2 * Planes::kBorder; x += kStep) {
-        const auto smooth = even_filters<kBand>(filters.smooth, taps(pixels + x, stride, stride));
-        const auto slope = odd_filters<kBand>(filters.first, taps(pixels + x, stride, stride));
+        const auto smooth = even_filters<kBand>(filters.smooth, taps_down(pixels + x, stride));
+        const auto slope = odd_filters<kBand>(filters.first, taps_down(pixels + x, stride));
         for (std::ptrdiff_t i = 0; i < kBand; ++i) {
           store(smooth[i], work + i * kWorkRows * kLength + x);
           store(slope[i], work + (i * kWorkRows + 3) * kLength + x);
@@ -121,9 +136,8 @@ class Detector {
     const int width = width_;
     float* out = tensor(y);
     for (int x = 0; x < width + 2 * kDerivativeRadius; x += kStep) {
-      const float* at = work + x + kDerivativeRadius;
-      const auto dx = odd_filters<3>(filters.first, taps(at, kLength, 1));
-      const auto dy = even_filters<3>(filters.smooth, taps(at + 3 * kLength, kLength, 1));
+      const auto dx = odd_filters<3>(filters.first, taps_across<kDerivativeRadius>(work + x));
+      const auto dy = even_filters<3>(filters.smooth, taps_across<kDerivativeRadius>(work + 3 * kLength + x));
       Vector xx = splat(0), xy = splat(0), yy = splat(0);
       for (int channel = 0; channel < 3; ++channel) {
         xx = hn::MulAdd(dx[channel], dx[channel], xx);
@@ -145,7 +159,7 @@ class Detector {
     for (int i = 0; i < kTensorRows; ++i) rows[i] = tensor(top - kIntegrationRadius + i);
     for (std::ptrdiff_t part = 0; part < 3 * kLength; part += kLength) {
       for (std::ptrdiff_t x = part; x < part + width + kDerivativeRadius + kDerivativeRadius; x += kStep) {
-        const auto at = [&](int row, int i) { return rows[kIntegrationRadius + row + i] + x; };
+        const auto at = [&](int row, int i) HWY_ATTR { return load(rows[kIntegrationRadius + row + i] + x); };
         const auto sums = even_filters<kBand>(window, at);
         for (std::ptrdiff_t i = 0; i < kBand; ++i) store(sums[i], work + i * kWorkRows * kLength + x);
       }
@@ -157,7 +171,7 @@ class Detector {
     const int width = width_;
     float* out = response(y);
     for (int x = 0; x < width - 2 * kPeakRadius; x += kStep) {
-      const auto [xx, xy, yy] = even_filters<3>(window, taps(work + x + kIntegrationRadius, kLength, 1));
+      const auto [xx, xy, yy] = even_filters<3>(window, taps_across<kIntegrationRadius>(work + x));
       const Vector trace = hn::Add(xx, yy);
       const Vector determinant = hn::Sub(hn::Mul(xx, yy), hn::Mul(xy, xy));
       store(hn::NegMulAdd(hn::Mul(trace, trace), splat(kTraceWeight), determinant), out + x);

@@ -9,17 +9,29 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "pipeline/features/planes.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "pipeline/arrays/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace imk::HWY_NAMESPACE {
 namespace {
 
+HWY_INLINE Vector as_floats(Vector values) { return values; }
+HWY_INLINE Vector as_floats(hn::Vec<hn::Rebind<std::uint8_t, Floats>> bytes) {
+  return hn::ConvertTo(Floats(), hn::PromoteTo(Ints(), bytes));
+}
+
 template <class Sample>
 void split_samples(const Sample* rgb, std::size_t width, float* planes, std::size_t apart) {
   constexpr auto kShare = static_cast<float>(1.0 / 255);
-#pragma omp simd
-  for (std::size_t x = 0; x < width; ++x) {
+  const hn::Rebind<Sample, Floats> samples;
+  std::size_t x = 0;
+  for (; x + kLanes <= width; x += kLanes) {
+    hn::Vec<decltype(samples)> channels[3];
+    hn::LoadInterleaved3(samples, rgb + 3 * x, channels[0], channels[1], channels[2]);
+    for (std::size_t c = 0; c < 3; ++c) store(hn::Mul(splat(kShare), as_floats(channels[c])), planes + c * apart + x);
+  }
+  for (; x < width; ++x) {
     for (std::size_t c = 0; c < 3; ++c) planes[c * apart + x] = kShare * static_cast<float>(rgb[3 * x + c]);
   }
 }

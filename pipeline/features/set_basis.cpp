@@ -32,8 +32,8 @@ std::vector<float> gains_for(const Spread& spread) {
 }  // namespace
 
 void SetBasis::reduce(std::span<const float> descriptors, std::span<std::int8_t> steps) const {
-  constexpr std::size_t kRowsOfPiece = 96;
-  const std::vector<Range> pieces = runs_of(descriptors.size() / axes.rows, kRowsOfPiece);
+  constexpr std::size_t kRowsOfTask = 96;
+  const std::vector<Range> pieces = runs_of(descriptors.size() / axes.rows, kRowsOfTask);
   with_idle_threads(pieces.size(), [&](std::size_t piece) {
     thread_local Matrix offsets, components;
     const Range rows = pieces[piece];

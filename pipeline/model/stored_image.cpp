@@ -4,9 +4,7 @@
 
 namespace imk {
 
-std::vector<Range> StoredImage::pieces(std::size_t feature) const {
-  return runs_of(count(feature), kRowsOfPiece);
-}
+std::vector<Range> StoredImage::pieces(std::size_t feature) const { return runs_of(count(feature), kRowsOfPiece); }
 
 void StoredImage::copy_row(std::size_t feature, std::size_t row, float* out) const {
   const io::ShardFeatures& features = shard.features[feature];

@@ -17,7 +17,7 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kMostOfImage = 16;  // candidates
-constexpr std::size_t kMostShares = 4;  // a class gets at most so many times its even share of the centers
+constexpr std::size_t kMostShares = 4;    // a class gets at most so many times its even share of the centers
 
 // What one chooser has to say about one class, for each of the searched feature types.
 struct Report {
