@@ -28,7 +28,7 @@ def names_in(text: str) -> set[str]:
     lines = [line for line in text.splitlines() if line[:1].isalpha()]
     names = {kind or other for line in lines for kind, other in DECLARED.findall(line)}
     # A file must come alone if Highway has it include itself, or if it has a compiler definition of its own.
-    return names | ({"alone"} if "foreach_target" in text or "IMK_VERSION" in text else set())
+    return names | ({"alone"} if re.search("foreach_target|IMK_VERSION|IMK_ONNX_RUNTIME", text) else set())
 
 
 def batches_of(files: list[str]) -> list[Batch]:
