@@ -38,6 +38,9 @@ HWY_INLINE unsigned bits_of(hn::Mask<Floats> mask) {
   return bytes[0] | (kLanes > 8 ? static_cast<unsigned>(bytes[1]) << 8U : 0);
 }
 
+// Adding 1.5 * 2^23 leaves the nearest whole number in a float's low bits.
+constexpr float kRounder = 12582912;
+
 // 2^(gain * x) for x <= 0 and gain > 0, and 0 below 2^-126, in half the work of a general exp.
 class ScaledExp2 {
  public:
@@ -68,8 +71,7 @@ class ScaledExp2 {
   };
 
   HWY_INLINE Parts split(Vector x) const {
-    // Adding 1.5 * 2^23 rounds to a whole number in the low bits; the 127 is the exponent's bias.
-    const Vector magic = splat(12582912.0F + 127);
+    const Vector magic = splat(kRounder + 127);  // with the exponent's bias
     const Vector clamped = hn::Max(x, splat(lowest_));
     const Vector rounded = hn::MulAdd(clamped, splat(gain_), magic);
     return {hn::MulAdd(clamped, splat(gain_), hn::Sub(magic, rounded)),

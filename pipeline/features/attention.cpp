@@ -25,8 +25,6 @@ using IntVector = hn::Vec<Ints>;
 // No sum of products may leave 32 bits. A query's shares add up to at most kShareTotal, before they are rounded.
 constexpr float kLargestSum = 2e9, kLargestCount = 32767;
 constexpr float kShareTotal = 1 << 19, kLargestValue = 2047;
-// Adding 1.5 * 2^23 leaves the nearest whole number in the low bits.
-constexpr float kRounder = 12582912;
 // The keys of a plain background have equal small shares. These keep them from all being rounded the same way.
 constexpr std::array kDither{-0.4375F, 0.0625F, -0.1875F, 0.3125F, -0.3125F, 0.1875F, -0.0625F, 0.4375F};
 
@@ -51,7 +49,8 @@ HWY_INLINE IntVector pair_products(Vector a, Vector b) {
 #endif
 }
 
-#if HWY_COMPILER_GCC_ACTUAL  // that pass keeps each sum in two types, and so pushes the tile out of the registers
+// GCC's partial redundancy elimination keeps each sum in two types, and so pushes the tile out of the registers.
+#if HWY_COMPILER_GCC_ACTUAL
 #pragma GCC push_options
 #pragma GCC optimize("no-tree-pre")
 #endif

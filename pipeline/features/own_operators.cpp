@@ -6,19 +6,19 @@
 #include <stdexcept>
 
 #include "pipeline/features/attention.hpp"
+#include "pipeline/features/engine.hpp"
 #include "pipeline/features/token_steps.hpp"
 
 namespace imk {
 namespace {
 
 using Values = Ort::Custom::Tensor<float>;
-using Shape = std::vector<std::int64_t>;
 
 std::span<const float> read(const Values& tensor) {
   return {tensor.Data(), static_cast<std::size_t>(tensor.NumberOfElement())};
 }
 
-std::span<float> allocate(Values& tensor, const Shape& shape) {
+std::span<float> allocate(Values& tensor, const TensorShape& shape) {
   float* values = tensor.Allocate(shape);
   return {values, static_cast<std::size_t>(tensor.NumberOfElement())};
 }
@@ -35,7 +35,7 @@ struct Attention {
         scale(Ort::ConstKernelInfo(info).GetAttribute<float>("scale")) {}
 
   void Compute(const Values& projected, Values& mixed) {  // NOLINT(readability-make-member-function-const)
-    const Shape& shape = projected.Shape();
+    const TensorShape& shape = projected.Shape();
     require(heads > 0 && scale > 0, "its heads and its scale must be positive");
     require(shape.size() == 3 && shape[0] == 1 && shape[2] % 3 == 0 && shape[2] / 3 % heads == 0,
             "it takes 1 x tokens x channels, with a query, a key and a value for each head");
@@ -55,8 +55,9 @@ struct LayerNorm {
 
   // NOLINTNEXTLINE(readability-make-member-function-const)
   void Compute(const Values& tokens, const Values& gain, const Values& offset, Values& normed) {
-    const Shape& shape = tokens.Shape();
-    require(!shape.empty() && shape.back() > 0 && gain.Shape() == Shape{shape.back()} && offset.Shape() == gain.Shape(),
+    const TensorShape& shape = tokens.Shape();
+    require(!shape.empty() && shape.back() > 0 && gain.Shape() == TensorShape{shape.back()} &&
+                offset.Shape() == gain.Shape(),
             "it takes a gain and an offset for each channel");
     normalize_tokens(read(tokens), read(gain), read(offset), epsilon, allocate(normed, shape));
   }

@@ -7,46 +7,7 @@
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/arrays/reshaping.hpp"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "pipeline/features/signature.cpp"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
-
-HWY_BEFORE_NAMESPACE();
-namespace imk::HWY_NAMESPACE {
-namespace {
-
-// Each row is the mean over its band of the given rows. It is several times as quick as OpenCV's resizing by area.
-template <class Sample>
-Matrix means_of(const cv::Mat& rows, int bands) {
-  Matrix means(bands, rows.cols);
-  for (int band = 0; band < bands; ++band) {
-    const int top = band * rows.rows, bottom = top + rows.rows;  // in units of which a row has `bands`
-    const std::span<float> mean = means.row(band);
-    for (int y = top / bands; y * bands < bottom; ++y) {
-      const int overlap = std::min(bottom, (y + 1) * bands) - std::max(top, y * bands);
-      const float share = static_cast<float>(overlap) / static_cast<float>(rows.rows);
-      const auto* row = rows.ptr<Sample>(y);
-      for (std::size_t x = 0; x < mean.size(); ++x) mean[x] += share * static_cast<float>(row[x]);
-    }
-  }
-  return means;
-}
-
-}  // namespace
-
-Matrix band_means(const cv::Mat& rows, int bands) {
-  return rows.depth() == CV_8U ? means_of<std::uint8_t>(rows, bands) : means_of<float>(rows, bands);
-}
-
-}  // namespace imk::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace imk {
-
-HWY_EXPORT(band_means);
-
 namespace {
 
 constexpr int kThumbnailSide = 32;
@@ -66,6 +27,23 @@ Matrix windowed_cosines() {
   return basis;
 }
 
+// Each row is the mean over its band of the given rows. It is several times as quick as OpenCV's resizing by area.
+template <class Sample>
+Matrix band_means(const cv::Mat& rows) {
+  Matrix means(kThumbnailSide, rows.cols);
+  for (int band = 0; band < kThumbnailSide; ++band) {
+    const int top = band * rows.rows, bottom = top + rows.rows;  // in thirty-seconds of a row
+    const std::span<float> mean = means.row(band);
+    for (int y = top / kThumbnailSide; y * kThumbnailSide < bottom; ++y) {
+      const int overlap = std::min(bottom, (y + 1) * kThumbnailSide) - std::max(top, y * kThumbnailSide);
+      const float share = static_cast<float>(overlap) / static_cast<float>(rows.rows);
+      const auto* row = rows.ptr<Sample>(y);
+      for (std::size_t x = 0; x < mean.size(); ++x) mean[x] += share * static_cast<float>(row[x]);
+    }
+  }
+  return means;
+}
+
 cv::Mat view_of(Matrix& matrix) {
   return {static_cast<int>(matrix.rows), static_cast<int>(matrix.columns), CV_32F, matrix.at(0)};
 }
@@ -75,8 +53,8 @@ Matrix gray_thumbnail(const cv::Mat& pixels) {
   thread_local cv::Mat converted;
   if (pixels.channels() == 3) cv::cvtColor(pixels, converted, cv::COLOR_RGB2GRAY);
   const cv::Mat& gray = pixels.channels() == 3 ? converted : pixels;
-  Matrix columns = transpose_of(HWY_DYNAMIC_DISPATCH(band_means)(gray, kThumbnailSide));
-  return HWY_DYNAMIC_DISPATCH(band_means)(view_of(columns), kThumbnailSide);
+  Matrix columns = transpose_of(gray.depth() == CV_8U ? band_means<std::uint8_t>(gray) : band_means<float>(gray));
+  return band_means<float>(view_of(columns));
 }
 
 Matrix cosine_terms(const Matrix& thumbnail) {
@@ -131,4 +109,3 @@ std::vector<std::int8_t> signature_of(const cv::Mat& pixels) {
 }
 
 }  // namespace imk
-#endif
