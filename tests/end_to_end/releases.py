@@ -13,7 +13,9 @@ import numpy as np
 import tifffile
 from networks import NORMALIZATION, write_network
 from PIL import Image
+from slides import planted_sets, write_slide
 from tools import IMK, blob_sets, call, images_of, imk, write_manifest, write_sets
+from transformer import write_settings, write_transformer
 
 RELEASES = Path(__file__).parent / "released"
 # A run stores its inputs' absolute paths. This folder holds wherever the fixtures are unpacked.
@@ -35,6 +37,10 @@ FINISHED = {
     "sets": "run sets.h5 --no-report",
     "transparent": "run cut-outs --no-report",
     "pages-and-alpha": "run tiffs --features spectral --no-report",
+    "bags": "run slides.csv --bag-column patient --no-report",
+    "bags-of-images": "run bursts.csv --bag-column burst --no-report",
+    "threshold": "run corpus --positive class-1 --sensitivity 0.8 --no-report",
+    "eight-bits": f"run corpus --network {HERE}/eight-bits.onnx --no-report",
 }
 
 
@@ -47,7 +53,26 @@ def arguments_of(name, run):
     return [command, f"{HERE}/{corpus}", "-o", run, *TINY, *options]
 
 
-def write_inputs(folder):
+def write_eight_bit_network(path, checkout):
+    with tempfile.TemporaryDirectory() as name:
+        write_transformer(Path(name, "onnx/model.onnx"))
+        model = write_settings(Path(name), image_mean=[0.5] * 3, image_std=[0.25] * 3)
+        assert "in 8 bits" in call([checkout / "jobs/get-network.sh", model, "-o", path]).stdout
+
+
+def write_bags(folder, files):
+    bursts = [(path, label, f"burst-{i // 2}") for i, (path, label) in enumerate(files)]
+    write_manifest(folder / "bursts.csv", ["path", "label", "burst"], bursts)
+    sets, labels, _ = planted_sets(16, patches=24, width=12, rare=6)
+    slides = []
+    for patient, (values, label) in enumerate(zip(sets, labels)):
+        for part, rows in enumerate(np.split(values, 2)):
+            slides.append((f"slides/{patient}-{part}.h5", label, f"p{patient}"))
+            write_slide(folder / slides[-1][0], rows)
+    write_manifest(folder / "slides.csv", ["path", "label", "patient"], slides)
+
+
+def write_inputs(folder, checkout):
     imk("synth", "-o", folder / "corpus", "--classes", 3, "--per-class", 12, "--size", "64x48")
     write_network(folder / "net.onnx", outputs=("map", "vector"))
     write_sets(folder / "sets.h5", *blob_sets(36))
@@ -55,6 +80,8 @@ def write_inputs(folder):
     tags = [(path, label + "|even" * (i % 2 == 0)) for i, (path, label) in enumerate(files)]
     write_manifest(folder / "tags.csv", ["path", "label"], tags)
     write_manifest(folder / "pair.csv", ["path", "label"], files[:24])
+    write_bags(folder, files)
+    write_eight_bit_network(folder / "eight-bits.onnx", checkout)
     for i, (path, label) in enumerate(files[::2]):
         rgb = np.asarray(Image.open(folder / path).resize((24, 18)))
         rgba = np.dstack([rgb, np.tri(18, 24, dtype="u1") * 255])
@@ -131,7 +158,7 @@ def anonymous(member):
 def record(commit, checkout):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_inputs(folder)
+        write_inputs(folder, checkout)
         names = [name for name in FINISHED if name != "working-set"]  # which only earlier releases have
         make_runs(folder, names)
         make_update(folder)
