@@ -75,6 +75,7 @@ if(NOT GLib_FOUND)
   imk_missing(GLib)
 endif()
 imk_require(JPEG)
+imk_require(PNG)
 imk_require(TIFF)
 imk_require(LibArchive)
 imk_require(ZLIB)
@@ -118,8 +119,8 @@ endfunction()
 
 imk_layer(mpi PRIVATE MPI::MPI_CXX)
 imk_layer(io PUBLIC fmt::fmt opencv_core nlohmann_json::nlohmann_json
-          PRIVATE HDF5::HDF5 opencv_imgproc opencv_imgcodecs JPEG::JPEG TIFF::TIFF LibArchive::LibArchive
-                  ZLIB::ZLIB PkgConfig::GLib imk::exif imk::tiffxx imk::webp imk::xxhash)
+          PRIVATE HDF5::HDF5 opencv_imgproc opencv_imgcodecs JPEG::JPEG PNG::PNG TIFF::TIFF
+                  LibArchive::LibArchive ZLIB::ZLIB PkgConfig::GLib imk::exif imk::tiffxx imk::webp imk::xxhash)
 
 # Register tiles are arrays of vectors, which instruction sets without a fixed vector size cannot hold.
 target_compile_definitions(imk::highway INTERFACE

@@ -25,6 +25,7 @@ dependencies:
   - zlib
   - xxhash
   - libjpeg-turbo
+  - libpng
   - libtiff
   - libwebp-base
   - libexif

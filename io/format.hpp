@@ -7,7 +7,7 @@
 // Format versions are counted for the whole product. A file carries the one in which its own layout last changed.
 namespace imk::io {
 
-constexpr int kNewestFormat = 4;
+constexpr int kNewestFormat = 5;
 
 // What a file of this kind is written with.
 int format_version_of(std::string_view kind);

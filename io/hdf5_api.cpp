@@ -1,6 +1,7 @@
 #include "io/hdf5_api.hpp"
 
 #include <algorithm>
+#include <memory>
 
 namespace imk::io::h5 {
 namespace {
@@ -64,6 +65,20 @@ std::vector<std::size_t> shape_of(hid_t dataset) {
   std::vector<hsize_t> shape(static_cast<std::size_t>(std::max(0, H5Sget_simple_extent_ndims(space))));
   H5Sget_simple_extent_dims(space, shape.data(), nullptr);
   return {shape.begin(), shape.end()};
+}
+
+std::string text_attribute(hid_t object, const char* name) {
+  if (H5Aexists(object, name) <= 0) return "";
+  const Id attribute(H5Aopen(object, name, H5P_DEFAULT));
+  const Id type(H5Aget_type(attribute));
+  if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(Id(H5Aget_space(attribute))) != 1) return "";
+  if (H5Tis_variable_str(type) <= 0) {
+    std::string padded(H5Tget_size(type), '\0');
+    return H5Aread(attribute, type, padded.data()) < 0 ? "" : padded.substr(0, padded.find('\0'));
+  }
+  char* letters = nullptr;
+  if (H5Aread(attribute, type, &letters) < 0 || letters == nullptr) return "";
+  return std::unique_ptr<char, decltype(&H5free_memory)>(letters, H5free_memory).get();
 }
 
 std::vector<std::string> names_in(hid_t file) {

@@ -38,6 +38,8 @@ Id open_bytes(std::span<const std::byte> bytes);
 Id create_file(const std::string& path);
 Id string_type(std::size_t width);
 std::vector<std::size_t> shape_of(hid_t dataset);
+// Empty unless the object has an attribute of this name that is one text.
+std::string text_attribute(hid_t object, const char* name);
 // Of what lies at the top of a file.
 std::vector<std::string> names_in(hid_t file);
 // Where a dataset's bytes begin in its file, if they lie there in one piece and as they are.

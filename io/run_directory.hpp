@@ -59,6 +59,8 @@ class RunDirectory {
 
   // The small files that say what the run is for.
   [[nodiscard]] std::vector<Path> settings_files() const;
+  // Every file and folder that a command may write or delete here. Other names are the user's.
+  [[nodiscard]] std::vector<Path> own_files() const;
 
  private:
   [[nodiscard]] Path marker() const { return root_ / "imk-run.txt"; }

@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* kKind = "shard";
 constexpr int kChecksumsSince = 2;  // the format version in which each image got a checksum of its own
-constexpr int kSignaturesSince = 4;
+constexpr int kSignaturesSince = 4, kInputsSince = 5;
 constexpr std::size_t kPositionBytes = 2 * sizeof(float);
 
 std::size_t descriptor_bytes(const ShardFeatures& features) {
@@ -61,7 +61,17 @@ void read_head(const FileReader& file, Shard& shard) {
   shard.contents = read_counted<std::uint64_t>(file, "content");
   shard.statuses = read_counted<std::int8_t>(file, "status");
   shard.reasons = file.texts("reason");
-  if (file.version() >= kSignaturesSince) shard.signatures = read_counted<std::int8_t>(file, "signature");
+  InputTable& inputs = shard.inputs;
+  if (file.version() >= kSignaturesSince) inputs.signatures = read_counted<std::int8_t>(file, "signature");
+  if (file.version() >= kInputsSince) {
+    inputs.contents = read_counted<std::uint64_t>(file, "input_content");
+    inputs.kinds = file.texts("input_kind");
+    inputs.sizes = read_counted<float>(file, "input_size");
+  } else if (!inputs.signatures.empty()) {
+    inputs.contents = shard.contents;
+    inputs.kinds.resize(shard.contents.size());
+    inputs.sizes.resize(shard.contents.size());
+  }
   for (ShardFeatures& features : shard.features) {
     features.offsets = read_counted<std::uint64_t>(file, features.name + "/offsets");
   }
@@ -135,13 +145,23 @@ void ShardFeatures::copy(std::size_t row, float* out) const {
                  [step = quantum](std::int8_t count) { return static_cast<float>(count) * step; });
 }
 
+void InputTable::append(const InputTable& more) {
+  contents.insert(contents.end(), more.contents.begin(), more.contents.end());
+  kinds.insert(kinds.end(), more.kinds.begin(), more.kinds.end());
+  sizes.insert(sizes.end(), more.sizes.begin(), more.sizes.end());
+  signatures.insert(signatures.end(), more.signatures.begin(), more.signatures.end());
+}
+
 ShardAddresses write_shard(const Path& path, const Shard& shard) {
   FileWriter file(path, kKind);
   file.write("content", shard.contents);
   file.write("status", shard.statuses);
   file.write("reason", shard.reasons);
-  const std::size_t images = shard.contents.size();
-  file.write("signature", shard.signatures, {images, shard.signatures.size() / std::max<std::size_t>(1, images)});
+  const auto& [contents, kinds, sizes, signatures] = shard.inputs;
+  file.write("input_content", contents);
+  file.write("input_kind", kinds);
+  file.write("input_size", sizes);
+  file.write("signature", signatures, {contents.size(), signatures.size() / std::max<std::size_t>(1, contents.size())});
   std::vector<std::uint64_t> checksums;
   for (std::size_t slot = 0; slot < shard.contents.size(); ++slot) checksums.push_back(checksum_of(shard, slot));
   file.write("checksum", checksums);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "io/files.hpp"
@@ -29,12 +30,23 @@ struct ShardFeatures {
 
 enum class ImageStatus : std::int8_t { kOk, kNoPoints, kSkipped };
 
+// What is known of some images or sets beside their descriptors. A bag has a row for each member.
+struct InputTable {
+  std::vector<std::uint64_t> contents;
+  std::vector<std::string> kinds;       // "color" or "gray"; or the encoder that a set's file names. Empty if unknown.
+  std::vector<float> sizes;             // an image's side, or the root mean square of a set's values; 0 if unknown
+  std::vector<std::int8_t> signatures;  // end to end, or none
+
+  void append(const InputTable& more);
+  static auto fields(auto& self) { return std::tie(self.contents, self.kinds, self.sizes, self.signatures); }
+};
+
 struct Shard {
   std::vector<std::uint64_t> contents;  // each image's content hash
   std::vector<std::int8_t> statuses;
   std::vector<std::string> reasons;
   std::vector<ShardFeatures> features;
-  std::vector<std::int8_t> signatures;  // of the images' pixels, end to end; none for sets, or before format 4
+  InputTable inputs;  // format 4 has only the signatures of single images, and earlier formats nothing
 };
 
 // Where a shard's arrays begin in its file: the images' checksums, then each feature type's descriptors and positions.

@@ -105,11 +105,8 @@ class Contents {
     kept.label = clean_label(field_named(fields, names.label.empty() ? "label" : names.label));
     kept.group = clean_label(field_named(fields, names.group.empty() ? "group" : names.group));
     if (!names.flags().empty()) kept.label = flagged_labels(fields);
-    if (is_word_for_missing(kept.group)) kept.group.clear();
     if (!names.stratum.empty()) kept.stratum = clean_label(field_named(fields, names.stratum));
-    if (is_word_for_missing(kept.stratum)) kept.stratum.clear();
     if (!names.bag.empty()) kept.bag = clean_label(field_named(fields, names.bag));
-    if (is_word_for_missing(kept.bag)) kept.bag.clear();
     if (!kept.label.empty() || seen_fields_.size() > kListedFields) return;
     for (const auto& field : fields) seen_fields_.insert(field.first);
   }
@@ -139,7 +136,7 @@ class Contents {
     }
     const Kept* cls = sample.cls ? target_of(*sample.cls) : nullptr;
     const Kept* json = sample.json ? target_of(*sample.json) : nullptr;
-    if (cls != nullptr) entry.label = cls->label;
+    if (cls != nullptr && listing_.names.label.empty()) entry.label = cls->label;
     if (json != nullptr) {
       entry.group = json->group;
       entry.stratum = json->stratum;

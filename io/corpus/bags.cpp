@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/corpus/label_lists.hpp"
+#include "io/corpus/spellings.hpp"
 #include "io/error.hpp"
 #include "io/spread_rows.hpp"
 
@@ -66,6 +67,21 @@ Entries renumbered(const Ranks& ranks, Entries entries) {
 }
 
 }  // namespace
+
+void mark_incomplete_bags(const Ranks& ranks, Entries& inputs, const Entries& missing) {
+  const auto key_of = [](const Entry& member) { return Key().with(plain_name(member.bag)).value(); };
+  std::vector<Keyed<std::string>> lacking;
+  for (const Entry& row : missing) {
+    if (!row.bag.empty()) lacking.push_back({key_of(row), row.path});
+  }
+  if (!ranks.any(!lacking.empty())) return;
+  std::vector<std::uint64_t> bags(inputs.size());
+  std::ranges::transform(inputs, bags.begin(), key_of);
+  const auto lacked = look_up(ranks, std::move(lacking), bags);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (const auto& name = lacked[i]) inputs[i].problem = fmt::format("its bag lacks {}, which is missing", *name);
+  }
+}
 
 std::uint64_t order_members(Entry& bag) {
   std::ranges::stable_sort(bag.members, {}, &Entry::content);

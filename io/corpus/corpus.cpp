@@ -4,6 +4,7 @@
 #include <set>
 
 #include "io/corpus/archive_listing.hpp"
+#include "io/corpus/bags.hpp"
 #include "io/corpus/descriptor_sets.hpp"
 #include "io/corpus/folder.hpp"
 #include "io/corpus/label_lists.hpp"
@@ -15,6 +16,7 @@
 #include "io/corpus/names.hpp"
 #include "io/corpus/sample_labels.hpp"
 #include "io/corpus/set_listing.hpp"
+#include "io/corpus/spellings.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
 #include "io/sets/set_file.hpp"
@@ -26,6 +28,7 @@ namespace imk::io {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr const char* kInManifest = "a manifest";
 constexpr const char* kWhatToGive =
     "give a folder with a subfolder of images or sets for each class, a CSV manifest, tar or zip archives, or "
     "descriptors in an .h5 file";
@@ -155,7 +158,7 @@ class Lister {
       }
     }
     if (count_ > 0) return;
-    if (ranks_.any(filtered_ > 0)) {
+    if (ranks_.any(!filtered_names_.empty())) {
       throw InputError("--include and --exclude leave nothing of {}; change them", some_of(source_.paths));
     }
     throw InputError("{} holds no images{}; {}", some_of(source_.paths),
@@ -181,29 +184,74 @@ class Lister {
                      source_.columns.stratum, kMostStrata);
   }
 
+  // 'imk predict' is often given the options of its run, for inputs that have no sheet.
+  void refuse_idle_options() const {
+    const auto refuse_if = [&](bool is_idle, const char* option, const char* needed) {
+      if (!is_idle || !source_.needs_labels || source_.kept_options.contains(option)) return;
+      throw InputError("{} is for {}, and {} has none; drop that option", option, needed, some_of(source_.paths));
+    };
+    const bool has_sheet = !sheets_.empty() || !source_.labels.empty() || has_label_column_;
+    refuse_if(!source_.columns.path.empty() && !has_sheet, "--path-column", "a sheet");
+    refuse_if(!source_.columns.label.empty() && !has_sheet, "--label-column",
+              "a sheet or .json files with that column");
+    refuse_if(!source_.image_root.empty() && !kinds_.contains(kInManifest), "--image-root", "a manifest's paths");
+    const auto has_level = [&](const Place& place) {
+      return std::ranges::count(place.steps, source_.class_level, &Step::level) > 0;
+    };
+    refuse_if(source_.class_level > 0 && !ranks_.any(std::ranges::any_of(places_, has_level)), "--class-level",
+              "class folders at that depth");
+  }
+
+  void note_unmatched(Entries rows) {
+    std::erase_if(rows, [](const Entry& row) { return row.bag.empty(); });
+    std::ranges::move(rows, std::back_inserter(unmatched_members_));
+  }
+
+  // A member that --include or --exclude has left out is not missing.
+  Entries missing_members() {
+    std::vector<std::uint64_t> names;
+    for (const Entry& row : unmatched_members_) names.push_back(hash_of_name(row.path));
+    const auto were_filtered = look_up(ranks_, std::move(filtered_names_), names);
+    Entries missing;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (!were_filtered[i]) missing.push_back(std::move(unmatched_members_[i]));
+    }
+    return missing;
+  }
+
   Layout settle_labels() {
     const bool by_sheet = !source_.labels.empty();
+    refuse_idle_options();
     if (!by_sheet) read_samples_labels(ranks_, entries_, source_, notify_);
     const LayoutRules rules{
         .class_level = source_.class_level, .labels_follow = by_sheet, .for_training = source_.needs_labels};
     Layout layout = read_layout(ranks_, std::move(places_), rules, entries_, notify_);
     entries_ = evenly_spread(ranks_, std::move(entries_));
+    const bool names_a_column = !source_.columns.label.empty() && !source_.kept_options.contains("--label-column");
+    if (names_a_column && !by_sheet && !layout.labels.empty() && !has_label_column_) {
+      throw InputError(
+          "--label-column '{}': the labels come from {}, since no sheet or .json file has that column; give such a "
+          "sheet with --labels, or drop the option",
+          source_.columns.label, layout.labels);
+    }
     if (!layout.labels.empty()) label_sources_.insert(layout.labels);
     if (by_sheet) {
-      join_labels(ranks_, entries_, sheet_of(source_.labels, SheetUse::kLabels), source_.labels, /*folder=*/"",
-                  /*no_label=*/"", notify_);
+      note_unmatched(join_labels(ranks_, entries_, sheet_of(source_.labels, SheetUse::kLabels), source_.labels,
+                                 /*folder=*/"",
+                                 /*no_label=*/"", notify_));
       label_sources_ = {Path(source_.labels).filename()};
     }
-    require_values("--group-column", source_.columns.group, &Entry::group);
-    require_values("--report-by", source_.columns.stratum, &Entry::stratum);
-    require_values("--bag-column", source_.columns.bag, &Entry::bag);
     for (Entry& entry : entries_) {
       if (source_.columns.several_labels) entry.label = as_label_list(entry.label);
       for (std::string* name : {&entry.path, &entry.label, &entry.group, &entry.stratum, &entry.bag})
         *name = as_utf8(std::move(*name));
     }
     blank_hidden_sides(ranks_, entries_, notify_);
-    join_spellings_of_numbers(ranks_, entries_, notify_);
+    settle_spellings(ranks_, entries_, notify_);
+    require_values("--group-column", source_.columns.group, &Entry::group);
+    require_values("--report-by", source_.columns.stratum, &Entry::stratum);
+    require_values("--bag-column", source_.columns.bag, &Entry::bag);
+    mark_incomplete_bags(ranks_, entries_, missing_members());
     require_few_strata();
     settle_split(ranks_, entries_, notify_);
     return layout;
@@ -218,8 +266,11 @@ class Lister {
           matched_globs_.insert(glob);
       }
     }
-    filtered_ += std::erase_if(
-        files, [&](const Entry& file) { return are_archives ? filter.excludes(file) : !filter.takes(file); });
+    std::erase_if(files, [&](const Entry& file) {
+      const bool goes = are_archives ? filter.excludes(file) : !filter.takes(file);
+      if (goes) filtered_names_.push_back({hash_of_name(file.path), true});
+      return goes;
+    });
   }
 
   // Empty but on the first rank.
@@ -244,8 +295,9 @@ class Lister {
       if (row.label.empty()) row.label = kLeftUnlabelled;
     }
     places_.push_back({top, entries_.size(), entries_.size() + rows.size()});
+    has_label_column_ = true;
     label_sources_.insert("the manifest");
-    append(std::move(rows), "a manifest");
+    append(std::move(rows), kInManifest);
   }
 
   // Its images or sets; or else its tars; or else its zips. A stray picture beside archives is not the corpus.
@@ -292,7 +344,8 @@ class Lister {
 
     const std::size_t first = entries_.size();
     if (loose) {
-      apply_metadata(ranks_, files, std::move(metadata), source_.columns, source_.use_of_metadata(), notify_);
+      note_unmatched(
+          apply_metadata(ranks_, files, std::move(metadata), source_.columns, source_.use_of_metadata(), notify_));
       add_placed(std::move(files), /*in_archives=*/false, top, "folders");
     } else {
       add_archives(std::move(files), top);
@@ -321,6 +374,7 @@ class Lister {
     leave_out_masks(ranks_, more, source_.filter, notify_);
     if (in_archives && source_.labels.empty()) mark_samples_without_labels(ranks_, more);
     if (ranks_.any(!std::ranges::all_of(more, &std::string::empty, &Entry::label))) {
+      has_label_column_ = true;
       label_sources_.insert(in_archives ? "samples' .cls, .json or metadata files" : "metadata files");
     }
     const std::size_t first = entries_.size();
@@ -364,7 +418,9 @@ class Lister {
   std::vector<std::string> sheets_;
   std::string ignored_;  // some files that are no images
   std::set<std::string> matched_globs_;
-  std::size_t filtered_ = 0;
+  std::vector<Keyed<bool>> filtered_names_;
+  Entries unmatched_members_;                    // rows of bags that name no input
+  bool has_label_column_ = false;                // in a manifest, in metadata files or in the samples' own
   std::set<std::string> kinds_, label_sources_;  // in words
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "io/corpus/entry.hpp"
 #include "io/corpus/file_filter.hpp"
 #include "io/corpus/sheet.hpp"
@@ -14,6 +16,7 @@ struct CorpusSource {
   FileFilter filter;
   std::size_t class_level = 0;  // the folder below the corpus that names the class, from 1; 0 to go by the names
   bool needs_labels = true;
+  std::set<std::string> kept_options;  // by the run folder, which may have had another corpus
 
   [[nodiscard]] SheetUse use_of_manifests() const;
   [[nodiscard]] SheetUse use_of_metadata() const { return labels.empty() ? SheetUse::kMetadata : SheetUse::kBeneath; }

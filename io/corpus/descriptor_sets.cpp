@@ -84,9 +84,7 @@ void read_columns(const Path& file, bool needs_labels, bool several_labels, Entr
   for (Entry& set : sets) labels.cells.push_back(&set.label);
   read_label_column(labels, notify);
   column("paths", false, [](Entry& set, const std::string& text) { set.path = text; });
-  column("groups", false, [](Entry& set, const std::string& text) {
-    if (!is_word_for_missing(text)) set.group = clean_label(text);
-  });
+  column("groups", false, [](Entry& set, const std::string& text) { set.group = clean_label(text); });
   const bool has_split = column("split", false, [](Entry& set, const std::string& text) {
     if (!text.empty() || !set.label.empty()) set.split = parse_split(text);
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
 #include "io/spread_rows.hpp"
@@ -106,9 +107,14 @@ void take_label(const Entry& row, const Match& match, const Path& file, const st
   entry.label = row.label.empty() ? no_label : row.label;
 }
 
+// A word for none does not take away what the corpus itself says.
+bool replaces(const std::string& cell, const std::string& present) {
+  return !cell.empty() && (present.empty() || !is_word_for_missing(cell));
+}
+
 // Takes all rows that could name one of the entries. Returns those that do not.
-Examples join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file, const std::string& folder,
-                   const std::string& no_label) {
+Entries join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file, const std::string& folder,
+                  const std::string& no_label) {
   const Finder finder(entries, file, folder);
   std::vector<Match> matches;
   std::vector<decltype(Match::fit)> best_fits(entries.size());
@@ -121,55 +127,59 @@ Examples join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& fil
     entry.label = no_label;
     entry.own_label_file = false;
   }
-  Examples unmatched;
+  Entries unmatched;
   for (std::size_t r = 0; r < sheet.rows.size(); ++r) {
     const Entry& row = sheet.rows[r];
     const Match& match = matches[r];
     if (match.entries.empty() || match.fit < best_fits[match.entries[0]]) {
-      unmatched.add(row.number, row.path);
+      unmatched.push_back(row);
       continue;
     }
     for (const std::size_t place : match.entries) {
       Entry& entry = entries[place];
       if (sheet.has_labels) take_label(row, match, file, no_label, entry);
-      if (!row.group.empty()) entry.group = row.group;
-      if (!row.bag.empty()) std::tie(entry.bag, entry.line) = std::tie(row.bag, row.line);
-      if (!row.stratum.empty()) entry.stratum = row.stratum;
+      if (replaces(row.group, entry.group)) entry.group = row.group;
+      if (replaces(row.bag, entry.bag)) std::tie(entry.bag, entry.line) = std::tie(row.bag, row.line);
+      if (replaces(row.stratum, entry.stratum)) entry.stratum = row.stratum;
       if (row.fold >= 0 || row.split != Split::kNone) std::tie(entry.fold, entry.split) = std::tie(row.fold, row.split);
     }
   }
   return unmatched;
 }
 
-// However a row names an image, their file names agree up to the first dot.
+}  // namespace
+
 std::uint64_t hash_of_name(const std::string& path) {
   const std::string name = composed(Path(with_slashes(path)).lexically_normal().filename());
   return Key().with(std::string_view(name).substr(0, name.find('.'))).value();
 }
 
-}  // namespace
-
-void join_labels(const Ranks& ranks, std::span<Entry> entries, Sheet sheet, const Path& file, const std::string& folder,
-                 const std::string& no_label, const Notify& notify) {
+Entries join_labels(const Ranks& ranks, std::span<Entry> entries, Sheet sheet, const Path& file,
+                    const std::string& folder, const std::string& no_label, const Notify& notify) {
   const auto keeper = [&](const Entry& entry) { return hash_of_name(entry.path) % ranks.size(); };
   ranks.share(sheet.has_labels);
   number_entries(ranks, sheet.rows);
   sheet.rows = ranks.deliver(std::move(sheet.rows), keeper);
   Entries lent(std::move_iterator(entries.begin()), std::move_iterator(entries.end()));
-  Examples unmatched;
+  Entries unmatched;
   ranks.lend(lent, keeper, [&](Entries& named) { unmatched = join_rows(named, sheet, file, folder, no_label); });
   std::ranges::move(lent, entries.begin());
-  unmatched.pool(ranks);
-  if (unmatched.count() == 0) return;
-  notify(fmt::format("{}: {} unmatched rows name no image: {}", file.string(), unmatched.count(), unmatched.text()));
+  Examples names;
+  for (const Entry& row : unmatched) names.add(row.number, row.path);
+  names.pool(ranks);
+  if (names.count() > 0) {
+    notify(fmt::format("{}: {} unmatched rows name no image: {}", file.string(), names.count(), names.text()));
+  }
+  return unmatched;
 }
 
-void apply_metadata(const Ranks& ranks, Entries& entries, std::vector<MetadataFile> files, const SheetColumns& columns,
-                    SheetUse use, const Notify& notify) {
+Entries apply_metadata(const Ranks& ranks, Entries& entries, std::vector<MetadataFile> files,
+                       const SheetColumns& columns, SheetUse use, const Notify& notify) {
   const auto folder_of = [](const MetadataFile& file) { return file.path.substr(0, file.path.rfind('/') + 1); };
   // A deeper one has the last word.
   std::stable_sort(files.begin(), files.end(),
                    [&](const auto& a, const auto& b) { return folder_of(a) < folder_of(b); });
+  Entries unmatched;
   for (const MetadataFile& file : files) {
     auto rows = ranks.is_first() ? read_metadata(file.name, file.bytes, columns, use, notify) : std::nullopt;
     if (!ranks.any(rows.has_value())) continue;
@@ -178,8 +188,11 @@ void apply_metadata(const Ranks& ranks, Entries& entries, std::vector<MetadataFi
         std::partition_point(entries.begin(), entries.end(), [&](const Entry& entry) { return entry.path < folder; });
     const auto last =
         std::partition_point(first, entries.end(), [&](const Entry& entry) { return entry.path.starts_with(folder); });
-    join_labels(ranks, {first, last}, std::move(rows).value_or(Sheet()), file.name, folder, kLeftUnlabelled, notify);
+    std::ranges::move(join_labels(ranks, {first, last}, std::move(rows).value_or(Sheet()), file.name, folder,
+                                  kLeftUnlabelled, notify),
+                      std::back_inserter(unmatched));
   }
+  return unmatched;
 }
 
 }  // namespace imk::io

@@ -6,12 +6,15 @@
 
 namespace imk::io {
 
+// However a row names an image, their file names agree up to the first dot.
+std::uint64_t hash_of_name(const std::string& path);
+
 // Gives `entries` what a sheet's rows say, matched by name. A group, fold or split that it does not give stays. If it
 // has labels, entries without one get `no_label`. `folder` is how the entries' paths begin where the sheet lies, or
 // empty.
-// It is collective, and the first rank gives the sheet.
-void join_labels(const Ranks& ranks, std::span<Entry> entries, Sheet sheet, const Path& file, const std::string& folder,
-                 const std::string& no_label, const Notify& notify);
+// It is collective, and the first rank gives the sheet. Each rank gets some of the rows that name no entry.
+Entries join_labels(const Ranks& ranks, std::span<Entry> entries, Sheet sheet, const Path& file,
+                    const std::string& folder, const std::string& no_label, const Notify& notify);
 
 // For an image that a metadata file or its sample could label and does not, so that its folder does not label it
 // instead.
@@ -22,8 +25,9 @@ struct MetadataFile {
   Path name;          // for messages
   std::string bytes;  // on the first rank
 };
-// Collective. Labels the images beside and below each file. `entries` are sorted by path.
-void apply_metadata(const Ranks& ranks, Entries& entries, std::vector<MetadataFile> files, const SheetColumns& columns,
-                    SheetUse use, const Notify& notify);
+// Collective. Labels the images beside and below each file. `entries` are sorted by path. It returns the rows that name
+// none, likewise.
+Entries apply_metadata(const Ranks& ranks, Entries& entries, std::vector<MetadataFile> files,
+                       const SheetColumns& columns, SheetUse use, const Notify& notify);
 
 }  // namespace imk::io

@@ -71,7 +71,7 @@ class Filler {
     };
     const bool most_are_merged = 2 * groups.above_a_blank > groups.values && groups.values > 1;
     if (!most_are_merged && std::ranges::adjacent_find(rows_, changes_label) != rows_.end()) {
-      refuse(&SheetRow::group, "group", "or write NA for an image that is in none");
+      refuse(&SheetRow::group, "group", "or write N/A for an image that is in none");
     }
     fill(&SheetRow::group, "group");
   }

@@ -10,35 +10,6 @@
 #include "io/text.hpp"
 
 namespace imk::io {
-namespace {
-
-bool is_whole_with_point(const std::string& text) { return text.ends_with(".0") && parse_number(text); }
-
-void join_spellings(const Ranks& ranks, Entries& entries, std::string Entry::*column, const char* name,
-                    const Notify& notify) {
-  if (!ranks.any(std::ranges::any_of(entries, is_whole_with_point, column))) return;
-  const auto plain = [](const std::string& text) { return text.substr(0, text.rfind('.')); };
-  std::vector<Keyed<bool>> written;
-  std::vector<std::string*> pointed;
-  std::vector<std::uint64_t> asked;
-  for (Entry& entry : entries) {
-    written.push_back({Key().with(entry.*column).value(), true});
-    if (!is_whole_with_point(entry.*column)) continue;
-    pointed.push_back(&(entry.*column));
-    asked.push_back(Key().with(plain(entry.*column)).value());
-  }
-  const auto found = look_up(ranks, std::move(written), asked);
-  std::set<std::string> joined;
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    if (!found[i]) continue;
-    joined.insert(fmt::format("'{}' and '{}'", plain(*pointed[i]), *pointed[i]));
-    *pointed[i] = plain(*pointed[i]);
-  }
-  joined = united(ranks, std::move(joined));
-  if (!joined.empty()) notify(fmt::format("taken for one {}: {}", name, some_of({joined.begin(), joined.end()})));
-}
-
-}  // namespace
 
 bool is_word_for_missing(const std::string& cell) {
   static constexpr std::array<std::string_view, 14> kWords{"NA",  "N/A", "n/a",  "#N/A", "<NA>", "#NA",  "NaN",
@@ -69,13 +40,6 @@ void blank_hidden_sides(const Ranks& ranks, Entries& entries, const Notify& noti
   }
   count = ranks.sum(count);
   notify(fmt::format("a whole side is labelled -1, which is taken for no label: {}", counted(count, "image")));
-}
-
-void join_spellings_of_numbers(const Ranks& ranks, Entries& entries, const Notify& notify) {
-  join_spellings(ranks, entries, &Entry::label, "label", notify);
-  join_spellings(ranks, entries, &Entry::group, "group", notify);
-  join_spellings(ranks, entries, &Entry::bag, "bag", notify);
-  join_spellings(ranks, entries, &Entry::stratum, "value", notify);
 }
 
 }  // namespace imk::io

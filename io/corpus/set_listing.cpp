@@ -4,6 +4,7 @@
 
 #include "io/corpus/descriptor_sets.hpp"
 #include "io/corpus/entry_reader.hpp"
+#include "io/corpus/labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
 #include "io/spread_rows.hpp"
@@ -15,12 +16,6 @@ namespace {
 bool is_pickle(const Entry& entry) { return is_pickle_name(entry.own_name()); }
 
 bool is_image(const Entry& entry) { return !entry.is_set() && !is_pickle(entry); }
-
-// Up to the first dot, as the members of a sample agree.
-std::uint64_t hash_of_name(const Entry& entry) {
-  const std::string_view name = file_name(entry.path);
-  return Key().with(name.substr(0, name.find('.'))).value();
-}
 
 using Test = std::function<bool(const Entry&)>;
 
@@ -35,8 +30,8 @@ bool are_many_without_a_namesake(const Ranks& ranks, const Entries& files, const
   std::vector<Keyed<bool>> usual_names;
   std::vector<std::uint64_t> names;
   for (const Entry& file : files) {
-    if (is_usual(file)) usual_names.push_back({hash_of_name(file), true});
-    if (is_of_kind(file)) names.push_back(hash_of_name(file));
+    if (is_usual(file)) usual_names.push_back({hash_of_name(file.path), true});
+    if (is_of_kind(file)) names.push_back(hash_of_name(file.path));
   }
   const std::size_t usual = ranks.sum(usual_names.size());
   const std::size_t alone =
@@ -186,7 +181,8 @@ std::size_t imported_dimension_of(const Ranks& ranks, const Entries& entries) {
   const bool first_of_file =
       !entries.empty() && entries[0].number == 0 && entries[0].storage == Storage::kDescriptorRows;
   const std::size_t of_file = ranks.sum(first_of_file ? descriptor_dimension(entries[0].file) : 0);
-  return of_file > 0 ? of_file : usual_width(ranks, entries);
+  const std::size_t width = of_file > 0 ? of_file : usual_width(ranks, entries);
+  return ranks.any(std::ranges::any_of(entries, is_image)) ? width : std::max<std::size_t>(width, 1);
 }
 
 }  // namespace imk::io

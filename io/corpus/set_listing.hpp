@@ -17,7 +17,7 @@ void measure_sets(Ranks& ranks, Entries& entries, bool for_training);
 // Each is a set's name with what is wrong. Throws InputError if any rank has one.
 void refuse_bad_sets(const Ranks& ranks, Examples bad);
 
-// The width of most sets; 0 for a corpus of images.
+// The width of most sets, or 1 where none was measured; 0 for a corpus of images.
 std::size_t imported_dimension_of(const Ranks& ranks, const Entries& entries);
 
 }  // namespace imk::io

@@ -26,7 +26,7 @@ constexpr std::size_t kAbsent = std::string::npos;
 constexpr std::size_t kHeaderSearchBytes = 1 << 16, kListedColumns = 12;
 // As in Hugging Face's metadata files; and in the sheets of STAMP, CLAM and TRIDENT.
 constexpr std::array kOtherPathNames{"file_name", "file name", "filename", "slide_id", "wsi"};
-constexpr std::array kNamesOfPatients{"case_id", "patient"};
+constexpr std::array kNamesOfPatients{"case_id", "patient", "patient_id", "patient id", "patientid"};
 
 using Names = std::array<std::string, kColumns>;
 
@@ -97,15 +97,11 @@ void find_flags(const Path& file, const CsvRow& row, const std::vector<std::stri
   }
 }
 
-// In a sheet of slides or of sets that has no other groups.
-void find_patients(std::span<const CsvRow> rows, Header& header) {
-  const std::size_t path = header.columns[kPath];
-  const bool of_slides = path == find_column(rows[0], "slide_id") || path == find_column(rows[0], "wsi");
-  const bool of_sets = rows.size() > 1 && path < rows[1].cells.size() && is_set_name(rows[1].cells[path]);
+std::size_t column_of_patients(const CsvRow& header) {
   for (const char* name : kNamesOfPatients) {
-    if ((of_slides || of_sets) && header.columns[kGroup] == kAbsent)
-      header.columns[kGroup] = find_column(rows[0], name);
+    if (const std::size_t column = find_column(header, name); column != kAbsent) return column;
   }
+  return kAbsent;
 }
 
 class SheetReader {
@@ -173,11 +169,12 @@ class SheetReader {
 
   // A row without a label may have anything for its side.
   [[nodiscard]] Entry entry_of(SheetRow row) const {
-    Entry entry{
-        .path = std::move(row.path), .label = std::move(row.label), .line = static_cast<std::uint32_t>(row.line)};
-    if (!is_word_for_missing(row.bag)) entry.bag = std::move(row.bag);
-    if (!is_word_for_missing(row.group)) entry.group = std::move(row.group);
-    if (!is_word_for_missing(row.stratum)) entry.stratum = std::move(row.stratum);
+    Entry entry{.path = std::move(row.path),
+                .label = std::move(row.label),
+                .group = std::move(row.group),
+                .stratum = std::move(row.stratum),
+                .bag = std::move(row.bag),
+                .line = static_cast<std::uint32_t>(row.line)};
     try {
       if (has(kSplit)) entry.split = parse_split(row.side);
       if (has(kFold) && !has(kSplit)) entry.fold = parse_fold(row.side);
@@ -277,7 +274,8 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
   for (std::size_t r = 1; json && r < all_rows.size(); ++r) --all_rows[r].line;  // the file itself has no header
   const CsvRow& header_row = all_rows[header.row];
   if (header.columns[kLabel] != kAbsent) find_flags(file, header_row, flags, header);
-  if (columns.group.empty()) find_patients(std::span(all_rows).subspan(header.row), header);
+  if (columns.group.empty() && header.columns[kGroup] == kAbsent)
+    header.columns[kGroup] = column_of_patients(header_row);
   const SheetReader reader(file, header);
   reader.check_header(header_row, names, notify);
   if (use == SheetUse::kLabels || use == SheetUse::kMetadata) {
@@ -289,7 +287,7 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
     if (row.cells != header_row.cells) rows.push_back(reader.texts_of(row));  // joined sheets repeat the header
     row = {};
   }
-  if (!json && use != SheetUse::kPrediction) fill_merged_cells(rows, file, notify);
+  if (!json) fill_merged_cells(rows, file, notify);
   if (use == SheetUse::kBeneath) {
     for (SheetRow& row : rows) row.label.clear();
   } else if (flags.empty()) {

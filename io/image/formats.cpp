@@ -139,7 +139,7 @@ Decoded from_rgba(const cv::Mat& rgba) {
   std::vector<cv::Mat> bands;
   cv::split(rgba, bands);
   Decoded decoded = from_bands({bands[0], bands[1], bands[2]});
-  decoded.opacity = opacity_of(bands[3], UINT8_MAX);
+  decoded.opacity = opacity_of(bands[3], rgba.depth() == CV_8U ? UINT8_MAX : UINT16_MAX);
   return decoded;
 }
 

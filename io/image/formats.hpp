@@ -58,7 +58,7 @@ cv::Size checked_size(double width, double height, double bytes_per_pixel, const
 constexpr double kBytesPerPixel = 8, kBytesPerDeepPixel = 28;
 constexpr double kBytesPerAlpha = 12;  // more, for a pixel that has it
 Decoded from_bands(std::vector<cv::Mat> bands);
-// Of bytes.
+// Of bytes or of 16 bits.
 Decoded from_rgba(const cv::Mat& rgba);
 // From an EXIF block with or without its "Exif" prefix; 1 if it names none.
 int exif_orientation(std::string_view block);

@@ -69,6 +69,17 @@ class Hdf5Set : public SetFile {
     return points;
   }
 
+  // TRIDENT writes the first of these names, and STAMP the second.
+  [[nodiscard]] std::string encoder() const override {
+    const auto held = h5::lock();
+    for (const char* name : {"encoder", "extractor"}) {
+      for (const hid_t holder : {hid_t{dataset_}, hid_t{file_}}) {
+        if (const std::string text = h5::text_attribute(holder, name); !text.empty()) return abridged(as_utf8(text));
+      }
+    }
+    return "";
+  }
+
  private:
   void read_rows(std::size_t first, std::span<float> values) const override {
     std::vector<hsize_t> start(shape_.size()), count(shape_.begin(), shape_.end());

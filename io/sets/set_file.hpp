@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "io/files.hpp"
 
@@ -23,6 +24,8 @@ class SetFile {
   // Of each row, or none.
   [[nodiscard]] virtual Coordinates coordinates() const { return {}; }
 
+  // The network that its file says it came from, if it says so.
+  [[nodiscard]] virtual std::string encoder() const { return ""; }
   // As if it had no more than these.
   void keep_first(std::size_t rows) { rows_ = std::min(rows_, rows); }
   // Fills `values` with the rows from `first` on.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/error.hpp"
+#include "io/output_guard.hpp"
 #include "io/text.hpp"
 #include "pipeline/commands/forecast.hpp"
 #include "pipeline/commands/predict.hpp"
@@ -73,7 +74,10 @@ void run_export(mpi::World& world, const Invocation& call) {
   const std::string format = call.text("--format");
   if (format != "hdf5" && format != "libsvm") throw io::InputError("--format '{}': expected hdf5 or libsvm", format);
   export_command(world, stage_request(call),
-                 {.fold = call.count("--fold", 0), .for_libsvm = format == "libsvm", .output = call.text(kOutput)});
+                 {.fold = call.count("--fold", 0),
+                  .for_libsvm = format == "libsvm",
+                  .output = call.text(kOutput),
+                  .config_file = call.options.config_file});
 }
 
 // A run folder stands for its model.
@@ -112,7 +116,8 @@ void run_predict(mpi::World& world, const Invocation& call) {
   }
   if (call.flag("--explain")) extras.explain = call.text("--explain");
   predict(world, options_of(call),
-          {model_at(call.text("MODEL")), call.text(kOutput), call.list("IMAGES"), extras, call.flag(kCheck)});
+          {model_at(call.text("MODEL")), call.text(kOutput), call.list("IMAGES"), extras, call.flag(kCheck),
+           call.options.config_file});
 }
 
 void run_compare(mpi::World& world, const Invocation& call) {
@@ -148,6 +153,7 @@ void run_synth(mpi::World& world, const Invocation& call) {
 }
 
 void run_scaling(mpi::World& world, const Invocation& call) {
+  io::guard_outputs(io::Ranks(), call.text(kOutput), {io::Path(call.text(kOutput)) / "scaling.csv"});
   if (world.is_root()) io::say(stdout, write_scaling_study(call.list("RUN"), call.text(kOutput), call.flag("--weak")));
 }
 

@@ -50,11 +50,11 @@ void Fits::evaluate(bool model_follows) {
     Fit& fit = folds_[fold];
     fit.machines();
     fit.decisions();
+    fit.confidence();
     // While the support is at hand, also for a report that is only put off.
     if (!fit.options().no_report || !fit.options().no_model) {
       std::ranges::move(worst_mistakes(fit), std::back_inserter(mistakes_));
     }
-    if (speaks_as_model(fit)) fit.confidence();
     job.outlook.begin_step(job.timers.elapsed());
     job.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}: accuracy {:.4f}{}", fold,
                          folds_.size() - 1, fit.tuning().sigma, fit.cost(), accuracy_of(fit),

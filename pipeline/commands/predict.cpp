@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "io/corpus/bags.hpp"
+#include "io/corpus/names.hpp"
 #include "io/corpus/set_listing.hpp"
 #include "io/error.hpp"
 #include "io/index_file.hpp"
 #include "io/input_memory.hpp"
 #include "io/joint_file.hpp"
+#include "io/output_guard.hpp"
 #include "io/run_directory.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
@@ -50,30 +52,34 @@ void name_support(const Job& job, const io::Path& index_file, Model& model) {
   }
 }
 
+io::RunDirectory folder_of(const io::Path& model) {
+  return io::RunDirectory(std::filesystem::canonical(model).parent_path());
+}
+
 Model load_model(Job& job, const PredictRequest& request) {
   io::require_memory(static_cast<double>(io::file_state(request.model).size), request.model.string() + ": holding it");
   Model model = read_model(request.model, [&](std::size_t size, const FillBytes& fill) {
     return filled_once_a_node(job.world, size, fill, /*spared=*/0);
   });
-  const io::RunDirectory beside(std::filesystem::canonical(request.model).parent_path());
-  if (request.extras.nearest > 0) name_support(job, beside.index(), model);
+  if (request.extras.nearest > 0) name_support(job, folder_of(request.model).index(), model);
   return model;
 }
 
-void check_outputs(const PredictRequest& request) {
-  std::vector<std::string> inputs = request.inputs;
-  inputs.push_back(request.model);
-  for (const auto& input : inputs) {
-    if (std::error_code absent; std::filesystem::equivalent(input, request.output, absent)) {
-      throw io::InputError("-o {} would overwrite an input; choose another name", request.output.string());
-    }
-  }
+// Collective.
+void check_outputs(const Job& job, const PredictRequest& request, const io::Corpus& corpus, const io::Path& parts) {
+  io::CommandInputs inputs{.named = io::expanded(request.inputs), .entries = corpus.entries};
+  inputs.named.insert(inputs.named.end(), corpus.sheets.begin(), corpus.sheets.end());
+  inputs.named.insert(inputs.named.end(), {request.model, request.config_file});
   if (std::filesystem::is_directory(request.output)) {
     throw io::InputError("-o {} is a folder; name a file, such as labels.csv", request.output.string());
   }
   if (const io::Path& folder = request.extras.explain;
       std::filesystem::exists(folder) && !std::filesystem::is_directory(folder)) {
     throw io::InputError("--explain {} is a file; name a folder for the pictures", folder.string());
+  }
+  io::guard_outputs(job, request.output, {request.output, parts}, inputs);
+  if (const io::Path& folder = request.extras.explain; !folder.empty()) {
+    io::guard_outputs(job, folder, {folder / io::kExplanationEnding});
   }
 }
 
@@ -146,6 +152,16 @@ void warn_of_odd_images(const Job& job, const Tally& tally, const Classifier& cl
         "doubtful; convert them to the units of its training images",
         tally.far_from_range, tally.images, range->black, range->white));
   }
+  if (const auto& [images, ways, first_path] = tally.unlike;
+      classifier.model().input_kinds.are_many(images, tally.images)) {
+    job.warn(fmt::format(
+        "{} of {} inputs, such as {}, are unlike those that trained the model, so their labels are doubtful: they {}",
+        images, tally.images, first_path, io::join(ways, "; or they ")));
+  }
+  if (const auto& [images, ways, first_path] = tally.unscored; images > 0) {
+    job.warn(fmt::format("{} images are not scored, since the model lacks their labels, such as {}; its classes are {}",
+                         images, io::join(ways, ", "), io::some_of(classifier.classes(), /*most=*/20)));
+  }
   if (const std::string warning = no_points_warning(tally.without_points, tally.images); !warning.empty())
     job.warn(warning);
   if (tally.skipped > 0) job.warn(fmt::format("skipped images ({}), such as {}", tally.skipped, tally.first_skipped));
@@ -171,12 +187,14 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   Job job(world, options);
   job.warn_of_idle_cores();
   const Classifier classifier(load_model(job, request));
-  const PredictionRows table(classifier, request.extras, request.model);
+  TrainingRecord training(classifier.model());
+  const PredictionRows table(classifier, training, request.extras, request.model);
   options.corpus.columns.several_labels = !classifier.model().calibration.exclusive();
-  io::Entries entries = list_inputs(job, request.inputs, options, /*needs_labels=*/false).entries;
+  io::Corpus corpus = list_inputs(job, request.inputs, options, /*needs_labels=*/false);
   const io::Path parts = request.output.string() + ".parts";
   std::optional<io::FolderLock> lock;
-  if (world.is_root()) check_outputs(request);
+  check_outputs(job, request, corpus, parts);
+  io::Entries entries = std::move(corpus.entries);
   check_kind(job, request, classifier.describer(), entries);
   entries = examples_of(job, std::move(entries), options);
   check_sizes(job, classifier, entries);
@@ -184,6 +202,8 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
     job.warn("the model's network cannot be right: " + fault);
   }
   if (request.only_check) return;
+  if (job.any(!std::ranges::all_of(entries, &std::string::empty, &io::Entry::label)))
+    training.look_up_in(job, folder_of(request.model));
   if (world.is_root()) lock.emplace(parts);
   std::vector<io::Path> half_written;  // pictures of a job that was killed
   if (world.is_root() && !request.extras.explain.empty()) {
@@ -197,9 +217,10 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   const std::vector<Range> chunks = chunks_of(list, classifier.describer());
   entries = io::Entries();
   std::vector<io::EntryReader> readers(thread_count());
+  const io::Key table_key = table.key();
   const auto result_of = [&](std::size_t chunk) {
     const io::Entries own = list.entries(chunks[chunk]);
-    io::Key key = table.key();
+    io::Key key = table_key;
     for (const io::Entry& entry : own) key = key.with(io::hash_bytes(io::pack(entry)));
     if (const auto stored = journal.find(key)) {
       auto finished = io::unpack<Chunk>(*stored);
@@ -213,7 +234,8 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   journal.synchronize();
 
   Chunk whole = write_rows(job, request.output, table.header(), list, chunks, result_of);
-  const std::string figures = figures_of_predictions(job, classifier.model(), whole.tally, std::move(whole.judged));
+  const std::string figures =
+      figures_of_predictions(job, classifier.model(), training, whole.tally, std::move(whole.judged));
   if (world.is_root()) {
     for (const io::Path& temporary : half_written) std::filesystem::remove(temporary);
     warn_of_odd_images(job, whole.tally, classifier);

@@ -10,6 +10,7 @@ struct PredictRequest {
   std::vector<std::string> inputs;
   Extras extras;
   bool only_check = false;
+  std::string config_file;  // that the options came from, if any
 };
 
 // Collective. Labels the inputs, chunk by chunk. Finished chunks wait in OUTPUT.parts until the last one is done, so

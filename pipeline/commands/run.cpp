@@ -3,13 +3,16 @@
 #include "io/error.hpp"
 #include "io/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/options/applied.hpp"
 #include "pipeline/options/kept_options.hpp"
+#include "pipeline/options/table.hpp"
 #include "pipeline/outputs/image_list.hpp"
 #include "pipeline/planning/memory_check.hpp"
 #include "pipeline/planning/times.hpp"
 #include "pipeline/rows/describing.hpp"
 #include "pipeline/rows/extract.hpp"
 #include "pipeline/rows/image_size.hpp"
+#include "pipeline/rows/kind_survey.hpp"
 #include "pipeline/rows/listing.hpp"
 #include "pipeline/rows/near_copies.hpp"
 #include "pipeline/rows/positive_classes.hpp"
@@ -24,7 +27,10 @@ namespace {
 std::vector<Options> settings_in(const Config& config) {
   std::vector<Options> settings =
       config.sweep ? expand_sweep(config.settings) : std::vector{parse_options(config.settings)};
-  for (const Options& options : settings) solvers_for(options);  // refuses a solver that cannot serve them
+  for (Options& options : settings) {
+    solvers_for(options);  // refuses a solver that cannot serve them
+    for (const auto& [name, value] : config.kept) options.corpus.kept_options.insert("--" + name);
+  }
   return settings;
 }
 
@@ -62,6 +68,18 @@ void note_kept_options(const Job& job, const Config& config) {
   if (!config.dropped.empty()) job.warn("the run folder no longer has " + as_flags(config.dropped));
 }
 
+// The range and the solver of --solver auto are not known yet, so their options are taken to apply.
+void check_options_apply(const Job& job, const Config& config, const std::vector<Options>& settings,
+                         const Describer& describer, const Dataset& dataset) {
+  const bool has_images = describer.imported_dimension() == 0;
+  const RunTraits run{.has_images = has_images,
+                      .draws_folds = dataset.protocol < Protocol::kGivenFolds,
+                      .has_landmarks = settings[0].solver.empty() || !solvers_for(settings[0])[0]->traits.exact,
+                      .has_deep_images = has_images};
+  const Settings idle = idle_options(config, settings, run);
+  if (!idle.empty()) job.warn("these options do not apply to this corpus and method: " + as_flags(idle));
+}
+
 }  // namespace
 
 void check_command(mpi::World& world, Config config) {
@@ -80,6 +98,7 @@ void check_command(mpi::World& world, Config config) {
   }
   const Dataset dataset = make_dataset(job, entries, settings[0]);
   positive_classes(settings[0], dataset);
+  check_options_apply(job, config, settings, describer, dataset);
   for (const Options& options : settings) check_centers(Workload(job, options, describer, entries, dataset));
 }
 
@@ -113,6 +132,7 @@ void Run::take_corpus(Index index) {
   if (job.is_first() && !index_.listed) stored.bands = stored_band_count(directory());
   describer_ = std::make_unique<Describer>(make_describer(job, with_all_features(settings), inputs(), stored, network));
   make_bags();
+  io::guard_outputs(job, directory().root(), directory().own_files(), files_read());
 
   const auto timer = job.time("index");
   if (job.world.is_root()) {
@@ -123,6 +143,26 @@ void Run::take_corpus(Index index) {
   }
   job.wait_for_all();
   if (index_.listed) check_listing();
+}
+
+io::CommandInputs Run::files_read() const {
+  io::CommandInputs read{.named = io::expanded(config().corpus), .entries = inputs()};
+  read.named.insert(read.named.end(), index_.table.sheets.begin(), index_.table.sheets.end());
+  const io::Path network_file = settings[0].network_file;
+  read.named.push_back(network_file);
+  for (std::size_t weights = 1; weights < network.names.size(); ++weights) {
+    read.named.push_back(network_file.parent_path() / network.names[weights]);
+  }
+  return read;
+}
+
+bool Run::is_as_stored() const {
+  const auto method_of = [](Settings all) {
+    std::erase_if(all, [](const auto& setting) { return find_option(setting.first)->stage == Stage::kJob; });
+    return all;
+  };
+  return !index_.listed &&
+         method_of(config().settings) == method_of(config_for_stage(directory(), OptionChanges()).settings);
 }
 
 void Run::make_bags() {
@@ -206,11 +246,11 @@ void Run::extract() {
 
   const auto timer = job.time("index");
   dataset_ = make_dataset(job, entries(), settings[0]);
+  check_options_apply(job, config(), settings, *describer_, dataset_);
   job.note(fmt::format("{} images in {} classes, {}; {} x {}", dataset_.size(), dataset_.classes.size(),
                        protocol_name(dataset_), io::counted(job.world.size(), "rank"),
                        io::counted(thread_count(), "thread")));
-  ShardInventory shards(job, directory().features(), bags_ ? *describer_ : describer_->with_signatures(),
-                        request_.check);
+  ShardInventory shards(job, directory().features(), describer_->with_signatures(), request_.check);
   job.outlook.begin_step(job.timers.elapsed());
   extract_missing(job, directory(), entries(), dataset_, shards);
   review_extraction(shards);
@@ -256,16 +296,18 @@ void Run::review_extraction(const ShardInventory& shards) {
   for (const auto& warning : dataset_warnings(job, entries(), dataset_, job.sum(without_points), options)) {
     job.warn(warnings.emplace_back(warning));
   }
+  const KindSurvey kinds = survey_kinds(job, entries(), dataset_, shards);
+  dataset_.training_kinds = kinds.of_training_inputs;
+  for (const std::string& warning : kinds.warnings) job.warn(warnings.emplace_back(warning));
   size_up(dataset_);
 }
 
 void Run::find_copies(const ShardInventory& shards) {
   const Options& options = settings[0];
-  if (options.looks_for_near_copies() && describer_->imported_dimension() == 0) {
-    join_near_copies(job, find_neighborhoods(job, directory(), entries(), dataset_, shards), options, dataset_);
-  }
-  number_copy_groups(job, dataset_);
-  if (const Copies& copies = dataset_.copies; copies.were_looked_for() && copies.images > 0) {
+  const Shared<DatasetInput> members = inputs_of(job, entries(), dataset_);
+  const CopySearch search{job, directory(), inputs(), dataset_, members, shards};
+  join_copies(job, members, options.joins_near_copies ? find_near_copies(search) : NearCopies(), options, dataset_);
+  if (const Copies& copies = dataset_.copies; copies.were_looked_for && copies.images > 0) {
     job.note(fmt::format("{} images are copies or near-copies, in {}", copies.images,
                          io::counted(copies.groups.size(), "group")));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "io/output_guard.hpp"
 #include "pipeline/options/config.hpp"
 #include "pipeline/outputs/timings.hpp"
 #include "pipeline/rows/index.hpp"
@@ -50,6 +51,11 @@ class Run {
 
   [[nodiscard]] const io::RunDirectory& directory() const { return request_.directory; }
   [[nodiscard]] const Config& config() const { return request_.config; }
+  // Once the corpus is open. config.toml and the model of an update are not among them, since they change in place.
+  [[nodiscard]] io::CommandInputs files_read() const;
+  // On the first rank, once the corpus is open and before `save_options`: whether this command has brought neither
+  // other labels nor another method.
+  [[nodiscard]] bool is_as_stored() const;
   // An update has the one setting of its model.
   [[nodiscard]] bool sweeps() const { return config().sweep && !earlier; }
 

@@ -22,6 +22,12 @@ Fits planned_fits(Run& run) {
   return fits;
 }
 
+// Their folds may differ from today's, so a report on them could cost all fits again.
+bool has_a_releases_results(const io::RunDirectory& run) {
+  const io::Json::json_pointer newer_field("/baseline/auc_difference");
+  return run.is_current(run.results()) && !io::read_json_if_sound(run.results()).contains(newer_field);
+}
+
 void train(Run& run) {
   run.settle_plan();
   run.require_memory();
@@ -108,7 +114,17 @@ void update_command(mpi::World& world, RunRequest request) {
 void report_command(mpi::World& world, RunRequest request) {
   request.wants_report = true;
   Run run(world, std::move(request));
-  take_up(run);
+  run.reopen_corpus();
+  const io::RunDirectory& directory = run.directory();
+  if (run.job.ask_first([&] { return has_a_releases_results(directory) && run.is_as_stored(); })) {
+    if (run.job.ask_first([&] { return directory.is_current(directory.report()); })) {
+      run.job.note("report.html and the results are an earlier imk's, and stay; 'imk evaluate' computes them anew");
+      return;
+    }
+    run.job.note("the results are an earlier imk's and have no report, so they are computed anew");
+  }
+  run.save_options();
+  run.extract();
   Fits fits = planned_fits(run);
   fits.evaluate(/*model_follows=*/false);
   fits.report();
@@ -118,6 +134,11 @@ void report_command(mpi::World& world, RunRequest request) {
 void export_command(mpi::World& world, const RunRequest& request, const ExportRequest& wanted) {
   Run run(world, request);
   run.reopen_corpus();
+  io::CommandInputs inputs = run.files_read();
+  inputs.named.push_back(wanted.config_file);
+  std::vector written{wanted.output};
+  if (wanted.for_libsvm) written.push_back(held_out_file_of(wanted.output));
+  io::guard_outputs(run.job, wanted.output, written, inputs);
   run.extract();
   Fits fits = planned_fits(run);
   Fit& fit = fits.fold(wanted.fold);

@@ -21,6 +21,7 @@ struct ExportRequest {
   std::size_t fold = 0;
   bool for_libsvm = false;
   io::Path output;
+  std::string config_file;  // that the options came from, if any
 };
 void export_command(mpi::World& world, const RunRequest& request, const ExportRequest& wanted);
 

@@ -53,7 +53,7 @@ Survey survey_fold(Fit& fit, const Indices& test, bool with_eigenvalues) {
   const Workspace& workspace = fit.workspace();
   const Grid grid(fit.options());
   CrossValidation validation(workspace, fit.options(), fit.plan(), fit.tuning_sample(), test);
-  Survey survey{fit.tune(&validation)};
+  Survey survey{fit.tune(validation)};
   survey.errors = validation.outside_errors();
   for (std::size_t set = 0; set < fit.centers().size(); ++set) {
     survey.selected_points.push_back(selected_points(fit, set, fit.sample_of(test, kCountedImages)));
@@ -140,12 +140,13 @@ SweepOutcome run_sweep(const Workspaces& workspaces, const std::vector<Options>&
       Fit fit(workspace, options, plan, fold, fmt::format("{}, fold {}", name, fold));
       const Indices test = fit.sample_of(fit.test(), plan.tune_sample);
       sampled = sampled || std::max(fit.train().size(), fit.test().size()) > plan.tune_sample;
-      const io::Key key = fit.tuning_key().with(workspace.contents(test), workspace.labels(test).flat(), fold == 0);
+      io::Key key = fit.tuning_key().with(workspace.contents(test), workspace.labels(test).flat(), fold == 0);
+      key = key.at_revision("survey", options.chooses_by_loss() ? 2 : 1);  // revision 1 stored no likelihoods
       folds.push_back(
           stored_record(job, workspace.run.fits(), "survey", key, [&] { return survey_fold(fit, test, fold == 0); }));
       fit.release(true);
-      const auto& tried = folds.back().tuning.scores;
-      const double inner_score = *std::max_element(tried.begin(), tried.end());
+      const Tuning& tuned = folds.back().tuning;
+      const double inner_score = std::ranges::max(options.chooses_by_loss() ? tuned.likelihoods : tuned.scores);
       score += inner_score;
       if (inner_score <= best_scores[fold]) continue;
       best_scores[fold] = inner_score;

@@ -4,6 +4,7 @@
 
 #include "io/error.hpp"
 #include "io/image/encode.hpp"
+#include "io/output_guard.hpp"
 #include "io/tar_writer.hpp"
 #include "io/text.hpp"
 #include "pipeline/runtime/tasks.hpp"
@@ -38,7 +39,7 @@ void synthesize(mpi::World& world, const Options& options, const SynthRequest& r
     throw io::InputError("{} is not empty, so it is left alone; give -o a new or empty folder",
                          request.folder.string());
   }
-  world.barrier();
+  io::guard_outputs(job, request.folder, {request.folder});
   std::vector<SyntheticObject> objects;
   for (std::size_t label = 0; label < request.classes; ++label) {
     objects.emplace_back(label, cv::Size(request.width, request.height), options.seed);

@@ -1,8 +1,9 @@
 #include "pipeline/evaluation/folds.hpp"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
-#include <unordered_map>
+#include <utility>
 
 #include "pipeline/arrays/random.hpp"
 
@@ -38,19 +39,28 @@ std::vector<Unit> units_in_turn(const std::vector<DrawnImage>& drawn, const Targ
 
 }  // namespace
 
+void JoinedUnits::join(UnitLink link) {
+  const std::uint64_t one = root_of(link.one), other = root_of(link.other);
+  if (one != other) parents_[std::max(one, other)] = std::min(one, other);
+}
+
+std::uint64_t JoinedUnits::root_of(std::uint64_t unit) {
+  std::uint64_t root = unit;
+  while (parents_.contains(root)) root = parents_.at(root);
+  while (unit != root) unit = std::exchange(parents_.at(unit), root);
+  return root;
+}
+
+std::size_t units_up_to(std::size_t most, std::span<const std::uint64_t> units) {
+  std::set<std::uint64_t> some;
+  for (std::size_t i = 0; i < units.size() && some.size() < most; ++i) some.insert(units[i]);
+  return some.size();
+}
+
 std::vector<std::uint64_t> with_joined_units(std::vector<std::uint64_t> units, std::span<const UnitLink> links) {
-  std::unordered_map<std::uint64_t, std::uint64_t> parents;
-  const auto root = [&](std::uint64_t unit) {
-    while (parents.try_emplace(unit, unit).first->second != unit) unit = parents[unit] = parents[parents[unit]];
-    return unit;
-  };
-  for (const auto& [one, other] : links) {
-    const std::uint64_t a = root(one), b = root(other);
-    parents[std::max(a, b)] = std::min(a, b);
-  }
-  for (std::uint64_t& unit : units) {
-    if (parents.contains(unit)) unit = root(unit);
-  }
+  JoinedUnits joined;
+  for (const UnitLink link : links) joined.join(link);
+  for (std::uint64_t& unit : units) unit = joined.root_of(unit);
   return units;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <unordered_map>
 #include <vector>
 
 #include "pipeline/arrays/targets.hpp"
@@ -14,6 +15,19 @@ struct UnitLink {
 
   auto operator<=>(const UnitLink&) const = default;  // NOLINT(modernize-use-nullptr)
 };
+// Units that links have joined, of which the least name stands for all.
+class JoinedUnits {
+ public:
+  void join(UnitLink link);
+  std::uint64_t root_of(std::uint64_t unit);
+
+ private:
+  std::unordered_map<std::uint64_t, std::uint64_t> parents_;  // of all but the roots
+};
+
+// How many different ones there are, if those are fewer than `most`.
+std::size_t units_up_to(std::size_t most, std::span<const std::uint64_t> units);
+
 // Those of `units` that links join get one name.
 std::vector<std::uint64_t> with_joined_units(std::vector<std::uint64_t> units, std::span<const UnitLink> links);
 

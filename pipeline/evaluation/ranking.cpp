@@ -25,15 +25,6 @@ Ranking::Ranking(std::span<const float> scores, std::span<const std::uint8_t> me
   }
 }
 
-double Ranking::auc() const {
-  if (members() == 0 || others() == 0) return NAN;
-  std::uint64_t doubled_pairs = 0;
-  for (std::size_t slot = 0; slot + 1 < others_from_.size(); ++slot) {
-    doubled_pairs += (others_from_[slot] - others_from_[slot + 1]) * (members_from_[slot] + members_from_[slot + 1]);
-  }
-  return static_cast<double>(doubled_pairs) / static_cast<double>(2 * members() * others());
-}
-
 std::uint64_t Ranking::doubled_placement(std::size_t image, bool is_member) const {
   const std::size_t slot = slots_[image];
   if (is_member) return 2 * others() - others_from_[slot] - others_from_[slot + 1];
@@ -66,6 +57,39 @@ std::vector<CurvePoint> Ranking::curve(std::size_t steps) const {
     points.push_back(at_level(level));
   }
   return points;
+}
+
+RankingInFolds::RankingInFolds(std::span<const float> scores, std::span<const std::uint8_t> membership,
+                               const std::vector<Indices>& folds, std::size_t curve_steps)
+    : pulls(scores.size()) {
+  std::vector<Ranking> rankings;
+  double pairs = 0, ordered_pairs = 0;
+  for (const Indices& fold : folds) {
+    const Ranking& own = rankings.emplace_back(pick(scores, fold), pick(membership, fold));
+    pairs += static_cast<double>(own.members() * own.others());
+    for (std::size_t i = 0; i < fold.size(); ++i) {
+      pulls[fold[i]] = static_cast<double>(own.doubled_placement(i, membership[fold[i]] != 0)) / 2;
+      if (membership[fold[i]] != 0) ordered_pairs += pulls[fold[i]];
+    }
+  }
+  if (pairs == 0) return;
+  auc = ordered_pairs / pairs;
+  curve.resize(curve_steps);
+  for (std::size_t f = 0; f < folds.size(); ++f) {
+    const Ranking& own = rankings[f];
+    for (const std::size_t image : folds[f]) {
+      const auto own_pairs = static_cast<double>(membership[image] != 0 ? own.others() : own.members());
+      pulls[image] = (pulls[image] - auc * own_pairs) / pairs;
+    }
+    const double share = static_cast<double>(own.members() * own.others()) / pairs;
+    for (auto mean = curve.begin(); const CurvePoint& point : own.curve(curve_steps)) {
+      mean->threshold += share * point.threshold;
+      mean->recall += share * point.recall;
+      mean->false_positive_rate += share * point.false_positive_rate;
+      mean->precision += share * point.precision;
+      ++mean;
+    }
+  }
 }
 
 }  // namespace imk

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
+
+#include "pipeline/arrays/matrix.hpp"
 
 namespace imk {
 
@@ -20,10 +23,8 @@ class Ranking {
 
   [[nodiscard]] std::size_t members() const { return members_from_[0]; }
   [[nodiscard]] std::size_t others() const { return others_from_[0]; }
-  // The share of pairs of a member and another image that are in the right order, where a tie counts half. It is NaN
-  // without such pairs.
-  [[nodiscard]] double auc() const;
-  // Twice the number of an image's own pairs that are: DeLong's placement.
+  // Twice the number of an image's pairs with the other side that are in the right order, where a tie counts half:
+  // DeLong's placement.
   [[nodiscard]] std::uint64_t doubled_placement(std::size_t image, bool is_member) const;
   // 0 without members.
   [[nodiscard]] double average_precision() const;
@@ -37,6 +38,19 @@ class Ranking {
   // Slot 2k + 1 has the images at level k, and slot 2k those between it and the one below.
   std::vector<std::uint32_t> slots_;
   std::vector<std::size_t> members_from_, others_from_;  // in each slot and above, and 0 last
+};
+
+// The same for images that several models have scored, one for each fold. Their scores need not share a scale, so
+// images are compared only within a fold, and a fold counts by its pairs of a member and another image.
+struct RankingInFolds {
+  // `folds` list the images. An image in none has no pairs.
+  RankingInFolds(std::span<const float> scores, std::span<const std::uint8_t> membership,
+                 const std::vector<Indices>& folds, std::size_t curve_steps);
+
+  double auc = NAN;  // the share of the pairs that are in the right order
+  // For each image, how far it moves the AUC, to first order: DeLong's components.
+  std::vector<double> pulls;
+  std::vector<CurvePoint> curve;  // the folds' mean at each step of recall; empty without pairs
 };
 
 }  // namespace imk

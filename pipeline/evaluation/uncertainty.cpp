@@ -31,14 +31,27 @@ Interval wilson_interval(double rate, double independent, double quantile) {
   return {std::clamp(middle - half_width, 0.0, rate), std::clamp(middle + half_width, rate, 1.0)};
 }
 
+double variance_of(const Variation& spread) { return spread.squared_pulls * spread.groups / (spread.groups - 1); }
+
 }  // namespace
 
 Interval interval_around(double figure, const Variation& spread) {
   constexpr double kRounding = 1e-20;
   if (spread.groups < 2) return {0, 1};
-  const double variance = spread.squared_pulls * spread.groups / (spread.groups - 1);
-  const double independent = variance > kRounding ? figure * (1 - figure) / variance : spread.fewest_independent;
-  return wilson_interval(figure, independent, quantile(spread.groups, spread.images));
+  const double variance = variance_of(spread);
+  if (variance <= kRounding) return {figure, figure};
+  return wilson_interval(figure, figure * (1 - figure) / variance, quantile(spread.groups, spread.images));
+}
+
+Interval interval_around_difference(double difference, const Variation& spread) {
+  if (spread.groups < 2) return {-1, 1};
+  const double half_width = quantile(spread.groups, spread.images) * std::sqrt(variance_of(spread));
+  return {std::max(-1.0, difference - half_width), std::min(1.0, difference + half_width)};
+}
+
+Interval allowing_for_unseen_kinds(double figure, double groups) {
+  const double seen_share = wilson_interval(/*rate=*/1, groups, kNormalQuantile).low;
+  return {figure * seen_share, 1 - (1 - figure) * seen_share};
 }
 
 GroupSums::Counts GroupSums::counts_of(std::vector<GroupValue> values) {

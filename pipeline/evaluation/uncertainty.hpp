@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -15,10 +16,15 @@ struct Interval {
 struct Variation {
   double squared_pulls = 0;  // the sum over the groups of how far each moves it, to first order, squared
   double groups = 0, images = 0;
-  double fewest_independent = 0;  // the images that it is taken to rest on where no group moves it
 };
+
 // For a figure from 0 to 1. It is Wilson's interval, for as many independent images as would give its variance.
 Interval interval_around(double figure, const Variation& spread);
+// For the difference of two such figures on the same groups.
+Interval interval_around_difference(double difference, const Variation& spread);
+// So few groups can all miss a kind of image on which the figure would be 0, or 1. Their variance does not show that.
+Interval allowing_for_unseen_kinds(double figure, double groups);
+inline Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
 // A whole number for an image of a group.
 struct GroupValue {

@@ -5,6 +5,8 @@
 #include "io/error.hpp"
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/features/signature.hpp"
+#include "pipeline/model/input_kinds.hpp"
+#include "pipeline/model/set_signature.hpp"
 
 namespace imk {
 namespace {
@@ -30,10 +32,12 @@ std::unique_ptr<Extractor> make_extractor(const ExtractorKind& kind, const Optio
   throw io::InputError("{}: {}", from_file ? options.network_file : "the " + kind.name + " features", refusal.what());
 }
 
-cv::Mat mean_of(const std::vector<cv::Mat>& bands) {
-  cv::Mat sum = cv::Mat::zeros(bands[0].size(), CV_32F);
-  for (const cv::Mat& band : bands) cv::add(sum, band, sum, cv::noArray(), CV_32F);
-  return sum / static_cast<double>(bands.size());
+// Its RGB, or else the mean of its bands.
+cv::Mat picture_of(const io::Image& image) {
+  if (!image.rgb.empty()) return image.rgb;
+  cv::Mat sum = cv::Mat::zeros(image.bands[0].size(), CV_32F);
+  for (const cv::Mat& band : image.bands) cv::add(sum, band, sum, cv::noArray(), CV_32F);
+  return sum / static_cast<double>(image.bands.size());
 }
 
 }  // namespace
@@ -121,14 +125,12 @@ Describer Describer::with_twins(const Options& options) const {
 
 Describer Describer::with_signatures() const {
   Describer signing = *this;
-  signing.signs_ = imported_dimension() == 0;
+  signing.signs_ = true;
   return signing;
 }
 
-Describer Describer::for_signatures_alone() const {
-  Describer signing = with_signatures().narrowed({});
-  signing.key_ = key_.with("signatures");
-  return signing;
+std::size_t Describer::signature_size() const {
+  return imported_dimension() > 0 ? sizeof(SetSignature) : kSignatureSize;
 }
 
 std::size_t Describer::stored_type_count() const {
@@ -181,7 +183,10 @@ ExtractorMemory Describer::memory() const {
 void Describer::clear(Description& out) const {
   out.problem.clear();
   out.far_from_range = out.more_pages = false;
-  out.signature.assign(signs_ ? kSignatureSize : 0, 0);
+  out.inputs = {.contents = {0},
+                .kinds = {""},
+                .sizes = {0},
+                .signatures = std::vector<std::int8_t>(signs_ ? signature_size() : 0)};
   out.sets.resize(stored_type_count());
   for (DescriptorSet& set : out.sets) set.clear();
 }
@@ -202,7 +207,9 @@ void Describer::describe_image(const std::function<io::Image()>& load, Descripti
     const io::Image image = load();
     out.far_from_range = image.far_from_range;
     out.more_pages = image.more_pages;
-    if (signs_) out.signature = signature_of(image.rgb.empty() ? mean_of(image.bands) : image.rgb);
+    out.inputs.kinds = {kind_of(image)};
+    out.inputs.sizes = {size_of(image)};
+    if (signs_) out.inputs.signatures = signature_of(picture_of(image));
     for (const auto& [name, extractor, types] : extractors_) {
       extractor->describe({image.rgb, image.bands}, std::span(out.sets).subspan(types.first, types.size()));
     }
@@ -212,6 +219,10 @@ void Describer::describe_image(const std::function<io::Image()>& load, Descripti
     clear(out);
     out.problem = unusable.what();
   }
+}
+
+Thumbnail Describer::thumbnail_of(std::span<const std::byte> bytes) const {
+  return Thumbnail::of(picture_of(io::decode_image(bytes, reading_)));
 }
 
 io::Shard Describer::empty_shard() const {
@@ -236,7 +247,7 @@ void append_image(io::Shard& shard, std::uint64_t content, const Description& de
   shard.contents.push_back(content);
   shard.statuses.push_back(static_cast<std::int8_t>(status));
   shard.reasons.push_back(description.problem);
-  shard.signatures.insert(shard.signatures.end(), description.signature.begin(), description.signature.end());
+  shard.inputs.append(description.inputs);
 }
 
 }  // namespace imk

@@ -5,6 +5,7 @@
 #include "io/image/decode.hpp"
 #include "io/sets/set_file.hpp"
 #include "pipeline/features/extractor.hpp"
+#include "pipeline/features/thumbnail.hpp"
 #include "pipeline/model/stored_image.hpp"
 #include "pipeline/options/options.hpp"
 
@@ -14,7 +15,7 @@ struct Description {
   std::vector<DescriptorSet> sets;  // one for each feature type
   std::string problem;              // why the sets are empty, if they are
   bool far_from_range = false, more_pages = false;
-  std::vector<std::int8_t> signature;  // if the describer makes them
+  io::InputTable inputs;  // with signatures if the describer makes them
 };
 
 // What only the corpus can say about its descriptors.
@@ -53,9 +54,8 @@ class Describer {
   [[nodiscard]] Describer narrowed(const std::vector<std::string>& extractors) const;
   // With the twins that these options ask for, after its own types. Descriptions and shards have nothing for a twin.
   [[nodiscard]] Describer with_twins(const Options& options) const;
-  // One that also gives images their signatures; and one that gives nothing else, under a key of its own.
+  // One that also gives each input its signature.
   [[nodiscard]] Describer with_signatures() const;
-  [[nodiscard]] Describer for_signatures_alone() const;
   [[nodiscard]] std::size_t stored_type_count() const;
   // The numbers of the types with these names. One that it lacks gets the number after the last.
   [[nodiscard]] Indices numbers_of(const std::vector<std::string>& names) const;
@@ -71,6 +71,10 @@ class Describer {
   std::uint64_t describe(const io::SetFile& set, Description& out) const;
   // Pixels of any depth, gray, RGB or in bands, give what a file of them would.
   void describe_pixels(const cv::Mat& pixels, Description& out) const;
+  // Of an image file. Throws BadImage.
+  [[nodiscard]] Thumbnail thumbnail_of(std::span<const std::byte> bytes) const;
+  // The bytes of an input's signature.
+  [[nodiscard]] std::size_t signature_size() const;
   [[nodiscard]] io::Shard empty_shard() const;
 
  private:

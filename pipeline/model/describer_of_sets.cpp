@@ -1,7 +1,11 @@
 // What a Describer does with the user's own descriptors.
+#include <cstring>
+#include <opencv2/core.hpp>
+
 #include "io/error.hpp"
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/model/describer.hpp"
+#include "pipeline/model/set_signature.hpp"
 
 namespace imk {
 
@@ -44,7 +48,11 @@ std::uint64_t Describer::describe(const io::SetFile& set, Description& out) cons
   own.values.reserve(reduces_sets() ? 0 : set.rows() * width);
   std::vector<double> sums(width);
   std::size_t done = 0;
+  double squares = 0;
+  SetSignature signature;
   const std::uint64_t content = set.stream([&](std::span<const float> values) {
+    if (signs_) signature.add(values, width);
+    squares += cv::norm(cv::_InputArray(values.data(), static_cast<int>(values.size())), cv::NORM_L2SQR);
     if (reduces_sets()) {
       types_[0].basis->reduce(values, std::span(own.steps).subspan(done * stored));
     } else {
@@ -54,6 +62,9 @@ std::uint64_t Describer::describe(const io::SetFile& set, Description& out) cons
       for (std::size_t k = 0; k < width; ++k) sums[k] += values[at + k];
     }
   });
+  out.inputs.kinds = {set.encoder()};
+  out.inputs.sizes = {static_cast<float>(std::sqrt(squares / static_cast<double>(done * width)))};
+  if (signs_) std::memcpy(out.inputs.signatures.data(), &signature, sizeof(signature));
   if (out.sets.size() == 1) return content;
   for (std::size_t k = 0; reduces_sets() && k < width; ++k) sums[k] *= types_[0].basis->gains[k];
   std::ranges::transform(sums, out.sets[1].add_for_whole_image(width).begin(),

@@ -16,6 +16,7 @@ void describe_input(const Describer& describer, io::EntryReader& reader, io::Ent
     input.content = io::hash_bytes(bytes);
     describer.describe(bytes, out);
   });
+  out.inputs.contents = {input.content};
 } catch (const io::BadImage& bad) {
   if (input.storage != io::Storage::kDescriptorRows) throw;
   throw io::InputError("{}: set {}: {}", input.file, input.path, bad.what());
@@ -73,6 +74,7 @@ void describe_entry(const Describer& describer, io::EntryReader& reader, io::Ent
     if (!own.problem.empty()) out.problem = member.path + ": " + own.problem;
     out.far_from_range = out.far_from_range || own.far_from_range;
     out.more_pages = out.more_pages || own.more_pages;
+    out.inputs.append(own.inputs);
   }
   for (std::size_t type = 0; out.problem.empty() && type < out.sets.size(); ++type) {
     if (describer.types()[type].whole_image) {

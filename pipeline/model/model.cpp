@@ -14,10 +14,15 @@ void describe(io::Like<ModelPart> auto& record, const auto& member) {
   member("contents", record.contents, io::Since{4});
 }
 
+void describe(io::Like<InputKinds> auto& record, const auto& member) {
+  member("least_size", record.least_size);
+  member("largest_size", record.largest_size);
+  member("stray_share", record.stray_share);
+}
+
 void describe(io::Like<Lineage> auto& record, const auto& member) {
   member("cost", record.cost);
   member("marks", record.marks);
-  member("calibrated_images", record.calibrated_images, io::Since{4});
   member("updated", record.updated, io::Since{4});
   member("choosers", record.choosers, io::Since{4});
 }
@@ -79,6 +84,8 @@ void write_model(const Model& model, const io::Path& path) {
   write_record(file, "operating_point", model.operating_point);
   write_record(file, "lineage", model.lineage);
   file.write("training_images", model.training_images);
+  file.write("input_kinds/kinds", model.input_kinds.kinds);
+  write_record(file, "input_kinds", model.input_kinds);
   write_record(file, "band_count", model.shape.band_count);
   file.write("types", model.types);
   if (model.options.uses_network()) write_network(file, model.network);
@@ -111,6 +118,10 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
     model.training_images = as_values<std::uint64_t>(memory(count * sizeof(std::uint64_t), [&](std::byte* to) {
       file.read_into("training_images", std::span(reinterpret_cast<std::uint64_t*>(to), count));
     }));
+  }
+  if (file.version() >= 5) {
+    model.input_kinds.kinds = file.texts("input_kinds/kinds");
+    read_record(file, "input_kinds", model.input_kinds);
   }
   if (model.options.uses_network()) model.network = network_in(file);
   read_record(file, "parts", model.parts);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/model/input_kinds.hpp"
 #include "pipeline/model/machines.hpp"
 #include "pipeline/model/support.hpp"
 #include "pipeline/svm/familiarity.hpp"
@@ -28,7 +29,6 @@ struct Lineage {
   double cost = 0;
   // For each training image, a digest of its bytes and labels. Empty if the solver was approximate.
   std::vector<std::uint64_t> marks;
-  std::size_t calibrated_images = 0;    // those that it had when it was calibrated; 0 before format 4
   bool updated = false;                 // it has another model's centers and tuning
   std::vector<std::uint64_t> choosers;  // the hashes of the images whose labels chose its centers
 };
@@ -47,6 +47,7 @@ struct Model {
   OperatingPoint operating_point;
   Lineage lineage;
   Shared<std::uint64_t> training_images;  // their hashes, ascending; none before format 4
+  InputKinds input_kinds;                 // none before format 5
   std::vector<ModelPart> parts;
 };
 

@@ -1,5 +1,6 @@
 #include "pipeline/options/applied.hpp"
 
+#include "io/error.hpp"
 #include "pipeline/options/table.hpp"
 
 namespace imk {
@@ -14,7 +15,6 @@ bool applies(const OptionSpec& spec, const Options& options, const RunTraits& ru
       {"image-size", run.has_images},
       {"model-precision", !options.no_model},
       {"folds", run.draws_folds},
-      {"near-copies", run.has_images && options.corpus.columns.bag.empty()},
       {"range", run.has_deep_images},
       {"network-mean", options.uses_network()},
       {"network-std", options.uses_network()},
@@ -48,6 +48,25 @@ Settings applied_settings(Settings settings, const std::vector<Options>& all, co
     return std::ranges::none_of(all, [&](const Options& options) { return applies(spec, options, run); });
   });
   return settings;
+}
+
+Settings idle_options(const Config& config, const std::vector<Options>& all, const RunTraits& run) {
+  const Settings applied = applied_settings(config.given, all, run);
+  Config plain = default_config(config.sweep);
+  plain.apply({{"preset", config.settings.at("preset")}}, "");
+  Settings idle = config.given;
+  std::erase_if(idle, [&](const auto& setting) {
+    const auto& [name, value] = setting;
+    const bool is_typed = !config.kept.contains(name) && value != plain.settings.at(name);
+    return !is_typed || value.empty() || applied.contains(name) || find_option(name)->stage == Stage::kJob;
+  });
+  if (idle.contains("degree"))
+    throw io::InputError("--degree needs --local-kernel polynomial; add that, or drop --degree");
+  if (idle.contains("landmarks") && !all[0].solver.empty()) {
+    throw io::InputError("--landmarks is for --solver nystrom, and --solver {} has none; drop one of them",
+                         all[0].solver);
+  }
+  return idle;
 }
 
 }  // namespace imk

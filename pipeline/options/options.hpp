@@ -83,8 +83,7 @@ struct Options {
   bool keep_paths = false, no_model = false, no_report = false;
 
   [[nodiscard]] bool uses_network() const;
-  // A bag has no one picture to compare.
-  [[nodiscard]] bool looks_for_near_copies() const { return joins_near_copies && corpus.columns.bag.empty(); }
+  [[nodiscard]] bool chooses_by_loss() const { return tunes_by_loss && !balance; }
   [[nodiscard]] bool several_labels() const { return corpus.columns.several_labels; }
   // A digest of the options of one stage, and of the revision of its algorithm. The network's path is no part of it.
   [[nodiscard]] io::Key key(Stage stage) const;

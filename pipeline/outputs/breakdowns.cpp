@@ -7,35 +7,13 @@ namespace {
 
 using Rows = std::vector<const HeldOutImage*>;
 
-// For each of this rank's held-out images, whether its kin lie in more than one fold.
-std::vector<bool> leaks(const Workspace& workspace, const HeldOut& held_out) {
-  const Job& job = workspace.job;
-  const Dataset& dataset = workspace.dataset;
-  const auto& kin = dataset.copies.kin;
-  std::vector<bool> leaked(held_out.images.size());
-  if (dataset.protocol < Protocol::kGivenFolds && dataset.copies.engulfing.empty()) return leaked;
-  std::vector<std::uint64_t> names;
-  for (const HeldOutImage& row : held_out.images) names.push_back(kin[row.image]);
-  const auto least_of = [&](int sign) {
-    std::vector<io::Keyed<int>> folds;
-    for (std::size_t image = job.first_row(dataset.size()); image < job.end_row(dataset.size()); ++image) {
-      folds.push_back({kin[image], sign * dataset.folds[image]});
-    }
-    return io::look_up(job, std::move(folds), names);
-  };
-  const auto first_folds = least_of(1), minus_last_folds = least_of(-1);
-  for (std::size_t i = 0; i < leaked.size(); ++i) leaked[i] = first_folds[i].value() != -minus_last_folds[i].value();
-  return leaked;
-}
-
 std::optional<ClassScores> flagging_scores_of(std::deque<Fit>& folds, const Rows& rows) {
   if (folds[0].options().positive.empty()) return std::nullopt;
   const Workspace& workspace = folds[0].workspace();
   std::vector<ScoredImage> flagged;
   for (const HeldOutImage* row : rows) {
     const OperatingPoint& point = folds[workspace.dataset.folds[row->image]].confidence().operating_point;
-    flagged.push_back(ScoredImage::flagged(row->scored.unit, point.is_positive(row->scored.labels), row->positive_score,
-                                           point.threshold));
+    flagged.push_back(row->scored.flagged(point, row->positive_score));
   }
   const Scores scores = scores_of(workspace.job, scored_parts(flagged), /*classes=*/2);
   return workspace.job.is_first() ? scores.classes[1] : ClassScores();
@@ -74,19 +52,18 @@ std::string telltale_of(const Workspace& workspace, const std::string& column) {
 
 io::Json leak_fields(const Workspace& workspace, const HeldOut& held_out) {
   const Copies& copies = workspace.dataset.copies;
-  const std::vector<bool> leaked = leaks(workspace, held_out);
   std::vector<GroupValue> hits;
-  for (std::size_t i = 0; i < leaked.size(); ++i) {
-    if (!leaked[i]) hits.push_back({held_out.images[i].scored.unit, held_out.images[i].right() ? 1 : 0});
+  for (const HeldOutImage& row : held_out.images) {
+    if (copies.leaked[row.image] == 0) hits.push_back({row.scored.unit, row.right() ? 1 : 0});
   }
-  io::Json fields{{"near_copies", copies.were_looked_for() ? io::Json(copies.images) : io::Json()},
+  io::Json fields{{"near_copies", copies.were_looked_for ? io::Json(copies.images) : io::Json()},
                   {"copy_groups", copies.groups.size()},
-                  {"leaked", workspace.job.sum(leaked.size() - hits.size())}};
+                  {"leaked", workspace.job.sum(held_out.images.size() - hits.size())}};
   rate_of(sums_by_unit(workspace.job, std::move(hits))).add_to(fields, "accuracy_without_leaked");
   return fields;
 }
 
-io::Json baseline_fields(const Job& job, const HeldOut& held_out) {
+io::Json baseline_fields(const Job& job, const HeldOut& held_out, const Scores& scores) {
   std::vector<GroupValue> gains;
   for (const HeldOutImage& row : held_out.images) {
     gains.push_back({row.scored.unit, (row.right() ? 1 : 0) - (row.baseline_is_right ? 1 : 0)});
@@ -96,6 +73,7 @@ io::Json baseline_fields(const Job& job, const HeldOut& held_out) {
   held_out.baseline.add_to(fields);
   fields["difference"] = sums.mean();
   fields["interval"] = {sums.difference_interval().low, sums.difference_interval().high};
+  auc_difference(job, scores, held_out.baseline).add_to(fields, "auc_difference");
   return {{"baseline", fields}};
 }
 

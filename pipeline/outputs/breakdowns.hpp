@@ -8,8 +8,8 @@ namespace imk {
 
 // `near_copies`, `leaked` and `accuracy_without_leaked`.
 io::Json leak_fields(const Workspace& workspace, const HeldOut& held_out);
-// `baseline`.
-io::Json baseline_fields(const Job& job, const HeldOut& held_out);
+// `baseline`, against imk's own `scores`.
+io::Json baseline_fields(const Job& job, const HeldOut& held_out, const Scores& scores);
 // `by`, with its column and what that gives away. They are null without --report-by.
 io::Json stratum_fields(std::deque<Fit>& folds, const HeldOut& held_out);
 

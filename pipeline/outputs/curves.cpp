@@ -76,7 +76,7 @@ io::Json class_curves(const std::vector<std::string>& names, const std::vector<C
 io::Json accuracy_by_similarity(const Workspace& workspace, const std::vector<HeldOutImage>& held_out) {
   io::Json bins = io::Json::array();
   const Copies& copies = workspace.dataset.copies;
-  if (!copies.were_looked_for()) return bins;
+  if (copies.nearest_training.empty()) return bins;
   std::vector<std::vector<GroupValue>> hits(kSimilarityBins);
   for (const HeldOutImage& row : held_out) {
     const float similarity = copies.nearest_training[row.image];

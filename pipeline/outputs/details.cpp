@@ -22,7 +22,6 @@ io::Json grid_errors(std::deque<Fit>& folds) {
   std::vector errors(grid.sigmas.size(), std::vector<double>(grid.costs.size()));
   for (Fit& fit : folds) {
     const Tuning& tuning = fit.tuning();
-    if (tuning.scores.empty()) return nullptr;
     for (std::size_t s = 0; s < grid.sigmas.size(); ++s) {
       for (std::size_t c = 0; c < grid.costs.size(); ++c) {
         const double score = tuning.scores[tuning.weighting * grid.size() + grid.at(s, c)];

@@ -91,7 +91,7 @@ void export_libsvm(Fit& fit, const io::Path& path) {
   const Workspace& workspace = fit.workspace();
   const Exported all = exported(fit);
   if (!workspace.job.world.is_root()) return;
-  std::array<io::PendingFile, 2> files{io::PendingFile(path.string() + ".test"), io::PendingFile(path)};
+  std::array<io::PendingFile, 2> files{io::PendingFile(held_out_file_of(path)), io::PendingFile(path)};
   std::array<std::size_t, 2> written{};
   for (std::size_t r = 0; r < all.images.size(); ++r) {
     const std::size_t side = all.train[r] == 0 ? 0 : 1;

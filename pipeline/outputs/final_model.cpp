@@ -85,6 +85,7 @@ void write_final_model(Fit& fit, NetworkFiles network, const io::Path& path) {
   if (!workspace.job.world.is_root()) return;
   model.lineage = fit.lineage();
   model.training_images = Shared(workspace.contents(fit.train()));
+  model.input_kinds = workspace.dataset.training_kinds;
   write_model(model, path);
 }
 

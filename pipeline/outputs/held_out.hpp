@@ -1,5 +1,5 @@
-// What the folds made of their held-out images. The functions are collective, once every fold has its decisions, and
-// its confidence if it speaks as the model.
+// What the folds made of their held-out images. The functions are collective, once every fold has its decisions and its
+// confidence.
 #pragma once
 
 #include <deque>
@@ -31,12 +31,7 @@ struct HeldOut {
   // Each lies on the rank that has its entry, in the corpus's order.
   std::vector<HeldOutImage> images;
   Scores baseline;
-  bool calibrated_on_itself = false;  // by a split's test images, for want of inner folds
 };
-
-// Whether its results need the calibration that a model of it would have: for a threshold, or since a split's one fold
-// is the model. Among several labels, the likeliest depends on it too.
-bool speaks_as_model(const Fit& fold);
 
 double accuracy_of(Fit& fold);
 HeldOut held_out_results(std::deque<Fit>& folds);

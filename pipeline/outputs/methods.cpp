@@ -22,13 +22,14 @@ std::string data_sentences(const Dataset& dataset) {
     text += fmt::format("Each of {} stratified folds was held out in turn, and no fold split {}identical copies. ",
                         dataset.fold_count(), dataset.protocol == Protocol::kGrouped ? "a given group or " : "");
   }
-  if (!copies.were_looked_for()) return text;
-  if (copies.images == 0) return text + "A search of the pixels found no near-copies. ";
+  if (!copies.were_looked_for) return text;
+  if (copies.images == 0) return text + "A search found no near-copies. ";
   const char* folds = dataset.protocol < Protocol::kGivenFolds ? "folds and inner folds" : "inner folds";
-  return text +
-         fmt::format("A search of the pixels found {} copies and near-copies in {}, which the {} kept together{}. ",
-                     copies.images, io::counted(copies.groups.size(), "group"), folds,
-                     copies.engulfing.empty() ? "" : ", unless a group was most of its class");
+  return text + fmt::format("A search found {} copies and near-copies in {}, which the {} kept together{}. ",
+                            copies.images, io::counted(copies.groups.size(), "group"), folds,
+                            copies.engulfing.empty() && copies.welding.empty()
+                                ? ""
+                                : ", unless a group was most of its class or would have joined many given groups");
 }
 
 std::string centers_text(const Options& options, const FeatureType& type) {
@@ -96,7 +97,8 @@ std::string methods_paragraph(std::deque<Fit>& folds, bool sweep) {
   return data_sentences(folds[0].workspace().dataset) + kernel_sentences(folds) + training_sentences(folds[0], sweep) +
          fmt::format(
              "The baseline was L2-regularized logistic regression on {}, in the same folds. Figures pool all held-out "
-             "examples. The AUC is that of each class against the rest, averaged over the classes. The 95% intervals "
+             "examples. The AUC is that of each class against the rest within the folds, averaged over the classes. "
+             "The 95% intervals "
              "take groups and copies as the independent units, with DeLong's variance for the AUC.",
              has_vectors ? vectors : "the mean and deviation of each example's descriptors");
 }

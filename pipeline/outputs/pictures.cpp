@@ -169,7 +169,7 @@ io::Json report_pictures(Fit& fold, const std::vector<HeldOutImage>& held_out, s
   mistakes = shown_among(std::move(mistakes), workspace.dataset);
   std::vector<io::Keyed<std::pair<std::pair<double, std::size_t>, std::size_t>>> doubts;  // turns and images, by unit
   for (const HeldOutImage& row : held_out) {
-    if (!row.right()) doubts.push_back({row.scored.unit, {row.turn_by_doubt(), row.image}});
+    if (!row.right() && row.scored.is_learnable) doubts.push_back({row.scored.unit, {row.turn_by_doubt(), row.image}});
   }
   const auto suspects = io::least_of_different_keys(workspace.job, std::move(doubts), kSuspects);
   const Indices samples = has_sets_or_bags(fold) ? Indices() : fold.sample_of(fold.test(), kSamples);

@@ -35,6 +35,15 @@ int picture_side(const io::Entry& entry) { return entry.is_set() && !entry.is_ba
 
 }  // namespace
 
+void Tally::Cases::add(const Cases& more) {
+  constexpr std::size_t kMostWays = 20;
+  images += more.images;
+  ways.insert(ways.end(), more.ways.begin(), more.ways.end());
+  ways = sorted_set(std::move(ways));
+  ways.resize(std::min(ways.size(), kMostWays));
+  if (first_path.empty()) first_path = more.first_path;
+}
+
 Tally& Tally::operator+=(const Tally& more) {
   images += more.images;
   skipped += more.skipped;
@@ -47,16 +56,23 @@ Tally& Tally::operator+=(const Tally& more) {
   labelled.add(more.labelled);
   tests.add(more.tests);
   unseen.add(more.unseen);
+  of_training_groups += more.of_training_groups;
+  with_group += more.with_group;
+  unscored.add(more.unscored);
+  unlike.add(more.unlike);
   return *this;
 }
 
-PredictionRows::PredictionRows(const Classifier& classifier, Extras extras, const io::Path& model)
-    : classifier_(classifier), extras_(std::move(extras)), exclusive_(classifier.model().calibration.exclusive()) {
+PredictionRows::PredictionRows(const Classifier& classifier, const TrainingRecord& training, Extras extras,
+                               const io::Path& model)
+    : classifier_(classifier),
+      training_(training),
+      extras_(std::move(extras)),
+      exclusive_(classifier.model().calibration.exclusive()) {
   const std::vector<std::string>& classes = classifier.classes();
   for (std::size_t c = 0; c < classes.size(); ++c)
     known_labels_[io::as_utf8(io::composed(classes[c]))] = static_cast<int>(c);
   extras_.top = std::min(extras_.top, classes.size());
-  if (classifier.model().training_images.empty()) marks_ = sorted_set(classifier.model().lineage.marks);
 
   const auto require = [&](bool has, const char* option, const char* data) {
     if (has) return;
@@ -78,7 +94,7 @@ PredictionRows::PredictionRows(const Classifier& classifier, Extras extras, cons
   similar_.emplace(classifier);
 }
 
-io::Key PredictionRows::key() const { return classifier_.key().with(header(), extras_.reject); }
+io::Key PredictionRows::key() const { return classifier_.key().with(header(), extras_.reject, training_.key()); }
 
 bool PredictionRows::has_its_pictures(const Chunk& chunk) const {
   return std::ranges::all_of(chunk.pictures, [&](const std::string& name) {
@@ -108,7 +124,7 @@ PredictionRows::Cells PredictionRows::columns() const {
 
 std::string PredictionRows::header() const { return io::join(columns(), ",") + "\n"; }
 
-Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReader& reader) const {
+Chunk PredictionRows::rows_of(io::Entries entries, io::EntryReader& reader) const {
   const Describer& describer = classifier_.describer();
   Indices slots(entries.size());
   io::Shard shard = describer.empty_shard();
@@ -116,7 +132,7 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
   Description description;
   Chunk chunk{{.images = entries.size()}};
   for (const std::size_t i : io::reading_order(entries)) {
-    io::Entry entry = entries[i];
+    io::Entry& entry = entries[i];
     try {
       if (!entry.problem.empty()) throw io::BadImage("{}", entry.problem);
       reader.prefetch(entry, reader);
@@ -131,6 +147,9 @@ Chunk PredictionRows::rows_of(std::span<const io::Entry> entries, io::EntryReade
     }
     chunk.tally.far_from_range += description.far_from_range ? 1 : 0;
     chunk.tally.more_pages += description.more_pages ? 1 : 0;
+    const std::string difference =
+        classifier_.model().input_kinds.difference(description.inputs, describer.imported_dimension() > 0);
+    if (!difference.empty()) chunk.tally.unlike.add({.images = 1, .ways = {difference}, .first_path = entry.path});
     slots[i] = shard.contents.size();
     append_image(shard, entry.content, description);
   }
@@ -174,7 +193,7 @@ PredictionRows::Cells PredictionRows::prediction(const io::Entry& entry, const S
   const bool unknown = familiarity < extras_.reject, blank = status == io::ImageStatus::kNoPoints;
   chunk.tally.unknown += unknown ? 1 : 0;
   chunk.tally.without_points += blank ? 1 : 0;
-  if (!unknown) judge(entry, image.shard.contents[image.slot], values, chunk);
+  if (const auto own = classes_of(entry, chunk.tally); own && !unknown) judge(entry, *own, values, chunk);
 
   const char* usual_status = blank ? "no-points" : "ok";
   Cells cells{unknown ? "" : io::csv_text(label_text(classes, labels)), number(values[best[0]]),
@@ -214,21 +233,30 @@ PredictionRows::Cells PredictionRows::last_cells(std::span<const float> values, 
   return cells;
 }
 
-void PredictionRows::judge(const io::Entry& entry, std::uint64_t content, std::span<const float> values,
-                           Chunk& chunk) const {
-  if (entry.label.empty()) return;
-  const Model& model = classifier_.model();
-  JudgedImage image{.scored = {.unit = entry.group.empty() ? content : io::Key().with(entry.group).value(),
-                               .predicted = classifier_.labels(values)},
-                    .is_test = entry.split == io::Split::kTest};
-  std::vector<int>& labels = image.scored.labels;
+std::optional<std::vector<int>> PredictionRows::classes_of(const io::Entry& entry, Tally& tally) const {
+  if (entry.label.empty()) return std::nullopt;
+  std::vector<int> labels;
   for (const std::string& name : label_names(entry.label, exclusive_)) {
-    if (!known_labels_.contains(name)) return;
+    if (!known_labels_.contains(name)) {
+      tally.unscored.add({.images = 1, .ways = {"'" + name + "'"}, .first_path = entry.path});
+      return std::nullopt;
+    }
     labels.push_back(known_labels_.at(name));
   }
-  labels = sorted_set(std::move(labels));
-  image.is_unseen = !std::ranges::binary_search(model.training_images, content) &&
-                    !std::ranges::binary_search(marks_, mark_of(content, label_text(model.classes, labels)));
+  return sorted_set(std::move(labels));
+}
+
+void PredictionRows::judge(const io::Entry& entry, std::vector<int> labels, std::span<const float> values,
+                           Chunk& chunk) const {
+  const Model& model = classifier_.model();
+  const Exposure exposure = training_.exposure_of(entry, labels);
+  JudgedImage image{.scored = {.unit = entry.group.empty() ? entry.content : io::Key().with(entry.group).value(),
+                               .labels = std::move(labels),
+                               .predicted = classifier_.labels(values)},
+                    .is_test = entry.split == io::Split::kTest,
+                    .is_unseen = exposure == Exposure::kNone};
+  chunk.tally.of_training_groups += exposure == Exposure::kSharesGroup ? 1 : 0;
+  chunk.tally.with_group += !entry.group.empty() || entry.is_bag() ? 1 : 0;
   const Tally::Hits own{.images = 1, .right = image.scored.right() ? 1U : 0U};
   chunk.tally.labelled.add(own);
   if (image.is_test) chunk.tally.tests.add(own);

@@ -4,6 +4,7 @@
 #include "pipeline/model/similar_images.hpp"
 #include "pipeline/outputs/depiction.hpp"
 #include "pipeline/outputs/scores.hpp"
+#include "pipeline/outputs/training_record.hpp"
 
 namespace imk {
 
@@ -14,15 +15,29 @@ struct Tally {
     void add(const Hits& more) { *this = {images + more.images, right + more.right}; }
   };
 
+  // The images of which something holds, and the first few ways in which it does, in byte order.
+  struct Cases {
+    void add(const Cases& more);
+    static auto fields(auto& self) { return std::tie(self.images, self.ways, self.first_path); }
+
+    std::size_t images = 0;
+    std::vector<std::string> ways;
+    std::string first_path;
+  };
+
   std::size_t images = 0, skipped = 0, unknown = 0, without_points = 0, far_from_range = 0, more_pages = 0, flagged = 0;
-  Hits labelled;              // the images whose labels the model knows
-  Hits tests, unseen;         // of those, the ones that are marked as test images, and those that did not train it
-  std::string first_skipped;  // its path and reason
+  Hits labelled;       // the images whose labels the model knows
+  Hits tests, unseen;  // of those, the ones that are marked as test images, and those that have had no exposure
+  std::size_t of_training_groups = 0, with_group = 0;  // likewise
+  Cases unscored;                                      // for labels that the model lacks
+  Cases unlike;                                        // all training inputs
+  std::string first_skipped;                           // its path and reason
 
   Tally& operator+=(const Tally& more);
   static auto fields(auto& self) {
     return std::tie(self.images, self.skipped, self.unknown, self.without_points, self.far_from_range, self.more_pages,
-                    self.flagged, self.labelled, self.tests, self.unseen, self.first_skipped);
+                    self.flagged, self.labelled, self.tests, self.unseen, self.of_training_groups, self.with_group,
+                    self.unscored, self.unlike, self.first_skipped);
   }
 };
 
@@ -55,12 +70,12 @@ struct Extras {
 class PredictionRows {
  public:
   // Throws InputError, which names `model`, if that lacks what the extras need.
-  PredictionRows(const Classifier& classifier, Extras extras, const io::Path& model);
+  PredictionRows(const Classifier& classifier, const TrainingRecord& training, Extras extras, const io::Path& model);
 
   [[nodiscard]] io::Key key() const;
   [[nodiscard]] std::string header() const;
   // For any thread. It also writes the pictures.
-  [[nodiscard]] Chunk rows_of(std::span<const io::Entry> entries, io::EntryReader& reader) const;
+  [[nodiscard]] Chunk rows_of(io::Entries entries, io::EntryReader& reader) const;
   [[nodiscard]] bool has_its_pictures(const Chunk& chunk) const;
 
  private:
@@ -73,14 +88,16 @@ class PredictionRows {
   [[nodiscard]] Cells last_cells(std::span<const float> values, Tally& tally) const;
   [[nodiscard]] Cells explanation(const io::Entry& entry, const StoredImage& image, const Depiction& depiction,
                                   std::size_t label, Chunk& chunk) const;
-  void judge(const io::Entry& entry, std::uint64_t content, std::span<const float> values, Chunk& chunk) const;
+  // The numbers of an entry's classes. Nothing if it has no label, or one that the model lacks.
+  [[nodiscard]] std::optional<std::vector<int>> classes_of(const io::Entry& entry, Tally& tally) const;
+  void judge(const io::Entry& entry, std::vector<int> labels, std::span<const float> values, Chunk& chunk) const;
 
   const Classifier& classifier_;
+  const TrainingRecord& training_;
   Extras extras_;
   bool exclusive_;
   std::optional<SimilarImages> similar_;
   std::map<std::string, int> known_labels_;  // the classes, composed as entries' labels are
-  std::vector<std::uint64_t> marks_;         // of the training images, ascending, in a model that has no hashes of them
 };
 
 }  // namespace imk

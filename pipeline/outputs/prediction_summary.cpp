@@ -2,13 +2,25 @@
 
 #include <fmt/format.h>
 
+#include "io/text.hpp"
 #include "pipeline/report/findings.hpp"
 #include "pipeline/report/summary.hpp"
 
 namespace imk {
 namespace {
 
-std::string accuracy_lines(const Model& model, const Tally& tally) {
+// What imk cannot tell about the files that were scored; empty if there is nothing.
+std::string blind_spot(const TrainingRecord& training, const Tally& tally) {
+  if (!training.knows_members_and_groups()) {
+    return "Without the model's run folder, imk cannot tell whether a file was in one of its bags, or shares a group, "
+           "such as a patient, with its training images\n";
+  }
+  if (!training.has_groups() || tally.with_group == tally.labelled.images) return "";
+  return "Of files without a group, imk cannot tell whether they share one, such as a patient, with the training "
+         "images\n";
+}
+
+std::string accuracy_lines(const TrainingRecord& training, const Tally& tally) {
   const auto share = [](const Tally::Hits& hits) {
     return static_cast<double>(hits.right) / static_cast<double>(hits.images);
   };
@@ -19,15 +31,25 @@ std::string accuracy_lines(const Model& model, const Tally& tally) {
         fmt::format("Accuracy {:.4f} on the {} {}images whose label the model knows\n", share(hits), hits.images, kind);
   }
   if (tally.labelled.images == 0) return text;
-  if (model.training_images.empty() && model.lineage.marks.empty()) {
-    return text + "This model is too old to tell whether any of them trained it\n";
+  if (!training.knows_examples()) return text + "This model is too old to tell whether any of them trained it\n";
+  const std::size_t scored = tally.labelled.images, trained = scored - tally.unseen.images - tally.of_training_groups;
+  std::vector<std::string> exposures;
+  if (trained > 0)
+    exposures.push_back(fmt::format("{} of the {} files that were scored trained the model", trained, scored));
+  if (tally.of_training_groups > 0) {
+    exposures.push_back(fmt::format("{} {} share a group, such as a patient, with its training images",
+                                    tally.of_training_groups,
+                                    trained > 0 ? "more" : fmt::format("of the {} files that were scored", scored)));
   }
-  const std::size_t trained = tally.labelled.images - tally.unseen.images;
-  if (trained == 0) return text + "None of the files that were scored trained the model\n";
-  text += fmt::format("{} of the {} files that were scored trained the model, which flatters it", trained,
-                      tally.labelled.images);
+  if (exposures.empty()) {
+    const bool is_sure = training.knows_members_and_groups();
+    return text + (is_sure ? "None of the files that were scored trained the model\n" : "") +
+           blind_spot(training, tally);
+  }
+  text += io::join(exposures, ", and ") + ", which flatters it";
   if (tally.unseen.images == 0) return text + "\n";
-  return text + fmt::format("; on the other {}, accuracy is {:.4f}\n", tally.unseen.images, share(tally.unseen));
+  text += fmt::format("; on the other {}, accuracy is {:.4f}\n", tally.unseen.images, share(tally.unseen));
+  return text + blind_spot(training, tally);
 }
 
 std::string flagging_line(const io::Ranks& ranks, const Model& model, const std::vector<JudgedImage>& own) {
@@ -36,8 +58,7 @@ std::string flagging_line(const io::Ranks& ranks, const Model& model, const std:
   std::vector<ScoredImage> flagged;
   flagged.reserve(own.size());
   for (const JudgedImage& image : own) {
-    flagged.push_back(ScoredImage::flagged(image.scored.unit, point.is_positive(image.scored.labels),
-                                           image.positive_score, point.threshold));
+    flagged.push_back(image.scored.flagged(point, image.positive_score));
   }
   const Scores scores = scores_of(ranks, scored_parts(flagged), /*classes=*/2);
   if (!ranks.is_first()) return "";
@@ -50,8 +71,8 @@ std::string flagging_line(const io::Ranks& ranks, const Model& model, const std:
 
 }  // namespace
 
-std::string figures_of_predictions(const io::Ranks& ranks, const Model& model, const Tally& tally,
-                                   std::vector<JudgedImage> own) {
+std::string figures_of_predictions(const io::Ranks& ranks, const Model& model, const TrainingRecord& training,
+                                   const Tally& tally, std::vector<JudgedImage> own) {
   // The test images, if any are marked so. Else those that did not train the model, if there are any.
   std::string kind;
   for (const auto& [flag, name] : {std::pair(&JudgedImage::is_test, "test "), {&JudgedImage::is_unseen, "unseen "}}) {
@@ -60,7 +81,7 @@ std::string figures_of_predictions(const io::Ranks& ranks, const Model& model, c
     std::erase_if(own, std::not_fn(flag));
     kind = name;
   }
-  std::string text = accuracy_lines(model, tally);
+  std::string text = accuracy_lines(training, tally);
   if (!ranks.any(!own.empty())) return text;
   const Scores scores = scores_of(ranks, scored_parts(own, &JudgedImage::scored), model.classes.size());
   const std::string flagging = flagging_line(ranks, model, own);

@@ -12,13 +12,9 @@
 namespace imk {
 namespace {
 
-io::Json fold_results(Fit& fit, const Confusion& confusion, const Indices& class_sizes) {
+io::Json fold_results(Fit& fit, const Confusion& confusion, const Indices& absent_classes) {
   const Workspace& workspace = fit.workspace();
   const Tuning& tuning = fit.tuning();
-  std::vector<std::string> absent;
-  for (std::size_t c = 0; c < class_sizes.size(); ++c) {
-    if (class_sizes[c] == confusion.support(c)) absent.push_back(workspace.dataset.classes[c]);
-  }
   io::Json weights;
   for (std::size_t f = 0; f < tuning.weights.size(); ++f) {
     weights[workspace.store.describer().types()[f].name] = tuning.weights[f];
@@ -32,7 +28,7 @@ io::Json fold_results(Fit& fit, const Confusion& confusion, const Indices& class
           {"train_images", fit.train_size()},
           {"test_images", fit.test().size()},
           {"tuning_images", tuning.images},
-          {"absent_classes", absent},
+          {"absent_classes", pick(workspace.dataset.classes, absent_classes)},
           {"confusion", nullptr}};
 }
 
@@ -76,6 +72,7 @@ void write_tables(const Workspace& workspace, const std::vector<HeldOutImage>& h
   std::vector<Suspect> suspects;
   suspects.reserve(held_out.size());
   for (const HeldOutImage& row : held_out) {
+    if (!row.scored.is_learnable) continue;
     suspects.emplace_back(row.turn_by_doubt(), fmt::format("{},{},{:.6f}\n", first_cells(workspace, row),
                                                            predicted_cell(workspace, row), row.label_probability));
   }
@@ -158,7 +155,7 @@ Evaluation write_results(std::deque<Fit>& folds) {
     svms.push_back({average_precision(values, labels, c), error_rate(values, labels, c)});
   });
   svms = job.collect(std::move(svms));
-  const std::array breakdowns{baseline_fields(job, held_out), leak_fields(workspace, held_out),
+  const std::array breakdowns{baseline_fields(job, held_out, scores), leak_fields(workspace, held_out),
                               operating_point_fields(folds, evaluation.flagging), stratum_fields(folds, held_out)};
   write_tables(workspace, held_out.images);
   for (HeldOutImage& row : held_out.images) row.scored.probabilities = std::vector<float>();
@@ -171,7 +168,7 @@ Evaluation write_results(std::deque<Fit>& folds) {
   }
   io::Json fields = run_facts(folds);
   scores.add_to(fields);
-  fields.update({{"calibration_error", held_out.calibrated_on_itself ? NAN : calibration_error(evaluation.confidence)},
+  fields.update({{"calibration_error", calibration_error(evaluation.confidence)},
                  {"macro_f1", all.macro_f1()},
                  {"mean_average_precision", mean_and_deviation(precisions).mean},
                  {"majority_baseline", static_cast<double>(commonest) / static_cast<double>(dataset.held_out.size())},
@@ -179,9 +176,8 @@ Evaluation write_results(std::deque<Fit>& folds) {
   for (const io::Json& more : breakdowns) fields.update(more);
   fields["dropped_classes"] = dataset.dropped_classes;
   fields["classes"] = class_results(dataset, all, scores, svms);
-  const Indices class_sizes = dataset.labels.counts(workspace.class_count());
   for (std::size_t fold = 0; fold < folds.size(); ++fold) {
-    fields["folds"].push_back(fold_results(folds[fold], by_fold[fold], class_sizes));
+    fields["folds"].push_back(fold_results(folds[fold], by_fold[fold], dataset.absent_classes[fold]));
   }
   write_results_file(workspace.run.results(), fields, by_fold);
   evaluation.classes = std::move(scores.classes);

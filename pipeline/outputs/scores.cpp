@@ -62,12 +62,15 @@ class Pulls {
  public:
   explicit Pulls(std::size_t units) : pulls_(units) {}
 
-  void add(std::size_t unit, double pull) {
-    std::atomic_ref(pulls_[unit]).fetch_add(static_cast<std::int64_t>(pull * kScale), std::memory_order_relaxed);
+  static std::int64_t fixed(double pull) { return std::llround(pull * kScale); }
+  static double real(std::int64_t pull) { return static_cast<double>(pull) / kScale; }
+
+  void add(std::size_t unit, std::int64_t pull) {
+    std::atomic_ref(pulls_[unit]).fetch_add(pull, std::memory_order_relaxed);
   }
 
-  // Collective. `units` are those of the ranks that have any classes.
-  [[nodiscard]] double sum_of_squares(const io::Ranks& ranks, std::size_t units) const {
+  // Collective. The sums over all ranks, for this rank's share of the `units`, in whole chunks.
+  [[nodiscard]] std::vector<double> totals(const io::Ranks& ranks, std::size_t units) const {
     std::vector<io::Bytes> outgoing(ranks.size());
     for (std::size_t rank = 0; rank < ranks.size() && !pulls_.empty(); ++rank) {
       const mpi::Range theirs = mpi::even_share(units, rank, ranks.size(), kChunkRows);
@@ -78,12 +81,9 @@ class Pulls {
       const auto more = io::unpack_all<std::int64_t>(message);
       std::transform(more.begin(), more.end(), own.begin(), own.begin(), std::plus<>());
     }
-    std::vector<double> of_chunks(divide_up(own.size(), kChunkRows));
-    for (std::size_t i = 0; i < own.size(); ++i) {
-      of_chunks[i / kChunkRows] += std::pow(static_cast<double>(own[i]) / kScale, 2);
-    }
-    of_chunks = ranks.collect(std::move(of_chunks));
-    return std::accumulate(of_chunks.begin(), of_chunks.end(), 0.0);
+    std::vector<double> sums(own.size());
+    std::ranges::transform(own, sums.begin(), real);
+    return sums;
   }
 
  private:
@@ -92,95 +92,132 @@ class Pulls {
   std::vector<std::int64_t> pulls_;
 };
 
+// Collective, and for the first rank. `pulls` are such totals, on the sum of so many `classes`.
+Variation variation_of_mean(const io::Ranks& ranks, const std::vector<double>& pulls, double classes,
+                            const Scores& scores) {
+  std::vector<double> of_chunks(divide_up(pulls.size(), kChunkRows));
+  for (std::size_t i = 0; i < pulls.size(); ++i) of_chunks[i / kChunkRows] += pulls[i] * pulls[i];
+  of_chunks = ranks.collect(std::move(of_chunks));
+  return {.squared_pulls = std::accumulate(of_chunks.begin(), of_chunks.end(), 0.0) / (classes * classes),
+          .groups = static_cast<double>(scores.units),
+          .images = static_cast<double>(scores.images)};
+}
+
+// Where an image stands among the others.
+struct Standing {
+  std::uint64_t unit = 0;
+  int fold = 0;
+  bool is_learnable = true;
+
+  static auto fields(auto& self) { return std::tie(self.unit, self.fold, self.is_learnable); }
+};
+
 // Scores the classes that a rank is given, on all images.
 class ClassScorer {
  public:
-  // It has all images' units, or on a rank without classes none.
-  ClassScorer(const std::vector<std::uint64_t>& units, std::size_t unit_count)
-      : recall_pulls(units.empty() ? 0 : unit_count), auc_pulls(recall_pulls), order_(first_indices(units.size())) {
-    std::ranges::sort(order_, {}, [&](std::size_t image) { return units[image]; });
+  // It has all images, or on a rank without classes none.
+  ClassScorer(const std::vector<Standing>& images, std::size_t unit_count)
+      : recall_pulls(images.empty() ? 0 : unit_count), auc_pulls(recall_pulls), order_(first_indices(images.size())) {
+    std::ranges::sort(order_, {}, [&](std::size_t image) { return images[image].unit; });
     for (std::size_t i = 0; i < order_.size(); ++i) {
-      if (i == 0 || units[order_[i]] != units[order_[i - 1]]) units_.push_back({i, i});
+      if (i == 0 || images[order_[i]].unit != images[order_[i - 1]].unit) units_.push_back({i, i});
       ++units_.back().last;
+      if (!images[i].is_learnable) continue;
+      folds_.resize(std::max<std::size_t>(folds_.size(), images[i].fold + 1));
+      folds_[images[i].fold].push_back(i);
     }
   }
 
   // For any thread.
   ClassScores score(const Columns& column) {
-    const Ranking ranking(column.probabilities, column.labelled);
-    const auto members = static_cast<double>(ranking.members()), others = static_cast<double>(ranking.others());
-    const double auc = ranking.auc();
+    const RankingInFolds ranking(column.probabilities, column.labelled, folds_, kCurveSteps);
+    const auto members = static_cast<double>(std::ranges::count(column.labelled, 1));
     const double found =
         std::inner_product(column.labelled.begin(), column.labelled.end(), column.predicted.begin(), 0.0);
 
-    ClassScores scores{.support = ranking.members(), .curve = ranking.curve(kCurveSteps)};
+    ClassScores scores{.support = static_cast<std::size_t>(members), .curve = ranking.curve};
     GroupSums::Counts recalls, specificities;
     double auc_squares = 0;
     for (std::size_t unit = 0; unit < units_.size(); ++unit) {
       GroupSums::Group own, other;  // those that got the right answer, of so many
-      std::uint64_t doubled_placements = 0;
+      std::int64_t auc_pull = 0;    // added up by unit, as Obuchowski does
       for (const std::size_t image : std::span(order_).subspan(units_[unit].first, units_[unit].size())) {
         GroupSums::Group& side = column.labelled[image] != 0 ? own : other;
         side.sum += column.labelled[image] == column.predicted[image] ? 1 : 0;
         ++side.images;
-        doubled_placements += ranking.doubled_placement(image, column.labelled[image] != 0);
+        auc_pull += Pulls::fixed(ranking.pulls[image]);
       }
       if (own.images > 0) {
         ++recalls[own];
         ++scores.units;
-        recall_pulls.add(unit, (own.sum - own.images * found / members) / members);
+        recall_pulls.add(unit, Pulls::fixed((own.sum - own.images * found / members) / members));
       }
       if (other.images > 0) {
         ++specificities[other];
         ++scores.other_units;
       }
-      if (std::isnan(auc)) continue;
-      // DeLong's components, added up by unit as Obuchowski does.
-      const double pairs = own.images * others + other.images * members;
-      const double pull = (static_cast<double>(doubled_placements) / 2 - auc * pairs) / (members * others);
-      auc_squares += pull * pull;
-      auc_pulls.add(unit, pull);
+      auc_squares += std::pow(Pulls::real(auc_pull), 2);
+      auc_pulls.add(unit, auc_pull);
     }
     scores.recall = rate_of(GroupSums(recalls));
     scores.specificity = rate_of(GroupSums(specificities));
+    if (std::isnan(ranking.auc)) return scores;
     const Variation spread{.squared_pulls = auc_squares,
                            .groups = static_cast<double>(units_.size()),
-                           .images = members + others,
-                           .fewest_independent = static_cast<double>(std::min(scores.units, scores.other_units))};
-    if (!std::isnan(auc)) scores.auc = {auc, interval_around(auc, spread)};
+                           .images = static_cast<double>(order_.size())};
+    const auto fewest_units = static_cast<double>(std::min(scores.units, scores.other_units));
+    scores.auc = {ranking.auc,
+                  hull(interval_around(ranking.auc, spread), allowing_for_unseen_kinds(ranking.auc, fewest_units))};
     return scores;
   }
 
   Pulls recall_pulls, auc_pulls;
 
  private:
-  Indices order_;             // of the images, by unit
-  std::vector<Range> units_;  // in that order
+  Indices order_;               // of the images, by unit
+  std::vector<Range> units_;    // in that order
+  std::vector<Indices> folds_;  // the learnable images of each
 };
 
-// The mean of the classes' figures. `spread` has the pulls on their sum, and `units_of` gives the fewest independent
-// images that a class's own figure rests on.
-Estimate mean_of(const std::vector<ClassScores>& classes, Estimate ClassScores::*figure, Variation spread,
-                 const std::function<double(const ClassScores&)>& units_of) {
-  double count = 0, sum = 0, inverse_units = 0;
-  for (const ClassScores& scores : classes) {
-    if (std::isnan((scores.*figure).value)) continue;
-    ++count;
-    sum += (scores.*figure).value;
-    inverse_units += 1 / units_of(scores);
+// Of the classes that have it.
+std::vector<Estimate> figures_of(const Scores& scores, Estimate ClassScores::*figure) {
+  std::vector<Estimate> known;
+  for (const ClassScores& one : scores.classes) {
+    if (!std::isnan((one.*figure).value)) known.push_back(one.*figure);
   }
-  if (count == 0) return {};
-  spread.squared_pulls /= count * count;
-  spread.fewest_independent = count * count / inverse_units;
-  return {sum / count, interval_around(sum / count, spread)};
+  return known;
+}
+
+// Collective, and for the first rank. The pulls show how classes vary together, but not what a small class may hide.
+// So the interval also holds the classes' own, added in squares (Zou and Donner's MOVER).
+Estimate mean_of(const io::Ranks& ranks, const Scores& scores, Estimate ClassScores::*figure,
+                 const std::vector<double>& pulls) {
+  const std::vector<Estimate> classes = figures_of(scores, figure);
+  const auto count = static_cast<double>(classes.size());
+  const Variation spread = variation_of_mean(ranks, pulls, count, scores);
+  if (classes.empty()) return {};
+  double sum = 0, squares_below = 0, squares_above = 0;
+  for (const auto& [value, interval] : classes) {
+    sum += value;
+    squares_below += std::pow(value - interval.low, 2);
+    squares_above += std::pow(interval.high - value, 2);
+  }
+  // A pair of images counts for the AUCs of both of their classes, so two classes have but one AUC.
+  const double independent_classes = figure == &ClassScores::auc ? std::max(1.0, count - 1) : count;
+  const double mean = sum / count, divisor = count * independent_classes;
+  const Interval of_classes{std::max(0.0, mean - std::sqrt(squares_below / divisor)),
+                            std::min(1.0, mean + std::sqrt(squares_above / divisor))};
+  return {mean, hull(interval_around(mean, spread), of_classes)};
 }
 
 }  // namespace
 
-ScoredImage ScoredImage::flagged(std::uint64_t unit, bool is_positive, double score, double threshold) {
+ScoredImage ScoredImage::flagged(const OperatingPoint& point, double score) const {
   return {.unit = unit,
-          .labels = {is_positive ? 1 : 0},
-          .predicted = {score >= threshold ? 1 : 0},
+          .fold = fold,
+          .is_learnable = is_learnable,
+          .labels = {point.is_positive(labels) ? 1 : 0},
+          .predicted = {score >= point.threshold ? 1 : 0},
           .probabilities = {static_cast<float>(1 - score), static_cast<float>(score)}};
 }
 
@@ -224,10 +261,10 @@ Estimate rate_of(const GroupSums& sums) {
 
 Scores scores_of(const io::Ranks& ranks, const ScoredImages& own, std::size_t classes) {
   std::vector<GroupValue> hits;
-  std::vector<std::uint64_t> units;
+  std::vector<Standing> standings;
   for (const ScoredImage* image : own) {
     hits.push_back({image->unit, image->right() ? 1 : 0});
-    units.push_back(image->unit);
+    standings.push_back({image->unit, image->fold, image->is_learnable});
   }
   const GroupSums all = sums_by_unit(ranks, std::move(hits));
   Scores scores{.images = static_cast<std::size_t>(all.images()),
@@ -237,11 +274,11 @@ Scores scores_of(const io::Ranks& ranks, const ScoredImages& own, std::size_t cl
   const auto classes_of = [&](std::size_t rank) { return mpi::even_share(classes, rank, ranks.size()); };
   std::vector<io::Bytes> outgoing(ranks.size());
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    if (classes_of(rank).size() > 0) io::append_raw(outgoing[rank], std::as_bytes(std::span(units)));
+    if (classes_of(rank).size() > 0) outgoing[rank] = io::pack_all(standings);
   }
-  units.clear();
-  for (const io::Bytes& message : ranks.exchange(std::move(outgoing))) io::unpack_onto(units, message);
-  ClassScorer scorer(units, scores.units);
+  standings.clear();
+  for (const io::Bytes& message : ranks.exchange(std::move(outgoing))) io::unpack_onto(standings, message);
+  ClassScorer scorer(standings, scores.units);
 
   const std::size_t wave_size = 1 + kCellsPerWave / (1 + scores.images);
   for (std::size_t done = 0; done < divide_up(classes, ranks.size()); done += wave_size) {
@@ -263,16 +300,19 @@ Scores scores_of(const io::Ranks& ranks, const ScoredImages& own, std::size_t cl
   }
   scores.classes = ranks.collect(std::move(scores.classes));
 
-  const auto spread_of = [&](const Pulls& pulls) {
-    return Variation{pulls.sum_of_squares(ranks, scores.units), all.groups(), all.images()};
-  };
-  scores.balanced_accuracy = mean_of(scores.classes, &ClassScores::recall, spread_of(scorer.recall_pulls),
-                                     [](const ClassScores& one) { return static_cast<double>(one.units); });
-  // A pair of images counts for both of their classes.
-  scores.auc = mean_of(scores.classes, &ClassScores::auc, spread_of(scorer.auc_pulls), [](const ClassScores& one) {
-    return static_cast<double>(std::min(one.units, one.other_units)) / 2;
-  });
+  scores.balanced_accuracy =
+      mean_of(ranks, scores, &ClassScores::recall, scorer.recall_pulls.totals(ranks, scores.units));
+  scores.auc_pulls = scorer.auc_pulls.totals(ranks, scores.units);
+  scores.auc = mean_of(ranks, scores, &ClassScores::auc, scores.auc_pulls);
   return scores;
+}
+
+Estimate auc_difference(const io::Ranks& ranks, const Scores& first, const Scores& second) {
+  std::vector<double> pulls(first.auc_pulls.size());
+  std::ranges::transform(first.auc_pulls, second.auc_pulls, pulls.begin(), std::minus<>());
+  const auto classes = static_cast<double>(figures_of(first, &ClassScores::auc).size());
+  const double difference = first.auc.value - second.auc.value;
+  return {difference, interval_around_difference(difference, variation_of_mean(ranks, pulls, classes, first))};
 }
 
 std::vector<ConfidenceBin> confidence_bins(const io::Ranks& ranks, const ScoredImages& own, bool exclusive) {

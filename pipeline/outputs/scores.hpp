@@ -8,20 +8,25 @@
 #include "io/ranks.hpp"
 #include "pipeline/evaluation/ranking.hpp"
 #include "pipeline/evaluation/uncertainty.hpp"
+#include "pipeline/svm/operating_point.hpp"
 
 namespace imk {
 
 struct ScoredImage {
   std::uint64_t unit = 0;
+  int fold = 0;                        // the model that scored it
+  bool is_learnable = true;            // that model's training images had each of its classes
   std::vector<int> labels, predicted;  // ascending
   std::vector<float> probabilities;    // of every class
 
   // As one of two classes: 1 for positive, and 0 for any other.
-  static ScoredImage flagged(std::uint64_t unit, bool is_positive, double score, double threshold);
+  [[nodiscard]] ScoredImage flagged(const OperatingPoint& point, double score) const;
   [[nodiscard]] bool right() const { return labels == predicted; }
-
-  static auto fields(auto& self) { return std::tie(self.unit, self.labels, self.predicted, self.probabilities); }
+  static auto fields(auto& self) {
+    return std::tie(self.unit, self.fold, self.is_learnable, self.labels, self.predicted, self.probabilities);
+  }
 };
+
 using ScoredImages = std::vector<const ScoredImage*>;
 
 template <class Row, class Part = std::identity>
@@ -69,11 +74,15 @@ struct Scores {
   Estimate accuracy;
   Estimate balanced_accuracy, auc;  // means over the classes that have them
   std::vector<ClassScores> classes;
+  std::vector<double> auc_pulls;  // of this rank's share of the units, on the sum of the classes' AUCs
 
   // Its three estimates.
   void add_to(io::Json& object) const;
 };
+// An AUC compares the learnable images within each fold.
 Scores scores_of(const io::Ranks& ranks, const ScoredImages& own, std::size_t classes);
+// For the first rank: the AUC of `first` less that of `second`, which scored the same images.
+Estimate auc_difference(const io::Ranks& ranks, const Scores& first, const Scores& second);
 
 // The bins of a tenth that are not empty. An answer is an image's likeliest class, or unless the classes are exclusive,
 // each of its classes.

@@ -37,7 +37,7 @@ constexpr double kReportBytesPerCell = 8;  // of the confusion matrix, as a tabl
 constexpr double kStoredCopiesOfStrings = 4, kTableBytesPerImage = 100, kShardHeaderBytes = 8192;
 constexpr double kFloatBits = 32;
 
-double table_bytes(const Workload& work) { return work.images * (kNodeBytesPerImage + work.path_bytes); }
+double table_bytes(const Workload& work) { return work.inputs * (kNodeBytesPerImage + work.path_bytes); }
 
 // Without room for them, each rank has its own.
 double shared_tables(const Workload& work) {
@@ -54,7 +54,7 @@ MemoryNeeds::Parts resident_memory(const Workload& work) {
   const double thread = kThreadBytes + work.extractors.thread + shards + largest_stream_batch(work) * work.item_bytes();
   const double rank = kRankBytes + work.extractors.rank + work.images * kRankBytesPerImage;
   const double copies = shared_tables(work) > 0 ? 1 : work.ranks_per_node;
-  const double index = work.images * (kOwnBytesPerImage + work.path_bytes) / work.nodes + copies * table_bytes(work);
+  const double index = work.inputs * (kOwnBytesPerImage + work.path_bytes) / work.nodes + copies * table_bytes(work);
   const double tests = std::accumulate(work.fit_tests.begin(), work.fit_tests.end(), 0.0);
   const double decisions = kCopiesOfDecisions * kFloatBytes * work.classes * tests / work.nodes;
   return {
@@ -69,7 +69,7 @@ std::pair<std::string, Memory> survey_phase(const Workload& work) {
     return {"the survey of the sets",
             {survey_memory(work.surveyed_width, work.nodes, work.ranks_per_node, work.threads)}};
   }
-  const double searched = work.looks_for_near_copies ? work.images : 0;
+  const double searched = work.looks_for_near_copies ? work.images * work.parts : 0;
   return {"the search for near-copies", {searched * (kNeighborNodeBytes + kNeighborOwnBytes / work.nodes)}};
 }
 
@@ -170,13 +170,13 @@ double disk_needed(const Workload& work, const Plan& plan) {
   constexpr double kListedProbabilityBytes = 13;
   const double listed = work.classes <= kMostListedClasses ? kListedProbabilityBytes : 0;
   const double decisions = (2 * kFloatBytes + listed) * work.classes;  // and the baseline's
-  const double image =
-      work.shard_bytes_per_image() + kStoredCopiesOfStrings * work.path_bytes + kTableBytesPerImage + decisions;
+  const double image = work.shard_bytes_per_image() + decisions;
+  const double listing = work.inputs * (kStoredCopiesOfStrings * work.path_bytes + kTableBytesPerImage);
   const double headers = kShardHeaderBytes * work.shards();
   const double coefficients = static_cast<double>(work.fit_trains.size()) * plan.solver().solution_bytes(work, plan);
   const double model = model_bytes(work, plan, static_cast<double>(work.options.model_precision)) +
                        (work.options.no_model ? 0 : work.extractors.model);
-  return work.images * image + headers + coefficients + model;
+  return work.images * image + listing + headers + coefficients + model;
 }
 
 }  // namespace imk

@@ -2,6 +2,7 @@
 
 #include "pipeline/training/center_search.hpp"
 #include "pipeline/training/confidence.hpp"
+#include "pipeline/training/inner_svms.hpp"
 #include "pipeline/training/linear_probe.hpp"
 #include "pipeline/training/tuning_costs.hpp"
 
@@ -29,11 +30,16 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
   plan.solver().add_effort(work, plan, train, speeds, effort);
   const double support = plan.solver().likely_support(work, plan, train);
   double tests = work.fit_tests[fit];
-  const bool calibrates = train == work.model_train && !(options.no_model && options.no_report);
-  if (calibrates && plan.is_exact() && outgrows_calibration(train, sample)) {
-    effort.select += speeds.select * support;
-    plan.solver().add_effort(work, plan, support, speeds, effort);
+  if (plan.is_exact() && sample < train) {
+    // Calibration solves once more, and for a threshold it may need each inner fold too.
+    const double rows = outgrows_tuning(train, sample) ? support : kInnerTrainShare * train;
+    effort.select += speeds.select * rows;
+    plan.solver().add_effort(work, plan, rows, speeds, effort);
     tests += calibration_images(train, work.classes);
+  }
+  for (std::size_t fold = 0; fold < kInnerFolds && sample < train && !options.positive.empty(); ++fold) {
+    effort.select += speeds.select * kInnerTrainShare * train;
+    plan.solver().add_effort(work, plan, kInnerTrainShare * train, speeds, effort);
   }
   effort.select += speeds.select * tests;
   effort.gram += speeds.gram * tests * support;
@@ -53,9 +59,9 @@ io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& spe
   const double storing = 2 * kShardByteSeconds * work.shard_bytes_per_image();  // to pack, and to write
   const double extracting = work.images * (speeds.read + speeds.extract + storing) + work.shards() * kShardFile;
   const double hashing = speeds.read + (work.looks_for_near_copies ? kNearCopiesPerImage : 0);
-  io::Json stages{
-      {"index", work.images * (kIndexPerImage / (work.nodes * work.ranks_per_node) + hashing / work.cores())},
-      {"extract", extracting / std::min(work.cores(), work.shards() * work.threads)}};
+  io::Json stages{{"index", work.inputs * kIndexPerImage / (work.nodes * work.ranks_per_node) +
+                                work.images * hashing / work.cores()},
+                  {"extract", extracting / std::min(work.cores(), work.shards() * work.threads)}};
   Effort effort;
   for (std::size_t fit = 0; fit < work.fit_trains.size(); ++fit) add_fit(work, plan, speeds, fit, effort);
   stages.update(seconds_of_fits(work, effort));

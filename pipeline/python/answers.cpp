@@ -48,7 +48,8 @@ void describe_input(const Describer& describer, const Input& input, Description&
 }  // namespace
 
 Answers decide_all(const Classifier& classifier, std::span<const Input> inputs, const StopCheck& check) {
-  Answers answers{Matrix(inputs.size(), classifier.classes().size()), std::vector<std::string>(inputs.size())};
+  Answers answers{Matrix(inputs.size(), classifier.classes().size()), std::vector<std::string>(inputs.size()),
+                  std::vector<std::string>(inputs.size())};
   const std::size_t even_count = round_up(divide_up(inputs.size(), kLargestChunk), thread_count());
   // Files of sets have no bound on their size, so a thread takes one at a time.
   const auto is_array = [](const Input& input) { return std::holds_alternative<cv::Mat>(input); };
@@ -65,11 +66,15 @@ Answers decide_all(const Classifier& classifier, std::span<const Input> inputs, 
       describe_input(classifier.describer(), inputs[i], description, members);
       append_image(shard, /*content=*/0, description);
       answers.problems[i] = description.problem;
+      answers.differences[i] = classifier.model().input_kinds.difference(
+          description.inputs, classifier.describer().imported_dimension() > 0);
       if (description.far_from_range) ++far_from_range;
       if (static_cast<io::ImageStatus>(shard.statuses.back()) == io::ImageStatus::kNoPoints) ++without_points;
     }
     std::ranges::copy(classifier.decision_values(shard).values, answers.values.at(chunk.first));
   });
+  const std::size_t alike = std::ranges::count(answers.differences, "");
+  if (!classifier.model().input_kinds.are_many(inputs.size() - alike, inputs.size())) answers.differences.clear();
   answers.without_points = without_points;
   answers.far_from_range = far_from_range;
   return answers;

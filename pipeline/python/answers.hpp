@@ -12,8 +12,9 @@ namespace imk {
 using Input = std::variant<io::Path, std::string, cv::Mat, std::vector<io::Path>>;
 
 struct Answers {
-  Matrix values;                      // inputs x classes
-  std::vector<std::string> problems;  // for each input; empty if it was used
+  Matrix values;                         // inputs x classes
+  std::vector<std::string> problems;     // for each input; empty if it was used
+  std::vector<std::string> differences;  // likewise, how it differs from the training inputs; none if few do
   std::size_t without_points = 0, far_from_range = 0;
 };
 

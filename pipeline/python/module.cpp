@@ -83,8 +83,8 @@ py::tuple decide(const Classifier& classifier, const py::list& objects, std::siz
   for (const py::handle object : objects) inputs.push_back(input_of(object));
   Answers answers;
   compute(threads, [&](const StopCheck& check) { answers = decide_all(classifier, inputs, check); });
-  return py::make_tuple(array_of(answers.values), as_texts(answers.problems), answers.without_points,
-                        answers.far_from_range);
+  return py::make_tuple(array_of(answers.values), as_texts(answers.problems), as_texts(answers.differences),
+                        answers.without_points, answers.far_from_range);
 }
 
 py::tuple explain(const Classifier& classifier, const py::object& object) {

@@ -221,8 +221,15 @@ Drawing draw_boxes(const std::vector<std::string>& labels, const std::vector<std
 }
 
 Drawing draw(const HeatMap& map) {
+  constexpr double kSmallFont = 9, kLargeFont = 12, kDigitWidth = 0.62;  // the last as a share of the font's size
   const auto rows = static_cast<double>(map.rows.size()), columns = static_cast<double>(map.columns.size());
-  const double cell = std::clamp(640 / std::max(rows, columns), 12.0, 48.0);
+  std::size_t letters = 1;  // of the longest value
+  for (const auto& row : map.values) {
+    for (const std::string& value : row) letters = std::max(letters, value.size());
+  }
+  const auto width_at = [&](double font_size) { return 3 + kDigitWidth * font_size * static_cast<double>(letters); };
+  const double cell = std::max(width_at(kSmallFont), std::clamp(640 / std::max(rows, columns), 12.0, 48.0));
+  const double font_size = cell < std::max(20.0, width_at(kLargeFont)) ? kSmallFont : kLargeFont;
   const bool flat = label_width(map.columns) - 16 <= cell;  // column names fit without turning
   const double left = 22 + label_width(map.rows), bottom = 8 + cell * rows;
   Drawing drawing(left + cell * columns + 10, bottom + 26 + (flat ? 22 : label_width(map.columns)));
@@ -236,9 +243,8 @@ Drawing draw(const HeatMap& map) {
                         fmt::format(R"svg(fill="rgb({:.0f},{:.0f},{:.0f})")svg", 255 - 245 * shade, 255 - 205 * shade,
                                     255 - 160 * shade),
                         fmt::format("{}, {}: {}", map.rows[r], map.columns[c], map.values[r][c]));
-      if (kLetterWidth * static_cast<double>(map.values[r][c].size()) > cell - 2) continue;
       drawing.text({x + cell / 2, y + cell / 2}, map.values[r][c], "middle",
-                   fmt::format(R"(font-size="{}" fill="{}")", cell < 20 ? 9 : 12, shade > 0.55 ? "#fff" : "#000"));
+                   fmt::format(R"(font-size="{}" fill="{}")", font_size, shade > 0.55 ? "#fff" : "#000"));
     }
   }
   for (std::size_t c = 0; c < map.columns.size(); ++c) {

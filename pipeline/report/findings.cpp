@@ -2,22 +2,53 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "io/text.hpp"
 
 namespace imk {
 namespace {
 
+enum class Standing { kWorse, kLevel, kBetter };
+
+Standing standing_by(const io::Json& interval) {
+  if (interval.is_null() || (interval[0] <= 0 && interval[1] >= 0)) return Standing::kLevel;
+  return interval[0] > 0 ? Standing::kBetter : Standing::kWorse;
+}
+
+const char* verdict_on(Standing accuracy, Standing auc) {
+  using enum Standing;
+  if (accuracy == kBetter && auc == kWorse) return "imk is better in accuracy, but worse in AUC";
+  if (accuracy == kWorse && auc == kBetter) return "imk is worse in accuracy, but better in AUC";
+  if (accuracy == kWorse || auc == kWorse) return "imk is no better, but worse";
+  if (accuracy == kBetter) return "imk is better";
+  return auc == kBetter ? "imk is better in AUC, and level in accuracy"
+                        : "imk is no better, as far as these images can tell";
+}
+
 Finding baseline_finding(const io::Json& baseline) {
-  const double difference = baseline["difference"], low = baseline["interval"][0], high = baseline["interval"][1];
-  const char* verdict = "imk is better";
-  if (low <= 0) verdict = "imk is no better, as far as these images can tell";
-  if (high < 0) verdict = "imk is no better, but worse";
-  const std::string auc =
-      baseline["auc"].is_null() ? "" : fmt::format(" and AUC {:.4f}", baseline["auc"].get<double>());
-  return {fmt::format("Logistic regression on pooled features gets accuracy {:.4f}{}. {}: the difference is {:+.1f} "
-                      "points ({:+.1f} to {:+.1f})",
-                      baseline["accuracy"].get<double>(), auc, verdict, 100 * difference, 100 * low, 100 * high),
-          /*is_warning=*/low <= 0};
+  const io::Json &interval = baseline["interval"], auc_interval = baseline.value("auc_difference_interval", io::Json());
+  const Standing accuracy = standing_by(interval), auc = standing_by(auc_interval);
+  std::string figures = fmt::format("accuracy {:.4f}", baseline["accuracy"].get<double>());
+  std::string differences =
+      fmt::format("{:+.1f} points ({:+.1f} to {:+.1f})", 100 * baseline["difference"].get<double>(),
+                  100 * interval[0].get<double>(), 100 * interval[1].get<double>());
+  if (!auc_interval.is_null()) {
+    figures += fmt::format(" and AUC {:.4f}", baseline["auc"].get<double>());
+    differences += fmt::format(", and {:+.3f} in AUC ({:+.3f} to {:+.3f})", baseline["auc_difference"].get<double>(),
+                               auc_interval[0].get<double>(), auc_interval[1].get<double>());
+  }
+  return {fmt::format("Logistic regression on pooled features gets {}. {}: the difference is {}", figures,
+                      verdict_on(accuracy, auc), differences),
+          /*is_warning=*/std::min(accuracy, auc) == Standing::kWorse || std::max(accuracy, auc) == Standing::kLevel};
+}
+
+std::vector<std::string> unlearned_classes(const io::Json& results) {
+  std::set<std::string> names;
+  for (const io::Json& fold : results["folds"]) {
+    for (const std::string name : fold["absent_classes"]) names.insert(io::printable(name));
+  }
+  return {names.begin(), names.end()};
 }
 
 Finding leak_finding(const io::Json& results) {
@@ -50,6 +81,13 @@ std::string flagging_sentence(const io::Json& point) {
 
 std::vector<Finding> findings_in(const io::Json& results) {
   std::vector findings{baseline_finding(results["baseline"])};
+  if (const auto names = unlearned_classes(results); !names.empty()) {
+    findings.push_back(
+        {fmt::format("Not learned, for want of training images where they were held out: {}. Their images count as "
+                     "missed, and stay out of the AUC, the suspects and the worst mistakes",
+                     io::some_of(names, /*most=*/20)),
+         /*is_warning=*/true});
+  }
   if (results["leaked"] > 0) findings.push_back(leak_finding(results));
   if (!results["operating_point"].is_null()) findings.push_back({flagging_sentence(results["operating_point"])});
   if (!results["by_warning"].is_null()) {

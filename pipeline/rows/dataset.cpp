@@ -54,7 +54,7 @@ std::vector<int> classes_of(const std::string& text, const Dataset& dataset) {
 }
 
 struct Image {
-  std::uint64_t content = 0, group = 0;  // the second is a hash, or 0
+  std::uint64_t content = 0, group = 0;  // the second is a hash of its name, or else the first
   std::size_t entry = 0;
   std::uint32_t labels = 0;  // the number of its set of labels
   int fold = 0;              // as given
@@ -84,8 +84,9 @@ std::vector<Image> own_images(const Job& job, const io::Entries& entries, const 
       unplaced.add(entry.number, entry.path);
     }
     const int side = entry.split == io::Split::kTest ? 0 : -1;
-    images.push_back({.content = entry.content == 0 ? entry.number + 1 : entry.content,
-                      .group = entry.group.empty() ? 0 : io::Key().with(entry.group).value(),
+    const std::uint64_t content = entry.content == 0 ? entry.number + 1 : entry.content;
+    images.push_back({.content = content,
+                      .group = entry.group.empty() ? content : io::Key().with(entry.group).value(),
                       .entry = entry.number,
                       .labels = static_cast<std::uint32_t>(place_in(texts, entry.label)),
                       .fold = split ? side : entry.fold});
@@ -140,45 +141,6 @@ Targets labels_of(const Job& job, std::vector<Image>& images, const LabelSets& s
   return {std::move(all_values), joined(job.world, std::move(ends))};
 }
 
-// A group takes the least hash in it for its name. Identical copies then link the groups that they lie in.
-std::vector<std::uint64_t> units_of(const Job& job, const std::vector<Image>& images) {
-  std::vector<io::Keyed<std::uint64_t>> members;
-  for (const Image& image : images) {
-    if (image.group != 0) members.push_back({image.group, image.content});
-  }
-  std::vector<std::uint64_t> groups = column_of(images, &Image::group), units;
-  std::erase(groups, 0);
-  const auto names = io::look_up(job, std::move(members), groups);
-  std::vector<UnitLink> links;
-  for (std::size_t i = 0, grouped = 0; i < images.size(); ++i) {
-    units.push_back(images[i].group == 0 ? images[i].content : names[grouped++].value());
-    const bool copy = i > 0 && images[i].content == images[i - 1].content;
-    if (copy && units[i] != units[i - 1]) links.push_back({units[i - 1], units[i]});
-  }
-  return with_joined_units(std::move(units), job.pool(sorted_set(std::move(links))));
-}
-
-// Bags that hold the same set become one unit. Images do not count, since many bags may hold the same blank tile.
-void join_bags_of_one_set(const Job& job, const io::Entries& entries, Dataset& dataset) {
-  if (!job.any(std::ranges::any_of(entries, &io::Entry::is_bag))) return;
-  std::vector<io::Keyed<std::uint64_t>> holders;  // units, by the sets in them
-  std::vector<std::uint64_t> sets;
-  for (const io::Entry& entry : entries) {
-    if (!dataset.takes(entry) || entry.content == 0 || entry.width == 0) continue;
-    const std::uint64_t unit = dataset.units[place_in(dataset.contents, entry.content)];
-    for (const io::Entry& set : entry.inputs()) holders.push_back({sets.emplace_back(set.content), unit});
-  }
-  const auto first_holders = io::look_up(job, holders, sets);
-  std::vector<UnitLink> links;
-  for (std::size_t i = 0; i < sets.size(); ++i) {
-    if (first_holders[i] != holders[i].value) links.push_back({first_holders[i].value(), holders[i].value});
-  }
-  links = job.pool(sorted_set(std::move(links)));
-  if (links.empty()) return;
-  const Shared<std::uint64_t>& units = dataset.units;
-  dataset.units = once_a_node(job.world, [&] { return with_joined_units({units.begin(), units.end()}, links); });
-}
-
 // They are numbered from 0, without gaps.
 Shared<int> given_folds(const Job& job, std::vector<int> own, Protocol protocol) {
   const std::set<int> given = io::united(job, std::set(own.begin(), own.end()));
@@ -202,6 +164,20 @@ Shared<int> drawn_folds(const Job& job, const Options& options, const Dataset& d
                      [&] { return stratified_folds(dataset.labels, dataset.units, options.folds, options.seed); });
 }
 
+std::vector<Indices> absent_classes(const Job& job, const Dataset& dataset) {
+  std::set<std::pair<int, int>> own;  // a class, and a fold that has it
+  for (std::size_t i = job.first_row(dataset.size()); i < job.end_row(dataset.size()); ++i) {
+    for (const int label : dataset.labels.of(i)) own.insert({label, dataset.folds[i]});
+  }
+  std::vector<std::vector<int>> folds(dataset.classes.size());
+  for (const auto& [label, fold] : io::united(job, std::move(own))) folds[label].push_back(fold);
+  std::vector<Indices> absent(dataset.fold_count());
+  for (std::size_t c = 0; c < folds.size(); ++c) {
+    if (folds[c].size() == 1 && folds[c][0] >= 0) absent[folds[c][0]].push_back(c);
+  }
+  return absent;
+}
+
 void list_held_out(const Job& job, Dataset& dataset) {
   dataset.fold_starts = {0};
   std::map<int, std::size_t> sizes;
@@ -216,6 +192,7 @@ void list_held_out(const Job& job, Dataset& dataset) {
     }
     return images;
   });
+  dataset.absent_classes = absent_classes(job, dataset);
 }
 
 }  // namespace
@@ -225,7 +202,15 @@ bool Dataset::takes(const io::Entry& entry) const {
   return usable(entry) && !(labels.exclusive() && std::ranges::binary_search(dropped_classes, entry.label));
 }
 
+bool Dataset::is_learnable(std::size_t image) const {
+  const auto is_absent = [&](std::size_t label) {
+    return std::ranges::binary_search(absent_classes[folds[image]], label);
+  };
+  return std::ranges::none_of(labels.of(image), is_absent);
+}
+
 std::size_t Copies::group_of(std::size_t image) const {
+  if (groups.empty()) return 0;
   const std::size_t place = place_in(groups, names[image]);
   return place < groups.size() && groups[place] == names[image] ? place + 1 : 0;
 }
@@ -251,22 +236,15 @@ Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& 
   dataset.labels = labels_of(job, images, sets, dataset.labels.exclusive());
   dataset.contents = joined(job.world, column_of(images, &Image::content));
   dataset.entries = joined(job.world, column_of(images, &Image::entry));
-  const bool grouped = job.any(std::ranges::any_of(images, [](const Image& image) { return image.group != 0; }));
-  dataset.units = grouped ? joined(job.world, units_of(job, images)) : dataset.contents;
-  join_bags_of_one_set(job, entries, dataset);
-  dataset.copies = {.names = dataset.contents, .kin = dataset.units};
+  dataset.has_groups =
+      job.any(std::ranges::any_of(images, [](const Image& image) { return image.group != image.content; }));
+  dataset.units = dataset.has_groups ? joined(job.world, column_of(images, &Image::group)) : dataset.contents;
   if (dataset.protocol >= Protocol::kGivenFolds) {
     dataset.folds = given_folds(job, column_of(images, &Image::fold), dataset.protocol);
     list_held_out(job, dataset);
   }
   draw_folds(job, options, dataset);
   return dataset;
-}
-
-std::size_t units_up_to(std::size_t most, std::span<const std::uint64_t> units) {
-  std::set<std::uint64_t> some;
-  for (std::size_t i = 0; i < units.size() && some.size() < most; ++i) some.insert(units[i]);
-  return some.size();
 }
 
 void draw_folds(const Job& job, const Options& options, Dataset& dataset) {

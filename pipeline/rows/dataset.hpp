@@ -2,6 +2,7 @@
 
 #include "io/spread_rows.hpp"
 #include "pipeline/evaluation/folds.hpp"
+#include "pipeline/model/input_kinds.hpp"
 #include "pipeline/model/label_text.hpp"
 #include "pipeline/runtime/job.hpp"
 
@@ -14,15 +15,18 @@ struct Copies {
   Shared<std::uint64_t> names;   // for each image, the least hash among it and its copies
   Shared<std::uint64_t> groups;  // the names that several images share, ascending
   std::size_t images = 0;        // in those groups
-  // For each image, a name that it shares with all that a given group or a copy ties it to. Units may tie fewer: a
-  // test image joins no training images, and neither does a group of near-copies that is most of a class.
+  // For each image, a name that it shares with all that may fail with it. Units tie fewer: a test image joins no
+  // training images, and neither does a group of near-copies that is most of a class.
   Shared<std::uint64_t> kin;
-  Indices engulfing;  // an image of each such group
-  // For each held-out image, the similarity of its signature to the nearest training image's, or NaN. It is empty
-  // unless near-copies were looked for.
+  // An image of each group of copies that is left to lie across the folds: for being most of a class, or since it would
+  // weld given groups together.
+  Indices engulfing, welding;
+  Shared<std::uint8_t> leaked;   // for each image, 1 if its own copy or its own group lies in another fold
+  bool were_looked_for = false;  // beyond the identical ones
+  // For each held-out image, the similarity of its signature to the nearest training image's, or NaN. It is empty for
+  // sets, and unless near-copies were looked for.
   Shared<float> nearest_training;
 
-  [[nodiscard]] bool were_looked_for() const { return !nearest_training.empty(); }
   // From 1, or 0 for an image without a copy.
   [[nodiscard]] std::size_t group_of(std::size_t image) const;
 };
@@ -33,16 +37,19 @@ struct Dataset {
   std::vector<std::string> classes;          // in byte order
   std::vector<std::string> dropped_classes;  // for --min-class-size
   Protocol protocol = Protocol::kStratified;
+  bool has_groups = false;
   std::size_t inputs = 0, unlabelled = 0;  // of the whole corpus
 
   Shared<std::uint64_t> contents;
   Targets labels;
   Shared<std::size_t> entries;   // each image's place in the corpus
-  Shared<std::uint64_t> units;   // images that share one stay in one fold
+  Shared<std::uint64_t> units;   // images that share one stay in one fold; until copies are joined, the given groups
   Shared<int> folds;             // under a split, 0 for test images and -1 for training images
   Shared<std::size_t> held_out;  // the images of each fold in turn
   Indices fold_starts{0};        // among those, and their end last
+  std::vector<Indices> absent_classes;  // for each fold, those whose images all lie in it
   Copies copies;
+  InputKinds training_kinds;
 
   [[nodiscard]] std::size_t size() const { return contents.size(); }
   [[nodiscard]] std::size_t fold_count() const { return fold_starts.size() - 1; }
@@ -52,15 +59,14 @@ struct Dataset {
   [[nodiscard]] bool is_test_image(std::size_t image) const {
     return protocol == Protocol::kSplit && folds[image] == 0;
   }
+  // Whether the training images of a held-out image's fold have each of its classes.
+  [[nodiscard]] bool is_learnable(std::size_t image) const;
   [[nodiscard]] std::string text_of(Labels some) const { return label_text(classes, some); }
   // Whether an entry of the corpus is one of its images.
   [[nodiscard]] bool takes(const io::Entry& entry) const;
   // The positions in `images`, in the order in which the corpus lists those.
   [[nodiscard]] Indices corpus_order(Images images) const;
 };
-
-// How many different ones there are, if those are fewer than `most`.
-std::size_t units_up_to(std::size_t most, std::span<const std::uint64_t> units);
 
 // These are collective, and each rank gives its own entries.
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "pipeline/rows/neighbors.hpp"
+#include "pipeline/rows/copy_search.hpp"
 
 namespace imk {
 
-// Collective. Puts the near-copies that these neighborhoods show into one unit, and draws the folds again.
-void join_near_copies(const Job& job, const std::vector<Neighborhood>& own, const Options& options, Dataset& dataset);
-
-// Collective. Numbers the groups of copies, whether or not near ones were looked for.
-void number_copy_groups(const Job& job, Dataset& dataset);
+// Collective. Puts copies into one unit, draws the folds again, and fills in the dataset's `copies`. Identical inputs
+// are copies, and so are those that `near` links.
+void join_copies(const Job& job, const Shared<DatasetInput>& inputs, const NearCopies& near, const Options& options,
+                 Dataset& dataset);
 
 }  // namespace imk

@@ -1,42 +1,12 @@
 #include "pipeline/rows/neighbors.hpp"
 
+#include "io/spread_rows.hpp"
 #include "pipeline/arrays/parallel.hpp"
-#include "pipeline/rows/extract.hpp"
 #include "pipeline/runtime/once_a_node.hpp"
 #include "pipeline/runtime/tasks.hpp"
 
 namespace imk {
 namespace {
-
-// Of all images, held once a node. The constructor is collective.
-class Signatures {
- public:
-  Signatures(const Job& job, const Dataset& dataset, const ShardInventory& shards) {
-    std::vector<std::int8_t> own;
-    for (const ShardSummary& shard : shards.own_shards()) {
-      own.insert(own.end(), shard.signatures.begin(), shard.signatures.end());
-    }
-    values_ = joined(job.world, std::move(own));
-    serials_ = shards.serials_of(dataset.contents);
-  }
-
-  Signature operator[](std::size_t image) const {
-    return values_.subspan(serials_[image] * kSignatureSize, kSignatureSize);
-  }
-
- private:
-  Shared<std::int8_t> values_;
-  Shared<std::uint32_t> serials_;
-};
-
-Signatures signatures_of(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
-                         const ShardInventory& shards) {
-  const auto lacks_them = [](const ShardSummary& shard) { return shard.signatures.empty(); };
-  if (!job.any(std::ranges::any_of(shards.own_shards(), lacks_them))) return {job, dataset, shards};
-  ShardInventory apart(job, run.features(), shards.describer().for_signatures_alone(), ShardCheck::kHeads);
-  extract_missing(job, run, entries, dataset, apart);
-  return {job, dataset, apart};
-}
 
 // An image's place in a shuffle.
 struct Place {
@@ -48,13 +18,11 @@ struct Place {
 // Its methods are collective.
 class Search {
  public:
-  using Test = std::function<bool(std::size_t image)>;
-
   Search(Job& job, std::size_t images, const Signatures& signatures)
       : own(job.end_row(images) - job.first_row(images)), job_(job), images_(images), signatures_(signatures) {}
 
   // Finds neighbors `among` some images, for those of them that are `wanted`.
-  void run(Images among, const Test& wanted) {
+  void run(Images among, const ImageTest& wanted) {
     for (std::size_t number = 0; number < Shuffle::kCount && !among.empty(); ++number) {
       const Shuffle shuffle(number);
       const bool repeats_the_first = among.size() <= Shuffle::kBlock && number > 0 && !shuffle.turns();
@@ -82,7 +50,7 @@ class Search {
     return joined(job_.world, io::sorted(job_, std::move(places), std::identity()));
   }
 
-  void compare_in_blocks(const Shared<Place>& order, const Test& wanted) {
+  void compare_in_blocks(const Shared<Place>& order, const ImageTest& wanted) {
     std::vector<float> own_limits(own.size());
     std::ranges::transform(own, own_limits.begin(), &Neighborhood::limit);
     const Shared<float> limits = joined(job_.world, std::move(own_limits));
@@ -125,21 +93,15 @@ class Search {
 
 }  // namespace
 
-std::vector<Neighborhood> find_neighborhoods(Job& job, const io::RunDirectory& run, const io::Entries& entries,
-                                             const Dataset& dataset, const ShardInventory& shards) {
-  const Signatures signatures = signatures_of(job, run, entries, dataset, shards);
-  const auto takes_part = [&](std::size_t image) {
-    for (std::size_t copy = image; copy > 0 && dataset.contents[copy - 1] == dataset.contents[image]; --copy) {
-      if (dataset.is_test_image(copy - 1) == dataset.is_test_image(image)) return false;
-    }
-    return std::ranges::any_of(signatures[image], [](std::int8_t term) { return term != 0; });
-  };
-  const auto trains = [&](std::size_t image) { return !dataset.is_test_image(image); };
-  const auto all = images_where(job.world, EveryImage{dataset.size()}, takes_part);
-
-  Search search(job, dataset.size(), signatures);
-  search.run(images_where(job.world, all, [&](std::size_t i) { return trains(all[i]); }), trains);
-  if (dataset.protocol == Protocol::kSplit) search.run(all, std::not_fn(trains));
+std::vector<Neighborhood> find_neighborhoods(Job& job, const Signatures& signatures, const ImageTest& takes_part,
+                                             const ImageTest& is_test) {
+  const auto all = images_where(job.world, EveryImage{signatures.rows.size()}, [&](std::size_t image) {
+    return takes_part(image) && std::ranges::any_of(signatures[image], [](std::int8_t term) { return term != 0; });
+  });
+  const auto training = images_where(job.world, all, [&](std::size_t i) { return !is_test(all[i]); });
+  Search search(job, signatures.rows.size(), signatures);
+  search.run(training, std::not_fn(is_test));
+  if (training.size() < all.size()) search.run(all, is_test);
   return std::move(search.own);
 }
 

@@ -1,20 +1,27 @@
 #pragma once
 
-#include "io/run_directory.hpp"
 #include "pipeline/features/signature_search.hpp"
-#include "pipeline/rows/dataset.hpp"
-#include "pipeline/rows/shard_inventory.hpp"
+#include "pipeline/runtime/job.hpp"
 
 namespace imk {
 
-// Collective. The neighborhoods of this rank's even share of the dataset, by the images' signatures. A split's training
-// images have only each other for neighbors, so that its test images have no say in the model. Of identical copies on
-// one side, only the first takes part. Where the shards are too old to hold signatures, the images are read again.
-std::vector<Neighborhood> find_neighborhoods(Job& job, const io::RunDirectory& run, const io::Entries& entries,
-                                             const Dataset& dataset, const ShardInventory& shards);
+// Of some inputs, held once a node.
+struct Signatures {
+  Signature operator[](std::size_t input) const { return values.subspan(rows[input] * size, size); }
+
+  Shared<std::int8_t> values;
+  Shared<std::uint32_t> rows;  // of each input; the first row is zeros
+  std::size_t size = 0;
+};
+
+// Collective. The neighborhoods of this rank's even share of the images, among those that take part and have a pattern.
+// Training images have only each other for neighbors, so that test images have no say in the model.
+using ImageTest = std::function<bool(std::size_t image)>;
+std::vector<Neighborhood> find_neighborhoods(Job& job, const Signatures& signatures, const ImageTest& takes_part,
+                                             const ImageTest& is_test);
 
 // The bytes that this takes for an image: once a node, and on the rank that owns it.
-constexpr double kNeighborNodeBytes = kSignatureSize + 32;
-constexpr double kNeighborOwnBytes = 2 * kSignatureSize + sizeof(Neighbor) * Neighborhood::kSize + 80;
+constexpr double kNeighborNodeBytes = kSignatureSize + 48;
+constexpr double kNeighborOwnBytes = 2 * kSignatureSize + sizeof(Neighbor) * Neighborhood::kSize + 136;
 
 }  // namespace imk

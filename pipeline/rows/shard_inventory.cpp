@@ -12,7 +12,7 @@ namespace {
 
 ShardSummary summarize(std::string name, io::ShardAddresses addresses, const io::Shard& shard) {
   ShardSummary summary{std::move(name), std::move(addresses), shard.contents, shard.statuses};
-  summary.signatures = shard.signatures;
+  summary.inputs = shard.inputs;
   if (std::any_of(shard.reasons.begin(), shard.reasons.end(), [](const auto& reason) { return !reason.empty(); })) {
     summary.reasons = shard.reasons;
   }

@@ -16,11 +16,10 @@ struct ShardSummary {
   std::vector<std::int8_t> statuses;
   std::vector<std::string> reasons;   // none if no image was skipped
   std::vector<std::uint32_t> counts;  // of descriptors, for each image and then each feature type
-  std::vector<std::int8_t> signatures;
+  io::InputTable inputs;
 
   static auto fields(auto& self) {
-    return std::tie(self.name, self.addresses, self.contents, self.statuses, self.reasons, self.counts,
-                    self.signatures);
+    return std::tie(self.name, self.addresses, self.contents, self.statuses, self.reasons, self.counts, self.inputs);
   }
 };
 

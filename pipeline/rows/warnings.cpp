@@ -124,17 +124,10 @@ io::Examples groups_across_folds(const Job& job, const io::Entries& entries, con
   return groups;
 }
 
-// Those whose images all lie in one fold.
-io::Examples absent_classes(const Job& job, const Dataset& dataset) {
-  std::set<std::pair<int, int>> own;
-  for (std::size_t i = job.first_row(dataset.size()); i < job.end_row(dataset.size()); ++i) {
-    for (const int label : dataset.labels.of(i)) own.insert({label, dataset.folds[i]});
-  }
-  std::vector<std::vector<int>> folds(dataset.classes.size());
-  for (const auto& [label, fold] : io::united(job, std::move(own))) folds[label].push_back(fold);
+io::Examples absent_classes(const Dataset& dataset) {
   io::Examples absent;
-  for (std::size_t c = 0; c < folds.size(); ++c) {
-    if (folds[c].size() == 1 && folds[c][0] >= 0) absent.add(c, dataset.classes[c]);
+  for (const Indices& classes : dataset.absent_classes) {
+    for (const std::size_t c : classes) absent.add(c, dataset.classes[c]);
   }
   return absent;
 }
@@ -155,20 +148,27 @@ std::vector<std::string> dataset_warnings(const Job& job, const io::Entries& ent
     if (cases.count() > 0) warnings.push_back(fmt::format("{} ({}): {}", what, cases.count(), cases.text()));
   };
   const auto relabelled = [&](auto a, auto b) { return !same_labels(dataset.labels.of(a), dataset.labels.of(b)); };
-  const auto crossing = [&](auto a, auto b) { return dataset.folds[a] != dataset.folds[b]; };
+  const auto crossing = [&](auto a, auto b) {
+    return dataset.protocol >= Protocol::kGivenFolds && dataset.folds[a] != dataset.folds[b];
+  };
   report(skipped_images(job, entries), "skipped images");
-  report(absent_classes(job, dataset), "classes are absent from a fold's training images, and count as missed there");
+  report(absent_classes(dataset), "classes are absent from a fold's training images, and count as missed there");
   report(odd_copies(job, entries, dataset, relabelled), "identical copies have different labels");
   report(odd_copies(job, entries, dataset, crossing),
          "identical copies lie across the given split or folds, which flatters accuracy");
   report(groups_across_folds(job, entries, dataset),
          "groups lie across the given split or folds, which flatters accuracy");
-  io::Examples engulfing;
-  for (const io::Entry& entry : io::fetch_entries(job, entries, pick(dataset.entries, dataset.copies.engulfing))) {
-    engulfing.add(entry.number, entry.path);
-  }
-  report(engulfing,
+  const auto named = [&](const Indices& images) {
+    io::Examples names;
+    for (const io::Entry& entry : io::fetch_entries(job, entries, pick(dataset.entries, images)))
+      names.add(entry.number, entry.path);
+    return names;
+  };
+  report(named(dataset.copies.engulfing),
          "most of a class are near-copies of one image, and are left to lie across folds, which flatters accuracy");
+  report(named(dataset.copies.welding),
+         "copies, such as those of a placeholder or a blank tile, would weld many groups or bags together, and are "
+         "left to lie across folds. Look at");
   if (!dataset.dropped_classes.empty()) {
     warnings.push_back(fmt::format("dropped classes with fewer than {} images: {}", options.min_class_size,
                                    io::some_of(dataset.dropped_classes, 50)));

@@ -54,17 +54,18 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
                    const Dataset& dataset)
     : options(settings),
       extractors(describer.memory()),
-      images(static_cast<double>(dataset.inputs)),
+      images(static_cast<double>(dataset.size())),
+      inputs(static_cast<double>(dataset.inputs)),
       classes(static_cast<double>(dataset.classes.size())) {
   std::size_t sizes = 0, letters = 0;
   for (const io::Entry& entry : entries) {
-    sizes += entry.parts();
+    sizes += dataset.takes(entry) ? entry.parts() : 0;
     letters += entry.path.size() + entry.file.size() + entry.label.size();
   }
   parts = static_cast<double>(job.sum(sizes)) / images;
   if (describer.reduces_sets()) surveyed_width = static_cast<double>(describer.imported_dimension());
-  path_bytes = static_cast<double>(job.sum(letters)) / images;
-  looks_for_near_copies = options.looks_for_near_copies() && describer.imported_dimension() == 0;
+  path_bytes = static_cast<double>(job.sum(letters)) / inputs;
+  looks_for_near_copies = options.joins_near_copies && describer.imported_dimension() == 0;
   pooled_dimension = static_cast<double>(imk::pooled_dimension(describer));
   const Describer with_twins = describer.with_twins(options);
   for (const FeatureType& type : with_twins.types()) {
@@ -98,6 +99,7 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
 void Workload::scale_to(double image_count) {
   const double factor = image_count / images;
   images = image_count;
+  inputs *= factor;
   largest_train *= factor;
   model_train *= factor;
   for (double& train : fit_trains) train *= factor;

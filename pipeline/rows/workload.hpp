@@ -59,7 +59,9 @@ struct Workload {
   std::vector<Feature> features;
   ExtractorMemory extractors;
   LargestSets largest_sets;
-  double images = 0, classes = 0;
+  double images = 0;  // that the run uses
+  double inputs = 0;  // that its index lists, with the unlabelled and the skipped ones
+  double classes = 0;
   double largest_train = 0;   // of any fit
   double model_train = 0;     // of the model, whether or not it is wanted
   double parts = 1;           // of an entry, on average

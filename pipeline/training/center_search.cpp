@@ -82,7 +82,8 @@ Matrix farthest_rows(const Matrix& set, const Matrix& background, std::size_t co
 
 class Search {
  public:
-  Search(const BlockSource& source, const Options& options, const Choosers& choosers, const io::Key& key)
+  Search(const BlockSource& source, const Options& options, const Indices& features, const Choosers& choosers,
+         const io::Key& key)
       : source_(source),
         job_(source.job()),
         choosers_(choosers),
@@ -90,7 +91,7 @@ class Search {
         key_(key),
         seed_(options.seed) {
     const auto& types = source.workspace().store.describer().types();
-    for (std::size_t f = 0; f < types.size(); ++f) {
+    for (const std::size_t f : features) {
       const FeatureSettings settings(options, types[f]);
       if (!settings.discriminative) continue;
       features_.push_back(f);
@@ -325,9 +326,9 @@ CenterSet SearchedCenters::put_into(CenterSet set, std::size_t judged_fold) cons
   return set;
 }
 
-SearchedCenters search_centers(const BlockSource& source, const Options& options, const Choosers& choosers,
-                               const io::Key& key) {
-  return Search(source, options, choosers, key).run();
+SearchedCenters search_centers(const BlockSource& source, const Options& options, const Indices& features,
+                               const Choosers& choosers, const io::Key& key) {
+  return Search(source, options, features, choosers, key).run();
 }
 
 double search_memory(const Workload& work) {

@@ -19,10 +19,10 @@ void describe(io::Like<SearchedCenters> auto& record, const auto& member) {
   member("choosers", record.choosers);
 }
 
-// Collective. Discriminative centers among the descriptors that `source` normalizes. `key` names the result, for
-// checkpoints.
-SearchedCenters search_centers(const BlockSource& source, const Options& options, const Choosers& choosers,
-                               const io::Key& key);
+// Collective. Discriminative centers among the descriptors that `source` normalizes, for those of the `features` that
+// have such centers. `key` names the result, for checkpoints.
+SearchedCenters search_centers(const BlockSource& source, const Options& options, const Indices& features,
+                               const Choosers& choosers, const io::Key& key);
 
 // What that takes: bytes on a node, and seconds of one core.
 double search_memory(const Workload& work);

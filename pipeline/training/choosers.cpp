@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "pipeline/arrays/random.hpp"
 #include "pipeline/training/inner_svms.hpp"
 
 namespace imk {
@@ -35,13 +34,8 @@ Choosers::Choosers(const Workspace& workspace, Images train, const TuningSample&
   labels = workspace.labels(images);
   units = pick(dataset.units, images);
 
-  std::map<std::uint64_t, int> tuned_folds;
-  const std::vector<int> inner_folds = tuned.folds(workspace, seed);
-  for (std::size_t i = 0; i < inner_folds.size(); ++i) tuned_folds[tuned.units[i]] = inner_folds[i];
-  for (const std::uint64_t unit : units) {
-    const auto any_fold = static_cast<int>(Random(seed, unit).below(kInnerFolds));
-    folds.push_back(tuned_folds.contains(unit) ? tuned_folds.at(unit) : any_fold);
-  }
+  const InnerFolds inner_folds(workspace, tuned, seed);
+  for (const std::uint64_t unit : units) folds.push_back(inner_folds.of_unit(unit));
 }
 
 }  // namespace imk

@@ -4,8 +4,6 @@
 #include "pipeline/model/model.hpp"
 #include "pipeline/rows/workspace.hpp"
 
-// Decision values grow with the training images. So where tuning saw only a sample, its inner folds cannot say how
-// sure the whole fit may be, and that is measured on SVMs that lack only a small part of the images.
 namespace imk {
 
 struct Confidence {
@@ -22,8 +20,24 @@ void describe(io::Like<Confidence> auto& record, const auto& member) {
   member("operating_point", record.operating_point, io::Since{4});
 }
 
-// Whether a fit on `train` images is too large for a calibration that was made on `calibrated` of them.
-bool outgrows_calibration(double train, double calibrated);
+// Decision values of training images, from SVMs, centers, weights, a sigma and a cost that they had no say in.
+struct HeldOutValues {
+  // The first `random_count` of the new images were drawn at random, and the others for being positive. The fit has
+  // `size_ratio` times the training images of the SVMs that judged them.
+  void add(const Indices& more, const Matrix& their_values, std::size_t random_count, double size_ratio);
+  // For the first rank. It keeps the labels that `rule` gives, and has no threshold yet.
+  [[nodiscard]] Confidence confidence(const Dataset& dataset, const Calibration& rule, bool balanced,
+                                      const Indices& positive) const;
+
+  Indices images;
+  Matrix values;                    // images x classes, on the first rank
+  std::vector<double> size_ratios;  // of each image
+  double spreading_power = 0;       // as tuning has measured it
+  Indices random_rows;              // those that stand for all training images
+};
+
+// Whether a fit on `train` images has so many beyond the `tuned` ones that it spares a part of them for calibration.
+bool outgrows_tuning(double train, double tuned);
 // How many held-out images a new calibration takes, at most.
 double calibration_images(double train, double classes);
 // Collective. About that many of `train`, ascending, by class and in whole groups. None if one group holds them all.

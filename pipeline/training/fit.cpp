@@ -13,6 +13,7 @@
 namespace imk {
 namespace {
 
+constexpr bool kOnInnerFolds = true;         // part of the key of every stored tuning
 constexpr std::size_t kSampledPerClass = 6;  // at least: two for each inner fold
 
 io::Key first_key(const Workspace& workspace, const Options& options, Images train) {
@@ -48,7 +49,7 @@ void Fit::inherit(const Inheritance& earlier) {
   searched_.choosers = earlier.model().lineage.choosers;
   tuning_ = earlier.tuning(workspace_);
   update_.emplace(earlier, workspace_, train());
-  calibrated_images_ = earlier.calibrated_images(plan_.tune_sample);
+  if (update_->changes_nothing()) unchanged_confidence_ = earlier.confidence(workspace_.dataset, positive_);
   workspace_.job.note("update: " + update_->summary());
 }
 
@@ -108,7 +109,7 @@ bool Fit::cost_is_open() const {
 // The first center set settles the cost.
 std::vector<Solution> Fit::solve(const Plan& plan, Images images) {
   std::vector<Solution> solutions;
-  const Indices held_out = plan.is_exact() ? Indices() : held_out_for_calibration(images);
+  const Indices held_out = plan.is_exact() ? Indices() : spare_part(images);
   for (std::size_t set = 0; set < sets_; ++set) {
     const SvmProblem problem{.plan = plan,
                              .classes = classes_of(set),
@@ -175,24 +176,32 @@ const std::vector<CenterSet>& Fit::centers() {
     }));
   }
   clustering.reset();
-  if (searches_centers(options_)) search_for_centers();
+  if (!searches_centers(options_)) return centers_;
+  searched_ = searched_centers(first_indices(workspace_.store.feature_count()));
+  centers_[0] = searched_.put_into(centers_[0], kInnerFolds);
   return centers_;
 }
 
-// Images that a later calibration will hold out do not choose.
-void Fit::search_for_centers() {
-  searched_ = stored_record(workspace_.job, workspace_.run.fits(), "search", labelled_key_, [&] {
-    const auto tuned = static_cast<double>(tuning_sample().images.size());
-    const bool holds_out = !plan_.is_exact() || outgrows_calibration(static_cast<double>(train_size()), tuned);
-    const Indices held_out = holds_out ? held_out_for_calibration(train()) : Indices();
-    const auto may_choose = [&](std::size_t i) { return !std::ranges::binary_search(held_out, train()[i]); };
+SearchedCenters Fit::searched_centers(const Indices& features) {
+  return stored_record(workspace_.job, workspace_.run.fits(), "search", labelled_key_, [&] {
+    const Indices spare = spare_part(train());
+    const auto may_choose = [&](std::size_t i) { return !std::ranges::binary_search(spare, train()[i]); };
     const Choosers choosers(workspace_, images_where(workspace_.job.world, train(), may_choose), tuning_sample(),
                             options_.seed);
     const BlockSource plain(workspace_, Encoder(options_, workspace_.store.describer().types(), centers_[0]), key_,
                             journal());
-    return search_centers(plain, options_, choosers, labelled_key_);
+    return search_centers(plain, options_, features, choosers, labelled_key_);
   });
-  centers_[0] = searched_.put_into(centers_[0], kInnerFolds);
+}
+
+// An update keeps its model's centers, which hold none that an inner fold had no say in.
+void Fit::search_blind_centers() {
+  if (!update_ || !searches_centers(options_) || !searched_.centers.empty()) return;
+  const auto timer = workspace_.job.time("cluster");
+  searched_.centers = searched_centers(features_of(tuning().terms(0))).centers;
+  for (std::size_t f = 0; f < searched_.centers.size(); ++f) {
+    if (!searched_.centers[f].empty()) searched_.centers[f][kInnerFolds] = centers_[0][f].centers;
+  }
 }
 
 BlockSource& Fit::source_for(const io::Key& key, const std::function<Encoder()>& make_encoder) {
@@ -214,7 +223,8 @@ BlockSource& Fit::source(std::size_t set) {
   });
 }
 
-BlockSource& Fit::source_with_inner_centers() {
+BlockSource& Fit::source_for_tuning(std::size_t set) {
+  if (!searches_centers(options_)) return source(set);
   return source_for(labelled_key_.with("inner centers"), [&] {
     CenterSet all = centers()[0];
     Indices reads = first_indices(all.size());
@@ -251,45 +261,31 @@ std::vector<double> Fit::matched_distances(BlockSource& blocks) {
   return distances;
 }
 
-Tuning Fit::tune(CrossValidation* validation) {
-  const Grid grid(options_);
-  Tuning tuning{
-      .weights = {1}, .sigma = grid.sigmas[0], .cost = grid.costs[0], .images = tuning_sample().images.size()};
+Tuning Fit::tune(CrossValidation& validation) {
+  Tuning tuning{.images = tuning_sample().images.size()};
   for (std::size_t set = 0; set < sets_; ++set) {
-    BlockSource& blocks =
-        validation != nullptr && searches_centers(options_) ? source_with_inner_centers() : source(set);
-    const auto& distances = tuning.distances.emplace_back(matched_distances(blocks));
-    if (validation != nullptr) validation->add(blocks, classes_of(set), distances);
+    BlockSource& blocks = source_for_tuning(set);
+    validation.add(blocks, classes_of(set), tuning.distances.emplace_back(matched_distances(blocks)));
   }
-  if (validation != nullptr) validation->choose(tuning, plan_.leans_narrow(train_size()));
+  validation.choose(tuning, plan_.leans_narrow(train_size()));
   return tuning;
-}
-
-Tuning Fit::stored_tuning(const io::Key& key, bool validated) {
-  return stored_record(workspace_.job, workspace_.run.fits(), "tuning", key, [&] {
-    if (!validated) return tune(nullptr);
-    CrossValidation validation(workspace_, options_, plan_, tuning_sample(), {});
-    return tune(&validation);
-  });
 }
 
 const Tuning& Fit::tuning() {
   if (tuning_) return *tuning_;
-  const bool validated = needs_inner_folds(options_, workspace_.store.feature_count());
-  tuning_ = stored_tuning(tuning_key().with(validated), validated);
-  return *tuning_;
+  return tuning_.emplace(
+      stored_record(workspace_.job, workspace_.run.fits(), "tuning", tuning_key().with(kOnInnerFolds), [&] {
+        CrossValidation validation(workspace_, options_, plan_, tuning_sample(), {});
+        Tuning tuned = tune(validation);
+        if (needs_blind_tuning()) blind_tuning(&validation);  // while their matrices are at hand
+        return tuned;
+      }));
 }
 
-bool Fit::is_tuned() {
-  return is_stored("tuning", tuning_key().with(needs_inner_folds(options_, workspace_.store.feature_count())));
-}
+bool Fit::is_tuned() { return is_stored("tuning", tuning_key().with(kOnInnerFolds)); }
 
 Lineage Fit::lineage() {
-  const std::size_t inherited = update_ ? calibrated_images_ : tuning().images;
-  Lineage lineage{.cost = cost_,
-                  .calibrated_images = outgrew_calibration() ? train_size() : inherited,
-                  .updated = update_.has_value(),
-                  .choosers = searched_.choosers};
+  Lineage lineage{.cost = cost_, .updated = update_.has_value(), .choosers = searched_.choosers};
   if (plan_.is_exact()) lineage.marks = marks_of(workspace_.dataset, train());
   return lineage;
 }

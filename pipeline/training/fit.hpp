@@ -26,9 +26,7 @@ class Fit {
   bool is_tuned();
   // Whether its solver gives held-out values of its own, which are on another scale than tuning's.
   bool solver_holds_out();
-  // Whether tuning's calibration does not suit it: for that reason, or since it has so many more images.
-  bool outgrew_calibration();
-  // Fitted to held-out values of SVMs of about this fit's size.
+  // Its probabilities, its familiarity and its threshold, which are all fitted to `held_out_values`.
   const Confidence& confidence();
   // For the first rank. Not collective once the machines are known.
   Lineage lineage();
@@ -64,19 +62,20 @@ class Fit {
   // A stratified part of `images`.
   [[nodiscard]] Indices sample_of(Images images, std::size_t size) const;
   const TuningSample& tuning_sample();
-  // Tunes, with the inner folds of `validation` if there is one. Nothing is stored.
-  Tuning tune(CrossValidation* validation);
+  // Tunes, with the inner folds of `validation`. Nothing is stored.
+  Tuning tune(CrossValidation& validation);
   io::Key tuning_key();
   io::Key decisions_key();
 
  private:
   Journal& journal();
   [[nodiscard]] io::Key center_key(std::size_t set) const;
-  void search_for_centers();
+  SearchedCenters searched_centers(const Indices& features);
   // The centers of a source are named by `key`. It is valid until a call for another key.
   BlockSource& source_for(const io::Key& key, const std::function<Encoder()>& make_encoder);
-  BlockSource& source_with_inner_centers();
-  Indices held_out_for_calibration(Images images);
+  // With the centers that each inner fold had no say in, where there are such.
+  BlockSource& source_for_tuning(std::size_t set);
+  void search_blind_centers();
   std::vector<Solution> solve(const Plan& plan, Images images);
   SpreadRows decide(Images images, Images train, const std::vector<Solution>& solutions);
   std::vector<double> matched_distances(BlockSource& blocks);
@@ -84,14 +83,24 @@ class Fit {
   TrainingRows rows(std::size_t set, Images images);
   Solution solve(std::size_t set, Images images, const SvmProblem& problem);
   [[nodiscard]] bool cost_is_open() const;
-  [[nodiscard]] bool tuning_lacks_positives();
-  Confidence tuned_confidence();
-  Confidence stored_confidence();
+  // These are for the confidence.
+  HeldOutValues held_out_values();
+  // Those of `images` that are kept from the centers and from an approximate solver's first solves. A small fit has
+  // none.
+  Indices spare_part(Images images);
+  Indices untuned_among(const Indices& part);
+  [[nodiscard]] bool is_positive(std::size_t image) const;
+  [[nodiscard]] bool tuning_sees_all();
+  bool needs_inner_folds(const Indices& judged);
+  bool needs_blind_tuning();
+  // It runs the inner folds, unless they are given.
+  BlindTuning blind_tuning(CrossValidation* validation);
+  Matrix values_of_spare_part(const Indices& part);
+  Matrix values_in_inner_fold(const Indices& fold_images, int fold, const BlindChoice& choice, const Indices& judged);
+  // On the first rank: `judged` x all classes, from SVMs on the rows that `rows_of_set` gives.
+  Matrix values_from(const Tuning& tuned, const std::function<Indices(std::size_t set)>& rows_of_set,
+                     const Indices& judged);
   void set_threshold(OperatingPoint& point) const;
-  Indices support_among(Images images, std::size_t set);
-  Matrix held_out_values(const Indices& images, std::size_t set);
-  Confidence measured_confidence();
-  Tuning stored_tuning(const io::Key& key, bool validated);
   [[nodiscard]] bool is_stored(const std::string& kind, const io::Key& key) const;
   void review_machines();
   io::Key solution_key();
@@ -108,9 +117,9 @@ class Fit {
   Indices positive_;  // classes
 
   std::optional<Update> update_;
-  std::size_t calibrated_images_ = 0;  // of the model that is updated
+  std::optional<Confidence> unchanged_confidence_;  // of the model, if its update changes nothing
   std::vector<CenterSet> centers_;
-  SearchedCenters searched_;               // an update has only the choosers
+  SearchedCenters searched_;               // an update has its model's choosers, and searches only for calibration
   std::size_t judged_fold_ = kInnerFolds;  // if it is an inner fold, `source` has the centers that it had no say in
   TuningSample tuning_sample_;
   std::optional<Tuning> tuning_;

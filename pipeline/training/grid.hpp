@@ -4,6 +4,11 @@
 
 namespace imk {
 
+// The places of a sigma and a cost in their lists.
+struct GridPoint {
+  std::size_t sigma = 0, cost = 0;
+};
+
 // The points that tuning tries: each sigma at each cost.
 struct Grid {
   explicit Grid(const Options& options) : sigmas(options.sigmas), costs(options.costs) {}

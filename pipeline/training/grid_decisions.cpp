@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "pipeline/arrays/reshaping.hpp"
+
 namespace imk {
 
 GridDecisions::GridDecisions(mpi::World& world, const Shape& shape)
@@ -34,6 +36,13 @@ Indices GridDecisions::own_points() const {
   Indices points = first_indices(values_.size());
   std::erase_if(points, [&](std::size_t point) { return holder(point) != world_.rank(); });
   return points;
+}
+
+Matrix GridDecisions::collected(const Job& job, std::size_t point, const Indices& rows) const {
+  std::vector<Matrix> own;
+  if (holder(point) == world_.rank()) own.push_back(rows_of(values_[point], rows));
+  own = job.collect(std::move(own));
+  return own.empty() ? Matrix() : std::move(own[0]);
 }
 
 std::optional<std::size_t> GridDecisions::inseparable(std::size_t point) const {

@@ -35,6 +35,8 @@ class GridDecisions {
   [[nodiscard]] Indices own_points() const;
   // Of one of those.
   [[nodiscard]] const Matrix& at(std::size_t point) const { return values_[point]; }
+  // Collective, and for the first rank: some rows at any point.
+  [[nodiscard]] Matrix collected(const Job& job, std::size_t point, const Indices& rows) const;
   // A class that has no hard margin at this point, if there is one.
   [[nodiscard]] std::optional<std::size_t> inseparable(std::size_t point) const;
 

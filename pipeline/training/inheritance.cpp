@@ -107,12 +107,6 @@ io::Key Inheritance::key() const {
   return key;
 }
 
-std::size_t Inheritance::calibrated_images(std::size_t tune_sample) const {
-  const Lineage& lineage = model_.lineage;
-  if (lineage.calibrated_images > 0) return lineage.calibrated_images;
-  return lineage.marks.empty() ? tune_sample : std::min(tune_sample, lineage.marks.size());
-}
-
 std::vector<std::optional<std::size_t>> Inheritance::earlier_classes(const Dataset& dataset) const {
   std::map<std::string, std::size_t> numbers;
   for (std::size_t c = 0; c < model_.classes.size(); ++c) numbers[io::as_utf8(io::composed(model_.classes[c]))] = c;
@@ -160,14 +154,7 @@ Tuning Inheritance::tuning(const Workspace& workspace) const {
   Tuning tuning{.weights = std::vector<double>(workspace.store.feature_count()),
                 .sigma = 1,
                 .cost = cost(),
-                .calibration = model_.calibration.carried_over(earlier_classes(workspace.dataset)),
-                .familiarity = model_.familiarity,
-                .operating_point = {.scores = model_.operating_point.scores}};
-  const auto earlier = earlier_classes(workspace.dataset);
-  for (std::size_t c = 0; c < earlier.size(); ++c) {
-    if (std::ranges::count(model_.operating_point.classes, earlier[c]) > 0) tuning.operating_point.classes.push_back(c);
-  }
-  if (tuning.operating_point.classes.size() < model_.operating_point.classes.size()) tuning.operating_point = {};
+                .calibration = model_.calibration.carried_over(earlier_classes(workspace.dataset))};
   for (const ModelPart* part : parts(workspace.dataset)) {
     auto& sigmas = tuning.distances.emplace_back(tuning.weights.size());
     for (const KernelTerm& term : part->terms) {
@@ -176,6 +163,15 @@ Tuning Inheritance::tuning(const Workspace& workspace) const {
     }
   }
   return tuning;
+}
+
+std::optional<Confidence> Inheritance::confidence(const Dataset& dataset, const Indices& positive) const {
+  const auto earlier = earlier_classes(dataset);
+  Confidence kept{model_.calibration.carried_over(earlier), model_.familiarity};
+  if (positive.empty()) return kept;
+  if (!std::ranges::is_permutation(pick(earlier, positive), model_.operating_point.classes)) return std::nullopt;
+  kept.operating_point = {.classes = positive, .scores = model_.operating_point.scores};
+  return kept;
 }
 
 }  // namespace imk

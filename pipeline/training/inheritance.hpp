@@ -1,10 +1,11 @@
 #pragma once
 
+#include "pipeline/training/confidence.hpp"
 #include "pipeline/training/tuning.hpp"
 
 namespace imk {
 
-// An earlier model, from which a fit takes its centers, kernel, cost and calibration. It holds no support.
+// An earlier model, from which a fit takes its centers, kernel, cost and rule for labels. It holds no support.
 class Inheritance {
  public:
   // Throws InputError for a file that is no model.
@@ -22,14 +23,14 @@ class Inheritance {
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] io::Key key() const;
-  // The training images that it had when it was calibrated. A model that does not say had its tuning sample.
-  [[nodiscard]] std::size_t calibrated_images(std::size_t tune_sample) const;
   // For each of the dataset's classes, its number in the model, if it has one.
   [[nodiscard]] std::vector<std::optional<std::size_t>> earlier_classes(const Dataset& dataset) const;
   // For each of the dataset's center sets. Where each class has its own, a new class takes the first one's.
   [[nodiscard]] std::vector<const ModelPart*> parts(const Dataset& dataset) const;
   [[nodiscard]] std::vector<CenterSet> centers(const Workspace& workspace) const;
   [[nodiscard]] Tuning tuning(const Workspace& workspace) const;
+  // For a dataset of the model's own classes. None if its threshold is not for these `positive` ones.
+  [[nodiscard]] std::optional<Confidence> confidence(const Dataset& dataset, const Indices& positive) const;
 
  private:
   [[nodiscard]] double cost() const;

@@ -19,6 +19,8 @@ void describe(io::Like<Mistake> auto& record, const auto& member) {
 
 namespace {
 
+constexpr int kRevision = 4;
+
 // Collective. They have no evidence yet.
 std::vector<Mistake> choose(const Fit& fit, const SpreadRows& decisions, const Calibration& calibration) {
   const Job& job = fit.workspace().job;
@@ -29,6 +31,7 @@ std::vector<Mistake> choose(const Fit& fit, const SpreadRows& decisions, const C
   for (std::size_t r = 0; r < decisions.local.rows; ++r) {
     const auto values = decisions.local.row(r);
     if (same_labels(labels_of(r), calibration.chosen(values))) continue;
+    if (!fit.workspace().dataset.is_learnable(fit.test()[decisions.first + r])) continue;
     const std::uint64_t unit = fit.workspace().dataset.copies.kin[fit.test()[decisions.first + r]];
     doubts.push_back({unit, {calibration.probability_of(labels_of(r), values), decisions.first + r}});
   }
@@ -181,14 +184,10 @@ std::vector<Mistake> worst_mistakes(Fit& fit) {
   const Workspace& workspace = fit.workspace();
   Job& job = workspace.job;
   const SpreadRows& decisions = fit.decisions();
-  const Calibration& calibration = fit.tuning().calibration;
-  // Revision 1 gave a mean of cells no place, and revision 2 the descriptors of sets. Their other results still hold.
-  const Describer& describer = workspace.store.describer();
+  const Calibration& calibration = fit.confidence().calibration;
   const bool shows_examples = has_sets_or_bags(fit);
-  const bool has_mean = !std::ranges::all_of(describer.types(), &std::string::empty, &FeatureType::mean_of);
-  const int revision = shows_examples ? 3 : has_mean ? 2 : 1;
-  io::Key key = fit.decisions_key().with(workspace.labels(fit.test()).flat(), fit.tuning_key());
-  key = key.at_revision("evidence", revision);
+  io::Key key = fit.decisions_key().with(workspace.labels(fit.test()).flat(), calibration.slopes, calibration.offsets);
+  key = key.with(calibration.thresholds).at_revision("evidence", kRevision);
   if (const auto units = pick(workspace.dataset.copies.kin, fit.test()); units != workspace.contents(fit.test())) {
     key = key.with(units);
   }

@@ -41,8 +41,7 @@ class GatheredSolver : public Solver {
   void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
                   Effort& effort) const override {
     constexpr double kGatheredEntryPrice = 300;  // in multiply-adds of a large product
-    const bool tuning_has_the_matrix = train <= static_cast<double>(plan.tune_sample) && work.center_sets() == 1 &&
-                                       needs_inner_folds(work.options, work.features.size());
+    const bool tuning_has_the_matrix = train <= static_cast<double>(plan.tune_sample) && work.center_sets() == 1;
     if (!tuning_has_the_matrix) effort.gram += speeds.gram * train * train / 2;
     effort.class_svm +=
         libsvm_seconds(train, work.classes, speeds) + kGatheredEntryPrice * speeds.multiply * train * train;

@@ -4,10 +4,10 @@
 
 #include "io/error.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/arrays/random.hpp"
+#include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/evaluation/metrics.hpp"
-#include "pipeline/rows/positive_classes.hpp"
 #include "pipeline/training/inner_svms.hpp"
-#include "pipeline/training/weighting.hpp"
 
 namespace imk {
 namespace {
@@ -42,6 +42,15 @@ KernelTerms Tuning::terms(std::size_t set) const {
 
 std::vector<int> TuningSample::folds(const Workspace& workspace, std::uint64_t seed) const {
   return stratified_folds(workspace.labels(images), units, kInnerFolds, seed + 1);
+}
+
+InnerFolds::InnerFolds(const Workspace& workspace, const TuningSample& sample, std::uint64_t seed) : seed_(seed) {
+  const std::vector<int> folds = sample.folds(workspace, seed);
+  for (std::size_t i = 0; i < folds.size(); ++i) tuned_[sample.units[i]] = folds[i];
+}
+
+int InnerFolds::of_unit(std::uint64_t unit) const {
+  return tuned_.contains(unit) ? tuned_.at(unit) : static_cast<int>(Random(seed_, unit).below(kInnerFolds));
 }
 
 CrossValidation::CrossValidation(const Workspace& workspace, const Options& options, const Plan& plan,
@@ -86,22 +95,36 @@ io::Key CrossValidation::key_for(const BlockSource& source, const Layers& layers
 }
 
 std::vector<std::vector<double>> CrossValidation::weights_on(const Indices& chosen, bool alone, BlockSource& source,
-                                                             const Layers& layers) const {
-  if (types_.size() == 1) return {grid_.sigmas.size(), {1}};
+                                                             const Layers& layers,
+                                                             const std::vector<WeightingTask>& tasks) const {
+  if (types_.size() == 1) return {tasks.size(), {1}};
   GatheredGram& gram = source.gram(alone ? pick(images_, chosen) : images_, layers.terms);
   const auto timer = workspace_.job.time("svm");
   const WeightingSample learning{.positions = alone ? first_indices(chosen.size()) : chosen,
                                  .labels = sample_labels_.subset(chosen),
                                  .folds = pick(folds_, chosen),
                                  .terms_of_folds = layers.of_folds};
-  return learn_weights(source, gram, key_for(source, layers).with("weights", chosen), grid_, options_, learning);
+  return learn_weights(source, gram, key_for(source, layers).with("weights", chosen), grid_, options_, learning, tasks);
+}
+
+std::vector<WeightingTask> CrossValidation::at_each_sigma() const {
+  std::vector<WeightingTask> tasks(grid_.sigmas.size());
+  for (std::size_t s = 0; s < tasks.size(); ++s) tasks[s].sigma = s;
+  return tasks;
+}
+
+std::vector<double> CrossValidation::for_all_types(const std::vector<double>& weights) const {
+  std::vector<double> all(workspace_.store.feature_count());
+  for (std::size_t t = 0; t < types_.size(); ++t) all[types_[t]] = weights[t];
+  return all;
 }
 
 // A type stays if it has weight at any sigma.
 void CrossValidation::drop_useless_types(BlockSource& source, const std::vector<double>& distances) {
   const Indices chosen = screening_images(workspace_, options_, sample());
   if (chosen.empty()) return;
-  const auto weights = weights_on(chosen, /*alone=*/true, source, layers_of(source.encoder(), distances));
+  const auto weights =
+      weights_on(chosen, /*alone=*/true, source, layers_of(source.encoder(), distances), at_each_sigma());
   std::erase_if(types_, [&](std::size_t type) {
     return std::ranges::all_of(weights, [&](const std::vector<double>& at_sigma) { return at_sigma[type] == 0; });
   });
@@ -114,7 +137,8 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
   const Layers layers = layers_of(encoder, distances);
   if (is_first_set) {
     // Unless tuning is spread, it needs the matrices of all images anyway.
-    weights_ = weights_on(learning_images(workspace_, sample(), options_.seed), plan_.spread_tuning, source, layers);
+    weights_ = weights_on(learning_images(workspace_, sample(), options_.seed), plan_.spread_tuning, source, layers,
+                          at_each_sigma());
   }
   InnerSvms svms{.images = images_,
                  .folds = folds_,
@@ -134,6 +158,7 @@ void CrossValidation::add(BlockSource& source, const Indices& classes, const std
     svms.kernels.back().folds.push_back(fold);
   }
   judge_inner_folds(source, svms, plan_, decisions_);
+  sets_.push_back({classes, distances});
 }
 
 std::vector<std::vector<double>> CrossValidation::outside_errors() const {
@@ -160,7 +185,7 @@ double held_out_score(const Matrix& values, const Targets& labels, bool balanced
   return balanced ? confusion.balanced_accuracy() : confusion.accuracy();
 }
 
-std::array<std::size_t, 2> CrossValidation::best_point(const std::vector<double>& scores, bool lean_narrow) const {
+GridPoint CrossValidation::best_point(const std::vector<double>& scores, bool lean_narrow) const {
   // Ties go to the smaller cost, then to the middle of the sigmas.
   std::vector<std::tuple<double, std::size_t, double, std::size_t>> ranking;
   for (std::size_t s = 0; s < grid_.sigmas.size(); ++s) {
@@ -178,52 +203,49 @@ std::array<std::size_t, 2> CrossValidation::best_point(const std::vector<double>
   return {sigma, cost};
 }
 
-std::vector<double> CrossValidation::likelihoods() const {
+std::vector<double> CrossValidation::scores_on(const Indices& rows, bool by_loss) const {
   const Indices own = decisions_.own_points(), classes = first_indices(workspace_.class_count());
-  std::vector<double> found(own.size(), -1);
+  const Targets labels = sample_labels_.subset(rows);
+  std::vector<double> scores(own.size(), -1);
   parallel_for(own.size(), [&](std::size_t i) {
     if (decisions_.inseparable(own[i])) return;
-    const double loss = held_out_loss(decisions_.at(own[i]), classes, sample_labels_);
-    found[i] = std::exp(-loss / static_cast<double>(sample_labels_.size()));
+    const Matrix values = rows_of(decisions_.at(own[i]), rows);
+    scores[i] = by_loss ? std::exp(-held_out_loss(values, classes, labels) / static_cast<double>(rows.size()))
+                        : held_out_score(values, labels, options_.balance);
   });
-  return workspace_.job.pool(std::move(found));
+  return workspace_.job.pool(std::move(scores));
 }
 
-void CrossValidation::choose(Tuning& tuning, bool lean_narrow) const {
+void CrossValidation::choose(Tuning& tuning, bool lean_narrow) {
   Job& job = workspace_.job;
   const auto timer = job.time("svm");
-  const Indices own = decisions_.own_points();
-  std::vector<double> scores(own.size());
-  parallel_for(own.size(), [&](std::size_t i) {
-    scores[i] =
-        decisions_.inseparable(own[i]) ? -1 : held_out_score(decisions_.at(own[i]), sample_labels_, options_.balance);
-  });
-  tuning.scores = job.pool(std::move(scores));
-  const bool by_loss = options_.tunes_by_loss && !options_.balance;
-  const auto [sigma, cost] = best_point(by_loss ? likelihoods() : tuning.scores, lean_narrow);
-  const std::size_t best = grid_.at(sigma, cost);
+  const Indices rows = first_indices(sample_labels_.size());
+  tuning.scores = scores_on(rows, /*by_loss=*/false);
+  if (options_.chooses_by_loss()) tuning.likelihoods = scores_on(rows, /*by_loss=*/true);
+  chosen_ = best_point(options_.chooses_by_loss() ? tuning.likelihoods : tuning.scores, lean_narrow);
+  const std::size_t best = grid_.at(chosen_.sigma, chosen_.cost);
   if (const auto label = decisions_.inseparable(best)) refuse_hard_margin(workspace_.dataset.classes[*label]);
-  tuning.weights.assign(workspace_.store.feature_count(), 0);
-  for (std::size_t t = 0; t < types_.size(); ++t) tuning.weights[types_[t]] = weights_[sigma][t];
-  tuning.sigma = grid_.sigmas[sigma];
-  tuning.cost = grid_.costs[cost];
-  std::vector<std::tuple<Calibration, Familiarity, OperatingPoint>> found;
-  if (std::binary_search(own.begin(), own.end(), best)) {
-    const Matrix& values = decisions_.at(best);
-    const Calibration calibration = fit_calibration(values, sample_labels_, options_.balance);
-    const Indices positive = positive_classes(options_, workspace_.dataset);
-    found.emplace_back(calibration, Familiarity::of_held_out(values, sample_labels_.size()),
-                       OperatingPoint::of_held_out(positive, calibration, values, sample_labels_));
+  tuning.weights = for_all_types(weights_[chosen_.sigma]);
+  tuning.sigma = grid_.sigmas[chosen_.sigma];
+  tuning.cost = grid_.costs[chosen_.cost];
+  std::vector<Calibration> rule;
+  if (std::ranges::binary_search(decisions_.own_points(), best)) {
+    rule.push_back(fit_calibration(decisions_.at(best), sample_labels_, options_.balance));
   }
-  std::tie(tuning.calibration, tuning.familiarity, tuning.operating_point) = job.pool(std::move(found))[0];
+  tuning.calibration = job.pool(std::move(rule))[0];
 }
 
-bool inner_folds_decide(const Options& options, std::size_t features) {
-  return options.sigmas.size() * options.costs.size() * features > 1 || options.balance || options.several_labels();
-}
-
-bool needs_inner_folds(const Options& options, std::size_t features) {
-  return inner_folds_decide(options, features) || !options.no_model || !options.no_report || !options.positive.empty();
+void CrossValidation::adopt(const Tuning& earlier, const SourceOfSet& source_of,
+                            const std::vector<Indices>& classes_of_sets) {
+  chosen_ = {.sigma = grid_.sigmas.size() / 2,
+             .cost = std::min(place_in(grid_.costs, earlier.cost), grid_.costs.size() - 1)};
+  types_ = features_of(earlier.terms(0));
+  weights_.assign(grid_.sigmas.size(), pick(earlier.weights, types_));
+  for (std::size_t set = 0; set < classes_of_sets.size(); ++set) {
+    std::vector<double> distances = earlier.distances[set];
+    for (double& distance : distances) distance *= earlier.sigma / grid_.sigmas[chosen_.sigma];
+    add(source_of(set), classes_of_sets[set], distances);
+  }
 }
 
 }  // namespace imk

@@ -8,11 +8,9 @@
 namespace imk {
 namespace {
 
-bool validates(const Workload& work) { return work.sweep || needs_inner_folds(work.options, work.features.size()); }
-
 // Tuning holds items and layers of each inner fold's discriminative centers too.
 Workload with_inner_centers(Workload work) {
-  if (!searches_centers(work.options) || !validates(work)) return work;
+  if (!searches_centers(work.options)) return work;
   for (const Workload::Feature& feature : std::vector(work.features)) {
     if (feature.discriminative) work.features.insert(work.features.end(), kInnerFolds, feature);
   }
@@ -48,13 +46,9 @@ double decision_bytes(const Workload& work, const BatchSize& size) {
 
 Memory tuning_memory(const Workload& run, const Plan& plan) {
   const Workload work = with_inner_centers(run);
-  const double sample = largest_sample(work, plan), items = sample * work.item_bytes();
+  const double sample = largest_sample(work, plan);
   const BatchSize size = batch_size(work, sample);
   const double lent = lent_items_memory(work, size.rows);
-  if (!validates(work)) {
-    if (plan.spread_tuning) return {.least = spread_items_memory(work, sample), .shared = lent};
-    return {.least = items, .shared = items};
-  }
   Memory memory;
   if (plan.spread_tuning) {
     const double learning = learning_image_count(work, sample), learning_items = learning * work.item_bytes();
@@ -87,7 +81,6 @@ void add_tuning_effort(const Workload& work, const Plan& plan, double sample, co
   constexpr double kFurtherSigma = 0.15;  // of the first one's time
   const double copies = with_inner_centers(work).item_bytes() / work.item_bytes();
   effort.select += copies * speeds.select * sample;
-  if (!validates(work)) return;
   add_weighting_effort(work, sample, speeds, effort);
   const BatchSize size = batch_size(work, sample);
   const double entry = copies * speeds.gram * (1 + kFurtherSigma * static_cast<double>(work.options.sigmas.size() - 1));

@@ -38,43 +38,42 @@ Indices screening_images(const Workspace& workspace, const Options& options, con
 }
 
 std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram& layers, const io::Key& key,
-                                               const Grid& grid, const Options& options,
-                                               const WeightingSample& sample) {
+                                               const Grid& grid, const Options& options, const WeightingSample& sample,
+                                               const std::vector<WeightingTask>& tasks) {
   Job& job = source.job();
-  const std::size_t features = sample.terms_of_folds[0].size(), sigmas = grid.sigmas.size();
   std::size_t terms = 0;
   for (const Indices& own : sample.terms_of_folds) terms = std::max(terms, std::ranges::max(own) + 1);
-  WeightProblem problem{.labels = sample.labels.renumbered(),
-                        .folds = sample.folds,
-                        .cost = grid.costs.back(),
-                        .balanced = options.balance,
-                        .grams_of_folds = sample.terms_of_folds};
-  const io::Key own_key = key.with(problem.folds, problem.balanced);
 
-  // Each rank learns at one sigma at a time. They report in rank order, which is the order of the sigmas.
-  std::vector<double> all;
-  for (std::size_t first = 0; first < sigmas; first += job.world.size()) {
-    problem.grams.clear();
-    for (std::size_t rank = 0; rank < std::min(job.world.size(), sigmas - first); ++rank) {
-      for (std::size_t term = 0; term < terms; ++term) {
-        Matrix gram = layers.matrix({{grid.layer(term, first + rank), 1.0}}, sample.positions, rank);
-        if (rank == job.world.rank()) problem.grams.push_back(std::move(gram));
+  // Each rank learns for one task at a time. They report in rank order, which is the order of the tasks.
+  std::vector<std::vector<double>> weights;
+  for (const Range round : runs_of(tasks.size(), job.size())) {
+    WeightProblem problem{
+        .cost = grid.costs.back(), .balanced = options.balance, .grams_of_folds = sample.terms_of_folds};
+    for (std::size_t rank = 0; rank < round.size(); ++rank) {
+      const WeightingTask& task = tasks[round.first + rank];
+      Indices rows = first_indices(sample.positions.size());
+      if (sorted_set(sample.folds).size() > 1) {
+        std::erase_if(rows, [&](std::size_t row) { return sample.folds[row] == task.left_out_fold; });
       }
+      for (std::size_t term = 0; term < terms; ++term) {
+        Matrix gram = layers.matrix({{grid.layer(term, task.sigma), 1.0}}, pick(sample.positions, rows), rank);
+        if (rank == job.rank()) problem.grams.push_back(std::move(gram));
+      }
+      if (rank != job.rank()) continue;
+      problem.labels = sample.labels.subset(rows).renumbered();
+      problem.folds = pick(sample.folds, rows);
     }
-    Progress progress(job, "kernel weights", sigmas);
-    std::vector<double> own;
-    if (!problem.grams.empty()) {
+    Progress progress(job, "kernel weights", tasks.size());
+    std::vector<std::vector<double>> own;
+    if (job.rank() < round.size()) {
+      const WeightingTask& task = tasks[round.first + job.rank()];
       const auto learn = [&] { return learn_kernel_weights(problem, [&] { progress.advance(0); }); };
-      own = source.journal().remember(own_key.with(first + job.world.rank()), learn);
+      own.push_back(
+          source.journal().remember(key.with(sample.folds, problem.balanced, task.sigma, task.left_out_fold), learn));
     }
     progress.finish();
-    const std::vector<double> round = job.world.all_gather(own);
-    all.insert(all.end(), round.begin(), round.end());
+    std::ranges::move(job.pool(std::move(own)), std::back_inserter(weights));
   }
-
-  std::vector<std::vector<double>> weights;
-  for (std::size_t s = 0; s < sigmas; ++s)
-    weights.emplace_back(all.data() + s * features, all.data() + (s + 1) * features);
   return weights;
 }
 

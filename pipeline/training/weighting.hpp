@@ -19,9 +19,15 @@ struct WeightingSample {
   std::vector<Indices> terms_of_folds;  // for each fold, the number of each feature type's term among the layers
 };
 
-// Collective. The weights at each of the grid's sigmas. `layers` are the grid's, and `key` names them and the images.
+struct WeightingTask {
+  std::size_t sigma = 0;   // of the grid
+  int left_out_fold = -1;  // whose images have no say
+};
+
+// Collective. The weights for each task. `layers` are the grid's, and `key` names them and the images.
 std::vector<std::vector<double>> learn_weights(BlockSource& source, GatheredGram& layers, const io::Key& key,
-                                               const Grid& grid, const Options& options, const WeightingSample& sample);
+                                               const Grid& grid, const Options& options, const WeightingSample& sample,
+                                               const std::vector<WeightingTask>& tasks);
 
 // What that takes for a tuning sample of this size: images, bytes on a node beside their matrices, and time.
 double learning_image_count(const Workload& work, double sample);

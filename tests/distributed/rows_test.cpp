@@ -6,6 +6,7 @@
 #include "io/joint_file.hpp"
 #include "pipeline/options/config.hpp"
 #include "pipeline/rows/dataset.hpp"
+#include "pipeline/rows/near_copies.hpp"
 #include "pipeline/rows/reading_list.hpp"
 #include "pipeline/rows/spread_sample.hpp"
 #include "pipeline/runtime/once_a_node.hpp"
@@ -142,7 +143,8 @@ TEST_F(Rows, MakeTheSameIndexAsOneProcessAndNoticeDamage) {
 
 TEST_F(Rows, KeepGroupsAndCopiesInOneFold) {
   const io::Entries all = drawn_entries(random_);
-  const Dataset dataset = make_dataset(job_, own_of(all), options_);
+  Dataset dataset = make_dataset(job_, own_of(all), options_);
+  join_copies(job_, inputs_of(job_, io::evenly_spread(job_, own_of(all)), dataset), NearCopies(), options_, dataset);
   EXPECT_TRUE(dataset.size() == all.size() && std::ranges::is_sorted(dataset.contents));
   std::vector<std::uint64_t> units(dataset.contents.begin(), dataset.contents.end());
   for (std::size_t pass = 0; pass < 30; ++pass) {

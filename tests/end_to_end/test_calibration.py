@@ -24,7 +24,7 @@ def test_a_model_is_calibrated_at_its_own_size(split_sets, run, tmp_path, option
     new, held_out = rows(tmp_path / "new.csv")[TRAIN:], rows(run / "predictions.csv")
     accuracy = np.mean([row["label"] == row["predicted"] for row in held_out])
     assert np.mean([float(row["probability"]) for row in new]) == pytest.approx(accuracy, abs=0.04)
-    for share, within in ((0.05, 0.02), (0.5, 0.05)):
+    for share, within in ((0.05, 0.025), (0.5, 0.06)):  # three standard errors
         assert np.mean([float(row["familiarity"]) < share for row in new]) == pytest.approx(share, abs=within)
 
 

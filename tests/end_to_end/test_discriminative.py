@@ -136,15 +136,14 @@ def test_more_classes_than_are_searched(tmp_path, run):
     assert {h5py.File(path)["search/centers/0/3"].shape for path in run.glob("fits/search-*")} == {(64, DIMENSION)}
 
 
-def test_an_update_keeps_them_and_calibrates_on_other_images(tmp_path, run):
+def test_an_update_keeps_them_and_is_not_flattered_by_them(tmp_path, run):
     imk("run", noise(tmp_path / "old.h5", 400), "-o", tmp_path / "old", *CHOSEN, "--centers", 256, "--no-report")
     imk("extract", noise(tmp_path / "all.h5", 700), "-o", run)
     imk("train", run, "--from", tmp_path / "old")
     before, after = (h5py.File(folder / "model.h5") for folder in (tmp_path / "old", run))
     for name in ("parts/0/vocabularies/0/centers", "lineage/choosers"):
         assert np.array_equal(before[name], after[name])
-    assert len(after["lineage/choosers"]) == 400 and after["lineage/calibrated_images"][0] == 700
-    assert len(after["familiarity/scores"]) < 100  # a fifth of the new images, and not of all
+    assert len(after["lineage/choosers"]) == 400
     assert sureness_on_new_noise(run) < 0.65
 
 

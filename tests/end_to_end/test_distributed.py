@@ -67,7 +67,7 @@ def test_it_is_optimal_and_agrees_with_libsvm(tmp_path, run, classes, shuffled, 
         labels = np.random.default_rng(1).permutation(labels)
     corpus = write_split(tmp_path / "sets.h5", sets, labels)
     log = imk("run", corpus, "-o", run, *DISTRIBUTED, *options.split(), ranks=2).stderr
-    assert solved(log)[0][0] == classes
+    assert solved(log)[-1][0] == classes
     assert (results(run)["solver"], results(run)["exact"], results(run)["converged"]) == ("distributed", True, True)
     assert_optimal(run, float(options.split()[-1]))
     imk("run", corpus, "-o", tmp_path / "libsvm", *QUICK, *options.split())
@@ -134,4 +134,4 @@ def test_it_is_the_default_above_4000_images_and_tunes_there(tmp_path, run):
     corpus = write_sets(tmp_path / "sets.h5", *blob_sets(4002, spread=0.6))
     log = imk("run", corpus, "-o", run, *SMALL, "--folds", 2, "--tune-sample", 300, "--no-report").stderr
     assert results(run)["solver"] == "distributed" and json.loads((run / "plan.json").read_text())["batched_tuning"]
-    assert [svms for svms, _ in solved(log)] == [3 * 3 * 3 * 2, 3] * 3 + [3]  # and for calibration
+    assert [svms for svms, _ in solved(log)] == [3 * 3 * 3 * 2, 3, 3] * 3  # tuning, the fit, and its calibration

@@ -44,23 +44,36 @@ def study(tmp_path_factory):
     )
 
 
+def mean_over_folds(figure, is_member, scores, folds):
+    """Each fold weighs as its pairs of a member and another image."""
+    parts = [folds == fold for fold in np.unique(folds)]
+    pairs = [is_member[part].sum() * (~is_member[part]).sum() for part in parts]
+    return np.average([figure(is_member[part], scores[part]) for part in parts], axis=0, weights=pairs)
+
+
+def auc_in_folds(labels, shares, folds):
+    return np.mean([mean_over_folds(metrics.roc_auc_score, labels == c, shares[:, c], folds) for c in range(3)])
+
+
+def curve_by_recall(is_member, scores):
+    wrong, recall, cuts = metrics.roc_curve(is_member, scores, drop_intermediate=False)
+    steps = np.searchsorted(recall, np.arange(1, 101) / 100 - 1e-9)
+    return [[cuts[at], recall[at], wrong[at], np.mean(is_member[scores >= cuts[at]])] for at in steps]
+
+
 def test_the_figures_are_scikit_learns(study):
-    found, labels, shares = results(study["run"]), study["labels"], study["shares"]
+    found, labels, shares, folds = results(study["run"]), study["labels"], study["shares"], study["folds"]
     assert list(rows(study["run"] / "probabilities.csv")[0]) == ["path", "label", "fold", "0", "1", "2"]
-    assert found["auc"] == pytest.approx(metrics.roc_auc_score(labels, shares, multi_class="ovr"))
+    assert found["auc"] == pytest.approx(auc_in_folds(labels, shares, folds))
     assert found["auc"] < 0.99
     curves = rows(study["run"] / "figures/curves.csv")
     for c, own in enumerate(found["classes"]):
-        assert own["auc"] == pytest.approx(metrics.roc_auc_score(labels == c, shares[:, c]))
+        assert own["auc"] == pytest.approx(mean_over_folds(metrics.roc_auc_score, labels == c, shares[:, c], folds))
         assert own["specificity"] == pytest.approx(metrics.recall_score(labels != c, shares.argmax(axis=1) != c))
-        wrong, recall, cuts = metrics.roc_curve(labels == c, shares[:, c], drop_intermediate=False)
-        precision, _, rising_cuts = metrics.precision_recall_curve(labels == c, shares[:, c])
-        points = [row for row in curves if row["class"] == str(c)]
-        assert len(points) == 100
-        for point in points:
-            at, rising_at = (np.abs(some - float(point["threshold"])).argmin() for some in (cuts, rising_cuts))
-            stated = [float(point[name]) for name in ("recall", "false_positive_rate", "precision")]
-            assert stated == pytest.approx([recall[at], wrong[at], precision[rising_at]])
+        columns = ("threshold", "recall", "false_positive_rate", "precision")
+        stated = np.array([[float(row[name]) for name in columns] for row in curves if row["class"] == str(c)])
+        steps = mean_over_folds(curve_by_recall, labels == c, shares[:, c], folds)
+        assert stated == pytest.approx(np.unique(steps, axis=0)[::-1], abs=1e-6)
 
     right, stated = calibration_curve(shares.argmax(axis=1) == labels, shares.max(axis=1), n_bins=10)
     bins = np.array([list(map(float, row.values())) for row in rows(study["run"] / "figures/calibration.csv")])
@@ -94,7 +107,8 @@ def test_the_baseline_is_logistic_regression_in_the_same_folds(study):
     found = results(study["run"])
     baseline = found["baseline"]
     assert baseline["accuracy"] == pytest.approx(np.mean(shares.argmax(axis=1) == labels), abs=0.005)
-    assert baseline["auc"] == pytest.approx(metrics.roc_auc_score(labels, shares, multi_class="ovr"), abs=0.001)
+    assert baseline["auc"] == pytest.approx(auc_in_folds(labels, shares, study["folds"]), abs=0.001)
+    assert baseline["auc_difference"] == pytest.approx(found["auc"] - baseline["auc"])
     assert baseline["difference"] == pytest.approx(found["accuracy"] - baseline["accuracy"])
     assert baseline["interval"][0] < 0 < baseline["interval"][1] and "imk is no better" in study["summary"]
 
@@ -107,14 +121,57 @@ def test_the_summary_says_when_imk_is_better(run, tmp_path):
     assert results(run)["baseline"]["interval"][0] > 0.2 and "imk is better" in done.stdout
 
 
+def test_the_summary_says_when_imk_is_worse(run, tmp_path):
+    """The classes differ in one of many dimensions, which a narrow kernel drowns."""
+    random = np.random.default_rng(0)
+    sets = [random.normal(size=(20, 40)) + np.eye(40)[0] * (n % 2) for n in range(200)]
+    corpus = write_sets(tmp_path / "s.h5", sets, np.arange(200) % 2)
+    done = imk("run", corpus, "-o", run, "--centers", 1, "--neighbors", 1, "--cost", 1, "--no-model")
+    assert results(run)["baseline"]["auc_difference_interval"][1] < 0 and "but worse" in done.stdout
+
+
+def run_on_noise(folder, labels, folds, *options):
+    sets = np.random.default_rng(0).normal(size=(len(labels), 6, 4))
+    with h5py.File(write_sets(folder / "s.h5", list(sets), labels), "r+") as file:
+        file["paths"] = [str(number) for number in range(len(labels))]
+    sheet = write_manifest(folder / "s.csv", ["path", "label", "fold"], zip(range(len(labels)), labels, folds))
+    return imk("run", folder / "s.h5", "--labels", sheet, "-o", folder / "run", *OPTIONS, "--no-model", *options)
+
+
+def test_noise_at_unlike_sites_has_the_auc_of_chance(tmp_path):
+    sites = np.arange(1200) % 3
+    labels = (np.random.default_rng(1).random(1200) < np.array([0.1, 0.5, 0.9])[sites]).astype(int)
+    run_on_noise(tmp_path, labels, sites, "--no-report")
+    found = results(tmp_path / "run")
+    assert [found["auc"], found["baseline"]["auc"]] == pytest.approx([0.5, 0.5], abs=0.06)
+
+
+def test_a_class_in_one_fold_is_named_and_its_images_are_no_suspects(tmp_path):
+    labels, folds = np.r_[np.arange(300) % 2, [2] * 30], np.r_[np.arange(300) // 100, [0] * 30]
+    assert "where they were held out: 2." in run_on_noise(tmp_path, labels, folds).stdout
+    found = results(tmp_path / "run")
+    assert found["classes"][2]["auc"] is None
+    assert found["auc"] == pytest.approx(np.mean([own["auc"] for own in found["classes"][:2]]))
+    assert "2" not in {row["label"] for row in rows(tmp_path / "run/suspects.csv")}
+
+
+def test_a_small_class_widens_the_interval_of_a_mean(run, tmp_path):
+    """All four images of one class are found, which a recall of a half would do one time in 16."""
+    labels = (np.arange(600) < 4).astype(int)
+    sets = np.random.default_rng(0).normal(size=(600, 6, 4)) + 8 * labels[:, None, None]
+    imk("run", write_sets(tmp_path / "s.h5", list(sets), labels), "-o", run, *OPTIONS, "--balance", "--no-model")
+    found = results(run)
+    assert found["balanced_accuracy"] == 1 and found["balanced_accuracy_interval"][0] < 0.8
+    assert found["auc"] == 1 and found["auc_interval"][0] < 0.9
+
+
 def test_a_threshold_finds_its_share_of_held_out_and_of_new_images(study, tmp_path):
     point, positive = results(study["run"])["operating_point"], study["labels"] > 0
     scores = study["shares"][:, 1:].sum(axis=1)
     flagged = scores >= np.array(point["thresholds"])[study["folds"]]
     stated = [point[name] for name in ("sensitivity", "specificity", "auc")]
-    assert stated == pytest.approx(
-        [flagged[positive].mean(), 1 - flagged[~positive].mean(), metrics.roc_auc_score(positive, scores)], abs=1e-4
-    )
+    auc = mean_over_folds(metrics.roc_auc_score, positive, scores, study["folds"])
+    assert stated == pytest.approx([flagged[positive].mean(), 1 - flagged[~positive].mean(), auc], abs=1e-4)
     assert 0.86 < point["sensitivity"] < 0.95 and point["specificity"] > 0.2
 
     new = study["folder"] / "new.h5"
@@ -172,7 +229,7 @@ def test_figures_by_a_column(study):
         part = slice(first, first + 300)
         assert (own["images"], own["groups"]) == (300, 150)
         assert own["accuracy"] == pytest.approx(np.mean(shares[part].argmax(axis=1) == labels[part]))
-        assert own["auc"] == pytest.approx(metrics.roc_auc_score(labels[part], shares[part], multi_class="ovr"))
+        assert own["auc"] == pytest.approx(auc_in_folds(labels[part], shares[part], study["folds"][part]))
     assert re.search(r"300  \(blank\)\n.*300  =south\n", study["summary"])
 
 
@@ -205,4 +262,4 @@ def test_the_report_leads_with_figures_and_states_only_what_applied(study):
     places = [page.index(f'id="{name}"') for name in order]
     assert places == sorted(places)
     assert "sensitivity = 0.9" in page and "a threshold for a sensitivity of 0.9" in page
-    assert not re.search(r"degree =|landmarks =|network-mean|max-side|features =|near-copies =|Nyström", page)
+    assert not re.search(r"degree =|landmarks =|network-mean|max-side|features =|Nyström", page)

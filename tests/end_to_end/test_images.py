@@ -67,6 +67,12 @@ def test_extreme_sizes_and_unusable_files(corpus, tmp_path):
         assert found[name]["status"] == "skipped" and reason in found[name]["reason"]
 
 
+def test_the_warnings_of_libpng_stay_off_the_terminal(corpus, reference, tmp_path):
+    Image.open(images_of(corpus)[0]).save(tmp_path / "a.png", icc_profile=b"no profile at all")
+    done = imk("predict", reference, tmp_path / "a.png", "-o", tmp_path / "p.csv")
+    assert "libpng" not in done.stderr and rows(tmp_path / "p.csv")[0]["predicted"]
+
+
 def test_a_run_goes_on_past_a_few_bad_images_and_stops_at_many(own_corpus, run):
     for i in range(7):
         (own_corpus / f"class-0/bad{i}.jpg").write_bytes(b"\xff\xd8 no image %d" % i)

@@ -173,18 +173,19 @@ def test_sigterm_ends_a_solve_that_would_take_minutes(tmp_path, run):
     corpus = write_sets(tmp_path / "sets.h5", sets, np.random.default_rng(0).permutation(labels))
     options = [*QUICK, "--local-kernel", "linear", "--cost", 1e9, "--checkpoint-seconds", 0]
     job = start("run", corpus, "-o", run, *options)
-    until(lambda: list(run.glob("fits/tuning-*")), "the solver to start")
+    until(lambda: list(run.glob("fits/centers-*")), "the solver to start")
     time.sleep(1)
     job.terminate()
     assert job.wait() == 75 and not list(run.glob("fits/svms-*"))
 
 
-def test_a_sweep_chooses_inside_each_fold(corpus, tmp_path, run):
+@pytest.mark.parametrize("tune_by, figure", [("accuracy", "scores"), ("loss", "likelihoods")])
+def test_a_sweep_chooses_inside_each_fold(corpus, tmp_path, run, tune_by, figure):
     def inner_scores(folder):
         paths = sorted(folder.glob("fits/tuning-*"), key=lambda path: path.stat().st_mtime_ns)
-        return [h5py.File(path)["tuning/scores"][()].max() for path in paths]
+        return [h5py.File(path)[f"tuning/{figure}"][()].max() for path in paths]
 
-    counts, options = (10, 11, 12, 13), [*QUICK, "--sigma", "0.5,1", "--cost", 10]
+    counts, options = (10, 11, 12, 13), [*QUICK, "--sigma", "0.5,1", "--cost", 10, "--tune-by", tune_by]
     for count in counts:
         imk("run", corpus, "-o", tmp_path / str(count), *options, "--centers", count)
     chosen = np.argmax([inner_scores(tmp_path / str(count)) for count in counts], axis=0)

@@ -6,7 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from tools import QUICK, SMALL, imk, outputs, results, rows, shared, write_manifest
 
 CHANGES = {
@@ -125,6 +125,49 @@ def test_shards_without_signatures_keep_their_features(copied, run, tmp_path):
     imk("evaluate", old, ranks=2)
     assert outputs(old) == outputs(run) and [path.read_bytes() for path in shards] == before
     assert "extracting" not in imk("evaluate", old).stderr
+
+
+def test_candidates_count_unconfirmed_once_their_files_are_gone(copied, run, tmp_path):
+    corpus = shutil.copytree(copied, tmp_path / "corpus")
+    imk("run", corpus, "-o", run, *QUICK)
+    before = outputs(run)
+    shutil.rmtree(corpus)
+    assert "unconfirmed" not in imk("evaluate", run).stderr and outputs(run) == before
+    shutil.rmtree(run / "fits")
+    assert "count unconfirmed" in imk("evaluate", run).stderr and outputs(run) == before
+
+
+def page_of_a_form(seed):
+    page = Image.new("L", (256, 256), 255)
+    pen, random = ImageDraw.Draw(page), np.random.default_rng(seed)
+    pen.rectangle((10, 10, 246, 60), fill=60)
+    for top in range(80, 240, 32):
+        pen.rectangle((10, top, 246, top + 26), outline=0)
+        pen.text((20, top + 8), "".join(random.choice(list("abcdefgh 0123"), random.integers(10, 36))), fill=0)
+    return page
+
+
+def frame_of_a_fixed_camera(seed):
+    frame = picture(seed=1000)
+    frame.paste(picture(seed).resize((40, 40)), tuple(np.random.default_rng(seed).integers(0, 56, 2).tolist()))
+    return frame
+
+
+@pytest.mark.parametrize("look_alike", [page_of_a_form, frame_of_a_fixed_camera])
+def test_look_alikes_are_no_copies_and_their_copies_are(run, tmp_path, look_alike):
+    for seed in range(30):
+        save(look_alike(seed), tmp_path / f"corpus/alike/{seed}-own.jpg")
+        save(picture(100 + seed), tmp_path / f"corpus/other/{100 + seed}-own.jpg")
+    save(CHANGES["smaller"](look_alike(0)), tmp_path / "corpus/alike/0-smaller.jpg")
+    imk("extract", tmp_path / "corpus", "-o", run, *SMALL)
+    copies = {row["path"] for row in rows(run / "images.csv") if row["copy_group"]}
+    assert copies >= {"alike/0-own.jpg", "alike/0-smaller.jpg"}
+    assert len(copies) <= 4  # two pages may have lines of the same lengths, whose letters a thumbnail does not show
+
+
+def test_different_animals_on_different_days_do_not_leak(run):
+    imk("run", shared("corpora/plankton.csv"), "-o", run, *QUICK)
+    assert results(run)["leaked"] < 0.01 * len(rows(run / "predictions.csv"))
 
 
 def test_the_exposures_of_a_tile_are_found_and_satellite_tiles_do_not_chain(tmp_path):

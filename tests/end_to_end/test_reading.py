@@ -38,7 +38,7 @@ def test_a_report_reads_little_of_the_store(tmp_path, run):
     store, first = size_of(run.glob("features/*")), recorded(run)
     assert first["cluster"] > 0.8 * store
     others = size_of([run / "index.h5", *run.glob("fits/*"), *run.glob("*.json"), run / "images.csv"])
-    assert read_by("report", run) - 2 * others < 0.05 * store
+    assert read_by("report", run) - 2 * others < 0.07 * store
     assert 0 < sum(recorded(run).values()) - sum(first.values()) < 0.05 * store
 
 

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import tarfile
-from collections import Counter
 
 import h5py
 import numpy as np
@@ -20,6 +19,8 @@ every_run = pytest.mark.parametrize(
 first_release = pytest.mark.parametrize("commit", ["a87548b"])
 # Another CPU rounds otherwise, and libsvm then stops at another point within its tolerance.
 CLOSE = 1e-2
+# These follow from held-out values, ranking within folds, and copies among sets, once a command computes them anew.
+MENDED = {"auc", "auc_interval", "balanced_accuracy_interval", "calibration_error", "operating_point", "near_copies"}
 
 
 @pytest.fixture(params=OFFERED)
@@ -41,9 +42,9 @@ def new(commit, old, tmp_path):
 
 
 def holds(ours, theirs):
-    """Whether one JSON value is the other, but for further fields."""
+    """Whether one JSON value is the other, but for further fields and mended ones."""
     if isinstance(theirs, dict):
-        return all(holds(ours[name], value) for name, value in theirs.items())
+        return all(name in MENDED or holds(ours[name], value) for name, value in theirs.items())
     if isinstance(theirs, list):
         return len(ours) == len(theirs) and all(map(holds, ours, theirs))
     return ours == theirs
@@ -59,6 +60,13 @@ def assert_same_table(ours, theirs):
                 assert our_row[column] == cell
 
 
+def without_confidence(table, name):
+    confidence = ("probability", "familiarity", "flagged")
+    if name == "several-labels":  # which are ranked by their probabilities
+        confidence += ("score", "predicted_")
+    return [{column: cell for column, cell in row.items() if not column.startswith(confidence)} for row in table]
+
+
 @every_run
 def test_an_old_model_predicts_the_same(old, name):
     imk("predict", f"{name}/model.h5", corpus_of(name), "-o", "now.csv", "--top", 2, cwd=old, ranks=2)
@@ -66,7 +74,9 @@ def test_an_old_model_predicts_the_same(old, name):
 
 
 @every_run
-def test_an_old_run_is_loaded_and_not_computed_again(old, name):
+def test_an_old_run_is_loaded_and_not_computed_again(commit, old, name):
+    if (commit, name) == ("f26ee82", "transparent"):
+        pytest.skip("its folds follow look-alikes that are no copies, as in the next test")
     run = old / name
     files = stamps(run / "features") | stamps(run / "fits")
     their_results, their_predictions = results(run), (run / "predictions.csv").read_bytes()
@@ -74,13 +84,32 @@ def test_an_old_run_is_loaded_and_not_computed_again(old, name):
     for command in (["evaluate", name], arguments_of(name, name), arguments_of(name, name), ["report", name]):
         imk(*command, cwd=old)
         now = stamps(run / "features") | stamps(run / "fits")
-        # Only what the release did not have is added: the report's evidence, held-out scores, and the baseline.
-        added = Counter(name.split("-")[0] for name in now.keys() - files.keys())
-        assert files.items() <= now.items() and added <= Counter(mistakes=2, tuning=1, probe=2)
+        # Only what the release did not have is added: the report's evidence, held-out values, and the baseline.
+        added = {name.split("-")[0] for name in now.keys() - files.keys()}
+        assert files.items() <= now.items()
+        assert added <= {"mistakes", "tuning", "blind", "calibration", "probe", "approximation", "signatures", "copies"}
         assert (run / "predictions.csv").read_bytes() == their_predictions
         assert holds(results(run), their_results)
     imk("predict", run, corpus_of(name), "-o", "now.csv", "--top", 2, cwd=old)  # with the model that was written again
-    assert_same_table(rows(old / "now.csv"), rows(old / f"{name}.csv"))
+    assert_same_table(rows(old / "now.csv"), without_confidence(rows(old / f"{name}.csv"), name))
+
+
+@pytest.mark.parametrize("commit", ["f26ee82"])
+def test_the_folds_of_an_old_run_are_drawn_again_from_its_shards(old):
+    run = old / "transparent"
+    shards = stamps(run / "features")
+    assert results(run)["groups"] == 15 and "computed anew" in imk("report", "transparent", cwd=old).stderr
+    assert results(run)["groups"] == 18 and stamps(run / "features") == shards
+
+
+def test_an_old_report_and_its_results_stay_until_they_are_evaluated(old):
+    run = old / "gathered"
+    before = {path: path.read_bytes() for path in run.rglob("*.*")}
+    assert "and stay" in imk("report", "gathered", "--threads", 1, cwd=old, ranks=2).stderr
+    assert {path: path.read_bytes() for path in run.rglob("*.*")} == before
+    for command in ("evaluate", "report"):
+        imk(command, "gathered", cwd=old)
+    assert (run / "report.html").read_bytes() != before[run / "report.html"]
 
 
 @first_release
@@ -132,6 +161,10 @@ def test_a_key_still_names_the_same_result(commit, old, new):
         our_arrays = arrays_of(ours)
         for name, values in arrays_of(theirs).items():
             if name.startswith("svms"):  # libsvm's solution is not unique, but the decisions that follow from it are
+                continue
+            if values.size == 0:  # sets had no signatures
+                continue
+            if re.search("tuning/(familiarity|operating_point)", name):  # now in the calibration's record
                 continue
             if values.dtype.kind == "S":
                 assert np.array_equal(our_arrays[name], values)

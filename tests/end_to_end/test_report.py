@@ -5,7 +5,7 @@ import xml.etree.ElementTree as ElementTree
 from html.parser import HTMLParser
 
 import pytest
-from tools import QUICK, imk, results, rows, shared, stamps
+from tools import QUICK, SMALL, blob_sets, imk, results, rows, shared, stamps, write_sets
 
 SWEEP = ["--max-points", "40", "--centers", "2,12", "--kernel", "im,matching", "--sigma", "0.5,1", "--cost", "1,100"]
 HOSTILE = ["<script>alert(1)</script>", "=1+1", 'a&b "c", {{d}} 100%_\\', "猫"]
@@ -65,6 +65,13 @@ def test_class_names_stay_text(corpus, tmp_path, run):
     for table in [*run.glob("*.csv"), *run.glob("figures/*.csv")]:
         assert not re.search(r'(^|,)"?=', table.read_text(), re.M), table
     assert r'a\&b "c", \{\{d\}\} 100\%\_\textbackslash{}' in (run / "figures/table1.tex").read_text()
+
+
+def test_the_confusion_matrix_numbers_its_fullest_cells(run, tmp_path):
+    sets = write_sets(tmp_path / "sets.h5", *blob_sets(40 * 101, classes=40, dimension=16, spread=0.01))
+    imk("run", sets, "-o", run, *SMALL, "--folds", 2, "--sigma", 1, "--cost", 10, "--no-model")
+    fullest = max(sum(fold["confusion"][c][c] for fold in results(run)["folds"]) for c in range(40))
+    assert fullest >= 100 and f">{fullest}</text>" in (run / "figures/confusion.svg").read_text()
 
 
 def test_a_sweep_agrees_with_single_runs_and_shares_their_work(corpus, tmp_path, run):

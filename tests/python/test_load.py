@@ -36,6 +36,11 @@ def column(table, name):
     return pytest.approx([float(row[name]) for row in table], abs=1e-6)
 
 
+def test_images_of_another_kind_are_named(model, pixels):
+    with pytest.warns(UserWarning, match="2 of images are gray"):
+        model.predict(pixels[:2, ..., :1].repeat(3, axis=-1))
+
+
 def test_paths_pillow_images_and_arrays_give_the_programs_answers(model, reference, paths, pixels, tmp_path):
     table = programs_answers(reference, paths, tmp_path)
     for images in (paths, np.array(list(map(str, paths))), list(map(Image.open, paths)), pixels):
@@ -84,7 +89,7 @@ def test_bands_and_the_models_range(pixels, labels, tmp_path, run):
     assert model.decision_function(deep).max(axis=1) == column(programs_answers(run, files, tmp_path), "score")
     with pytest.warns(UserWarning) as caught:
         model.predict(deep[:2] * 100.0)
-    assert "outside the model's range" in str(caught[0].message) and "no points" in str(caught[1].message)
+    assert "outside the model's range" in str(caught[0].message) and "no points" in str(caught[-1].message)
     with pytest.raises(ValueError, match=r"images\[0\]: it has 3 bands"):
         model.predict(pixels[:1])
 

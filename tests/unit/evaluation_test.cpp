@@ -81,8 +81,21 @@ TEST(Ranking, CountsPairsAsAPlainLoopDoes) {
     }
     for (std::size_t i = 0; i < scores.size(); ++i)
       RC_ASSERT(ranking.doubled_placement(i, membership[i] == 1) == doubled[i]);
-    RC_ASSERT(ranking.auc() == doubled_pairs / static_cast<double>(2 * ranking.members() * ranking.others()));
+    const RankingInFolds whole(scores, membership, {first_indices(scores.size())}, /*curve_steps=*/1);
+    RC_ASSERT(whole.auc == doubled_pairs / static_cast<double>(2 * ranking.members() * ranking.others()));
   }));
+}
+
+TEST(Ranking, ComparesImagesOnlyWithinTheirFold) {
+  // The first fold has 2 pairs, both in order. The second has 1, in the wrong order, and the last image is in no fold.
+  const std::vector<float> scores{1, 2, 3, 20, 10, 0};
+  const std::vector<std::uint8_t> membership{0, 1, 1, 0, 1, 1};
+  const RankingInFolds ranking(scores, membership, {{0, 1, 2}, {3, 4}}, /*curve_steps=*/2);
+  EXPECT_DOUBLE_EQ(ranking.auc, 2.0 / 3);
+  EXPECT_DOUBLE_EQ(ranking.curve.back().false_positive_rate, 1.0 / 3);
+  EXPECT_DOUBLE_EQ(ranking.pulls[4], -2.0 / 9);
+  EXPECT_EQ(ranking.pulls[5], 0);
+  EXPECT_TRUE(std::isnan(RankingInFolds(scores, membership, {{1, 2}, {0, 3}}, /*curve_steps=*/2).auc));
 }
 
 TEST(OperatingPoint, LeavesAsManyGapsBelowAsMayBeMissed) {

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -134,19 +135,23 @@ class Model:
         else:
             inputs = each_image(images, name)
         parts, without_points, far_from_range = [], 0, 0
+        unlike: Counter[str] = Counter()
         for batch in batches(inputs):
-            values, problems, blank, far = self._native.decide(list(batch.values()), threads)
+            values, problems, differences, blank, far = self._native.decide(list(batch.values()), threads)
             for (own, item), problem in zip(batch.items(), problems):
                 if problem:
                     file = f", {os.fsdecode(item)}" if isinstance(item, bytes) else ""
                     raise ValueError(f"{own}{file}: {in_keywords(problem)}")
             parts.append(values)
+            unlike.update(filter(None, differences))
             without_points += blank
             far_from_range += far
         values = np.concatenate(parts)
         if far_from_range:
             advice = "convert them to the units of its training images"
             warnings.warn(f"{far_from_range} of {name} lie far outside the model's range; {advice}", stacklevel=3)
+        for difference, count in unlike.items():
+            warnings.warn(f"{count} of {name} {difference}, so their labels are doubtful", stacklevel=3)
         if without_points > MOST_WITHOUT_POINTS * len(values):
             warnings.warn(f"no points were found in {without_points} of {name}; are they blank or tiny?", stacklevel=3)
         return values

@@ -1,0 +1,90 @@
+#include "io/corpus/spellings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "io/corpus/missing_labels.hpp"
+#include "io/corpus/names.hpp"
+#include "io/spread_rows.hpp"
+#include "io/text.hpp"
+
+namespace imk::io {
+namespace {
+
+struct Column {
+  std::string Entry::*cells;
+  const char* name;
+};
+
+// A table with a gap holds its whole numbers as 7.0.
+std::string without_point(const std::string& text) {
+  return text.ends_with(".0") && parse_number(text) ? text.substr(0, text.rfind('.')) : text;
+}
+
+// Among EU and APAC, NA is North America. Among numbered patients it is none, and so it is where it outnumbers words.
+bool is_na_a_name(const Ranks& ranks, const Entries& entries, const Column& column) {
+  std::size_t others = 0, words = 0, codes = 0;
+  for (const Entry& entry : entries) {
+    const std::string& cell = entry.*column.cells;
+    if (cell.empty() || is_word_for_missing(cell)) continue;
+    ++others;
+    words += cell.find_first_of(kDigits) == std::string::npos ? 1 : 0;
+    codes += std::ranges::all_of(cell, [](char letter) { return letter >= 'A' && letter <= 'Z'; }) ? 1 : 0;
+  }
+  others = ranks.sum(others);
+  const bool outnumbers = ranks.sum(std::ranges::count(entries, "NA", column.cells)) > others;
+  return 2 * ranks.sum(outnumbers ? codes : words) > others;
+}
+
+void blank_missing_values(const Ranks& ranks, Entries& entries, const Column& column, const Notify& notify) {
+  const bool has_na = ranks.any(std::ranges::count(entries, "NA", column.cells) > 0);
+  const bool keeps_na = has_na && column.cells != &Entry::bag && is_na_a_name(ranks, entries, column);
+  if (keeps_na) notify(fmt::format("'NA' is taken for a {} like the others; write N/A for none", column.name));
+  for (Entry& entry : entries) {
+    std::string& cell = entry.*column.cells;
+    if (is_word_for_missing(cell) && !(keeps_na && cell == "NA")) cell.clear();
+  }
+}
+
+// Cells that are the same in their `plain` form take the first of their spellings, in byte order.
+void join_spellings(const Ranks& ranks, Entries& entries, const Column& column,
+                    std::string (*plain)(const std::string&), const Notify& notify) {
+  std::map<std::string, std::string> replacements;
+  for (const Entry& entry : entries) replacements.try_emplace(entry.*column.cells);
+  std::vector<Keyed<std::string>> spellings;
+  std::vector<std::uint64_t> keys;
+  for (const auto& [cell, replacement] : replacements) {
+    spellings.push_back({keys.emplace_back(Key().with(plain(cell)).value()), cell});
+  }
+  const auto firsts = look_up(ranks, std::move(spellings), keys);
+  std::set<std::string> joined;
+  for (auto first = firsts.begin(); auto& [cell, replacement] : replacements) {
+    replacement = (first++)->value();
+    if (replacement != cell) joined.insert(fmt::format("'{}' and '{}'", replacement, cell));
+  }
+  joined = united(ranks, std::move(joined));
+  if (joined.empty()) return;
+  for (Entry& entry : entries) entry.*column.cells = replacements.at(entry.*column.cells);
+  notify(fmt::format("taken for one {}: {}", column.name, some_of({joined.begin(), joined.end()})));
+}
+
+}  // namespace
+
+std::string plain_name(const std::string& name) {
+  std::string plain = without_point(without_case(name));
+  std::ranges::replace(plain, '_', '-');
+  std::ranges::replace(plain, ' ', '-');
+  const bool is_number = plain.size() > 1 && plain.find_first_not_of(kDigits) == std::string::npos;
+  return is_number ? plain.substr(std::min(plain.find_first_not_of('0'), plain.size() - 1)) : plain;
+}
+
+void settle_spellings(const Ranks& ranks, Entries& entries, const Notify& notify) {
+  join_spellings(ranks, entries, {&Entry::label, "label"}, without_point, notify);
+  for (const Column& column : {Column{&Entry::group, "group"}, {&Entry::bag, "bag"}, {&Entry::stratum, "value"}}) {
+    blank_missing_values(ranks, entries, column, notify);
+    join_spellings(ranks, entries, column, plain_name, notify);
+  }
+}
+
+}  // namespace imk::io

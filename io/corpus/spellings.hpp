@@ -1,0 +1,15 @@
+#pragma once
+
+#include "io/corpus/entry.hpp"
+
+// The different ways in which people and programs write one label, group, bag or value of --report-by.
+namespace imk::io {
+
+// The same for all spellings of a group's name: P-3, p_3 and P 3; or 7, 007 and 7.0.
+std::string plain_name(const std::string& name);
+
+// Collective. Blanks the groups, bags and values that stand for none, and gives each of the others, and each label, one
+// spelling.
+void settle_spellings(const Ranks& ranks, Entries& entries, const Notify& notify);
+
+}  // namespace imk::io

@@ -1,0 +1,144 @@
+#include "pipeline/evaluation/copy_groups.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kMostGivenGroups = 4;  // that copies of one input may weld
+constexpr std::size_t kHandful = 8;          // images, which may always lie in one fold
+constexpr double kMostFoldShares = 1.5;      // that welded groups may fill
+constexpr std::size_t kFewestFolds = 3;      // as tuning has
+
+struct UnitSize {
+  std::size_t images = 0;
+  std::map<int, std::size_t> of_classes;
+
+  void add(const UnitSize& more) {
+    images += more.images;
+    for (const auto& [label, count] : more.of_classes) of_classes[label] += count;
+  }
+};
+
+std::size_t given_groups_in(CopyMembers group, const GivenUnits& given) {
+  std::set<std::uint64_t> units;
+  for (const CopyMember& member : group) {
+    if (given.is_given(member.image)) units.insert(given.units[member.image]);
+  }
+  return units.size();
+}
+
+// Units, as copy groups join them one after another.
+class Welder {
+ public:
+  Welder(CopyMembers members, const GivenUnits& given) : given_(given) {
+    for (const CopyMember& member : members) sizes_.try_emplace(given.units[member.image]);
+    for (std::size_t image = 0; image < given.units.size(); ++image) {
+      if (!given.counts(image)) continue;
+      const auto add_to = [&](UnitSize& size) {
+        ++size.images;
+        for (const int label : given.labels.of(image)) ++size.of_classes[label];
+      };
+      add_to(corpus_);
+      if (const auto unit = sizes_.find(given.units[image]); unit != sizes_.end()) add_to(unit->second);
+    }
+  }
+
+  Tie join(CopyMembers group, std::size_t given_groups) {
+    if (given_groups > kMostGivenGroups) return Tie::kWelding;
+    std::set<std::uint64_t> parts;
+    for (const CopyMember& member : group) parts.insert(units_.root_of(given_.units[member.image]));
+    if (parts.size() == 1) return Tie::kFollowed;
+    UnitSize whole;
+    for (const std::uint64_t part : parts) whole.add(sizes_.at(part));
+    const auto folds = static_cast<double>(std::max(kFewestFolds, given_.folds));
+    const double most_images =
+        std::max<double>(kHandful, kMostFoldShares * static_cast<double>(corpus_.images) / folds);
+    if (given_groups > 1 && static_cast<double>(whole.images) > most_images) return Tie::kWelding;
+    if (engulfs_a_class(whole, parts)) return given_groups > 1 ? Tie::kWelding : Tie::kEngulfing;
+    for (const std::uint64_t part : parts) units_.join({*parts.begin(), part});
+    sizes_[units_.root_of(*parts.begin())] = std::move(whole);
+    return Tie::kFollowed;
+  }
+
+ private:
+  // A class that one of the parts already has most of does not count.
+  [[nodiscard]] bool engulfs_a_class(const UnitSize& whole, const std::set<std::uint64_t>& parts) const {
+    const auto has_most_of = [&](const UnitSize& unit, int label) {
+      const auto own = unit.of_classes.find(label);
+      return own != unit.of_classes.end() && own->second > kHandful && 2 * own->second > corpus_.of_classes.at(label);
+    };
+    return std::ranges::any_of(whole.of_classes, [&](const auto& counted) {
+      const auto had_most = [&](std::uint64_t part) { return has_most_of(sizes_.at(part), counted.first); };
+      return has_most_of(whole, counted.first) && std::ranges::none_of(parts, had_most);
+    });
+  }
+
+  const GivenUnits& given_;
+  UnitSize corpus_;
+  std::unordered_map<std::uint64_t, UnitSize> sizes_;
+  JoinedUnits units_;
+};
+
+// A bag that is mostly such copies is a copy itself.
+void mark_strays(CopyMembers members, std::span<Tie> ties) {
+  std::unordered_map<std::uint32_t, float> welding_shares;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    if (ties[i] == Tie::kWelding) welding_shares[members[i].image] += members[i].share;
+  }
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    if (ties[i] == Tie::kWelding && 2 * welding_shares[members[i].image] <= 1) ties[i] = Tie::kStray;
+  }
+}
+
+}  // namespace
+
+std::vector<CopyMembers> copy_groups_in(CopyMembers members) {
+  std::vector<CopyMembers> groups;
+  for (auto first = members.begin(), last = first; first != members.end(); first = last) {
+    last = std::ranges::upper_bound(first, members.end(), first->group, {}, &CopyMember::group);
+    groups.emplace_back(first, last);
+  }
+  return groups;
+}
+
+std::vector<Tie> ties_of(CopyMembers members, const GivenUnits& given) {
+  std::vector<Tie> ties(members.size());
+  if (members.empty()) return ties;
+  const std::vector<CopyMembers> groups = copy_groups_in(members);
+  // Those that reach the fewest given groups are the likeliest to be true copies, and come first.
+  Indices reaches, order = first_indices(groups.size());
+  for (const CopyMembers group : groups) reaches.push_back(given_groups_in(group, given));
+  std::ranges::stable_sort(order, {}, [&](std::size_t group) { return reaches[group]; });
+  Welder welder(members, given);
+  for (const std::size_t g : order) {
+    std::fill_n(ties.begin() + (groups[g].data() - members.data()), groups[g].size(),
+                welder.join(groups[g], reaches[g]));
+  }
+  if (units_up_to(given.folds, tied_names(given.units, members, ties, Tie::kFollowed)) < given.folds) {
+    for (std::size_t g = 0; g < groups.size(); ++g) {
+      std::fill_n(ties.begin() + (groups[g].data() - members.data()), groups[g].size(),
+                  reaches[g] > 1 ? Tie::kWelding : Tie::kEngulfing);
+    }
+  }
+  mark_strays(members, ties);
+  return ties;
+}
+
+std::vector<std::uint64_t> tied_names(std::span<const std::uint64_t> names, CopyMembers members,
+                                      std::span<const Tie> ties, Tie loosest) {
+  std::vector<UnitLink> links;
+  const CopyMember* previous = nullptr;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    if (ties[i] > loosest) continue;
+    if (previous != nullptr && previous->group == members[i].group)
+      links.push_back({names[previous->image], names[members[i].image]});
+    previous = &members[i];
+  }
+  return with_joined_units({names.begin(), names.end()}, links);
+}
+
+}  // namespace imk
