@@ -54,6 +54,7 @@ void join_spellings(const Ranks& ranks, Entries& entries, const Column& column,
   for (const Entry& entry : entries) replacements.try_emplace(entry.*column.cells);
   std::vector<Keyed<std::string>> spellings;
   std::vector<std::uint64_t> keys;
+  spellings.reserve(replacements.size());
   for (const auto& [cell, replacement] : replacements) {
     spellings.push_back({keys.emplace_back(Key().with(plain(cell)).value()), cell});
   }

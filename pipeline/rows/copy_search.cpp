@@ -154,14 +154,15 @@ std::vector<std::int8_t> verdicts_on(const CopySearch& search, std::span<const U
       std::ranges::sort(all, {}, &ReadThumbnail::content);
     });
     const auto thumbnail_of = [&](std::uint64_t content) {
-      return std::ranges::equal_range(thumbnails, content, {}, &ReadThumbnail::content);
+      const auto found = std::ranges::lower_bound(thumbnails, content, {}, &ReadThumbnail::content);
+      return found != thumbnails.end() && found->content == content ? &found->thumbnail : nullptr;
     };
     const auto own_pairs = pairs.first(job.end_row(pairs.size())).subspan(job.first_row(pairs.size()));
     std::vector<std::int8_t> verdicts(own_pairs.size(), kUnreadable);
     job.for_each("confirming near-copies", own_pairs.size(), [&](std::size_t pair) {
-      const auto one = thumbnail_of(own_pairs[pair].one), other = thumbnail_of(own_pairs[pair].other);
-      if (one.empty() || other.empty()) return;
-      verdicts[pair] = show_one_picture(one[0].thumbnail, other[0].thumbnail) ? kOnePicture : kDifferent;
+      const Thumbnail *one = thumbnail_of(own_pairs[pair].one), *other = thumbnail_of(own_pairs[pair].other);
+      if (one == nullptr || other == nullptr) return;
+      verdicts[pair] = show_one_picture(*one, *other) ? kOnePicture : kDifferent;
     });
     return job.pool(std::move(verdicts));
   });

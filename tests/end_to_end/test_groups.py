@@ -86,7 +86,7 @@ def test_a_set_in_another_order_or_precision_is_a_copy(slides, run, tmp_path, ba
 
 
 def write_sources(folder, extra, header="group"):
-    """16 sources of 4 pictures. `extra` gives the seeds of a source's further pictures, which it saves in its own size."""
+    """16 sources of 4 pictures. `extra` gives the seeds of a source's further pictures, which have its own size."""
     table = []
     for source in range(16):
         for seed in [*range(100 + 4 * source, 104 + 4 * source), *extra(source)]:

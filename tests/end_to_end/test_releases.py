@@ -13,9 +13,8 @@ from releases import RELEASES, arguments_of, corpus_of, interface, make_runs
 from tools import ROOT, imk, refusal, results, rows, stamps
 
 OFFERED = {path.stem: json.loads(path.read_text()) for path in sorted(RELEASES.glob("*.json"))}
-every_run = pytest.mark.parametrize(
-    "commit, name", [(commit, name) for commit, offered in OFFERED.items() for name in offered["runs"]]
-)
+RUNS = [(commit, name) for commit, offered in OFFERED.items() for name in offered["runs"]]
+WITH_FALSE_COPIES = ("f26ee82", "transparent")  # whose folds follow look-alikes
 first_release = pytest.mark.parametrize("commit", ["a87548b"])
 # Another CPU rounds otherwise, and libsvm then stops at another point within its tolerance.
 CLOSE = 1e-2
@@ -67,16 +66,14 @@ def without_confidence(table, name):
     return [{column: cell for column, cell in row.items() if not column.startswith(confidence)} for row in table]
 
 
-@every_run
+@pytest.mark.parametrize("commit, name", RUNS)
 def test_an_old_model_predicts_the_same(old, name):
     imk("predict", f"{name}/model.h5", corpus_of(name), "-o", "now.csv", "--top", 2, cwd=old, ranks=2)
     assert_same_table(rows(old / "now.csv"), rows(old / f"{name}.csv"))
 
 
-@every_run
-def test_an_old_run_is_loaded_and_not_computed_again(commit, old, name):
-    if (commit, name) == ("f26ee82", "transparent"):
-        pytest.skip("its folds follow look-alikes that are no copies, as in the next test")
+@pytest.mark.parametrize("commit, name", [run for run in RUNS if run != WITH_FALSE_COPIES])
+def test_an_old_run_is_loaded_and_not_computed_again(old, name):
     run = old / name
     files = stamps(run / "features") | stamps(run / "fits")
     their_results, their_predictions = results(run), (run / "predictions.csv").read_bytes()
