@@ -1,5 +1,7 @@
 #include "pipeline/outputs/export.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "io/error.hpp"

@@ -1,6 +1,7 @@
 #include "pipeline/outputs/methods.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "io/text.hpp"
 #include "pipeline/model/feature_settings.hpp"

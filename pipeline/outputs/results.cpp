@@ -1,6 +1,7 @@
 #include "pipeline/outputs/results.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

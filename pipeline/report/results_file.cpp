@@ -1,6 +1,7 @@
 #include "pipeline/report/results_file.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 

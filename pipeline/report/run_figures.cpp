@@ -1,6 +1,7 @@
 #include "pipeline/report/run_figures.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
