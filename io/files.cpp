@@ -25,7 +25,20 @@ std::string describe(int error) { return std::generic_category().message(error);
 
 }  // namespace
 
-Descriptor::Descriptor(const std::string& path, int flags) : descriptor_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+// Opening a folder makes NFS ask whether it has changed, and then forget the names that it has cached for it.
+void revalidate(const Path& folder) {
+  Path above;
+  for (const Path& name : fs::absolute(folder.empty() ? "." : folder)) {
+    const int opened = open((above /= name).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (opened >= 0) close(opened);
+  }
+}
+
+Descriptor::Descriptor(const std::string& path, int flags) : descriptor_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+  if (descriptor_ >= 0 || errno != ENOENT) return;
+  revalidate(Path(path).parent_path());
+  descriptor_ = open(path.c_str(), flags | O_CLOEXEC, 0666);
+}
 
 Descriptor::~Descriptor() {
   if (descriptor_ >= 0) ::close(descriptor_);
@@ -76,6 +89,7 @@ void fail_to_write(const Path& path, int error) {
 }
 
 void make_folder(const Path& folder) {
+  revalidate(folder);
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail_to_write(folder, error.value());
@@ -158,6 +172,7 @@ FileState file_state(const Path& path) {
 }
 
 std::vector<Path> stored_files(const Path& folder, std::string_view prefix, std::string_view ending) {
+  revalidate(folder);
   std::vector<Path> files;
   std::error_code absent;
   for (const auto& item : fs::directory_iterator(folder, absent)) {

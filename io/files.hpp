@@ -14,6 +14,11 @@ namespace imk::io {
 
 using Path = std::filesystem::path;
 
+// A host on NFS remembers for up to a minute whether a name exists, whatever other hosts make or delete meanwhile.
+// After this, it sees the folder and those above it as they are. Whatever opens, lists or makes a file here calls it by
+// itself.
+void revalidate(const Path& folder);
+
 // An open file descriptor. `get()` is negative, and errno set, if the file did not open.
 class Descriptor {
  public:

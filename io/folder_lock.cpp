@@ -134,7 +134,10 @@ void FolderLock::sign(std::uint64_t beat) const {
   if (pwrite(file_.get(), line.data(), line.size(), 0) > 0 && beat > 0) fdatasync(file_.get());
 }
 
-void FolderLock::remove() const {
+// NFS would keep a file that is still open under another name.
+void FolderLock::remove() {
+  heartbeat_ = {};
+  std::ignore = file_.close();
   std::error_code not_empty;
   fs::remove(folder_ / kLockName);
   fs::remove(folder_, not_empty);

@@ -18,7 +18,7 @@ class FolderLock {
   ~FolderLock();
 
   // Deletes the lock's file, and the folder if that leaves it empty.
-  void remove() const;
+  void remove();
   // Whether the last holder was on another node, and is only taken to be gone because it fell silent.
   [[nodiscard]] bool was_abandoned_elsewhere() const { return abandoned_elsewhere_; }
   static bool is_held(const Path& folder);

@@ -154,6 +154,7 @@ void FileWriter::commit() {
 
 FileReader::FileReader(Path path, const std::string& kind) : path_(std::move(path)) {
   std::error_code error;
+  if (!std::filesystem::exists(path_, error)) revalidate(path_.parent_path());
   const auto type = std::filesystem::status(path_, error).type();
   if (type == std::filesystem::file_type::not_found) throw DamagedFile("{}: the file is missing", path_.string());
   if (type != std::filesystem::file_type::regular) require_readable(path_);

@@ -146,7 +146,8 @@ io::Key Fit::solution_key() {
 }
 
 bool Fit::is_stored(const std::string& kind, const io::Key& key) const {
-  return workspace_.job.any(std::filesystem::exists(record_path(workspace_.run.fits(), kind, key)));
+  return workspace_.job.ask_first(
+      [&] { return std::filesystem::exists(record_path(workspace_.run.fits(), kind, key)); });
 }
 
 Indices Fit::classes_of(std::size_t set) const {
