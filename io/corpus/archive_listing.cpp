@@ -116,7 +116,7 @@ class Contents {
     std::vector<std::string> cells;
     cells.reserve(names.size());
     for (const std::string& name : names) cells.push_back(trimmed(field_named(fields, name)));
-    return labels_from_flags(names, cells);
+    return labels_from_flags(names, cells, listing_.names.several_labels);
   }
 
   // What a link leads to; null if the archive does not hold that.

@@ -52,6 +52,21 @@ void refuse_holders(const std::vector<NamedImages>& places) {
   }
 }
 
+// Places365 and SUN sort their classes by initials, as in a/airfield.
+void refuse_initials(const std::vector<NamedImages>& places) {
+  constexpr std::size_t kLongestInitials = 2;
+  const auto is_under_its_initials = [](const NamedImages& place) {
+    return place.label.name.size() <= kLongestInitials && !place.below.empty() &&
+           lowercase(place.below[0].name).starts_with(lowercase(place.label.name));
+  };
+  const auto first = std::ranges::find_if(places, is_under_its_initials);
+  if (2 * static_cast<std::size_t>(std::ranges::count_if(places, is_under_its_initials)) <= places.size()) return;
+  throw InputError(
+      "folders such as {0}/{1} may hold the classes under their initials; give --class-level {2} for {0}, or "
+      "--class-level {3} for {1}",
+      first->label.name, first->below[0].name, first->label.level, first->below[0].level);
+}
+
 // fold_0/cat and fold_1/cat look just as cat/day and dog/day do. False if no place is that deep.
 bool refuse_repeated_subfolders(const std::vector<NamedImages>& places, std::size_t depth) {
   struct Subfolder {
@@ -90,6 +105,7 @@ void refuse_doubtful_classes(const std::vector<NamedImages>& places) {
   for (const NamedImages& place : places) classes.insert(place.label.name);
   refuse_sides(places, classes);
   refuse_holders(places);
+  refuse_initials(places);
   for (std::size_t depth = 0; refuse_repeated_subfolders(places, depth);) ++depth;
 }
 

@@ -8,6 +8,7 @@
 #include "io/corpus/descriptor_sets.hpp"
 #include "io/corpus/folder.hpp"
 #include "io/corpus/label_lists.hpp"
+#include "io/corpus/label_sheets.hpp"
 #include "io/corpus/labels.hpp"
 #include "io/corpus/layout.hpp"
 #include "io/corpus/manifest.hpp"
@@ -113,12 +114,15 @@ class Lister {
 
   Corpus list() {
     std::vector<ArgumentKind> kinds;
-    std::vector<std::string> archives;
+    std::vector<std::string> archives, manifests;
     for (std::size_t i = 0; ranks_.is_first() && i < paths_.size(); ++i) {
       if (kinds.emplace_back(kind_of(paths_[i], paths_.size() == 1, source_.needs_labels)) == ArgumentKind::kArchive) {
         archives.push_back(paths_[i]);
       }
+      if (kinds.back() == ArgumentKind::kManifest) manifests.push_back(paths_[i]);
     }
+    if (ranks_.is_first()) label_sheets_ = read_label_sheets(source_, manifests, notify_);
+    named_files_ = std::make_unique<NamedFiles>(ranks_, label_sheets_);
     const auto names = ranks_.ask_first([&] { return distinct_names(paths_); });
     ranks_.share(kinds);
     if (ranks_.any(!archives.empty())) add_archives(with_states(archive_files(archives)), {});
@@ -219,6 +223,33 @@ class Lister {
     return missing;
   }
 
+  // Each sheet's labels lie over those of the sheets before it, and a blank takes none away.
+  void join_label_sheets() {
+    label_sheets_.resize(source_.labels.size());
+    label_sources_.clear();
+    std::vector<std::string> labels(entries_.size());
+    for (std::size_t s = 0; s < label_sheets_.size(); ++s) {
+      const Path file = sheets_.emplace_back(source_.labels[s]);
+      const bool has_labels = ranks_.any(label_sheets_[s].has_labels);
+      note_unmatched(
+          join_labels(ranks_, entries_, std::move(label_sheets_[s]), file, /*folder=*/"", /*no_label=*/"", notify_));
+      if (!has_labels) continue;
+      label_sources_.insert(file.filename());
+      for (std::size_t i = 0; i < labels.size(); ++i) {
+        if (!entries_[i].label.empty()) labels[i] = std::move(entries_[i].label);
+      }
+    }
+    for (std::size_t i = 0; i < labels.size(); ++i) entries_[i].label = std::move(labels[i]);
+  }
+
+  void require_named_split() const {
+    const std::string& column = source_.columns.split;
+    if (column.empty() || column == "none" || !source_.needs_labels) return;
+    if (ranks_.any(std::ranges::any_of(entries_, [](const Entry& entry) { return entry.split != Split::kNone; })))
+      return;
+    throw InputError("--split-column '{}': no sheet has a column of that name; check its spelling", column);
+  }
+
   Layout settle_labels() {
     const bool by_sheet = !source_.labels.empty();
     refuse_idle_options();
@@ -235,12 +266,7 @@ class Lister {
           source_.columns.label, layout.labels);
     }
     if (!layout.labels.empty()) label_sources_.insert(layout.labels);
-    if (by_sheet) {
-      note_unmatched(join_labels(ranks_, entries_, sheet_of(source_.labels, SheetUse::kLabels), source_.labels,
-                                 /*folder=*/"",
-                                 /*no_label=*/"", notify_));
-      label_sources_ = {Path(source_.labels).filename()};
-    }
+    if (by_sheet) join_label_sheets();
     for (Entry& entry : entries_) {
       if (source_.columns.several_labels) entry.label = as_label_list(entry.label);
       for (std::string* name : {&entry.path, &entry.label, &entry.group, &entry.stratum, &entry.bag})
@@ -251,6 +277,7 @@ class Lister {
     require_values("--group-column", source_.columns.group, &Entry::group);
     require_values("--report-by", source_.columns.stratum, &Entry::stratum);
     require_values("--bag-column", source_.columns.bag, &Entry::bag);
+    require_named_split();
     mark_incomplete_bags(ranks_, entries_, missing_members());
     require_few_strata();
     settle_split(ranks_, entries_, notify_);
@@ -322,7 +349,7 @@ class Lister {
     Entries sheets;
     Examples ignored;
     std::erase_if(files, [&](const Entry& file) {
-      if (file.file == source_.labels) return true;
+      if (std::ranges::count(source_.labels, file.file) > 0) return true;
       if (loose && is_metadata_name(file.path) && !source_.filter.excludes(file)) {
         sheets.push_back(file);
       } else if (!wanted(file.path)) {
@@ -370,6 +397,7 @@ class Lister {
 
   void add_placed(Entries more, bool in_archives, const std::vector<Step>& top, const std::string& kind) {
     filter(more);
+    named_files_->mark(more);
     leave_out_companions(ranks_, more, notify_);
     leave_out_masks(ranks_, more, source_.filter, notify_);
     if (in_archives && source_.labels.empty()) mark_samples_without_labels(ranks_, more);
@@ -416,6 +444,8 @@ class Lister {
   std::size_t count_ = 0;  // of all ranks' entries
   std::vector<Place> places_;
   std::vector<std::string> sheets_;
+  std::vector<Sheet> label_sheets_;  // on the first rank, until they are joined
+  std::unique_ptr<NamedFiles> named_files_;
   std::string ignored_;  // some files that are no images
   std::set<std::string> matched_globs_;
   std::vector<Keyed<bool>> filtered_names_;

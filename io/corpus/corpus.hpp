@@ -9,9 +9,9 @@
 namespace imk::io {
 
 struct CorpusSource {
-  std::vector<std::string> paths;  // folders, manifests, archives, images, or HDF5 descriptor sets; or brace patterns
-  std::string labels;              // a sheet that replaces the corpus's own labels
-  std::string image_root;          // where a manifest's paths start; empty for the manifest's folder
+  std::vector<std::string> paths;   // folders, manifests, archives, images, or HDF5 descriptor sets; or brace patterns
+  std::vector<std::string> labels;  // sheets that replace the corpus's own labels; a later one wins
+  std::string image_root;           // where a manifest's paths start; empty for the manifest's folder
   SheetColumns columns;
   FileFilter filter;
   std::size_t class_level = 0;  // the folder below the corpus that names the class, from 1; 0 to go by the names

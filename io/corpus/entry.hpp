@@ -44,6 +44,8 @@ struct Entry {
   Storage storage = Storage::kPlain;
   bool deep = false;            // its header says that it may be; known along with `content`
   bool own_label_file = false;  // while it is listed: its label is the text of a sample's .cls or .json
+  bool is_named = false;        // while it is listed: a sheet names it, and no other file, with its extension
+  bool has_row = false;         // while a sheet is joined: it has a row of its own there
   std::vector<Entry> members;   // of a bag
 
   [[nodiscard]] bool is_bag() const { return !members.empty(); }
@@ -61,7 +63,8 @@ struct Entry {
   static auto fields(auto& self) {
     return std::tie(self.path, self.label, self.group, self.stratum, self.file, self.problem, self.offset, self.size,
                     self.stamp, self.content, self.number, self.fold, self.split, self.storage, self.deep,
-                    self.own_label_file, self.bag, self.rows, self.width, self.line, self.members);
+                    self.own_label_file, self.is_named, self.has_row, self.bag, self.rows, self.width, self.line,
+                    self.members);
   }
 };
 // Where they are spread, each rank has a stretch of them, and the stretches lie in rank order.

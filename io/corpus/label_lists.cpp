@@ -111,7 +111,8 @@ std::optional<bool> flag_in(const std::string& cell) {
   return std::nullopt;
 }
 
-std::string labels_from_flags(const std::vector<std::string>& names, const std::vector<std::string>& cells) {
+std::string labels_from_flags(const std::vector<std::string>& names, const std::vector<std::string>& cells,
+                              bool several_labels) {
   const auto is_unknown = [](const std::string& cell) {
     return cell.empty() || is_word_for_missing(cell) || parse_number(cell) == -1;
   };
@@ -122,6 +123,10 @@ std::string labels_from_flags(const std::vector<std::string>& names, const std::
     if (!flag)
       throw std::invalid_argument(fmt::format("'{}' is '{}', and must be 0 or 1", names[i], abridged(cells[i])));
     if (*flag) labels.push_back(names[i]);
+  }
+  if (!several_labels && labels.size() != 1) {
+    throw std::invalid_argument(
+        fmt::format("{} of {} are 1, where one label has one; give --multi-label", labels.size(), some_of(names)));
   }
   return label_list(labels);
 }

@@ -25,6 +25,7 @@ std::string joined_lists(const std::string& a, const std::string& b);
 // 1, true and yes, or 0, false and no; nothing for any other cell.
 std::optional<bool> flag_in(const std::string& cell);
 // Those of `names` whose cell says yes; blank if all cells are. Throws std::invalid_argument for any other cell.
-std::string labels_from_flags(const std::vector<std::string>& names, const std::vector<std::string>& cells);
+std::string labels_from_flags(const std::vector<std::string>& names, const std::vector<std::string>& cells,
+                              bool several_labels);
 
 }  // namespace imk::io

@@ -5,6 +5,7 @@
 
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
+#include "io/corpus/wide_rows.hpp"
 #include "io/error.hpp"
 #include "io/spread_rows.hpp"
 #include "io/text.hpp"
@@ -51,7 +52,10 @@ class Finder {
     const std::string name = composed(Path(with_slashes(written)).lexically_normal());
     Match match = find_name(name, written, /*as_written=*/true);
     const std::string_view stem = without_picture_extension(name);
-    return match.entries.empty() && stem != name ? find_name(stem, written, /*as_written=*/false) : match;
+    if (!match.entries.empty() || stem == name) return match;
+    match = find_name(stem, written, /*as_written=*/false);
+    const bool is_a_preview = is_set_name(name) && !match.entries.empty() && is_image_name(paths_[match.entries[0]]);
+    return is_a_preview ? Match() : match;
   }
 
  private:
@@ -112,6 +116,39 @@ bool replaces(const std::string& cell, const std::string& present) {
   return !cell.empty() && (present.empty() || !is_word_for_missing(cell));
 }
 
+void take_other_cells(const Entry& row, const Sheet& sheet, Entry& entry) {
+  if (replaces(row.group, entry.group) && (sheet.has_own_groups || entry.group.empty())) entry.group = row.group;
+  if (replaces(row.bag, entry.bag)) std::tie(entry.bag, entry.line) = std::tie(row.bag, row.line);
+  if (replaces(row.stratum, entry.stratum)) entry.stratum = row.stratum;
+  if (row.fold >= 0 || row.split != Split::kNone) std::tie(entry.fold, entry.split) = std::tie(row.fold, row.split);
+}
+
+// The files of one slide or patient belong in one fold, unless such rows are little more than the classes.
+void take_wide_rows(const WideRows& wide, const Sheet& sheet, const Path& file, std::span<Entry> entries,
+                    const Notify& notify) {
+  if (wide.by_number.empty()) return;
+  std::set<std::string> labels;
+  for (const auto& [number, row] : wide.by_number) labels.insert(row.label);
+  const bool are_groups = wide.by_number.size() >= 2 * labels.size();
+  notify(fmt::format("{}: {} name a folder or begin names, such as '{}'{}", file.string(),
+                     counted(wide.by_number.size(), "row"), wide.by_number.begin()->second.path,
+                     are_groups ? "; the files of each stay in one fold" : ""));
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const std::optional<std::size_t>& number = wide.of_entries[i];
+    if (!number) continue;
+    const Entry& row = wide.by_number.at(*number);
+    Entry& entry = entries[i];
+    if (!entry.has_row && !row.label.empty()) entry.label = row.label;
+    if (!entry.has_row) take_other_cells(row, sheet, entry);
+    if (entry.group.empty()) entry.group = row.group.empty() && are_groups ? row.path : row.group;
+  }
+}
+
+// Whether one path is the other, or a tail of it.
+bool share_a_tail(const std::string& first, const std::string& second) {
+  return ("/" + first).ends_with("/" + second) || ("/" + second).ends_with("/" + first);
+}
+
 // Takes all rows that could name one of the entries. Returns those that do not.
 Entries join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file, const std::string& folder,
                   const std::string& no_label) {
@@ -127,6 +164,7 @@ Entries join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file
     entry.label = no_label;
     entry.own_label_file = false;
   }
+  for (Entry& entry : entries) entry.has_row = false;
   Entries unmatched;
   for (std::size_t r = 0; r < sheet.rows.size(); ++r) {
     const Entry& row = sheet.rows[r];
@@ -138,10 +176,9 @@ Entries join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file
     for (const std::size_t place : match.entries) {
       Entry& entry = entries[place];
       if (sheet.has_labels) take_label(row, match, file, no_label, entry);
-      if (replaces(row.group, entry.group)) entry.group = row.group;
-      if (replaces(row.bag, entry.bag)) std::tie(entry.bag, entry.line) = std::tie(row.bag, row.line);
-      if (replaces(row.stratum, entry.stratum)) entry.stratum = row.stratum;
-      if (row.fold >= 0 || row.split != Split::kNone) std::tie(entry.fold, entry.split) = std::tie(row.fold, row.split);
+      take_other_cells(row, sheet, entry);
+      entry.has_row = true;
+      entry.is_named = entry.is_named || file_name(with_slashes(row.path)) == file_name(entry.path);
     }
   }
   return unmatched;
@@ -154,16 +191,51 @@ std::uint64_t hash_of_name(const std::string& path) {
   return Key().with(std::string_view(name).substr(0, name.find('.'))).value();
 }
 
+NamedFiles::NamedFiles(const Ranks& ranks, const std::vector<Sheet>& sheets) : ranks_(ranks) {
+  std::vector<std::string> paths;
+  for (const Sheet& sheet : sheets) {
+    for (const Entry& row : sheet.rows) {
+      if (is_image_name(row.path) || is_set_name(row.path))
+        paths.push_back(composed(Path(with_slashes(row.path)).lexically_normal()));
+    }
+  }
+  paths_ = ranks.deliver(std::move(paths), [&](const std::string& path) { return hash_of_name(path) % ranks.size(); });
+}
+
+void NamedFiles::mark(Entries& files) const {
+  if (!ranks_.any(!paths_.empty())) return;
+  using Mark = std::pair<std::string, bool>;  // a file's path, and whether it is named
+  std::vector<Mark> marks;
+  for (const Entry& file : files) marks.emplace_back(composed(file.path), file.is_named);
+  const auto keeper = [&](const Mark& mark) { return hash_of_name(mark.first) % ranks_.size(); };
+  ranks_.lend(marks, keeper, [&](std::vector<Mark>& kept) {
+    std::unordered_multimap<std::string_view, Mark*> by_name;
+    for (Mark& mark : kept) by_name.emplace(file_name(mark.first), &mark);
+    for (const std::string& path : paths_) {
+      std::vector<Mark*> named;
+      for (auto [item, end] = by_name.equal_range(file_name(path)); item != end; ++item) {
+        if (share_a_tail(path, item->second->first)) named.push_back(item->second);
+      }
+      if (named.size() == 1) named[0]->second = true;
+    }
+  });
+  for (std::size_t i = 0; i < files.size(); ++i) files[i].is_named = marks[i].second;
+}
+
 Entries join_labels(const Ranks& ranks, std::span<Entry> entries, Sheet sheet, const Path& file,
                     const std::string& folder, const std::string& no_label, const Notify& notify) {
   const auto keeper = [&](const Entry& entry) { return hash_of_name(entry.path) % ranks.size(); };
-  ranks.share(sheet.has_labels);
-  number_entries(ranks, sheet.rows);
+  ranks.share(sheet.has_labels, sheet.has_own_groups, sheet.column_of_patients);
+  const std::size_t rows = number_entries(ranks, sheet.rows);
   sheet.rows = ranks.deliver(std::move(sheet.rows), keeper);
   Entries lent(std::move_iterator(entries.begin()), std::move_iterator(entries.end()));
   Entries unmatched;
   ranks.lend(lent, keeper, [&](Entries& named) { unmatched = join_rows(named, sheet, file, folder, no_label); });
   std::ranges::move(lent, entries.begin());
+  const std::size_t rows_of_files = sheet.column_of_patients.empty() ? rows - ranks.sum(unmatched.size()) : 0;
+  const WideRows wide = find_wide_rows(ranks, entries, folder, unmatched, rows_of_files, file);
+  take_wide_rows(wide, sheet, file, entries, notify);
+  std::erase_if(unmatched, [&](const Entry& row) { return wide.by_number.contains(row.number); });
   Examples names;
   for (const Entry& row : unmatched) names.add(row.number, row.path);
   names.pool(ranks);

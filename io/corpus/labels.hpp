@@ -9,10 +9,22 @@ namespace imk::io {
 // However a row names an image, their file names agree up to the first dot.
 std::uint64_t hash_of_name(const std::string& path);
 
-// Gives `entries` what a sheet's rows say, matched by name. A group, fold or split that it does not give stays. If it
-// has labels, entries without one get `no_label`. `folder` is how the entries' paths begin where the sheet lies, or
-// empty.
-// It is collective, and the first rank gives the sheet. Each rank gets some of the rows that name no entry.
+// The files that sheets name with their extensions, which are never left out as masks or companions. It is collective.
+class NamedFiles {
+ public:
+  // The first rank gives the sheets.
+  NamedFiles(const Ranks& ranks, const std::vector<Sheet>& sheets);
+  void mark(Entries& files) const;
+
+ private:
+  const Ranks& ranks_;
+  std::vector<std::string> paths_;  // this rank's, by `hash_of_name`
+};
+
+// Gives `entries` what a sheet's rows say of them, of their folders, or of how their names begin. A group, fold or
+// split that it does not give stays. If it has labels, entries without one get `no_label`. `folder` is how the entries'
+// paths begin where the sheet lies, or empty. It is collective, and the first rank gives the sheet. Each rank gets some
+// of the rows that name no entry.
 Entries join_labels(const Ranks& ranks, std::span<Entry> entries, Sheet sheet, const Path& file,
                     const std::string& folder, const std::string& no_label, const Notify& notify);
 

@@ -148,6 +148,10 @@ Entries find_files(Ranks& ranks, Entries rows, const Path& root, const Notify& n
   ranks.lend(rows, Ranks::to_first<Entry>, [&](Entries& all) { find_lost_files(all, root, notify); });
   ranks.for_each("listing", rows.size(), [&](std::size_t r) {
     if (rows[r].problem == kRespelt) rows[r] = with_file_state(rows[r]);
+    if (std::error_code absent; lost(rows[r]) && std::filesystem::is_directory(rows[r].file, absent)) {
+      rows[r].problem =
+          "not a regular file, but a folder; give the folder above it as the corpus, and this as --labels";
+    }
   });
   return rows;
 }

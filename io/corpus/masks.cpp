@@ -156,7 +156,8 @@ void leave_out_masks(const Ranks& ranks, Entries& entries, const FileFilter& fil
   std::set<Kind> kinds;
   Positions others;
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    const auto kind = filter.asks_for(entries[i]) || entries[i].is_set() ? std::nullopt : suspects.kind_of(entries[i]);
+    const bool is_wanted = entries[i].is_named || filter.asks_for(entries[i]);
+    const auto kind = is_wanted || entries[i].is_set() ? std::nullopt : suspects.kind_of(entries[i]);
     (kind ? by_kind[*kind] : others).push_back(i);
     if (kind) kinds.insert(*kind);
   }

@@ -98,7 +98,6 @@ void read_shapes(Ranks& ranks, Entries& entries, std::vector<std::size_t> sets) 
     for (const std::size_t i : of_files[file]) {
       try {
         const auto set = reader.open_set(entries[i]);
-        std::ignore = set->coordinates();
         entries[i].rows = set->rows();
         entries[i].width = static_cast<std::uint32_t>(set->width());
       } catch (const BadImage& bad) {
@@ -117,10 +116,23 @@ std::size_t usual_width(const Ranks& ranks, const Entries& entries) {
   return counts.empty() ? 0 : std::ranges::max_element(counts, {}, [](const auto& own) { return own.second; })->first;
 }
 
+// As STAMP leaves a picture of each slide beside its features.
+void leave_out_previews(const Ranks& ranks, Entries& files, const Notify& notify) {
+  const auto names = [&](const Test& is_of_kind) {
+    return ranks.any(std::ranges::any_of(files, [&](const Entry& file) { return file.is_named && is_of_kind(file); }));
+  };
+  if (!names(&Entry::is_set) || names(is_image) || are_many_without_a_namesake(ranks, files, is_image, &Entry::is_set))
+    return;
+  const Examples previews = examples_of(ranks, files, is_image);
+  std::erase_if(files, is_image);
+  if (previews.count() > 0) notify("ignoring the pictures beside the sets that a sheet names: " + previews.text(3));
+}
+
 }  // namespace
 
 void leave_out_companions(const Ranks& ranks, Entries& files, const Notify& notify) {
   if (!ranks.any(!std::ranges::all_of(files, is_image))) return;
+  leave_out_previews(ranks, files, notify);
   const std::size_t images = ranks.sum(std::ranges::count_if(files, is_image));
   const auto is_own_set = [&](const Entry& file) {
     const bool is_plain_hdf5 = !file.is_in_archive() && !is_npy_name(file.path);
@@ -131,7 +143,7 @@ void leave_out_companions(const Ranks& ranks, Entries& files, const Notify& noti
 
   Examples left_out;
   std::erase_if(files, [&](const Entry& file) {
-    const bool goes = is_pickle(file) ? !takes_pickles : file.is_set() && !takes_sets;
+    const bool goes = is_pickle(file) ? !takes_pickles : file.is_set() && !takes_sets && !file.is_named;
     if (goes) left_out.add(0, file.path);
     return goes;
   });

@@ -12,6 +12,7 @@
 #include "io/corpus/merged_cells.hpp"
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
+#include "io/corpus/sheet_header.hpp"
 #include "io/corpus/telltales.hpp"
 #include "io/csv.hpp"
 #include "io/error.hpp"
@@ -21,98 +22,19 @@
 namespace imk::io {
 namespace {
 
-enum Column { kPath, kLabel, kGroup, kFold, kSplit, kStratum, kBag, kColumns };
-constexpr std::size_t kAbsent = std::string::npos;
-constexpr std::size_t kHeaderSearchBytes = 1 << 16, kListedColumns = 12;
-// As in Hugging Face's metadata files; and in the sheets of STAMP, CLAM and TRIDENT.
-constexpr std::array kOtherPathNames{"file_name", "file name", "filename", "slide_id", "wsi"};
-constexpr std::array kNamesOfPatients{"case_id", "patient", "patient_id", "patient id", "patientid"};
-
-using Names = std::array<std::string, kColumns>;
-
-struct MissingColumn : InputError {
-  using InputError::InputError;
-};
-
-struct Header {
-  char delimiter = ',';
-  std::size_t row = 0, width = 0;
-  std::array<std::size_t, kColumns> columns{};
-  std::vector<std::string> flag_names;
-  std::vector<std::size_t> flag_columns;
-};
-
-std::size_t find_column(const CsvRow& row, const std::string& name, std::size_t from = 0) {
-  for (std::size_t i = from; i < row.cells.size(); ++i) {
-    if (lowercase(row.cells[i]) == lowercase(name)) return i;
-  }
-  return kAbsent;
-}
-
-std::size_t find_by_any_name(const CsvRow& row, const std::string& name) {
-  std::size_t column = name.empty() ? kAbsent : find_column(row, name);
-  if (name != "path") return column;
-  for (const char* other : kOtherPathNames) {
-    if (column == kAbsent) column = find_column(row, other);
-  }
-  return column;
-}
-
-// The header is the first row, under any delimiter, that names the path column and every other required one.
-Header find_header(const Path& file, std::string_view text, const Names& names, const std::vector<Column>& required) {
-  CsvRow likeliest;
-  std::size_t most_found = 0;
-  for (const char delimiter : {',', ';', '\t', '|'}) {
-    const auto rows = parse_csv(text.substr(0, kHeaderSearchBytes), delimiter);
-    for (std::size_t r = 0; r < rows.size(); ++r) {
-      Header header{delimiter, r, rows[r].cells.size()};
-      for (std::size_t c = 0; c < kColumns; ++c) header.columns.at(c) = find_by_any_name(rows[r], names.at(c));
-      const auto found = static_cast<std::size_t>(
-          std::count_if(required.begin(), required.end(), [&](Column c) { return header.columns.at(c) != kAbsent; }));
-      if (found == required.size()) return header;
-      if (found > most_found || (most_found == 0 && header.width > likeliest.cells.size())) likeliest = rows[r];
-      most_found = std::max(most_found, found);
-    }
-  }
-  if (likeliest.cells.empty()) {
-    throw MissingColumn("{} is empty; it needs a header such as 'path,label' and a row for each image", file.string());
-  }
-  constexpr std::array kFlags{"--path-column", "--label-column", "--group-column"};
-  const Column missing = *std::find_if(required.begin(), required.end(),
-                                       [&](Column c) { return find_by_any_name(likeliest, names.at(c)) == kAbsent; });
-  const bool list = names.at(missing).find(',') != std::string::npos;
-  throw MissingColumn(
-      "{}, line {}: no column is named '{}' (found: {}); add a header row, or name the column with {}{}", file.string(),
-      likeliest.line, names.at(missing), some_of(likeliest.cells, kListedColumns), kFlags.at(missing),
-      list ? ". Several columns of labels need --multi-label" : "");
-}
-
-void find_flags(const Path& file, const CsvRow& row, const std::vector<std::string>& names, Header& header) {
-  header.flag_names = names;
-  for (const std::string& name : names) {
-    header.flag_columns.push_back(find_column(row, name));
-    if (header.flag_columns.back() != kAbsent) continue;
-    throw MissingColumn("{}, line {}: no column is named '{}' (found: {}); correct --label-column", file.string(),
-                        row.line, name, some_of(row.cells, kListedColumns));
-  }
-}
-
-std::size_t column_of_patients(const CsvRow& header) {
-  for (const char* name : kNamesOfPatients) {
-    if (const std::size_t column = find_column(header, name); column != kAbsent) return column;
-  }
-  return kAbsent;
-}
-
 class SheetReader {
  public:
-  SheetReader(const Path& file, Header header) : file_(file), header_(std::move(header)) {}
+  SheetReader(const Path& file, Header header, bool several_labels)
+      : file_(file), header_(std::move(header)), several_labels_(several_labels) {
+    for (const std::size_t place : header_.flag_columns) flag_names_.push_back(clean_label(header_.names.cells[place]));
+  }
 
-  void check_header(const CsvRow& row, const Names& names, const Notify& notify) const {
+  void check_header(const Notify& notify) const {
+    const CsvRow& row = header_.names;
     std::vector<std::string> unused;
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
-      const bool used = uses(i);
-      if (used && find_column(row, row.cells[i], i + 1) != kAbsent) {
+      const bool used = header_.uses(i);
+      if (used && header_.find(row.cells[i], i + 1) != kAbsent) {
         fail(row.line, fmt::format("two columns are named '{}'; rename one", row.cells[i]));
       }
       if (!used && !row.cells[i].empty()) unused.push_back(row.cells[i]);
@@ -122,17 +44,19 @@ class SheetReader {
                          has(kGroup) ? "" : " (--group-column keeps related images in one fold)"));
     }
     if (has(kFold) && has(kSplit)) {
-      notify(fmt::format("{}: '{}' is used and '{}' is not", file_.string(), names[kSplit], names[kFold]));
+      notify(fmt::format("{}: '{}' is used and '{}' is not", file_.string(), header_.name_of(kSplit),
+                         header_.name_of(kFold)));
     }
   }
 
   // By a sample of the rows. A column that is named as a label is another spelling of it.
-  void warn_of_telltales(const CsvRow& names, std::span<const CsvRow> rows, const Notify& notify) const {
+  void warn_of_telltales(std::span<const CsvRow> rows, const Notify& notify) const {
+    const CsvRow& names = header_.names;
     constexpr std::size_t kSampledRows = 10'000, kMostColumns = 50;
     constexpr std::array kWordsForLabel{"label", "class", "target", "categor"};
     for (std::size_t i = 0; i < std::min(names.cells.size(), kMostColumns); ++i) {
       const auto is_in_name = [&](const char* word) { return lowercase(names.cells[i]).find(word) != kAbsent; };
-      if (uses(i) || std::ranges::any_of(kWordsForLabel, is_in_name)) continue;
+      if (header_.uses(i) || std::ranges::any_of(kWordsForLabel, is_in_name)) continue;
       std::vector<Clue> clues;
       for (std::size_t r = 0; r < rows.size(); r += 1 + rows.size() / kSampledRows) {
         const std::string label = cell(rows[r], kLabel), group = cell(rows[r], kGroup);
@@ -146,17 +70,17 @@ class SheetReader {
     }
   }
 
-  [[nodiscard]] bool has(Column column) const { return header_.columns.at(column) != kAbsent; }
+  [[nodiscard]] bool has(Column column) const { return header_.has(column); }
 
   [[nodiscard]] SheetRow texts_of(const CsvRow& row) const {
     if (row.unclosed_quote) fail(row.line, "a quote is never closed; close it");
-    if (row.cells.size() > header_.width) {
+    if (row.cells.size() > header_.names.cells.size()) {
       fail(row.line, fmt::format("{} cells, but the header has {}; put quotes around cells that hold '{}'",
-                                 row.cells.size(), header_.width, header_.delimiter));
+                                 row.cells.size(), header_.names.cells.size(), header_.delimiter));
     }
     SheetRow texts{.line = row.line,
                    .path = cell(row, kPath),
-                   .label = header_.flag_names.empty() ? cell(row, kLabel) : flagged_labels(row),
+                   .label = flag_names_.empty() ? cell(row, kLabel) : flagged_labels(row),
                    .group = cell(row, kGroup),
                    .stratum = cell(row, kStratum),
                    .bag = cell(row, kBag),
@@ -195,10 +119,6 @@ class SheetReader {
   }
 
  private:
-  [[nodiscard]] bool uses(std::size_t place) const {
-    return std::ranges::count(header_.columns, place) + std::ranges::count(header_.flag_columns, place) > 0;
-  }
-
   [[nodiscard]] std::string cell(const CsvRow& row, Column column) const {
     const std::size_t at = header_.columns.at(column);
     if (at >= row.cells.size()) return "";
@@ -215,7 +135,7 @@ class SheetReader {
   [[nodiscard]] std::string flagged_labels(const CsvRow& row) const try {
     std::vector<std::string> cells;
     for (const std::size_t at : header_.flag_columns) cells.push_back(at < row.cells.size() ? row.cells[at] : "");
-    return labels_from_flags(header_.flag_names, cells);
+    return labels_from_flags(flag_names_, cells, several_labels_);
   } catch (const std::invalid_argument& problem) {
     fail(row.line, problem.what());
   }
@@ -226,6 +146,8 @@ class SheetReader {
 
   const Path& file_;
   Header header_;
+  bool several_labels_;
+  std::vector<std::string> flag_names_;
 };
 
 std::string image_of(const std::string& written) { return composed(with_slashes(written)); }
@@ -241,60 +163,42 @@ LabelColumn labels_of(std::vector<SheetRow>& rows, const Path& file, const Sheet
   return column;
 }
 
-// Beneath another sheet, the named column of paths may be only that one's.
-Header header_for(const Path& file, std::string_view text, Names names, const SheetColumns& columns, SheetUse use) {
-  std::vector<Column> required{kPath};
-  if (use == SheetUse::kLabels || (use == SheetUse::kPrediction && !columns.label.empty())) required.push_back(kLabel);
-  try {
-    return find_header(file, text, names, required);
-  } catch (const MissingColumn&) {
-    if (use != SheetUse::kBeneath) throw;
-  }
-  names[kPath] = "path";
-  return find_header(file, text, names, required);
+bool is_json(const Path& file) { return lowercase(file.extension().string()) == ".jsonl"; }
+
+std::string as_csv(const Path& file, const std::string& bytes) {
+  return is_json(file) ? json_lines_as_csv(file, sheet_text(file, bytes)) : sheet_text(file, bytes);
 }
 
 Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns& columns, SheetUse use,
                   const Notify& notify) {
-  const auto named = [](const std::string& given, const char* usual) { return given.empty() ? usual : given; };
-  const std::vector<std::string> flags = use == SheetUse::kBeneath ? std::vector<std::string>() : columns.flags();
-  const Names names{named(columns.path, "path"),
-                    flags.empty() ? named(columns.label, "label") : flags[0],
-                    named(columns.group, "group"),
-                    "fold",
-                    "split",
-                    columns.stratum,
-                    columns.bag};
-
-  std::string text = sheet_text(file, bytes);
-  const bool json = lowercase(file.extension().string()) == ".jsonl";
-  if (json) text = json_lines_as_csv(file, text);
-  Header header = header_for(file, text, names, columns, use);
-  auto all_rows = parse_csv(text, header.delimiter);
-  for (std::size_t r = 1; json && r < all_rows.size(); ++r) --all_rows[r].line;  // the file itself has no header
-  const CsvRow& header_row = all_rows[header.row];
-  if (header.columns[kLabel] != kAbsent) find_flags(file, header_row, flags, header);
-  if (columns.group.empty() && header.columns[kGroup] == kAbsent)
-    header.columns[kGroup] = column_of_patients(header_row);
-  const SheetReader reader(file, header);
-  reader.check_header(header_row, names, notify);
-  if (use == SheetUse::kLabels || use == SheetUse::kMetadata) {
-    reader.warn_of_telltales(header_row, std::span(all_rows).subspan(header.row + 1), notify);
-  }
+  const std::string text = as_csv(file, bytes);
+  const bool json = is_json(file);
+  Header header = find_header(file, text, columns, use);
+  std::vector<CsvRow> body = parse_csv(text, header.delimiter);
+  body.erase(body.begin(), body.begin() + static_cast<std::ptrdiff_t>(header.row));
+  std::erase_if(body, [&](const CsvRow& row) { return row.cells == header.names.cells; });  // joined sheets repeat it
+  for (CsvRow& row : body) row.line -= json ? 1 : 0;  // the file itself has no header
+  recognize_columns(file, body, columns, use, notify, header);
+  const SheetReader reader(file, header, columns.several_labels);
+  reader.check_header(notify);
+  if (use != SheetUse::kBeneath && use != SheetUse::kPrediction) reader.warn_of_telltales(body, notify);
 
   std::vector<SheetRow> rows;
-  for (CsvRow& row : std::span(all_rows).subspan(header.row + 1)) {
-    if (row.cells != header_row.cells) rows.push_back(reader.texts_of(row));  // joined sheets repeat the header
+  for (CsvRow& row : body) {
+    rows.push_back(reader.texts_of(row));
     row = {};
   }
   if (!json) fill_merged_cells(rows, file, notify);
   if (use == SheetUse::kBeneath) {
     for (SheetRow& row : rows) row.label.clear();
-  } else if (flags.empty()) {
+  } else if (header.flag_columns.empty()) {
     read_label_column(labels_of(rows, file, columns, use), notify);
   }
 
-  Sheet sheet{.has_labels = reader.has(kLabel) && use != SheetUse::kBeneath};
+  Sheet sheet{.has_labels = reader.has(kLabel) && use != SheetUse::kBeneath,
+              .column_of_patients = header.is_of_patients ? header.name_of(kPath) : "",
+              .has_own_groups =
+                  !header.is_of_patients || (header.has(kGroup) && header.columns[kGroup] != header.columns[kPath])};
   std::unordered_map<std::string, std::size_t> places;  // by image, where repeated rows add up
   for (SheetRow& row : rows) {
     const std::size_t line = row.line;
@@ -314,8 +218,8 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
 
 std::vector<std::string> SheetColumns::flags() const {
   std::vector<std::string> names;
-  if (!several_labels || label.find(',') == std::string::npos) return names;
-  for (const std::string& name : split(label, ',')) names.push_back(clean_label(name));
+  if (label.find(',') == std::string::npos) return names;
+  for (const std::string& name : io::split(label, ',')) names.push_back(clean_label(name));
   std::erase(names, "");
   return names;
 }
@@ -348,6 +252,13 @@ std::string with_slashes(std::string path) {
 
 Sheet read_sheet(const Path& file, const SheetColumns& columns, SheetUse use, const Notify& notify) {
   return parse_sheet(file, read_sheet_bytes(file), columns, use, notify);
+}
+
+std::vector<std::string> columns_beside_paths(const Path& file, const SheetColumns& columns) try {
+  const Header header = find_header(file, as_csv(file, read_sheet_bytes(file)), columns, SheetUse::kBeneath);
+  return header.names.cells;
+} catch (const MissingColumn&) {
+  return {};
 }
 
 std::optional<Sheet> read_metadata(const Path& file, const std::string& bytes, const SheetColumns& columns,

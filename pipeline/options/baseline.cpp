@@ -56,7 +56,8 @@ std::map<int, Settings> make_baseline() {
                         {"near-copies", "ignore"}, {"report-by", ""},       {"positive", ""},
                         {"sensitivity", "0.95"},   {"bag-column", ""},      {"set-components", "all"},
                         {"set-mean", "false"},     {"tune-by", "accuracy"}};
-  return {{1, first}, {2, second}, {3, third}, {4, fourth}};
+  const Settings fifth{{"split-column", ""}};
+  return {{1, first}, {2, second}, {3, third}, {4, fourth}, {5, fifth}};
 }
 
 }  // namespace

@@ -52,6 +52,12 @@ bool brings_network(const Settings& changes, const Settings& before) {
   return network && !features_chosen;
 }
 
+std::string absolute_paths(const std::string& value, const io::Path& folder) {
+  std::vector<std::string> paths = repeated_values(value);
+  for (std::string& path : paths) path = std::filesystem::absolute(folder / path);
+  return io::join(paths, kBetweenRepeats);
+}
+
 std::string toml_string(const std::string& text) {
   std::ostringstream out;
   out << toml::toml_formatter(toml::value(text), toml::format_flags::allow_unicode_strings);
@@ -64,7 +70,8 @@ std::string toml_list(std::vector<std::string> texts) {
 }
 
 std::string toml_value(const OptionSpec& spec, const std::string& value) {
-  if (spec.repeats()) return toml_list(repeated_values(value));
+  const bool is_one_path = spec.is_path() && repeated_values(value).size() <= 1;
+  if (spec.repeats() && !is_one_path) return toml_list(repeated_values(value));
   const bool bare = spec.is_flag() || (!spec.is_text() && io::parse_number(value));
   return bare ? value : toml_string(value);
 }
@@ -82,7 +89,7 @@ void Config::apply(const Settings& changes, const io::Path& folder) {
   for (const auto& [name, value] : changes) {
     const OptionSpec& spec = *find_option(name);
     settings[name] = spec.is_text() ? value : canonical_value(value);
-    if (spec.is_path() && !value.empty()) settings[name] = std::filesystem::absolute(folder / value);
+    if (spec.is_path()) settings[name] = absolute_paths(value, folder);
     given[name] = settings[name];
   }
   // The other values for small images belong to the features that come with them.

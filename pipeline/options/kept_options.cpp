@@ -91,6 +91,7 @@ Config OptionChanges::over(Config config, const Settings& stored) const {
 }
 
 Config config_for_corpus(const io::RunDirectory& run, bool sweep, const OptionChanges& changes) {
+  io::revalidate(run.root());
   if (run.exists()) run.require_run();
   Config stored = default_config(sweep);
   try {
@@ -105,6 +106,7 @@ Config config_for_corpus(const io::RunDirectory& run, bool sweep, const OptionCh
 }
 
 Config config_for_stage(const io::RunDirectory& run, const OptionChanges& changes) {
+  io::revalidate(run.root());
   run.require_run();
   const Config stored = stored_config(run);
   Config config = changed(run, stored, stored.sweep, changes, /*keeps_corpus=*/true);
@@ -116,7 +118,7 @@ std::vector<std::string> as_words(const Settings& settings) {
   std::vector<std::string> words;
   for (const auto& [name, value] : settings) {
     const OptionSpec& spec = *find_option(name);
-    for (const std::string& own : spec.repeats() ? repeated_values(value) : std::vector{value}) {
+    for (const std::string& own : spec.repeats() && !value.empty() ? repeated_values(value) : std::vector{value}) {
       const bool is_attached = spec.is_flag() ? own != "true" : own.starts_with('-');
       words.push_back(is_attached ? fmt::format("--{}={}", name, own) : "--" + name);
       if (!is_attached && !spec.is_flag()) words.push_back(own);

@@ -74,8 +74,8 @@ std::vector<OptionSpec> make_table() {
          parse_choice(text, std::array{"auto", "small", "large"});
        }},
 
-      {"labels", "FILE", "", kIndex, "a sheet of labels and groups, joined on the image's name",
-       [](Options& o, Text text) { o.corpus.labels = text; }},
+      {"labels", "SHEET", "", kIndex, "labels and groups, by file, folder or patient; it repeats, and a later one wins",
+       [](Options& o, Text text) { o.corpus.labels = repeated_values(text); }},
       {"path-column", "NAME", "", kIndex, "the sheet's column of paths, if not 'path'",
        [](Options& o, Text text) { o.corpus.columns.path = text; }},
       {"label-column", "NAME", "", kIndex, "its column of labels, or that field of samples' .json, if not 'label'",
@@ -84,6 +84,8 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.corpus.columns.several_labels = parse_flag(text); }},
       {"group-column", "NAME", "", kIndex, "its column of groups, if not 'group'; a group stays in one fold",
        [](Options& o, Text text) { o.corpus.columns.group = text; }},
+      {"split-column", "NAME", "", kIndex, "its column of train, val and test, where it has several; or none",
+       [](Options& o, Text text) { o.corpus.columns.split = text; }},
       {"bag-column", "NAME", "", kIndex, "rows that share its value are one example, such as a patient's slides",
        [](Options& o, Text text) { o.corpus.columns.bag = text; }},
       {"report-by", "NAME", "", kIndex, "a column such as the site, for each value of which the figures are given",

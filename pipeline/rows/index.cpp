@@ -216,7 +216,7 @@ Index reopen_index(Job& job, const io::RunDirectory& run, const std::vector<std:
   if (stored.source != source_digest(corpus, options)) return list_index(job, corpus, options);
   const bool changed_sheet = job.ask_first([&] { return has_changed_sheet(stored); });
   std::vector<std::string> named = io::expanded(corpus);
-  if (!options.corpus.labels.empty()) named.push_back(options.corpus.labels);
+  named.insert(named.end(), options.corpus.labels.begin(), options.corpus.labels.end());
   if (changed_sheet || may_be_relabelled(job, stored, named, run.index())) {
     Index present = list_index(job, corpus, options);
     stand_in_for_missing_files(job, stored.entries, present.table.entries);

@@ -39,7 +39,7 @@ io::Corpus list_inputs(Job& job, const std::vector<std::string>& corpus, const O
   const auto timer = job.time("index");
   io::CorpusSource source = options.corpus;
   source.paths = corpus;
-  source.needs_labels = needs_labels;
+  source.needs_labels = source.columns.for_training = needs_labels;
   io::Corpus listed = io::list_corpus(job, source, job.notifier());
   job.note("layout: " + listed.layout);
   io::Entries& entries = listed.entries;

@@ -114,10 +114,10 @@ TEST(LabelLists, AreReadAsPeopleWriteThem) {
   }
   EXPECT_EQ(io::as_label_list("[]"), io::kNoLabels);
   EXPECT_EQ(io::joined_lists("b", "c|a"), "a|b|c");
-  EXPECT_EQ(io::labels_from_flags({"a", "b", "c"}, {"1,0", "0", "TRUE"}), "a|c");
-  EXPECT_EQ(io::labels_from_flags({"a", "b"}, {"0", ""}), io::kNoLabels);
-  EXPECT_EQ(io::labels_from_flags({"a", "b"}, {"", ""}), "");
-  EXPECT_THROW(io::labels_from_flags({"a"}, {"2"}), std::invalid_argument);
+  EXPECT_EQ(io::labels_from_flags({"a", "b", "c"}, {"1,0", "0", "TRUE"}, /*several_labels=*/true), "a|c");
+  EXPECT_EQ(io::labels_from_flags({"a", "b"}, {"0", ""}, /*several_labels=*/true), io::kNoLabels);
+  EXPECT_EQ(io::labels_from_flags({"a", "b"}, {"", ""}, /*several_labels=*/true), "");
+  EXPECT_THROW(io::labels_from_flags({"a"}, {"2"}, /*several_labels=*/true), std::invalid_argument);
 }
 
 }  // namespace
