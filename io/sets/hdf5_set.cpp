@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -25,6 +27,14 @@ bool has_halves(hid_t type) {
          H5Tget_order(type) == H5Tget_order(H5T_NATIVE_FLOAT);
 }
 
+// Whether each row is a chunk of its own that is stored as it is, as TRIDENT writes them.
+bool has_row_chunks(hid_t dataset, const std::vector<std::size_t>& shape) {
+  const h5::Id creation(H5Dget_create_plist(dataset));
+  std::array<hsize_t, 2> chunk{};
+  return shape.size() == 2 && H5Pget_nfilters(creation) == 0 && H5Pget_chunk(creation, 2, chunk.data()) == 2 &&
+         chunk[0] == 1 && chunk[1] == shape[1];
+}
+
 // Its caller holds the lock.
 class Hdf5Set : public SetFile {
  public:
@@ -35,14 +45,19 @@ class Hdf5Set : public SetFile {
         name_(name),
         shape_(h5::shape_of(dataset_)),
         first_(first),
-        has_halves_(has_halves(type_)) {
+        has_halves_(has_halves(type_)),
+        reads_chunks_(has_row_chunks(dataset_, shape_) && (has_halves_ || H5Tequal(type_, H5T_NATIVE_FLOAT) > 0)) {
     if (!dataset_.valid()) throw BadImage("/{} is no dataset; write it as descriptors x dimensions", name);
     set_shape(shape_);
   }
 
   // HDF5 gives zeros for what was never written, or lies in a file that is gone.
   void require_own_values() const {
-    if (H5Dget_storage_size(dataset_) > 0 && H5Pget_external_count(h5::Id(H5Dget_create_plist(dataset_))) == 0) return;
+    const std::array<hsize_t, 2> last_row{rows() - 1, 0};
+    hsize_t size = 0;  // which takes a read for each 64 chunks, where all are counted
+    if (!reads_chunks_ || H5Dget_chunk_storage_size(dataset_, last_row.data(), &size) < 0)
+      size = H5Dget_storage_size(dataset_);
+    if (size > 0 && H5Pget_external_count(h5::Id(H5Dget_create_plist(dataset_))) == 0) return;
     throw BadImage("/{} was never filled, or lies in other files; write it again with its values", name_);
   }
 
@@ -81,20 +96,50 @@ class Hdf5Set : public SetFile {
   }
 
  private:
-  void read_rows(std::size_t first, std::span<float> values) const override {
+  herr_t read_hyperslab(std::size_t first, std::size_t rows, std::span<std::byte> bytes) const {
     std::vector<hsize_t> start(shape_.size()), count(shape_.begin(), shape_.end());
     if (shape_.size() > 1) {
-      start[shape_.size() - 2] = first_ + first;
-      count[shape_.size() - 2] = values.size() / width();
+      start[shape_.size() - 2] = first;
+      count[shape_.size() - 2] = rows;
     }
-    Bytes halves(has_halves_ ? 2 * values.size() : 0);
-    auto held = h5::lock();
+    const auto held = h5::lock();
     const h5::Id source(H5Dget_space(dataset_));
     const h5::Id target(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
     H5Sselect_hyperslab(source, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
-    const herr_t status = has_halves_ ? H5Dread(dataset_, type_, target, source, H5P_DEFAULT, halves.data())
-                                      : H5Dread(dataset_, H5T_NATIVE_FLOAT, target, source, H5P_DEFAULT, values.data());
-    held.unlock();
+    return H5Dread(dataset_, has_halves_ ? hid_t{type_} : H5T_NATIVE_FLOAT, target, source, H5P_DEFAULT, bytes.data());
+  }
+
+  // HDF5 would copy as many bytes as a damaged index of the chunks says.
+  bool has_sound_chunks(std::size_t row_bytes) const {
+    const auto held = h5::lock();
+    if (!stored_bytes_) stored_bytes_ = H5Dget_storage_size(dataset_);
+    return stored_bytes_ == shape_[0] * row_bytes;
+  }
+
+  // A hyperslab would cost several times as much for each chunk.
+  herr_t read_chunks(std::size_t first, std::size_t rows, std::span<std::byte> bytes) const {
+    const std::size_t row_bytes = bytes.size() / rows;
+    const auto held = h5::lock();
+    for (std::size_t row = 0; row < rows; ++row) {
+      const std::array<hsize_t, 2> chunk{first + row, 0};
+      std::uint32_t filters = 0;
+#if H5_VERSION_GE(2, 0, 0)
+      std::size_t room = row_bytes;
+      if (H5Dread_chunk(dataset_, H5P_DEFAULT, chunk.data(), &filters, &bytes[row * row_bytes], &room) < 0) return -1;
+#else
+      if (H5Dread_chunk(dataset_, H5P_DEFAULT, chunk.data(), &filters, &bytes[row * row_bytes]) < 0) return -1;
+#endif
+    }
+    return 0;
+  }
+
+  void read_rows(std::size_t first, std::span<float> values) const override {
+    Bytes halves(has_halves_ ? 2 * values.size() : 0);
+    const std::span<std::byte> bytes = has_halves_ ? std::span(halves) : std::as_writable_bytes(values);
+    const std::size_t rows = values.size() / width();
+    const herr_t status = reads_chunks_ && has_sound_chunks(bytes.size() / rows)
+                              ? read_chunks(first_ + first, rows, bytes)
+                              : read_hyperslab(first_ + first, rows, bytes);
     if (status < 0) {
       throw BadImage("cannot read /{}; it must hold numbers, undamaged, and be compressed with gzip or not at all",
                      name_);
@@ -107,7 +152,8 @@ class Hdf5Set : public SetFile {
   std::string name_;
   std::vector<std::size_t> shape_;
   std::size_t first_;
-  bool has_halves_;
+  bool has_halves_, reads_chunks_;
+  mutable std::optional<hsize_t> stored_bytes_;
 };
 
 std::unique_ptr<SetFile> set_in(h5::Id file) {

@@ -42,7 +42,7 @@ from large_corpora import (
     solvers,
     ten_million,
 )
-from sets import large_sets, lung, rare_patches
+from sets import large_sets, lung, rare_patches, row_chunks
 
 FIVE_SIGMAS = "0.175,0.35,0.7,1.4,2.8"
 CORPORA = ("caltech101", "grocery", "flowers", "eurosat")
@@ -269,7 +269,7 @@ if __name__ == "__main__":
         lung,
     )
     large = (balance, fashion, million, ten_million, owners, solvers, classes, capacity, simulated, update)
-    large += (landmarks, small_cache, rare_patches, large_sets)
+    large += (landmarks, small_cache, rare_patches, large_sets, row_chunks)
     groups = {group.__name__: group for group in (*with_shared, scaling, *large)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
         if chosen not in groups:

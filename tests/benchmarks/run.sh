@@ -4,8 +4,8 @@
 # Builds, and measures each target beside its peer. Run it on an idle machine.
 # Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, ten_million, owners, classes,
 # landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, attentive, suspects, unknown,
-# update, several, python, evaluation, tiles, network_accuracy, lung, rare_patches and large_sets; and release, solvers
-# and network_speed, which build a release beside this one.
+# update, several, python, evaluation, tiles, network_accuracy, lung, rare_patches, large_sets and row_chunks; and
+# release, solvers and network_speed, which build a release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh

@@ -6,7 +6,7 @@ import os
 import resource
 import statistics
 
-from harness import GB, SHARED, Run, imk, row, timed
+from harness import GB, SHARED, Run, imk, median_row, row, timed
 from in_use import read_table
 
 
@@ -65,6 +65,27 @@ def rare_patches(scratch):
         best = max(read_table(scratch / "why" / line["explanation"]), key=lambda own: float(own["share"]))
         found += [int(best["index"]) in planted[line["path"]]] if line["path"].startswith("1/") else []
     row("  new sets whose strongest patch is a planted one", statistics.mean(found), ">= 0.9")
+
+
+def row_chunks(scratch):
+    """TRIDENT writes a chunk for each row of its features and of its coordinates."""
+    import h5py
+    import numpy as np
+
+    random = np.random.default_rng(0)
+    for number in range(12):
+        values = random.standard_normal((40_000, 1024), "f4") + number % 2
+        for name in ("contiguous", "chunked"):
+            (scratch / name / str(number % 2)).mkdir(parents=True, exist_ok=True)
+            with h5py.File(scratch / name / f"{number % 2}/{number}.h5", "w") as file:
+                for key, array in (("features", values), ("coords", values[:, :2].astype("i8"))):
+                    file.create_dataset(key, data=array, chunks=(1, array.shape[1]) if name == "chunked" else None)
+
+    def seconds(name, turn):
+        return imk("extract", scratch / name, "-o", scratch / f"{name}-{turn}", ranks=1, threads=2)[0]
+
+    ratios = [seconds("chunked", turn) / seconds("contiguous", turn) for turn in range(3)]
+    median_row("a chunk for each row over contiguous sets, extraction", ratios, "<= 1.3")
 
 
 def large_sets(scratch):

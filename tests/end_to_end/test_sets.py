@@ -103,6 +103,17 @@ def test_every_form_of_a_set_is_the_same_set(tmp_path, run):
         assert len(set(index["content"][1:])) == 1 and index["content"][0] != index["content"][1]
 
 
+@pytest.mark.parametrize("dtype", ["<f4", "<f2", ">f4", "<f8"])
+def test_a_chunk_for_each_row_gives_the_same_set(small, tmp_path, run, dtype):
+    for path in small.glob("*/*"):
+        values = np.load(path).astype(dtype)
+        chunked = tmp_path / "chunked" / path.relative_to(small).with_suffix(".h5")
+        write_slide(chunked, values, chunks=(1, values.shape[1]), maxshape=(None, values.shape[1]))
+    imk("run", small, "-o", tmp_path / "plain", *FEW, "--no-model", "--no-report")
+    imk("run", tmp_path / "chunked", "-o", run, *FEW, "--no-model", "--no-report", "--threads", 2)
+    assert scores(run) == scores(tmp_path / "plain")
+
+
 def test_the_same_bytes_on_any_ranks_from_archives_and_after_a_kill(tmp_path, run):
     sets, labels, _ = planted_sets(24, patches=30, rare=5)
     sets[1] = planted_sets(2, patches=9000, rare=5)[0][1]  # which is selected in pieces
