@@ -22,6 +22,7 @@ from processors import processor_of
 
 BAD_INPUT, NEEDS_PYTORCH = 2, 3
 LARGEST_ERROR = 1e-3  # in floats, as a share of an output's largest value
+LEAST_PATCH = 4  # pixels a side
 LEAST_COSINE = 0.97  # in 8 bits, for the mean over an output's cells or tokens
 
 Size = tuple[int, int]  # height and width
@@ -72,6 +73,17 @@ def largest_error(ours: Outputs, theirs: Outputs) -> float:
     return float(np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in zip(ours, theirs, strict=True)]))
 
 
+def state_grid(model: Model, size: Size) -> None:
+    """The number of tokens alone may not tell registers from cells. A transformer's first layer cuts the patches."""
+    first = next((node for node in model.graph.node if node.op_type == "Conv"), None)
+    settings = {own.name: list(own.ints) for own in first.attribute} if first else {}
+    strides = settings.get("strides", [])
+    if len(strides) == 2 and min(strides) >= LEAST_PATCH and not any(settings.get("pads", [])):
+        patch = settings.get("kernel_shape", strides)
+        sides = [(length - side) // stride + 1 for length, side, stride in zip(size, patch, strides)]
+        model.metadata_props.add(key="imk.grid", value=",".join(map(str, sides)))
+
+
 def mean_cosine(ours: Array, theirs: Array) -> float:
     channels = 1 if ours.ndim == 4 and ours.shape[2] == ours.shape[3] else -1
     lengths = np.linalg.norm(ours, axis=channels) * np.linalg.norm(theirs, axis=channels)
@@ -101,6 +113,7 @@ def get_network(name: str, path: Path, precision: int, side: Optional[int]) -> N
     theirs = [out for picture in pictures for out in network.reference(processor.values(picture)[None].astype("f4"))]
     model, images = network.model, [feeding.pixels(picture) for picture in pictures]
     feeding.write_into(model)
+    state_grid(model, network.size)
     error = largest_error(outputs_for(model, images), theirs)
     if not error <= LARGEST_ERROR:
         raise Refusal(f"on photographs, the ONNX file of {name} is off its makers' outputs by {error:.2g}")
@@ -116,6 +129,7 @@ def get_network(name: str, path: Path, precision: int, side: Optional[int]) -> N
             verdict += f" In 8 bits, its cosine with them would be only {cosine:.3f}."
     write(model, path)
     print(verdict)
+    print("Both saw whole photographs, stretched as imk does it, so this leaves out any crop of its makers' processor.")
     print(f"It takes {network.size[1]}x{network.size[0]} pixels. Use it with: imk run CORPUS -o RUN --network FILE")
 
 

@@ -175,6 +175,9 @@ void Run::check_listing() {
     refuse_skipped(excess);
   }
   for (const auto& warning : label_warnings(job, entries(), settings[0])) job.warn(warning);
+  if (const double aspect = describer_->remarks().input_aspect; aspect > 0) {
+    warn_of_squeezing(job, inputs(), describer_->reading(), aspect);
+  }
   const Dataset dataset = make_dataset(job, entries(), settings[0]);
   require_earlier_classes(dataset);
   positive_classes(settings[0], dataset);

@@ -27,6 +27,7 @@ struct Pixels {
 // For the log.
 struct Remarks {
   std::vector<std::string> notes, warnings;
+  double input_aspect = 0;  // the width over the height to which it stretches an image, if it does
 };
 
 // Bytes, for the plan.

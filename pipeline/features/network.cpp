@@ -78,6 +78,7 @@ class NetworkExtractor : public Extractor {
 
   [[nodiscard]] Remarks remarks() const override {
     Remarks remarks{.notes = {fmt::format("network: takes {}; {}", input_.text(), fmt::join(layouts_, "; "))}};
+    remarks.input_aspect = static_cast<double>(input_.layout().width) / static_cast<double>(input_.layout().height);
     if (input_.is_guessed()) {
       remarks.warnings.emplace_back(
           "the network's file does not say how pixels are normalized, so ImageNet's usual values are taken. If it was "
@@ -137,6 +138,19 @@ class NetworkExtractor : public Extractor {
     return results;
   }
 
+  [[nodiscard]] OutputLayout on_stated_grid(const OutputLayout& layout) const {
+    const std::string stated = engine_->metadata("imk.grid");
+    if (stated.empty()) return layout;
+    std::vector<std::size_t> sides;
+    for (const std::string& item : list_items(stated)) {
+      sides.push_back(std::clamp(std::strtol(item.c_str(), nullptr, /*base=*/10), 0L, long{INT32_MAX}));
+    }
+    if (sides.size() != 2 || std::ranges::min(sides) == 0) {
+      refuse(*engine_, fmt::format("its metadata has imk.grid = '{}'; write rows and columns, as in 16,16", stated));
+    }
+    return on_grid(layout, sides[0], sides[1]);
+  }
+
   void choose_outputs(const ExtractorSettings& settings) {
     constexpr const char* kUsable = "a map (1xCxHxW), tokens (1xTxC) or a vector (1xC)";
     std::vector<std::string> names = asked_outputs(settings.network);
@@ -148,7 +162,7 @@ class NetworkExtractor : public Extractor {
     for (std::size_t i = 0; i < names.size(); ++i) {
       const auto layout = output_layout(trial[i].shape, input_.layout(), settings.network.before_format_4);
       if (layout) {
-        add_output(names[i], trial[i].shape, *layout, settings);
+        add_output(names[i], trial[i].shape, on_stated_grid(*layout), settings);
       } else if (asked) {
         refuse(*engine_, fmt::format("its output '{}' is {}, not {}; change --network-outputs", names[i],
                                      shape_text(trial[i].shape), kUsable));

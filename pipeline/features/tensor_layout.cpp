@@ -102,6 +102,12 @@ std::optional<OutputLayout> output_layout(const TensorShape& shape, const ImageL
   return map_of(lengths[1], lengths[2], lengths[3], image);
 }
 
+OutputLayout on_grid(const OutputLayout& layout, std::size_t rows, std::size_t columns) {
+  const std::size_t tokens = layout.leading + layout.cells, cells = rows * columns;
+  if (layout.is_map || cells > tokens || tokens >= 2 * cells) return layout;
+  return {.channels = layout.channels, .leading = tokens - cells, .cells = cells, .rows = rows, .columns = columns};
+}
+
 std::string shape_text(const TensorShape& shape) {
   std::string text;
   for (const std::int64_t length : shape) {

@@ -37,6 +37,9 @@ struct OutputLayout {
 std::optional<OutputLayout> output_layout(const TensorShape& shape, const ImageLayout& image,
                                           bool few_registers = false);
 
+// Tokens that end in a grid which is known. Any other output stays as it is.
+OutputLayout on_grid(const OutputLayout& layout, std::size_t rows, std::size_t columns);
+
 // "1x3x?x?".
 std::string shape_text(const TensorShape& shape);
 // "14x14 cells of 576".

@@ -158,6 +158,7 @@ Remarks Describer::remarks() const {
     const Remarks own = step.extractor->remarks();
     all.notes.insert(all.notes.end(), own.notes.begin(), own.notes.end());
     all.warnings.insert(all.warnings.end(), own.warnings.begin(), own.warnings.end());
+    all.input_aspect = std::max(all.input_aspect, own.input_aspect);
   }
   return all;
 }

@@ -30,15 +30,14 @@ io::Entries sample_of(const Job& job, const io::Entries& entries) {
   return io::fetch_entries(job, entries, sorted_set(std::move(numbers)));
 }
 
-bool are_mostly_small(const io::Entries& entries, io::ImageReading reading) {
+bool are_mostly(const io::Entries& entries, io::ImageReading reading, const std::function<bool(cv::Size)>& fits) {
   reading.max_side = std::min(reading.max_side, kDecodedSide);
   io::EntryReader reader;
   int votes = 0;
   for (const std::size_t i : io::reading_order(entries)) {
     try {
-      io::naming_the_entry(entries[i], [&] {
-        votes += io::decode_image(reader.read(entries[i]), reading).rgb.size().area() <= kLargestSmallArea ? 1 : -1;
-      });
+      io::naming_the_entry(
+          entries[i], [&] { votes += fits(io::decode_image(reader.read(entries[i]), reading).rgb.size()) ? 1 : -1; });
     } catch (const io::BadImage&) {  // extraction gives the reason
     }
   }
@@ -53,7 +52,8 @@ void fit_preset_to_images(Job& job, const io::Entries& entries, const io::ImageR
   if (has_set_files && config.prefer_preset("sets")) job.note("the inputs are sets, so the preset is sets");
   if (!config.awaits_image_size()) return;
   const io::Entries sample = imported_dimension_of(job, entries) == 0 ? sample_of(job, entries) : io::Entries();
-  const bool small = job.ask_first([&] { return are_mostly_small(sample, reading); });
+  const auto is_small = [](cv::Size size) { return size.area() <= kLargestSmallArea; };
+  const bool small = job.ask_first([&] { return are_mostly(sample, reading, is_small); });
   config.apply({{"image-size", small ? "small" : "large"}}, "");
   if (!small) return;
   std::string chosen;
@@ -61,6 +61,20 @@ void fit_preset_to_images(Job& job, const io::Entries& entries, const io::ImageR
     if (!config.given.contains(name)) chosen += fmt::format(" --{} {}", name, value);
   }
   job.note(fmt::format("the images are small, so --preset {} takes{}", config.settings.at("preset"), chosen));
+}
+
+void warn_of_squeezing(const Job& job, const io::Entries& entries, const io::ImageReading& reading, double aspect) {
+  constexpr double kTellingSqueeze = 3;
+  const auto is_squeezed = [&](cv::Size size) {
+    const double stretch = size.aspectRatio() / aspect;
+    return std::max(stretch, 1 / stretch) >= kTellingSqueeze;
+  };
+  const io::Entries sample = sample_of(job, entries);
+  if (!job.is_first() || !are_mostly(sample, reading, is_squeezed)) return;
+  job.warn(fmt::format(
+      "most images are squeezed {:g} times or more to the proportions of the network's input, which loses their "
+      "detail; cut them into tiles, and make each image a bag of those with --bag-column",
+      kTellingSqueeze));
 }
 
 }  // namespace imk

@@ -10,4 +10,7 @@ namespace imk {
 // waits for it, and logs the choice.
 void fit_preset_to_images(Job& job, const io::Entries& entries, const io::ImageReading& reading, Config& config);
 
+// Collective. Warns where most images are far longer than a network's input of this width over height.
+void warn_of_squeezing(const Job& job, const io::Entries& entries, const io::ImageReading& reading, double aspect);
+
 }  // namespace imk
