@@ -66,6 +66,15 @@ double allotted_cores(std::size_t ranks) {
   return std::max(given("SLURM_CPUS_ON_NODE"), given("SLURM_CPUS_PER_TASK") * static_cast<double>(ranks));
 }
 
+std::size_t launched_ranks() {
+  const bool is_interactive = std::getenv("SLURM_PTY_PORT") != nullptr;  // of whose tasks only one has the shell
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    const char* count = std::getenv(variable);
+    if (count != nullptr && !is_interactive) return static_cast<std::size_t>(parse_number(count).value_or(1));
+  }
+  return 1;
+}
+
 std::string cpu_name() {
   std::ifstream processors("/proc/cpuinfo");
   for (std::string line; std::getline(processors, line);) {

@@ -15,5 +15,7 @@ double free_disk(const Path& path);
 // The cores that Slurm gave the job on a node with this many ranks; 0 outside Slurm.
 double allotted_cores(std::size_t ranks);
 std::string cpu_name();
+// How many processes the innermost launcher says that it has started, this one among them.
+std::size_t launched_ranks();
 
 }  // namespace imk::io

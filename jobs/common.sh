@@ -79,6 +79,15 @@ check_with_imk() {
   fi
 }
 
+# Inside a job, as in an interactive shell, sbatch would hand that job's cores, memory and ranks on to the new one.
+leave_enclosing_job() {
+  local name
+  [[ -n ${SLURM_JOB_ID:-} ]] || return 0
+  for name in "${!SLURM_@}" "${!SRUN_@}" "${!PMI@}" "${!OMPI_COMM_@}"; do
+    [[ $name =~ ^(SLURM_(CONF|CONF_SERVER|CLUSTERS|JWT|MPI_TYPE)|PMIX_MCA_.*)$ ]] || unset "$name"
+  done
+}
+
 # Lets Open MPI start as root, as in a container, and with more ranks than cores.
 permit_local_mpirun() {
   if ((EUID == 0)); then export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1; fi
@@ -102,12 +111,22 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Sets $python to python3, or where that is too old for the packages that the scripts install, to a later one beside it.
+find_python() {
+  for python in python3 python3.{14..10}; do
+    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then return; fi
+  done
+  die "this needs Python 3.10 or later on the PATH; load its module, install it (dnf install python3.12), or use environment.yml"
+}
+
 # Makes a virtual environment in a temporary folder, $scratch, which goes when the script ends.
 make_python_environment() {
-  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv ca-certificates
+  command -v python3 >/dev/null || install_packages python3
+  find_python
+  "$python" -c 'import ensurepip' 2>/dev/null || install_packages python3-venv ca-certificates
   scratch=$(mktemp -d)
   trap 'rm -rf -- "$scratch"' EXIT
-  python3 -m venv "$scratch"
+  "$python" -m venv "$scratch"
 }
 
 pip_install() { "$scratch/bin/pip" install --quiet --disable-pip-version-check "$@"; }

@@ -36,14 +36,31 @@ megabytes_in() {
   esac
 }
 
-# The partition's nodes, or without one all nodes, in this format of sinfo's. Nothing where Slurm does not answer.
-nodes_as() {
-  local partition
-  partition=$(resource --partition)
-  timeout 20 sinfo --noheader --Node ${partition:+"--partition=$partition"} "--format=$1" 2>/dev/null | sort -u || true
+ask_sinfo() { timeout 20 sinfo --noheader "$@" 2>/dev/null | sort -u || true; }
+
+# Sets $partition to the one that the job will get, which sinfo marks with a star unless one is named.
+find_partition() {
+  local option
+  partition=${SBATCH_PARTITION:-}
+  for option in "${resources[@]}"; do
+    [[ ! $option =~ ^(--partition=|-p)(.+)$ ]] || partition=${BASH_REMATCH[2]}
+  done
+  [[ -n $partition ]] || partition=$(ask_sinfo --format=%P | sed -n 's/\*$//p')
 }
 
-# Sets $job_seconds, and refuses a time that leaves no work done or that no partition allows.
+# That partition's nodes, in this format of sinfo's. Nothing where Slurm does not answer.
+nodes_as() { ask_sinfo --Node ${partition:+"--partition=$partition"} "--format=$1"; }
+
+# Refuses more nodes than a job of that partition may have.
+check_node_count() {
+  local most
+  [[ -z $(resource --qos) ]] || return 0
+  most=$(nodes_as %s | sed 's/.*-//; s/infinite/999999/' | sort -n | tail -n 1)
+  [[ ! $most =~ ^[0-9]+$ ]] || (($1 <= most)) ||
+    die "$1 nodes are past the limit of $most${partition:+ in $partition}, so the job would never start; ask for fewer, or give another --partition"
+}
+
+# Sets $job_seconds, and refuses a time that leaves no work done or that the partition does not allow.
 check_time_limit() {
   local warning=$1 limit longest=0 seconds
   job_seconds=$(seconds_in "$(resource --time)")
@@ -58,7 +75,7 @@ check_time_limit() {
     ((seconds < longest)) || longest=$seconds
   done
   ((longest == 0)) ||
-    die "--time $(resource --time) is past the limit of $((longest / 60)) minutes, so the job would never start; give --time $((longest / 60)), and it is requeued until it is done"
+    die "--time $(resource --time) is past the limit of $((longest / 60)) minutes${partition:+ in $partition}, so the job would never start; give another --partition, or --time $((longest / 60)), and it is requeued until it is done"
 }
 
 # Sets $node_cores to the most that a node has, and $node_megabytes to what the job would get. Either may be empty.

@@ -60,7 +60,7 @@ for_submit=(--max-requeues 0 --sbatch --exclusive ${site:+--site "$site"})
 for resource in "${resources[@]}"; do for_submit+=(--sbatch "$resource"); done
 launch=()
 if $dry_run; then launch=(show_command) && for_submit+=(--dry-run); fi
-$slurm || permit_local_mpirun
+if $slurm; then leave_enclosing_job; else permit_local_mpirun; fi
 
 runs=() last_job=''
 for ((repeat = 1; repeat <= repeats; repeat++)); do

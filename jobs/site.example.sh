@@ -3,6 +3,9 @@
 
 # module load openmpi hdf5 opencv
 
-# What starts the ranks. Where Slurm lacks PMIx ("srun --mpi=list"), use (mpirun). Unless you give
-# that --bind-to or --map-by, it leaves ranks with several threads unbound.
+# What starts the ranks must belong to the MPI that imk was built with; "srun --mpi=list" shows what Slurm offers.
+#
+#   Open MPI     (srun --mpi=pmix), or (mpirun). Without --bind-to or --map-by, that leaves threaded ranks unbound.
+#   MPICH        (srun --mpi=pmi2), or (mpiexec)
+#   Intel MPI    (mpiexec). Its mpirun is a script that passes no signal on, so a job would not stop at a checkpoint.
 launcher=(srun --mpi=pmix)

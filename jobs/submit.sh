@@ -53,10 +53,13 @@ take_option() {
 }
 read_arguments "$@"
 set -- "${imk_options[@]}"
+leave_enclosing_job
 [[ " ${resources[*]}" == *" --time="* ]] || resources+=(--time=04:00:00)
 if [[ -n $ranks$threads ]]; then
   threads=${threads:-1}
   cores=("--cpus-per-task=$threads")
+  # Slurm counts each hyperthread as a CPU.
+  [[ " ${resources[*]}" =~ \ --(hint|threads-per-core)= || -n ${SBATCH_HINT:-} ]] || cores+=(--threads-per-core=1)
 else
   cores=(--exclusive)
   [[ " ${resources[*]}" == *" --mem"[-=]* ]] || resources+=(--mem=0)
@@ -75,7 +78,9 @@ find_imk
 mapfile -d '' corpus < <(realpath -msz -- "${paths[@]:0:${#paths[@]}-1}")
 run=$(realpath -ms -- "${paths[-1]}") logs=$run.logs
 [[ -z $model ]] || model=$(realpath -ms -- "$model")
+find_partition
 check_time_limit "$warn"
+for count in "$nodes" "${stage_nodes[@]}"; do check_node_count "$count"; done
 find_node_size
 if $check && [[ -n $model ]]; then
   check_with_imk predict "$model" "${corpus[@]}" -o "$run" "$@" --check >/dev/null

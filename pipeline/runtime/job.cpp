@@ -5,6 +5,7 @@
 #include <numeric>
 #include <opencv2/core/utility.hpp>
 
+#include "io/error.hpp"
 #include "io/input_memory.hpp"
 #include "io/machine.hpp"
 #include "io/text.hpp"
@@ -49,6 +50,12 @@ Job::Job(mpi::World& ranks, const Options& options)
       memory(options.memory > 0 ? options.memory : io::memory_limit()),
       shared_memory(mpi::shared_memory_room()),
       checkpoint_seconds(options.checkpoint_seconds) {
+  if (const std::size_t launched = io::launched_ranks(); launched > 1 && size() == 1) {
+    throw io::InputError(
+        "the launcher started {} ranks, but MPI has not joined them, so each would do all the work. Use the launcher "
+        "of {}, or give srun --mpi=pmix or --mpi=pmi2. For separate jobs, start each with 'mpirun -n 1' or 'srun -n 1'",
+        launched, mpi::library_version());
+  }
   set_thread_count(options.threads > 0 ? options.threads : static_cast<std::size_t>(world.cores()));
   if (world.shares_cores()) unpin_threads();
   cv::setNumThreads(0);

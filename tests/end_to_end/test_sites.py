@@ -107,6 +107,21 @@ def test_each_launcher_gets_the_cores_in_its_own_way(tmp_path, launcher, expecte
     assert done.stdout.strip() == expected
 
 
+@pytest.mark.parametrize("count", ["SLURM_STEP_NUM_TASKS", "PMI_SIZE"])
+def test_ranks_that_mpi_has_not_joined_are_refused(corpus, run, count):
+    arguments = [IMK, "extract", corpus, "-o", run, *SMALL]
+    assert "started 4 ranks" in call(arguments, env={count: "4"}, status=2).stderr and not run.exists()
+    call(["mpirun", "-n", 1, *arguments], env={count: "4"})
+    call(arguments, env={count: "4", "SLURM_PTY_PORT": "1"})
+
+
+def test_a_python_that_is_too_old_is_named(tmp_path):
+    for name in ("python3", *(f"python3.{minor}" for minor in range(10, 15))):
+        (tmp_path / name).symlink_to(shutil.which("false"))
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    assert "Python 3.10 or later" in call([ROOT / "jobs/get-engine.sh", tmp_path / "engine"], env=path, status=2).stderr
+
+
 def test_a_dry_study_prints_its_commands_and_one_size_is_no_study(corpus, tmp_path):
     study = tmp_path / "study"
     *runs, analysis = printed(SCALING, corpus, study, "--slurm", "--repeats", 2, "--qos", "high")
