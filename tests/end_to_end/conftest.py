@@ -6,6 +6,10 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="a skipped test fails the run")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "testbed: a slow check of installation or of a testbed, for tests/run.sh --all")
+
+
 def pytest_sessionfinish(session):
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
     if skipped and session.config.getoption("--no-skips"):

@@ -41,6 +41,7 @@ def test_eight_bits_are_fused_and_close_to_floats(get, noise, tmp_path):  # noqa
     assert {"Attention", "DynamicQuantizeMatMul", "LayerNorm", "Gelu"} <= set(operators)
     assert not {"MatMul", "Softmax", "LayerNormalization"} & set(operators)
     weights = [onnx.numpy_helper.to_array(tensor) for tensor in quick.graph.initializer]
+    assert {own.key: own.value for own in quick.metadata_props}["imk.grid"] == "4,4"
     assert max(np.abs(own).max() for own in weights if own.dtype == "i1") == 63
 
     get(get.folder / "model", tmp_path / "32.onnx")
@@ -75,6 +76,7 @@ def test_attention_whose_heads_do_not_fit_is_refused(get, corpus, tmp_path, head
     assert "bad.onnx" in refused.stderr and "head" in refused.stderr
 
 
+@pytest.mark.testbed
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 saturates")
 @pytest.mark.parametrize("cpu", ["Haswell", "Nehalem"])
 def test_a_cpu_without_vnni_gives_the_same_labels(get, corpus, tmp_path, cpu):

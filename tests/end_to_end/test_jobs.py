@@ -1,6 +1,7 @@
 """Clusters, scaling studies and installation."""
 
 import json
+import os
 import shlex
 import shutil
 import signal
@@ -47,6 +48,7 @@ def test_a_dry_run_prints_commands_that_keep_paths_whole(corpus, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.testbed
 @pytest.mark.parametrize("options", [[], ["--staged"]])
 def test_slurm_runs_a_submission(slurm, corpus, reference, tmp_path, options):
     jobs = slurm(SUBMIT, corpus, tmp_path / AWKWARD, "--ranks-per-node", 2, *options, "--", *SMALL).split()
@@ -55,6 +57,7 @@ def test_slurm_runs_a_submission(slurm, corpus, reference, tmp_path, options):
     assert "2 ranks" in "".join(log.read_text() for log in (tmp_path / f"{AWKWARD}.logs").iterdir())
 
 
+@pytest.mark.testbed
 def test_slurm_runs_a_prediction_with_a_site_file(slurm, corpus, reference, tmp_path):
     (tmp_path / "site.sh").write_text(f"touch {tmp_path}/sourced\nlauncher=(mpirun --mca oob_tcp_if_include lo)\n")
     jobs = slurm(
@@ -64,12 +67,14 @@ def test_slurm_runs_a_prediction_with_a_site_file(slurm, corpus, reference, tmp_
     assert len(rows(tmp_path / "out.csv")) == 96 and (tmp_path / "sourced").exists()
 
 
+@pytest.mark.testbed
 def test_a_failed_stage_cancels_the_chain(slurm, corpus, run):
     unreadable = ["--max-pixels", 1]  # which only decoding shows
     jobs = slurm(SUBMIT, corpus, run, "--staged", "--no-check", "--", *unreadable).split()
     assert slurm.outcomes(jobs) == ["FAILED"] + ["CANCELLED"] * 5
 
 
+@pytest.mark.testbed
 @pytest.mark.parametrize("requeues, outcome", [(1, "COMPLETED"), (0, "FAILED")])
 def test_a_warned_job_is_requeued_a_bounded_number_of_times(slurm, corpus, tmp_path, run, requeues, outcome):
     submission = [SUBMIT, corpus, run, "--ranks-per-node", 2, "--max-requeues", requeues, "--", *QUICK]
@@ -89,6 +94,28 @@ def test_a_warned_job_is_requeued_a_bounded_number_of_times(slurm, corpus, tmp_p
         assert outputs(run) == outputs(tmp_path / "unbroken")
 
 
+@pytest.mark.testbed
+@pytest.mark.parametrize("options", [[], ["--threads", 2, "--mem", "2G"]])
+def test_a_job_that_is_submitted_from_a_job_inherits_nothing(slurm, corpus, tmp_path, run, options):
+    line = shlex.join(map(str, ["srun", SUBMIT, corpus, run, *options, "--", *QUICK]))
+    outer = slurm("sbatch", "--parsable", "-c", 1, "--mem-per-cpu=100M", "-o", tmp_path / "outer.log", "--wrap", line)
+    assert slurm.outcomes([int(outer), int(outer) + 1]) == ["COMPLETED"] * 2
+    assert json.loads((run / "timings.json").read_text())["threads"] == (2 if options else len(os.sched_getaffinity(0)))
+    assert not options or slurm.job(int(outer) + 1)["NumCPUs"] == "4"  # two cores, with their hyperthreads
+
+
+@pytest.mark.testbed
+def test_the_limits_are_those_of_the_partition_that_the_job_gets(slurm, corpus, run):
+    def refused(*options):
+        return call([*slurm.prefix, SUBMIT, corpus, run, "--dry-run", *options], status=2).stderr
+
+    assert "limit of 300 minutes in main" in refused("--time", "2-00")
+    assert "limit of 1 in main" in refused("--nodes", 2)
+    for named in (["--partition", "long"], ["--sbatch", "-plong"]):
+        assert "sbatch" in slurm(SUBMIT, corpus, run, "--dry-run", "--time", "2-00", *named)
+
+
+@pytest.mark.testbed
 def test_slurm_runs_a_scaling_study(slurm, corpus, tmp_path):
     assert slurm.outcomes(slurm(SCALING, corpus, tmp_path, "--slurm", "--repeats", 1, "--", *SMALL).split()) == [
         "COMPLETED"
@@ -169,6 +196,7 @@ def test_scaling_measures_match_hand_worked_values(reference, tmp_path):
     assert {name: float(row[name]) for name in expected} == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.testbed
 def test_the_package_runs_outside_the_checkout(tmp_path):
     if not shutil.which("dpkg-deb"):
         pytest.skip("dpkg is not installed")

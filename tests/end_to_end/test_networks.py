@@ -302,6 +302,24 @@ def test_weights_are_never_read_from_the_current_folder(corpus, tmp_path, run):
     assert "current folder" in refusal("run", corpus, "-o", run, "--network", "net.onnx", cwd=tmp_path)
 
 
+def test_a_stated_grid_tells_registers_from_cells(noise, tmp_path, run):
+    """Its 17 tokens look like a class token and 4 x 4 cells."""
+    words = ["extract", noise[0], "-o", run, "--folds", 2, "--network"]
+    network = write_network(tmp_path / "a.onnx", ["tokens", "map"], metadata={"imk.grid": "3,3"})
+    log = imk(*words, network).stderr
+    assert "3x3 cells of 6 and a class token, without the next 7" in log and "4x4 cells" in log
+    assert "imk.grid = '3'" in refusal(*words, write_network(tmp_path / "b.onnx", metadata={"imk.grid": "3"}))
+
+
+@pytest.mark.parametrize("size, is_told", [((64, 32), False), ((400, 32), True), ((32, 200), True)])
+def test_very_long_images_are_said_to_be_squeezed(noise, network, tmp_path, run, size, is_told):
+    for path in shutil.copytree(noise[0], tmp_path / "long").glob("*/*"):
+        Image.open(path).resize(size).save(path)
+    log = imk("extract", tmp_path / "long", "-o", run, "--folds", 2, "--network", network).stderr
+    assert ("are squeezed" in log) == is_told
+
+
+@pytest.mark.testbed
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 saturates")
 def test_weights_of_all_eight_bits_do_not_saturate_without_vnni(noise, tmp_path, run):
     network = write_network(tmp_path / "net.onnx", ["product"])

@@ -26,13 +26,14 @@ SlurmdPidFile={folder}/node.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_Core
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 ReturnToService=2
 MailProg=/bin/true
-NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=8000
-PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
+NodeName={host} NodeAddr=127.0.0.1 CPUs=8 Sockets=1 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=8000
+PartitionName=main Nodes=ALL Default=YES MaxTime=05:00:00 MaxNodes=1 State=UP
+PartitionName=long Nodes=ALL MaxTime=INFINITE State=UP
 """
 
 

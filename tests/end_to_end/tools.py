@@ -30,13 +30,13 @@ def command(*arguments, ranks=0):
     return [*(["mpirun", "-n", str(ranks)] if ranks else []), IMK, *map(str, arguments)]
 
 
-def call(words, status=0, env=None, **options):
+def call(words, status=0, env=None, timeout=900, **options):
     done = subprocess.run(
         [str(word) for word in words],
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=900,
+        timeout=timeout,
         stdin=subprocess.DEVNULL,
         env={**os.environ, **(env or {})},
         **options,
