@@ -137,10 +137,10 @@ class Filler {
 
 }  // namespace
 
-void fill_merged_cells(Rows& rows, const Path& file, const Notify& notify) {
+void fill_merged_cells(Rows& rows, const Path& file, bool keeps_blank_labels, const Notify& notify) {
   Filler filler(rows, file, notify);
   filler.fill_bags();
-  filler.fill_labels();
+  if (!keeps_blank_labels) filler.fill_labels();
   filler.fill_groups();
   filler.fill_sides();
   filler.fill_lone_values(&SheetRow::stratum, "value for --report-by");

@@ -14,6 +14,6 @@ struct SheetRow {
 
 // A spreadsheet saves merged cells as a value in their first row, and blanks below. This fills them in, where a column
 // would say next to nothing otherwise. Throws InputError where it could mean either.
-void fill_merged_cells(std::vector<SheetRow>& rows, const Path& file, const Notify& notify);
+void fill_merged_cells(std::vector<SheetRow>& rows, const Path& file, bool keeps_blank_labels, const Notify& notify);
 
 }  // namespace imk::io

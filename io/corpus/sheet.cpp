@@ -188,7 +188,7 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
     rows.push_back(reader.texts_of(row));
     row = {};
   }
-  if (!json) fill_merged_cells(rows, file, notify);
+  if (!json) fill_merged_cells(rows, file, /*keeps_blank_labels=*/use == SheetUse::kOneOfSeveral, notify);
   if (use == SheetUse::kBeneath) {
     for (SheetRow& row : rows) row.label.clear();
   } else if (header.flag_columns.empty()) {

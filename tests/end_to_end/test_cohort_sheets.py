@@ -131,6 +131,14 @@ def test_later_sheets_win_and_the_folder_keeps_them_all(folder, run):
     assert "overwrite an input" in refusal("export", run, "-o", "mended.csv")
 
 
+def test_blanks_below_a_correction_are_no_merged_cells(folder, run):
+    write_slides(folder, "f/{slide}.h5")
+    sheet(folder / "c.csv", "patient,label", PATIENTS.items())
+    sheet(folder / "mended.csv", "path,label", [(slide, "" if row else "mutant") for row, slide in enumerate(SLIDES)])
+    imk("run", "f", "--labels", "c.csv", "--labels", "mended.csv", "-o", run, *BARE)
+    assert_labelled_by_patient(run)
+
+
 def test_previews_never_train_in_the_place_of_named_sets(folder, run):
     write_slides(folder, "f/{slide}.h5")
     table = [(patient, f"{slide}.h5", PATIENTS[patient]) for slide, patient in SLIDES.items()]
