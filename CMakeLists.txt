@@ -104,6 +104,22 @@ imk_find(toml toml++/toml.h)
 imk_find(webp webp/demux.h webpdemux webp)
 imk_find(xxhash xxhash.h xxhash)
 
+# Nearly all of a small file's compile time goes into its headers, so each folder's files are compiled as one. Their
+# private names must therefore differ. A file stays alone if Highway has it include itself.
+function(imk_compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    file(STRINGS ${source} must_stay_alone REGEX "HWY_TARGET_INCLUDE")
+    if(NOT must_stay_alone)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # One target for a folder's sources. tests/end_to_end/test_layers.py holds the rule on who may include whom.
 function(imk_layer folder)
   cmake_parse_arguments(LAYER "" "" "PUBLIC;PRIVATE" ${ARGN})
@@ -111,14 +127,16 @@ function(imk_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/(main|module)\\.cpp$")
   add_library(imk_${name} STATIC ${sources})
+  imk_compile_by_folder(imk_${name})
   # For the Python module and the simulator, which are shared libraries.
   set_target_properties(imk_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
   target_include_directories(imk_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(imk_${name} PUBLIC ${LAYER_PUBLIC} PRIVATE ${LAYER_PRIVATE})
 endfunction()
 
-imk_layer(mpi PRIVATE MPI::MPI_CXX)
-imk_layer(io PUBLIC fmt::fmt opencv_core nlohmann_json::nlohmann_json
+imk_layer(mpi/communicator)
+imk_layer(mpi/world PUBLIC imk_communicator PRIVATE MPI::MPI_CXX)
+imk_layer(io PUBLIC imk_communicator fmt::fmt opencv_core nlohmann_json::nlohmann_json
           PRIVATE HDF5::HDF5 opencv_imgproc opencv_imgcodecs JPEG::JPEG PNG::PNG TIFF::TIFF
                   LibArchive::LibArchive ZLIB::ZLIB PkgConfig::GLib imk::exif imk::tiffxx imk::webp imk::xxhash)
 
@@ -138,20 +156,25 @@ imk_layer(pipeline/options PUBLIC imk_io imk_kernels imk_features PRIVATE imk::t
 imk_layer(pipeline/synthetic PUBLIC opencv_core PRIVATE opencv_imgproc)
 imk_layer(pipeline/report PUBLIC imk_io PRIVATE imk_evaluation)
 imk_layer(pipeline/model PUBLIC imk_io imk_options imk_features imk_kernels imk_svm)
-imk_layer(pipeline/runtime PUBLIC imk_io imk_mpi imk_options imk_arrays)
-imk_layer(pipeline/rows PUBLIC imk_model imk_runtime imk_evaluation)
-imk_layer(pipeline/training PUBLIC imk_rows imk_cluster)
+imk_layer(pipeline/runtime PUBLIC imk_io imk_world imk_options imk_arrays)
+imk_layer(pipeline/dataset PUBLIC imk_model imk_runtime imk_evaluation)
+imk_layer(pipeline/shards PUBLIC imk_dataset)
+imk_layer(pipeline/ingest PUBLIC imk_shards)
+imk_layer(pipeline/costs PUBLIC imk_ingest)
+imk_layer(pipeline/gram PUBLIC imk_costs)
+imk_layer(pipeline/results PUBLIC imk_shards)
+imk_layer(pipeline/training PUBLIC imk_gram imk_results imk_cluster)
 imk_layer(pipeline/planning PUBLIC imk_training)
-imk_layer(pipeline/outputs PUBLIC imk_training PRIVATE imk_report opencv_imgproc)
+imk_layer(pipeline/outputs PUBLIC imk_results PRIVATE imk_report opencv_imgproc)
 imk_layer(pipeline/commands PUBLIC imk_planning imk_outputs PRIVATE imk_report imk_synthetic)
 imk_layer(pipeline/cli PUBLIC imk_commands PRIVATE imk_report CLI11::CLI11)
-set_source_files_properties(pipeline/outputs/versions.cpp PROPERTIES COMPILE_DEFINITIONS IMK_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(imk_outputs PRIVATE IMK_VERSION="${PROJECT_VERSION}")
 # These layers hold no hot loop, and compile twice as fast without full optimization.
 foreach(layer options report planning commands cli)
   target_compile_options(imk_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
-foreach(layer model runtime rows training outputs)
+foreach(layer model runtime dataset shards ingest costs gram results training outputs)
   target_compile_options(imk_${layer} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
 
@@ -174,8 +197,7 @@ if(IMK_NETWORKS AND SKBUILD AND NOT onnxruntime_LIBRARY)
   endif()
 endif()
 if(IMK_NETWORKS AND onnxruntime_INCLUDE_DIR AND onnxruntime_LIBRARY)
-  set_source_files_properties(pipeline/features/engine.cpp pipeline/features/own_operators.cpp
-                              PROPERTIES COMPILE_DEFINITIONS IMK_ONNX_RUNTIME)
+  target_compile_definitions(imk_features PRIVATE IMK_ONNX_RUNTIME)
   target_include_directories(imk_features SYSTEM PRIVATE ${onnxruntime_INCLUDE_DIR})
   target_link_libraries(imk_features PRIVATE ${onnxruntime_LIBRARY})
   # No package owns get-engine.sh's copy, so it is installed with imk.
@@ -198,7 +220,7 @@ target_include_directories(imk_report PRIVATE ${PROJECT_BINARY_DIR}/generated)
 add_executable(imk pipeline/cli/main.cpp)
 target_link_libraries(imk PRIVATE imk_cli)
 if(IMK_SIMGRID)
-  target_compile_definitions(imk_mpi PRIVATE IMK_SIMGRID)
+  target_compile_definitions(imk_world PRIVATE IMK_SIMGRID)
   target_compile_options(imk PRIVATE -fPIC)
   target_link_options(imk PRIVATE -shared) # the simulator loads a copy for each rank
 endif()

@@ -8,7 +8,7 @@ target_link_libraries(unit_tests PRIVATE imk_model imk_cluster imk_evaluation im
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 add_executable(distributed_tests distributed/main.cpp distributed/world_test.cpp distributed/rows_test.cpp)
-target_link_libraries(distributed_tests PRIVATE imk_rows imk_cluster GTest::gtest)
+target_link_libraries(distributed_tests PRIVATE imk_ingest imk_cluster GTest::gtest)
 foreach(ranks 1 2 3 7)
   add_test(NAME distributed_${ranks} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:distributed_tests> --gtest_brief=1)
   set_tests_properties(distributed_${ranks} PROPERTIES TIMEOUT 300)
@@ -25,6 +25,7 @@ add_test(NAME solvers COMMAND solver_tests --gtest_brief=1)
 add_test(NAME solvers_2 COMMAND ${MPIEXEC_EXECUTABLE} -n 2 $<TARGET_FILE:solver_tests> --gtest_brief=1)
 
 foreach(target unit_tests distributed_tests solver_tests)
+  imk_compile_by_folder(${target})
   target_compile_options(${target} PRIVATE -O1)
 endforeach()
 

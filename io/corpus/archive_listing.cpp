@@ -6,16 +6,16 @@
 #include <set>
 #include <unordered_map>
 
-#include "io/archive.hpp"
+#include "io/archive/archive.hpp"
 #include "io/corpus/json_fields.hpp"
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/labels.hpp"
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/samples.hpp"
-#include "io/csv.hpp"
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {
@@ -202,7 +202,7 @@ Entries list_archive(const Entry& seed, const CorpusSource& source) {
   std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.path < b.path; });
 
   const Notify warn = [&](const std::string& text) { listing.warnings.push_back(text); };
-  apply_metadata(Ranks(), entries, std::move(listing.metadata), fields, source.use_of_metadata(), warn);
+  apply_metadata(mpi::self(), entries, std::move(listing.metadata), fields, source.use_of_metadata(), warn);
   if (!listing.views.empty()) {
     warn("a sample is one image, so these further members of samples are left out: " +
          some_of({listing.views.begin(), listing.views.end()}));

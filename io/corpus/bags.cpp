@@ -5,7 +5,8 @@
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/spellings.hpp"
 #include "io/error.hpp"
-#include "io/spread_rows.hpp"
+#include "io/hash.hpp"
+#include "io/text/examples.hpp"
 
 namespace imk::io {
 namespace {
@@ -60,24 +61,24 @@ Entry bag_of(Entries members, bool several_labels, Examples& conflicts) {
   return bag;
 }
 
-Entries renumbered(const Ranks& ranks, Entries entries) {
-  entries = sorted(ranks, std::move(entries), &Entry::number);
-  number_entries(ranks, entries);
-  return evenly_spread(ranks, std::move(entries));
+Entries renumbered(mpi::Communicator& world, Entries entries) {
+  entries = mpi::sample_sort(world, std::move(entries), &Entry::number);
+  number_entries(world, entries);
+  return rebalance(world, std::move(entries));
 }
 
 }  // namespace
 
-void mark_incomplete_bags(const Ranks& ranks, Entries& inputs, const Entries& missing) {
+void mark_incomplete_bags(mpi::Communicator& world, Entries& inputs, const Entries& missing) {
   const auto key_of = [](const Entry& member) { return Key().with(plain_name(member.bag)).value(); };
-  std::vector<Keyed<std::string>> lacking;
+  std::vector<mpi::Keyed<std::string>> lacking;
   for (const Entry& row : missing) {
     if (!row.bag.empty()) lacking.push_back({key_of(row), row.path});
   }
-  if (!ranks.any(!lacking.empty())) return;
+  if (!world.allreduce_or(!lacking.empty())) return;
   std::vector<std::uint64_t> bags(inputs.size());
   std::ranges::transform(inputs, bags.begin(), key_of);
-  const auto lacked = look_up(ranks, std::move(lacking), bags);
+  const auto lacked = mpi::look_up(world, std::move(lacking), bags);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (const auto& name = lacked[i]) inputs[i].problem = fmt::format("its bag lacks {}, which is missing", *name);
   }
@@ -91,10 +92,10 @@ std::uint64_t order_members(Entry& bag) {
   return key.value();
 }
 
-Entries in_bags(const Ranks& ranks, Entries inputs, bool several_labels) {
-  if (!ranks.any(!std::ranges::all_of(inputs, &std::string::empty, &Entry::bag))) return inputs;
-  inputs = ranks.deliver(std::move(inputs), [&](const Entry& input) {
-    return input.bag.empty() ? ranks.rank() : Key().with(input.bag).value() % ranks.size();
+Entries in_bags(mpi::Communicator& world, Entries inputs, bool several_labels) {
+  if (!world.allreduce_or(!std::ranges::all_of(inputs, &std::string::empty, &Entry::bag))) return inputs;
+  inputs = world.alltoall(std::move(inputs), [&](const Entry& input) {
+    return input.bag.empty() ? world.rank() : Key().with(input.bag).value() % world.size();
   });
   Entries examples;
   std::map<std::string, Entries> members;
@@ -104,16 +105,16 @@ Entries in_bags(const Ranks& ranks, Entries inputs, bool several_labels) {
   }
   Examples conflicts;
   for (auto& [name, own] : members) examples.push_back(bag_of(std::move(own), several_labels, conflicts));
-  conflicts.pool(ranks);
+  conflicts.allgather(world);
   if (conflicts.count() > 0) {
     throw InputError("a bag is one example, but {}; make its rows agree, or name another --bag-column",
                      conflicts.text(3));
   }
-  return renumbered(ranks, std::move(examples));
+  return renumbered(world, std::move(examples));
 }
 
-Entries out_of_bags(const Ranks& ranks, Entries bags) {
-  if (!ranks.any(std::ranges::any_of(bags, &Entry::is_bag))) return bags;
+Entries out_of_bags(mpi::Communicator& world, Entries bags) {
+  if (!world.allreduce_or(std::ranges::any_of(bags, &Entry::is_bag))) return bags;
   Entries inputs;
   for (Entry& bag : bags) {
     for (Entry& member : bag.members) {
@@ -123,8 +124,8 @@ Entries out_of_bags(const Ranks& ranks, Entries bags) {
     }
     if (!bag.is_bag()) inputs.push_back(std::move(bag));
   }
-  number_entries(ranks, inputs);
-  return evenly_spread(ranks, std::move(inputs));
+  number_entries(world, inputs);
+  return rebalance(world, std::move(inputs));
 }
 
 }  // namespace imk::io

@@ -6,7 +6,7 @@
 
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

@@ -18,12 +18,12 @@
 #include "io/corpus/sample_labels.hpp"
 #include "io/corpus/set_listing.hpp"
 #include "io/corpus/spellings.hpp"
-#include "io/csv.hpp"
 #include "io/error.hpp"
 #include "io/sets/set_file.hpp"
-#include "io/signatures.hpp"
-#include "io/spread_rows.hpp"
-#include "io/text.hpp"
+#include "io/system/foreign_format.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/examples.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace fs = std::filesystem;
@@ -106,26 +106,26 @@ ArgumentKind kind_of(const Path& path, bool alone, bool for_training) {
 // All ranks take the same steps, each with its own entries.
 class Lister {
  public:
-  Lister(Ranks& ranks, const CorpusSource& source, const Notify& notify)
-      : ranks_(ranks),
+  Lister(mpi::Communicator& world, const CorpusSource& source, const Notify& notify)
+      : world_(world),
         source_(source),
         notify_(notify),
-        paths_(ranks.ask_first([&] { return expanded(source.paths); })) {}
+        paths_(world.broadcast_result([&] { return expanded(source.paths); })) {}
 
   Corpus list() {
     std::vector<ArgumentKind> kinds;
     std::vector<std::string> archives, manifests;
-    for (std::size_t i = 0; ranks_.is_first() && i < paths_.size(); ++i) {
+    for (std::size_t i = 0; world_.is_root() && i < paths_.size(); ++i) {
       if (kinds.emplace_back(kind_of(paths_[i], paths_.size() == 1, source_.needs_labels)) == ArgumentKind::kArchive) {
         archives.push_back(paths_[i]);
       }
       if (kinds.back() == ArgumentKind::kManifest) manifests.push_back(paths_[i]);
     }
-    if (ranks_.is_first()) label_sheets_ = read_label_sheets(source_, manifests, notify_);
-    named_files_ = std::make_unique<NamedFiles>(ranks_, label_sheets_);
-    const auto names = ranks_.ask_first([&] { return distinct_names(paths_); });
-    ranks_.share(kinds);
-    if (ranks_.any(!archives.empty())) add_archives(with_states(archive_files(archives)), {});
+    if (world_.is_root()) label_sheets_ = read_label_sheets(source_, manifests, notify_);
+    named_files_ = std::make_unique<NamedFiles>(world_, label_sheets_);
+    const auto names = world_.broadcast_result([&] { return distinct_names(paths_); });
+    world_.broadcast(kinds);
+    if (world_.allreduce_or(!archives.empty())) add_archives(with_states(archive_files(archives)), {});
     Entries images;  // that are named one after another
     for (std::size_t i = 0; i < paths_.size(); ++i) {
       const Path path = paths_[i];
@@ -134,7 +134,7 @@ class Lister {
       if (kinds[i] == ArgumentKind::kManifest) add_manifest(fs::absolute(path), top);
       if (kinds[i] == ArgumentKind::kDescriptors) add_descriptor_sets(fs::absolute(path));
       if (kinds[i] != ArgumentKind::kInput) continue;
-      if (ranks_.is_first()) images.push_back({.path = path, .file = fs::absolute(path)});
+      if (world_.is_root()) images.push_back({.path = path, .file = fs::absolute(path)});
       const bool more_follow = i + 1 < kinds.size() && kinds[i + 1] == ArgumentKind::kInput;
       if (!more_follow) add_unplaced(with_states(std::exchange(images, {})), "files");
     }
@@ -148,9 +148,9 @@ class Lister {
   [[nodiscard]] bool needs_own_labels() const { return source_.needs_labels && source_.labels.empty(); }
 
   Entries with_states(Entries files) {
-    number_entries(ranks_, files);
-    files = evenly_spread(ranks_, std::move(files));
-    look_at_files(ranks_, files);
+    number_entries(world_, files);
+    files = rebalance(world_, std::move(files));
+    look_at_files(world_, files);
     return files;
   }
 
@@ -158,11 +158,12 @@ class Lister {
     const FileFilter& filter = source_.filter;
     for (const auto& [option, globs] : {std::pair("--include", filter.include), {"--exclude", filter.exclude}}) {
       for (const std::string& glob : globs) {
-        if (!ranks_.any(matched_globs_.contains(glob))) notify_(fmt::format("{} '{}' matches no image", option, glob));
+        if (!world_.allreduce_or(matched_globs_.contains(glob)))
+          notify_(fmt::format("{} '{}' matches no image", option, glob));
       }
     }
     if (count_ > 0) return;
-    if (ranks_.any(!filtered_names_.empty())) {
+    if (world_.allreduce_or(!filtered_names_.empty())) {
       throw InputError("--include and --exclude leave nothing of {}; change them", some_of(source_.paths));
     }
     throw InputError("{} holds no images{}; {}", some_of(source_.paths),
@@ -171,7 +172,7 @@ class Lister {
 
   void require_values(const char* option, const std::string& column, std::string Entry::*values) const {
     if (column.empty() || (!source_.needs_labels && values != &Entry::bag)) return;
-    if (ranks_.any(!std::ranges::all_of(entries_, &std::string::empty, values))) return;
+    if (world_.allreduce_or(!std::ranges::all_of(entries_, &std::string::empty, values))) return;
     throw InputError("{} '{}': no sheet or .json file gives an image a value of that name; check its spelling", option,
                      column);
   }
@@ -183,7 +184,7 @@ class Lister {
     for (const Entry& entry : entries_) {
       if (values.size() <= kMostStrata) values.insert(entry.stratum);
     }
-    if (united(ranks_, std::move(values)).size() <= kMostStrata) return;
+    if (mpi::set_union(world_, std::move(values)).size() <= kMostStrata) return;
     throw InputError("--report-by '{}' has more than {} values; name a coarser column, such as the site",
                      source_.columns.stratum, kMostStrata);
   }
@@ -202,7 +203,7 @@ class Lister {
     const auto has_level = [&](const Place& place) {
       return std::ranges::count(place.steps, source_.class_level, &Step::level) > 0;
     };
-    refuse_if(source_.class_level > 0 && !ranks_.any(std::ranges::any_of(places_, has_level)), "--class-level",
+    refuse_if(source_.class_level > 0 && !world_.allreduce_or(std::ranges::any_of(places_, has_level)), "--class-level",
               "class folders at that depth");
   }
 
@@ -215,7 +216,7 @@ class Lister {
   Entries missing_members() {
     std::vector<std::uint64_t> names;
     for (const Entry& row : unmatched_members_) names.push_back(hash_of_name(row.path));
-    const auto were_filtered = look_up(ranks_, std::move(filtered_names_), names);
+    const auto were_filtered = mpi::look_up(world_, std::move(filtered_names_), names);
     Entries missing;
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (!were_filtered[i]) missing.push_back(std::move(unmatched_members_[i]));
@@ -230,9 +231,9 @@ class Lister {
     std::vector<std::string> labels(entries_.size());
     for (std::size_t s = 0; s < label_sheets_.size(); ++s) {
       const Path file = sheets_.emplace_back(source_.labels[s]);
-      const bool has_labels = ranks_.any(label_sheets_[s].has_labels);
+      const bool has_labels = world_.allreduce_or(label_sheets_[s].has_labels);
       note_unmatched(
-          join_labels(ranks_, entries_, std::move(label_sheets_[s]), file, /*folder=*/"", /*no_label=*/"", notify_));
+          join_labels(world_, entries_, std::move(label_sheets_[s]), file, /*folder=*/"", /*no_label=*/"", notify_));
       if (!has_labels) continue;
       label_sources_.insert(file.filename());
       for (std::size_t i = 0; i < labels.size(); ++i) {
@@ -245,7 +246,8 @@ class Lister {
   void require_named_split() const {
     const std::string& column = source_.columns.split;
     if (column.empty() || column == "none" || !source_.needs_labels) return;
-    if (ranks_.any(std::ranges::any_of(entries_, [](const Entry& entry) { return entry.split != Split::kNone; })))
+    if (world_.allreduce_or(
+            std::ranges::any_of(entries_, [](const Entry& entry) { return entry.split != Split::kNone; })))
       return;
     throw InputError("--split-column '{}': no sheet has a column of that name; check its spelling", column);
   }
@@ -253,11 +255,11 @@ class Lister {
   Layout settle_labels() {
     const bool by_sheet = !source_.labels.empty();
     refuse_idle_options();
-    if (!by_sheet) read_samples_labels(ranks_, entries_, source_, notify_);
+    if (!by_sheet) read_samples_labels(world_, entries_, source_, notify_);
     const LayoutRules rules{
         .class_level = source_.class_level, .labels_follow = by_sheet, .for_training = source_.needs_labels};
-    Layout layout = read_layout(ranks_, std::move(places_), rules, entries_, notify_);
-    entries_ = evenly_spread(ranks_, std::move(entries_));
+    Layout layout = read_layout(world_, std::move(places_), rules, entries_, notify_);
+    entries_ = rebalance(world_, std::move(entries_));
     const bool names_a_column = !source_.columns.label.empty() && !source_.kept_options.contains("--label-column");
     if (names_a_column && !by_sheet && !layout.labels.empty() && !has_label_column_) {
       throw InputError(
@@ -272,15 +274,15 @@ class Lister {
       for (std::string* name : {&entry.path, &entry.label, &entry.group, &entry.stratum, &entry.bag})
         *name = as_utf8(std::move(*name));
     }
-    blank_hidden_sides(ranks_, entries_, notify_);
-    settle_spellings(ranks_, entries_, notify_);
+    blank_hidden_sides(world_, entries_, notify_);
+    settle_spellings(world_, entries_, notify_);
     require_values("--group-column", source_.columns.group, &Entry::group);
     require_values("--report-by", source_.columns.stratum, &Entry::stratum);
     require_values("--bag-column", source_.columns.bag, &Entry::bag);
     require_named_split();
-    mark_incomplete_bags(ranks_, entries_, missing_members());
+    mark_incomplete_bags(world_, entries_, missing_members());
     require_few_strata();
-    settle_split(ranks_, entries_, notify_);
+    settle_split(world_, entries_, notify_);
     return layout;
   }
 
@@ -303,20 +305,19 @@ class Lister {
   // Empty but on the first rank.
   Sheet sheet_of(const Path& file, SheetUse use) {
     sheets_.push_back(file);
-    return ranks_.is_first() ? read_sheet(file, source_.columns, use, notify_) : Sheet();
+    return world_.is_root() ? read_sheet(file, source_.columns, use, notify_) : Sheet();
   }
 
   void add_descriptor_sets(const Path& file) {
     label_sources_.insert("/labels");
     const bool several_labels = source_.columns.several_labels;
-    add_unplaced(
-        ranks_.is_first() ? list_descriptor_sets(file, needs_own_labels(), several_labels, notify_) : Entries(),
-        "descriptor sets");
+    add_unplaced(world_.is_root() ? list_descriptor_sets(file, needs_own_labels(), several_labels, notify_) : Entries(),
+                 "descriptor sets");
   }
 
   void add_manifest(const Path& file, const std::vector<Step>& top) {
     const Path root = source_.image_root.empty() ? file.parent_path() : Path(source_.image_root);
-    Entries rows = find_files(ranks_, sheet_of(file, source_.use_of_manifests()).rows, root, notify_);
+    Entries rows = find_files(world_, sheet_of(file, source_.use_of_manifests()).rows, root, notify_);
     filter(rows);
     for (Entry& row : rows) {
       if (row.label.empty()) row.label = kLeftUnlabelled;
@@ -331,10 +332,10 @@ class Lister {
   void add_folder(const Path& path, const std::vector<Step>& top) {
     constexpr std::size_t kArraysBesideAnArchive = 4;  // at most, such as its embeddings
     const Path root = fs::absolute(path);
-    Entries files = list_folder(ranks_, root, notify_);
+    Entries files = list_folder(world_, root, notify_);
     const auto count = [&](const auto& test) {
       const auto passes = [&](const Entry& file) { return test(file.path) && !source_.filter.excludes(file); };
-      return ranks_.sum(std::ranges::count_if(files, passes));
+      return world_.allreduce_sum(std::ranges::count_if(files, passes));
     };
     const auto any = [&](const auto& test) { return count(test) > 0; };
     const auto in_a_class = [](const std::string& name) {
@@ -357,22 +358,22 @@ class Lister {
       }
       return !wanted(file.path);
     });
-    ignored.pool(ranks_);
+    ignored.allgather(world_);
     if (ignored.count() > 0) {
-      const char* kind = loose || !ranks_.any(!files.empty()) ? "images" : "archives";
+      const char* kind = loose || !world_.allreduce_or(!files.empty()) ? "images" : "archives";
       notify_(fmt::format("{}: ignoring files that are not {}: {}", root.string(), kind, ignored.text()));
       ignored_ = ignored.text(2);
     }
     std::vector<MetadataFile> metadata;
-    for (const Entry& sheet : ranks_.pool(std::move(sheets))) {
+    for (const Entry& sheet : world_.allgather(std::move(sheets))) {
       sheets_.push_back(sheet.file);
-      metadata.push_back({sheet.path, sheet.file, ranks_.is_first() ? read_sheet_bytes(sheet.file) : ""});
+      metadata.push_back({sheet.path, sheet.file, world_.is_root() ? read_sheet_bytes(sheet.file) : ""});
     }
 
     const std::size_t first = entries_.size();
     if (loose) {
       note_unmatched(
-          apply_metadata(ranks_, files, std::move(metadata), source_.columns, source_.use_of_metadata(), notify_));
+          apply_metadata(world_, files, std::move(metadata), source_.columns, source_.use_of_metadata(), notify_));
       add_placed(std::move(files), /*in_archives=*/false, top, "folders");
     } else {
       add_archives(std::move(files), top);
@@ -383,25 +384,25 @@ class Lister {
 
   void add_archives(Entries archives, const std::vector<Step>& top) {
     filter(archives, /*are_archives=*/true);
-    const std::string kind = counted(number_entries(ranks_, archives), "archive");
+    const std::string kind = counted(number_entries(world_, archives), "archive");
     const auto list = [&](const Entry& archive) { return list_archive(archive, source_); };
-    Entries found = list_each(ranks_, evenly_spread(ranks_, std::move(archives)), list);
+    Entries found = list_each(world_, rebalance(world_, std::move(archives)), list);
     std::set<std::string> warnings;
     for (const Entry& entry : found) {
       if (entry.file.empty()) warnings.insert(entry.problem);
     }
     std::erase_if(found, [](const Entry& entry) { return entry.file.empty(); });
-    for (const std::string& warning : united(ranks_, warnings)) notify_(warning);
+    for (const std::string& warning : mpi::set_union(world_, warnings)) notify_(warning);
     add_placed(std::move(found), /*in_archives=*/true, top, kind);
   }
 
   void add_placed(Entries more, bool in_archives, const std::vector<Step>& top, const std::string& kind) {
     filter(more);
     named_files_->mark(more);
-    leave_out_companions(ranks_, more, notify_);
-    leave_out_masks(ranks_, more, source_.filter, notify_);
-    if (in_archives && source_.labels.empty()) mark_samples_without_labels(ranks_, more);
-    if (ranks_.any(!std::ranges::all_of(more, &std::string::empty, &Entry::label))) {
+    leave_out_companions(world_, more, notify_);
+    leave_out_masks(world_, more, source_.filter, notify_);
+    if (in_archives && source_.labels.empty()) mark_samples_without_labels(world_, more);
+    if (world_.allreduce_or(!std::ranges::all_of(more, &std::string::empty, &Entry::label))) {
       has_label_column_ = true;
       label_sources_.insert(in_archives ? "samples' .cls, .json or metadata files" : "metadata files");
     }
@@ -417,15 +418,16 @@ class Lister {
 
   void append(Entries more, const std::string& kind) {
     kinds_.insert(kind);
-    count_ = number_entries(ranks_, more, count_);
+    count_ = number_entries(world_, more, count_);
     if (entries_.empty()) return entries_.swap(more);
     std::move(more.begin(), more.end(), std::back_inserter(entries_));
   }
 
   [[nodiscard]] std::string in_words(const Layout& layout) const {
     const auto is_held_out = [](const Entry& entry) { return !entry.label.empty() && entry.split == Split::kTest; };
-    const std::size_t unlabelled = ranks_.sum(std::ranges::count_if(entries_, &std::string::empty, &Entry::label));
-    const std::size_t held_out = ranks_.sum(std::ranges::count_if(entries_, is_held_out));
+    const std::size_t unlabelled =
+        world_.allreduce_sum(std::ranges::count_if(entries_, &std::string::empty, &Entry::label));
+    const std::size_t held_out = world_.allreduce_sum(std::ranges::count_if(entries_, is_held_out));
     std::string text = fmt::format("{} in {}", counted(count_, "input"), join({kinds_.begin(), kinds_.end()}, " and "));
     if (unlabelled == count_) return text + ", without labels";
     text += ", labelled by " + join({label_sources_.begin(), label_sources_.end()}, " and ");
@@ -435,7 +437,7 @@ class Lister {
     return text;
   }
 
-  Ranks& ranks_;
+  mpi::Communicator& world_;
   const CorpusSource& source_;
   const Notify& notify_;
   std::vector<std::string> paths_;
@@ -448,7 +450,7 @@ class Lister {
   std::unique_ptr<NamedFiles> named_files_;
   std::string ignored_;  // some files that are no images
   std::set<std::string> matched_globs_;
-  std::vector<Keyed<bool>> filtered_names_;
+  std::vector<mpi::Keyed<bool>> filtered_names_;
   Entries unmatched_members_;                    // rows of bags that name no input
   bool has_label_column_ = false;                // in a manifest, in metadata files or in the samples' own
   std::set<std::string> kinds_, label_sources_;  // in words
@@ -473,8 +475,8 @@ SheetUse CorpusSource::use_of_manifests() const {
   return needs_labels ? SheetUse::kLabels : SheetUse::kPrediction;
 }
 
-Corpus list_corpus(Ranks& ranks, const CorpusSource& source, const Notify& notify) {
-  return Lister(ranks, source, notify).list();
+Corpus list_corpus(mpi::Communicator& world, const CorpusSource& source, const Notify& notify) {
+  return Lister(world, source, notify).list();
 }
 
 }  // namespace imk::io

@@ -31,6 +31,6 @@ struct Corpus {
 // The source's paths, with their braces expanded.
 std::vector<std::string> expanded(const std::vector<std::string>& patterns);
 // Collective. The ranks share the folders and archives. A sheet is one file, which the first rank reads and hands out.
-Corpus list_corpus(Ranks& ranks, const CorpusSource& source, const Notify& notify);
+Corpus list_corpus(mpi::Communicator& world, const CorpusSource& source, const Notify& notify);
 
 }  // namespace imk::io

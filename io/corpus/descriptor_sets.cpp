@@ -7,8 +7,8 @@
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/sheet.hpp"
 #include "io/error.hpp"
-#include "io/hdf5_api.hpp"
-#include "io/text.hpp"
+#include "io/store/hdf5_api.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

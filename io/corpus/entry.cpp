@@ -20,15 +20,21 @@ Entry file_entry(const Path& file, std::string path) {
   return with_file_state({.path = std::move(path), .file = file});
 }
 
-void look_at_files(Ranks& ranks, Entries& entries) {
-  ranks.for_each("listing", entries.size(),
+std::vector<std::uint64_t> contents_of(const Entries& entries) {
+  std::vector<std::uint64_t> contents(entries.size());
+  std::ranges::transform(entries, contents.begin(), &Entry::content);
+  return contents;
+}
+
+void look_at_files(mpi::Communicator& world, Entries& entries) {
+  world.for_each("listing", entries.size(),
                  [&](std::size_t i) { entries[i] = with_file_state(std::move(entries[i])); });
 }
 
-Entries list_each(Ranks& ranks, const Entries& holders, const std::function<Entries(const Entry&)>& list) {
+Entries list_each(mpi::Communicator& world, const Entries& holders, const std::function<Entries(const Entry&)>& list) {
   constexpr std::size_t kSpareShare = 8;  // for those that come when the ranks even out their shares
   std::vector<Entries> parts(holders.size());
-  ranks.for_each("listing", holders.size(), [&](std::size_t i) { parts[i] = list(holders[i]); });
+  world.for_each("listing", holders.size(), [&](std::size_t i) { parts[i] = list(holders[i]); });
   std::size_t count = 0;
   for (const Entries& part : parts) count += part.size();
   Entries all;
@@ -40,26 +46,26 @@ Entries list_each(Ranks& ranks, const Entries& holders, const std::function<Entr
   return all;
 }
 
-std::size_t number_entries(const Ranks& ranks, Entries& entries, std::size_t first) {
-  for (std::size_t number = first + ranks.before(entries.size()); Entry & entry : entries) entry.number = number++;
-  return first + ranks.sum(entries.size());
+std::size_t number_entries(mpi::Communicator& world, Entries& entries, std::size_t first) {
+  for (std::size_t number = first + world.exscan_sum(entries.size()); Entry & entry : entries) entry.number = number++;
+  return first + world.allreduce_sum(entries.size());
 }
 
-Entries evenly_spread(const Ranks& ranks, Entries entries) {
-  const std::size_t total = ranks.sum(entries.size());
-  entries = ranks.deliver(std::move(entries), [&](const Entry& entry) { return ranks.owner(entry.number, total); });
+Entries rebalance(mpi::Communicator& world, Entries entries) {
+  const std::size_t total = world.allreduce_sum(entries.size());
+  entries = world.alltoall(std::move(entries), [&](const Entry& entry) { return world.owner(entry.number, total); });
   if (!std::ranges::is_sorted(entries, {}, &Entry::number)) std::ranges::sort(entries, {}, &Entry::number);
   return entries;
 }
 
-Entries fetch_entries(const Ranks& ranks, const Entries& entries, std::span<const std::size_t> numbers) {
+Entries fetch_entries(mpi::Communicator& world, const Entries& entries, std::span<const std::size_t> numbers) {
   std::vector<std::pair<std::size_t, Entry>> own;
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     const bool here = !entries.empty() && numbers[i] >= entries[0].number && numbers[i] <= entries.back().number;
     if (here) own.emplace_back(i, entries[numbers[i] - entries[0].number]);
   }
   Entries fetched(numbers.size());
-  for (auto& [i, entry] : ranks.pool(std::move(own))) fetched[i] = std::move(entry);
+  for (auto& [i, entry] : world.allgather(std::move(own))) fetched[i] = std::move(entry);
   return fetched;
 }
 

@@ -6,8 +6,9 @@
 #include <tuple>
 #include <vector>
 
-#include "io/files.hpp"
-#include "io/ranks.hpp"
+#include "io/hash.hpp"
+#include "io/system/files.hpp"
+#include "mpi/communicator/communicator.hpp"
 
 namespace imk::io {
 
@@ -73,17 +74,19 @@ using Entries = std::vector<Entry>;
 // `entry`, with the size and stamp of its file, or with the problem of that file.
 Entry with_file_state(Entry entry);
 Entry file_entry(const Path& file, std::string path);
+// The content hash of each entry.
+std::vector<std::uint64_t> contents_of(const Entries& entries);
 
 // These are collective. The first gives each entry the present state of its file.
-void look_at_files(Ranks& ranks, Entries& entries);
+void look_at_files(mpi::Communicator& world, Entries& entries);
 // What `list` finds in each of this rank's folders or archives, end to end.
-Entries list_each(Ranks& ranks, const Entries& holders, const std::function<Entries(const Entry&)>& list);
+Entries list_each(mpi::Communicator& world, const Entries& holders, const std::function<Entries(const Entry&)>& list);
 // Numbers the entries of all ranks in turn, from `first`. Returns the number that would come next.
-std::size_t number_entries(const Ranks& ranks, Entries& entries, std::size_t first = 0);
+std::size_t number_entries(mpi::Communicator& world, Entries& entries, std::size_t first = 0);
 // Gives each rank an even share of entries that are numbered from 0, in the order of their numbers.
-Entries evenly_spread(const Ranks& ranks, Entries entries);
+Entries rebalance(mpi::Communicator& world, Entries entries);
 // Gives every rank these of the entries, which are spread evenly.
-Entries fetch_entries(const Ranks& ranks, const Entries& entries, std::span<const std::size_t> numbers);
+Entries fetch_entries(mpi::Communicator& world, const Entries& entries, std::span<const std::size_t> numbers);
 
 // Receives what the user should know about the corpus. Only what the first rank gives it is shown.
 using Notify = std::function<void(const std::string&)>;

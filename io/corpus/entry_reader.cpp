@@ -4,8 +4,8 @@
 
 #include "io/error.hpp"
 #include "io/image/decode.hpp"
-#include "io/input_memory.hpp"
-#include "io/text.hpp"
+#include "io/system/input_memory.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "io/archive.hpp"
+#include "io/archive/archive.hpp"
 #include "io/corpus/entry.hpp"
 #include "io/error.hpp"
 #include "io/sets/set_file.hpp"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "io/corpus/names.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

@@ -9,9 +9,9 @@
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
 #include "io/hash.hpp"
-#include "io/run_directory.hpp"
-#include "io/spread_rows.hpp"
-#include "io/text.hpp"
+#include "io/run_folder/run_directory.hpp"
+#include "io/text/text.hpp"
+#include "mpi/communicator/tables.hpp"
 
 namespace imk::io {
 namespace fs = std::filesystem;
@@ -77,24 +77,24 @@ struct Walk {
 
 }  // namespace
 
-Entries list_folder(Ranks& ranks, const Path& root, const Notify& notify) {
+Entries list_folder(mpi::Communicator& world, const Path& root, const Notify& notify) {
   Walk walk;  // the first rank's
   Entries files,
-      level = walk.next_level(ranks.is_first() ? Entries{{.file = root, .stamp = identity_of(root)}} : Entries());
-  while (number_entries(ranks, level) > 0) {
+      level = walk.next_level(world.is_root() ? Entries{{.file = root, .stamp = identity_of(root)}} : Entries());
+  while (number_entries(world, level) > 0) {
     Entries folders;
-    for (Entry& found : list_each(ranks, evenly_spread(ranks, std::move(level)), read_folder)) {
+    for (Entry& found : list_each(world, rebalance(world, std::move(level)), read_folder)) {
       (found.path.ends_with('/') ? folders : files).push_back(std::move(found));
     }
-    level = walk.next_level(ranks.collect(std::move(folders)));
+    level = walk.next_level(world.gather(std::move(folders)));
   }
   if (!walk.repeats.empty()) {
     notify(
         fmt::format("{}: ignoring links to folders that are read already: {}", root.string(), some_of(walk.repeats)));
   }
-  files = sorted(ranks, std::move(files), &Entry::path);
-  number_entries(ranks, files);
-  look_at_files(ranks, files);
+  files = mpi::sample_sort(world, std::move(files), &Entry::path);
+  number_entries(world, files);
+  look_at_files(world, files);
   return files;
 }
 

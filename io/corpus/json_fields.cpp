@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "io/csv.hpp"
 #include "io/error.hpp"
-#include "io/json.hpp"
-#include "io/text.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/json.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

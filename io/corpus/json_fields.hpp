@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "io/files.hpp"
+#include "io/system/files.hpp"
 
 // JSON objects as rows of a sheet.
 namespace imk::io {

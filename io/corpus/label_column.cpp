@@ -8,7 +8,7 @@
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/missing_labels.hpp"
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

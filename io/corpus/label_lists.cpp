@@ -8,8 +8,8 @@
 
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/sheet.hpp"
-#include "io/json.hpp"
-#include "io/text.hpp"
+#include "io/text/json.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "io/corpus/spellings.hpp"
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

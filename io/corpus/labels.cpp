@@ -7,8 +7,8 @@
 #include "io/corpus/names.hpp"
 #include "io/corpus/wide_rows.hpp"
 #include "io/error.hpp"
-#include "io/spread_rows.hpp"
-#include "io/text.hpp"
+#include "io/text/examples.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {
@@ -191,7 +191,7 @@ std::uint64_t hash_of_name(const std::string& path) {
   return Key().with(std::string_view(name).substr(0, name.find('.'))).value();
 }
 
-NamedFiles::NamedFiles(const Ranks& ranks, const std::vector<Sheet>& sheets) : ranks_(ranks) {
+NamedFiles::NamedFiles(mpi::Communicator& world, const std::vector<Sheet>& sheets) : world_(world) {
   std::vector<std::string> paths;
   for (const Sheet& sheet : sheets) {
     for (const Entry& row : sheet.rows) {
@@ -199,16 +199,16 @@ NamedFiles::NamedFiles(const Ranks& ranks, const std::vector<Sheet>& sheets) : r
         paths.push_back(composed(Path(with_slashes(row.path)).lexically_normal()));
     }
   }
-  paths_ = ranks.deliver(std::move(paths), [&](const std::string& path) { return hash_of_name(path) % ranks.size(); });
+  paths_ = world.alltoall(std::move(paths), [&](const std::string& path) { return hash_of_name(path) % world.size(); });
 }
 
 void NamedFiles::mark(Entries& files) const {
-  if (!ranks_.any(!paths_.empty())) return;
+  if (!world_.allreduce_or(!paths_.empty())) return;
   using Mark = std::pair<std::string, bool>;  // a file's path, and whether it is named
   std::vector<Mark> marks;
   for (const Entry& file : files) marks.emplace_back(composed(file.path), file.is_named);
-  const auto keeper = [&](const Mark& mark) { return hash_of_name(mark.first) % ranks_.size(); };
-  ranks_.lend(marks, keeper, [&](std::vector<Mark>& kept) {
+  const auto keeper = [&](const Mark& mark) { return hash_of_name(mark.first) % world_.size(); };
+  world_.alltoall_and_back(marks, keeper, [&](std::vector<Mark>& kept) {
     std::unordered_multimap<std::string_view, Mark*> by_name;
     for (Mark& mark : kept) by_name.emplace(file_name(mark.first), &mark);
     for (const std::string& path : paths_) {
@@ -222,30 +222,31 @@ void NamedFiles::mark(Entries& files) const {
   for (std::size_t i = 0; i < files.size(); ++i) files[i].is_named = marks[i].second;
 }
 
-Entries join_labels(const Ranks& ranks, std::span<Entry> entries, Sheet sheet, const Path& file,
+Entries join_labels(mpi::Communicator& world, std::span<Entry> entries, Sheet sheet, const Path& file,
                     const std::string& folder, const std::string& no_label, const Notify& notify) {
-  const auto keeper = [&](const Entry& entry) { return hash_of_name(entry.path) % ranks.size(); };
-  ranks.share(sheet.has_labels, sheet.has_own_groups, sheet.column_of_patients);
-  const std::size_t rows = number_entries(ranks, sheet.rows);
-  sheet.rows = ranks.deliver(std::move(sheet.rows), keeper);
+  const auto keeper = [&](const Entry& entry) { return hash_of_name(entry.path) % world.size(); };
+  world.broadcast(sheet.has_labels, sheet.has_own_groups, sheet.column_of_patients);
+  const std::size_t rows = number_entries(world, sheet.rows);
+  sheet.rows = world.alltoall(std::move(sheet.rows), keeper);
   Entries lent(std::move_iterator(entries.begin()), std::move_iterator(entries.end()));
   Entries unmatched;
-  ranks.lend(lent, keeper, [&](Entries& named) { unmatched = join_rows(named, sheet, file, folder, no_label); });
+  world.alltoall_and_back(lent, keeper,
+                          [&](Entries& named) { unmatched = join_rows(named, sheet, file, folder, no_label); });
   std::ranges::move(lent, entries.begin());
-  const std::size_t rows_of_files = sheet.column_of_patients.empty() ? rows - ranks.sum(unmatched.size()) : 0;
-  const WideRows wide = find_wide_rows(ranks, entries, folder, unmatched, rows_of_files, file);
+  const std::size_t rows_of_files = sheet.column_of_patients.empty() ? rows - world.allreduce_sum(unmatched.size()) : 0;
+  const WideRows wide = find_wide_rows(world, entries, folder, unmatched, rows_of_files, file);
   take_wide_rows(wide, sheet, file, entries, notify);
   std::erase_if(unmatched, [&](const Entry& row) { return wide.by_number.contains(row.number); });
   Examples names;
   for (const Entry& row : unmatched) names.add(row.number, row.path);
-  names.pool(ranks);
+  names.allgather(world);
   if (names.count() > 0) {
     notify(fmt::format("{}: {} unmatched rows name no image: {}", file.string(), names.count(), names.text()));
   }
   return unmatched;
 }
 
-Entries apply_metadata(const Ranks& ranks, Entries& entries, std::vector<MetadataFile> files,
+Entries apply_metadata(mpi::Communicator& world, Entries& entries, std::vector<MetadataFile> files,
                        const SheetColumns& columns, SheetUse use, const Notify& notify) {
   const auto folder_of = [](const MetadataFile& file) { return file.path.substr(0, file.path.rfind('/') + 1); };
   // A deeper one has the last word.
@@ -253,14 +254,14 @@ Entries apply_metadata(const Ranks& ranks, Entries& entries, std::vector<Metadat
                    [&](const auto& a, const auto& b) { return folder_of(a) < folder_of(b); });
   Entries unmatched;
   for (const MetadataFile& file : files) {
-    auto rows = ranks.is_first() ? read_metadata(file.name, file.bytes, columns, use, notify) : std::nullopt;
-    if (!ranks.any(rows.has_value())) continue;
+    auto rows = world.is_root() ? read_metadata(file.name, file.bytes, columns, use, notify) : std::nullopt;
+    if (!world.allreduce_or(rows.has_value())) continue;
     const std::string folder = folder_of(file);
     const auto first =
         std::partition_point(entries.begin(), entries.end(), [&](const Entry& entry) { return entry.path < folder; });
     const auto last =
         std::partition_point(first, entries.end(), [&](const Entry& entry) { return entry.path.starts_with(folder); });
-    std::ranges::move(join_labels(ranks, {first, last}, std::move(rows).value_or(Sheet()), file.name, folder,
+    std::ranges::move(join_labels(world, {first, last}, std::move(rows).value_or(Sheet()), file.name, folder,
                                   kLeftUnlabelled, notify),
                       std::back_inserter(unmatched));
   }

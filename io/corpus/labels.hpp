@@ -13,11 +13,11 @@ std::uint64_t hash_of_name(const std::string& path);
 class NamedFiles {
  public:
   // The first rank gives the sheets.
-  NamedFiles(const Ranks& ranks, const std::vector<Sheet>& sheets);
+  NamedFiles(mpi::Communicator& world, const std::vector<Sheet>& sheets);
   void mark(Entries& files) const;
 
  private:
-  const Ranks& ranks_;
+  mpi::Communicator& world_;
   std::vector<std::string> paths_;  // this rank's, by `hash_of_name`
 };
 
@@ -25,7 +25,7 @@ class NamedFiles {
 // split that it does not give stays. If it has labels, entries without one get `no_label`. `folder` is how the entries'
 // paths begin where the sheet lies, or empty. It is collective, and the first rank gives the sheet. Each rank gets some
 // of the rows that name no entry.
-Entries join_labels(const Ranks& ranks, std::span<Entry> entries, Sheet sheet, const Path& file,
+Entries join_labels(mpi::Communicator& world, std::span<Entry> entries, Sheet sheet, const Path& file,
                     const std::string& folder, const std::string& no_label, const Notify& notify);
 
 // For an image that a metadata file or its sample could label and does not, so that its folder does not label it
@@ -39,7 +39,7 @@ struct MetadataFile {
 };
 // Collective. Labels the images beside and below each file. `entries` are sorted by path. It returns the rows that name
 // none, likewise.
-Entries apply_metadata(const Ranks& ranks, Entries& entries, std::vector<MetadataFile> files,
+Entries apply_metadata(mpi::Communicator& world, Entries& entries, std::vector<MetadataFile> files,
                        const SheetColumns& columns, SheetUse use, const Notify& notify);
 
 }  // namespace imk::io

@@ -11,8 +11,8 @@
 #include "io/corpus/labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/split_level.hpp"
-#include "io/spread_rows.hpp"
-#include "io/text.hpp"
+#include "io/text/examples.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {
@@ -253,7 +253,7 @@ void add_places(const Entries& entries, std::size_t first, bool in_archives, con
   }
 }
 
-Layout read_layout(const Ranks& ranks, std::vector<Place> places, const LayoutRules& rules, Entries& entries,
+Layout read_layout(mpi::Communicator& world, std::vector<Place> places, const LayoutRules& rules, Entries& entries,
                    const Notify& notify) {
   const auto entries_of = [&](const Place& place) {
     return std::span(entries).subspan(place.first, place.last - place.first);
@@ -262,10 +262,10 @@ Layout read_layout(const Ranks& ranks, std::vector<Place> places, const LayoutRu
     place.without_labels = std::ranges::count_if(entries_of(place), &std::string::empty, &Entry::label);
   }
   const bool some_are_given =
-      rules.labels_follow || ranks.any(!std::ranges::all_of(entries, &std::string::empty, &Entry::label));
+      rules.labels_follow || world.allreduce_or(!std::ranges::all_of(entries, &std::string::empty, &Entry::label));
   Layout layout;
-  ranks.lend(places, Ranks::to_first<Place>, [&](std::vector<Place>& all) {
-    if (ranks.is_first()) layout = read_names(all, rules, some_are_given, notify);
+  world.alltoall_and_back(places, mpi::Communicator::to_root<Place>, [&](std::vector<Place>& all) {
+    if (world.is_root()) layout = read_names(all, rules, some_are_given, notify);
   });
 
   Examples outside;
@@ -283,19 +283,19 @@ Layout read_layout(const Ranks& ranks, std::vector<Place> places, const LayoutRu
   for (Entry& entry : entries) {
     if (entry.label == kLeftUnlabelled) entry.label.clear();
   }
-  outside.pool(ranks);
+  outside.allgather(world);
   if (outside.count() > 0) notify("images outside the train and test folders stay unlabelled: " + outside.text());
   return layout;
 }
 
-void settle_split(const Ranks& ranks, Entries& entries, const Notify& notify) {
+void settle_split(mpi::Communicator& world, Entries& entries, const Notify& notify) {
   std::set<Split> labelled, all;
   for (const Entry& entry : entries) {
     all.insert(entry.split);
     if (!entry.label.empty()) labelled.insert(entry.split);
   }
-  all = united(ranks, std::move(all));
-  labelled = united(ranks, std::move(labelled));
+  all = mpi::set_union(world, std::move(all));
+  labelled = mpi::set_union(world, std::move(labelled));
   const bool tests = labelled.contains(Split::kTest), validates = labelled.contains(Split::kValidation);
   const bool only_trains = labelled == std::set{Split::kTrain} && all.size() > 1;
   if (tests && validates) notify("the validation images join the training images, since there are test images too");

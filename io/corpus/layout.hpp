@@ -52,11 +52,11 @@ struct LayoutRules {
 
 // Collective. Gives entries that have none a split and a label by those names. The first rank reads the names of all
 // places, and gets the result. Throws InputError.
-Layout read_layout(const Ranks& ranks, std::vector<Place> places, const LayoutRules& rules, Entries& entries,
+Layout read_layout(mpi::Communicator& world, std::vector<Place> places, const LayoutRules& rules, Entries& entries,
                    const Notify& notify);
 
 // Collective, once labels are final. Validation images train if there are labelled test images, and are held out
 // otherwise. If nothing labelled is held out, there is no split.
-void settle_split(const Ranks& ranks, Entries& entries, const Notify& notify);
+void settle_split(mpi::Communicator& world, Entries& entries, const Notify& notify);
 
 }  // namespace imk::io

@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "io/corpus/names.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {
@@ -134,19 +134,20 @@ void find_lost_files(Entries& rows, const Path& root, const Notify& notify) {
 
 }  // namespace
 
-Entries find_files(Ranks& ranks, Entries rows, const Path& root, const Notify& notify) {
-  number_entries(ranks, rows);
-  rows = evenly_spread(ranks, std::move(rows));
+Entries find_files(mpi::Communicator& world, Entries rows, const Path& root, const Notify& notify) {
+  number_entries(world, rows);
+  rows = rebalance(world, std::move(rows));
   for (Entry& row : rows) row.file = root / with_slashes(row.path);
   for (Entry& row : rows) {
     if (!is_pickle_name(row.file)) continue;
     const Path converted = Path(row.file).replace_extension(".npy");
     if (file_state(converted).problem.empty()) row.file = converted;
   }
-  look_at_files(ranks, rows);
-  if (!ranks.any(std::ranges::any_of(rows, lost))) return rows;
-  ranks.lend(rows, Ranks::to_first<Entry>, [&](Entries& all) { find_lost_files(all, root, notify); });
-  ranks.for_each("listing", rows.size(), [&](std::size_t r) {
+  look_at_files(world, rows);
+  if (!world.allreduce_or(std::ranges::any_of(rows, lost))) return rows;
+  world.alltoall_and_back(rows, mpi::Communicator::to_root<Entry>,
+                          [&](Entries& all) { find_lost_files(all, root, notify); });
+  world.for_each("listing", rows.size(), [&](std::size_t r) {
     if (rows[r].problem == kRespelt) rows[r] = with_file_state(rows[r]);
     if (std::error_code absent; lost(rows[r]) && std::filesystem::is_directory(rows[r].file, absent)) {
       rows[r].problem =

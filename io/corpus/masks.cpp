@@ -11,8 +11,8 @@
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
 #include "io/image/decode.hpp"
-#include "io/spread_rows.hpp"
-#include "io/text.hpp"
+#include "io/text/examples.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {
@@ -35,13 +35,13 @@ bool is_view_word(const std::string& word) {
 }
 
 // Images whose names make them suspect in one way.
-struct Kind {
+struct MaskKind {
   enum class Sign { kWordInName, kWordInFolder, kTwinOfJpeg };
   Sign sign = Sign::kWordInName;
   std::string word;
   bool beside_photo = false;
 
-  auto operator<=>(const Kind&) const = default;  // NOLINT(modernize-use-nullptr)
+  auto operator<=>(const MaskKind&) const = default;  // NOLINT(modernize-use-nullptr)
   static auto fields(auto& self) { return std::tie(self.sign, self.word, self.beside_photo); }
 };
 
@@ -68,33 +68,33 @@ std::uint64_t hash_of(std::string_view stem) { return Key().with(stem).value(); 
 class Suspects {
  public:
   // Collective.
-  Suspects(const Ranks& ranks, const Entries& entries) {
-    const bool with_jpegs = ranks.any(std::ranges::any_of(entries, is_jpeg_name, &Entry::path));
+  Suspects(mpi::Communicator& world, const Entries& entries) {
+    const bool with_jpegs = world.allreduce_or(std::ranges::any_of(entries, is_jpeg_name, &Entry::path));
     std::vector<std::uint64_t> asked;
     for (const Entry& entry : entries) {
       const std::string_view stem = without_extension(entry.path);
       for (const Hint& hint : hints_in(stem)) asked.push_back(hash_of(hint.photo));
       if (with_jpegs && !is_jpeg_name(entry.path)) asked.push_back(hash_of(stem));
     }
-    if (!ranks.any(!asked.empty())) return;
-    std::vector<Keyed<Format>> stems;
+    if (!world.allreduce_or(!asked.empty())) return;
+    std::vector<mpi::Keyed<Format>> stems;
     for (const Entry& entry : entries) {
       stems.push_back({hash_of(without_extension(entry.path)), is_jpeg_name(entry.path) ? kJpeg : kOtherFormat});
     }
-    const auto formats = look_up(ranks, std::move(stems), asked);
+    const auto formats = mpi::look_up(world, std::move(stems), asked);
     for (std::size_t i = 0; i < asked.size(); ++i) {
       if (formats[i]) formats_[asked[i]] = *formats[i];
     }
   }
 
-  std::optional<Kind> kind_of(const Entry& entry) {
+  std::optional<MaskKind> kind_of(const Entry& entry) {
     const std::string_view stem = without_extension(entry.path);
     for (const auto& [word, photo] : hints_in(stem)) {
       const bool beside_photo = formats_.contains(hash_of(photo));
-      if (beside_photo || is_mask_word(word)) return Kind{Kind::Sign::kWordInName, word, beside_photo};
+      if (beside_photo || is_mask_word(word)) return MaskKind{MaskKind::Sign::kWordInName, word, beside_photo};
     }
     const auto twin = is_jpeg_name(entry.path) ? formats_.end() : formats_.find(hash_of(stem));
-    if (twin != formats_.end() && twin->second == kJpeg) return Kind{Kind::Sign::kTwinOfJpeg, "", true};
+    if (twin != formats_.end() && twin->second == kJpeg) return MaskKind{MaskKind::Sign::kTwinOfJpeg, "", true};
     const std::string_view folder = stem.substr(0, stem.size() - file_name(stem).size());
     if (folder != last_folder_) std::tie(last_folder_, of_last_folder_) = std::pair(folder, by_folder(folder));
     return of_last_folder_;
@@ -103,11 +103,11 @@ class Suspects {
  private:
   enum Format : std::int8_t { kJpeg, kOtherFormat };
 
-  static std::optional<Kind> by_folder(std::string_view folder) {
+  static std::optional<MaskKind> by_folder(std::string_view folder) {
     const std::vector<std::string> names = split(folder, '/');
     for (auto name = names.rbegin(); name != names.rend(); ++name) {
       const auto says_mask = [](std::string_view word) { return is_mask_word(lowercase(word)); };
-      if (std::ranges::any_of(words_of(*name), says_mask)) return Kind{Kind::Sign::kWordInFolder, *name};
+      if (std::ranges::any_of(words_of(*name), says_mask)) return MaskKind{MaskKind::Sign::kWordInFolder, *name};
     }
     return std::nullopt;
   }
@@ -115,7 +115,7 @@ class Suspects {
   // Of the images that this rank's names lead to, by the hashes of their paths without extensions. A JPEG comes first.
   std::unordered_map<std::uint64_t, Format> formats_;
   std::string_view last_folder_;
-  std::optional<Kind> of_last_folder_;
+  std::optional<MaskKind> of_last_folder_;
 };
 
 // Nearly all of it has one of a few values; or, as a JPEG blurs those, is nearly black or nearly white.
@@ -133,8 +133,8 @@ bool is_flat(const cv::Mat& rgb) {
   return std::max(at_the_ends, commonest) >= kFlatShare * static_cast<double>(gray.total());
 }
 
-bool are_mostly_flat(const Ranks& ranks, const Entries& entries, const Positions& images) {
-  Positions sample = own_quantiles(ranks, images, kSampledImages + 1);
+bool are_mostly_flat(mpi::Communicator& world, const Entries& entries, const Positions& images) {
+  Positions sample = mpi::local_quantiles(world, images, kSampledImages + 1);
   sort_for_reading(entries, sample);
   EntryReader reader;
   std::size_t flat = 0, varied = 0;
@@ -144,16 +144,16 @@ bool are_mostly_flat(const Ranks& ranks, const Entries& entries, const Positions
     } catch (const BadImage&) {  // extraction gives the reason
     }
   }
-  flat = ranks.sum(flat);
-  return flat > ranks.sum(varied);
+  flat = world.allreduce_sum(flat);
+  return flat > world.allreduce_sum(varied);
 }
 
 }  // namespace
 
-void leave_out_masks(const Ranks& ranks, Entries& entries, const FileFilter& filter, const Notify& notify) {
-  Suspects suspects(ranks, entries);
-  std::map<Kind, Positions> by_kind;
-  std::set<Kind> kinds;
+void leave_out_masks(mpi::Communicator& world, Entries& entries, const FileFilter& filter, const Notify& notify) {
+  Suspects suspects(world, entries);
+  std::map<MaskKind, Positions> by_kind;
+  std::set<MaskKind> kinds;
   Positions others;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const bool is_wanted = entries[i].is_named || filter.asks_for(entries[i]);
@@ -161,17 +161,17 @@ void leave_out_masks(const Ranks& ranks, Entries& entries, const FileFilter& fil
     (kind ? by_kind[*kind] : others).push_back(i);
     if (kind) kinds.insert(*kind);
   }
-  kinds = united(ranks, std::move(kinds));
-  if (kinds.empty() || !ranks.any(!others.empty())) return;
+  kinds = mpi::set_union(world, std::move(kinds));
+  if (kinds.empty() || !world.allreduce_or(!others.empty())) return;
   // Among drawings, a flat picture is nothing special.
-  const bool among_photos = !are_mostly_flat(ranks, entries, others);
+  const bool among_photos = !are_mostly_flat(world, entries, others);
   Examples masks;
-  for (const Kind& kind : kinds) {
+  for (const MaskKind& kind : kinds) {
     const bool flat_is_telling = among_photos || kind.beside_photo;
-    if (!is_view_word(kind.word) && !(flat_is_telling && are_mostly_flat(ranks, entries, by_kind[kind]))) continue;
+    if (!is_view_word(kind.word) && !(flat_is_telling && are_mostly_flat(world, entries, by_kind[kind]))) continue;
     for (const std::size_t i : by_kind[kind]) masks.add(0, std::exchange(entries[i].path, ""));
   }
-  masks.pool(ranks);
+  masks.allgather(world);
   if (masks.count() == 0) return;
   std::erase_if(entries, [](const Entry& entry) { return entry.path.empty(); });
   notify("these look like masks or further views of other images, and are left out; --include takes them: " +

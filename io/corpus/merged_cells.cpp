@@ -9,7 +9,7 @@ namespace imk::io {
 namespace {
 
 using Rows = std::vector<SheetRow>;
-using Column = std::string SheetRow::*;
+using RowField = std::string SheetRow::*;
 
 struct Pattern {
   // It starts with a value, has blanks, and never has one value in two rows in a row.
@@ -18,7 +18,7 @@ struct Pattern {
   std::size_t above_a_blank = 0;
 };
 
-Pattern pattern_of(const Rows& rows, Column column) {
+Pattern pattern_of(const Rows& rows, RowField column) {
   Pattern pattern;
   if (rows.empty() || (rows[0].*column).empty()) return pattern;
   std::unordered_map<std::string_view, std::size_t> uses;
@@ -36,7 +36,7 @@ Pattern pattern_of(const Rows& rows, Column column) {
 }
 
 // Whether there is a label in just the rows where `column` takes a new value.
-bool labels_start_with(const Rows& rows, Column column) {
+bool labels_start_with(const Rows& rows, RowField column) {
   for (std::size_t r = 0; r < rows.size(); ++r) {
     const std::string& cell = rows[r].*column;
     const bool starts = !cell.empty() && (r == 0 || rows[r - 1].*column != cell);
@@ -83,7 +83,7 @@ class Filler {
   }
 
   // As they stand, merged strata or bags have one image each.
-  void fill_lone_values(Column column, const char* name) {
+  void fill_lone_values(RowField column, const char* name) {
     const Pattern own = pattern_of(rows_, column);
     if (own.could_be_merged && 2 * own.above_a_blank > own.values && 2 * own.single_values > own.values) {
       fill(column, name);
@@ -110,13 +110,13 @@ class Filler {
   }
 
   // Among the labelled rows, or in a sheet without labels among all.
-  [[nodiscard]] bool lacks_some(Column column) const {
+  [[nodiscard]] bool lacks_some(RowField column) const {
     const bool labelled = !std::ranges::all_of(rows_, &std::string::empty, &SheetRow::label);
     return std::ranges::any_of(
         rows_, [&](const SheetRow& row) { return (row.*column).empty() && row.label.empty() != labelled; });
   }
 
-  void fill(Column column, const char* name) {
+  void fill(RowField column, const char* name) {
     for (std::size_t r = 1; r < rows_.size(); ++r) {
       if ((rows_[r].*column).empty()) rows_[r].*column = rows_[r - 1].*column;
     }
@@ -124,7 +124,7 @@ class Filler {
         fmt::format("{}: blank cells take the {} above them, since they look like merged cells", file_.string(), name));
   }
 
-  [[noreturn]] void refuse(Column column, const char* name, const char* other_way) const {
+  [[noreturn]] void refuse(RowField column, const char* name, const char* other_way) const {
     const SheetRow& blank = *std::ranges::find_if(rows_, &std::string::empty, column);
     throw InputError("{}, line {}: the {} is blank, as it is below merged cells; fill it in for every row, {}",
                      file_.string(), blank.line, name, other_way);

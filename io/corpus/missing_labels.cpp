@@ -6,8 +6,8 @@
 #include <array>
 #include <set>
 
-#include "io/spread_rows.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
+#include "mpi/communicator/tables.hpp"
 
 namespace imk::io {
 
@@ -19,16 +19,16 @@ bool is_word_for_missing(const std::string& cell) {
 
 bool is_minus_one(const std::string& cell) { return parse_number(cell) == -1 || cell == "\u22121"; }
 
-void blank_hidden_sides(const Ranks& ranks, Entries& entries, const Notify& notify) {
+void blank_hidden_sides(mpi::Communicator& world, Entries& entries, const Notify& notify) {
   using Side = std::pair<Split, std::int32_t>;
   std::set<Side> with_minus_one, with_others;
   for (const Entry& entry : entries) {
     if (!entry.label.empty())
       (is_minus_one(entry.label) ? with_minus_one : with_others).insert({entry.split, entry.fold});
   }
-  with_minus_one = united(ranks, std::move(with_minus_one));
+  with_minus_one = mpi::set_union(world, std::move(with_minus_one));
   if (with_minus_one.empty()) return;
-  with_others = united(ranks, std::move(with_others));
+  with_others = mpi::set_union(world, std::move(with_others));
   // Where -1 is a class of the other sides, one fold may well have no other.
   const auto has_class = [&](const Side& side) { return with_others.contains(side); };
   if (with_minus_one.size() + with_others.size() < 2 || std::ranges::any_of(with_minus_one, has_class)) return;
@@ -38,7 +38,7 @@ void blank_hidden_sides(const Ranks& ranks, Entries& entries, const Notify& noti
     entry.label.clear();
     ++count;
   }
-  count = ranks.sum(count);
+  count = world.allreduce_sum(count);
   notify(fmt::format("a whole side is labelled -1, which is taken for no label: {}", counted(count, "image")));
 }
 

@@ -11,6 +11,6 @@ bool is_minus_one(const std::string& cell);
 
 // Collective. A side of a split or a fold whose labels are all -1 has had them hidden, and loses them, unless -1 is a
 // class of another side too.
-void blank_hidden_sides(const Ranks& ranks, Entries& entries, const Notify& notify);
+void blank_hidden_sides(mpi::Communicator& world, Entries& entries, const Notify& notify);
 
 }  // namespace imk::io

@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <regex>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

@@ -4,20 +4,20 @@
 
 #include "io/corpus/label_column.hpp"
 #include "io/corpus/labels.hpp"
-#include "io/spread_rows.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
+#include "mpi/communicator/tables.hpp"
 
 namespace imk::io {
 
-void mark_samples_without_labels(const Ranks& ranks, Entries& samples) {
-  if (!ranks.any(std::ranges::any_of(samples, &std::string::empty, &Entry::label))) return;
+void mark_samples_without_labels(mpi::Communicator& world, Entries& samples) {
+  if (!world.allreduce_or(std::ranges::any_of(samples, &std::string::empty, &Entry::label))) return;
   std::set<std::string> archives, labels;
   for (const Entry& sample : samples) {
     if (!sample.own_label_file) continue;
     archives.insert(sample.file);
     labels.insert(sample.label);
   }
-  labels = united(ranks, std::move(labels));
+  labels = mpi::set_union(world, std::move(labels));
   if (labels.empty()) return;
   const auto is_label = [&](const std::string& folder) { return labels.contains(composed(folder)); };
   for (Entry& sample : samples) {
@@ -27,13 +27,13 @@ void mark_samples_without_labels(const Ranks& ranks, Entries& samples) {
   }
 }
 
-void read_samples_labels(const Ranks& ranks, Entries& entries, const CorpusSource& source, const Notify& notify) {
+void read_samples_labels(mpi::Communicator& world, Entries& entries, const CorpusSource& source, const Notify& notify) {
   std::map<std::string, std::size_t> places;  // of each different cell
   std::vector<std::string> cells;
   for (const Entry& entry : entries) {
     if (entry.own_label_file && places.try_emplace(entry.label, cells.size()).second) cells.push_back(entry.label);
   }
-  ranks.lend(cells, Ranks::to_first<std::string>, [&](std::vector<std::string>& all) {
+  world.alltoall_and_back(cells, mpi::Communicator::to_root<std::string>, [&](std::vector<std::string>& all) {
     LabelColumn column{.source = "the samples' .cls or .json files",
                        .several = source.columns.several_labels,
                        .for_training = source.needs_labels};

@@ -8,9 +8,9 @@ namespace imk::io {
 
 // Where some samples have such a label, one without is unlabelled, and its folder is no class. Only in an archive that
 // has no such file at all may a folder name one of the same classes.
-void mark_samples_without_labels(const Ranks& ranks, Entries& samples);
+void mark_samples_without_labels(mpi::Communicator& world, Entries& samples);
 
 // Reads them as one column.
-void read_samples_labels(const Ranks& ranks, Entries& entries, const CorpusSource& source, const Notify& notify);
+void read_samples_labels(mpi::Communicator& world, Entries& entries, const CorpusSource& source, const Notify& notify);
 
 }  // namespace imk::io

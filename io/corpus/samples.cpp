@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "io/corpus/names.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

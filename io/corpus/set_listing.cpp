@@ -7,8 +7,8 @@
 #include "io/corpus/labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/error.hpp"
-#include "io/spread_rows.hpp"
-#include "io/text.hpp"
+#include "io/text/examples.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {
@@ -25,47 +25,47 @@ bool are_strays(std::size_t odd, std::size_t usual) {
 }
 
 // Whether those of one kind are more than companions of the usual kind, and a few strays.
-bool are_many_without_a_namesake(const Ranks& ranks, const Entries& files, const Test& is_of_kind,
+bool are_many_without_a_namesake(mpi::Communicator& world, const Entries& files, const Test& is_of_kind,
                                  const Test& is_usual) {
-  std::vector<Keyed<bool>> usual_names;
+  std::vector<mpi::Keyed<bool>> usual_names;
   std::vector<std::uint64_t> names;
   for (const Entry& file : files) {
     if (is_usual(file)) usual_names.push_back({hash_of_name(file.path), true});
     if (is_of_kind(file)) names.push_back(hash_of_name(file.path));
   }
-  const std::size_t usual = ranks.sum(usual_names.size());
-  const std::size_t alone =
-      ranks.sum(std::ranges::count(look_up(ranks, std::move(usual_names), names), std::optional<bool>()));
+  const std::size_t usual = world.allreduce_sum(usual_names.size());
+  const std::size_t alone = world.allreduce_sum(
+      std::ranges::count(mpi::look_up(world, std::move(usual_names), names), std::optional<bool>()));
   return !are_strays(alone, usual);
 }
 
-Examples examples_of(const Ranks& ranks, const Entries& entries, const Test& test) {
+Examples examples_of(mpi::Communicator& world, const Entries& entries, const Test& test) {
   Examples examples;
   for (const Entry& entry : entries) {
     if (test(entry)) examples.add(entry.number, entry.path);
   }
-  examples.pool(ranks);
+  examples.allgather(world);
   return examples;
 }
 
 // A few rows of a manifest of images are skipped, as any other file is that is no image.
-void skip_strays(const Ranks& ranks, Entries& entries) {
-  const std::size_t images = ranks.sum(std::ranges::count_if(entries, is_image));
-  if (!are_strays(ranks.sum(entries.size()) - images, images)) return;
+void skip_strays(mpi::Communicator& world, Entries& entries) {
+  const std::size_t images = world.allreduce_sum(std::ranges::count_if(entries, is_image));
+  if (!are_strays(world.allreduce_sum(entries.size()) - images, images)) return;
   for (Entry& entry : entries) {
     if (is_image(entry) || !entry.problem.empty()) continue;
     entry.problem = "it is an array of NumPy, HDF5 or PyTorch, and sets cannot be mixed with images";
   }
 }
 
-void refuse_pickles(const Ranks& ranks, const Entries& entries) {
+void refuse_pickles(mpi::Communicator& world, const Entries& entries) {
   std::set<std::string> names;
   for (const Entry& entry : entries) {
     if (is_pickle(entry) && entry.problem.empty()) names.insert(entry.own_name());
   }
-  if (!ranks.any(!names.empty())) return;
+  if (!world.allreduce_or(!names.empty())) return;
   if (!names.empty()) names = {*names.begin(), *names.rbegin()};
-  names = united(ranks, std::move(names));
+  names = mpi::set_union(world, std::move(names));
   const std::string &first = *names.begin(), &last = *names.rbegin();
   const Path file = first, folder = Path(first.begin(), std::ranges::mismatch(first, last).in1).parent_path();
   const char* program =
@@ -77,23 +77,23 @@ void refuse_pickles(const Ranks& ranks, const Entries& entries) {
                    file.string(), line);
 }
 
-void refuse_mixture(const Ranks& ranks, const Entries& entries, const Test& is_used) {
-  const Examples sets = examples_of(ranks, entries, [&](const Entry& own) { return is_used(own) && own.is_set(); });
-  const Examples images = examples_of(ranks, entries, [&](const Entry& own) { return is_used(own) && is_image(own); });
+void refuse_mixture(mpi::Communicator& world, const Entries& entries, const Test& is_used) {
+  const Examples sets = examples_of(world, entries, [&](const Entry& own) { return is_used(own) && own.is_set(); });
+  const Examples images = examples_of(world, entries, [&](const Entry& own) { return is_used(own) && is_image(own); });
   if (sets.count() == 0 || images.count() == 0) return;
   throw InputError("the corpus mixes sets ({}) with images ({}); take one kind, as with --include '*.npy' or --exclude",
                    sets.text(3), images.text(3));
 }
 
 // An archive's sets are read by one thread, from its start.
-void read_shapes(Ranks& ranks, Entries& entries, std::vector<std::size_t> sets) {
+void read_shapes(mpi::Communicator& world, Entries& entries, std::vector<std::size_t> sets) {
   sort_for_reading(entries, sets);
   std::vector<std::vector<std::size_t>> of_files;
   for (const std::size_t i : sets) {
     if (of_files.empty() || entries[of_files.back()[0]].file != entries[i].file) of_files.emplace_back();
     of_files.back().push_back(i);
   }
-  ranks.for_each("measuring sets", of_files.size(), [&](std::size_t file) {
+  world.for_each("measuring sets", of_files.size(), [&](std::size_t file) {
     EntryReader reader;
     for (const std::size_t i : of_files[file]) {
       try {
@@ -107,39 +107,40 @@ void read_shapes(Ranks& ranks, Entries& entries, std::vector<std::size_t> sets) 
   });
 }
 
-std::size_t usual_width(const Ranks& ranks, const Entries& entries) {
+std::size_t usual_width(mpi::Communicator& world, const Entries& entries) {
   std::map<std::size_t, std::size_t> counts;
   for (const Entry& entry : entries) {
     if (entry.width > 0) ++counts[entry.width];
   }
-  counts = added_up(ranks, counts);
+  counts = mpi::sum_counts(world, counts);
   return counts.empty() ? 0 : std::ranges::max_element(counts, {}, [](const auto& own) { return own.second; })->first;
 }
 
 // As STAMP leaves a picture of each slide beside its features.
-void leave_out_previews(const Ranks& ranks, Entries& files, const Notify& notify) {
+void leave_out_previews(mpi::Communicator& world, Entries& files, const Notify& notify) {
   const auto names = [&](const Test& is_of_kind) {
-    return ranks.any(std::ranges::any_of(files, [&](const Entry& file) { return file.is_named && is_of_kind(file); }));
+    return world.allreduce_or(
+        std::ranges::any_of(files, [&](const Entry& file) { return file.is_named && is_of_kind(file); }));
   };
-  if (!names(&Entry::is_set) || names(is_image) || are_many_without_a_namesake(ranks, files, is_image, &Entry::is_set))
+  if (!names(&Entry::is_set) || names(is_image) || are_many_without_a_namesake(world, files, is_image, &Entry::is_set))
     return;
-  const Examples previews = examples_of(ranks, files, is_image);
+  const Examples previews = examples_of(world, files, is_image);
   std::erase_if(files, is_image);
   if (previews.count() > 0) notify("ignoring the pictures beside the sets that a sheet names: " + previews.text(3));
 }
 
 }  // namespace
 
-void leave_out_companions(const Ranks& ranks, Entries& files, const Notify& notify) {
-  if (!ranks.any(!std::ranges::all_of(files, is_image))) return;
-  leave_out_previews(ranks, files, notify);
-  const std::size_t images = ranks.sum(std::ranges::count_if(files, is_image));
+void leave_out_companions(mpi::Communicator& world, Entries& files, const Notify& notify) {
+  if (!world.allreduce_or(!std::ranges::all_of(files, is_image))) return;
+  leave_out_previews(world, files, notify);
+  const std::size_t images = world.allreduce_sum(std::ranges::count_if(files, is_image));
   const auto is_own_set = [&](const Entry& file) {
     const bool is_plain_hdf5 = !file.is_in_archive() && !is_npy_name(file.path);
     return file.is_set() && (images == 0 || !is_plain_hdf5 || holds_one_set(file.file));  // it may be a model, for one
   };
-  const bool takes_sets = are_many_without_a_namesake(ranks, files, is_own_set, is_image);
-  const bool takes_pickles = images == 0 && are_many_without_a_namesake(ranks, files, is_pickle, &Entry::is_set);
+  const bool takes_sets = are_many_without_a_namesake(world, files, is_own_set, is_image);
+  const bool takes_pickles = images == 0 && are_many_without_a_namesake(world, files, is_pickle, &Entry::is_set);
 
   Examples left_out;
   std::erase_if(files, [&](const Entry& file) {
@@ -147,28 +148,28 @@ void leave_out_companions(const Ranks& ranks, Entries& files, const Notify& noti
     if (goes) left_out.add(0, file.path);
     return goes;
   });
-  left_out.pool(ranks);
+  left_out.allgather(world);
   if (left_out.count() == 0) return;
   notify(images == 0 ? "ignoring PyTorch's files: " + left_out.text()
                      : "ignoring files that are not images, of which --include can take the sets: " + left_out.text());
 }
 
-void measure_sets(Ranks& ranks, Entries& entries, bool for_training) {
+void measure_sets(mpi::Communicator& world, Entries& entries, bool for_training) {
   const auto is_used = [&](const Entry& entry) {
     return entry.problem.empty() && !(for_training && entry.label.empty());
   };
-  skip_strays(ranks, entries);
-  refuse_pickles(ranks, entries);
+  skip_strays(world, entries);
+  refuse_pickles(world, entries);
   std::vector<std::size_t> sets;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (entries[i].is_set() && entries[i].rows == 0 && is_used(entries[i])) sets.push_back(i);
   }
-  if (!ranks.any(!sets.empty())) return;
-  refuse_mixture(ranks, entries, is_used);
-  read_shapes(ranks, entries, sets);
+  if (!world.allreduce_or(!sets.empty())) return;
+  refuse_mixture(world, entries, is_used);
+  read_shapes(world, entries, sets);
   if (!for_training) return;
 
-  const std::size_t width = usual_width(ranks, entries);
+  const std::size_t width = usual_width(world, entries);
   Examples bad;
   for (const std::size_t i : sets) {
     const Entry& set = entries[i];
@@ -179,22 +180,22 @@ void measure_sets(Ranks& ranks, Entries& entries, bool for_training) {
                                       set.own_name(), set.width, width));
     }
   }
-  refuse_bad_sets(ranks, std::move(bad));
+  refuse_bad_sets(world, std::move(bad));
 }
 
-void refuse_bad_sets(const Ranks& ranks, Examples bad) {
-  bad.pool(ranks);
+void refuse_bad_sets(mpi::Communicator& world, Examples bad) {
+  bad.allgather(world);
   if (bad.count() == 0) return;
   const std::string more = bad.count() == 1 ? "" : fmt::format("{} sets cannot be used. ", bad.count());
   throw InputError("{}{}. --exclude leaves a set out", more, bad.text());
 }
 
-std::size_t imported_dimension_of(const Ranks& ranks, const Entries& entries) {
+std::size_t imported_dimension_of(mpi::Communicator& world, const Entries& entries) {
   const bool first_of_file =
       !entries.empty() && entries[0].number == 0 && entries[0].storage == Storage::kDescriptorRows;
-  const std::size_t of_file = ranks.sum(first_of_file ? descriptor_dimension(entries[0].file) : 0);
-  const std::size_t width = of_file > 0 ? of_file : usual_width(ranks, entries);
-  return ranks.any(std::ranges::any_of(entries, is_image)) ? width : std::max<std::size_t>(width, 1);
+  const std::size_t of_file = world.allreduce_sum(first_of_file ? descriptor_dimension(entries[0].file) : 0);
+  const std::size_t width = of_file > 0 ? of_file : usual_width(world, entries);
+  return world.allreduce_or(std::ranges::any_of(entries, is_image)) ? width : std::max<std::size_t>(width, 1);
 }
 
 }  // namespace imk::io

@@ -14,10 +14,10 @@
 #include "io/corpus/names.hpp"
 #include "io/corpus/sheet_header.hpp"
 #include "io/corpus/telltales.hpp"
-#include "io/csv.hpp"
 #include "io/error.hpp"
 #include "io/hash.hpp"
-#include "io/text.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {
@@ -65,7 +65,7 @@ class SheetReader {
                          .label = Key().with(label).value(),
                          .unit = group.empty() ? r : Key().with(group).value()});
       }
-      const std::string statement = telltale_statement(Ranks(), names.cells[i], std::move(clues));
+      const std::string statement = telltale_statement(mpi::self(), names.cells[i], std::move(clues));
       if (!statement.empty()) notify(fmt::format("{}: {}", file_.string(), statement));
     }
   }

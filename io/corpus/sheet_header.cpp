@@ -6,21 +6,21 @@
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {
 
-using Names = std::vector<std::string>;
+using ColumnNames = std::vector<std::string>;
 using Places = std::vector<std::size_t>;
 
 // As in Hugging Face's metadata files; and in the sheets of STAMP, CLAM and TRIDENT.
-const Names kNamesOfPaths{"path", "file_name", "file name", "filename", "slide_id", "wsi"};
-const Names kNamesOfPatients{"case_id", "patient", "patient_id", "patient id", "patientid"};
+const ColumnNames kNamesOfPaths{"path", "file_name", "file name", "filename", "slide_id", "wsi"};
+const ColumnNames kNamesOfPatients{"case_id", "patient", "patient_id", "patient id", "patientid"};
 
 std::string or_usual(const std::string& named, const char* usual) { return named.empty() ? usual : named; }
 
-std::size_t first_of(const Header& header, const Names& names) {
+std::size_t first_of(const Header& header, const ColumnNames& names) {
   for (const std::string& name : names) {
     if (const std::size_t place = header.find(name); place != kAbsent) return place;
   }
@@ -54,7 +54,7 @@ void place_paths(const SheetColumns& named, SheetUse use, Header& header) {
   if (path == kAbsent && (has_usual_name || has_other_sheets(use))) path = first_of(header, kNamesOfPaths);
   const bool is_joined = use == SheetUse::kSole || use == SheetUse::kOneOfSeveral;
   if (path != kAbsent || !is_joined || !(has_usual_name || !named.of_other_sheets.empty())) return;
-  Names keys = kNamesOfPatients;
+  ColumnNames keys = kNamesOfPatients;
   keys.push_back(named.bag);
   keys.insert(keys.end(), named.of_other_sheets.begin(), named.of_other_sheets.end());
   keys.push_back(named.group);
@@ -103,7 +103,7 @@ Places unclaimed_columns(const Header& header, const std::function<bool(std::siz
 }
 
 std::string names_at(const Header& header, const Places& places) {
-  Names names;
+  ColumnNames names;
   for (const std::size_t place : places) names.push_back(header.names.cells[place]);
   return some_of(names, kListedColumns);
 }

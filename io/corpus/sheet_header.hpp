@@ -4,8 +4,8 @@
 #include <span>
 
 #include "io/corpus/sheet.hpp"
-#include "io/csv.hpp"
 #include "io/error.hpp"
+#include "io/text/csv.hpp"
 
 // Which column of a sheet holds what: by its name, or else by its values.
 namespace imk::io {

@@ -6,13 +6,13 @@
 
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
-#include "io/spread_rows.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
+#include "mpi/communicator/tables.hpp"
 
 namespace imk::io {
 namespace {
 
-struct Column {
+struct NameColumn {
   std::string Entry::*cells;
   const char* name;
 };
@@ -23,7 +23,7 @@ std::string without_point(const std::string& text) {
 }
 
 // Among EU and APAC, NA is North America. Among numbered patients it is none, and so it is where it outnumbers words.
-bool is_na_a_name(const Ranks& ranks, const Entries& entries, const Column& column) {
+bool is_na_a_name(mpi::Communicator& world, const Entries& entries, const NameColumn& column) {
   std::size_t others = 0, words = 0, codes = 0;
   for (const Entry& entry : entries) {
     const std::string& cell = entry.*column.cells;
@@ -32,14 +32,14 @@ bool is_na_a_name(const Ranks& ranks, const Entries& entries, const Column& colu
     words += cell.find_first_of(kDigits) == std::string::npos ? 1 : 0;
     codes += std::ranges::all_of(cell, [](char letter) { return letter >= 'A' && letter <= 'Z'; }) ? 1 : 0;
   }
-  others = ranks.sum(others);
-  const bool outnumbers = ranks.sum(std::ranges::count(entries, "NA", column.cells)) > others;
-  return 2 * ranks.sum(outnumbers ? codes : words) > others;
+  others = world.allreduce_sum(others);
+  const bool outnumbers = world.allreduce_sum(std::ranges::count(entries, "NA", column.cells)) > others;
+  return 2 * world.allreduce_sum(outnumbers ? codes : words) > others;
 }
 
-void blank_missing_values(const Ranks& ranks, Entries& entries, const Column& column, const Notify& notify) {
-  const bool has_na = ranks.any(std::ranges::count(entries, "NA", column.cells) > 0);
-  const bool keeps_na = has_na && column.cells != &Entry::bag && is_na_a_name(ranks, entries, column);
+void blank_missing_values(mpi::Communicator& world, Entries& entries, const NameColumn& column, const Notify& notify) {
+  const bool has_na = world.allreduce_or(std::ranges::count(entries, "NA", column.cells) > 0);
+  const bool keeps_na = has_na && column.cells != &Entry::bag && is_na_a_name(world, entries, column);
   if (keeps_na) notify(fmt::format("'NA' is taken for a {} like the others; write N/A for none", column.name));
   for (Entry& entry : entries) {
     std::string& cell = entry.*column.cells;
@@ -48,23 +48,23 @@ void blank_missing_values(const Ranks& ranks, Entries& entries, const Column& co
 }
 
 // Cells that are the same in their `plain` form take the first of their spellings, in byte order.
-void join_spellings(const Ranks& ranks, Entries& entries, const Column& column,
+void join_spellings(mpi::Communicator& world, Entries& entries, const NameColumn& column,
                     std::string (*plain)(const std::string&), const Notify& notify) {
   std::map<std::string, std::string> replacements;
   for (const Entry& entry : entries) replacements.try_emplace(entry.*column.cells);
-  std::vector<Keyed<std::string>> spellings;
+  std::vector<mpi::Keyed<std::string>> spellings;
   std::vector<std::uint64_t> keys;
   spellings.reserve(replacements.size());
   for (const auto& [cell, replacement] : replacements) {
     spellings.push_back({keys.emplace_back(Key().with(plain(cell)).value()), cell});
   }
-  const auto firsts = look_up(ranks, std::move(spellings), keys);
+  const auto firsts = mpi::look_up(world, std::move(spellings), keys);
   std::set<std::string> joined;
   for (auto first = firsts.begin(); auto& [cell, replacement] : replacements) {
     replacement = (first++)->value();
     if (replacement != cell) joined.insert(fmt::format("'{}' and '{}'", replacement, cell));
   }
-  joined = united(ranks, std::move(joined));
+  joined = mpi::set_union(world, std::move(joined));
   if (joined.empty()) return;
   for (Entry& entry : entries) entry.*column.cells = replacements.at(entry.*column.cells);
   notify(fmt::format("taken for one {}: {}", column.name, some_of({joined.begin(), joined.end()})));
@@ -80,11 +80,12 @@ std::string plain_name(const std::string& name) {
   return is_number ? plain.substr(std::min(plain.find_first_not_of('0'), plain.size() - 1)) : plain;
 }
 
-void settle_spellings(const Ranks& ranks, Entries& entries, const Notify& notify) {
-  join_spellings(ranks, entries, {&Entry::label, "label"}, without_point, notify);
-  for (const Column& column : {Column{&Entry::group, "group"}, {&Entry::bag, "bag"}, {&Entry::stratum, "value"}}) {
-    blank_missing_values(ranks, entries, column, notify);
-    join_spellings(ranks, entries, column, plain_name, notify);
+void settle_spellings(mpi::Communicator& world, Entries& entries, const Notify& notify) {
+  join_spellings(world, entries, {&Entry::label, "label"}, without_point, notify);
+  for (const NameColumn& column :
+       {NameColumn{&Entry::group, "group"}, {&Entry::bag, "bag"}, {&Entry::stratum, "value"}}) {
+    blank_missing_values(world, entries, column, notify);
+    join_spellings(world, entries, column, plain_name, notify);
   }
 }
 

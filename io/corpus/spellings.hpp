@@ -10,6 +10,6 @@ std::string plain_name(const std::string& name);
 
 // Collective. Blanks the groups, bags and values that stand for none, and gives each of the others, and each label, one
 // spelling.
-void settle_spellings(const Ranks& ranks, Entries& entries, const Notify& notify);
+void settle_spellings(mpi::Communicator& world, Entries& entries, const Notify& notify);
 
 }  // namespace imk::io

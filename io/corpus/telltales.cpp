@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "io/spread_rows.hpp"
+#include "mpi/communicator/tables.hpp"
 
 namespace imk::io {
 namespace {
@@ -40,15 +40,15 @@ std::size_t guessed_right(const std::map<std::uint64_t, Counts>& units, std::uin
 
 }  // namespace
 
-std::string telltale_statement(const Ranks& ranks, const std::string& column, std::vector<Clue> own) {
-  const std::size_t images = ranks.sum(own.size());
+std::string telltale_statement(mpi::Communicator& world, const std::string& column, std::vector<Clue> own) {
+  const std::size_t images = world.allreduce_sum(own.size());
   if (images < kLeastImages) return "";
   Counts sizes;
   for (const Clue& clue : own) ++sizes[clue.label];
-  sizes = added_up(ranks, sizes);
+  sizes = mpi::sum_counts(world, sizes);
   const std::uint64_t commonest = commonest_label(sizes);
 
-  own = ranks.deliver(std::move(own), [&](const Clue& clue) { return clue.value % ranks.size(); });
+  own = world.alltoall(std::move(own), [&](const Clue& clue) { return clue.value % world.size(); });
   std::ranges::sort(own);
   std::size_t right = 0;
   std::map<std::uint64_t, Counts> units;
@@ -57,7 +57,7 @@ std::string telltale_statement(const Ranks& ranks, const std::string& column, st
     if (i + 1 == own.size() || own[i + 1].value != own[i].value)
       right += guessed_right(std::exchange(units, {}), commonest);
   }
-  const double accuracy = static_cast<double>(ranks.sum(right)) / static_cast<double>(images);
+  const double accuracy = static_cast<double>(world.allreduce_sum(right)) / static_cast<double>(images);
   const double majority = static_cast<double>(sizes[commonest]) / static_cast<double>(images);
   if (1 - accuracy >= kMostErrorsLeft * (1 - majority)) return "";
   return fmt::format(

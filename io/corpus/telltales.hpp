@@ -15,6 +15,6 @@ struct Clue {
 
 // Collective. It guesses each label from the images of other groups that have the same value. If that is nearly always
 // right, this says so in a sentence, and else it is empty.
-std::string telltale_statement(const Ranks& ranks, const std::string& column, std::vector<Clue> own);
+std::string telltale_statement(mpi::Communicator& world, const std::string& column, std::vector<Clue> own);
 
 }  // namespace imk::io

@@ -5,8 +5,8 @@
 #include "io/corpus/names.hpp"
 #include "io/corpus/sheet.hpp"
 #include "io/error.hpp"
-#include "io/spread_rows.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
+#include "mpi/communicator/tables.hpp"
 
 namespace imk::io {
 namespace {
@@ -70,11 +70,11 @@ struct Claimants {
   auto operator<=>(const Claimants&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-std::vector<Keyed<Claimants>> table_of(const Ranks& ranks, std::vector<Claim> claims) {
-  claims = ranks.deliver(std::move(claims), [&](const Claim& claim) { return claim.key % ranks.size(); });
+std::vector<mpi::Keyed<Claimants>> table_of(mpi::Communicator& world, std::vector<Claim> claims) {
+  claims = world.alltoall(std::move(claims), [&](const Claim& claim) { return claim.key % world.size(); });
   std::ranges::sort(claims, {},
                     [](const Claim& claim) { return std::tuple(claim.key, claim.label.empty(), claim.row); });
-  std::vector<Keyed<Claimants>> table;
+  std::vector<mpi::Keyed<Claimants>> table;
   for (const Claim* first = nullptr; const Claim& claim : claims) {
     if (first == nullptr || claim.key != first->key) {
       first = &claim;
@@ -85,7 +85,7 @@ std::vector<Keyed<Claimants>> table_of(const Ranks& ranks, std::vector<Claim> cl
   return table;
 }
 
-std::vector<std::optional<Claimants>> narrowest_claims(const Ranks& ranks, std::span<const Entry> entries,
+std::vector<std::optional<Claimants>> narrowest_claims(mpi::Communicator& world, std::span<const Entry> entries,
                                                        const std::string& folder, std::vector<Claim> claims) {
   std::vector<std::uint64_t> keys;
   std::vector<std::size_t> askers;
@@ -94,35 +94,35 @@ std::vector<std::optional<Claimants>> narrowest_claims(const Ranks& ranks, std::
     askers.resize(keys.size(), i);
   }
   std::vector<std::optional<Claimants>> narrowest(entries.size());
-  for (auto asker = askers.begin(); const auto& found : look_up(ranks, table_of(ranks, std::move(claims)), keys)) {
+  for (auto asker = askers.begin(); const auto& found : mpi::look_up(world, table_of(world, std::move(claims)), keys)) {
     if (auto& own = narrowest[*asker++]; !own) own = found;
   }
   return narrowest;
 }
 
-std::set<std::size_t> rows_among(const Ranks& ranks, const std::vector<std::optional<Claimants>>& claims) {
+std::set<std::size_t> rows_among(mpi::Communicator& world, const std::vector<std::optional<Claimants>>& claims) {
   std::set<std::size_t> rows;
   for (const auto& claim : claims) {
     if (claim) rows.insert({claim->row, claim->rival});
   }
-  return united(ranks, std::move(rows));
+  return mpi::set_union(world, std::move(rows));
 }
 
 }  // namespace
 
-WideRows find_wide_rows(const Ranks& ranks, std::span<const Entry> entries, const std::string& folder,
+WideRows find_wide_rows(mpi::Communicator& world, std::span<const Entry> entries, const std::string& folder,
                         const Entries& rows, std::size_t rows_of_files, const Path& sheet) {
   WideRows wide{.of_entries = std::vector<std::optional<std::size_t>>(entries.size())};
-  if (!ranks.any(!rows.empty())) return wide;
-  auto claims = narrowest_claims(ranks, entries, folder, claims_of(rows, /*only_plain_folders=*/false));
-  std::set<std::size_t> numbers = rows_among(ranks, claims);
+  if (!world.allreduce_or(!rows.empty())) return wide;
+  auto claims = narrowest_claims(world, entries, folder, claims_of(rows, /*only_plain_folders=*/false));
+  std::set<std::size_t> numbers = rows_among(world, claims);
   if (!numbers.empty() && numbers.size() < rows_of_files) {
-    claims = narrowest_claims(ranks, entries, folder, claims_of(rows, /*only_plain_folders=*/true));
-    numbers = rows_among(ranks, claims);
+    claims = narrowest_claims(world, entries, folder, claims_of(rows, /*only_plain_folders=*/true));
+    numbers = rows_among(world, claims);
   }
   Entries used;
   std::ranges::copy_if(rows, std::back_inserter(used), [&](const Entry& row) { return numbers.contains(row.number); });
-  for (Entry& row : ranks.pool(std::move(used))) wide.by_number[row.number] = std::move(row);
+  for (Entry& row : world.allgather(std::move(used))) wide.by_number[row.number] = std::move(row);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const std::optional<Claimants>& claim = claims[i];
     if (!claim) continue;

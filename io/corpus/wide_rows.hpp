@@ -17,7 +17,7 @@ struct WideRows {
 // Collective. Each rank gives its own entries, and some of the numbered `rows` that name none of them as a file.
 // `folder` is how the entries' paths begin where the sheet lies. Where more rows than these name single files, one that
 // is a number or begins a name is taken to be that of a missing file.
-WideRows find_wide_rows(const Ranks& ranks, std::span<const Entry> entries, const std::string& folder,
+WideRows find_wide_rows(mpi::Communicator& world, std::span<const Entry> entries, const std::string& folder,
                         const Entries& rows, std::size_t rows_of_files, const Path& sheet);
 
 }  // namespace imk::io

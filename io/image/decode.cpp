@@ -7,7 +7,7 @@
 #include "io/error.hpp"
 #include "io/image/formats.hpp"
 #include "io/image/scale.hpp"
-#include "io/input_memory.hpp"
+#include "io/system/input_memory.hpp"
 
 namespace imk::io {
 namespace {

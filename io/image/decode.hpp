@@ -3,8 +3,8 @@
 #include <opencv2/core/mat.hpp>
 #include <span>
 
-#include "io/bytes.hpp"
 #include "io/image/reading.hpp"
+#include "mpi/communicator/serialization.hpp"
 
 namespace imk::io {
 

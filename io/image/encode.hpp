@@ -2,7 +2,7 @@
 
 #include <opencv2/core.hpp>
 
-#include "io/bytes.hpp"
+#include "mpi/communicator/serialization.hpp"
 
 namespace imk::io {
 

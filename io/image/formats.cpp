@@ -11,8 +11,8 @@
 #include <sstream>
 
 #include "io/error.hpp"
-#include "io/input_memory.hpp"
-#include "io/signatures.hpp"
+#include "io/system/foreign_format.hpp"
+#include "io/system/input_memory.hpp"
 
 namespace imk::io {
 namespace {

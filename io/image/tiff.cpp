@@ -7,7 +7,7 @@
 #include "io/error.hpp"
 #include "io/image/formats.hpp"
 #include "io/image/tiff_pages.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

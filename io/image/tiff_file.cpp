@@ -8,8 +8,8 @@
 #include <opencv2/core.hpp>
 #include <tiffio.hxx>
 
-#include "io/bytes.hpp"
 #include "io/error.hpp"
+#include "mpi/communicator/serialization.hpp"
 
 namespace imk::io {
 namespace {

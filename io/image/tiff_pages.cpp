@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "io/bytes.hpp"
+#include "mpi/communicator/serialization.hpp"
 
 namespace imk::io {
 

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "io/error.hpp"
-#include "io/hdf5_api.hpp"
 #include "io/sets/element.hpp"
 #include "io/sets/set_file.hpp"
-#include "io/text.hpp"
+#include "io/store/hdf5_api.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

@@ -6,7 +6,7 @@
 #include "io/error.hpp"
 #include "io/sets/element.hpp"
 #include "io/sets/set_file.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {

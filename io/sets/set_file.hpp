@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "io/files.hpp"
+#include "io/system/files.hpp"
 
 namespace imk::io {
 

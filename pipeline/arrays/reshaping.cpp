@@ -41,4 +41,16 @@ Indices indices_in(Range range) {
   return indices;
 }
 
+Indices without(Images all, Images others) {
+  Indices rest;
+  std::ranges::set_difference(all, others, std::back_inserter(rest));
+  return rest;
+}
+
+Indices places_in(Images all, Images some) {
+  Indices places;
+  for (const std::size_t value : some) places.push_back(place_in(all, value));
+  return places;
+}
+
 }  // namespace imk

@@ -11,5 +11,8 @@ void append_rows(Matrix& matrix, const Matrix& more);
 // With no factors, it changes nothing.
 void scale_columns(Matrix& matrix, const std::vector<float>& factors);
 Indices indices_in(Range range);
+// Of ascending lists: the elements of `all` that are not in `others`, and the positions in `all` of `some`.
+Indices without(Images all, Images others);
+Indices places_in(Images all, Images some);
 
 }  // namespace imk

@@ -12,7 +12,7 @@
 namespace imk {
 namespace {
 
-constexpr std::align_val_t kCacheLine{64};
+constexpr std::align_val_t kVectorAlignment{64};
 
 }  // namespace
 
@@ -40,13 +40,13 @@ FlushDenormals::FlushDenormals() = default;  // other processors handle denormal
 FlushDenormals::~FlushDenormals() = default;
 #endif
 
-Scratch::~Scratch() { ::operator delete(data_, kCacheLine); }
+Scratch::~Scratch() { ::operator delete(data_, kVectorAlignment); }
 
 float* Scratch::floats(std::size_t count) {
   if (count > capacity_) {
-    auto* larger = static_cast<float*>(::operator new(count * sizeof(float), kCacheLine));
+    auto* larger = static_cast<float*>(::operator new(count * sizeof(float), kVectorAlignment));
     std::fill_n(larger, count, 0.0F);
-    ::operator delete(data_, kCacheLine);
+    ::operator delete(data_, kVectorAlignment);
     data_ = larger;
     capacity_ = count;
   }

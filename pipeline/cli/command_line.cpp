@@ -1,11 +1,11 @@
 #include <CLI/CLI.hpp>
 
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/cli/command_table.hpp"
 #include "pipeline/options/table.hpp"
 #include "pipeline/outputs/versions.hpp"
-#include "pipeline/training/solver.hpp"
+#include "pipeline/training/solvers/solver.hpp"
 
 namespace imk {
 namespace {
@@ -50,7 +50,7 @@ void add_options(CLI::App& app, const Command& command, Invocation& invocation) 
         ->type_name("FILE");
   }
   for (const OptionSpec& spec : option_table()) {
-    if (!command.takes(spec.name)) continue;
+    if (!command.takes(spec.name) || spec.help.empty()) continue;
     const auto set = [&invocation, &spec](const std::string& value) { invocation.options.flags[spec.name] = value; };
     if (spec.repeats()) {
       const auto set_all = [set](const std::vector<std::string>& values) { set(io::join(values, kBetweenRepeats)); };

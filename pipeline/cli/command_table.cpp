@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "io/error.hpp"
-#include "io/output_guard.hpp"
-#include "io/text.hpp"
+#include "io/run_folder/output_guard.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/commands/forecast.hpp"
 #include "pipeline/commands/predict.hpp"
 #include "pipeline/commands/stages.hpp"
@@ -58,8 +58,7 @@ auto from_corpus(const RunCommand& command, bool sweep) {
     const io::RunDirectory run(call.text(kOutput));
     RunRequest request = request_of(run, config_for_corpus(run, sweep, call.options), call);
     for (const auto& path : call.list("CORPUS")) request.config.corpus.push_back(std::filesystem::absolute(path));
-    naming_kept_options(request,
-                        [&] { call.flag(kCheck) ? check_command(world, request.config) : command(world, request); });
+    naming_kept_options(request, [&] { call.flag(kCheck) ? check_command(world, request) : command(world, request); });
   };
 }
 
@@ -87,12 +86,10 @@ io::Path model_at(const io::Path& path) {
 
 // Whether the folder's model is an update that only another way of storing it, or of running the job, is asked of.
 bool continues_update(const io::RunDirectory& run, const Config& config) {
-  const Settings before = config_for_stage(run, {}).settings;
-  const bool same_method = std::ranges::all_of(option_table(), [&](const OptionSpec& spec) {
-    const bool only_flags = spec.name == "positive" || spec.name == "sensitivity";
-    return spec.stage == Stage::kJob || only_flags || config.settings.at(spec.name) == before.at(spec.name);
-  });
-  return same_method && run.is_current(run.model()) && origin_of(run.model()) == Origin::kUpdate;
+  std::set<std::string> changed = changed_method_options(run, config);
+  changed.erase("positive");
+  changed.erase("sensitivity");
+  return changed.empty() && run.is_current(run.model()) && is_update(run.model());
 }
 
 void run_train(mpi::World& world, const Invocation& call) {
@@ -153,7 +150,7 @@ void run_synth(mpi::World& world, const Invocation& call) {
 }
 
 void run_scaling(mpi::World& world, const Invocation& call) {
-  io::guard_outputs(io::Ranks(), call.text(kOutput), {io::Path(call.text(kOutput)) / "scaling.csv"});
+  io::guard_outputs(mpi::self(), call.text(kOutput), {io::Path(call.text(kOutput)) / "scaling.csv"});
   if (world.is_root()) io::say(stdout, write_scaling_study(call.list("RUN"), call.text(kOutput), call.flag("--weak")));
 }
 
@@ -191,7 +188,7 @@ std::vector<Command> make_commands() {
       {"predict",
        "Label new images with a model",
        "imk predict run/model.h5 new-photos/ -o labels.csv --top 3",
-       {{"MODEL", "a model.h5"},
+       {{"MODEL", "a model.h5, or its run folder"},
         {"IMAGES", "image files, folders, manifests or archives", "", kMany},
         {kOutput, "the CSV file to write"},
         {"--top", "classes to list for each image", "1"},

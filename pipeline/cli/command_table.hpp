@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "mpi/world.hpp"
+#include "mpi/world/world.hpp"
 #include "pipeline/options/kept_options.hpp"
 
 namespace imk {

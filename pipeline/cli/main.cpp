@@ -3,11 +3,11 @@
 #include <iostream>
 
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/cli/command_table.hpp"
 #include "pipeline/options/values.hpp"
-#include "pipeline/rows/feature_store.hpp"
 #include "pipeline/runtime/job.hpp"
+#include "pipeline/shards/feature_store.hpp"
 
 namespace imk {
 namespace {
@@ -44,8 +44,8 @@ int run_and_settle(mpi::World& world, std::span<char*> words, bool after_damage)
     fail(kFailed, error.what());
   }
   std::fflush(stdout);
-  const auto verdict = world.settle(status);
-  if (verdict.mine && verdict.status != kFoundDamage)
+  const auto verdict = world.agree_on_status(status);
+  if (verdict.is_local && verdict.status != kFoundDamage)
     io::say(stderr, fmt::format("imk: {}{}\n", status == kStopped ? "" : "error: ", io::printable(message)));
   return verdict.status;
 }

@@ -1,108 +1,87 @@
 #include "pipeline/commands/fits.hpp"
 
-#include "io/error.hpp"
 #include "pipeline/commands/sweep.hpp"
 #include "pipeline/outputs/details.hpp"
-#include "pipeline/outputs/final_model.hpp"
 #include "pipeline/report/report.hpp"
 #include "pipeline/runtime/progress.hpp"
+#include "pipeline/training/baseline.hpp"
 
 namespace imk {
 
-void Fits::choose_settings() {
-  const Dataset& dataset = run_.workspaces.begin()->second.dataset;
+FitTasks choose_fits(Run& run) {
+  const Dataset& dataset = run.corpus.dataset;
   SweepOutcome chosen{.best_in_fold = Indices(dataset.fold_count())};
-  if (run_.sweeps()) {
-    chosen = run_sweep(run_.workspaces, run_.settings, run_.plan);
-    sweep_details_ = std::move(chosen.details);
-    if (run_.job.world.is_root()) run_.note_written({run_.directory().sweep()}, "sweep");
+  if (run.sweeps()) {
+    chosen = run_sweep(run.workspaces, run.settings, run.plan);
+    if (run.job.world.is_root()) run.note_written({run.directory().sweep()}, "sweep");
   }
-  for (std::size_t fold = 0; fold < dataset.fold_count(); ++fold) {
-    const Options& options = run_.settings[chosen.best_in_fold[fold]];
-    folds_.emplace_back(run_.workspaces.at(types_key(options)), options, run_.plan, fold, fmt::format("fold {}", fold));
-  }
-  if (dataset.protocol != Protocol::kSplit) {
-    const Options& options = run_.settings[chosen.best];
-    final_.emplace(run_.workspaces.at(types_key(options)), options, run_.plan, std::nullopt, "model");
-  }
-  if (run_.earlier) final_fit().inherit(*run_.earlier);
-}
-
-Fit& Fits::fold(std::size_t number) {
-  if (number >= folds_.size()) throw io::InputError("--fold {}: this run has folds 0 to {}", number, folds_.size() - 1);
-  return folds_[number];
-}
-
-void Fits::for_each(const std::function<void(Fit&)>& step) {
-  const auto take_step = [&](Fit& fit) {
-    step(fit);
-    fit.release(/*finished=*/false);
+  const auto task = [&](std::size_t setting, std::optional<std::size_t> fold) {
+    const Options& options = run.settings[setting];
+    return FitTask{.workspace = run.workspaces.at(types_key(options)),
+                   .options = options,
+                   .plan = run.plan,
+                   .fold = fold,
+                   .name = fold ? fmt::format("fold {}", *fold) : "model",
+                   .earlier = run.earlier ? &*run.earlier : nullptr};
   };
-  for (Fit& fit : folds_) take_step(fit);
-  if (final_ && !run_.settings[0].no_model) take_step(*final_);
+  std::vector<FitTask> folds;
+  for (std::size_t fold = 0; fold < dataset.fold_count(); ++fold)
+    folds.push_back(task(chosen.best_in_fold[fold], fold));
+  const FitTask model = dataset.protocol == Protocol::kSplit ? folds[0] : task(chosen.best, /*fold=*/std::nullopt);
+  return {std::move(folds), model, std::move(chosen.details)};
 }
 
-void Fits::evaluate(bool model_follows) {
-  Job& job = run_.job;
-  run_.look_ahead(model_follows, /*extracts=*/false);
+std::vector<FitResult> fit_folds(Run& run, const FitTasks& tasks, bool wants_model, bool wants_report) {
+  Job& job = run.job;
+  const Options& options = run.settings[0];
+  run.look_ahead(wants_model, /*extracts=*/false);
   job.outlook.begin_step(job.timers.elapsed());
-  for (std::size_t fold = 0; fold < folds_.size(); ++fold) {
-    Fit& fit = folds_[fold];
-    fit.machines();
-    fit.decisions();
-    fit.confidence();
-    // While the support is at hand, also for a report that is only put off.
-    if (!fit.options().no_report || !fit.options().no_model) {
-      std::ranges::move(worst_mistakes(fit), std::back_inserter(mistakes_));
-    }
+  std::vector<FitResult> folds;
+  for (const FitTask& task : tasks.folds) {
+    const std::size_t fold = folds.size();
+    const FitProducts wanted{.decisions = true,
+                             .mistakes = !options.no_report || !options.no_model,  // for a later report too
+                             .diagnostics = wants_report && fold == 0,
+                             .model = wants_model && tasks.model.fold == fold};
+    const FitResult& result = folds.emplace_back(run_fit(task, wanted));
     job.outlook.begin_step(job.timers.elapsed());
     job.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}: accuracy {:.4f}{}", fold,
-                         folds_.size() - 1, fit.tuning().sigma, fit.cost(), accuracy_of(fit),
+                         tasks.folds.size() - 1, result.tuning.sigma, result.svms.cost, accuracy_of(result),
                          time_left_in_run(job, /*phase_left=*/0)));
-    write_progress(job, "evaluating", static_cast<double>(fold + 1) / static_cast<double>(folds_.size()));
-    if (!model_follows || final_) fit.release(/*finished=*/true);
+    write_progress(job, "evaluating", static_cast<double>(fold + 1) / static_cast<double>(tasks.folds.size()));
   }
-  evaluation_ = write_results(folds_);
-  if (folds_[0].options().no_report) evaluation_ = {};
-  if (!job.world.is_root()) return;
-  const io::RunDirectory& directory = run_.directory();
-  run_.note_written({directory.results(), directory.predictions(), directory.probabilities(), directory.suspects()},
-                    "results");
+  add_baselines(folds);
+  return folds;
 }
 
-void Fits::protect_update() {
-  const io::Path model = run_.directory().model();
-  const bool in_doubt =
-      run_.job.world.is_root() && run_.directory().is_current(model) && origin_of(model) == Origin::kEither;
-  if (run_.earlier || !run_.job.world.any(in_doubt) || final_fit().is_tuned()) return;
-  throw io::InputError(
-      "{0} seems to be an update, which this would discard; keep it with '--from {0}', or train afresh with 'imk run'",
-      model.string());
-}
-
-void Fits::train() {
-  const io::Path model = run_.directory().model();
-  if (!run_.earlier && run_.job.world.is_root() && origin_of(model) == Origin::kUpdate) {
-    run_.job.note("model.h5 was an update, and is now trained afresh");
+Evaluation save_results(Run& run, Folds folds) {
+  Evaluation evaluation = write_results(folds);
+  const io::RunDirectory& folder = run.directory();
+  if (run.job.world.is_root()) {
+    run.note_written({folder.results(), folder.predictions(), folder.probabilities(), folder.suspects()}, "results");
   }
-  write_final_model(final_fit(), std::move(run_.network), model);
-  if (run_.job.world.is_root()) run_.note_written({model}, "model");
-  final_fit().release(/*finished=*/true);
+  return run.settings[0].no_report ? Evaluation() : std::move(evaluation);
 }
 
-void Fits::report() {
+void save_model(Run& run, Model model) {
+  if (!run.job.world.is_root()) return;
+  const io::Path path = run.directory().model();
+  if (!run.earlier && is_update(path)) run.job.note("model.h5 was an update, and is now trained afresh");
+  model.network = std::move(run.corpus.network);
+  write_model(model, path);
+  run.note_written({path}, "model");
+}
+
+void save_report(Run& run, Folds folds, const Evaluation& evaluation, const io::Json& sweep_details) {
   {
-    const auto timer = run_.job.time("report");
-    write_details(folds_, evaluation_, mistakes_, run_.config(), sweep_details_, run_.warnings);
-    folds_[0].release(/*finished=*/true);
+    const auto timer = run.job.time("report");
+    write_details(folds, evaluation, run.config(), sweep_details, run.warnings);
   }
-  run_.write_timings();
-  const auto timer = run_.job.time("report");
-  if (!run_.job.world.is_root()) return;
-  const io::RunDirectory& directory = run_.directory();
-  if (directory.is_outdated(directory.report())) std::filesystem::remove_all(directory.figures());
-  write_report(directory);
-  run_.note_written({directory.report()}, "report");
+  run.write_timings();
+  const auto timer = run.job.time("report");
+  if (!run.job.world.is_root()) return;
+  write_report(run.directory());
+  run.note_written({run.directory().report()}, "report");
 }
 
 }  // namespace imk

@@ -1,19 +1,15 @@
 #include "pipeline/commands/forecast.hpp"
 
 #include "io/error.hpp"
-#include "io/json.hpp"
-#include "io/machine.hpp"
-#include "io/text.hpp"
+#include "io/system/machine.hpp"
+#include "io/text/json.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/commands/run.hpp"
 #include "pipeline/commands/submission.hpp"
 #include "pipeline/planning/memory.hpp"
 #include "pipeline/planning/memory_check.hpp"
 #include "pipeline/planning/times.hpp"
-#include "pipeline/rows/describing.hpp"
-#include "pipeline/rows/image_size.hpp"
-#include "pipeline/rows/listing.hpp"
-#include "pipeline/rows/positive_classes.hpp"
-#include "pipeline/rows/warnings.hpp"
 
 namespace imk {
 namespace {
@@ -61,39 +57,28 @@ std::string forecast_text(const io::Json& facts, const Workload& work, const Pla
 }  // namespace
 
 void forecast(mpi::World& world, const Config& asked, const ForecastRequest& request) {
-  Config config = asked;
-  Options options = parse_options(config.settings);
-  Job job(world, options);
-  io::Entries entries = list_inputs(job, config.corpus, options, /*needs_labels=*/true).entries;
-  fit_preset_to_images(job, entries, options.reading, config);
-  options = parse_options(config.settings);
-  NetworkFiles network;
-  const Describer describer = make_describer(job, options, entries, stored_features(config), network);
-  entries = examples_of(job, std::move(entries), options);
-  if (const std::string excess = too_many_skipped(job, entries, options); !excess.empty()) {
-    throw io::InputError("{}", excess);
-  }
-  for (const auto& warning : label_warnings(job, entries, options)) job.warn(warning);
-
-  const Dataset dataset = make_dataset(job, entries, options);
-  positive_classes(options, dataset);
-  Workload work(job, options, describer, entries, dataset);
-  const io::Entries sample = images_to_time(job, entries, dataset);
+  Run run(world, {.directory = io::RunDirectory(request.run), .config = asked});
+  run.list_corpus();
+  run.check_listing();
+  const Options& options = run.settings[0];
+  const Dataset& dataset = run.corpus.dataset;
+  Job& job = run.job;
+  const io::Entries sample = images_to_time(job, run.corpus.examples(), dataset);
   if (!world.is_root()) return;
+  Workload& work = run.workloads[0];
   if (request.images > 0) work.scale_to(static_cast<double>(request.images));
   work.nodes = static_cast<double>(request.nodes);
   work.ranks_per_node = static_cast<double>(request.ranks_per_node);
   const std::size_t cores = static_cast<std::size_t>(world.cores()) * world.node_size();
   work.threads = static_cast<double>(options.threads > 0 ? options.threads
                                                          : std::max<std::size_t>(1, cores / request.ranks_per_node));
-  work.memory = job.memory;
   // More memory than this machine has is another machine's, whose /dev/shm has the usual half of it.
   work.shared_memory = job.memory > io::memory_limit() ? job.memory / 2 : job.shared_memory;
   check_centers(work);
   const Plan plan = choose_plan(work);
 
   set_thread_count(1);
-  const Speeds speeds = measure_speeds(work, describer, sample);
+  const Speeds speeds = measure_speeds(work, run.corpus.describer.value(), sample);
   const Workload measured = work.with_points(speeds.points);
   const std::size_t records = work.fit_trains.size() * (4 + center_set_count(options, dataset.classes.size()));
   constexpr std::size_t kOtherFiles = 30;
@@ -103,7 +88,7 @@ void forecast(mpi::World& world, const Config& asked, const ForecastRequest& req
   const double seconds = total_seconds(stages);
   io::Json facts{{"images", whole(work.images)},
                  {"solver", plan.solver_name},
-                 {"exact", plan.is_exact()},
+                 {"exact", plan.summary().exact},
                  {"landmarks", plan.landmarks},
                  {"fits", fits},
                  {"memory_bytes", std::ceil(needs.peak())},

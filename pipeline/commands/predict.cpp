@@ -6,19 +6,19 @@
 #include "io/corpus/names.hpp"
 #include "io/corpus/set_listing.hpp"
 #include "io/error.hpp"
-#include "io/index_file.hpp"
-#include "io/input_memory.hpp"
-#include "io/joint_file.hpp"
-#include "io/output_guard.hpp"
-#include "io/run_directory.hpp"
-#include "io/text.hpp"
+#include "io/run_folder/output_guard.hpp"
+#include "io/run_folder/run_directory.hpp"
+#include "io/store/index_file.hpp"
+#include "io/store/joint_file.hpp"
+#include "io/system/input_memory.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/costs/workload.hpp"
+#include "pipeline/dataset/warnings.hpp"
+#include "pipeline/ingest/extract.hpp"
+#include "pipeline/ingest/listing.hpp"
+#include "pipeline/ingest/reading_list.hpp"
 #include "pipeline/outputs/prediction_summary.hpp"
-#include "pipeline/rows/extract.hpp"
-#include "pipeline/rows/listing.hpp"
-#include "pipeline/rows/reading_list.hpp"
-#include "pipeline/rows/warnings.hpp"
-#include "pipeline/rows/workload.hpp"
 #include "pipeline/runtime/journal.hpp"
 
 namespace imk {
@@ -31,22 +31,22 @@ constexpr double kChunkBytes = 16 << 20;  // of sets or bags, beyond which a chu
 void name_support(const Job& job, const io::Path& index_file, Model& model) {
   const auto unnamed = [](const ModelPart& part) { return part.paths.size() < part.contents.size(); };
   if (std::ranges::none_of(model.parts, unnamed)) return;
-  std::vector<io::Keyed<std::pair<std::size_t, std::string>>> paths;
-  io::Entries inputs = io::read_index(job, index_file).value_or(io::StoredIndex()).entries;
-  for (const io::Entry& entry : io::in_bags(job, std::move(inputs), /*several_labels=*/true)) {
+  std::vector<mpi::Keyed<std::pair<std::size_t, std::string>>> paths;
+  io::Entries inputs = io::read_index(job.world, index_file).value_or(io::StoredIndex()).entries;
+  for (const io::Entry& entry : io::in_bags(job.world, std::move(inputs), /*several_labels=*/true)) {
     if (entry.split != io::Split::kTest) paths.push_back({entry.content, {entry.number, entry.path}});
   }
-  if (!job.any(!paths.empty())) {
+  if (!job.world.allreduce_or(!paths.empty())) {
     job.note("the model is not in its run folder, so --nearest gives content hashes; --keep-paths stores the paths");
   }
   std::vector<std::uint64_t> contents;
   for (const ModelPart& part : model.parts) contents.insert(contents.end(), part.contents.begin(), part.contents.end());
-  contents = {contents.data() + job.first_row(contents.size()), contents.data() + job.end_row(contents.size())};
+  const auto block = job.world.block(contents.size()).of(contents);
   std::vector<std::string> names;
-  for (const auto& found : io::look_up(job, std::move(paths), contents)) {
-    names.push_back(found ? found->second : fmt::format("{:016x}", contents[names.size()]));
+  for (const auto& found : mpi::look_up(job.world, std::move(paths), {block.begin(), block.end()})) {
+    names.push_back(found ? found->second : fmt::format("{:016x}", block[names.size()]));
   }
-  names = job.pool(std::move(names));
+  names = job.world.allgather(std::move(names));
   for (auto name = names.begin(); ModelPart & part : model.parts) {
     while (part.paths.size() < part.contents.size()) part.paths.push_back(std::move(*name++));
   }
@@ -59,7 +59,7 @@ io::RunDirectory folder_of(const io::Path& model) {
 Model load_model(Job& job, const PredictRequest& request) {
   io::require_memory(static_cast<double>(io::file_state(request.model).size), request.model.string() + ": holding it");
   Model model = read_model(request.model, [&](std::size_t size, const FillBytes& fill) {
-    return filled_once_a_node(job.world, size, fill, /*spared=*/0);
+    return fill_per_node(job.world, size, fill, /*spared=*/0);
   });
   if (request.extras.nearest > 0) name_support(job, folder_of(request.model).index(), model);
   return model;
@@ -77,18 +77,20 @@ void check_outputs(const Job& job, const PredictRequest& request, const io::Corp
       std::filesystem::exists(folder) && !std::filesystem::is_directory(folder)) {
     throw io::InputError("--explain {} is a file; name a folder for the pictures", folder.string());
   }
-  io::guard_outputs(job, request.output, {request.output, parts}, inputs);
+  io::guard_outputs(job.world, request.output, {request.output, parts}, inputs);
   if (const io::Path& folder = request.extras.explain; !folder.empty()) {
-    io::guard_outputs(job, folder, {folder / io::kExplanationEnding});
+    io::guard_outputs(job.world, folder, {folder / io::kExplanationEnding});
   }
 }
 
 // Collective.
 void check_kind(const Job& job, const PredictRequest& request, const Describer& describer, const io::Entries& inputs) {
   const auto kind = [](std::size_t d) { return d == 0 ? "images" : fmt::format("descriptors of {} dimensions", d); };
-  const std::size_t trained = describer.imported_dimension(), given = imported_dimension_of(job, inputs);
-  const bool any_fits = trained > 0 && job.any(std::ranges::count(inputs, trained, &io::Entry::width) > 0);
-  const bool any_is_usable = job.any(std::ranges::any_of(inputs, &std::string::empty, &io::Entry::problem));
+  const std::size_t trained = describer.imported_dimension(), given = imported_dimension_of(job.world, inputs);
+  const bool any_fits =
+      trained > 0 && job.world.allreduce_or(std::ranges::count(inputs, trained, &io::Entry::width) > 0);
+  const bool any_is_usable =
+      job.world.allreduce_or(std::ranges::any_of(inputs, &std::string::empty, &io::Entry::problem));
   if (given == trained || any_fits || !any_is_usable) return;
   throw io::InputError("{} was trained on {}, and {} holds {}; give it inputs of its own kind", request.model.string(),
                        kind(trained), request.inputs[0], kind(given));
@@ -101,7 +103,7 @@ void check_sizes(const Job& job, const Classifier& classifier, const io::Entries
   if (const auto own = std::ranges::max_element(entries, {}, &io::Entry::rows); own != entries.end()) {
     sizes.emplace_back(-static_cast<double>(own->rows), own->file, own->path);
   }
-  const auto [size, file, path] = io::least(job, std::move(sizes), 1).at(0);
+  const auto [size, file, path] = mpi::smallest(job.world, std::move(sizes), 1).at(0);
   const LargestSets largest(job, entries, classifier.describer(), classifier.model().options);
   io::require_memory(largest.memory(workers), fmt::format("{}: working on sets as large as {}", file, path));
 }
@@ -120,12 +122,14 @@ std::vector<Range> chunks_of(const ReadingList& list, const Describer& describer
 // the first rank, and each image that was judged on one.
 Chunk write_rows(const Job& job, const io::Path& path, const std::string& header, const ReadingList& list,
                  const std::vector<Range>& chunks, const std::function<Chunk(std::size_t)>& result_of) {
-  const auto is_own = [&](std::size_t place) { return job.owner(list.number(place), list.size()) == job.rank(); };
+  const auto is_own = [&](std::size_t place) {
+    return job.world.owner(list.number(place), list.size()) == job.world.rank();
+  };
   Chunk whole;
-  io::write_joint_text(job, path, header, [&](const auto& add) {
+  io::write_joint_text(job.world, path, header, [&](const auto& add) {
     whole = {};
     std::map<std::size_t, std::string> waiting;  // for those before them
-    std::size_t next = job.first_row(list.size());
+    std::size_t next = job.world.block(list.size()).first;
     for (std::size_t c = 0; c < chunks.size(); ++c) {
       Indices own;
       for (std::size_t place = chunks[c].first; place < chunks[c].last; ++place) {
@@ -141,7 +145,7 @@ Chunk write_rows(const Job& job, const io::Path& path, const std::string& header
       for (; waiting.contains(next); ++next) add(waiting.extract(next).mapped());
     }
   });
-  for (const Tally& tally : job.collect(std::vector{std::exchange(whole.tally, {})})) whole.tally += tally;
+  for (const Tally& tally : job.world.gather(std::vector{std::exchange(whole.tally, {})})) whole.tally += tally;
   return whole;
 }
 
@@ -198,11 +202,11 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   check_kind(job, request, classifier.describer(), entries);
   entries = examples_of(job, std::move(entries), options);
   check_sizes(job, classifier, entries);
-  if (const std::string fault = job.is_first() ? classifier.describer().fault() : ""; !fault.empty()) {
+  if (const std::string fault = job.world.is_root() ? classifier.describer().fault() : ""; !fault.empty()) {
     job.warn("the model's network cannot be right: " + fault);
   }
   if (request.only_check) return;
-  if (job.any(!std::ranges::all_of(entries, &std::string::empty, &io::Entry::label)))
+  if (job.world.allreduce_or(!std::ranges::all_of(entries, &std::string::empty, &io::Entry::label)))
     training.look_up_in(job, folder_of(request.model));
   if (world.is_root()) lock.emplace(parts);
   std::vector<io::Path> half_written;  // pictures of a job that was killed
@@ -221,13 +225,13 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   const auto result_of = [&](std::size_t chunk) {
     const io::Entries own = list.entries(chunks[chunk]);
     io::Key key = table_key;
-    for (const io::Entry& entry : own) key = key.with(io::hash_bytes(io::pack(entry)));
+    for (const io::Entry& entry : own) key = key.with(io::hash_bytes(pack(entry)));
     if (const auto stored = journal.find(key)) {
-      auto finished = io::unpack<Chunk>(*stored);
+      auto finished = unpack<Chunk>(*stored);
       if (table.has_its_pictures(finished)) return finished;
     }
     Chunk fresh = table.rows_of(own, readers[thread_number()]);
-    journal.keep(key, io::pack(fresh));
+    journal.keep(key, pack(fresh));
     return fresh;
   };
   run_tasks(job, equal_tasks("predicting", chunks.size()), result_of);
@@ -235,7 +239,7 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
 
   Chunk whole = write_rows(job, request.output, table.header(), list, chunks, result_of);
   const std::string figures =
-      figures_of_predictions(job, classifier.model(), training, whole.tally, std::move(whole.judged));
+      figures_of_predictions(job.world, classifier.model(), training, whole.tally, std::move(whole.judged));
   if (world.is_root()) {
     for (const io::Path& temporary : half_written) std::filesystem::remove(temporary);
     warn_of_odd_images(job, whole.tally, classifier);

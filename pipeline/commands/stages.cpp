@@ -1,40 +1,46 @@
 #include "pipeline/commands/stages.hpp"
 
 #include "pipeline/commands/fits.hpp"
+#include "pipeline/options/kept_options.hpp"
 #include "pipeline/outputs/export.hpp"
+#include "pipeline/planning/plan.hpp"
+#include "pipeline/report/report.hpp"
 #include "pipeline/report/summary.hpp"
 
 namespace imk {
 namespace {
 
-void take_up(Run& run) {
+// The first steps of a command that names a corpus.
+void start_run(Run& run) {
+  run.list_corpus();
+  run.claim_folder();
+  run.check_listing();
+}
+
+// The first steps of a stage command.
+void resume_run(Run& run) {
   run.reopen_corpus();
   run.save_options();
   run.extract();
 }
 
 // Stored results can be read on a smaller machine than the one that made them.
-Fits planned_fits(Run& run) {
-  run.settle_plan();
+FitTasks plan_fits(Run& run) {
+  run.record_plan();
   if (run.job.world.is_root() && !run.directory().is_current(run.directory().results())) run.require_memory();
-  Fits fits(run);
-  fits.choose_settings();
-  return fits;
+  return choose_fits(run);
 }
 
-// Their folds may differ from today's, so a report on them could cost all fits again.
-bool has_a_releases_results(const io::RunDirectory& run) {
-  const io::Json::json_pointer newer_field("/baseline/auc_difference");
-  return run.is_current(run.results()) && !io::read_json_if_sound(run.results()).contains(newer_field);
+// The folds, and the model unless it is a fold or is not wanted.
+std::vector<FitTask> all_of(FitTasks tasks) {
+  if (!tasks.model.fold && !tasks.model.options.no_model) tasks.folds.push_back(tasks.model);
+  return std::move(tasks.folds);
 }
 
-void train(Run& run) {
-  run.settle_plan();
+void train_model(Run& run) {
+  run.record_plan();
   run.require_memory();
-  Fits fits(run);
-  fits.choose_settings();
-  fits.protect_update();
-  fits.train();
+  save_model(run, run_fit(choose_fits(run).model, {.model = true}).model);
   run.finish(stage_summary);
 }
 
@@ -42,92 +48,98 @@ void train(Run& run) {
 
 void run_command(mpi::World& world, const RunRequest& request) {
   Run run(world, request);
-  run.list_corpus();
+  start_run(run);
   run.require_memory();
   run.save_options();
   run.look_ahead(/*model_follows=*/true, /*extracts=*/true);
   run.extract();
-  Fits fits = planned_fits(run);
-  const Options& options = run.settings[0];
-  fits.evaluate(/*model_follows=*/!options.no_model);
-  if (!options.no_model) fits.train();
-  if (!options.no_report) fits.report();
+
+  const bool wants_model = !run.settings[0].no_model, wants_report = !run.settings[0].no_report;
+  const FitTasks tasks = plan_fits(run);
+  std::vector<FitResult> folds = fit_folds(run, tasks, wants_model, wants_report);
+  const Evaluation evaluation = save_results(run, folds);
+  if (wants_model) {
+    save_model(run, tasks.model.fold ? std::move(folds[0].model) : run_fit(tasks.model, {.model = true}).model);
+  }
+  if (wants_report) save_report(run, folds, evaluation, tasks.sweep_details);
   if (world.is_root()) std::filesystem::remove_all(run.directory().checkpoints());
   run.finish(run_summary);
 }
 
-void extract_command(mpi::World& world, const RunRequest& request) {
+void check_command(mpi::World& world, const RunRequest& request) {
   Run run(world, request);
   run.list_corpus();
+  run.check_listing();
+  run.check_options();
+  for (const Workload& work : run.workloads) check_centers(work);
+}
+
+void extract_command(mpi::World& world, const RunRequest& request) {
+  Run run(world, request);
+  start_run(run);
   run.save_options();
   run.extract();
   run.finish(stage_summary);
 }
 
-// The plan is left to the job that solves, unless a sweep or discriminative centers need it now.
+// The plan is left to the job that solves, unless a sweep or discriminative centers depend on it.
 void cluster_command(mpi::World& world, const RunRequest& request) {
   Run run(world, request);
-  take_up(run);
+  resume_run(run);
   if (run.sweeps() || searches_centers(run.settings[0])) {
-    run.settle_plan();
+    run.record_plan();
     run.require_memory();
   }
-  Fits fits(run);
-  fits.choose_settings();
-  fits.for_each(&Fit::centers);
+  for (const FitTask& task : all_of(choose_fits(run))) store_centers(task);
   run.finish(stage_summary);
 }
 
 void gram_command(mpi::World& world, const RunRequest& request) {
   Run run(world, request);
-  take_up(run);
-  planned_fits(run).for_each([](Fit& fit) {
-    fit.centers();
-    fit.store_blocks();
-  });
+  resume_run(run);
+  for (const FitTask& task : all_of(plan_fits(run))) store_gram(task);
   run.finish(stage_summary);
 }
 
 void evaluate_command(mpi::World& world, const RunRequest& request) {
   Run run(world, request);
-  take_up(run);
-  planned_fits(run).evaluate(/*model_follows=*/false);
+  resume_run(run);
+  save_results(run, fit_folds(run, plan_fits(run), /*wants_model=*/false, /*wants_report=*/false));
   run.finish(run_summary);
 }
 
 void train_command(mpi::World& world, RunRequest request) {
   request.wants_model = true;
   Run run(world, std::move(request));
-  take_up(run);
-  train(run);
+  resume_run(run);
+  train_model(run);
 }
 
 void update_command(mpi::World& world, RunRequest request) {
   request.wants_model = true;
   Run run(world, std::move(request));
-  run.list_corpus();
+  start_run(run);
   run.save_options();
   run.extract();
-  train(run);
+  train_model(run);
 }
 
 void report_command(mpi::World& world, RunRequest request) {
+  const io::RunDirectory folder = request.directory;
+  const bool keeps_results = world.broadcast_result([&] {
+    return folder.is_from_earlier_release() && folder.is_current(folder.results()) &&
+           changed_method_options(folder, request.config).empty();
+  });
+  if (keeps_results) {
+    if (world.is_root()) io::say(stderr, report_on_earlier_results(folder));
+    return;
+  }
   request.wants_report = true;
   Run run(world, std::move(request));
-  run.reopen_corpus();
-  const io::RunDirectory& directory = run.directory();
-  if (run.job.ask_first([&] { return has_a_releases_results(directory) && run.is_as_stored(); })) {
-    if (run.job.ask_first([&] { return directory.is_current(directory.report()); })) {
-      run.job.note("report.html and the results are an earlier imk's, and stay; 'imk evaluate' computes them anew");
-      return;
-    }
-    run.job.note("the results are an earlier imk's and have no report, so they are computed anew");
-  }
-  run.save_options();
-  run.extract();
-  Fits fits = planned_fits(run);
-  fits.evaluate(/*model_follows=*/false);
-  fits.report();
+  resume_run(run);
+  const FitTasks tasks = plan_fits(run);
+  const std::vector<FitResult> folds = fit_folds(run, tasks, /*wants_model=*/false, /*wants_report=*/true);
+  save_report(run, folds, save_results(run, folds), tasks.sweep_details);
   run.finish(run_summary);
 }
 
@@ -138,12 +150,17 @@ void export_command(mpi::World& world, const RunRequest& request, const ExportRe
   inputs.named.push_back(wanted.config_file);
   std::vector written{wanted.output};
   if (wanted.for_libsvm) written.push_back(held_out_file_of(wanted.output));
-  io::guard_outputs(run.job, wanted.output, written, inputs);
+  io::guard_outputs(world, wanted.output, written, inputs);
   run.extract();
-  Fits fits = planned_fits(run);
-  Fit& fit = fits.fold(wanted.fold);
-  (wanted.for_libsvm ? export_libsvm : export_hdf5)(fit, wanted.output);
-  fit.release(/*finished=*/false);
+
+  const std::vector<FitTask> folds = plan_fits(run).folds;
+  if (wanted.fold >= folds.size()) {
+    throw io::InputError("--fold {}: this run has folds 0 to {}", wanted.fold, folds.size() - 1);
+  }
+  const FitTask& task = folds[wanted.fold];
+  require_exportable(task.workspace, task.options);
+  const FitResult result = run_fit(task, {.decisions = true, .full_gram = true});
+  (wanted.for_libsvm ? export_libsvm : export_hdf5)(result, wanted.output);
 }
 
 }  // namespace imk

@@ -7,6 +7,8 @@ namespace imk {
 
 // Both 'imk run' and 'imk sweep'.
 void run_command(mpi::World& world, const RunRequest& request);
+// --check. Refuses whatever the options and the listing show to be wrong on any machine, and writes nothing.
+void check_command(mpi::World& world, const RunRequest& request);
 void extract_command(mpi::World& world, const RunRequest& request);
 void cluster_command(mpi::World& world, const RunRequest& request);
 void gram_command(mpi::World& world, const RunRequest& request);

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/options/kept_options.hpp"
 
 namespace imk {
@@ -21,10 +21,10 @@ std::string script() {
 // With room for a poor estimate. A longer run is requeued, since few queues allow more than a day.
 std::string time_limit(double seconds) {
   constexpr double kSafety = 2, kStartAndWarning = 600;
-  constexpr std::size_t kStepMinutes = 15, kHour = 60, kMostMinutes = 24 * kHour;
+  constexpr std::size_t kStepMinutes = 15, kMinutesOfHour = 60, kMostMinutes = 24 * kMinutesOfHour;
   const std::size_t minutes =
       std::min(kMostMinutes, round_up(whole(std::ceil((kSafety * seconds + kStartAndWarning) / 60)), kStepMinutes));
-  return fmt::format("{:02}:{:02}:00", minutes / kHour, minutes % kHour);
+  return fmt::format("{:02}:{:02}:00", minutes / kMinutesOfHour, minutes % kMinutesOfHour);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "pipeline/costs/workload.hpp"
 #include "pipeline/options/config.hpp"
-#include "pipeline/rows/workload.hpp"
 
 namespace imk {
 

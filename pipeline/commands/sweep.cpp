@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <atomic>
 
-#include "io/csv.hpp"
-#include "io/text.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/model/feature_settings.hpp"
 #include "pipeline/runtime/stored_record.hpp"
-#include "pipeline/training/fit.hpp"
+#include "pipeline/shards/descriptor_sample.hpp"
+#include "pipeline/training/tuning/cross_validation.hpp"
 
 namespace imk {
 
@@ -33,39 +34,39 @@ namespace {
 constexpr std::size_t kEigenvalueImages = 300, kCountedImages = 200;
 
 // How many different descriptors of an image enter the kernel, on average (the paper's Fig. 8).
-double selected_points(Fit& fit, std::size_t set, Images images) {
-  const Workspace& workspace = fit.workspace();
+double selected_points(const FitContext& fit, const CenterSet& centers, Images images) {
+  const Workspace& workspace = fit.workspace;
   const auto timer = workspace.job.time("select");
-  const Encoder encoder(fit.options(), workspace.store.describer().types(), fit.centers()[set]);
-  std::atomic<std::int64_t> mine = 0;
+  const Encoder encoder(fit.options, workspace.store.describer().types(), centers);
+  std::atomic<std::size_t> mine = 0;
   visit_images(workspace, "counting selections", images, [&](std::size_t /*position*/, const StoredImage& image) {
     for (std::size_t f = 0; f < workspace.store.feature_count(); ++f) {
       const std::vector<bool> selected = encoder.selected(image, f);
       mine += std::count(selected.begin(), selected.end(), true);
     }
   });
-  std::int64_t total = mine;
-  workspace.job.world.sum(std::span(&total, 1));
-  return static_cast<double>(total) / static_cast<double>(images.size());
+  return static_cast<double>(workspace.job.world.allreduce_sum(mine)) / static_cast<double>(images.size());
 }
 
-Survey survey_fold(Fit& fit, const Indices& test, bool with_eigenvalues) {
-  const Workspace& workspace = fit.workspace();
-  const Grid grid(fit.options());
-  CrossValidation validation(workspace, fit.options(), fit.plan(), fit.tuning_sample(), test);
-  Survey survey{fit.tune(validation)};
+Survey survey_fold(const FitContext& fit, const Indices& test, bool with_eigenvalues) {
+  const Workspace& workspace = fit.workspace;
+  const Grid grid(fit.options);
+  const Centers centers = find_centers(fit);
+  KernelSources kernels(fit, centers);
+  CrossValidation validation(fit, kernels, test);
+  Survey survey{validation.tune()};
   survey.errors = validation.outside_errors();
-  for (std::size_t set = 0; set < fit.centers().size(); ++set) {
-    survey.selected_points.push_back(selected_points(fit, set, fit.sample_of(test, kCountedImages)));
-  }
+  const Indices counted = workspace.sample_of(test, kCountedImages, fit.options.seed);
+  for (const CenterSet& set : centers.sets) survey.selected_points.push_back(selected_points(fit, set, counted));
   if (with_eigenvalues) {
-    const Indices sample = fit.sample_of(first_indices(workspace.dataset.size()), kEigenvalueImages);
-    GatheredGram& gram = fit.source(0).gram(sample, grid.layers(survey.tuning.distances[0]));
+    const Indices sample =
+        workspace.sample_of(first_indices(workspace.dataset.size()), kEigenvalueImages, fit.options.seed);
+    TiledGram& gram = kernels.of(0).gram(sample, grid.layers(survey.tuning.distances[0]));
     for (std::size_t s = 0; s < grid.sigmas.size(); ++s) {
       const Matrix values = gram.matrix(grid.mix(survey.tuning.weights, s));
       if (workspace.job.world.is_root()) survey.eigenvalues.push_back(smallest_eigenvalue(values));
     }
-    workspace.job.share(survey.eigenvalues);
+    workspace.job.world.broadcast(survey.eigenvalues);
   }
   return survey;
 }
@@ -137,14 +138,13 @@ SweepOutcome run_sweep(const Workspaces& workspaces, const std::vector<Options>&
     std::vector<Survey> folds;
     double& score = scores.emplace_back();
     for (std::size_t fold = 0; fold < workspace.dataset.fold_count(); ++fold) {
-      Fit fit(workspace, options, plan, fold, fmt::format("{}, fold {}", name, fold));
-      const Indices test = fit.sample_of(fit.test(), plan.tune_sample);
-      sampled = sampled || std::max(fit.train().size(), fit.test().size()) > plan.tune_sample;
-      io::Key key = fit.tuning_key().with(workspace.contents(test), workspace.labels(test).flat(), fold == 0);
-      key = key.at_revision("survey", options.chooses_by_loss() ? 2 : 1);  // revision 1 stored no likelihoods
+      const FitContext fit({workspace, options, plan, fold, fmt::format("{}, fold {}", name, fold)});
+      const Indices test = workspace.sample_of(fit.test, plan.tune_sample, options.seed);
+      sampled = sampled || std::max(fit.train.size(), fit.test.size()) > plan.tune_sample;
+      const io::Key key = fit.tuning_key().with(workspace.contents(test), workspace.labels(test).flat(), fold == 0);
       folds.push_back(
           stored_record(job, workspace.run.fits(), "survey", key, [&] { return survey_fold(fit, test, fold == 0); }));
-      fit.release(true);
+      fit.journal->discard();
       const Tuning& tuned = folds.back().tuning;
       const double inner_score = std::ranges::max(options.chooses_by_loss() ? tuned.likelihoods : tuned.scores);
       score += inner_score;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "io/json.hpp"
+#include "io/text/json.hpp"
 #include "pipeline/planning/plan.hpp"
-#include "pipeline/rows/workspace.hpp"
+#include "pipeline/shards/workspace.hpp"
 
 namespace imk {
 

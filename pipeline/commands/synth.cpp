@@ -2,11 +2,11 @@
 
 #include <fstream>
 
+#include "io/archive/tar_writer.hpp"
 #include "io/error.hpp"
 #include "io/image/encode.hpp"
-#include "io/output_guard.hpp"
-#include "io/tar_writer.hpp"
-#include "io/text.hpp"
+#include "io/run_folder/output_guard.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/runtime/tasks.hpp"
 #include "pipeline/synthetic/scenes.hpp"
 
@@ -21,7 +21,7 @@ std::string padded(std::size_t number, std::size_t count) {
 }
 
 // Not synced, unlike a run's files: there may be a million, and they can be made again.
-void write_image(const io::Path& path, const io::Bytes& bytes) {
+void write_image(const io::Path& path, const Bytes& bytes) {
   io::make_folder(path.parent_path());
   std::ofstream file(path, std::ios::binary);
   file.write(reinterpret_cast<const char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
@@ -39,7 +39,7 @@ void synthesize(mpi::World& world, const Options& options, const SynthRequest& r
     throw io::InputError("{} is not empty, so it is left alone; give -o a new or empty folder",
                          request.folder.string());
   }
-  io::guard_outputs(job, request.folder, {request.folder});
+  io::guard_outputs(job.world, request.folder, {request.folder});
   std::vector<SyntheticObject> objects;
   for (std::size_t label = 0; label < request.classes; ++label) {
     objects.emplace_back(label, cv::Size(request.width, request.height), options.seed);
@@ -54,7 +54,7 @@ void synthesize(mpi::World& world, const Options& options, const SynthRequest& r
       const char* side = number + request.test_per_class < request.per_class ? "train/" : "test/";
       const std::string name = fmt::format("{}class-{}/{}.jpg", request.test_per_class > 0 ? side : "",
                                            padded(label, request.classes), padded(number, request.per_class));
-      const io::Bytes jpeg = io::encode_jpeg(objects[label].picture(number), kJpegQuality);
+      const Bytes jpeg = io::encode_jpeg(objects[label].picture(number), kJpegQuality);
       if (tar) {
         tar->add(name, jpeg);
       } else {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "pipeline/features/engine.hpp"
 #include "pipeline/features/feature_type.hpp"
+#include "pipeline/features/network/engine.hpp"
 
 namespace imk {
 

@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "pipeline/arrays/check.hpp"
-#include "pipeline/features/dense_jets.hpp"
+#include "pipeline/features/classical/dense_jets.hpp"
+#include "pipeline/features/classical/jets.hpp"
+#include "pipeline/features/classical/patches.hpp"
+#include "pipeline/features/classical/sift.hpp"
+#include "pipeline/features/classical/spectral.hpp"
 #include "pipeline/features/extractor.hpp"
-#include "pipeline/features/jets.hpp"
-#include "pipeline/features/network.hpp"
-#include "pipeline/features/patches.hpp"
-#include "pipeline/features/sift.hpp"
-#include "pipeline/features/spectral.hpp"
+#include "pipeline/features/network/network.hpp"
 
 namespace imk {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/features/normalization.hpp"
-#include "pipeline/features/set_basis.hpp"
+#include "pipeline/features/normalization/normalization.hpp"
+#include "pipeline/features/normalization/set_basis.hpp"
 
 namespace cv {
 class Mat;

@@ -7,9 +7,9 @@
 
 namespace imk {
 
-void write_item(const Matrix& vectors, std::span<float> item) {
-  IMK_CHECK(item.size() == item_size(vectors.rows, vectors.columns));
-  float* out = item.data();
+void write_encoding(const Matrix& vectors, std::span<float> encoding) {
+  IMK_CHECK(encoding.size() == encoding_size(vectors.rows, vectors.columns));
+  float* out = encoding.data();
   for (std::size_t r = 0; r < vectors.rows; ++r) {
     out = std::copy_n(vectors.at(r), vectors.columns, out);
     *out++ = -squared_norm(vectors.row(r)) / 2;

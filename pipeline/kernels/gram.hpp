@@ -19,15 +19,15 @@ struct Kernel {
 
 // An image as a kernel sees it: its selections (IM) or its descriptors (Matching), each followed by minus half its
 // squared norm. A Gaussian's exponent is then a dot product plus two of those.
-using Item = std::span<const float>;
-using Items = std::vector<Item>;
+using Encoding = std::span<const float>;
+using Encodings = std::vector<Encoding>;
 
-constexpr std::size_t item_size(std::size_t vectors, std::size_t dimension) { return vectors * (dimension + 1); }
-void write_item(const Matrix& vectors, std::span<float> item);
+constexpr std::size_t encoding_size(std::size_t vectors, std::size_t dimension) { return vectors * (dimension + 1); }
+void write_encoding(const Matrix& vectors, std::span<float> encoding);
 
 struct GramBlock {
   std::size_t dimension = 0;
-  std::span<const Item> rows, columns;
+  std::span<const Encoding> rows, columns;
   std::span<const double> sigmas;  // absolute. A ladder in ratios of 2 costs little more than one of them.
   // Entry (r, c) at sigmas[s] is added, times `weight`, to out[s * sigma_stride + r * row_stride + c].
   float* out = nullptr;

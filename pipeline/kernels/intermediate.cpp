@@ -46,12 +46,12 @@ std::vector<Ladder> ladders_of(std::span<const double> sigmas) {
 }
 
 // Floats [first, first + count) of each column, transposed into panels of a tile's width.
-void pack_columns(std::span<const Item> columns, std::size_t first, std::size_t count, float* packed) {
+void pack_columns(std::span<const Encoding> columns, std::size_t first, std::size_t count, float* packed) {
   for (std::size_t c = 0; c < columns.size(); c += kLanes) {
     std::array<const float*, kLanes> from{};
     for (std::size_t i = 0; i < kLanes; ++i) from[i] = columns[std::min(c + i, columns.size() - 1)].data() + first;
     float* to = packed + c / kTileColumns * kTileColumns * count + c % kTileColumns;
-    // The last square overlaps the one before it, rather than run past the items.
+    // The last square overlaps the one before it, rather than run past the encodings.
     for (std::size_t next = 0; count >= kLanes && next < count; next += kLanes) {
       const std::size_t k = std::min(next, count - kLanes);
       Vector square[kLanes];
@@ -68,7 +68,7 @@ void pack_columns(std::span<const Item> columns, std::size_t first, std::size_t 
 }
 
 struct Pass {
-  std::size_t dimension = 0, first = 0, count = 0;  // which floats of the items
+  std::size_t dimension = 0, first = 0, count = 0;  // which floats of the encodings
   std::size_t rungs = 1;
   float gain = 0;
   int degree = 1;
@@ -204,7 +204,7 @@ void add_columns(const Kernel& kernel, const GramBlock& block, const Ladder& lad
       const TileRows rows = tile_rows(row, height, [&](std::size_t r) { return block.rows[r].data(); });
       for (std::size_t c = 0; c < columns.size() && (!block.lower || left + c < row + kTileRows); c += kTileColumns) {
         if (first == 0) std::fill_n(sums, rungs * kTileFloats, 0.0F);
-        const Item coming = block.rows[std::min(row + kTileRows + c / kTileColumns, height - 1)];
+        const Encoding coming = block.rows[std::min(row + kTileRows + c / kTileColumns, height - 1)];
         with_vectors_for(columns.size() - c, [&](auto vectors) HWY_ATTR {
           tile_kernel<vectors()>(kernel.local, rungs)(pass, rows, coming.data(), packed + c * pass.count, sums);
         });

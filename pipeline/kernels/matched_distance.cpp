@@ -12,10 +12,11 @@ constexpr std::size_t kSampledPairs = 128, kSampledDescriptors = 32, kCentersPer
 
 enum Total { kSquaredDistances, kTerms, kTotals };
 
-// For some descriptors of one item, the squared distance to the nearest one of the next item.
-void add_between_neighbors(std::span<const Item> items, std::size_t dimension, std::size_t pair, ExactSums& totals) {
-  const std::size_t width = dimension + 1, first = pair * items.size() / std::min(kSampledPairs, items.size());
-  const Item x = items[first], y = items[(first + 1) % items.size()];
+// For some descriptors of one encoding, the squared distance to the nearest one of the next encoding.
+void add_between_neighbors(std::span<const Encoding> encodings, std::size_t dimension, std::size_t pair,
+                           ExactSums& totals) {
+  const std::size_t width = dimension + 1, first = pair * encodings.size() / std::min(kSampledPairs, encodings.size());
+  const Encoding x = encodings[first], y = encodings[(first + 1) % encodings.size()];
   for (std::size_t i = 0; i < x.size(); i += width * divide_up(x.size() / width, kSampledDescriptors)) {
     float nearest = std::numeric_limits<float>::max();
     for (std::size_t j = 0; j < y.size(); j += width) {
@@ -35,23 +36,23 @@ std::size_t MatchedDistance::own_chunks(std::size_t chunks) const {
   return (chunks + team_.size - 1 - team_.rank) / team_.size;
 }
 
-void MatchedDistance::add(std::span<const Item> items) {
+void MatchedDistance::add(std::span<const Encoding> encodings) {
   if (kind_ == KernelKind::kMatching) {
-    sets_.assign(items.begin(), items.end());
+    sets_.assign(encodings.begin(), encodings.end());
     return;
   }
-  const auto chunks = runs_of(items[0].size(), item_size(kCentersPerChunk, dimension_));
+  const auto chunks = runs_of(encodings[0].size(), encoding_size(kCentersPerChunk, dimension_));
   for (std::size_t chunk = team_.rank; count_ == 0 && chunk < chunks.size(); chunk += team_.size) {
-    const Item origin = items[0].subspan(chunks[chunk].first, chunks[chunk].size());
+    const Encoding origin = encodings[0].subspan(chunks[chunk].first, chunks[chunk].size());
     const std::vector<double> zeros(origin.size());
     moments_.push_back({chunks[chunk].first, {origin.begin(), origin.end()}, zeros, zeros});
   }
-  count_ += items.size();
+  count_ += encodings.size();
   parallel_for(moments_.size(), [&](std::size_t chunk) {
     auto& [first, origin, sums, squares] = moments_[chunk];
-    for (const Item& item : items) {
+    for (const Encoding& encoding : encodings) {
       for (std::size_t i = 0; i < origin.size(); ++i) {
-        const double offset = item[first + i] - origin[i];
+        const double offset = encoding[first + i] - origin[i];
         sums[i] += offset;
         squares[i] += offset * offset;
       }

@@ -6,18 +6,19 @@
 namespace imk {
 
 // What a relative sigma is a multiple of: the root mean squared distance between matched descriptors. For IM, over all
-// pairs of items; for Matching, over the nearest neighbors in a sample of pairs. Every rank of the team sees all items.
+// pairs of encodings; for Matching, over the nearest neighbors in a sample of pairs. Every rank of the team sees all
+// encodings.
 class MatchedDistance {
  public:
   MatchedDistance(KernelKind kind, std::size_t dimension, Team team);
 
-  // IM items may come in several calls; Matching items come in one.
-  void add(std::span<const Item> items);
-  // Collective. 1 if all items coincide.
+  // IM encodings may come in several calls; Matching encodings come in one.
+  void add(std::span<const Encoding> encodings);
+  // Collective. 1 if all encodings coincide.
   [[nodiscard]] double value() const;
 
  private:
-  // Of a few centers' selections, as offsets from the first item's.
+  // Of a few centers' selections, as offsets from the first encoding's.
   struct Moments {
     std::size_t first = 0;
     std::vector<float> origin;
@@ -33,7 +34,7 @@ class MatchedDistance {
   Team team_;
   std::size_t count_ = 0;
   std::vector<Moments> moments_;  // this rank's share
-  Items sets_;
+  Encodings sets_;
 };
 
 }  // namespace imk

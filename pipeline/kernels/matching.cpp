@@ -21,7 +21,7 @@ constexpr float kWorst = std::numeric_limits<float>::lowest();
 enum class Score { kCloseness, kDot, kAbsoluteDot };
 
 // A set's descriptors, transposed into panels of a tile's width. The last descriptor fills the last panel.
-void pack_set(Item set, std::size_t width, float* packed) {
+void pack_set(Encoding set, std::size_t width, float* packed) {
   const std::size_t count = set.size() / width;
   for (std::size_t j = 0; j < round_up(count, kTileColumns); ++j) {
     float* to = packed + j / kTileColumns * kTileColumns * width + j % kTileColumns;
@@ -50,7 +50,7 @@ HWY_INLINE void score_tile(const TileRows& rows, std::size_t d, const float* pan
 
 // For each descriptor of x its best score in y, and the other way round.
 template <Score kScore>
-void best_scores(Item x, const float* packed_y, std::size_t y_count, std::size_t d, float* best_x, float* best_y) {
+void best_scores(Encoding x, const float* packed_y, std::size_t y_count, std::size_t d, float* best_x, float* best_y) {
   const std::size_t x_count = x.size() / (d + 1);
   std::fill_n(best_y, round_up(y_count, kTileColumns), kWorst);
   for (std::size_t i = 0; i < x_count; i += kTileRows) {

@@ -86,16 +86,16 @@ namespace imk {
 
 HWY_EXPORT(restore_lanes);
 
-ValueScales scales_of(KernelKind kind, std::span<const Item> items, std::size_t dimension) {
-  if (items.empty()) return {};
-  const std::size_t width = dimension + 1, period = kind == KernelKind::kIntermediate ? items[0].size() : width;
-  const Item origin = items[0];
+ValueScales scales_of(KernelKind kind, std::span<const Encoding> encodings, std::size_t dimension) {
+  if (encodings.empty()) return {};
+  const std::size_t width = dimension + 1, period = kind == KernelKind::kIntermediate ? encodings[0].size() : width;
+  const Encoding origin = encodings[0];
   std::vector<double> sums(period), squares(period);
   double count = 0;
-  for (const Item& item : items) {
-    for (std::size_t first = 0; first < item.size(); first += period, ++count) {
+  for (const Encoding& encoding : encodings) {
+    for (std::size_t first = 0; first < encoding.size(); first += period, ++count) {
       for (std::size_t i = 0; i < period; ++i) {
-        const double offset = item[first + i] - origin[i];
+        const double offset = encoding[first + i] - origin[i];
         sums[i] += offset;
         squares[i] += offset * offset;
       }
@@ -111,15 +111,16 @@ ValueScales scales_of(KernelKind kind, std::span<const Item> items, std::size_t 
   return scales;
 }
 
-void round_item(Item item, const ValueScales& scales, std::size_t dimension, std::span<std::uint8_t> bytes) {
+void round_encoding(Encoding encoding, const ValueScales& scales, std::size_t dimension,
+                    std::span<std::uint8_t> bytes) {
   const std::size_t period = scales.mean.size();
-  IMK_CHECK(bytes.size() == item.size() && item.size() % period == 0);
+  IMK_CHECK(bytes.size() == encoding.size() && encoding.size() % period == 0);
   std::vector<float> deviations(dimension);
-  for (std::size_t first = 0; first < item.size(); first += dimension + 1) {
+  for (std::size_t first = 0; first < encoding.size(); first += dimension + 1) {
     const float *mean = &scales.mean[first % period], *deviation = &scales.deviation[first % period];
     float farthest = 0;
     for (std::size_t k = 0; k < dimension; ++k) {
-      deviations[k] = deviation[k] > 0 ? (item[first + k] - mean[k]) / deviation[k] : 0;
+      deviations[k] = deviation[k] > 0 ? (encoding[first + k] - mean[k]) / deviation[k] : 0;
       farthest = std::max(farthest, std::abs(deviations[k]));
     }
     const auto* step = std::lower_bound(steps().begin(), steps().end() - 1, farthest / kMostSteps);

@@ -85,17 +85,17 @@ void best_rows(const float* scores, std::size_t count, std::size_t k, std::size_
 }  // namespace
 
 void nearest_rows(const Matrix& set, const Matrix& transposed, std::size_t centers, std::size_t k, std::uint32_t* out) {
-  thread_local Scratch item_scratch, score_scratch;
+  thread_local Scratch encoding_scratch, score_scratch;
   const std::size_t width = set.columns + 1;
-  float* item = item_scratch.floats(set.rows * width);
+  float* encoding = encoding_scratch.floats(set.rows * width);
   float* scores = score_scratch.floats(set.rows * kTileColumns);
-  write_item(set, {item, set.rows * width});
+  write_encoding(set, {encoding, set.rows * width});
   for (std::size_t first = 0; first < centers; first += kTileColumns) {
     const std::size_t columns = std::min(kTileColumns, centers - first);
     multiply({.rows = set.rows,
               .depth = width,
               .columns = round_up(columns, kLanes),
-              .left = as_stored(item, width),
+              .left = as_stored(encoding, width),
               .right = {transposed.at(0) + first, transposed.columns},
               .out = {scores, kTileColumns}});
     for (std::size_t c = 0; c < columns; c += kLanes) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/arrays/check.hpp"
 
 namespace imk {
@@ -24,12 +24,12 @@ Classifier::Classifier(Model model)
   key_ = key_.with(model_.calibration.offsets, model_.calibration.thresholds, model_.familiarity.scores);
   key_ = key_.with(model_.operating_point.threshold, model_.training_images.size());
   for (const ModelPart& part : model_.parts) {
-    key_ = key_.with(part.machines.coefficients.values, io::join(part.paths, "\n"));
+    key_ = key_.with(part.svms.coefficients.values, io::join(part.paths, "\n"));
     encoders_.emplace_back(model_.options, describer_.types(), part.vocabularies, describer_.numbers_of(model_.types));
   }
 }
 
-std::vector<float> Classifier::kernel_values(std::size_t part, const Stretch& run, const Encoded& images) const {
+std::vector<float> Classifier::kernel_values(std::size_t part, const SupportRange& run, const Encoded& images) const {
   const ModelPart& own = model_.parts[part];
   const Encoder& encoder = encoders_[part];
   std::vector<float> values(run.support.size() * images.size());
@@ -50,51 +50,52 @@ Matrix Classifier::part_values(std::size_t part, const io::Shard& images, const 
   const ModelPart& own = model_.parts[part];
   EncodedBatch batch(encoders_[part], own.terms);
   for (const std::size_t slot : slots) batch.add({images, slot});
-  const Range classes{0, own.machines.classes.size()};
+  const Range classes{0, own.svms.classes.size()};
   DecisionSums sums(classes.size(), slots.size());
-  for (const auto& [support, terms] : own.stretches()) {
+  for (const auto& [support, terms] : own.ranges()) {
     for (const Range within : runs_of(support.size(), kSupportRun)) {
       const Range run{support.first + within.first, support.first + within.last};
-      sums.add_run(own.machines.coefficients.table(run), {0, run.size()},
-                   kernel_values(part, {run, terms}, batch.views));
+      sums.add_run(own.svms.coefficients.table(run), {0, run.size()}, kernel_values(part, {run, terms}, batch.views));
     }
   }
   for (std::size_t f = 0; f < own.linear.size(); ++f) {
     sums.add_linear(classes, encoders_[part].dimension(f), batch.views.features[f],
                     [&](const GramBlock& block) { own.linear[f].add_kernel_values(kDotOfSelections, classes, block); });
   }
-  return sums.values(own.machines.biases);
+  return sums.values(own.svms.biases);
 }
 
 std::vector<Evidence> Classifier::explain(const StoredImage& image, const Indices& wanted) const {
   std::vector<Evidence> all(wanted.size());
   for (std::size_t p = 0; p < model_.parts.size(); ++p) {
     const ModelPart& part = model_.parts[p];
-    const Machines& machines = part.machines;
+    const SvmSet& svms = part.svms;
     Indices places, rows;  // among the wanted classes, and among the part's
     for (std::size_t place = 0; place < wanted.size(); ++place) {
-      if (!std::binary_search(machines.classes.begin(), machines.classes.end(), wanted[place])) continue;
+      if (!std::binary_search(svms.classes.begin(), svms.classes.end(), wanted[place])) continue;
       places.push_back(place);
-      rows.push_back(place_in(machines.classes, wanted[place]));
+      rows.push_back(place_in(svms.classes, wanted[place]));
     }
     if (rows.empty()) continue;
 
     EvidenceSums sums(encoders_[p], describer_.types(), part.terms, image, rows.size());
     std::vector<float> coefficients(rows.size());
-    for (const auto& [support, terms] : part.stretches()) {
+    for (const auto& [support, terms] : part.ranges()) {
       for (std::size_t s = support.first; s < support.last; ++s) {
-        for (std::size_t c = 0; c < rows.size(); ++c) coefficients[c] = machines.coefficients.at(rows[c], s);
+        for (std::size_t c = 0; c < rows.size(); ++c) coefficients[c] = svms.coefficients.at(rows[c], s);
         if (squared_norm(coefficients) == 0) continue;
-        const auto item_of = [&](std::size_t f) { return part.support[f].item_of(s, encoders_[p].dimension(f)); };
-        sums.add(terms, item_of, coefficients);
+        const auto encoding_of = [&](std::size_t f) {
+          return part.support[f].encoding_of(s, encoders_[p].dimension(f));
+        };
+        sums.add(terms, encoding_of, coefficients);
       }
     }
     for (std::size_t f = 0; f < part.linear.size(); ++f) {
       for (std::size_t c = 0; c < rows.size(); ++c) {
-        sums.add_linear(f, c, part.linear[f].item_of(rows[c], encoders_[p].dimension(f)));
+        sums.add_linear(f, c, part.linear[f].encoding_of(rows[c], encoders_[p].dimension(f)));
       }
     }
-    for (std::size_t c = 0; c < rows.size(); ++c) all[places[c]] = sums.evidence(image, c, machines.biases[rows[c]]);
+    for (std::size_t c = 0; c < rows.size(); ++c) all[places[c]] = sums.evidence(image, c, svms.biases[rows[c]]);
   }
   return all;
 }
@@ -103,7 +104,7 @@ Matrix Classifier::decision_values(const io::Shard& images) const {
   const Indices usable = usable_slots(images);
   Matrix of_usable(usable.size(), classes().size());
   for (std::size_t p = 0; p < model_.parts.size(); ++p) {
-    place_columns(part_values(p, images, usable), model_.parts[p].machines.classes, of_usable);
+    place_columns(part_values(p, images, usable), model_.parts[p].svms.classes, of_usable);
   }
 
   Matrix all(images.contents.size(), classes().size());

@@ -27,7 +27,8 @@ class Classifier {
   // The same for pixels, as the describer takes them.
   [[nodiscard]] Matrix decision_values(std::span<const cv::Mat> images) const;
   // Some of one part's support x the images, which that part's encoder has encoded.
-  [[nodiscard]] std::vector<float> kernel_values(std::size_t part, const Stretch& run, const Encoded& images) const;
+  [[nodiscard]] std::vector<float> kernel_values(std::size_t part, const SupportRange& run,
+                                                 const Encoded& images) const;
   // For each of `wanted`, which are classes.
   [[nodiscard]] std::vector<Evidence> explain(const StoredImage& image, const Indices& wanted) const;
 

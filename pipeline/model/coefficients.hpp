@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/record.hpp"
+#include "io/store/record.hpp"
 #include "pipeline/arrays/matrix.hpp"
 
 namespace imk {

@@ -4,7 +4,7 @@
 
 #include "io/error.hpp"
 #include "pipeline/arrays/check.hpp"
-#include "pipeline/features/signature.hpp"
+#include "pipeline/features/near_copies/signature.hpp"
 #include "pipeline/model/input_kinds.hpp"
 #include "pipeline/model/set_signature.hpp"
 

@@ -5,7 +5,7 @@
 #include "io/image/decode.hpp"
 #include "io/sets/set_file.hpp"
 #include "pipeline/features/extractor.hpp"
-#include "pipeline/features/thumbnail.hpp"
+#include "pipeline/features/near_copies/thumbnail.hpp"
 #include "pipeline/model/stored_image.hpp"
 #include "pipeline/options/options.hpp"
 

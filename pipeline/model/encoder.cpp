@@ -14,14 +14,14 @@ namespace imk {
 namespace {
 
 bool alike(const Vocabulary& first, const Vocabulary& second) {
-  return io::pack(first.normalization) == io::pack(second.normalization);
+  return pack(first.normalization) == pack(second.normalization);
 }
 
 }  // namespace
 
 Encoded Encoded::subset(std::span<const std::size_t> positions) const {
   Encoded part;
-  for (const Items& items : features) part.features.push_back(pick(items, positions));
+  for (const Encodings& encodings : features) part.features.push_back(pick(encodings, positions));
   return part;
 }
 
@@ -66,9 +66,9 @@ Encoder::Encoder(const Options& options, const std::vector<FeatureType>& types, 
 
 std::size_t Encoder::dimension(std::size_t feature) const { return vocabularies_[feature].normalization.dimension(); }
 
-std::size_t Encoder::item_floats(std::size_t feature, std::size_t descriptors) const {
-  return item_size(kernel_.kind == KernelKind::kMatching ? descriptors : vocabularies_[feature].centers.rows,
-                   dimension(feature));
+std::size_t Encoder::encoding_floats(std::size_t feature, std::size_t descriptors) const {
+  return encoding_size(kernel_.kind == KernelKind::kMatching ? descriptors : vocabularies_[feature].centers.rows,
+                       dimension(feature));
 }
 
 const Matrix& Encoder::normalized(const StoredImage& image, std::size_t feature) const {
@@ -87,16 +87,16 @@ const Matrix& Encoder::normalized(const StoredImage& image, std::size_t feature)
 }
 
 void Encoder::encode(const StoredImage& image, Indices features,
-                     const std::function<std::span<float>(std::size_t)>& item_of) const {
+                     const std::function<std::span<float>(std::size_t)>& encoding_of) const {
   std::ranges::sort(features, {}, [&](std::size_t f) { return first_alike_[f]; });
   for (auto f = features.begin(); f != features.end();) {
     const std::size_t first = first_alike_[*f];
     const Matrix& set = normalized(image, first);
-    for (; f != features.end() && first_alike_[*f] == first; ++f) encode_set(set, *f, item_of(*f));
+    for (; f != features.end() && first_alike_[*f] == first; ++f) encode_set(set, *f, encoding_of(*f));
   }
 }
 
-void Encoder::encode_set(const Matrix& set, std::size_t feature, std::span<float> item) const {
+void Encoder::encode_set(const Matrix& set, std::size_t feature, std::span<float> encoding) const {
   thread_local Matrix vectors;
   if (kernel_.kind == KernelKind::kMatching) {
     vectors = set;
@@ -110,7 +110,7 @@ void Encoder::encode_set(const Matrix& set, std::size_t feature, std::span<float
     }
   }
   scale_columns(vectors, vocabularies_[feature].gains);
-  write_item(vectors, item);
+  write_encoding(vectors, encoding);
 }
 
 std::vector<std::uint32_t> Encoder::sources(const StoredImage& image, std::size_t feature) const {
@@ -149,11 +149,11 @@ std::vector<float> Encoder::block(const KernelTerms& terms, const Encoded& rows,
 }
 
 void EncodedBatch::add(const StoredImage& image) {
-  for (Items& items : views.features) items.emplace_back();
+  for (Encodings& encodings : views.features) encodings.emplace_back();
   encoder_.encode(image, features_, [&](std::size_t f) {
-    auto& item = items_.emplace_back(encoder_.item_floats(f, image.count(encoder_.stored_type_of(f))));
-    views.features[f].back() = item;
-    return std::span(item);
+    auto& encoding = encodings_.emplace_back(encoder_.encoding_floats(f, image.count(encoder_.stored_type_of(f))));
+    views.features[f].back() = encoding;
+    return std::span(encoding);
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/record.hpp"
+#include "io/store/record.hpp"
 #include "pipeline/kernels/selection.hpp"
 #include "pipeline/model/describer.hpp"
 
@@ -38,9 +38,9 @@ void describe(io::Like<Vocabulary> auto& record, const auto& member) {
   member("movements", record.movements);
 }
 
-// Views of images as the kernel sees them: a list of items for each feature type.
+// Views of images as the kernel sees them: a list of encodings for each feature type.
 struct Encoded {
-  std::vector<Items> features;
+  std::vector<Encodings> features;
 
   [[nodiscard]] std::size_t size() const { return features[0].size(); }
   [[nodiscard]] Encoded subset(std::span<const std::size_t> positions) const;
@@ -67,10 +67,11 @@ io::Key key_of(const KernelTerms& terms);
 double similarity(double value, double first_self, double second_self);
 // Throws InputError if not.
 void require_finite(std::span<const float> kernel_values);
-// The feature types that they use, ascending. Only those need items; the others' stay empty.
+// The feature types that they use, ascending. Only those need encodings; the others' stay empty.
 Indices features_of(const KernelTerms& terms);
 
-// From descriptors to items, and from items to kernel values. A `feature` is the number of one of its vocabularies.
+// From descriptors to encodings, and from encodings to kernel values. A `feature` is the number of one of its
+// vocabularies.
 class Encoder {
  public:
   // `reads` has the number of each vocabulary's type. Without it, each type has the vocabulary of its own number.
@@ -83,14 +84,14 @@ class Encoder {
   // The type under which an image holds its descriptors.
   [[nodiscard]] std::size_t stored_type_of(std::size_t feature) const { return stored_types_[feature]; }
   [[nodiscard]] std::size_t dimension(std::size_t feature) const;
-  [[nodiscard]] std::size_t item_floats(std::size_t feature, std::size_t descriptors) const;
+  [[nodiscard]] std::size_t encoding_floats(std::size_t feature, std::size_t descriptors) const;
 
   // Valid until this thread's next call.
   [[nodiscard]] const Matrix& normalized(const StoredImage& image, std::size_t feature) const;
-  // Writes the image's item for each of `features` where `item_of` says.
+  // Writes the image's encoding for each of `features` where `encoding_of` says.
   void encode(const StoredImage& image, Indices features,
-              const std::function<std::span<float>(std::size_t feature)>& item_of) const;
-  // For each vector of the image's item, the descriptors that it is the mean of: equally many for each.
+              const std::function<std::span<float>(std::size_t feature)>& encoding_of) const;
+  // For each vector of the image's encoding, the descriptors that it is the mean of: equally many for each.
   [[nodiscard]] std::vector<std::uint32_t> sources(const StoredImage& image, std::size_t feature) const;
   // Whether each of the image's descriptors enters the kernel.
   [[nodiscard]] std::vector<bool> selected(const StoredImage& image, std::size_t feature) const;
@@ -99,12 +100,12 @@ class Encoder {
   [[nodiscard]] std::vector<float> block(const KernelTerms& terms, const Encoded& rows, Range row_range,
                                          const Encoded& columns, Range column_range, bool lower = false) const;
   // One image's kernel value with itself.
-  [[nodiscard]] float self_value(const KernelTerms& terms, const Encoded& items, std::size_t image) const {
-    return block(terms, items, {image, image + 1}, items, {image, image + 1})[0];
+  [[nodiscard]] float self_value(const KernelTerms& terms, const Encoded& encodings, std::size_t image) const {
+    return block(terms, encodings, {image, image + 1}, encodings, {image, image + 1})[0];
   }
 
  private:
-  void encode_set(const Matrix& set, std::size_t feature, std::span<float> item) const;
+  void encode_set(const Matrix& set, std::size_t feature, std::span<float> encoding) const;
 
   Kernel kernel_;
   CenterSet vocabularies_;
@@ -114,7 +115,7 @@ class Encoder {
   bool near_centers_;
 };
 
-// Items that one thread encodes for itself.
+// Encodings that one thread encodes for itself.
 class EncodedBatch {
  public:
   EncodedBatch(const Encoder& encoder, const KernelTerms& terms) : encoder_(encoder), features_(features_of(terms)) {
@@ -127,7 +128,7 @@ class EncodedBatch {
  private:
   const Encoder& encoder_;
   Indices features_;
-  std::vector<std::vector<float>> items_;
+  std::vector<std::vector<float>> encodings_;
 };
 
 }  // namespace imk

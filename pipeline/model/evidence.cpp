@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "pipeline/arrays/reshaping.hpp"
-#include "pipeline/model/machines.hpp"
+#include "pipeline/model/svm_set.hpp"
 
 namespace imk {
 namespace {
@@ -94,7 +94,7 @@ EvidenceSums::EvidenceSums(const Encoder& encoder, const std::vector<FeatureType
   }
 }
 
-double EvidenceSums::Term::add(KernelParts& kernel, Item other, std::span<const double> factors) {
+double EvidenceSums::Term::add(KernelParts& kernel, Encoding other, std::span<const double> factors) {
   const double slope = slopes.empty() ? 0 : kernel.slope_against(other);
   const auto values = kernel.against(other);
   for (std::size_t c = 0; c < factors.size(); ++c) {
@@ -122,20 +122,20 @@ double EvidenceSums::share_out(const Term& term, const StoredImage& image, std::
   return sum_of(shares) - before;
 }
 
-void EvidenceSums::add_linear(std::size_t term, std::size_t which, Item weights) {
+void EvidenceSums::add_linear(std::size_t term, std::size_t which, Encoding weights) {
   std::vector<double> factors(which + 1);
   factors[which] = 1;
   terms_[term].add(terms_[term].linear_parts, weights, factors);
 }
 
-double EvidenceSums::add(const KernelTerms& terms, const std::function<Item(std::size_t)>& item_of,
+double EvidenceSums::add(const KernelTerms& terms, const std::function<Encoding(std::size_t)>& encoding_of,
                          std::span<const float> coefficients) {
   double value = 0;
   for (const KernelTerm& given : terms) {
     Term& term = *std::ranges::find(terms_, given.feature, &Term::feature);
     std::vector<double> factors;
     for (const float coefficient : coefficients) factors.push_back(term.weight * coefficient);
-    value += term.weight * term.add(term.parts, item_of(term.feature), factors);
+    value += term.weight * term.add(term.parts, encoding_of(term.feature), factors);
   }
   return value;
 }

@@ -42,12 +42,12 @@ class EvidenceSums {
   EvidenceSums(const Encoder& encoder, const std::vector<FeatureType>& types, const KernelTerms& terms,
                const StoredImage& image, std::size_t classes);
 
-  // One support image, with its item for the feature type of each of these terms, and its coefficient in each class.
-  // Returns its kernel value with the image.
-  double add(const KernelTerms& terms, const std::function<Item(std::size_t feature)>& item_of,
+  // One support image, with its encoding for the feature type of each of these terms, and its coefficient in each
+  // class. Returns its kernel value with the image.
+  double add(const KernelTerms& terms, const std::function<Encoding(std::size_t feature)>& encoding_of,
              std::span<const float> coefficients);
   // One class's linear weights for the term of that number.
-  void add_linear(std::size_t term, std::size_t which, Item weights);
+  void add_linear(std::size_t term, std::size_t which, Encoding weights);
   // It takes the image again, so that a huge one need not be held meanwhile.
   [[nodiscard]] Evidence evidence(const StoredImage& image, std::size_t which, double bias) const;
 
@@ -61,8 +61,8 @@ class EvidenceSums {
     std::vector<std::uint32_t> sources;       // of a local type
     std::vector<std::vector<double>> slopes;  // of a mean: for each class, the weights of the linear function
 
-    // Adds an item with a factor for each class, and returns its kernel value.
-    double add(KernelParts& kernel, Item other, std::span<const double> factors);
+    // Adds an encoding with a factor for each class, and returns its kernel value.
+    double add(KernelParts& kernel, Encoding other, std::span<const double> factors);
   };
 
   // Adds to the shares of a term's descriptors, and returns how much that is.

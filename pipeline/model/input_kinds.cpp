@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk {
 namespace {

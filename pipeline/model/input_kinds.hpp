@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/image/decode.hpp"
-#include "io/shard.hpp"
+#include "io/store/shard.hpp"
 
 namespace imk {
 

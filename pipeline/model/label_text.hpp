@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/corpus/label_lists.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/arrays/targets.hpp"
 
 // Between the text of an entry's label and its classes.

@@ -1,7 +1,7 @@
 #include "pipeline/model/model.hpp"
 
 #include "io/error.hpp"
-#include "io/stored_texts.hpp"
+#include "io/store/stored_texts.hpp"
 #include "pipeline/options/config.hpp"
 #include "pipeline/options/table.hpp"
 
@@ -10,7 +10,7 @@ namespace imk {
 void describe(io::Like<ModelPart> auto& record, const auto& member) {
   member("vocabularies", record.vocabularies);
   member("terms", record.terms);
-  member("machines", record.machines);
+  member("machines", record.svms);
   member("contents", record.contents, io::Since{4});
 }
 
@@ -24,7 +24,7 @@ void describe(io::Like<Lineage> auto& record, const auto& member) {
   member("cost", record.cost);
   member("marks", record.marks);
   member("updated", record.updated, io::Since{4});
-  member("choosers", record.choosers, io::Since{4});
+  member("choosers", record.search_images, io::Since{4});
 }
 
 namespace {
@@ -42,7 +42,7 @@ std::string method_options(const Options& options) {
   return to_toml(config);
 }
 
-void write_items(io::FileWriter& file, const std::string& group, const std::vector<Support>& of_types) {
+void write_encodings(io::FileWriter& file, const std::string& group, const std::vector<Support>& of_types) {
   write_record(file, group + "/count", of_types.size());
   for (std::size_t f = 0; f < of_types.size(); ++f) of_types[f].write(file, fmt::format("{}/{}", group, f));
 }
@@ -92,8 +92,8 @@ void write_model(const Model& model, const io::Path& path) {
   write_record(file, "parts", model.parts);
   for (std::size_t p = 0; p < model.parts.size(); ++p) {
     io::write_texts(file, fmt::format("parts/{}/paths", p), model.parts[p].paths);
-    write_items(file, fmt::format("parts/{}/support", p), model.parts[p].support);
-    write_items(file, fmt::format("parts/{}/linear", p), model.parts[p].linear);
+    write_encodings(file, fmt::format("parts/{}/support", p), model.parts[p].support);
+    write_encodings(file, fmt::format("parts/{}/linear", p), model.parts[p].linear);
   }
   file.commit();
 }
@@ -130,11 +130,11 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
     const std::string paths = fmt::format("parts/{}/paths", p);
     if (file.version() >= 3) part.paths = io::with_long_texts(file, paths, /*first_row=*/0, file.texts(paths));
     for (std::size_t f = 0; f < part.vocabularies.size(); ++f) {
-      const auto items = [&](const char* name) {
+      const auto encodings = [&](const char* name) {
         return Support(file, fmt::format("parts/{}/{}/{}", p, name, f), model.options.model_precision, memory);
       };
-      part.support.push_back(items("support"));
-      if (!part.machines.reach.empty()) part.linear.push_back(items("linear"));
+      part.support.push_back(encodings("support"));
+      if (!part.svms.reach.empty()) part.linear.push_back(encodings("linear"));
     }
   }
   return model;
@@ -142,16 +142,13 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
   throw io::InputError("{}; copy the model again, or write it anew with 'imk train RUN'", damage.what());
 }
 
-Origin origin_of(const io::Path& model) try {
+bool is_update(const io::Path& model) try {
   const io::FileReader file(model, "model");
-  if (file.version() < 3) return Origin::kTraining;
-  if (file.version() == 3)
-    return file.read<std::size_t>("lineage/unchecked").at(0) > 0 ? Origin::kUpdate : Origin::kEither;
-  Lineage lineage;
-  read_record(file, "lineage", lineage);
-  return lineage.updated ? Origin::kUpdate : Origin::kTraining;
+  if (file.version() < 3) return false;
+  return file.version() == 3 ? file.read<std::size_t>("lineage/unchecked").at(0) > 0
+                             : file.read<std::int8_t>("lineage/updated").at(0) != 0;
 } catch (const io::DamagedFile&) {
-  return Origin::kTraining;
+  return false;
 }
 
 }  // namespace imk

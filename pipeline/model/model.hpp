@@ -1,10 +1,10 @@
 #pragma once
 
 #include "pipeline/model/input_kinds.hpp"
-#include "pipeline/model/machines.hpp"
 #include "pipeline/model/support.hpp"
-#include "pipeline/svm/familiarity.hpp"
-#include "pipeline/svm/operating_point.hpp"
+#include "pipeline/model/svm_set.hpp"
+#include "pipeline/svm/calibration/familiarity.hpp"
+#include "pipeline/svm/calibration/operating_point.hpp"
 
 namespace imk {
 
@@ -12,15 +12,15 @@ namespace imk {
 struct ModelPart {
   CenterSet vocabularies;
   KernelTerms terms;
-  Machines machines;
+  SvmSet svms;
   std::vector<Support> support;  // for each feature type
-  std::vector<Support> linear;   // the machines' linear weights, likewise; or none
+  std::vector<Support> linear;   // the svms' linear weights, likewise; or none
   // Of the support images. A model has the hashes from format 4, and the paths in format 3 or with --keep-paths.
   std::vector<std::uint64_t> contents;
   std::vector<std::string> paths;
 
-  [[nodiscard]] std::vector<Stretch> stretches() const {
-    return stretches_of(machines.support.size(), machines.reach, terms);
+  [[nodiscard]] std::vector<SupportRange> ranges() const {
+    return support_ranges(svms.support.size(), svms.reach, terms);
   }
 };
 
@@ -29,8 +29,8 @@ struct Lineage {
   double cost = 0;
   // For each training image, a digest of its bytes and labels. Empty if the solver was approximate.
   std::vector<std::uint64_t> marks;
-  bool updated = false;                 // it has another model's centers and tuning
-  std::vector<std::uint64_t> choosers;  // the hashes of the images whose labels chose its centers
+  bool updated = false;                      // it has another model's centers and tuning
+  std::vector<std::uint64_t> search_images;  // the hashes of the images whose labels chose its centers
 };
 
 // All that prediction needs.
@@ -73,8 +73,7 @@ void write_model(const Model& model, const io::Path& path);
 // Throws InputError for a damaged model, or one from a later release.
 Model read_model(const io::Path& path, const SupportMemory& memory = private_memory);
 
-// A model of format 3 does not always tell. One that cannot be read counts as trained.
-enum class Origin { kTraining, kUpdate, kEither };
-Origin origin_of(const io::Path& model);
+// Whether the model says that 'imk train --from' made it. False for a model that cannot be read.
+bool is_update(const io::Path& model);
 
 }  // namespace imk

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "io/error.hpp"
-#include "io/input_memory.hpp"
-#include "io/text.hpp"
-#include "pipeline/features/onnx_fields.hpp"
+#include "io/system/input_memory.hpp"
+#include "io/text/text.hpp"
+#include "pipeline/features/network/onnx_fields.hpp"
 
 namespace imk {
 namespace {
@@ -14,12 +14,12 @@ constexpr std::uint64_t kLargestOnnxFile = (std::uint64_t{2} << 30U) - 1;  // th
 constexpr double kCopiesOnARank = 3;  // as read, as parsed, and as the engine packs the weights
 
 // `held` adds up the bytes of the network's files.
-io::Bytes bytes_of(const io::Path& path, const std::string& fix, double& held) {
+Bytes bytes_of(const io::Path& path, const std::string& fix, double& held) {
   const io::FileState state = io::file_state(path);
   held += static_cast<double>(state.size);
   io::require_memory(kCopiesOnARank * held * io::ranks_on_node(),
                      path.string() + ": holding this network on each rank");
-  io::Bytes bytes;
+  Bytes bytes;
   try {
     if (!state.problem.empty()) throw io::BadImage("{}", state.problem);
     io::InputFile(path).read(0, state.size, bytes);
@@ -29,7 +29,7 @@ io::Bytes bytes_of(const io::Path& path, const std::string& fix, double& held) {
   return bytes;
 }
 
-onnx::WeightFiles weight_files(const io::Bytes& model) try {
+onnx::WeightFiles weight_files(const Bytes& model) try {
   return onnx::weight_files(onnx::text_of(model));
 } catch (const std::invalid_argument&) {
   return {};  // the engine will say what is wrong

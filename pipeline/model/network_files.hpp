@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/features/engine.hpp"
+#include "pipeline/features/network/engine.hpp"
 #include "pipeline/options/options.hpp"
 
 namespace imk {

@@ -22,12 +22,12 @@ SimilarImages::SimilarImages(const Classifier& classifier) : classifier_(classif
   const std::vector<ModelPart>& parts = classifier.model().parts;
   for (std::size_t p = 0; p < parts.size(); ++p) {
     const Encoder& encoder = classifier.encoder(p);
-    auto& values = self_values_.emplace_back(parts[p].stretches()[0].support.size());
+    auto& values = self_values_.emplace_back(parts[p].ranges()[0].support.size());
     parallel_for(values.size(), [&](std::size_t s) {
       for (const KernelTerm& term : parts[p].terms) {
-        Encoded own{std::vector<Items>(parts[p].support.size())};
-        const Item item = parts[p].support[term.feature].item_of(s, encoder.dimension(term.feature));
-        for (Items& items : own.features) items = {item};
+        Encoded own{std::vector<Encodings>(parts[p].support.size())};
+        const Encoding encoding = parts[p].support[term.feature].encoding_of(s, encoder.dimension(term.feature));
+        for (Encodings& encodings : own.features) encodings = {encoding};
         values[s] += encoder.self_value({term}, own, 0);
       }
     });
@@ -51,7 +51,7 @@ std::vector<std::vector<SimilarImage>> SimilarImages::find(const io::Shard& imag
         const float* row = values.data() + (s - run.first) * slots.size();
         for (std::size_t i = 0; i < slots.size(); ++i) {
           const double cosine = similarity(row[i], self_values_[p][s], own_values[i]);
-          offer({part.machines.support[s], part.paths[s], cosine}, count, best[slots[i]]);
+          offer({part.svms.support[s], part.paths[s], cosine}, count, best[slots[i]]);
         }
       }
     }

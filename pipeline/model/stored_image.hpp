@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/shard.hpp"
+#include "io/store/shard.hpp"
 #include "pipeline/arrays/matrix.hpp"
 
 namespace imk {

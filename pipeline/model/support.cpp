@@ -8,28 +8,29 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kByteBits = 8;
-// The IM kernel is a sum over centers, so rounded items are restored a few centers at a time, and stay in the cache.
+// The IM kernel is a sum over centers, so rounded encodings are restored a few centers at a time, and stay in the
+// cache.
 constexpr std::size_t kSliceFloats = 260;
 
 }  // namespace
 
 Shared<std::byte> private_memory(std::size_t size, const std::function<void(std::byte*)>& fill) {
-  io::Bytes bytes(size);
+  Bytes bytes(size);
   fill(bytes.data());
   return Shared<std::byte>(std::move(bytes));
 }
 
-Support::Support(const Items& items, KernelKind kind, std::size_t dimension, std::size_t bits)
+Support::Support(const Encodings& encodings, KernelKind kind, std::size_t dimension, std::size_t bits)
     : rounded_(bits == kByteBits) {
-  for (const Item& own : items) offsets_.push_back(offsets_.back() + own.size());
-  if (rounded_) scales_ = scales_of(kind, items, dimension);
+  for (const Encoding& own : encodings) offsets_.push_back(offsets_.back() + own.size());
+  if (rounded_) scales_ = scales_of(kind, encodings, dimension);
   data_ = private_memory(offsets_.back() * bits / kByteBits, [&](std::byte* data) {
-    for (std::size_t i = 0; i < items.size(); ++i) {
+    for (std::size_t i = 0; i < encodings.size(); ++i) {
       if (rounded_) {
-        round_item(items[i], scales_, dimension,
-                   {reinterpret_cast<std::uint8_t*>(data) + offsets_[i], items[i].size()});
+        round_encoding(encodings[i], scales_, dimension,
+                       {reinterpret_cast<std::uint8_t*>(data) + offsets_[i], encodings[i].size()});
       } else {
-        std::copy(items[i].begin(), items[i].end(), reinterpret_cast<float*>(data) + offsets_[i]);
+        std::copy(encodings[i].begin(), encodings[i].end(), reinterpret_cast<float*>(data) + offsets_[i]);
       }
     }
   });
@@ -59,36 +60,36 @@ void Support::write(io::FileWriter& file, const std::string& group) const {
   file.write(group + "/offsets", offsets_);
 }
 
-Items Support::restored(Range rows, std::size_t first, std::size_t count, std::size_t dimension) const {
+Encodings Support::restored(Range rows, std::size_t first, std::size_t count, std::size_t dimension) const {
   const auto bytes_of = [&](std::size_t row) {
-    const auto rest = item<std::uint8_t>(row).subspan(first);
+    const auto rest = encoding<std::uint8_t>(row).subspan(first);
     return rest.first(std::min(count, rest.size()));
   };
   std::size_t total = 0;
   for (std::size_t row = rows.first; row < rows.last; ++row) total += bytes_of(row).size();
   thread_local Scratch scratch;
   float* out = scratch.floats(total);
-  Items items;
+  Encodings encodings;
   for (std::size_t row = rows.first; row < rows.last; ++row) {
     const auto bytes = bytes_of(row);
     if (row + 2 < rows.last) __builtin_prefetch(bytes_of(row + 2).data());
     restore_vectors(bytes, first, scales_, dimension, out);
-    items.emplace_back(out, bytes.size());
+    encodings.emplace_back(out, bytes.size());
     out += bytes.size();
   }
-  return items;
+  return encodings;
 }
 
-Items Support::stored(Range rows) const {
-  Items items;
-  for (std::size_t row = rows.first; row < rows.last; ++row) items.push_back(item<float>(row));
-  return items;
+Encodings Support::stored(Range rows) const {
+  Encodings encodings;
+  for (std::size_t row = rows.first; row < rows.last; ++row) encodings.push_back(encoding<float>(row));
+  return encodings;
 }
 
 void Support::add_kernel_values(const Kernel& kernel, Range rows, GramBlock block) const {
   if (rounded_ && kernel.kind == KernelKind::kIntermediate) return add_in_slices(kernel, rows, block);
-  const Items items = rounded_ ? restored(rows, 0, SIZE_MAX, block.dimension) : stored(rows);
-  block.rows = items;
+  const Encodings encodings = rounded_ ? restored(rows, 0, SIZE_MAX, block.dimension) : stored(rows);
+  block.rows = encodings;
   add_gram_block(kernel, block);
 }
 
@@ -100,10 +101,10 @@ void Support::add_in_slices(const Kernel& kernel, Range rows, GramBlock block) c
   if (!kernel.raw) block.weight *= static_cast<double>(width) / static_cast<double>(floats);
   for (std::size_t first = 0; first < floats; first += slice) {
     const std::size_t count = std::min(slice, floats - first);
-    Items columns;
-    for (const Item& column : whole_columns) columns.push_back(column.subspan(first, count));
-    const Items items = restored(rows, first, count, block.dimension);
-    block.rows = items;
+    Encodings columns;
+    for (const Encoding& column : whole_columns) columns.push_back(column.subspan(first, count));
+    const Encodings encodings = restored(rows, first, count, block.dimension);
+    block.rows = encodings;
     block.columns = columns;
     add_gram_block(summed, block);
   }

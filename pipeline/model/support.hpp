@@ -12,19 +12,19 @@ namespace imk {
 using SupportMemory = std::function<Shared<std::byte>(std::size_t size, const std::function<void(std::byte*)>& fill)>;
 Shared<std::byte> private_memory(std::size_t size, const std::function<void(std::byte*)>& fill);
 
-// The items of a model's support images for one feature type, end to end, as floats or as a byte for each value.
+// The encodings of a model's support images for one feature type, end to end, as floats or as a byte for each value.
 class Support {
  public:
-  Support(const Items& items, KernelKind kind, std::size_t dimension, std::size_t bits);
+  Support(const Encodings& encodings, KernelKind kind, std::size_t dimension, std::size_t bits);
   Support(const io::FileReader& file, const std::string& group, std::size_t bits, const SupportMemory& memory);
 
   void write(io::FileWriter& file, const std::string& group) const;
 
   // For any thread. As add_gram_block, with the support images `rows` in the place of the block's own.
   void add_kernel_values(const Kernel& kernel, Range rows, GramBlock block) const;
-  // One image's item. Valid until this thread's next call of any Support.
-  [[nodiscard]] Item item_of(std::size_t row, std::size_t dimension) const {
-    return rounded_ ? restored({row, row + 1}, 0, SIZE_MAX, dimension)[0] : item<float>(row);
+  // One image's encoding. Valid until this thread's next call of any Support.
+  [[nodiscard]] Encoding encoding_of(std::size_t row, std::size_t dimension) const {
+    return rounded_ ? restored({row, row + 1}, 0, SIZE_MAX, dimension)[0] : encoding<float>(row);
   }
 
  private:
@@ -33,13 +33,13 @@ class Support {
     return {reinterpret_cast<const T*>(data_.data()), offsets_.back()};
   }
   template <class T>
-  [[nodiscard]] std::span<const T> item(std::size_t image) const {
+  [[nodiscard]] std::span<const T> encoding(std::size_t image) const {
     return values<T>().subspan(offsets_[image], offsets_[image + 1] - offsets_[image]);
   }
-  [[nodiscard]] Items stored(Range rows) const;
+  [[nodiscard]] Encodings stored(Range rows) const;
   void add_in_slices(const Kernel& kernel, Range rows, GramBlock block) const;
   // The places from `first` of each of `rows`, at most `count` of them, as floats. Valid until this thread's next call.
-  [[nodiscard]] Items restored(Range rows, std::size_t first, std::size_t count, std::size_t dimension) const;
+  [[nodiscard]] Encodings restored(Range rows, std::size_t first, std::size_t count, std::size_t dimension) const;
 
   bool rounded_;
   Indices offsets_{0};

@@ -29,8 +29,6 @@ bool applies(const OptionSpec& spec, const Options& options, const RunTraits& ru
       {"cluster-iterations", clusters},
       {"degree", options.kernel.local == LocalKernel::kPolynomial},
       {"sigma", options.kernel.local == LocalKernel::kGaussian},
-      {"weights",
-       options.features.size() > 1 || options.uses_network() || options.set_mean || !twinned_features(options).empty()},
       {"tune-by", !options.balance && options.sigmas.size() * options.costs.size() > 1},
       {"landmarks", run.has_landmarks},
       {"sensitivity", !options.positive.empty()},

@@ -47,8 +47,8 @@ std::map<int, Settings> make_baseline() {
       {"no-report", "false"},
   };
   const Settings second{
-      {"network", ""},     {"network-outputs", ""},   {"network-mean", "auto"}, {"network-std", "auto"},
-      {"weights", "grid"}, {"model-precision", "32"}, {"bands", "auto"},        {"range", "per-image"},
+      {"network", ""},           {"network-outputs", ""}, {"network-mean", "auto"}, {"network-std", "auto"},
+      {"model-precision", "32"}, {"bands", "auto"},       {"range", "per-image"},
   };
   const Settings third{{"multi-label", "false"}, {"image-size", "large"}, {"whitening", "0"}};
   const Settings fourth{{"class-level", "auto"},   {"include", ""},         {"exclude", ""},
@@ -60,8 +60,6 @@ std::map<int, Settings> make_baseline() {
   return {{1, first}, {2, second}, {3, third}, {4, fourth}, {5, fifth}};
 }
 
-}  // namespace
-
 Settings options_added_after(int format_version) {
   Settings added;
   for (const auto& [version, options] : make_baseline()) {
@@ -69,6 +67,8 @@ Settings options_added_after(int format_version) {
   }
   return added;
 }
+
+}  // namespace
 
 const std::string& baseline_value(const std::string& option) {
   static const Settings all = options_added_after(0);
@@ -78,9 +78,19 @@ const std::string& baseline_value(const std::string& option) {
 int revision_of(Stage stage) {
   static const std::map<Stage, int> revisions{
       {Stage::kIndex, 1},  {Stage::kDataset, 1}, {Stage::kExtract, 1}, {Stage::kCluster, 1},
-      {Stage::kSelect, 1}, {Stage::kTune, 1},    {Stage::kSolve, 1},
+      {Stage::kSelect, 1}, {Stage::kTune, 2},    {Stage::kSolve, 1},
   };
   return revisions.at(stage);
+}
+
+void upgrade_stored_settings(Settings& settings, int format_version) {
+  settings.merge(options_added_after(format_version));
+  settings.erase("weights");
+  if (settings.contains("solver") && settings.at("solver") == "working-set") settings["solver"] = "distributed";
+}
+
+bool is_earlier_pixel_rule(const std::string& option, const std::string& value) {
+  return (option == "pixel-rules" || option == "range") && value == baseline_value(option);
 }
 
 }  // namespace imk

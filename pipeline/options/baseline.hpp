@@ -1,22 +1,22 @@
 #pragma once
 
-#include <string>
-
 #include "pipeline/options/options.hpp"
 
-// What keeps a key's meaning from release to release. A key names only how options and algorithms differ from this
-// baseline, which never changes. So a new option leaves stored results valid, and a new default or algorithm does not
-// load them.
+// What the options of stored files mean from release to release. A key names only how options and algorithms differ
+// from a baseline that never changes. So a new option leaves stored results valid, while a new default or algorithm
+// gets new keys.
 namespace imk {
 
 // The value that keys leave out. It is independent of today's default.
 const std::string& baseline_value(const std::string& option);
-
-// The options that files of this format version cannot hold, with the values that such files stand for.
-Settings options_added_after(int format_version);
-
 // Raise a stage's revision when it computes something else from the same options. Extractors and solvers have their
-// own.
+// own revisions.
 int revision_of(Stage stage);
+
+// Brings the settings of a config or a model of this format version into today's terms.
+void upgrade_stored_settings(Settings& settings, int format_version);
+// Whether this setting reads pixels as an earlier release did. Only stored shards and models can have such a setting,
+// which they need for as long as they are used.
+bool is_earlier_pixel_rule(const std::string& option, const std::string& value);
 
 }  // namespace imk

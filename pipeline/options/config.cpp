@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <sstream>
 
-#include "io/csv.hpp"
 #include "io/error.hpp"
-#include "io/format.hpp"
-#include "io/text.hpp"
+#include "io/store/format.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/options/baseline.hpp"
 #include "pipeline/options/presets.hpp"
 #include "pipeline/options/table.hpp"
@@ -129,6 +129,7 @@ Config parse_config(const std::string& toml, const io::Path& origin) {
   }
   io::check_format_version(origin, table["format-version"].value_or(0.0));
   Config config{.written_by_imk = table.contains("format-version")};
+  std::map<std::string, std::size_t> lines;  // of the settings
   for (const auto& [key, node] : table) {
     std::string name = io::lowercase(key.str());
     std::replace(name.begin(), name.end(), '_', '-');
@@ -136,14 +137,18 @@ Config parse_config(const std::string& toml, const io::Path& origin) {
       config.corpus = texts_of(node);
     } else if (name == "sweep") {
       config.sweep = node.value_or(false);
-    } else if (const OptionSpec* spec = find_option(name)) {
-      config.settings[name] = io::join(texts_of(node), spec->repeats() ? kBetweenRepeats : ",");
     } else if (name != "format-version") {
-      throw io::InputError("{}, line {}: unknown option '{}'; did you mean '{}'? 'imk run --help' lists them",
-                           origin.string(), key.source().begin.line, key.str(), nearest_option(name));
+      const OptionSpec* spec = find_option(name);
+      config.settings[name] = io::join(texts_of(node), spec != nullptr && spec->repeats() ? kBetweenRepeats : ",");
+      lines[name] = key.source().begin.line;
     }
   }
-  config.settings.merge(options_added_after(table["format-version"].value_or(io::kNewestFormat)));
+  if (config.written_by_imk) upgrade_stored_settings(config.settings, table["format-version"].value_or(0));
+  for (const auto& [name, value] : config.settings) {
+    if (find_option(name) != nullptr) continue;
+    throw io::InputError("{}, line {}: unknown option '{}'; did you mean '{}'? 'imk run --help' lists them",
+                         origin.string(), lines[name], name, nearest_option(name));
+  }
   return config;
 }
 

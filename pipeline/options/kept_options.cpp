@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/options/baseline.hpp"
-#include "pipeline/options/retired.hpp"
 #include "pipeline/options/table.hpp"
 
 namespace imk {
@@ -40,53 +39,53 @@ bool extract_alike(const Config& first, const Config& second) {
 // Stored descriptors stay usable only while images are read by the rules that they were made under.
 Config with_stored_pixel_rules(const Config& config, const Config& stored, const Settings& typed) {
   Config as_stored = config;
-  for (const char* name : {"pixel-rules", "range"}) {
-    const bool earlier = stored.settings.at(name) == baseline_value(name);
-    if (earlier && !typed.contains(name)) as_stored.apply({{name, stored.settings.at(name)}}, "");
+  for (const auto& [name, value] : stored.settings) {
+    if (is_earlier_pixel_rule(name, value) && !typed.contains(name)) as_stored.settings[name] = value;
   }
   return extract_alike(as_stored, stored) ? as_stored : config;
 }
 
-Config changed(const io::RunDirectory& run, const Config& stored, bool sweep, const OptionChanges& changes,
-               bool keeps_corpus) {
-  // A folder that was made before near-copies were looked for keeps its folds.
-  const bool predates_near_copies = options_added_after(run.format_version()).contains("near-copies");
-  const Settings typed = changes.over(default_config(sweep), stored.settings).given;
+Config changed(const Config& stored, bool sweep, const OptionChanges& changes, bool keeps_corpus) {
+  const Settings typed = changes.over(default_config(sweep)).given;
   const bool without_network = typed.contains("features") && typed.at("features").find("network") == std::string::npos;
-  Settings kept = stored.given;
-  std::erase_if(kept, [&](const auto& setting) {
-    const auto& [name, value] = setting;
-    const Stage stage = find_option(name)->stage;
-    if (typed.contains(name) || (without_network && name.starts_with("network"))) return true;
-    if ((name == "pixel-rules" || name == "range") && value == baseline_value(name)) return true;
-    if (name == "near-copies" && predates_near_copies) return false;
-    const bool lasts = name == "image-size" || is_retired(name, value) || (keeps_corpus && stage <= Stage::kDataset);
-    return changes.start_afresh() && !lasts;
+  Settings earlier = stored.given;
+  std::erase_if(earlier, [&](const auto& setting) {
+    return typed.contains(setting.first) || is_earlier_pixel_rule(setting.first, setting.second);
   });
+  Settings kept = earlier;
+  std::erase_if(kept, [&](const auto& setting) {
+    const std::string& name = setting.first;
+    const bool lasts = name == "image-size" || (keeps_corpus && find_option(name)->stage <= Stage::kDataset);
+    return (without_network && name.starts_with("network")) || (changes.start_afresh() && !lasts);
+  });
+
   Config config = default_config(sweep);
   config.apply(kept, "");
-  config = with_stored_pixel_rules(changes.over(std::move(config), stored.settings), stored, typed);
-
-  for (const auto& [name, value] : stored.given) {
+  config = with_stored_pixel_rules(changes.over(std::move(config)), stored, typed);
+  for (const auto& [name, value] : earlier) {
     const bool says_nothing = name == "image-size" || (name == "preset" && value == find_option(name)->fallback);
-    if (typed.contains(name) || is_retired(name, value) || says_nothing) continue;
-    (config.settings.at(name) == value ? config.kept : config.dropped)[name] = value;
+    if (!says_nothing) (config.settings.at(name) == value ? config.kept : config.dropped)[name] = value;
   }
   return config;
 }
 
 }  // namespace
 
-Config OptionChanges::over(Config config, const Settings& stored) const {
+Config OptionChanges::over(Config config) const {
   if (!config_file.empty()) {
     Config file = read_config(config_file);
-    if (file.written_by_imk) {
-      std::erase_if(file.settings, [](const auto& setting) { return is_retired(setting.first, setting.second); });
-    }
+    // Another folder's config.toml brings its options, but not the rules by which that folder reads pixels.
+    std::erase_if(file.settings, [&](const auto& setting) {
+      const auto& [name, value] = setting;
+      return file.written_by_imk && (name == "pixel-rules" || is_earlier_pixel_rule(name, value));
+    });
     config.apply(file.settings, io::Path(config_file).parent_path());
   }
   config.apply(flags, "");
-  refuse_retired(config.settings, stored);
+  for (const auto& [name, value] : config.given) {
+    if (name != "pixel-rules" && !is_earlier_pixel_rule(name, value)) continue;
+    throw io::InputError("--{} {} is gone; drop it. Stored runs and models keep their own rules", name, value);
+  }
   return config;
 }
 
@@ -102,16 +101,24 @@ Config config_for_corpus(const io::RunDirectory& run, bool sweep, const OptionCh
                            broken.what());
     }
   }
-  return changed(run, stored, sweep, changes, /*keeps_corpus=*/false);
+  return changed(stored, sweep, changes, /*keeps_corpus=*/false);
 }
 
 Config config_for_stage(const io::RunDirectory& run, const OptionChanges& changes) {
   io::revalidate(run.root());
   run.require_run();
   const Config stored = stored_config(run);
-  Config config = changed(run, stored, stored.sweep, changes, /*keeps_corpus=*/true);
+  Config config = changed(stored, stored.sweep, changes, /*keeps_corpus=*/true);
   config.corpus = stored.corpus;
   return config;
+}
+
+std::set<std::string> changed_method_options(const io::RunDirectory& run, const Config& config) {
+  std::set<std::string> names;
+  for (const auto& [name, value] : stored_config(run).settings) {
+    if (find_option(name)->stage != Stage::kJob && config.settings.at(name) != value) names.insert(name);
+  }
+  return names;
 }
 
 std::vector<std::string> as_words(const Settings& settings) {

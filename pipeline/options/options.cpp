@@ -4,9 +4,8 @@
 #include <cmath>
 
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/options/baseline.hpp"
-#include "pipeline/options/retired.hpp"
 #include "pipeline/options/table.hpp"
 
 namespace imk {
@@ -64,7 +63,7 @@ Options parse_setting(const Settings& settings) {
   for (const OptionSpec& spec : option_table()) {
     const std::string& text = options.settings.try_emplace(spec.name, spec.fallback).first->second;
     try {
-      spec.parse(options, in_todays_terms(spec.name, text));
+      spec.parse(options, text);
     } catch (const std::invalid_argument& expected) {
       const bool list = std::ranges::any_of(kSwept, [&](const SweptOption& swept) {
         return swept.name == spec.name && text.find(swept.separator) != std::string::npos;

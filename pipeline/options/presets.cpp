@@ -1,7 +1,7 @@
 #include "pipeline/options/presets.hpp"
 
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/options/table.hpp"
 
 namespace imk {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/features/extractor.hpp"
 #include "pipeline/options/presets.hpp"
 #include "pipeline/options/values.hpp"
@@ -128,7 +128,8 @@ std::vector<OptionSpec> make_table() {
          o.reading.as_first_release = text == "per-image";
          if (text != "auto" && !o.reading.as_first_release) o.reading.range = parse_range(text);
        }},
-      {"pixel-rules", "N", "4", kExtract, "3 reads transparency, pages, missing tiles and tokens as format 3 did",
+      // Stored files of format 3 or earlier have 3, for other rules on transparency, pages, missing tiles and tokens.
+      {"pixel-rules", "N", "4", kExtract, /*help=*/"",
        [](Options& o, Text text) {
          o.reading.before_format_4 = parse_choice(text, std::array{"3", "4"}) == 0;
        }},
@@ -190,8 +191,6 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.sigmas = parse_reals(text, 0.001, false); }},
       {"cost", "LIST", "3,30", kTune, "SVM costs C to try; inf is a hard margin",
        [](Options& o, Text text) { o.costs = parse_reals(text, 1e-9, true); }},
-      {"weights", "WORD", "learned", kTune, "of the feature types' kernels, which are always learned",
-       [](Options& /*options*/, Text text) { parse_choice(text, std::array{"learned"}); }},
       {"balance", "", "false", kTune, "tune and decide for balanced accuracy, for corpora with rare classes",
        into(&Options::balance, parse_flag)},
       {"tune-by", "WORD", "accuracy", kTune, "accuracy or loss, which is less noisy; it chooses sigma and C",

@@ -12,7 +12,7 @@ struct OptionSpec {
   std::string value_name;  // empty for a flag; FILE, SHEET, DIR, GLOB, NAME and NAMES mark users' own text
   std::string fallback;    // the value under the default preset
   Stage stage;
-  std::string help;
+  std::string help;  // empty for an option that only stored files have, and that has no flag
   std::function<void(Options&, const std::string&)> parse;
 
   [[nodiscard]] bool is_flag() const { return value_name.empty(); }

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/features/extractor.hpp"
 
 namespace imk {

@@ -7,24 +7,25 @@ namespace {
 
 using Rows = std::vector<const HeldOutImage*>;
 
-std::optional<ClassScores> flagging_scores_of(std::deque<Fit>& folds, const Rows& rows) {
-  if (folds[0].options().positive.empty()) return std::nullopt;
-  const Workspace& workspace = folds[0].workspace();
+std::optional<ClassScores> flagging_scores_of(Folds folds, const Rows& rows) {
+  if (folds[0].options.positive.empty()) return std::nullopt;
+  const Workspace& workspace = folds[0].workspace;
   std::vector<ScoredImage> flagged;
   for (const HeldOutImage* row : rows) {
-    const OperatingPoint& point = folds[workspace.dataset.folds[row->image]].confidence().operating_point;
+    const OperatingPoint& point = folds[workspace.dataset.folds[row->image]].confidence.operating_point;
     flagged.push_back(row->scored.flagged(point, row->positive_score));
   }
-  const Scores scores = scores_of(workspace.job, scored_parts(flagged), /*classes=*/2);
-  return workspace.job.is_first() ? scores.classes[1] : ClassScores();
+  const Scores scores = scores_of(workspace.job.world, scored_parts(flagged), /*classes=*/2);
+  return workspace.job.world.is_root() ? scores.classes[1] : ClassScores();
 }
 
-io::Json stratum_results(std::deque<Fit>& folds, const std::string& value, const Rows& rows) {
-  const Workspace& workspace = folds[0].workspace();
+io::Json stratum_results(Folds folds, const std::string& value, const Rows& rows) {
+  const Workspace& workspace = folds[0].workspace;
   ScoredImages images;
   for (const HeldOutImage* row : rows) images.push_back(&row->scored);
-  const Scores scores = scores_of(workspace.job, images, workspace.class_count());
-  const std::size_t baseline_hits = workspace.job.sum(std::ranges::count(rows, true, &HeldOutImage::baseline_is_right));
+  const Scores scores = scores_of(workspace.job.world, images, workspace.class_count());
+  const std::size_t baseline_hits =
+      workspace.job.world.allreduce_sum(std::ranges::count(rows, true, &HeldOutImage::baseline_is_right));
   io::Json fields{{"value", value}, {"images", scores.images}, {"groups", scores.units}};
   fields["classes"] = std::ranges::count_if(scores.classes, [](const ClassScores& one) { return one.support > 0; });
   scores.add_to(fields);
@@ -43,9 +44,9 @@ std::string telltale_of(const Workspace& workspace, const std::string& column) {
     if (!dataset.takes(entry)) continue;
     clues.push_back({.value = io::Key().with(entry.stratum).value(),
                      .label = io::Key().with(entry.label).value(),
-                     .unit = dataset.copies.kin[place_in(dataset.contents, entry.content)]});
+                     .unit = dataset.copies.linked_units[place_in(dataset.contents, entry.content)]});
   }
-  return io::telltale_statement(workspace.job, column, std::move(clues));
+  return io::telltale_statement(workspace.job.world, column, std::move(clues));
 }
 
 }  // namespace
@@ -58,8 +59,8 @@ io::Json leak_fields(const Workspace& workspace, const HeldOut& held_out) {
   }
   io::Json fields{{"near_copies", copies.were_looked_for ? io::Json(copies.images) : io::Json()},
                   {"copy_groups", copies.groups.size()},
-                  {"leaked", workspace.job.sum(held_out.images.size() - hits.size())}};
-  rate_of(sums_by_unit(workspace.job, std::move(hits))).add_to(fields, "accuracy_without_leaked");
+                  {"leaked", workspace.job.world.allreduce_sum(held_out.images.size() - hits.size())}};
+  rate_of(sums_by_unit(workspace.job.world, std::move(hits))).add_to(fields, "accuracy_without_leaked");
   return fields;
 }
 
@@ -68,48 +69,48 @@ io::Json baseline_fields(const Job& job, const HeldOut& held_out, const Scores& 
   for (const HeldOutImage& row : held_out.images) {
     gains.push_back({row.scored.unit, (row.right() ? 1 : 0) - (row.baseline_is_right ? 1 : 0)});
   }
-  const GroupSums sums = sums_by_unit(job, std::move(gains));
+  const GroupSums sums = sums_by_unit(job.world, std::move(gains));
   io::Json fields;
   held_out.baseline.add_to(fields);
   fields["difference"] = sums.mean();
   fields["interval"] = {sums.difference_interval().low, sums.difference_interval().high};
-  auc_difference(job, scores, held_out.baseline).add_to(fields, "auc_difference");
+  auc_difference(job.world, scores, held_out.baseline).add_to(fields, "auc_difference");
   return {{"baseline", fields}};
 }
 
-io::Json stratum_fields(std::deque<Fit>& folds, const HeldOut& held_out) {
-  const Workspace& workspace = folds[0].workspace();
-  const std::string& column = folds[0].options().corpus.columns.stratum;
+io::Json stratum_fields(Folds folds, const HeldOut& held_out) {
+  const Workspace& workspace = folds[0].workspace;
+  const std::string& column = folds[0].options.corpus.columns.stratum;
   io::Json fields{{"by_column", nullptr}, {"by_warning", nullptr}, {"by", nullptr}};
   if (column.empty()) return fields;
   std::map<std::string, Rows> strata;
   std::set<std::string> values;
   for (const HeldOutImage& row : held_out.images) {
-    strata[*values.insert(workspace.own_entry(row.entry).stratum).first].push_back(&row);
+    strata[*values.insert(workspace.local_entry(row.entry).stratum).first].push_back(&row);
   }
   fields["by_column"] = column;
   if (const std::string statement = telltale_of(workspace, column); !statement.empty())
     fields["by_warning"] = statement;
-  for (const std::string& value : io::united(workspace.job, std::move(values))) {
+  for (const std::string& value : mpi::set_union(workspace.job.world, std::move(values))) {
     fields["by"].push_back(stratum_results(folds, value, strata[value]));
   }
   return fields;
 }
 
-std::optional<ClassScores> flagging_scores(std::deque<Fit>& folds, const HeldOut& held_out) {
+std::optional<ClassScores> flagging_scores(Folds folds, const HeldOut& held_out) {
   Rows rows;
   for (const HeldOutImage& row : held_out.images) rows.push_back(&row);
   return flagging_scores_of(folds, rows);
 }
 
-io::Json operating_point_fields(std::deque<Fit>& folds, const std::optional<ClassScores>& flagging) {
+io::Json operating_point_fields(Folds folds, const std::optional<ClassScores>& flagging) {
   if (!flagging) return {{"operating_point", nullptr}};
   std::vector<double> thresholds;
   thresholds.reserve(folds.size());
-  for (Fit& fit : folds) thresholds.push_back(fit.confidence().operating_point.threshold);
+  for (const FitResult& fit : folds) thresholds.push_back(fit.confidence.operating_point.threshold);
   io::Json fields{
-      {"positive", pick(folds[0].workspace().dataset.classes, folds[0].confidence().operating_point.classes)},
-      {"target", folds[0].options().sensitivity},
+      {"positive", pick(folds[0].workspace.dataset.classes, folds[0].confidence.operating_point.classes)},
+      {"target", folds[0].options.sensitivity},
       {"threshold", std::accumulate(thresholds.begin(), thresholds.end(), 0.0) / static_cast<double>(folds.size())},
       {"thresholds", thresholds}};
   flagging->add_as_flagging(fields);

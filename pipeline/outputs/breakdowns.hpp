@@ -11,11 +11,11 @@ io::Json leak_fields(const Workspace& workspace, const HeldOut& held_out);
 // `baseline`, against imk's own `scores`.
 io::Json baseline_fields(const Job& job, const HeldOut& held_out, const Scores& scores);
 // `by`, with its column and what that gives away. They are null without --report-by.
-io::Json stratum_fields(std::deque<Fit>& folds, const HeldOut& held_out);
+io::Json stratum_fields(Folds folds, const HeldOut& held_out);
 
 // The positive classes against all others, each image by its own fold's threshold. Null without --positive.
-std::optional<ClassScores> flagging_scores(std::deque<Fit>& folds, const HeldOut& held_out);
+std::optional<ClassScores> flagging_scores(Folds folds, const HeldOut& held_out);
 // `operating_point`. It is not collective.
-io::Json operating_point_fields(std::deque<Fit>& folds, const std::optional<ClassScores>& flagging);
+io::Json operating_point_fields(Folds folds, const std::optional<ClassScores>& flagging);
 
 }  // namespace imk

@@ -13,10 +13,11 @@ io::Json coverage(const Job& job, const std::vector<HeldOutImage>& held_out) {
   std::vector<Turn> turns;
   turns.reserve(held_out.size());
   for (const HeldOutImage& row : held_out) turns.emplace_back(-row.probability, row.entry, row.right());
-  turns = io::sorted(job, std::move(turns), std::identity());
-  const std::size_t total = job.sum(turns.size());
-  std::size_t taken = job.before(turns.size());
-  std::size_t right = job.before(std::ranges::count_if(turns, [](const Turn& turn) { return std::get<bool>(turn); }));
+  turns = mpi::sample_sort(job.world, std::move(turns), std::identity());
+  const std::size_t total = job.world.allreduce_sum(turns.size());
+  std::size_t taken = job.world.exscan_sum(turns.size());
+  std::size_t right =
+      job.world.exscan_sum(std::ranges::count_if(turns, [](const Turn& turn) { return std::get<bool>(turn); }));
   std::vector<std::array<double, 3>> own;
   for (const auto& [minus_probability, entry, is_right] : turns) {
     right += is_right ? 1 : 0;
@@ -25,7 +26,7 @@ io::Json coverage(const Job& job, const std::vector<HeldOutImage>& held_out) {
     own.push_back({static_cast<double>(taken), static_cast<double>(right), -minus_probability});
   }
   io::Json points;
-  for (const auto& [images, hits, probability] : job.collect(std::move(own))) {
+  for (const auto& [images, hits, probability] : job.world.gather(std::move(own))) {
     points.push_back(
         {{"coverage", images / static_cast<double>(total)}, {"accuracy", hits / images}, {"probability", probability}});
   }
@@ -85,7 +86,7 @@ io::Json accuracy_by_similarity(const Workspace& workspace, const std::vector<He
     hits[std::min(bin, kSimilarityBins - 1)].push_back({row.scored.unit, row.right() ? 1 : 0});
   }
   for (std::size_t bin = kSimilarityBins; bin-- > 0;) {
-    const GroupSums sums = sums_by_unit(workspace.job, std::move(hits[bin]));
+    const GroupSums sums = sums_by_unit(workspace.job.world, std::move(hits[bin]));
     if (sums.images() == 0) continue;
     bins.push_back({{"from", static_cast<double>(bin) / kSimilarityBins},
                     {"to", static_cast<double>(bin + 1) / kSimilarityBins},

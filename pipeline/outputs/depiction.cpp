@@ -3,7 +3,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "io/corpus/names.hpp"
-#include "io/csv.hpp"
+#include "io/text/csv.hpp"
 
 namespace imk {
 namespace {

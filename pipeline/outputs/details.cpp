@@ -10,23 +10,20 @@
 #include "pipeline/outputs/methods.hpp"
 #include "pipeline/outputs/pictures.hpp"
 #include "pipeline/outputs/versions.hpp"
-#include "pipeline/training/approximation.hpp"
 
 namespace imk {
 namespace {
 
-constexpr std::size_t kGramImages = 208, kListedSkips = 200;
+constexpr std::size_t kListedSkips = 200;
 
-io::Json grid_errors(std::deque<Fit>& folds) {
-  const Grid grid(folds[0].options());
-  std::vector errors(grid.sigmas.size(), std::vector<double>(grid.costs.size()));
-  for (Fit& fit : folds) {
-    const Tuning& tuning = fit.tuning();
-    for (std::size_t s = 0; s < grid.sigmas.size(); ++s) {
-      for (std::size_t c = 0; c < grid.costs.size(); ++c) {
-        const double score = tuning.scores[tuning.weighting * grid.size() + grid.at(s, c)];
-        errors[s][c] += score < 0 ? NAN : (1 - score) / static_cast<double>(folds.size());  // no hard margin: null
-      }
+io::Json grid_errors(Folds folds) {
+  const Options& options = folds[0].options;
+  std::vector errors(options.sigmas.size(), std::vector<double>(options.costs.size()));
+  for (const FitResult& fit : folds) {
+    for (std::size_t point = 0; point < fit.tuning.scores.size(); ++point) {
+      const double score = fit.tuning.scores[point];
+      const double error = score < 0 ? NAN : 1 - score;  // a point without a hard margin becomes null
+      errors[point / options.costs.size()][point % options.costs.size()] += error / static_cast<double>(folds.size());
     }
   }
   const auto as_text = [](const std::vector<double>& values) {
@@ -34,22 +31,17 @@ io::Json grid_errors(std::deque<Fit>& folds) {
     for (const double value : values) texts.push_back(fmt::format("{:g}", value));
     return texts;
   };
-  return {{"sigmas", as_text(grid.sigmas)}, {"costs", as_text(grid.costs)}, {"errors", errors}};
+  return {{"sigmas", as_text(options.sigmas)}, {"costs", as_text(options.costs)}, {"errors", errors}};
 }
 
-io::Json gram_sample(Fit& fit) {
-  const Workspace& workspace = fit.workspace();
-  Indices images = fit.sample_of(fit.train(), kGramImages);
-  const Targets& labels = workspace.dataset.labels;
-  std::stable_sort(images.begin(), images.end(),
-                   [&](auto a, auto b) { return std::ranges::lexicographical_compare(labels.of(a), labels.of(b)); });
-  const KernelTerms terms = fit.tuning().terms(0);
-  const Matrix gram = fit.source(0).gram(images, terms).matrix(only_layer());
+io::Json gram_fields(const FitResult& fit) {
+  const Workspace& workspace = fit.workspace;
+  const auto& [images, gram] = fit.gram;
   if (!workspace.job.world.is_root()) return nullptr;
   std::vector<double> rounded;
   for (const float value : gram.values) rounded.push_back(std::round(1e4 * value) / 1e4);
   std::vector<std::string> names;
-  for (const std::size_t image : images) names.push_back(workspace.dataset.text_of(labels.of(image)));
+  for (const std::size_t image : images) names.push_back(workspace.dataset.text_of(workspace.dataset.labels.of(image)));
   return {{"labels", names}, {"values", rounded}, {"smallest_eigenvalue", smallest_eigenvalue(gram)}};
 }
 
@@ -63,7 +55,7 @@ std::vector<float> percentiles(std::vector<float> values) {
   return points;
 }
 
-io::Json class_details(std::deque<Fit>& folds) {
+io::Json class_details(Folds folds) {
   std::vector<std::pair<std::vector<float>, std::vector<float>>> ranges;
   for_each_class(folds, [&](std::size_t c, const std::vector<float>& values, const Targets& labels) {
     std::vector<float> own, others;
@@ -74,10 +66,10 @@ io::Json class_details(std::deque<Fit>& folds) {
   });
   io::Json classes;
   const auto or_null = [](const std::vector<float>& points) { return points.empty() ? io::Json() : io::Json(points); };
-  for (const auto& [own, others] : folds[0].workspace().job.collect(std::move(ranges))) {
+  for (const auto& [own, others] : folds[0].workspace.job.world.gather(std::move(ranges))) {
     double support = 0;
-    for (const Fit& fit : folds) {
-      support += static_cast<double>(fit.support_counts()[classes.size()]) / static_cast<double>(folds.size());
+    for (const FitResult& fit : folds) {
+      support += static_cast<double>(fit.svms.support_counts[classes.size()]) / static_cast<double>(folds.size());
     }
     classes.push_back({{"own", or_null(own)}, {"others", or_null(others)}, {"support_vectors", support}});
   }
@@ -90,63 +82,63 @@ io::Json skipped_images(const Workspace& workspace) {
     if (!entry.problem.empty() && !entry.label.empty()) own.emplace_back(entry.number, entry.path, entry.problem);
   }
   io::Json skipped = io::Json::array();
-  for (const auto& [number, path, reason] : io::least(workspace.job, std::move(own), kListedSkips)) {
+  for (const auto& [number, path, reason] : mpi::smallest(workspace.job.world, std::move(own), kListedSkips)) {
     skipped.push_back({{"path", path}, {"reason", reason}});
   }
   return skipped;
 }
 
-io::Json approximation_of(Fit& fit) {
-  const std::optional<Approximation> found = measure_approximation(fit);
+io::Json approximation_of(const FitResult& fit) {
+  const std::optional<Approximation>& found = fit.approximation;
   if (!found) return nullptr;
-  const char* accuracy = fit.options().balance ? "balanced accuracy" : "accuracy";
-  return {{"measure", fit.options().several_labels() ? "mean average precision" : accuracy},
+  const char* accuracy = fit.options.balance ? "balanced accuracy" : "accuracy";
+  return {{"measure", fit.options.several_labels() ? "mean average precision" : accuracy},
           {"images", found->images},
           {"landmarks", found->landmarks},
           {"exact", found->exact},
           {"approximate", found->approximate}};
 }
 
-io::Json convergence(std::deque<Fit>& folds) {
+io::Json convergence(Folds folds) {
   io::Json curves = io::Json::array();
-  for (Fit& fit : folds) {
-    const Vocabulary& first = fit.centers()[0][0];
+  for (const FitResult& fit : folds) {
+    const Vocabulary& first = fit.centers[0][0];
     if (!first.movements.empty()) curves.push_back({{"fuzzifier", first.fuzzifier}, {"movements", first.movements}});
   }
   return curves;
 }
 
-std::string applied_options(const Fit& fit, Config config) {
-  const Describer& describer = fit.workspace().store.describer();
-  const RunTraits run{.has_images = describer.imported_dimension() == 0,
-                      .draws_folds = fit.workspace().dataset.protocol < Protocol::kGivenFolds,
-                      .has_landmarks = !fit.plan().is_exact(),
-                      .has_deep_images = describer.reading().range || describer.reading().as_first_release};
-  const std::vector<Options> all = config.sweep ? expand_sweep(config.settings) : std::vector{fit.options()};
+std::string applied_options(const FitResult& fit, Config config) {
+  const Describer& describer = fit.workspace.store.describer();
+  const RunTraits run{
+      .has_images = describer.imported_dimension() == 0,
+      .draws_folds = fit.workspace.dataset.protocol<Protocol::kGivenFolds, .has_landmarks = fit.solver.landmarks> 0,
+      .has_deep_images = describer.reading().range || describer.reading().as_first_release};
+  const std::vector<Options> all = config.sweep ? expand_sweep(config.settings) : std::vector{fit.options};
   config.settings = applied_settings(config.settings, all, run);
   return to_toml(config);
 }
 
 }  // namespace
 
-void write_details(std::deque<Fit>& folds, const Evaluation& evaluation, std::vector<Mistake> mistakes,
-                   const Config& config, const io::Json& sweep, const std::vector<std::string>& warnings) {
-  const Workspace& workspace = folds[0].workspace();
+void write_details(Folds folds, const Evaluation& evaluation, const Config& config, const io::Json& sweep,
+                   const std::vector<std::string>& warnings) {
+  const Workspace& workspace = folds[0].workspace;
   io::Json details{{"options", applied_options(folds[0], config)},
                    {"methods", methods_paragraph(folds, config.sweep)},
                    {"versions", dependency_versions()},
                    {"corpus", config.corpus},
                    {"grid", grid_errors(folds)},
                    {"approximation", approximation_of(folds[0])},
-                   {"gram", gram_sample(folds[0])},
+                   {"gram", gram_fields(folds[0])},
                    {"classes", class_details(folds)},
                    {"convergence", convergence(folds)},
                    {"skipped", skipped_images(workspace)},
                    {"sweep", sweep},
                    {"warnings", warnings}};
   details.update(report_curves(workspace, evaluation));
-  const io::Json pictures = report_pictures(folds[0], evaluation.held_out, std::move(mistakes));
-  if (!workspace.job.is_first()) return;
+  const io::Json pictures = report_pictures(folds, evaluation.held_out);
+  if (!workspace.job.world.is_root()) return;
   details.update(pictures);
   io::write_json(workspace.run.details(), details, -1);
 }

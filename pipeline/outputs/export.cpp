@@ -5,43 +5,21 @@
 #include <algorithm>
 
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/model/feature_settings.hpp"
 
 namespace imk {
 namespace {
 
-struct Exported {
-  Indices images;
-  std::vector<std::int8_t> train;
-  Matrix gram;  // on the first rank only
-};
-
-Exported exported(Fit& fit) {
-  const Workspace& workspace = fit.workspace();
-  if (workspace.store.feature_count() > 1 || center_set_count(fit.options(), workspace.class_count()) > 1) {
-    throw io::InputError(
-        "export needs one feature type, and centers that all classes share; make a run with a single "
-        "--features and --centers-from pooled, or for sets with --preset fast");
-  }
-  Exported all{workspace.dataset.corpus_order(first_indices(workspace.dataset.size()))};
-  const auto size = static_cast<double>(all.images.size());
-  if (const double needed = 10 * size * size; needed > workspace.job.memory) {
-    throw io::InputError("exporting the Gram matrix of {} images needs {} of memory; export a run made with --limit",
-                         all.images.size(), io::byte_size(needed));
-  }
-  Images train = fit.train();
-  for (const std::size_t image : all.images) {
-    all.train.push_back(std::binary_search(train.begin(), train.end(), image) ? 1 : 0);
-  }
-  const KernelTerms terms = fit.tuning().terms(0);
-  all.gram = fit.source(0).gram(all.images, terms).matrix(only_layer());
-  fit.source(0).drop_gram();
-  return all;
+// For each image of the fit's Gram matrix, 1 if the fit trained on it, and 0 if it was held out.
+std::vector<std::int8_t> training_flags(const FitResult& fit) {
+  std::vector<std::int8_t> flags;
+  for (const std::size_t image : fit.gram.images) flags.push_back(std::ranges::binary_search(fit.test, image) ? 0 : 1);
+  return flags;
 }
 
-void write_descriptors(Fit& fit, const Encoder& encoder, Images images, io::FileWriter& file) {
-  const FeatureStore& store = fit.workspace().store;
+void write_descriptors(const FitResult& fit, const Encoder& encoder, Images images, io::FileWriter& file) {
+  const FeatureStore& store = fit.workspace.store;
   std::vector<std::int64_t> offsets{0};
   for (const std::size_t image : images) {
     offsets.push_back(offsets.back() + static_cast<std::int64_t>(store.count(image, 0)));
@@ -57,56 +35,69 @@ void write_descriptors(Fit& fit, const Encoder& encoder, Images images, io::File
 
 }  // namespace
 
-void export_hdf5(Fit& fit, const io::Path& path) {
-  const Workspace& workspace = fit.workspace();
-  const Exported all = exported(fit);
-  const Matrix decisions = fit.decisions().collected(workspace.job.world, fit.test().size());
-  const Encoder& encoder = fit.source(0).encoder();
+void require_exportable(const Workspace& workspace, const Options& options) {
+  if (workspace.store.feature_count() > 1 || center_set_count(options, workspace.class_count()) > 1) {
+    throw io::InputError(
+        "export needs one feature type, and centers that all classes share; make a run with a single "
+        "--features and --centers-from pooled, or for sets with --preset fast");
+  }
+  constexpr double kBytesPerEntry = 10;
+  const auto images = static_cast<double>(workspace.dataset.size());
+  if (const double needed = kBytesPerEntry * images * images; needed > workspace.job.memory) {
+    throw io::InputError("exporting the Gram matrix of {} images needs {} of memory; export a run made with --limit",
+                         workspace.dataset.size(), io::byte_size(needed));
+  }
+}
+
+void export_hdf5(const FitResult& fit, const io::Path& path) {
+  const Workspace& workspace = fit.workspace;
+  const Matrix decisions = fit.decisions.gathered(workspace.job.world);
+  const Encoder encoder(fit.options, workspace.store.describer().types(), fit.centers[0]);
   if (!workspace.job.world.is_root()) return;
 
-  const Options& options = fit.options();
+  const Options& options = fit.options;
   io::FileWriter file(path, "export");
   file.attribute("kernel", options.settings.at("kernel"));
-  file.attribute("sigma", fit.tuning().terms(0)[0].sigmas[0]);
-  file.attribute("cost", fit.tuning().cost);
+  file.attribute("sigma", fit.tuning.terms(0)[0].sigmas[0]);
+  file.attribute("cost", fit.tuning.cost);
   file.attribute("neighbors",
                  static_cast<int>(FeatureSettings(options, workspace.store.describer().types()[0]).neighbors));
   file.attribute("fuzzifier", encoder.vocabularies()[0].fuzzifier);
-  write_descriptors(fit, encoder, all.images, file);
+  write_descriptors(fit, encoder, fit.gram.images, file);
   if (const auto& gains = encoder.vocabularies()[0].gains; !gains.empty()) file.write("gains", gains);
-  file.write("labels", workspace.labels(all.images).flat());
+  file.write("labels", workspace.labels(fit.gram.images).flat());
   file.write("classes", workspace.dataset.classes);
-  file.write("train", all.train);
+  file.write("train", training_flags(fit));
   if (options.kernel.kind == KernelKind::kIntermediate) {
     write_record(file, "centers", encoder.vocabularies()[0].centers);
   }
-  write_record(file, "gram", all.gram);
+  write_record(file, "gram", fit.gram.values);
   std::vector<float> ordered;
-  for (const std::size_t row : workspace.dataset.corpus_order(fit.test())) {
+  for (const std::size_t row : workspace.dataset.corpus_order(fit.test)) {
     ordered.insert(ordered.end(), decisions.at(row), decisions.at(row + 1));
   }
   file.write("decision", ordered, {decisions.rows, decisions.columns});
   file.commit();
 }
 
-void export_libsvm(Fit& fit, const io::Path& path) {
-  const Workspace& workspace = fit.workspace();
-  const Exported all = exported(fit);
+void export_libsvm(const FitResult& fit, const io::Path& path) {
+  const Workspace& workspace = fit.workspace;
+  const std::vector<std::int8_t> trains = training_flags(fit);
   if (!workspace.job.world.is_root()) return;
   std::array<io::PendingFile, 2> files{io::PendingFile(held_out_file_of(path)), io::PendingFile(path)};
   std::array<std::size_t, 2> written{};
-  for (std::size_t r = 0; r < all.images.size(); ++r) {
-    const std::size_t side = all.train[r] == 0 ? 0 : 1;
+  for (std::size_t r = 0; r < fit.gram.images.size(); ++r) {
+    const std::size_t side = trains[r] == 0 ? 0 : 1;
     std::string line =
-        fmt::format("{} 0:{}", fmt::join(workspace.dataset.labels.of(all.images[r]), ","), ++written.at(side));
-    for (std::size_t c = 0, column = 0; c < all.images.size(); ++c) {
-      if (all.train[c] != 0) line += fmt::format(" {}:{:.9g}", ++column, all.gram.at(r)[c]);
+        fmt::format("{} 0:{}", fmt::join(workspace.dataset.labels.of(fit.gram.images[r]), ","), ++written.at(side));
+    for (std::size_t c = 0, column = 0; c < fit.gram.images.size(); ++c) {
+      if (trains[c] != 0) line += fmt::format(" {}:{:.9g}", ++column, fit.gram.values.at(r)[c]);
     }
     files.at(side).append(line + "\n");
   }
   for (auto& file : files) file.commit();
   io::say(stdout, fmt::format("Wrote {0} and {0}.test. Train with: svm-train -t 4 -c {1:g}\n", path.string(),
-                              std::min(fit.tuning().cost, 1e9)));
+                              std::min(fit.tuning.cost, 1e9)));
 }
 
 }  // namespace imk

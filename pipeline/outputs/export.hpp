@@ -1,13 +1,18 @@
 #pragma once
 
-#include "pipeline/training/fit.hpp"
+#include "pipeline/results/fit_result.hpp"
 
-// One fold's arrays, for checking and for other tools. Images are in corpus order. Both are collective.
 namespace imk {
 
-void export_hdf5(Fit& fit, const io::Path& path);
+// Throws InputError if the run has more than one kernel, or its Gram matrix would not fit in memory.
+void require_exportable(const Workspace& workspace, const Options& options);
+
+// Both are collective. They write a fold that has its decisions and its full Gram matrix, for checking and for other
+// tools. Images are in the corpus's order.
+
+void export_hdf5(const FitResult& fit, const io::Path& path);
 // `path` gets the training images in svm-train's precomputed format, and `path`.test the held-out ones.
-void export_libsvm(Fit& fit, const io::Path& path);
+void export_libsvm(const FitResult& fit, const io::Path& path);
 inline io::Path held_out_file_of(const io::Path& libsvm_file) { return libsvm_file.string() + ".test"; }
 
 }  // namespace imk

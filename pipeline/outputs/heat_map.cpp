@@ -4,7 +4,7 @@
 
 #include <opencv2/imgproc.hpp>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk {
 namespace {

@@ -1,12 +1,9 @@
-// What the folds made of their held-out images. The functions are collective, once every fold has its decisions and its
-// confidence.
 #pragma once
 
-#include <deque>
-
 #include "pipeline/outputs/scores.hpp"
-#include "pipeline/training/fit.hpp"
+#include "pipeline/results/fit_result.hpp"
 
+// What the folds made of their held-out images. The functions are collective.
 namespace imk {
 
 struct HeldOutImage {
@@ -33,12 +30,12 @@ struct HeldOut {
   Scores baseline;
 };
 
-double accuracy_of(Fit& fold);
-HeldOut held_out_results(std::deque<Fit>& folds);
+double accuracy_of(const FitResult& fold);
+HeldOut held_out_results(Folds folds);
 
 // Calls `visit` for each class on one rank, with the class's decision value and the labels of every held-out image.
 // Ranks take the classes in order.
 using VisitClass = std::function<void(std::size_t label, const std::vector<float>& values, const Targets& labels)>;
-void for_each_class(std::deque<Fit>& folds, const VisitClass& visit);
+void for_each_class(Folds folds, const VisitClass& visit);
 
 }  // namespace imk

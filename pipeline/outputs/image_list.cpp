@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "io/csv.hpp"
-#include "io/joint_file.hpp"
+#include "io/store/joint_file.hpp"
+#include "io/text/csv.hpp"
 
 namespace imk {
 
@@ -30,7 +30,7 @@ void write_image_list(const Job& job, const io::Path& path, const io::Entries& e
     return fmt::format("{},{},{},{},{},{}\n", io::csv_text(entry.path), io::csv_text(entry.label), status,
                        io::csv_text(reason), points, copy_group);
   };
-  io::write_joint_text(job, path, "path,label,status,reason,points,copy_group\n", [&](const auto& add) {
+  io::write_joint_text(job.world, path, "path,label,status,reason,points,copy_group\n", [&](const auto& add) {
     for (std::size_t i = 0; i < entries.size(); ++i) add(line_of(i));
   });
 }

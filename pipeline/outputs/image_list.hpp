@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/rows/dataset.hpp"
-#include "pipeline/rows/shard_inventory.hpp"
+#include "pipeline/dataset/dataset.hpp"
+#include "pipeline/shards/shard_inventory.hpp"
 
 namespace imk {
 

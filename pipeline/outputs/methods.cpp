@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/model/feature_settings.hpp"
 #include "pipeline/outputs/versions.hpp"
 
@@ -44,13 +44,12 @@ std::string centers_text(const Options& options, const FeatureType& type) {
   return fmt::format("{} {}, each selecting {}", own.centers, kind, io::counted(own.neighbors, "descriptor"));
 }
 
-std::string kernel_sentences(std::deque<Fit>& folds) {
-  const Options& options = folds[0].options();
+std::string kernel_sentences(Folds folds) {
+  const Options& options = folds[0].options;
   std::vector<std::string> kernels;
-  for (Fit& fit : folds) {
-    for (const FeatureType& type :
-         pick(fit.workspace().store.describer().types(), features_of(fit.tuning().terms(0)))) {
-      const std::string text = fmt::format("{} ({})", type.name, centers_text(fit.options(), type));
+  for (const FitResult& fit : folds) {
+    for (const FeatureType& type : pick(fit.workspace.store.describer().types(), features_of(fit.tuning.terms(0)))) {
+      const std::string text = fmt::format("{} ({})", type.name, centers_text(fit.options, type));
       if (std::ranges::count(kernels, text) == 0) kernels.push_back(text);
     }
   }
@@ -58,11 +57,11 @@ std::string kernel_sentences(std::deque<Fit>& folds) {
   if (options.uses_network()) {
     text = fmt::format("The network {} stayed frozen. ", io::Path(options.network_file).filename().string());
   }
-  if (const Describer& describer = folds[0].workspace().store.describer(); describer.reduces_sets()) {
+  if (const Describer& describer = folds[0].workspace.store.describer(); describer.reduces_sets()) {
     text = fmt::format(
         "Descriptors were stored as {} principal components, which were found without labels in a sample of {}. ",
         describer.types()[0].dimension,
-        folds[0].workspace().dataset.protocol == Protocol::kSplit ? "the training sets" : "all sets");
+        folds[0].workspace.dataset.protocol == Protocol::kSplit ? "the training sets" : "all sets");
   }
   const bool intermediate = options.kernel.kind == KernelKind::kIntermediate;
   const std::string local =
@@ -73,11 +72,11 @@ std::string kernel_sentences(std::deque<Fit>& folds) {
                             local, io::join(kernels, "; "), kernels.size() > 1 ? "; their weights were learned" : "");
 }
 
-std::string training_sentences(const Fit& fit, bool sweep) {
-  const Options& options = fit.options();
-  const Plan& plan = fit.plan();
+std::string training_sentences(const FitResult& fit, bool sweep) {
+  const Options& options = fit.options;
   std::string text = "An SVM separated each class from the rest";
-  text += plan.is_exact() ? ". " : fmt::format(", on a Nyström approximation with {} landmarks. ", plan.landmarks);
+  text +=
+      fit.solver.exact ? ". " : fmt::format(", on a Nyström approximation with {} landmarks. ", fit.solver.landmarks);
   std::vector<std::string> chosen;
   if (sweep) chosen.emplace_back("the setting among those swept");
   if (options.sigmas.size() > 1) chosen.push_back(fmt::format("σ among {}", fmt::join(options.sigmas, ", ")));
@@ -91,11 +90,11 @@ std::string training_sentences(const Fit& fit, bool sweep) {
 
 }  // namespace
 
-std::string methods_paragraph(std::deque<Fit>& folds, bool sweep) {
-  const std::vector<FeatureType>& types = folds[0].workspace().store.describer().types();
+std::string methods_paragraph(Folds folds, bool sweep) {
+  const std::vector<FeatureType>& types = folds[0].workspace.store.describer().types();
   const bool has_vectors = std::ranges::any_of(types, &FeatureType::whole_image);
-  const char* vectors = folds[0].options().set_mean ? "each set's mean" : "the network's pooled vectors";
-  return data_sentences(folds[0].workspace().dataset) + kernel_sentences(folds) + training_sentences(folds[0], sweep) +
+  const char* vectors = folds[0].options.set_mean ? "each set's mean" : "the network's pooled vectors";
+  return data_sentences(folds[0].workspace.dataset) + kernel_sentences(folds) + training_sentences(folds[0], sweep) +
          fmt::format(
              "The baseline was L2-regularized logistic regression on {}, in the same folds. Figures pool all held-out "
              "examples. The AUC is that of each class against the rest within the folds, averaged over the classes. "

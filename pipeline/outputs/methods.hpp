@@ -1,12 +1,10 @@
 #pragma once
 
-#include <deque>
-
-#include "pipeline/training/fit.hpp"
+#include "pipeline/results/fit_result.hpp"
 
 namespace imk {
 
-// A paragraph for a paper on what the run did. Every fold must be tuned.
-std::string methods_paragraph(std::deque<Fit>& folds, bool sweep);
+// A paragraph for a paper on what the run did.
+std::string methods_paragraph(Folds folds, bool sweep);
 
 }  // namespace imk

@@ -4,7 +4,7 @@
 
 #include "io/error.hpp"
 #include "io/image/encode.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/outputs/depiction.hpp"
 
 namespace imk {
@@ -21,7 +21,7 @@ class Album {
   // Collective. Only the first rank reads them. Those in `explained`, which ascend, can show evidence.
   Album(const Workspace& workspace, Images images, const Indices& explained) : workspace_(workspace) {
     const io::Entries entries = workspace.entries_of(images);
-    if (!workspace.job.is_first()) return;
+    if (!workspace.job.world.is_root()) return;
     io::EntryReader reader;
     for (const std::size_t i : io::reading_order(entries)) {
       paths_[images[i]] = entries[i].path;
@@ -75,9 +75,10 @@ io::Json strongest_of(std::vector<Share> shares) {
   return listed;
 }
 
-io::Json mistake_picture(const Fit& fit, const Album& album, const HeldOutImage& row, const Mistake& mistake) {
+io::Json mistake_picture(const FitResult& fit, const Album& album, const HeldOutImage& row,
+                         const ExplainedImage& mistake) {
   constexpr std::size_t kShownMembers = 4;
-  const Dataset& dataset = fit.workspace().dataset;
+  const Dataset& dataset = fit.workspace.dataset;
   io::Json picture = held_out_picture(dataset, album, row);
   const Depiction* depiction = album.depiction(row.image);
   const auto drawings =
@@ -92,7 +93,7 @@ io::Json mistake_picture(const Fit& fit, const Album& album, const HeldOutImage&
                                    {"pooled", evidence.pooled},
                                    {"bias", evidence.bias}});
     if (!drawings.empty()) picture["evidence"].back()["jpeg"] = jpeg_of(drawings[side]);
-    if (depiction != nullptr && has_sets_or_bags(fit))
+    if (depiction != nullptr && fit.workspace.has_sets_or_bags(fit.options))
       picture["evidence"].back()["strongest"] = strongest_of(depiction->shares(evidence));
   }
   if (std::isfinite(mistake.similarity)) {
@@ -103,11 +104,11 @@ io::Json mistake_picture(const Fit& fit, const Album& album, const HeldOutImage&
 }
 
 // Each of the first feature type's, with whether a center selected it.
-io::Json points_of(Fit& fit, std::size_t image) {
-  const Workspace& workspace = fit.workspace();
+io::Json points_of(const FitResult& fit, std::size_t image) {
+  const Workspace& workspace = fit.workspace;
   const Labels labels = workspace.dataset.labels.of(image);
-  const std::size_t set = fit.centers().size() == 1 || labels.empty() ? 0 : labels[0];
-  const Encoder encoder(fit.options(), workspace.store.describer().types(), fit.centers()[set]);
+  const std::size_t set = fit.centers.size() == 1 || labels.empty() ? 0 : labels[0];
+  const Encoder encoder(fit.options, workspace.store.describer().types(), fit.centers[set]);
   io::Json points;
   workspace.store.read(Indices{image}, Indices{0}, [&](std::size_t /*position*/, const StoredImage& stored) {
     const std::vector<bool> selected = encoder.selected(stored, 0);
@@ -127,13 +128,12 @@ struct CopyGroup {
 
 // Collective.
 std::vector<CopyGroup> largest_copy_groups(const Job& job, const Dataset& dataset) {
-  std::vector<io::Keyed<std::size_t>> members;
-  for (std::size_t image = job.first_row(dataset.size()); image < job.end_row(dataset.size()); ++image) {
+  std::vector<mpi::Keyed<std::size_t>> members;
+  for (const std::size_t image : job.world.block(dataset.size())) {
     if (const std::size_t group = dataset.copies.group_of(image); group > 0) members.push_back({group, image});
   }
   std::map<std::size_t, Indices> own;
-  for (const auto& [group, image] :
-       job.deliver(std::move(members), [&](const auto& row) { return row.key % job.size(); })) {
+  for (const auto& [group, image] : mpi::group_by_key(job.world, std::move(members))) {
     own[group].push_back(image);
   }
   std::vector<std::tuple<double, std::size_t, Indices>> turns;  // by minus the size
@@ -143,43 +143,49 @@ std::vector<CopyGroup> largest_copy_groups(const Job& job, const Dataset& datase
     turns.emplace_back(-size, group, images);
   }
   std::vector<CopyGroup> groups;
-  for (const auto& [minus_size, number, images] : io::least(job, std::move(turns), kCopyGroups)) {
+  for (const auto& [minus_size, number, images] : mpi::smallest(job.world, std::move(turns), kCopyGroups)) {
     groups.push_back({number, static_cast<std::size_t>(-minus_size), images});
   }
   return groups;
 }
 
 // The worst mistakes of all folds, one of a unit at most; and then the surest right one of a few classes.
-std::vector<Mistake> shown_among(std::vector<Mistake> all, const Dataset& dataset) {
-  std::ranges::stable_sort(all, {}, [](const Mistake& one) {
+std::vector<ExplainedImage> shown_mistakes(Folds folds) {
+  const Dataset& dataset = folds[0].workspace.dataset;
+  std::vector<ExplainedImage> all;
+  for (const FitResult& fit : folds) all.insert(all.end(), fit.mistakes.begin(), fit.mistakes.end());
+  std::ranges::stable_sort(all, {}, [](const ExplainedImage& one) {
     return std::pair(one.is_right, one.is_right ? -one.label_probability : one.label_probability);
   });
   std::set<std::uint64_t> units, classes;
-  std::erase_if(all, [&](const Mistake& one) {
+  std::erase_if(all, [&](const ExplainedImage& one) {
     if (one.is_right) return classes.size() == kSurestExamples || !classes.insert(one.classes[0]).second;
-    return units.size() == kWorstMistakes || !units.insert(dataset.copies.kin[one.image]).second;
+    return units.size() == kWorstMistakes || !units.insert(dataset.copies.linked_units[one.image]).second;
   });
   return all;
 }
 
 }  // namespace
 
-io::Json report_pictures(Fit& fold, const std::vector<HeldOutImage>& held_out, std::vector<Mistake> mistakes) {
-  const Workspace& workspace = fold.workspace();
-  mistakes = shown_among(std::move(mistakes), workspace.dataset);
-  std::vector<io::Keyed<std::pair<std::pair<double, std::size_t>, std::size_t>>> doubts;  // turns and images, by unit
+io::Json report_pictures(Folds folds, const std::vector<HeldOutImage>& held_out) {
+  const FitResult& fold = folds[0];
+  const Workspace& workspace = fold.workspace;
+  const std::vector<ExplainedImage> mistakes = shown_mistakes(folds);
+  std::vector<mpi::Keyed<std::pair<std::pair<double, std::size_t>, std::size_t>>> doubts;  // turns and images, by unit
   for (const HeldOutImage& row : held_out) {
     if (!row.right() && row.scored.is_learnable) doubts.push_back({row.scored.unit, {row.turn_by_doubt(), row.image}});
   }
-  const auto suspects = io::least_of_different_keys(workspace.job, std::move(doubts), kSuspects);
-  const Indices samples = has_sets_or_bags(fold) ? Indices() : fold.sample_of(fold.test(), kSamples);
+  const auto suspects = mpi::smallest_of_distinct_keys(workspace.job.world, std::move(doubts), kSuspects);
+  const Indices samples = workspace.has_sets_or_bags(fold.options)
+                              ? Indices()
+                              : workspace.sample_of(fold.test, kSamples, fold.options.seed);
   const std::vector<CopyGroup> copies = largest_copy_groups(workspace.job, workspace.dataset);
 
   Indices images = samples;
   for (const CopyGroup& group : copies) images.insert(images.end(), group.images.begin(), group.images.end());
   for (const auto& [turn, image] : suspects) images.push_back(image);
   Indices explained;
-  for (const Mistake& mistake : mistakes) {
+  for (const ExplainedImage& mistake : mistakes) {
     images.insert(images.end(), {mistake.image, mistake.similar_image});
     explained.push_back(mistake.image);
   }
@@ -188,8 +194,8 @@ io::Json report_pictures(Fit& fold, const std::vector<HeldOutImage>& held_out, s
   std::vector<HeldOutImage> shown;
   std::ranges::copy_if(held_out, std::back_inserter(shown),
                        [&](const HeldOutImage& row) { return std::ranges::binary_search(images, row.image); });
-  shown = workspace.job.collect(std::move(shown));
-  if (!workspace.job.is_first()) return nullptr;
+  shown = workspace.job.world.gather(std::move(shown));
+  if (!workspace.job.world.is_root()) return nullptr;
 
   const auto row_of = [&](std::size_t image) { return *std::ranges::find(shown, image, &HeldOutImage::image); };
   io::Json all{{"mistakes", io::Json::array()},
@@ -201,7 +207,7 @@ io::Json report_pictures(Fit& fold, const std::vector<HeldOutImage>& held_out, s
     for (const std::size_t image : group.images)
       all["copies"].back()["images"].push_back(album.picture(image, kTinySide));
   }
-  for (const Mistake& mistake : mistakes) {
+  for (const ExplainedImage& mistake : mistakes) {
     all[mistake.is_right ? "examples" : "mistakes"].push_back(
         mistake_picture(fold, album, row_of(mistake.image), mistake));
   }

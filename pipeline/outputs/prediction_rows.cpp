@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "io/corpus/names.hpp"
-#include "io/csv.hpp"
 #include "io/error.hpp"
 #include "io/image/encode.hpp"
-#include "io/text.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/model/entry_description.hpp"
 #include "pipeline/model/label_text.hpp"
@@ -89,7 +89,7 @@ PredictionRows::PredictionRows(const Classifier& classifier, const TrainingRecor
   if (extras_.nearest == 0) return;
   if (extras_.nearest > kMostNearest)
     throw io::InputError("--nearest {}: expected at most {}", extras_.nearest, kMostNearest);
-  const auto has_paths = [](const ModelPart& part) { return part.paths.size() == part.machines.support.size(); };
+  const auto has_paths = [](const ModelPart& part) { return part.paths.size() == part.svms.support.size(); };
   require(std::ranges::all_of(classifier.model().parts, has_paths), "--nearest", "the names of the support images");
   similar_.emplace(classifier);
 }
@@ -210,7 +210,7 @@ PredictionRows::Cells PredictionRows::explanation(const io::Entry& entry, const 
   const Evidence evidence = classifier_.explain(image, {label})[0];
   const io::Path path = extras_.explain / picture_name(entry.path, image.shard.contents[image.slot]);
   for (const cv::Mat& drawing : depiction.heat_maps({&evidence, 1}, picture_side(entry), kShownMembers)) {
-    const io::Bytes png = io::encode_png(with_caption(drawing, evidence, classifier_.classes(), label));
+    const Bytes png = io::encode_png(with_caption(drawing, evidence, classifier_.classes(), label));
     io::write_text(path, {reinterpret_cast<const char*>(png.data()), png.size()});
   }
   io::write_text(table_beside(path), table_of(depiction.shares(evidence)));

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/report/findings.hpp"
 #include "pipeline/report/summary.hpp"
 
@@ -52,7 +52,7 @@ std::string accuracy_lines(const TrainingRecord& training, const Tally& tally) {
   return text + blind_spot(training, tally);
 }
 
-std::string flagging_line(const io::Ranks& ranks, const Model& model, const std::vector<JudgedImage>& own) {
+std::string flagging_line(mpi::Communicator& world, const Model& model, const std::vector<JudgedImage>& own) {
   const OperatingPoint& point = model.operating_point;
   if (!point.is_set()) return "";
   std::vector<ScoredImage> flagged;
@@ -60,8 +60,8 @@ std::string flagging_line(const io::Ranks& ranks, const Model& model, const std:
   for (const JudgedImage& image : own) {
     flagged.push_back(image.scored.flagged(point, image.positive_score));
   }
-  const Scores scores = scores_of(ranks, scored_parts(flagged), /*classes=*/2);
-  if (!ranks.is_first()) return "";
+  const Scores scores = scores_of(world, scored_parts(flagged), /*classes=*/2);
+  if (!world.is_root()) return "";
   io::Json fields{{"positive", pick(model.classes, point.classes)},
                   {"target", model.options.sensitivity},
                   {"threshold", point.threshold}};
@@ -71,20 +71,20 @@ std::string flagging_line(const io::Ranks& ranks, const Model& model, const std:
 
 }  // namespace
 
-std::string figures_of_predictions(const io::Ranks& ranks, const Model& model, const TrainingRecord& training,
+std::string figures_of_predictions(mpi::Communicator& world, const Model& model, const TrainingRecord& training,
                                    const Tally& tally, std::vector<JudgedImage> own) {
   // The test images, if any are marked so. Else those that did not train the model, if there are any.
   std::string kind;
   for (const auto& [flag, name] : {std::pair(&JudgedImage::is_test, "test "), {&JudgedImage::is_unseen, "unseen "}}) {
-    const std::size_t such = ranks.sum(std::ranges::count(own, true, flag));
-    if (!kind.empty() || such == 0 || such == ranks.sum(own.size())) continue;
+    const std::size_t such = world.allreduce_sum(std::ranges::count(own, true, flag));
+    if (!kind.empty() || such == 0 || such == world.allreduce_sum(own.size())) continue;
     std::erase_if(own, std::not_fn(flag));
     kind = name;
   }
   std::string text = accuracy_lines(training, tally);
-  if (!ranks.any(!own.empty())) return text;
-  const Scores scores = scores_of(ranks, scored_parts(own, &JudgedImage::scored), model.classes.size());
-  const std::string flagging = flagging_line(ranks, model, own);
+  if (!world.allreduce_or(!own.empty())) return text;
+  const Scores scores = scores_of(world, scored_parts(own, &JudgedImage::scored), model.classes.size());
+  const std::string flagging = flagging_line(world, model, own);
   io::Json fields{{"classes", io::Json::array()}};
   scores.add_to(fields);
   for (std::size_t c = 0; c < scores.classes.size(); ++c) {

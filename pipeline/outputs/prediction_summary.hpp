@@ -6,7 +6,7 @@ namespace imk {
 
 // Collective, and for the first rank. What 'imk predict' prints of the images whose labels it knew. `tally` is that of
 // all ranks, and `own` has this rank's images.
-std::string figures_of_predictions(const io::Ranks& ranks, const Model& model, const TrainingRecord& training,
+std::string figures_of_predictions(mpi::Communicator& world, const Model& model, const TrainingRecord& training,
                                    const Tally& tally, std::vector<JudgedImage> own);
 
 }  // namespace imk

@@ -5,17 +5,17 @@
 
 #include <algorithm>
 
-#include "io/csv.hpp"
-#include "io/joint_file.hpp"
+#include "io/store/joint_file.hpp"
+#include "io/text/csv.hpp"
 #include "pipeline/outputs/breakdowns.hpp"
 #include "pipeline/report/results_file.hpp"
 
 namespace imk {
 namespace {
 
-io::Json fold_results(Fit& fit, const Confusion& confusion, const Indices& absent_classes) {
-  const Workspace& workspace = fit.workspace();
-  const Tuning& tuning = fit.tuning();
+io::Json fold_results(const FitResult& fit, const Confusion& confusion, const Indices& absent_classes) {
+  const Workspace& workspace = fit.workspace;
+  const Tuning& tuning = fit.tuning;
   io::Json weights;
   for (std::size_t f = 0; f < tuning.weights.size(); ++f) {
     weights[workspace.store.describer().types()[f].name] = tuning.weights[f];
@@ -24,10 +24,10 @@ io::Json fold_results(Fit& fit, const Confusion& confusion, const Indices& absen
           {"balanced_accuracy", confusion.balanced_accuracy()},
           {"macro_f1", confusion.macro_f1()},
           {"sigma", tuning.sigma},
-          {"cost", std::isinf(fit.cost()) ? io::Json("inf") : io::Json(fit.cost())},
+          {"cost", std::isinf(fit.svms.cost) ? io::Json("inf") : io::Json(fit.svms.cost)},
           {"weights", weights},
           {"train_images", fit.train_size()},
-          {"test_images", fit.test().size()},
+          {"test_images", fit.test.size()},
           {"tuning_images", tuning.images},
           {"absent_classes", pick(workspace.dataset.classes, absent_classes)},
           {"confusion", nullptr}};
@@ -35,7 +35,7 @@ io::Json fold_results(Fit& fit, const Confusion& confusion, const Indices& absen
 
 // "path,label"
 std::string first_cells(const Workspace& workspace, const HeldOutImage& row) {
-  return fmt::format("{},{}", io::csv_text(workspace.own_entry(row.entry).path),
+  return fmt::format("{},{}", io::csv_text(workspace.local_entry(row.entry).path),
                      io::csv_text(workspace.dataset.text_of(row.scored.labels)));
 }
 
@@ -47,12 +47,12 @@ std::string predicted_cell(const Workspace& workspace, const HeldOutImage& row) 
 void write_probabilities(const Workspace& workspace, const std::vector<HeldOutImage>& held_out) {
   const io::Path path = workspace.run.probabilities();
   if (workspace.class_count() > kMostListedClasses) {
-    if (workspace.job.is_first()) std::filesystem::remove(path);
+    if (workspace.job.world.is_root()) std::filesystem::remove(path);
     return;
   }
   std::string header = "path,label,fold";
   for (const std::string& name : workspace.dataset.classes) header += "," + io::csv_text(name);
-  io::write_joint_text(workspace.job, path, header + "\n", [&](const auto& add) {
+  io::write_joint_text(workspace.job.world, path, header + "\n", [&](const auto& add) {
     for (const HeldOutImage& row : held_out) {
       add(fmt::format("{},{},{}\n", first_cells(workspace, row), workspace.dataset.folds[row.image],
                       fmt::join(row.scored.probabilities, ",")));
@@ -62,12 +62,13 @@ void write_probabilities(const Workspace& workspace, const std::vector<HeldOutIm
 
 void write_tables(const Workspace& workspace, const std::vector<HeldOutImage>& held_out) {
   const Job& job = workspace.job;
-  io::write_joint_text(job, workspace.run.predictions(), "path,label,predicted,fold,score\n", [&](const auto& add) {
-    for (const HeldOutImage& row : held_out) {
-      add(fmt::format("{},{},{},{:.6f}\n", first_cells(workspace, row), predicted_cell(workspace, row),
-                      workspace.dataset.folds[row.image], row.score));
-    }
-  });
+  io::write_joint_text(
+      job.world, workspace.run.predictions(), "path,label,predicted,fold,score\n", [&](const auto& add) {
+        for (const HeldOutImage& row : held_out) {
+          add(fmt::format("{},{},{},{:.6f}\n", first_cells(workspace, row), predicted_cell(workspace, row),
+                          workspace.dataset.folds[row.image], row.score));
+        }
+      });
   write_probabilities(workspace, held_out);
   using Suspect = std::pair<std::pair<double, std::size_t>, std::string>;  // its turn, and its line
   std::vector<Suspect> suspects;
@@ -77,10 +78,11 @@ void write_tables(const Workspace& workspace, const std::vector<HeldOutImage>& h
     suspects.emplace_back(row.turn_by_doubt(), fmt::format("{},{},{:.6f}\n", first_cells(workspace, row),
                                                            predicted_cell(workspace, row), row.label_probability));
   }
-  suspects = io::sorted(job, std::move(suspects), &Suspect::first);
-  io::write_joint_text(job, workspace.run.suspects(), "path,label,predicted,label_probability\n", [&](const auto& add) {
-    for (const Suspect& suspect : suspects) add(suspect.second);
-  });
+  suspects = mpi::sample_sort(job.world, std::move(suspects), &Suspect::first);
+  io::write_joint_text(job.world, workspace.run.suspects(), "path,label,predicted,label_probability\n",
+                       [&](const auto& add) {
+                         for (const Suspect& suspect : suspects) add(suspect.second);
+                       });
 }
 
 // The counts of all ranks, on the first.
@@ -94,7 +96,7 @@ struct Confusions {
     }
     std::map<std::vector<int>, std::size_t> images;
     for (const auto& [kind, times] :
-         workspace.job.collect(std::vector<std::pair<Case, std::size_t>>(own.begin(), own.end()))) {
+         workspace.job.world.gather(std::vector<std::pair<Case, std::size_t>>(own.begin(), own.end()))) {
       const auto& [fold, labels, predicted] = kind;
       all.add(labels, predicted, times);
       by_fold[fold].add(labels, predicted, times);
@@ -125,43 +127,43 @@ io::Json class_results(const Dataset& dataset, const Confusion& confusion, const
   return classes;
 }
 
-io::Json run_facts(std::deque<Fit>& folds) {
-  const Plan& plan = folds[0].plan();
-  const Dataset& dataset = folds[0].workspace().dataset;
+io::Json run_facts(Folds folds) {
+  const SolverSummary& solver = folds[0].solver;
+  const Dataset& dataset = folds[0].workspace.dataset;
   return {{"images", dataset.size()},
           {"skipped", dataset.inputs - dataset.size() - dataset.unlabelled},
           {"unlabelled", dataset.unlabelled},
           {"protocol", protocol_name(dataset)},
-          {"solver", plan.solver_name},
-          {"exact", plan.is_exact()},
-          {"converged", std::all_of(folds.begin(), folds.end(), std::mem_fn(&Fit::converged))},
-          {"landmarks", plan.landmarks},
+          {"solver", solver.name},
+          {"exact", solver.exact},
+          {"converged", std::ranges::all_of(folds, [](const FitResult& fit) { return fit.svms.converged; })},
+          {"landmarks", solver.landmarks},
           {"multi_label", !dataset.labels.exclusive()}};
 }
 
 }  // namespace
 
-Evaluation write_results(std::deque<Fit>& folds) {
-  const Workspace& workspace = folds[0].workspace();
+Evaluation write_results(Folds folds) {
+  const Workspace& workspace = folds[0].workspace;
   const Job& job = workspace.job;
   const Dataset& dataset = workspace.dataset;
   HeldOut held_out = held_out_results(folds);
   const ScoredImages images = scored_parts(held_out.images, &HeldOutImage::scored);
-  Scores scores = scores_of(job, images, workspace.class_count());
+  Scores scores = scores_of(job.world, images, workspace.class_count());
   Evaluation evaluation{.flagging = flagging_scores(folds, held_out),
-                        .confidence = confidence_bins(job, images, dataset.labels.exclusive())};
+                        .confidence = confidence_bins(job.world, images, dataset.labels.exclusive())};
   const auto [all, by_fold, commonest] = Confusions(workspace, held_out.images);
   std::vector<SvmScores> svms;
   for_each_class(folds, [&](std::size_t c, const std::vector<float>& values, const Targets& labels) {
     svms.push_back({average_precision(values, labels, c), error_rate(values, labels, c)});
   });
-  svms = job.collect(std::move(svms));
+  svms = job.world.gather(std::move(svms));
   const std::array breakdowns{baseline_fields(job, held_out, scores), leak_fields(workspace, held_out),
                               operating_point_fields(folds, evaluation.flagging), stratum_fields(folds, held_out)};
   write_tables(workspace, held_out.images);
   for (HeldOutImage& row : held_out.images) row.scored.probabilities = std::vector<float>();
   evaluation.held_out = std::move(held_out.images);
-  if (!job.is_first()) return evaluation;
+  if (!job.world.is_root()) return evaluation;
 
   std::vector<double> precisions;
   for (std::size_t c = 0; c < svms.size(); ++c) {

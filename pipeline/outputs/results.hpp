@@ -12,7 +12,7 @@ struct Evaluation {
   std::vector<ConfidenceBin> confidence;
 };
 
-// Collective. results.json and the tables of held-out images, once every fold has its machines and decisions.
-Evaluation write_results(std::deque<Fit>& folds);
+// Collective. results.json and the tables of held-out images. Every fold must have its decisions and its baseline.
+Evaluation write_results(Folds folds);
 
 }  // namespace imk

@@ -2,8 +2,9 @@
 
 #include <atomic>
 
-#include "io/spread_rows.hpp"
-#include "mpi/partition.hpp"
+#include "mpi/communicator/exchange.hpp"
+#include "mpi/communicator/partition.hpp"
+#include "mpi/communicator/tables.hpp"
 #include "pipeline/arrays/exact_sum.hpp"
 #include "pipeline/arrays/matrix.hpp"
 #include "pipeline/arrays/parallel.hpp"
@@ -22,7 +23,7 @@ struct Columns {
   static auto fields(auto& self) { return std::tie(self.probabilities, self.labelled, self.predicted); }
 };
 
-Columns columns_of(const ScoredImages& images, mpi::Range classes) {
+Columns columns_of(const ScoredImages& images, mpi::Block classes) {
   const std::size_t cells = images.size() * classes.size();
   Columns columns{std::vector<float>(cells), std::vector<std::uint8_t>(cells), std::vector<std::uint8_t>(cells)};
   for (std::size_t i = 0; i < images.size(); ++i) {
@@ -70,17 +71,14 @@ class Pulls {
   }
 
   // Collective. The sums over all ranks, for this rank's share of the `units`, in whole chunks.
-  [[nodiscard]] std::vector<double> totals(const io::Ranks& ranks, std::size_t units) const {
-    std::vector<io::Bytes> outgoing(ranks.size());
-    for (std::size_t rank = 0; rank < ranks.size() && !pulls_.empty(); ++rank) {
-      const mpi::Range theirs = mpi::even_share(units, rank, ranks.size(), kChunkRows);
-      io::append_raw(outgoing[rank], std::as_bytes(std::span(pulls_).subspan(theirs.first, theirs.size())));
+  [[nodiscard]] std::vector<double> totals(mpi::Communicator& world, std::size_t units) const {
+    mpi::Exchange<std::vector<std::int64_t>> exchange(world);
+    for (std::size_t rank = 0; rank < world.size() && !pulls_.empty(); ++rank) {
+      const auto theirs = mpi::even_block(units, rank, world.size(), kChunkRows).of(pulls_);
+      if (!theirs.empty()) exchange.post(rank, {theirs.begin(), theirs.end()});
     }
-    std::vector<std::int64_t> own(mpi::even_share(units, ranks.rank(), ranks.size(), kChunkRows).size());
-    for (const io::Bytes& message : ranks.exchange(std::move(outgoing))) {
-      const auto more = io::unpack_all<std::int64_t>(message);
-      std::transform(more.begin(), more.end(), own.begin(), own.begin(), std::plus<>());
-    }
+    std::vector<std::int64_t> own(mpi::even_block(units, world.rank(), world.size(), kChunkRows).size());
+    exchange.receive([&](const auto& more) { std::ranges::transform(more, own, own.begin(), std::plus<>()); });
     std::vector<double> sums(own.size());
     std::ranges::transform(own, sums.begin(), real);
     return sums;
@@ -93,11 +91,11 @@ class Pulls {
 };
 
 // Collective, and for the first rank. `pulls` are such totals, on the sum of so many `classes`.
-Variation variation_of_mean(const io::Ranks& ranks, const std::vector<double>& pulls, double classes,
+Variation variation_of_mean(mpi::Communicator& world, const std::vector<double>& pulls, double classes,
                             const Scores& scores) {
   std::vector<double> of_chunks(divide_up(pulls.size(), kChunkRows));
   for (std::size_t i = 0; i < pulls.size(); ++i) of_chunks[i / kChunkRows] += pulls[i] * pulls[i];
-  of_chunks = ranks.collect(std::move(of_chunks));
+  of_chunks = world.gather(std::move(of_chunks));
   return {.squared_pulls = std::accumulate(of_chunks.begin(), of_chunks.end(), 0.0) / (classes * classes),
           .groups = static_cast<double>(scores.units),
           .images = static_cast<double>(scores.images)};
@@ -190,11 +188,11 @@ std::vector<Estimate> figures_of(const Scores& scores, Estimate ClassScores::*fi
 
 // Collective, and for the first rank. The pulls show how classes vary together, but not what a small class may hide.
 // So the interval also holds the classes' own, added in squares (Zou and Donner's MOVER).
-Estimate mean_of(const io::Ranks& ranks, const Scores& scores, Estimate ClassScores::*figure,
+Estimate mean_of(mpi::Communicator& world, const Scores& scores, Estimate ClassScores::*figure,
                  const std::vector<double>& pulls) {
   const std::vector<Estimate> classes = figures_of(scores, figure);
   const auto count = static_cast<double>(classes.size());
-  const Variation spread = variation_of_mean(ranks, pulls, count, scores);
+  const Variation spread = variation_of_mean(world, pulls, count, scores);
   if (classes.empty()) return {};
   double sum = 0, squares_below = 0, squares_above = 0;
   for (const auto& [value, interval] : classes) {
@@ -250,72 +248,72 @@ void Scores::add_to(io::Json& object) const {
   auc.add_to(object, "auc");
 }
 
-GroupSums sums_by_unit(const io::Ranks& ranks, std::vector<GroupValue> own) {
-  own = ranks.deliver(std::move(own), [&](const GroupValue& value) { return value.group % ranks.size(); });
-  return GroupSums(io::added_up(ranks, GroupSums::counts_of(std::move(own))));
+GroupSums sums_by_unit(mpi::Communicator& world, std::vector<GroupValue> own) {
+  own = world.alltoall(std::move(own), [&](const GroupValue& value) { return value.group % world.size(); });
+  return GroupSums(mpi::sum_counts(world, GroupSums::counts_of(std::move(own))));
 }
 
 Estimate rate_of(const GroupSums& sums) {
   return sums.images() == 0 ? Estimate() : Estimate{sums.mean(), sums.rate_interval()};
 }
 
-Scores scores_of(const io::Ranks& ranks, const ScoredImages& own, std::size_t classes) {
+Scores scores_of(mpi::Communicator& world, const ScoredImages& own, std::size_t classes) {
   std::vector<GroupValue> hits;
   std::vector<Standing> standings;
   for (const ScoredImage* image : own) {
     hits.push_back({image->unit, image->right() ? 1 : 0});
     standings.push_back({image->unit, image->fold, image->is_learnable});
   }
-  const GroupSums all = sums_by_unit(ranks, std::move(hits));
+  const GroupSums all = sums_by_unit(world, std::move(hits));
   Scores scores{.images = static_cast<std::size_t>(all.images()),
                 .units = static_cast<std::size_t>(all.groups()),
                 .accuracy = rate_of(all)};
 
-  const auto classes_of = [&](std::size_t rank) { return mpi::even_share(classes, rank, ranks.size()); };
-  std::vector<io::Bytes> outgoing(ranks.size());
-  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    if (classes_of(rank).size() > 0) outgoing[rank] = io::pack_all(standings);
+  const auto classes_of = [&](std::size_t rank) { return mpi::even_block(classes, rank, world.size()); };
+  mpi::Exchange<std::vector<Standing>> standing_exchange(world);
+  for (std::size_t rank = 0; rank < world.size(); ++rank) {
+    if (classes_of(rank).size() > 0) standing_exchange.post(rank, standings);
   }
   standings.clear();
-  for (const io::Bytes& message : ranks.exchange(std::move(outgoing))) io::unpack_onto(standings, message);
+  standing_exchange.receive([&](const auto& more) { standings.insert(standings.end(), more.begin(), more.end()); });
   ClassScorer scorer(standings, scores.units);
 
   const std::size_t wave_size = 1 + kCellsPerWave / (1 + scores.images);
-  for (std::size_t done = 0; done < divide_up(classes, ranks.size()); done += wave_size) {
+  for (std::size_t done = 0; done < divide_up(classes, world.size()); done += wave_size) {
     const auto wave_of = [&](std::size_t rank) {
-      const mpi::Range theirs = classes_of(rank);
-      return mpi::Range{std::min(theirs.last, theirs.first + done),
+      const mpi::Block theirs = classes_of(rank);
+      return mpi::Block{std::min(theirs.last, theirs.first + done),
                         std::min(theirs.last, theirs.first + done + wave_size)};
     };
-    outgoing.assign(ranks.size(), {});
-    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-      if (wave_of(rank).size() > 0) outgoing[rank] = io::pack(columns_of(own, wave_of(rank)));
+    mpi::Exchange<Columns> exchange(world);
+    for (std::size_t rank = 0; rank < world.size(); ++rank) {
+      if (wave_of(rank).size() > 0) exchange.post(rank, columns_of(own, wave_of(rank)));
     }
     std::vector<Columns> parts;
-    for (const io::Bytes& message : ranks.exchange(std::move(outgoing))) io::unpack_onto(parts, message);
-    const std::size_t count = wave_of(ranks.rank()).size(), first = scores.classes.size();
+    exchange.receive([&](Columns& part) { parts.push_back(std::move(part)); });
+    const std::size_t count = wave_of(world.rank()).size(), first = scores.classes.size();
     scores.classes.resize(first + count);
     parallel_for(count,
                  [&](std::size_t c) { scores.classes[first + c] = scorer.score(whole_column(parts, c, count)); });
   }
-  scores.classes = ranks.collect(std::move(scores.classes));
+  scores.classes = world.gather(std::move(scores.classes));
 
   scores.balanced_accuracy =
-      mean_of(ranks, scores, &ClassScores::recall, scorer.recall_pulls.totals(ranks, scores.units));
-  scores.auc_pulls = scorer.auc_pulls.totals(ranks, scores.units);
-  scores.auc = mean_of(ranks, scores, &ClassScores::auc, scores.auc_pulls);
+      mean_of(world, scores, &ClassScores::recall, scorer.recall_pulls.totals(world, scores.units));
+  scores.auc_pulls = scorer.auc_pulls.totals(world, scores.units);
+  scores.auc = mean_of(world, scores, &ClassScores::auc, scores.auc_pulls);
   return scores;
 }
 
-Estimate auc_difference(const io::Ranks& ranks, const Scores& first, const Scores& second) {
+Estimate auc_difference(mpi::Communicator& world, const Scores& first, const Scores& second) {
   std::vector<double> pulls(first.auc_pulls.size());
   std::ranges::transform(first.auc_pulls, second.auc_pulls, pulls.begin(), std::minus<>());
   const auto classes = static_cast<double>(figures_of(first, &ClassScores::auc).size());
   const double difference = first.auc.value - second.auc.value;
-  return {difference, interval_around_difference(difference, variation_of_mean(ranks, pulls, classes, first))};
+  return {difference, interval_around_difference(difference, variation_of_mean(world, pulls, classes, first))};
 }
 
-std::vector<ConfidenceBin> confidence_bins(const io::Ranks& ranks, const ScoredImages& own, bool exclusive) {
+std::vector<ConfidenceBin> confidence_bins(mpi::Communicator& world, const ScoredImages& own, bool exclusive) {
   constexpr double kScale = 0x1p24;         // probabilities are added as whole numbers
   using Sums = std::array<std::size_t, 3>;  // of answers, of the right ones, and of their probabilities
   std::vector<Sums> sums(kBins);
@@ -329,7 +327,7 @@ std::vector<ConfidenceBin> confidence_bins(const io::Ranks& ranks, const ScoredI
       probability += std::lround(kScale * all[c]);
     }
   }
-  const std::vector<Sums> of_ranks = ranks.collect(std::move(sums));
+  const std::vector<Sums> of_ranks = world.gather(std::move(sums));
   std::vector<ConfidenceBin> bins;
   for (std::size_t bin = 0; bin < kBins; ++bin) {
     Sums total{};

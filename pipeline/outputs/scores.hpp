@@ -4,11 +4,11 @@
 
 #include <cmath>
 
-#include "io/json.hpp"
-#include "io/ranks.hpp"
+#include "io/text/json.hpp"
+#include "mpi/communicator/communicator.hpp"
 #include "pipeline/evaluation/ranking.hpp"
 #include "pipeline/evaluation/uncertainty.hpp"
-#include "pipeline/svm/operating_point.hpp"
+#include "pipeline/svm/calibration/operating_point.hpp"
 
 namespace imk {
 
@@ -80,17 +80,17 @@ struct Scores {
   void add_to(io::Json& object) const;
 };
 // An AUC compares the learnable images within each fold.
-Scores scores_of(const io::Ranks& ranks, const ScoredImages& own, std::size_t classes);
+Scores scores_of(mpi::Communicator& world, const ScoredImages& own, std::size_t classes);
 // For the first rank: the AUC of `first` less that of `second`, which scored the same images.
-Estimate auc_difference(const io::Ranks& ranks, const Scores& first, const Scores& second);
+Estimate auc_difference(mpi::Communicator& world, const Scores& first, const Scores& second);
 
 // The bins of a tenth that are not empty. An answer is an image's likeliest class, or unless the classes are exclusive,
 // each of its classes.
-std::vector<ConfidenceBin> confidence_bins(const io::Ranks& ranks, const ScoredImages& own, bool exclusive);
+std::vector<ConfidenceBin> confidence_bins(mpi::Communicator& world, const ScoredImages& own, bool exclusive);
 // The mean gap between the probability and the share that is right. It is not collective.
 double calibration_error(const std::vector<ConfidenceBin>& bins);
 
-GroupSums sums_by_unit(const io::Ranks& ranks, std::vector<GroupValue> own);
+GroupSums sums_by_unit(mpi::Communicator& world, std::vector<GroupValue> own);
 // Of values that are 0 or 1. It is not collective.
 Estimate rate_of(const GroupSums& sums);
 

@@ -1,6 +1,6 @@
 #include "pipeline/outputs/timings.hpp"
 
-#include "io/machine.hpp"
+#include "io/system/machine.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/simd.hpp"
 

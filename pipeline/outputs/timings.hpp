@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/json.hpp"
+#include "io/text/json.hpp"
 #include "pipeline/runtime/job.hpp"
 
 namespace imk {

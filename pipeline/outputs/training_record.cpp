@@ -2,10 +2,10 @@
 
 #include "io/corpus/bags.hpp"
 #include "io/corpus/spellings.hpp"
-#include "io/index_file.hpp"
-#include "io/spread_rows.hpp"
+#include "io/store/index_file.hpp"
+#include "mpi/communicator/tables.hpp"
 #include "pipeline/model/label_text.hpp"
-#include "pipeline/runtime/once_a_node.hpp"
+#include "pipeline/runtime/node_arrays.hpp"
 
 namespace imk {
 namespace {
@@ -19,7 +19,7 @@ std::vector<std::uint64_t> groups_of(const io::Entry& input) {
 }
 
 Shared<std::uint64_t> joined_in_order(const Job& job, std::vector<std::uint64_t> own) {
-  return joined(job.world, sorted_set(io::sorted(job, std::move(own), std::identity())));
+  return allgather_per_node(job.world, sorted_set(mpi::sample_sort(job.world, std::move(own), std::identity())));
 }
 
 }  // namespace
@@ -29,10 +29,10 @@ TrainingRecord::TrainingRecord(const Model& model) : model_(model) {
 }
 
 void TrainingRecord::look_up_in(const Job& job, const io::RunDirectory& run) {
-  io::Entries inputs = io::read_index(job, run.index()).value_or(io::StoredIndex()).entries;
+  io::Entries inputs = io::read_index(job.world, run.index()).value_or(io::StoredIndex()).entries;
   std::vector<std::uint64_t> members, groups;
   std::size_t found = 0;
-  for (const io::Entry& example : io::in_bags(job, std::move(inputs), /*several_labels=*/true)) {
+  for (const io::Entry& example : io::in_bags(job.world, std::move(inputs), /*several_labels=*/true)) {
     if (example.split == io::Split::kTest || !std::ranges::binary_search(model_.training_images, example.content))
       continue;
     ++found;
@@ -43,7 +43,7 @@ void TrainingRecord::look_up_in(const Job& job, const io::RunDirectory& run) {
   }
   members_ = joined_in_order(job, std::move(members));
   groups_ = joined_in_order(job, std::move(groups));
-  has_index_ = job.sum(found) >= std::max<std::size_t>(1, model_.training_images.size());
+  has_index_ = job.world.allreduce_sum(found) >= std::max<std::size_t>(1, model_.training_images.size());
 }
 
 Exposure TrainingRecord::exposure_of(const io::Entry& example, Labels labels) const {

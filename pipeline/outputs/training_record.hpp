@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/run_directory.hpp"
+#include "io/run_folder/run_directory.hpp"
 #include "pipeline/model/model.hpp"
 #include "pipeline/runtime/job.hpp"
 

@@ -4,10 +4,10 @@
 
 #include <opencv2/core/utility.hpp>
 
-#include "io/stored_file.hpp"
-#include "mpi/world.hpp"
+#include "io/store/stored_file.hpp"
+#include "mpi/world/world.hpp"
 #include "pipeline/arrays/simd.hpp"
-#include "pipeline/features/engine.hpp"
+#include "pipeline/features/network/engine.hpp"
 #include "pipeline/svm/precomputed.hpp"
 
 namespace imk {

@@ -4,14 +4,14 @@
 #include <numeric>
 
 #include "pipeline/evaluation/metrics.hpp"
-#include "pipeline/rows/decide.hpp"
-#include "pipeline/rows/extract.hpp"
-#include "pipeline/rows/neighbors.hpp"
-#include "pipeline/rows/set_survey.hpp"
-#include "pipeline/training/center_search.hpp"
-#include "pipeline/training/clustering.hpp"
-#include "pipeline/training/linear_probe.hpp"
-#include "pipeline/training/tuning_costs.hpp"
+#include "pipeline/gram/decide.hpp"
+#include "pipeline/ingest/basis_survey.hpp"
+#include "pipeline/ingest/extract.hpp"
+#include "pipeline/ingest/neighbors.hpp"
+#include "pipeline/training/baseline.hpp"
+#include "pipeline/training/centers/center_search.hpp"
+#include "pipeline/training/centers/clustering.hpp"
+#include "pipeline/training/tuning/tuning_costs.hpp"
 
 namespace imk {
 namespace {
@@ -44,14 +44,15 @@ double shared_tables(const Workload& work) {
   return table_bytes(work) + kSparedSharedMemory <= work.shared_memory ? table_bytes(work) : 0;
 }
 
-double mail_in_use(const Workload& work) {
-  return work.ranks_per_node == 1 ? 0 : row_mail_bytes(work.memory, work.shared_memory, work.ranks_per_node);
+double relay_in_use(const Workload& work) {
+  return work.ranks_per_node == 1 ? 0 : row_relay_bytes(work.memory, work.shared_memory, work.ranks_per_node);
 }
 
 MemoryNeeds::Parts resident_memory(const Workload& work) {
   const double shards =
       kShardsPerThread * std::min(kLargestShardBytes, work.images_per_shard() * work.shard_bytes_per_image());
-  const double thread = kThreadBytes + work.extractors.thread + shards + largest_stream_batch(work) * work.item_bytes();
+  const double thread =
+      kThreadBytes + work.extractors.thread + shards + largest_stream_batch(work) * work.encoding_bytes();
   const double rank = kRankBytes + work.extractors.rank + work.images * kRankBytesPerImage;
   const double copies = shared_tables(work) > 0 ? 1 : work.ranks_per_node;
   const double index = work.inputs * (kOwnBytesPerImage + work.path_bytes) / work.nodes + copies * table_bytes(work);
@@ -60,7 +61,7 @@ MemoryNeeds::Parts resident_memory(const Workload& work) {
   return {
       {"the lists of images", index},
       {"decision values", decisions},
-      {"what each rank holds", mail_in_use(work) + work.ranks_per_node * rank},
+      {"what each rank holds", relay_in_use(work) + work.ranks_per_node * rank},
       {"what each thread holds", work.workers_per_node() * thread + work.largest_sets.memory(work.workers_per_node())}};
 }
 
@@ -81,12 +82,12 @@ double scoring_memory(const Workload& work, const Plan& plan) {
   const double own = (kScoredImageBytes + kCopiesOfProbabilities * kFloatBytes * work.classes) * tests / work.nodes;
   const double ranking =
       kRankedImageBytes * tests * std::min(work.workers_per_node(), std::ceil(work.classes / work.nodes));
-  return plan.solver().kept_items(work, plan) + own + std::max(ranking, linear_probe_memory(work));
+  return plan.solver().kept_encodings(work, plan) + own + std::max(ranking, baseline_memory(work));
 }
 
 double model_bytes(const Workload& work, const Plan& plan, double bits) {
   const double support = plan.solver().likely_support(work, plan, work.largest_train) * std::sqrt(work.center_sets());
-  return work.options.no_model ? 0 : support * work.item_bytes() * bits / kFloatBits;
+  return work.options.no_model ? 0 : support * work.encoding_bytes() * bits / kFloatBits;
 }
 
 // All of it on the first rank's node.
@@ -95,13 +96,13 @@ Memory finishing_memory(const Workload& work, const Plan& plan) {
   const double lists = kListedCoefficientBytes * work.classes * likely_class_support(work.largest_train, work.classes);
   const double tests = *std::max_element(work.fit_tests.begin(), work.fit_tests.end());
   const double deciding = deciding_memory(work, tests) + std::min(work.journals(), kFloatBytes * tests * work.classes);
-  const double bits = kFloatBits + static_cast<double>(work.options.model_precision);  // as collected, and as stored
+  const double bits = kFloatBits + static_cast<double>(work.options.model_precision);  // as gathered, and as stored
   const double model =
       model_bytes(work, plan, bits) + (work.options.no_model ? 0 : plan.solver().solution_bytes(work, plan));
   const double report = work.options.no_report ? 0 : kReportBytesPerCell * work.classes * work.classes;
-  const double kept = plan.solver().kept_items(work, plan) + plan.solver().solution_bytes(work, plan);
+  const double kept = plan.solver().kept_encodings(work, plan) + plan.solver().solution_bytes(work, plan);
   return {.least = kept + std::max({lists, deciding, model, report}),
-          .shared = lent_items_memory(work, work.largest_train)};
+          .shared = fetched_encodings_memory(work, work.largest_train)};
 }
 
 }  // namespace
@@ -116,7 +117,7 @@ MemoryNeeds::MemoryNeeds(const Workload& work, const Plan& plan)
               {"the solver", solving},
               {"the figures and the baseline", {.least = scoring_memory(work, plan)}},
               {"the model and the report", finishing_memory(work, plan)}},
-      always_shared_(shared_tables(work) + mail_in_use(work)),
+      always_shared_(shared_tables(work) + relay_in_use(work)),
       libraries_(work.ranks_per_node * kLibraryBytes),
       available_(work.memory) {
   for (const auto& part : resident_parts_) resident_ += part.second;

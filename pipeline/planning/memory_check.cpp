@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/options/values.hpp"
 #include "pipeline/planning/memory.hpp"
 

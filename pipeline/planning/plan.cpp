@@ -1,10 +1,10 @@
 #include "pipeline/planning/plan.hpp"
 
 #include "io/error.hpp"
-#include "io/format.hpp"
-#include "io/json.hpp"
-#include "io/machine.hpp"
-#include "io/text.hpp"
+#include "io/store/format.hpp"
+#include "io/system/machine.hpp"
+#include "io/text/json.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/arrays/simd.hpp"
 #include "pipeline/cluster/distinct_centers.hpp"
 #include "pipeline/planning/memory.hpp"
@@ -26,7 +26,7 @@ Plan plan_with(const Solver& solver, const Workload& work) {
   const bool large = work.largest_train > kMostImagesForLibsvm;
   Plan plan{.solver_name = solver.traits.name,
             .tune_sample = work.options.tune_sample > 0 ? work.options.tune_sample : whole(usual_sample),
-            .spread_tuning = solver.traits.spread || (large && !solver.traits.whole_gram)};
+            .batched_tuning = solver.traits.spread || (large && !solver.traits.whole_gram)};
   solver.complete(work, plan);
   return plan;
 }
@@ -44,7 +44,7 @@ bool ruled_out_by_options(const Plan& plan, Workload work) {
 const char* disk_advice(const Workload& work, const Plan& plan) {
   if (work.images * work.shard_bytes_per_image() > disk_needed(work, plan) / 2) return "lower --max-points";
   if (work.options.no_model) return "use fewer images with --limit";
-  return plan.is_exact() ? "use fewer --centers or --no-model" : "use fewer --centers or --landmarks";
+  return plan.landmarks == 0 ? "use fewer --centers or --no-model" : "use fewer --centers or --landmarks";
 }
 
 }  // namespace
@@ -85,7 +85,7 @@ void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& 
 
 std::string describe_plan(const Workload& work, const Plan& plan) {
   std::string text = plan.solver_name;
-  text += plan.is_exact() ? " (exact)" : fmt::format(" (approximate, {} landmarks)", plan.landmarks);
+  text += plan.summary().exact ? " (exact)" : fmt::format(" (approximate, {} landmarks)", plan.landmarks);
   if (static_cast<double>(plan.tune_sample) < work.largest_train) {
     text += fmt::format("; sigma and C are chosen on a stratified sample of {} training images", plan.tune_sample);
   }
@@ -100,7 +100,7 @@ Plan recorded_plan(const Job& job, const io::RunDirectory& run, const Workload& 
     plan = {.solver_name = old.at("solver"),
             .landmarks = old.at("landmarks"),
             .tune_sample = old.at("tune_sample"),
-            .spread_tuning = old.value("batched_tuning", false)};
+            .batched_tuning = old.value("batched_tuning", false)};
     if (old.value("instruction_set", "") != instruction_set) {
       job.warn(
           fmt::format("this run began with the {} instruction set and goes on with {}, so the last digits of its "
@@ -114,7 +114,7 @@ Plan recorded_plan(const Job& job, const io::RunDirectory& run, const Workload& 
                               {"solver", plan.solver_name},
                               {"landmarks", plan.landmarks},
                               {"tune_sample", plan.tune_sample},
-                              {"batched_tuning", plan.spread_tuning},
+                              {"batched_tuning", plan.batched_tuning},
                               {"instruction_set", instruction_set}});
   // A cache fills all the room that it gets, and the system needs a part of the node.
   constexpr double kMostShareOfNode = 0.9;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/run_directory.hpp"
-#include "pipeline/training/solver.hpp"
+#include "io/run_folder/run_directory.hpp"
+#include "pipeline/training/solvers/solver.hpp"
 
 namespace imk {
 

@@ -99,12 +99,12 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
 }  // namespace
 
 io::Entries images_to_time(const Job& job, const io::Entries& entries, const Dataset& dataset) {
-  const bool streamed = job.any(std::ranges::any_of(entries, &io::Entry::is_streamed));
+  const bool streamed = job.world.allreduce_or(std::ranges::any_of(entries, &io::Entry::is_streamed));
   const std::size_t step = streamed ? 1 : divide_up(dataset.size(), kImages);
   Indices numbers;
   for (std::size_t i = 0; i < dataset.size() && numbers.size() < kImages; i += step)
     numbers.push_back(dataset.entries[i]);
-  return io::fetch_entries(job, entries, numbers);
+  return io::fetch_entries(job.world, entries, numbers);
 }
 
 Speeds measure_speeds(const Workload& work, const Describer& describer, const io::Entries& sample) {

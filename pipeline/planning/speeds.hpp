@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/rows/effort.hpp"
-#include "pipeline/rows/workload.hpp"
+#include "pipeline/costs/effort.hpp"
+#include "pipeline/costs/workload.hpp"
 
 namespace imk {
 

@@ -1,10 +1,10 @@
 #include "pipeline/planning/times.hpp"
 
-#include "pipeline/training/center_search.hpp"
-#include "pipeline/training/confidence.hpp"
-#include "pipeline/training/inner_svms.hpp"
-#include "pipeline/training/linear_probe.hpp"
-#include "pipeline/training/tuning_costs.hpp"
+#include "pipeline/training/baseline.hpp"
+#include "pipeline/training/calibration/validation.hpp"
+#include "pipeline/training/centers/center_search.hpp"
+#include "pipeline/training/tuning/inner_svms.hpp"
+#include "pipeline/training/tuning/tuning_costs.hpp"
 
 namespace imk {
 namespace {
@@ -30,12 +30,12 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
   plan.solver().add_effort(work, plan, train, speeds, effort);
   const double support = plan.solver().likely_support(work, plan, train);
   double tests = work.fit_tests[fit];
-  if (plan.is_exact() && sample < train) {
+  if (!plan.solver().traits.validates && sample < train) {
     // Calibration solves once more, and for a threshold it may need each inner fold too.
     const double rows = outgrows_tuning(train, sample) ? support : kInnerTrainShare * train;
     effort.select += speeds.select * rows;
     plan.solver().add_effort(work, plan, rows, speeds, effort);
-    tests += calibration_images(train, work.classes);
+    tests += validation_size(train, work.classes);
   }
   for (std::size_t fold = 0; fold < kInnerFolds && sample < train && !options.positive.empty(); ++fold) {
     effort.select += speeds.select * kInnerTrainShare * train;
@@ -65,7 +65,7 @@ io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& spe
   Effort effort;
   for (std::size_t fit = 0; fit < work.fit_trains.size(); ++fit) add_fit(work, plan, speeds, fit, effort);
   stages.update(seconds_of_fits(work, effort));
-  stages["baseline"] = work.images * storing / work.cores() + linear_probe_seconds(work, speeds);
+  stages["baseline"] = work.images * storing / work.cores() + baseline_seconds(work, speeds);
   return stages;
 }
 

@@ -6,7 +6,7 @@
 #include "io/corpus/entry_reader.hpp"
 #include "io/corpus/missing_labels.hpp"
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/arrays/parallel.hpp"
@@ -108,7 +108,7 @@ template <class Answer>
 auto for_each_row(Answer answer) {
   return [answer](const Classifier& classifier, const Floats& values) {
     py::list answers;
-    for (const Item row : rows_of(values).items()) answers.append(answer(classifier, row));
+    for (const Encoding row : rows_of(values).encodings()) answers.append(answer(classifier, row));
     return answers;
   };
 }
@@ -122,29 +122,30 @@ void bind_model(py::module_& module) {
       .def("knows_familiarity", [](const Classifier& self) { return self.model().familiarity.known(); })
       .def("imported_dimension", [](const Classifier& self) { return self.describer().imported_dimension(); })
       .def("has_threshold", [](const Classifier& self) { return self.model().operating_point.is_set(); })
-      .def("flags", for_each_row([](const Classifier& self, Item row) { return self.flags(row); }))
+      .def("flags", for_each_row([](const Classifier& self, Encoding row) { return self.flags(row); }))
       .def("decide", decide)
       .def("explain", explain)
-      .def("labels", for_each_row([](const Classifier& self, Item row) { return self.labels(row); }))
-      .def("probabilities", for_each_row([](const Classifier& self, Item row) { return self.probabilities(row); }))
-      .def("familiarity",
-           for_each_row([](const Classifier& self, Item row) { return self.model().familiarity.share_below(row); }));
+      .def("labels", for_each_row([](const Classifier& self, Encoding row) { return self.labels(row); }))
+      .def("probabilities", for_each_row([](const Classifier& self, Encoding row) { return self.probabilities(row); }))
+      .def("familiarity", for_each_row([](const Classifier& self, Encoding row) {
+             return self.model().familiarity.share_below(row);
+           }));
 }
 
 py::tuple fit_kernel(const SetKernel& kernel, const Floats& descriptors, const Indices& offsets) {
   const RowViews rows = rows_of(descriptors);
   Vocabulary vocabulary;
-  Matrix items;
+  Matrix encodings;
   double sigma = 0;
   compute(kernel.threads(), [&](const StopCheck& check) {
     vocabulary = kernel.fit(rows, check);
-    items = kernel.encode(vocabulary, rows, offsets, check);
-    sigma = kernel.sigma(vocabulary, {items.values, items.columns});
+    encodings = kernel.encode(vocabulary, rows, offsets, check);
+    sigma = kernel.sigma(vocabulary, {encodings.values, encodings.columns});
   });
   const auto& [mean, projection, position_weight] = vocabulary.normalization;
   const VocabularyArrays arrays{Floats(static_cast<py::ssize_t>(mean.size()), mean.data()), array_of(projection),
                                 array_of(vocabulary.centers)};
-  return py::make_tuple(arrays, array_of(items), sigma);
+  return py::make_tuple(arrays, array_of(encodings), sigma);
 }
 
 void add_gram(const SetKernel& kernel, const VocabularyArrays& arrays, const Floats& trained, double sigma,
@@ -154,7 +155,7 @@ void add_gram(const SetKernel& kernel, const VocabularyArrays& arrays, const Flo
   const std::span values(out.mutable_data(), static_cast<std::size_t>(out.size()));
   IMK_CHECK(values.size() == (offsets.size() - 1) * columns.size());
   compute(kernel.threads(), [&](const StopCheck& check) {
-    const Matrix items = kernel.encode(vocabulary, rows, offsets, check);
+    const Matrix encodings = kernel.encode(vocabulary, rows, offsets, check);
     kernel.gram(vocabulary, sigma, {items.values, items.columns}, columns, values, check);
   });
 }

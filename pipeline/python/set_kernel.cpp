@@ -47,8 +47,8 @@ void mirror(std::span<float> square, std::size_t side, Range rows, Range columns
 
 }  // namespace
 
-Items RowViews::items() const {
-  Items all;
+Encodings RowViews::encodings() const {
+  Encodings all;
   for (const Range row : runs_of(size(), 1)) all.push_back(rows(row));
   return all;
 }
@@ -79,8 +79,8 @@ Vocabulary SetKernel::fit(const RowViews& descriptors, const StopCheck& check) c
 Matrix SetKernel::encode(const Vocabulary& vocabulary, const RowViews& descriptors, const Indices& offsets,
                          const StopCheck& check) const {
   const Encoder encoder(options_, describer_.types(), {vocabulary});
-  Matrix items(offsets.size() - 1, encoder.item_floats(0, 0));
-  const std::vector<Range> chunks = runs_of(items.rows, kSetsInChunk);
+  Matrix encodings(offsets.size() - 1, encoder.encoding_floats(0, 0));
+  const std::vector<Range> chunks = runs_of(encodings.rows, kSetsInChunk);
   parallel_for(chunks.size(), [&](std::size_t number) {
     check();
     io::Shard shard = describer_.empty_shard();
@@ -89,22 +89,23 @@ Matrix SetKernel::encode(const Vocabulary& vocabulary, const RowViews& descripto
       describer_.describe(io::SetInMemory(descriptors.rows({offsets[set], offsets[set + 1]}), descriptors.columns),
                           description);
       append_image(shard, /*content=*/0, description);
-      encoder.encode({shard, shard.contents.size() - 1}, {0}, [&](std::size_t /*feature*/) { return items.row(set); });
+      encoder.encode({shard, shard.contents.size() - 1}, {0},
+                     [&](std::size_t /*feature*/) { return encodings.row(set); });
     }
   });
-  return items;
+  return encodings;
 }
 
-double SetKernel::sigma(const Vocabulary& vocabulary, const RowViews& items) const {
+double SetKernel::sigma(const Vocabulary& vocabulary, const RowViews& encodings) const {
   MatchedDistance distance(options_.kernel.kind, vocabulary.normalization.dimension(), Team());
-  distance.add(items.items());
+  distance.add(encodings.encodings());
   return options_.sigmas[0] * distance.value();
 }
 
 void SetKernel::gram(const Vocabulary& vocabulary, double sigma, const RowViews& rows, const RowViews& columns,
                      std::span<float> out, const StopCheck& check) const {
   const bool symmetric = std::ranges::equal(rows.values, columns.values);
-  const Items row_items = rows.items(), column_items = columns.items();
+  const Encodings row_encodings = rows.encodings(), column_encodings = columns.encodings();
   std::vector<std::pair<Range, Range>> tiles;
   for (const Range down : runs_of(rows.size(), kTileSide)) {
     for (const Range across : runs_of(symmetric ? down.last : columns.size(), kTileSide))
@@ -114,8 +115,8 @@ void SetKernel::gram(const Vocabulary& vocabulary, double sigma, const RowViews&
     check();
     const auto [down, across] = tiles[number];
     add_gram_block(options_.kernel, {.dimension = vocabulary.normalization.dimension(),
-                                     .rows = std::span(row_items).subspan(down.first, down.size()),
-                                     .columns = std::span(column_items).subspan(across.first, across.size()),
+                                     .rows = std::span(row_encodings).subspan(down.first, down.size()),
+                                     .columns = std::span(column_encodings).subspan(across.first, across.size()),
                                      .sigmas = std::span(&sigma, 1),
                                      .out = &out[down.first * columns.size() + across.first],
                                      .row_stride = columns.size(),

@@ -14,7 +14,7 @@ struct RowViews {
   [[nodiscard]] std::span<const float> rows(Range range) const {
     return values.subspan(range.first * columns, range.size() * columns);
   }
-  [[nodiscard]] Items items() const;
+  [[nodiscard]] Encodings encodings() const;
 };
 
 // The IM kernel on descriptor sets in memory, by the steps that a run takes for imported descriptors.
@@ -27,8 +27,8 @@ class SetKernel {
   // A row for each set. `offsets` says where each one's descriptors start, and last where they end.
   [[nodiscard]] Matrix encode(const Vocabulary& vocabulary, const RowViews& descriptors, const Indices& offsets,
                               const StopCheck& check) const;
-  // Absolute, for the training sets' items.
-  [[nodiscard]] double sigma(const Vocabulary& vocabulary, const RowViews& items) const;
+  // Absolute, for the training sets' encodings.
+  [[nodiscard]] double sigma(const Vocabulary& vocabulary, const RowViews& encodings) const;
   // Adds rows x columns to `out`.
   void gram(const Vocabulary& vocabulary, double sigma, const RowViews& rows, const RowViews& columns,
             std::span<float> out, const StopCheck& check) const;

@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "io/csv.hpp"
-#include "io/text.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/text.hpp"
 
 namespace imk {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "io/corpus/bags.hpp"
 #include "io/corpus/label_lists.hpp"
-#include "io/csv.hpp"
 #include "io/error.hpp"
 #include "io/hash.hpp"
-#include "io/index_file.hpp"
-#include "io/text.hpp"
+#include "io/store/index_file.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/evaluation/folds.hpp"
 #include "pipeline/evaluation/uncertainty.hpp"
 #include "pipeline/report/results_file.hpp"
@@ -48,7 +48,7 @@ std::vector<ListedEntry> held_out_entries(const io::RunDirectory& run, const io:
 // In order of their identities.
 std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
   run.require_run();
-  const auto index = io::read_index(io::Ranks(), run.index());
+  const auto index = io::read_index(mpi::self(), run.index());
   if (!index || !run.is_current(run.predictions())) {
     throw io::InputError("{0} has no results for its present images and options; get them with 'imk evaluate {0}'",
                          run.root().string());
@@ -62,7 +62,7 @@ std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
     return std::pair(io::trimmed(path), several ? "" : io::composed(label));
   };
   std::multimap<std::pair<std::string, std::string>, ListedEntry> unmatched;
-  const io::Entries examples = io::in_bags(io::Ranks(), index->entries, several);
+  const io::Entries examples = io::in_bags(mpi::self(), index->entries, several);
   for (const ListedEntry& listed : held_out_entries(run, examples)) {
     unmatched.emplace(name_of(listed.first->path, listed.first->label), listed);
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/run_directory.hpp"
+#include "io/run_folder/run_directory.hpp"
 
 namespace imk {
 

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "io/csv.hpp"
+#include "io/text/csv.hpp"
 
 namespace imk {
 namespace {

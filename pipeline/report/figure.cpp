@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "io/csv.hpp"
+#include "io/text/csv.hpp"
 
 namespace imk {
 

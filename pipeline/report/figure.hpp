@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/files.hpp"
+#include "io/system/files.hpp"
 #include "pipeline/report/charts.hpp"
 
 namespace imk {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk {
 namespace {

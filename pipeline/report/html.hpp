@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "io/json.hpp"
+#include "io/text/json.hpp"
 #include "pipeline/report/figure.hpp"
 
 namespace imk {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "io/format.hpp"
-#include "io/text.hpp"
+#include "io/store/format.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/report/best_errors.hpp"
 #include "pipeline/report/curve_figures.hpp"
 #include "pipeline/report/html.hpp"
@@ -122,9 +122,27 @@ on {}.</p>
               details["versions"], details["options"]);
 }
 
+void clear_outdated_figures(const io::RunDirectory& run) {
+  if (run.is_outdated(run.report())) std::filesystem::remove_all(run.figures());
+}
+
+void write_page(const io::RunDirectory& run, const std::string& title, const Html& body) {
+  const Html page = html(R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="imk-format-version" content="{}">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>imk: {}</title><style>{}</style></head>
+<body>{}</body></html>
+)",
+                         io::format_version_of("report"), title, Html{kStyle}, body);
+  io::write_text(run.report(), page.markup);
+}
+
 }  // namespace
 
 void write_report(const io::RunDirectory& run) {
+  clear_outdated_figures(run);
   const Results stored = read_results(run.results());
   const io::Json& results = stored.fields;
   const io::Json details = io::read_json(run.details()), timings = io::read_json(run.timings());
@@ -148,16 +166,27 @@ void write_report(const io::RunDirectory& run) {
   body += mistakes_section(run, stored, details);
   body += methods_section(details, timings);
   body += diagnostics_section(run, results, details, timings);
-  const Html page = html(R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="imk-format-version" content="{}">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>imk: {}</title><style>{}</style></head>
-<body>{}</body></html>
-)",
-                         io::format_version_of("report"), io::some_of(names, 3), Html{kStyle}, body);
-  io::write_text(run.report(), page.markup);
+  write_page(run, io::some_of(names, 3), body);
+}
+
+std::string report_on_earlier_results(const io::RunDirectory& run) {
+  const std::string notice =
+      "An earlier release of imk computed these results, and they stay as they are. For a report with today's figures "
+      "and pictures, run 'imk evaluate', which computes them anew, and then 'imk report'.";
+  if (run.is_current(run.report())) return notice + "\n";
+  const auto lock = run.claim();
+  Results stored = read_results(run.results());
+  io::Json& results = stored.fields;
+  results.emplace("multi_label", false);  // which the first release did not state
+  clear_outdated_figures(run);
+  const Html body =
+      html(R"(<h1>Results</h1><p class="warning">{}</p>
+<p>Accuracy {}, and balanced accuracy {}, on {} images in {} classes; {}.</p>{})",
+           notice, percent(results["accuracy"]), percent(results["balanced_accuracy"]), results["images"],
+           results["classes"].size(), results["protocol"], saved_figures(class_figures(stored), run.figures()));
+  write_page(run, "results", body);
+  run.note_written({run.report()});
+  return notice + " report.html shows what results.json holds.\n";
 }
 
 }  // namespace imk

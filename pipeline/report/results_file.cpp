@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "io/joint_file.hpp"
+#include "io/store/joint_file.hpp"
 
 namespace imk {
 namespace {
@@ -20,7 +20,7 @@ void write_results_file(const io::Path& path, const io::Json& fields, const std:
   const std::string text = io::json_text(fields);
   // No string holds this, since its quotes would be escaped there.
   const std::string gap = fmt::format("\"{}\": {}", kField, kNull);
-  io::write_joint_text(io::Ranks(), path, /*header=*/"", [&](const io::TakeText& add) {
+  io::write_joint_text(mpi::self(), path, /*header=*/"", [&](const io::TakeText& add) {
     std::size_t written = 0;
     for (const Confusion& confusion : folds) {
       const std::size_t end = text.find(gap, written) + gap.size();

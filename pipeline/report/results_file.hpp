@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/json.hpp"
+#include "io/text/json.hpp"
 #include "pipeline/evaluation/metrics.hpp"
 
 // results.json. Its confusion matrices have the square of the classes, so they pass through memory a row at a time.

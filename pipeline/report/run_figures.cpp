@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "io/csv.hpp"
 #include "io/image/encode.hpp"
-#include "io/text.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/text.hpp"
 
 namespace imk {
 namespace {

@@ -5,9 +5,9 @@
 #include <map>
 
 #include "io/error.hpp"
-#include "io/json.hpp"
-#include "io/run_directory.hpp"
-#include "io/text.hpp"
+#include "io/run_folder/run_directory.hpp"
+#include "io/text/json.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/report/figure.hpp"
 
 namespace imk {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "io/files.hpp"
+#include "io/system/files.hpp"
 
 namespace imk {
 

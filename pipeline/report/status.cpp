@@ -4,8 +4,8 @@
 
 #include <ctime>
 
-#include "io/json.hpp"
-#include "io/text.hpp"
+#include "io/text/json.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/report/results_file.hpp"
 
 namespace imk {

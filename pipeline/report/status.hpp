@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "io/run_directory.hpp"
+#include "io/run_folder/run_directory.hpp"
 
 namespace imk {
 

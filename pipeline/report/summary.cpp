@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "io/json.hpp"
-#include "io/text.hpp"
+#include "io/text/json.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/report/findings.hpp"
 #include "pipeline/report/results_file.hpp"
 #include "pipeline/report/sweep_table.hpp"

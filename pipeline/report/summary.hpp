@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "io/json.hpp"
-#include "io/run_directory.hpp"
+#include "io/run_folder/run_directory.hpp"
+#include "io/text/json.hpp"
 
 // What the commands print about a run, from its files alone.
 namespace imk {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/csv.hpp"
-#include "io/text.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/text.hpp"
 
 namespace imk {
 namespace {

@@ -6,9 +6,9 @@
 #include <opencv2/core/utility.hpp>
 
 #include "io/error.hpp"
-#include "io/input_memory.hpp"
-#include "io/machine.hpp"
-#include "io/text.hpp"
+#include "io/system/input_memory.hpp"
+#include "io/system/machine.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/simd.hpp"
@@ -35,22 +35,21 @@ double journal_bytes(double memory, double ranks) {
   return std::min(kMostBytes, kMostShare * memory / ranks);
 }
 
-double row_mail_bytes(double memory, double shared_memory, double ranks) {
+double row_relay_bytes(double memory, double shared_memory, double ranks) {
   constexpr double kMostBytesPerRank = 16 << 20, kMostShare = 1.0 / 64, kMostSharedShare = 1.0 / 16;
   return std::min({kMostBytesPerRank * ranks, kMostShare * memory, kMostSharedShare * shared_memory});
 }
 
 Job::Job(mpi::World& ranks, const Options& options)
-    : Ranks(ranks.rank(), ranks.size()),
-      world(ranks),
+    : world(ranks),
       timers(ranks, {"index", "extract", "cluster", "select", "gram", "svm", "baseline", "report"}, io::bytes_read),
-      turns(ranks),
+      task_counter(ranks),
       hooks(ranks),
       node_threads(ranks.nodes()),
       memory(options.memory > 0 ? options.memory : io::memory_limit()),
       shared_memory(mpi::shared_memory_room()),
       checkpoint_seconds(options.checkpoint_seconds) {
-  if (const std::size_t launched = io::launched_ranks(); launched > 1 && size() == 1) {
+  if (const std::size_t launched = io::launched_ranks(); launched > 1 && world.size() == 1) {
     throw io::InputError(
         "the launcher started {} ranks, but MPI has not joined them, so each would do all the work. Use the launcher "
         "of {}, or give srun --mpi=pmix or --mpi=pmi2. For separate jobs, start each with 'mpirun -n 1' or 'srun -n 1'",
@@ -63,7 +62,7 @@ Job::Job(mpi::World& ranks, const Options& options)
   std::int64_t shared_sets = ~std::int64_t{0};
   const RankFacts own{available_instruction_sets(),           memory, shared_memory, world.node(), thread_count(),
                       static_cast<std::size_t>(world.cores())};
-  for (const RankFacts& rank : world.all_gather(std::vector{own})) {
+  for (const RankFacts& rank : world.allgather(std::vector{own})) {
     shared_sets &= rank.instruction_sets;
     memory = std::min(memory, rank.memory);
     shared_memory = std::min(shared_memory, rank.shared_memory);
@@ -71,10 +70,17 @@ Job::Job(mpi::World& ranks, const Options& options)
     rank_threads.push_back(rank.threads);
     node_threads[rank.node] += static_cast<double>(rank.threads);
   }
-  const double ranks_per_node = static_cast<double>(size()) / static_cast<double>(world.nodes());
-  mail_ = std::make_unique<mpi::NodeMail>(world, row_mail_bytes(memory, shared_memory, ranks_per_node));
+  const double ranks_per_node = static_cast<double>(world.size()) / static_cast<double>(world.nodes());
+  relay_ = std::make_unique<mpi::NodeRelay>(world, row_relay_bytes(memory, shared_memory, ranks_per_node));
   use_instruction_sets(shared_sets);
   io::limit_input_memory(memory, world.node_size());
+  world.use_relay(relay_.get());
+  world.for_each = std::bind_front(&Job::run_on_threads, this);
+}
+
+Job::~Job() {
+  world.use_relay(nullptr);
+  world.for_each = mpi::Communicator::serial_loop;
 }
 
 void Job::warn_of_idle_cores() const {
@@ -89,21 +95,15 @@ void Job::warn_of_idle_cores() const {
                           : "raise --threads, or start more ranks"));
 }
 
-void Job::for_each(const std::string& title, std::size_t count, const std::function<void(std::size_t)>& work) {
+void Job::run_on_threads(const std::string& title, std::size_t count, const mpi::Communicator::Work& work) {
   constexpr std::size_t kTasksPerThread = 256;
-  Progress progress(*this, title, sum(count));
+  Progress progress(*this, title, world.allreduce_sum(count));
   const auto runs = runs_of(count, 1 + count / (kTasksPerThread * thread_count()));
   parallel_for(runs.size(), [&](std::size_t run) {
     for (std::size_t row = runs[run].first; row < runs[run].last; ++row) work(row);
     progress.advance(runs[run].size());
   });
   progress.finish();
-}
-
-std::size_t Job::add_up(std::size_t own) const {
-  auto total = static_cast<std::int64_t>(own);
-  world.sum({&total, 1});
-  return static_cast<std::size_t>(total);
 }
 
 void Job::note(const std::string& message) const {
@@ -128,7 +128,7 @@ std::size_t Job::journal_bytes() const {
 double Job::threads() const { return std::accumulate(node_threads.begin(), node_threads.end(), 0.0); }
 
 Reduction Job::reduction() const {
-  return [this](std::span<std::int64_t> values) { world.sum(values); };
+  return [this](std::span<std::int64_t> values) { world.allreduce_sums(values); };
 }
 
 }  // namespace imk

@@ -3,12 +3,12 @@
 #include <optional>
 #include <string>
 
-#include "io/bytes.hpp"
 #include "io/corpus/entry.hpp"
-#include "mpi/node_counter.hpp"
-#include "mpi/node_mail.hpp"
-#include "mpi/timers.hpp"
-#include "mpi/world.hpp"
+#include "mpi/communicator/serialization.hpp"
+#include "mpi/world/node_counter.hpp"
+#include "mpi/world/node_relay.hpp"
+#include "mpi/world/timers.hpp"
+#include "mpi/world/world.hpp"
 #include "pipeline/arrays/exact_sum.hpp"
 #include "pipeline/options/options.hpp"
 #include "pipeline/runtime/outlook.hpp"
@@ -24,13 +24,16 @@ void prepare_process();
 double journal_bytes(double memory, double ranks);
 
 // The most shared memory in which such a node pools the rows that its ranks send.
-double row_mail_bytes(double memory, double shared_memory, double ranks);
+double row_relay_bytes(double memory, double shared_memory, double ranks);
 
 // What every stage works with: the ranks and their threads, the log, and the clocks.
-class Job : public io::Ranks {
+class Job {
  public:
   // Collective. Sets the thread count, and picks the best instruction set that every rank has.
   Job(mpi::World& ranks, const Options& options);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job();
 
   // These print on the first rank only.
   void note(const std::string& message) const;
@@ -45,17 +48,12 @@ class Job : public io::Ranks {
   // Of all ranks.
   [[nodiscard]] double threads() const;
 
-  void for_each(const std::string& title, std::size_t count, const std::function<void(std::size_t)>& work) override;
-  [[nodiscard]] std::vector<io::Bytes> exchange(std::vector<io::Bytes> outgoing) const override {
-    return mail_->exchange(outgoing);
-  }
-
   // If it uses far fewer than it was given, on the first rank's node.
   void warn_of_idle_cores() const;
 
   mpi::World& world;
   mpi::Timers timers;
-  mpi::NodeCounter turns;  // for the one TaskQueue that is in use
+  mpi::NodeCounter task_counter;  // for the one TaskQueue that is in use
   TestHooks hooks;
   Indices rank_threads;
   std::vector<double> node_threads;  // of all the ranks of each node
@@ -70,11 +68,9 @@ class Job : public io::Ranks {
   Outlook outlook;         // on the first rank
 
  private:
-  [[nodiscard]] std::size_t add_up(std::size_t own) const override;
-  void broadcast(io::Bytes& bytes) const override { world.broadcast(bytes); }
-  [[nodiscard]] io::Bytes all_gather(const io::Bytes& own) const override { return world.all_gather(own); }
+  void run_on_threads(const std::string& title, std::size_t count, const mpi::Communicator::Work& work);
 
-  std::unique_ptr<mpi::NodeMail> mail_;
+  std::unique_ptr<mpi::NodeRelay> relay_;
 };
 
 }  // namespace imk

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "io/machine.hpp"
+#include "io/system/machine.hpp"
 
 namespace imk {
 namespace {
@@ -32,24 +32,24 @@ void Journal::synchronize() {
   if (job_.world.is_root()) {
     for (const auto& file : io::stored_files(folder_, "part-", kEnding)) names.push_back(file);
   }
-  job_.share(names);
+  job_.world.broadcast(names);
   parts_.assign(names.begin(), names.end());
   std::vector<Place> found;
   for (std::size_t part = job_.world.rank(); part < parts_.size(); part += job_.world.size()) {
     for (const io::CheckpointPlace& within : io::list_checkpoints(parts_[part])) found.push_back({part, within});
   }
   places_.clear();
-  for (const Place& place : job_.world.all_gather(found)) places_.emplace(place.within.key, place);
+  for (const Place& place : job_.world.allgather(found)) places_.emplace(place.within.key, place);
 }
 
-std::optional<io::Bytes> Journal::find(const io::Key& key) const {
+std::optional<Bytes> Journal::find(const io::Key& key) const {
   for (auto [place, end] = places_.equal_range(key.value()); place != end; ++place) {
     if (auto stored = io::read_checkpoint(parts_[place->second.part], place->second.within)) return stored;
   }
   return std::nullopt;
 }
 
-void Journal::keep_if_costly(const io::Key& key, io::Bytes result, std::chrono::duration<double> time) {
+void Journal::keep_if_costly(const io::Key& key, Bytes result, std::chrono::duration<double> time) {
   constexpr double kAlwaysKeptBytes = 512 << 10, kStoredBytesPerSecond = 50e6;  // of one rank, on a shared disk
   const auto bytes = static_cast<double>(result.size());
   if (!expendable || bytes <= std::max(kAlwaysKeptBytes, kStoredBytesPerSecond * time.count())) {
@@ -58,7 +58,7 @@ void Journal::keep_if_costly(const io::Key& key, io::Bytes result, std::chrono::
   job_.hooks.task_done(job_.phase, key.hex());
 }
 
-void Journal::keep(const io::Key& key, io::Bytes result) {
+void Journal::keep(const io::Key& key, Bytes result) {
   {
     const std::lock_guard lock(mutex_);
     unsaved_bytes_ += result.size();
@@ -70,25 +70,25 @@ void Journal::keep(const io::Key& key, io::Bytes result) {
 
 io::Path Journal::state_path(const io::Key& key) const { return folder_ / ("state-" + key.hex() + kEnding); }
 
-std::optional<io::Bytes> Journal::find_state(const io::Key& key) const {
+std::optional<Bytes> Journal::find_state(const io::Key& key) const {
   const auto places = io::list_checkpoints(state_path(key));
   return places.empty() ? std::nullopt : io::read_checkpoint(state_path(key), places[0]);
 }
 
-void Journal::hold_state(const io::Key& key, io::Bytes state) {
-  io::Bytes& held = unsaved_states_[state_path(key)];
+void Journal::hold_state(const io::Key& key, Bytes state) {
+  Bytes& held = unsaved_states_[state_path(key)];
   unsaved_bytes_ += state.size() - held.size();
   held = std::move(state);
 }
 
-void Journal::keep_state(const io::Key& key, io::Bytes state) {
+void Journal::keep_state(const io::Key& key, Bytes state) {
   unsaved_states_[state_path(key)] = std::move(state);
   flush_if_due();
   job_.hooks.task_done("state", key.hex());
 }
 
-io::Bytes Journal::shared_state(const io::Key& key) {
-  io::Bytes state;
+Bytes Journal::shared_state(const io::Key& key) {
+  Bytes state;
   if (job_.world.is_root()) state = find_state(key).value_or(state);
   job_.world.broadcast(state);
   return state;

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "io/checkpoint_file.hpp"
+#include "io/store/checkpoint_file.hpp"
 #include "pipeline/runtime/job.hpp"
 
 namespace imk {
@@ -26,29 +26,29 @@ class Journal {
   template <class Compute>
   auto remember(const io::Key& key, const Compute& compute) {
     using Result = decltype(compute());
-    if (const auto stored = find(key)) return io::unpack<Result>(*stored);
+    if (const auto stored = find(key)) return unpack<Result>(*stored);
     const Clock::time_point start = Clock::now();
     Result result = compute();
-    keep_if_costly(key, io::pack(result), Clock::now() - start);
+    keep_if_costly(key, pack(result), Clock::now() - start);
     return result;
   }
-  [[nodiscard]] std::optional<io::Bytes> find(const io::Key& key) const;
-  void keep(const io::Key& key, io::Bytes result);
+  [[nodiscard]] std::optional<Bytes> find(const io::Key& key) const;
+  void keep(const io::Key& key, Bytes result);
 
   // For iterations that all ranks make in step. `restore` is collective, and leaves `state` alone if none is stored.
   template <class State>
   void restore(const io::Key& key, State& state) {
-    if (const io::Bytes stored = shared_state(key); !stored.empty()) state = io::unpack<State>(stored);
+    if (const Bytes stored = shared_state(key); !stored.empty()) state = unpack<State>(stored);
   }
   template <class State>
   void save(const io::Key& key, const State& state) {
-    if (job_.world.is_root()) keep_state(key, io::pack(state));
+    if (job_.world.is_root()) keep_state(key, pack(state));
     stop_if_asked();
   }
 
   // For states that belong to one rank at a time. A held state replaces the stored one at the next flush.
-  [[nodiscard]] std::optional<io::Bytes> find_state(const io::Key& key) const;
-  void hold_state(const io::Key& key, io::Bytes state);
+  [[nodiscard]] std::optional<Bytes> find_state(const io::Key& key) const;
+  void hold_state(const io::Key& key, Bytes state);
 
   [[nodiscard]] bool flush_is_due();
   // Writes what this rank has kept so far.
@@ -68,10 +68,10 @@ class Journal {
     io::CheckpointPlace within;
   };
 
-  void keep_if_costly(const io::Key& key, io::Bytes result, std::chrono::duration<double> time);
-  void keep_state(const io::Key& key, io::Bytes state);
+  void keep_if_costly(const io::Key& key, Bytes result, std::chrono::duration<double> time);
+  void keep_state(const io::Key& key, Bytes state);
   void flush_if_due();
-  io::Bytes shared_state(const io::Key& key);
+  Bytes shared_state(const io::Key& key);
   [[nodiscard]] io::Path state_path(const io::Key& key) const;
 
   Job& job_;
@@ -82,7 +82,7 @@ class Journal {
 
   std::mutex mutex_, writing_;
   io::Checkpoints unsaved_;
-  std::map<io::Path, io::Bytes> unsaved_states_;
+  std::map<io::Path, Bytes> unsaved_states_;
   std::size_t unsaved_bytes_ = 0;
   Clock::time_point last_flush_ = Clock::now();
 };

@@ -6,8 +6,8 @@
 #include <ctime>
 #include <utility>
 
-#include "io/json.hpp"
-#include "io/text.hpp"
+#include "io/text/json.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
 
 namespace imk {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "io/files.hpp"
+#include "io/system/files.hpp"
 
 namespace imk {
 

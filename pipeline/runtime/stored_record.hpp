@@ -1,10 +1,10 @@
 #pragma once
 
 #include "io/error.hpp"
-#include "io/joint_file.hpp"
-#include "io/record.hpp"
+#include "io/store/joint_file.hpp"
+#include "io/store/record.hpp"
+#include "pipeline/runtime/distributed_matrix.hpp"
 #include "pipeline/runtime/job.hpp"
-#include "pipeline/runtime/row_router.hpp"
 
 namespace imk {
 
@@ -15,8 +15,8 @@ inline io::Path record_path(const io::Path& folder, const std::string& kind, con
 // Collective. The record of this kind and key, or if that is missing or damaged, `compute()`, which is then stored.
 // The first rank's result is the one that counts, and the only one that is read.
 template <class Compute>
-auto first_ranks_record(Job& job, const io::Path& folder, const std::string& kind, const io::Key& key,
-                        const Compute& compute) {
+auto root_record(Job& job, const io::Path& folder, const std::string& kind, const io::Key& key,
+                 const Compute& compute) {
   const io::Path path = record_path(folder, kind, key);
   decltype(compute()) record;
   bool missing = false;
@@ -26,7 +26,7 @@ auto first_ranks_record(Job& job, const io::Path& folder, const std::string& kin
     if (std::filesystem::exists(path)) job.warn(std::string(damage.what()) + "; computing it again");
     missing = true;
   }
-  if (!job.world.any(missing)) return record;
+  if (!job.world.allreduce_or(missing)) return record;
   record = compute();
   if (job.world.is_root()) {
     io::FileWriter file(path, kind);
@@ -40,25 +40,25 @@ auto first_ranks_record(Job& job, const io::Path& folder, const std::string& kin
 
 // The same for a matrix that stays spread, in even shares.
 template <class Compute>
-SpreadRows spread_record(Job& job, const io::Path& folder, const std::string& kind, const io::Key& key,
-                         const Compute& compute) {
+DistributedMatrix distributed_record(Job& job, const io::Path& folder, const std::string& kind, const io::Key& key,
+                                     const Compute& compute) {
   const io::Path path = record_path(folder, kind, key);
   try {
-    const io::JointReader file(job, path, kind);
+    const io::JointReader file(job.world, path, kind);
     Matrix own;
     own.values = file.read<float>(kind);
     const io::Shape shape = file.head().shape(kind);
     own.reshape(own.values.size() / shape.at(1), shape[1]);
-    return {std::move(own), job.first_row(shape[0]), shape[0]};
+    return {std::move(own), job.world.block(shape[0]).first, shape[0]};
   } catch (const io::DamagedFile& damage) {
     if (std::filesystem::exists(path)) job.warn(std::string(damage.what()) + "; computing it again");
   }
-  SpreadRows rows = compute();
-  io::JointWriter file(job, path, kind);
+  DistributedMatrix rows = compute();
+  io::JointWriter file(job.world, path, kind);
   file.write(kind, rows.local.values, rows.local.columns);
   file.commit();
-  if (job.is_first()) job.hooks.task_done(kind, key.hex());
-  job.wait_for_all();
+  if (job.world.is_root()) job.hooks.task_done(kind, key.hex());
+  job.world.barrier();
   return rows;
 }
 
@@ -67,7 +67,7 @@ template <class Compute>
 auto stored_record(Job& job, const io::Path& folder, const std::string& kind, const io::Key& key,
                    const Compute& compute) {
   bool computed = false;
-  auto record = first_ranks_record(job, folder, kind, key, [&] {
+  auto record = root_record(job, folder, kind, key, [&] {
     computed = true;
     return compute();
   });

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "mpi/partition.hpp"
+#include "mpi/communicator/partition.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/runtime/progress.hpp"
 
@@ -18,12 +18,12 @@ struct NodeReport {
 
 }  // namespace
 
-Indices deal_to_nodes(const Job& job, std::span<const double> costs, std::size_t nodes) {
-  return mpi::deal(costs, std::span(job.node_threads).first(nodes));
+Indices assign_to_nodes(const Job& job, std::span<const double> costs, std::size_t nodes) {
+  return mpi::assign_tasks(costs, std::span(job.node_threads).first(nodes));
 }
 
 Indices tasks_of_node(const Job& job, const Tasks& tasks) {
-  const Indices nodes = tasks.nodes.empty() ? deal_to_nodes(job, tasks.costs, job.world.nodes()) : tasks.nodes;
+  const Indices nodes = tasks.nodes.empty() ? assign_to_nodes(job, tasks.costs, job.world.nodes()) : tasks.nodes;
   Indices own = first_indices(nodes.size());
   std::erase_if(own, [&](std::size_t task) { return nodes[task] != job.world.node(); });
   return own;
@@ -31,36 +31,36 @@ Indices tasks_of_node(const Job& job, const Tasks& tasks) {
 
 TaskQueue::TaskQueue(Job& job, const Tasks& tasks, Indices order)
     : job_(job), tasks_(tasks), order_(std::move(order)), movable_(job.world.nodes() > 1 && tasks.nodes.empty()) {
-  job.turns.reset();
+  job.task_counter.reset();
 }
 
 std::optional<std::size_t> TaskQueue::take() {
   const auto threads = static_cast<std::size_t>(job_.node_threads[job_.world.node()]);
-  if (movable_ && job_.world.others_wait() && job_.turns.taken() + threads < order_.size()) return std::nullopt;
-  const std::size_t turn = job_.turns.take();
+  if (movable_ && job_.world.others_wait() && job_.task_counter.taken() + threads < order_.size()) return std::nullopt;
+  const std::size_t turn = job_.task_counter.take();
   return turn < order_.size() ? std::optional(order_[turn]) : std::nullopt;
 }
 
-bool TaskQueue::deal_again() {
-  const std::size_t taken = std::min(job_.turns.taken(), order_.size());
-  if (!movable_ || !job_.world.any(taken < order_.size())) return false;
+bool TaskQueue::rebalance() {
+  const std::size_t taken = std::min(job_.task_counter.taken(), order_.size());
+  if (!movable_ || !job_.world.allreduce_or(taken < order_.size())) return false;
   for (const std::size_t task : std::span(order_).first(taken)) cost_done_ += tasks_.costs[task];
   std::vector<NodeReport> own;
   if (job_.world.node_rank() == 0) own.push_back({cost_done_, {order_.data() + taken, order_.data() + order_.size()}});
 
   Indices left;
   std::vector<double> paces;
-  for (const NodeReport& report : job_.pool(std::move(own))) {
+  for (const NodeReport& report : job_.world.allgather(std::move(own))) {
     left.insert(left.end(), report.left.begin(), report.left.end());
     paces.push_back(report.cost_done + tasks_.costs[0]);  // a node that had no task yet still gets some
   }
   std::sort(left.begin(), left.end());
-  const Indices nodes = mpi::deal(pick(tasks_.costs, left), paces);
+  const Indices nodes = mpi::assign_tasks(pick(tasks_.costs, left), paces);
   order_.clear();
   for (std::size_t i = 0; i < left.size(); ++i) {
     if (nodes[i] == job_.world.node()) order_.push_back(left[i]);
   }
-  job_.turns.reset();
+  job_.task_counter.reset();
   return true;
 }
 
@@ -85,10 +85,10 @@ void run_tasks(Job& job, const Tasks& tasks, const std::function<void(std::size_
     do {
       parallel_while(run_one);
       progress.finish();
-    } while (queue.deal_again());
+    } while (queue.rebalance());
     done += next.size();
     if (tasks.between_waves) tasks.between_waves();
-  } while (tasks.between_waves && job.world.any(done < order.size()));
+  } while (tasks.between_waves && job.world.allreduce_or(done < order.size()));
 }
 
 }  // namespace imk

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/bytes.hpp"
+#include "mpi/communicator/serialization.hpp"
 #include "pipeline/arrays/matrix.hpp"
 #include "pipeline/runtime/job.hpp"
 
@@ -26,7 +26,7 @@ struct Tasks {
 inline Tasks equal_tasks(std::string title, std::size_t count) { return {std::move(title), std::vector(count, 1.0)}; }
 
 // A node for each task, among the first `nodes`, so that each has work in proportion to its threads.
-Indices deal_to_nodes(const Job& job, std::span<const double> costs, std::size_t nodes);
+Indices assign_to_nodes(const Job& job, std::span<const double> costs, std::size_t nodes);
 // The tasks that `Tasks::nodes` gives to this node, ascending.
 Indices tasks_of_node(const Job& job, const Tasks& tasks);
 
@@ -40,7 +40,7 @@ class TaskQueue {
   std::optional<std::size_t> take();
   // Collective, once `take` has given nothing. Deals what is left to all nodes, by the pace that each has shown.
   // False if nothing is left.
-  bool deal_again();
+  bool rebalance();
 
  private:
   Job& job_;
@@ -63,8 +63,8 @@ std::vector<Result> map_tasks(Job& job, const Tasks& tasks, const std::function<
     const std::lock_guard lock(mutex);
     own.emplace_back(task, std::move(result));
   });
-  std::vector<Result> results(job.is_first() ? tasks.costs.size() : 0);
-  for (auto& [task, result] : job.collect(std::move(own))) results[task] = std::move(result);
+  std::vector<Result> results(job.world.is_root() ? tasks.costs.size() : 0);
+  for (auto& [task, result] : job.world.gather(std::move(own))) results[task] = std::move(result);
   return results;
 }
 

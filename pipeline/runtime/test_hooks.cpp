@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace imk {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "mpi/node_counter.hpp"
+#include "mpi/world/node_counter.hpp"
 
 namespace imk {
 

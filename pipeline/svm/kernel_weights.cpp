@@ -13,8 +13,8 @@
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/arrays/parallel.hpp"
-#include "pipeline/svm/lbfgs.hpp"
-#include "pipeline/svm/logistic.hpp"
+#include "pipeline/svm/logistic/lbfgs.hpp"
+#include "pipeline/svm/logistic/logistic.hpp"
 
 namespace imk {
 namespace {

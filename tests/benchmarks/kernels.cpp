@@ -30,9 +30,9 @@ HWY_AFTER_NAMESPACE();
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/random.hpp"
 #include "pipeline/cluster/fuzzy_c_means.hpp"
+#include "pipeline/gram/tiled_gram.hpp"
 #include "pipeline/kernels/gram.hpp"
 #include "pipeline/kernels/selection.hpp"
-#include "pipeline/rows/gathered_gram.hpp"
 
 namespace imk {
 
@@ -58,16 +58,16 @@ void fma_peak(benchmark::State& state) {
 // The lower triangle, in the pipeline's tiles. The arguments are images, vectors an image, dimensions and sigmas.
 void gram(benchmark::State& state, KernelKind kind) {
   const auto size = [&](std::size_t argument) { return static_cast<std::size_t>(state.range(argument)); };
-  Matrix storage(size(0), item_size(size(1), size(2)));
-  Items items;
+  Matrix storage(size(0), encoding_size(size(1), size(2)));
+  Encodings encodings;
   for (std::size_t i = 0; i < storage.rows; ++i) {
-    write_item(random_matrix(size(1), size(2)), storage.row(i));
-    items.emplace_back(storage.row(i));
+    write_encoding(random_matrix(size(1), size(2)), storage.row(i));
+    encodings.emplace_back(storage.row(i));
   }
   const std::vector<double> sigmas{1, 2, 4, 0.5, 0.25};
-  const auto part = [&](Range range) { return std::span(items).subspan(range.first, range.size()); };
+  const auto part = [&](Range range) { return std::span(encodings).subspan(range.first, range.size()); };
   while (state.KeepRunning()) {
-    for (const GramTile& tile : lower_tiles(items.size(), kind)) {
+    for (const GramTile& tile : lower_tiles(encodings.size(), kind)) {
       std::vector<float> out(size(3) * tile.area());
       add_gram_block({kind}, {size(2), part(tile.rows), part(tile.columns), std::span(sigmas).first(size(3)),
                               out.data(), tile.columns.size(), tile.area(), 1, tile.diagonal()});

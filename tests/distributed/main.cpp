@@ -5,7 +5,7 @@
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   return imk::mpi::World::run([](imk::mpi::World& ranks) {
-    imk::world = &ranks;
+    imk::test_world = &ranks;
     return RUN_ALL_TESTS();
   });
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "mpi/world.hpp"
+#include "mpi/world/world.hpp"
 
 namespace imk {
 
 // The ranks that the tests run on.
-inline mpi::World* world = nullptr;
+inline mpi::World* test_world = nullptr;
 
 }  // namespace imk

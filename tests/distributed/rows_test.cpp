@@ -2,14 +2,15 @@
 #include <fstream>
 
 #include "io/error.hpp"
-#include "io/index_file.hpp"
-#include "io/joint_file.hpp"
+#include "io/store/index_file.hpp"
+#include "io/store/joint_file.hpp"
+#include "pipeline/dataset/copy_units.hpp"
+#include "pipeline/dataset/dataset.hpp"
+#include "pipeline/dataset/distributed_sample.hpp"
+#include "pipeline/ingest/copy_search.hpp"
+#include "pipeline/ingest/reading_list.hpp"
 #include "pipeline/options/config.hpp"
-#include "pipeline/rows/dataset.hpp"
-#include "pipeline/rows/near_copies.hpp"
-#include "pipeline/rows/reading_list.hpp"
-#include "pipeline/rows/spread_sample.hpp"
-#include "pipeline/runtime/once_a_node.hpp"
+#include "pipeline/runtime/node_arrays.hpp"
 #include "tests/distributed/ranks.hpp"
 #include "tests/unit/support.hpp"
 
@@ -22,44 +23,44 @@ class Rows : public testing::Test {
   template <class Row>
   [[nodiscard]] std::vector<Row> own_of(const std::vector<Row>& all) const {
     const auto cut = [&](std::size_t rank) {
-      const std::size_t last = job_.size() - 1;
+      const std::size_t last = job_.world.size() - 1;
       return rank > last ? all.size() : rank < 2 ? 0 : all.size() * (rank - 1) * (rank - 1) / (last * last);
     };
-    return {all.data() + cut(job_.rank()), all.data() + cut(job_.rank() + 1)};
+    return {all.data() + cut(job_.world.rank()), all.data() + cut(job_.world.rank() + 1)};
   }
 
   io::Path shared_path(const std::string& name) {
-    return job_.ask_first([&] { return (folder_ / name).string(); });
+    return job_.world.broadcast_result([&] { return (folder_ / name).string(); });
   }
 
   Options options_ = parse_options(default_config(/*sweep=*/false).settings);
-  Job job_{*world, options_};
+  Job job_{*test_world, options_};
   TemporaryFolder folder_;
   Random random_{1};
 };
 
-using Numbered = io::Keyed<std::size_t>;
+using Numbered = mpi::Keyed<std::size_t>;
 
 TEST_F(Rows, AreSortedStablyIntoAboutEqualShares) {
   std::vector<Numbered> all(20'000);
   for (std::size_t i = 0; i < all.size(); ++i) all[i] = {random_.below(3000), i};
-  const auto own = io::sorted(job_, own_of(all), &Numbered::key);
-  EXPECT_LT(own.size(), 1.25 * static_cast<double>(all.size()) / static_cast<double>(job_.size()));
-  EXPECT_EQ(io::least(job_, own_of(all), 1)[0], std::ranges::min(all));
+  const auto own = mpi::sample_sort(job_.world, own_of(all), &Numbered::key);
+  EXPECT_LT(own.size(), 1.25 * static_cast<double>(all.size()) / static_cast<double>(job_.world.size()));
+  EXPECT_EQ(mpi::smallest(job_.world, own_of(all), 1)[0], std::ranges::min(all));
   std::sort(all.begin(), all.end());
-  EXPECT_EQ(job_.pool(own), all);
+  EXPECT_EQ(job_.world.allgather(own), all);
 }
 
 TEST_F(Rows, AreFoundByTheirKeys) {
-  std::vector<io::Keyed<std::string>> table(500);
+  std::vector<mpi::Keyed<std::string>> table(500);
   std::map<std::uint64_t, std::set<std::string>> values;
   for (auto& [key, value] : table) {
     key = random_.below(400);
     value = std::to_string(random_.next());
     values[key].insert(value);
   }
-  const Indices keys = first_indices(100 * (job_.rank() + 1));
-  const auto found = io::look_up(job_, own_of(table), keys);
+  const Indices keys = first_indices(100 * (job_.world.rank() + 1));
+  const auto found = mpi::look_up(job_.world, own_of(table), keys);
   for (const std::size_t key : keys) {
     EXPECT_EQ(found[key], values.contains(key) ? std::optional(*values[key].begin()) : std::nullopt);
   }
@@ -67,7 +68,8 @@ TEST_F(Rows, AreFoundByTheirKeys) {
 
 TEST_F(Rows, AreJoinedInRankOrder) {
   const Indices all = first_indices(1000);
-  const auto reversed = joined(*world, own_of(all), [](std::span<std::size_t> some) { std::ranges::reverse(some); });
+  const auto reversed =
+      allgather_per_node(*test_world, own_of(all), [](std::span<std::size_t> some) { std::ranges::reverse(some); });
   EXPECT_TRUE(std::equal(reversed.rbegin(), reversed.rend(), all.begin(), all.end()));
 }
 
@@ -83,7 +85,7 @@ TEST_F(Rows, GiveTheSampleThatOneProcessDraws) {
     }
     for (const std::size_t size : {std::size_t{0}, std::size_t{20}, std::size_t{700}, kImages}) {
       const Sampling how{.size = size, .least_of_class = 6, .seed = size};
-      const Indices sample = spread_sample(job_, Targets(own_of(labels)), kClasses, own_of(keys), how);
+      const Indices sample = distributed_sample(job_, Targets(own_of(labels)), kClasses, own_of(keys), how);
       EXPECT_EQ(sample.size(), size);
       EXPECT_EQ(sample, stratified_sample(labels, keys, how));
     }
@@ -107,10 +109,11 @@ TEST_F(Rows, MakeOneTextInRankOrder) {
   const io::Path path = shared_path("table.csv");
   std::vector<std::string> lines;
   while (lines.size() < 3000) lines.push_back(std::string(random_.below(5000), 'a') + "\n");
-  io::write_joint_text(job_, path, "header\n", [&](const auto& add) { std::ranges::for_each(own_of(lines), add); });
-  job_.wait_for_all();
+  io::write_joint_text(job_.world, path, "header\n",
+                       [&](const auto& add) { std::ranges::for_each(own_of(lines), add); });
+  job_.world.barrier();
   EXPECT_TRUE(io::read_text(path) == std::accumulate(lines.begin(), lines.end(), std::string("header\n")));
-  job_.wait_for_all();
+  job_.world.barrier();
 }
 
 // With a few classes, groups, identical copies, and one very long path.
@@ -129,22 +132,22 @@ io::Entries drawn_entries(Random& random) {
 TEST_F(Rows, MakeTheSameIndexAsOneProcessAndNoticeDamage) {
   const io::Entries all = drawn_entries(random_);
   const io::Path joint = shared_path("joint.h5"), alone = folder_ / "alone.h5";
-  io::write_index(job_, joint, {.entries = own_of(all), .source = "s"});
-  io::write_index(io::Ranks(), alone, {.entries = all, .source = "s"});
+  io::write_index(job_.world, joint, {.entries = own_of(all), .source = "s"});
+  io::write_index(mpi::self(), alone, {.entries = all, .source = "s"});
   std::string bytes = io::read_text(joint);
   EXPECT_TRUE(bytes == io::read_text(alone));
-  EXPECT_TRUE(io::pack(job_.pool(io::read_index(job_, joint).value().entries)) == io::pack(all));
+  EXPECT_TRUE(pack(job_.world.allgather(io::read_index(job_.world, joint).value().entries)) == pack(all));
 
   bytes[bytes.find("p299")] = 'q';
-  if (job_.is_first()) io::write_text(joint, bytes);
-  job_.wait_for_all();
-  EXPECT_FALSE(io::read_index(job_, joint).has_value());
+  if (job_.world.is_root()) io::write_text(joint, bytes);
+  job_.world.barrier();
+  EXPECT_FALSE(io::read_index(job_.world, joint).has_value());
 }
 
 TEST_F(Rows, KeepGroupsAndCopiesInOneFold) {
   const io::Entries all = drawn_entries(random_);
   Dataset dataset = make_dataset(job_, own_of(all), options_);
-  join_copies(job_, inputs_of(job_, io::evenly_spread(job_, own_of(all)), dataset), NearCopies(), options_, dataset);
+  join_copies(job_, inputs_of(job_, io::rebalance(job_.world, own_of(all)), dataset), NearCopies(), options_, dataset);
   EXPECT_TRUE(dataset.size() == all.size() && std::ranges::is_sorted(dataset.contents));
   std::vector<std::uint64_t> units(dataset.contents.begin(), dataset.contents.end());
   for (std::size_t pass = 0; pass < 30; ++pass) {

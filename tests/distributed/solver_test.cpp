@@ -1,9 +1,9 @@
 // The solvers, on rows that are made here. It runs alone and under mpirun, so no test uses ASSERT before a collective.
-#include "pipeline/training/solver.hpp"
+#include "pipeline/training/solvers/solver.hpp"
 
+#include "pipeline/gram/decide.hpp"
 #include "pipeline/options/config.hpp"
-#include "pipeline/rows/decide.hpp"
-#include "pipeline/training/confidence.hpp"
+#include "pipeline/training/calibration/validation.hpp"
 #include "tests/distributed/ranks.hpp"
 #include "tests/unit/support.hpp"
 
@@ -24,7 +24,7 @@ class Problem {
  public:
   Problem(std::size_t classes, double cost)
       : options_(one_thread()),
-        job_(*world, options_),
+        job_(*test_world, options_),
         run_(shared_folder()),
         shards_(job_, run_.features(), Describer(options_, {.imported_dimension = kDimension}, {}), ShardCheck::kHeads),
         dataset_(drawn(classes)),
@@ -36,18 +36,18 @@ class Problem {
 
   // These are collective. Only the first rank's result counts.
   Solution solve(const Plan& plan, const std::vector<Svm>& starts = {}, bool cost_is_open = false) {
-    TrainingRows rows(source_, train_, {.terms = terms_, .layers = terms_, .mix = only_layer()});
-    const Indices held_out = calibration_part(workspace_, train_, /*seed=*/0);
-    Solution machines = plan.solver().solve(rows, {.plan = plan,
-                                                   .classes = first_indices(dataset_.classes.size()),
-                                                   .cost = cost_,
-                                                   .cost_is_open = cost_is_open,
-                                                   .starts = starts,
-                                                   .held_out = held_out});
+    const TrainingRows rows(source_, train_, single_layer_kernel(terms_));
+    const Indices validation = draw_validation_images(workspace_, train_, /*seed=*/0);
+    Solution svms = plan.solver().solve(rows, {.plan = plan,
+                                               .classes = first_indices(dataset_.classes.size()),
+                                               .cost = cost_,
+                                               .cost_is_open = cost_is_open,
+                                               .starts = starts,
+                                               .validation = validation});
     journal_.discard();
-    return machines;
+    return svms;
   }
-  Machines solve(const std::string& solver) { return solve(Plan{.solver_name = solver, .solver_room = kRoom}); }
+  SvmSet solve(const std::string& solver) { return solve(Plan{.solver_name = solver, .solver_room = kRoom}); }
 
   // The rest is for the first rank.
   [[nodiscard]] double decision(const Svm& svm, std::size_t image) const {
@@ -57,10 +57,10 @@ class Problem {
   }
 
   // The most by which an image's margin breaks the optimality conditions.
-  [[nodiscard]] double violation(const Machines& machines) const {
+  [[nodiscard]] double violation(const SvmSet& svms) const {
     double worst = 0;
-    for (std::size_t c = 0; c < machines.classes.size(); ++c) {
-      const Svm svm = machines.svm(c);
+    for (std::size_t c = 0; c < svms.classes.size(); ++c) {
+      const Svm svm = svms.svm(c);
       std::vector<double> sizes(kImages);
       for (std::size_t s = 0; s < svm.support.size(); ++s)
         sizes[svm.support[s]] = sign(svm.support[s], c) * svm.coefficients[s];
@@ -75,12 +75,12 @@ class Problem {
   }
 
   // Collective. The share of images on which the first class's SVMs of two solutions have the same sign.
-  double agreement(const Machines& first, const Machines& second) {
+  double agreement(const SvmSet& first, const SvmSet& second) {
     const Matrix ones = decide(source_, train_, train_, terms_, first).local;
     const Matrix others = decide(source_, train_, train_, terms_, second).local;
     std::size_t agreed = 0;
     for (std::size_t r = 0; r < ones.rows; ++r) agreed += ones.at(r)[0] * others.at(r)[0] > 0 ? 1 : 0;
-    return static_cast<double>(job_.sum(agreed)) / kImages;
+    return static_cast<double>(job_.world.allreduce_sum(agreed)) / kImages;
   }
 
  private:
@@ -90,7 +90,7 @@ class Problem {
 
   io::Path shared_folder() {
     std::string path = own_folder_ / "run";
-    job_.share(path);
+    job_.world.broadcast(path);
     return path;
   }
 
@@ -112,7 +112,7 @@ class Problem {
         contents.push_back(image + 1);
         dataset.labels.add(std::vector{static_cast<int>(image % classes)});
       }
-      if (world->is_root()) written.push_back(shards_.write(shard));
+      if (test_world->is_root()) written.push_back(shards_.write(shard));
     }
     shards_.add(written);
     dataset.contents = dataset.units = Shared<std::uint64_t>(contents);
@@ -139,7 +139,7 @@ class Problem {
   Dataset dataset_;
   Workspace workspace_;
   Journal journal_;
-  BlockSource source_;
+  KernelSource source_;
   double cost_;
   Matrix gram_;
 };
@@ -150,10 +150,10 @@ TEST(ExactSolvers, MeetTheOptimalityConditions) {
   for (const auto& [classes, cost] : {std::pair(3, 10.0), {2, 0.01}, {4, 100.0}, {60, 3.0}}) {
     Problem problem(classes, cost);
     for (const char* solver : {"gathered", "distributed"}) {
-      const Machines machines = problem.solve(solver);
-      if (!world->is_root()) continue;
-      EXPECT_TRUE(machines.converged && machines.classes.size() == static_cast<std::size_t>(classes));
-      EXPECT_LT(problem.violation(machines), kTolerance) << solver << ", " << classes << " classes";
+      const SvmSet svms = problem.solve(solver);
+      if (!test_world->is_root()) continue;
+      EXPECT_TRUE(svms.converged && svms.classes.size() == static_cast<std::size_t>(classes));
+      EXPECT_LT(problem.violation(svms), kTolerance) << solver << ", " << classes << " classes";
     }
   }
 }
@@ -161,9 +161,9 @@ TEST(ExactSolvers, MeetTheOptimalityConditions) {
 TEST(DistributedSolver, GivesTheSameBytesWithAnyRoomForACache) {
   for (const std::size_t classes : {2, 3, 60}) {  // the last advance together, and the others take turns
     Problem problem(classes, /*cost=*/10);
-    const Machines roomy = problem.solve("distributed");
+    const SvmSet roomy = problem.solve("distributed");
     for (const double room : {0.0, 1e6}) {
-      const Machines cramped = problem.solve(Plan{.solver_name = "distributed", .solver_room = room});
+      const SvmSet cramped = problem.solve(Plan{.solver_name = "distributed", .solver_room = room});
       EXPECT_EQ(roomy.coefficients.values, cramped.coefficients.values);
       EXPECT_EQ(roomy.biases, cramped.biases);
     }
@@ -171,26 +171,26 @@ TEST(DistributedSolver, GivesTheSameBytesWithAnyRoomForACache) {
 }
 
 TEST(DistributedSolver, EndsAtTheOptimumFromAnotherProblemsSolution) {
-  const Machines other = Problem(/*classes=*/3, /*cost=*/100).solve("gathered");
+  const SvmSet other = Problem(/*classes=*/3, /*cost=*/100).solve("gathered");
   std::vector<Svm> starts;
   for (std::size_t c = 0; c < other.classes.size(); ++c) starts.push_back(other.svm(c));
-  io::Bytes packed = io::pack(starts);
-  world->broadcast(packed);
+  Bytes packed = pack(starts);
+  test_world->broadcast(packed);
 
   Problem problem(/*classes=*/3, /*cost=*/10);
-  const Machines machines =
-      problem.solve(Plan{.solver_name = "distributed", .solver_room = kRoom}, io::unpack<std::vector<Svm>>(packed));
-  if (!world->is_root()) return;
+  const SvmSet svms =
+      problem.solve(Plan{.solver_name = "distributed", .solver_room = kRoom}, unpack<std::vector<Svm>>(packed));
+  if (!test_world->is_root()) return;
   EXPECT_GT(problem.violation(other), 1);
-  EXPECT_LT(problem.violation(machines), kTolerance);
+  EXPECT_LT(problem.violation(svms), kTolerance);
 }
 
 TEST(NystromSolver, ComesCloserWithMoreLandmarks) {
   Problem problem(/*classes=*/3, /*cost=*/1);
-  const Machines exact = problem.solve("gathered");
-  const Machines few = problem.solve(Plan{.solver_name = "nystrom", .landmarks = 3});
-  const Machines many = problem.solve(Plan{.solver_name = "nystrom", .landmarks = 200});
-  EXPECT_EQ(many.support.size(), world->is_root() ? 200 : 0);
+  const SvmSet exact = problem.solve("gathered");
+  const SvmSet few = problem.solve(Plan{.solver_name = "nystrom", .landmarks = 3});
+  const SvmSet many = problem.solve(Plan{.solver_name = "nystrom", .landmarks = 200});
+  EXPECT_EQ(many.support.size(), test_world->is_root() ? 200 : 0);
   const double with_few = problem.agreement(few, exact), with_many = problem.agreement(many, exact);
   EXPECT_GT(with_few, 0.9);  // which the selections give
   EXPECT_GT(with_many, std::max(0.95, with_few));
@@ -200,7 +200,7 @@ TEST(NystromSolver, TakesItsLandmarksFromTheExactSupport) {
   Problem problem(/*classes=*/2, /*cost=*/10);
   const Indices support = problem.solve("gathered").support;
   const Indices landmarks = problem.solve(Plan{.solver_name = "nystrom", .landmarks = 50}).support;
-  if (!world->is_root()) return;
+  if (!test_world->is_root()) return;
   Indices both;
   std::ranges::set_intersection(support, landmarks, std::back_inserter(both));
   EXPECT_GT(both.size(), 2 * landmarks.size() * support.size() / kImages) << support.size();  // twice that of chance

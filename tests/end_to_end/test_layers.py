@@ -26,7 +26,7 @@ MAY_INCLUDE = {
     "pipeline/python": ["io", *pipeline("arrays", "cluster", "kernels", "options", "model")],
     "pipeline/cli": ["io", "mpi", *pipeline("options", "report", "runtime", "rows", "training", "outputs", "commands")],
 }
-NEVER_INCLUDES = {"pipeline/model": ["io/run_directory.hpp"]}
+NEVER_INCLUDES = {"pipeline/model": ["io/run_folder/run_directory.hpp"]}
 CONFINED = {"mpi.h": "mpi", "hdf5.h": "io", "svm.h": "pipeline/svm", "onnxruntime_cxx_api.h": "pipeline/features"}
 
 

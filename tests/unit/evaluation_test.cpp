@@ -8,7 +8,7 @@
 #include "pipeline/evaluation/ranking.hpp"
 #include "pipeline/evaluation/stratified_sample.hpp"
 #include "pipeline/evaluation/uncertainty.hpp"
-#include "pipeline/svm/operating_point.hpp"
+#include "pipeline/svm/calibration/operating_point.hpp"
 #include "tests/unit/support.hpp"
 
 namespace imk {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <opencv2/imgproc.hpp>
 
-#include "pipeline/features/color_harris.hpp"
+#include "pipeline/features/classical/color_harris.hpp"
 #include "pipeline/features/extractor.hpp"
 #include "pipeline/synthetic/scenes.hpp"
 #include "tests/unit/support.hpp"

@@ -22,17 +22,17 @@ using Sets = std::vector<Matrix>;
 // A matrix for each sigma, stacked.
 Matrix gram_of(const Kernel& kernel, const Sets& rows, const Sets& columns, const std::vector<double>& sigmas) {
   std::vector<std::vector<float>> storage;
-  const auto items_of = [&](const Sets& sets) {
-    Items items;
+  const auto encodings_of = [&](const Sets& sets) {
+    Encodings encodings;
     for (const Matrix& set : sets) {
-      write_item(set, storage.emplace_back(item_size(set.rows, set.columns)));
-      items.emplace_back(storage.back());
+      write_encoding(set, storage.emplace_back(encoding_size(set.rows, set.columns)));
+      encodings.emplace_back(storage.back());
     }
-    return items;
+    return encodings;
   };
   Matrix gram(sigmas.size() * rows.size(), columns.size());
-  add_gram_block(kernel, {rows[0].columns, items_of(rows), items_of(columns), sigmas, gram.at(0), columns.size(),
-                          rows.size() * columns.size()});
+  add_gram_block(kernel, {rows[0].columns, encodings_of(rows), encodings_of(columns), sigmas, gram.at(0),
+                          columns.size(), rows.size() * columns.size()});
   return gram;
 }
 
@@ -127,9 +127,9 @@ TEST(KernelParts, AddUpToTheKernelAndAreLargestWhereTheImagesAgree) {
   const Matrix x = random_matrix(kPoints, kDimension, random);
   Matrix y = random_matrix(kPoints, kDimension, random);
   std::copy_n(x.at(kShared), kDimension, y.at(kShared));
-  std::vector<float> first(item_size(kPoints, kDimension)), second(first.size());
-  write_item(x, first);
-  write_item(y, second);
+  std::vector<float> first(encoding_size(kPoints, kDimension)), second(first.size());
+  write_encoding(x, first);
+  write_encoding(y, second);
   for (const KernelKind kind : {KernelKind::kIntermediate, KernelKind::kMatching}) {
     for (const LocalKernel local : {LocalKernel::kGaussian, LocalKernel::kLinear, LocalKernel::kPolynomial}) {
       for (const bool raw : {false, true}) {
@@ -251,9 +251,9 @@ TEST(UniformCenters, ConvergeToVoronoiAreas) {
 TEST(MatchedDistance, IsTheRootMeanSquareOverAllPairs) {
   const std::vector<float> a{0, 0, 1, -0.5}, b{4, -8, 1, -0.5};  // two centers in one dimension
   MatchedDistance distance(KernelKind::kIntermediate, 1, {});
-  distance.add(Items{a});
+  distance.add(Encodings{a});
   EXPECT_EQ(distance.value(), 1);
-  distance.add(Items{b});
+  distance.add(Encodings{b});
   EXPECT_NEAR(distance.value(), std::sqrt(16.0 * 2 / 8), 1e-9);
 }
 
@@ -283,21 +283,21 @@ TEST(Rounding, RestoresEachValueClosely) {
     for (const std::size_t d : {1, 8, 15, 16, 50}) {
       constexpr std::size_t kVectors = 5;
       const std::size_t width = d + 1;
-      Matrix storage(30, item_size(kVectors, d));
-      Items items;
+      Matrix storage(30, encoding_size(kVectors, d));
+      Encodings encodings;
       for (std::size_t i = 0; i < storage.rows; ++i) {
-        write_item(random_matrix(kVectors, d, random), storage.row(i));
-        items.emplace_back(storage.row(i));
+        write_encoding(random_matrix(kVectors, d, random), storage.row(i));
+        encodings.emplace_back(storage.row(i));
       }
-      const ValueScales scales = scales_of(kind, items, d);
+      const ValueScales scales = scales_of(kind, encodings, d);
       std::vector<std::uint8_t> bytes(storage.columns);
-      round_item(items[7], scales, d, bytes);
+      round_encoding(encodings[7], scales, d, bytes);
       on_every_instruction_set([&] {
         std::vector<float> out(bytes.size());
         restore_vectors(std::span(bytes).subspan(width), width, scales, d, out.data());  // all but the first vector
         for (std::size_t v = 0; v + 1 < kVectors; ++v) {
           const auto vector = std::span(out).subspan(v * width, d);
-          for (std::size_t k = 0; k < d; ++k) ASSERT_NEAR(vector[k], items[7][(v + 1) * width + k], 0.01);
+          for (std::size_t k = 0; k < d; ++k) ASSERT_NEAR(vector[k], encodings[7][(v + 1) * width + k], 0.01);
           ASSERT_NEAR(out[v * width + d], -squared_norm(vector) / 2, 1e-5);
         }
       });

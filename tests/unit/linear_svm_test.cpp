@@ -1,7 +1,7 @@
 #include "pipeline/arrays/reshaping.hpp"
-#include "pipeline/svm/calibration.hpp"
-#include "pipeline/svm/landmark_factor.hpp"
-#include "pipeline/svm/linear_svms.hpp"
+#include "pipeline/svm/calibration/calibration.hpp"
+#include "pipeline/svm/linear/landmark_factor.hpp"
+#include "pipeline/svm/linear/linear_svms.hpp"
 #include "tests/unit/svm_problems.hpp"
 
 namespace imk {

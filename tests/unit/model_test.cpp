@@ -23,15 +23,15 @@ Model model_over(const Matrix& support, const Settings& settings, std::size_t im
   Random random(1);
   ModelPart part{.vocabularies = {{.normalization = identity, .centers = Matrix(1, d)}},
                  .terms = {{.feature = 0, .sigmas = {kSigma}}},
-                 .machines = {.classes = {0, 1},
-                              .support = first_indices(support.rows),
-                              .coefficients = Coefficients::of(random_matrix(2, support.rows, random)),
-                              .biases = {0.25F, -0.5F}}};
-  Matrix items(support.rows, item_size(1, d));
-  Items views;
+                 .svms = {.classes = {0, 1},
+                          .support = first_indices(support.rows),
+                          .coefficients = Coefficients::of(random_matrix(2, support.rows, random)),
+                          .biases = {0.25F, -0.5F}}};
+  Matrix encodings(support.rows, encoding_size(1, d));
+  Encodings views;
   for (std::size_t r = 0; r < support.rows; ++r) {
-    write_item(matrix_of(d, {support.at(r), support.at(r + 1)}), items.row(r));
-    views.emplace_back(items.row(r));
+    write_encoding(matrix_of(d, {support.at(r), support.at(r + 1)}), encodings.row(r));
+    views.emplace_back(encodings.row(r));
   }
   const Options options = parse_options(config.settings);
   part.support.emplace_back(views, options.kernel.kind, d, options.model_precision);
@@ -42,10 +42,10 @@ Model model_over(const Matrix& support, const Settings& settings, std::size_t im
           .parts = {part}};
 }
 
-io::Shard shard_of(const Classifier& classifier, const std::vector<io::Bytes>& inputs) {
+io::Shard shard_of(const Classifier& classifier, const std::vector<Bytes>& inputs) {
   io::Shard shard = classifier.describer().empty_shard();
   Description description;
-  for (const io::Bytes& bytes : inputs) {
+  for (const Bytes& bytes : inputs) {
     const std::span values(reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float));
     if (const std::size_t width = classifier.describer().imported_dimension(); width > 0) {
       classifier.describer().describe(io::SetInMemory(values, width), description);
@@ -57,7 +57,7 @@ io::Shard shard_of(const Classifier& classifier, const std::vector<io::Bytes>& i
   return shard;
 }
 
-io::Bytes bytes_of(const std::vector<float>& values) {
+Bytes bytes_of(const std::vector<float>& values) {
   const auto bytes = std::as_bytes(std::span(values));
   return {bytes.begin(), bytes.end()};
 }
@@ -73,12 +73,12 @@ TEST(Classifier, AStoredModelGivesThePlainSumOverItsSupport) {
 
   const std::vector nearest{0.3F, -0.2F};
   const Matrix values = classifier.decision_values(shard_of(classifier, {bytes_of({5, 5, nearest[0], nearest[1]})}));
-  const Machines& machines = model.parts[0].machines;
+  const SvmSet& svms = model.parts[0].svms;
   for (std::size_t c = 0; c < 2; ++c) {
-    double expected = machines.biases[c];
+    double expected = svms.biases[c];
     for (std::size_t s = 0; s < support.rows; ++s) {
       const double kernel = std::exp(-exact_squared_distance(support.row(s), nearest) / (2 * kSigma * kSigma));
-      expected += machines.coefficients.at(c, s) * kernel;
+      expected += svms.coefficients.at(c, s) * kernel;
     }
     EXPECT_NEAR(values.at(0)[c], expected, 1e-3);
   }

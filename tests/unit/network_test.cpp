@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "pipeline/arrays/eigenvalues.hpp"
-#include "pipeline/features/tensor_layout.hpp"
+#include "pipeline/features/network/tensor_layout.hpp"
 #include "tests/unit/support.hpp"
 
 namespace imk {

@@ -1,4 +1,4 @@
-#include "io/shard.hpp"
+#include "io/store/shard.hpp"
 
 #include <fstream>
 

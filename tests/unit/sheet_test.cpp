@@ -6,9 +6,9 @@
 
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/labels.hpp"
-#include "io/csv.hpp"
 #include "io/error.hpp"
-#include "io/text.hpp"
+#include "io/text/csv.hpp"
+#include "io/text/text.hpp"
 #include "tests/unit/support.hpp"
 
 namespace imk {
@@ -67,7 +67,7 @@ TEST(Sheet, ReadsTheSameRowsHoweverASpreadsheetSavedThem) {
     }
     io::Entries found = read(text);
     for (io::Entry& entry : found) entry.line = 0;
-    RC_ASSERT(io::pack(found) == io::pack(expected));
+    RC_ASSERT(pack(found) == pack(expected));
   }));
 }
 

@@ -1,4 +1,4 @@
-#include "pipeline/svm/smo_state.hpp"
+#include "pipeline/svm/smo/smo_state.hpp"
 #include "tests/unit/svm_problems.hpp"
 
 namespace imk {

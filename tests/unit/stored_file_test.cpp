@@ -2,7 +2,7 @@
 #include <fstream>
 
 #include "io/error.hpp"
-#include "io/shard.hpp"
+#include "io/store/shard.hpp"
 #include "pipeline/options/config.hpp"
 #include "tests/unit/support.hpp"
 
@@ -16,10 +16,10 @@ TEST(Shard, NoDamageIsEverReadAsData) {
   for (auto& features : shard.features) features.append(std::vector{0.5F, -1.0F}, std::vector{0.1F, 0.2F});
   io::write_shard(folder / "shard.h5", shard);
   const auto bytes_of = [](const io::Shard& s) {
-    io::Bytes bytes = io::pack(s.contents);
-    io::append(bytes, s.reasons);
+    Bytes bytes = pack(s.contents);
+    pack_onto(bytes, s.reasons);
     for (const auto& f : s.features) {
-      std::apply([&](const auto&... part) { (io::append(bytes, part), ...); },
+      std::apply([&](const auto&... part) { (pack_onto(bytes, part), ...); },
                  std::tie(f.values, f.steps, f.positions, f.offsets));
     }
     return bytes;

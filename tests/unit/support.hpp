@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "io/files.hpp"
+#include "io/system/files.hpp"
 #include "pipeline/arrays/exact_sum.hpp"
 #include "pipeline/arrays/matrix.hpp"
 #include "pipeline/arrays/random.hpp"

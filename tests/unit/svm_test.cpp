@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/svm/calibration.hpp"
-#include "pipeline/svm/familiarity.hpp"
+#include "pipeline/svm/calibration/calibration.hpp"
+#include "pipeline/svm/calibration/familiarity.hpp"
 #include "tests/unit/svm_problems.hpp"
 
 namespace imk {

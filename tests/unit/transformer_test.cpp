@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "pipeline/features/attention.hpp"
-#include "pipeline/features/token_steps.hpp"
+#include "pipeline/features/network/attention.hpp"
+#include "pipeline/features/network/token_steps.hpp"
 #include "tests/unit/support.hpp"
 
 namespace imk {

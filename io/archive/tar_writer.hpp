@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "io/system/files.hpp"
+
+struct archive;
+
+namespace imk::io {
+
+class TarWriter {
+ public:
+  explicit TarWriter(const Path& path);
+  void add(const std::string& name, std::span<const std::byte> bytes);
+  void commit();
+
+ private:
+  PendingFile pending_;
+  std::unique_ptr<archive, int (*)(archive*)> archive_;
+};
+
+}  // namespace imk::io

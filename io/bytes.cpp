@@ -1,7 +1,0 @@
-#include "io/bytes.hpp"
-
-namespace imk::io {
-
-void append_raw(Bytes& bytes, std::span<const std::byte> more) { bytes.insert(bytes.end(), more.begin(), more.end()); }
-
-}  // namespace imk::io

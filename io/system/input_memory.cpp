@@ -1,0 +1,55 @@
+#include "io/system/input_memory.hpp"
+
+#include <cmath>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+#include "io/text/text.hpp"
+
+namespace imk::io {
+namespace {
+
+constexpr double kUncounted = 16 << 20;  // as the buffers that a thread keeps anyway
+constexpr double kInputShare = 0.7;      // little else is in memory while inputs are read
+
+double node_room = HUGE_VAL, node_ranks = 1;
+std::mutex mutex;
+std::condition_variable freed;
+double in_use = 0;  // whole numbers, so it returns to 0 exactly
+thread_local double own = 0;
+
+}  // namespace
+
+void limit_input_memory(double node_bytes, std::size_t ranks) {
+  node_room = kInputShare * node_bytes;
+  node_ranks = static_cast<double>(ranks);
+}
+
+double ranks_on_node() { return node_ranks; }
+
+void require_memory(double bytes, const std::string& work, const std::string& other_way) {
+  if (bytes <= std::max(kUncounted, node_room)) return;
+  throw TooLargeForMemory("{} takes about {} of memory, and the job can spare {}; give it --memory {}{}", work,
+                          byte_size(bytes), byte_size(node_room), memory_option(bytes / kInputShare),
+                          other_way.empty() ? "" : ", or " + other_way);
+}
+
+// An image that needs more than its rank's share is decoded alone.
+void DecodingTurn::reserve(double bytes) {
+  if (bytes <= kUncounted) return;
+  require_memory(bytes, "decoding it", "skip such images with a lower --max-pixels");
+  std::unique_lock lock(mutex);
+  freed.wait(lock, [&] { return in_use == 0 || in_use + bytes <= node_room / node_ranks; });
+  own = std::ceil(bytes);
+  in_use += own;
+}
+
+DecodingTurn::~DecodingTurn() {
+  if (own == 0) return;
+  const std::lock_guard lock(mutex);
+  in_use -= std::exchange(own, 0);
+  freed.notify_all();
+}
+
+}  // namespace imk::io

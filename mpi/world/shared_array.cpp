@@ -1,0 +1,84 @@
+#include "mpi/world/shared_array.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+
+#include "mpi/world/handles.hpp"
+
+namespace imk::mpi {
+namespace {
+
+// Open MPI asks for 5% more room than a window takes. If it fails, it does so on one rank, and the others wait for
+// ever.
+constexpr double kWindowMargin = 1.1;
+
+std::runtime_error no_shared_memory(std::size_t size) {
+  return std::runtime_error("cannot get " + std::to_string(size >> 20U) +
+                            " MB of shared memory; enlarge /dev/shm, or run one rank a node with --threads");
+}
+
+}  // namespace
+
+double shared_memory_room() {
+  const char* chosen = std::getenv("OMPI_MCA_osc_sm_backing_directory");
+  std::error_code unknown;  // which gives the largest size
+  const auto space = std::filesystem::space(chosen != nullptr ? chosen : "/dev/shm", unknown);
+  return is_simulated() ? HUGE_VAL : static_cast<double>(space.available) / kWindowMargin;
+}
+
+struct SharedBytes::Storage {
+  MPI_Win window = MPI_WIN_NULL;
+  std::unique_ptr<std::uint64_t[]> own;  // NOLINT(*-c-arrays): for a rank that has its node to itself
+};
+
+SharedBytes::SharedBytes(World& world, std::size_t size) : world_(world), storage_(std::make_unique<Storage>()) {
+  const std::size_t words = size / sizeof(std::uint64_t) + 1;
+  std::uint64_t* start = nullptr;
+  int status = MPI_SUCCESS;
+  const bool asks = world.node_size() > 1 && world.node_rank() == 0;
+  if (asks && static_cast<double>(size) > shared_memory_room()) throw no_shared_memory(size);
+  world.collective([&] {
+    if (world.node_size() == 1) return;
+    // Equal shares, which MPI lays end to end.
+    auto own = static_cast<MPI_Aint>((words / world.node_size() + 1) * sizeof(std::uint64_t));
+    MPI_Comm_set_errhandler(world.handles_->node, MPI_ERRORS_RETURN);
+    status = MPI_Win_allocate_shared(own, 1, MPI_INFO_NULL, world.handles_->node, &start, &storage_->window);
+    int unit = 0;
+    if (status == MPI_SUCCESS) MPI_Win_shared_query(storage_->window, 0, &own, &unit, &start);
+  });
+  if (status != MPI_SUCCESS) throw no_shared_memory(size);
+  if (world.node_size() == 1) {
+    storage_->own = std::make_unique_for_overwrite<std::uint64_t[]>(words);  // NOLINT(*-c-arrays)
+    start = storage_->own.get();
+  }
+  bytes_ = std::as_writable_bytes(std::span(start, words)).first(size);
+}
+
+SharedBytes::~SharedBytes() {
+  // Freeing waits for the other ranks. After a failure they may never come, and the job is ending anyway.
+  if (storage_->window == MPI_WIN_NULL && world_.nodes() == 1) return;
+  if (std::uncaught_exceptions() > 0 || world_.failure_known_) return;
+  try {
+    world_.barrier();
+  } catch (const PeerFailure&) {
+    return;  // the next collective throws it again
+  }
+  if (storage_->window != MPI_WIN_NULL) MPI_Win_free(&storage_->window);
+}
+
+void SharedBytes::publish() { world_.barrier(); }
+
+void SharedBytes::merge_bytes(std::vector<std::size_t> starts, std::size_t unit) {
+  publish();
+  if (world_.nodes() == 1) return;
+  for (std::size_t& start : starts) start *= unit;
+  world_.among_node_leaders(
+      [&] { gather_in_place(world_.handles_->leaders, bytes_.first(starts.back()), starts, world_.message_limit_); });
+}
+
+}  // namespace imk::mpi

@@ -1,0 +1,153 @@
+#include "pipeline/costs/workload.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "io/corpus/names.hpp"
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/features/near_copies/signature.hpp"
+#include "pipeline/ingest/extract.hpp"
+#include "pipeline/model/feature_settings.hpp"
+#include "pipeline/shards/pooled_features.hpp"
+
+namespace imk {
+namespace {
+
+constexpr double kShardRowBytes = 32 + kSignatureSize;  // an image's hash, status, offsets and signature
+
+}  // namespace
+
+// A thread holds a set as it is stored and as it is described, and then as it is stored and normalized.
+LargestSets::LargestSets(const Job& job, const io::Entries& entries, const Describer& describer,
+                         const Options& options) {
+  constexpr std::size_t kMostThreads = 4096;
+  constexpr double kStoredCopies = 3, kPieceBytes = 32 << 20;
+  constexpr double kRankingBytes = 32;  // of a descriptor, for its distance and its evidence
+  double normalized = 0;
+  for (const FeatureType& type : describer.types()) {
+    const auto points = static_cast<double>(std::max<std::size_t>(type.max_points, 1));
+    const auto dimension = static_cast<double>(FeatureSettings(options, type).dimension());
+    if (!type.whole_image) normalized = std::max(normalized, points * (kFloatBytes * dimension + kRankingBytes));
+  }
+  // Images' descriptors are floats until they are stored.
+  const double stored = ShardLoad(describer).of_part * (describer.imported_dimension() > 0 ? 1 : kFloatBytes);
+  const double part = std::max(kStoredCopies * stored, stored + normalized);
+  for (const io::Entry& entry : entries) {
+    if (entry.rows == 0) continue;
+    const auto parts = static_cast<double>(entry.rows), width = static_cast<double>(describer.imported_dimension());
+    double file = 0;
+    for (const io::Entry& input : entry.inputs()) {
+      const bool is_archived_hdf5 = input.is_set() && input.is_in_archive() && !io::is_npy_name(input.path);
+      if (input.is_streamed() || is_archived_hdf5) file += kStoredCopies * static_cast<double>(input.size);
+    }
+    bytes_.push_back(-(parts * part + file + std::min(kPieceBytes, kStoredCopies * kFloatBytes * parts * width)));
+  }
+  bytes_ = mpi::smallest(job.world, std::move(bytes_), kMostThreads);
+  for (double& bytes : bytes_) bytes = -bytes;
+}
+
+double LargestSets::memory(double threads) const {
+  const auto held = std::span(bytes_).first(std::min(bytes_.size(), whole(threads)));
+  return std::accumulate(held.begin(), held.end(), 0.0);
+}
+
+Workload::Workload(const Job& job, const Options& settings, const Describer& describer, const io::Entries& entries,
+                   const Dataset& dataset)
+    : options(settings),
+      extractors(describer.memory()),
+      images(static_cast<double>(dataset.size())),
+      inputs(static_cast<double>(dataset.inputs)),
+      classes(static_cast<double>(dataset.classes.size())),
+      nodes(static_cast<double>(job.world.nodes())),
+      ranks_per_node(static_cast<double>(job.world.node_size())),
+      threads(static_cast<double>(thread_count())),
+      memory(job.memory),
+      shared_memory(job.shared_memory) {
+  std::size_t sizes = 0, letters = 0;
+  for (const io::Entry& entry : entries) {
+    sizes += dataset.takes(entry) ? entry.parts() : 0;
+    letters += entry.path.size() + entry.file.size() + entry.label.size();
+  }
+  parts = static_cast<double>(job.world.allreduce_sum(sizes)) / images;
+  if (describer.reduces_sets()) surveyed_width = static_cast<double>(describer.imported_dimension());
+  path_bytes = static_cast<double>(job.world.allreduce_sum(letters)) / inputs;
+  looks_for_near_copies = options.joins_near_copies && describer.imported_dimension() == 0;
+  pooled_dimension = static_cast<double>(imk::pooled_dimension(describer));
+  const Describer with_twins = describer.with_twins(options);
+  for (const FeatureType& type : with_twins.types()) {
+    Feature& feature = features.emplace_back();
+    const FeatureSettings chosen(options, type);
+    feature.points = type.whole_image ? 1 : parts * static_cast<double>(std::max<std::size_t>(type.max_points, 1));
+    feature.raw_dimension = static_cast<double>(type.dimension);
+    feature.stored_bytes = type.twin_of ? 0 : descriptor_bytes(type);
+    feature.dimension = static_cast<double>(chosen.dimension());
+    feature.centers = static_cast<double>(chosen.centers);
+    feature.principal_components = chosen.scaling == Scaling::kPca;
+    feature.whole_image = type.whole_image;
+    feature.discriminative = chosen.discriminative;
+    feature.twin = type.twin_of.has_value();
+    feature.vectors = options.kernel.kind == KernelKind::kMatching ? feature.points : feature.centers;
+  }
+  const auto all = static_cast<double>(dataset.size());
+  for (std::size_t fold = 0; fold < dataset.fold_count(); ++fold) {
+    fit_tests.push_back(static_cast<double>(dataset.fold(fold).size()));
+    fit_trains.push_back(all - fit_tests.back());
+  }
+  if (!options.no_model && dataset.protocol != Protocol::kSplit) {
+    fit_tests.push_back(0);
+    fit_trains.push_back(all);
+  }
+  largest_train = *std::max_element(fit_trains.begin(), fit_trains.end());
+  model_train = dataset.protocol == Protocol::kSplit ? largest_train : all;
+  largest_sets = LargestSets(job, entries, describer, options);
+}
+
+void Workload::scale_to(double image_count) {
+  const double factor = image_count / images;
+  images = image_count;
+  inputs *= factor;
+  largest_train *= factor;
+  model_train *= factor;
+  for (double& train : fit_trains) train *= factor;
+  for (double& test : fit_tests) test *= factor;
+}
+
+Workload Workload::with_points(const std::vector<double>& points) const {
+  Workload measured = *this;
+  for (std::size_t f = 0; f < features.size(); ++f) measured.features[f].points = points[f];
+  return measured;
+}
+
+Workload Workload::with_all_outputs() const {
+  Workload full = *this;
+  full.options.no_model = full.options.no_report = false;
+  full.largest_train = model_train;
+  return full;
+}
+
+double Workload::encoding_bytes() const {
+  double bytes = 0;
+  for (const Feature& feature : features) bytes += kFloatBytes * feature.vectors * (feature.dimension + 1);
+  return bytes;
+}
+
+double Workload::images_per_shard() const {
+  return static_cast<double>(imk::images_per_shard(whole(images), shard_bytes_per_image()));
+}
+
+double Workload::shards() const { return static_cast<double>(shard_count(whole(images), shard_bytes_per_image())); }
+
+double Workload::center_sets() const { return static_cast<double>(center_set_count(options, whole(classes))); }
+
+double Workload::cluster_sample(const Feature& feature) const {
+  const double all = largest_train * feature.points;
+  return options.cluster_sample > 0 ? std::min(static_cast<double>(options.cluster_sample), all) : all;
+}
+
+double Workload::shard_bytes_per_image() const {
+  double bytes = kShardRowBytes;
+  for (const Feature& feature : features) bytes += feature.points * feature.stored_bytes;
+  return bytes;
+}
+
+}  // namespace imk

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "pipeline/dataset/dataset.hpp"
+
+// What a user should know about a corpus that imk can run all the same. The first two are collective.
+namespace imk {
+
+// From the listing alone: labels that look alike, or that look like no classes at all.
+std::vector<std::string> label_warnings(const Job& job, const io::Entries& entries, const Options& options);
+
+// After extraction: copies under two labels, copies or groups across given folds, images without points, and the like.
+std::vector<std::string> dataset_warnings(const Job& job, const io::Entries& entries, const Dataset& dataset,
+                                          std::size_t without_points, const Options& options);
+
+// Empty unless that is many of the images.
+std::string no_points_warning(std::size_t without_points, std::size_t images);
+
+}  // namespace imk

@@ -1,0 +1,232 @@
+// Each lane works for one query, so a softmax needs no sum across lanes, and its shares are the next product's panel.
+#include "pipeline/features/network/attention.hpp"
+
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "pipeline/arrays/check.hpp"
+#include "pipeline/arrays/multiply.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "pipeline/features/network/attention.cpp"
+#include <hwy/foreach_target.h>
+
+#include "pipeline/arrays/simd-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace imk::HWY_NAMESPACE {
+namespace {
+
+// Two 16-bit numbers in the bits of a float, which is never read as one.
+using Pair = float;
+using IntVector = hn::Vec<Ints>;
+
+// No sum of products may leave 32 bits. A query's shares add up to at most kShareTotal, before they are rounded.
+constexpr float kLargestSum = 2e9, kLargestCount = 32767;
+constexpr float kShareTotal = 1 << 19, kLargestValue = 2047;
+// The keys of a plain background have equal small shares. These keep them from all being rounded the same way.
+constexpr std::array kDither{-0.4375F, 0.0625F, -0.1875F, 0.3125F, -0.3125F, 0.1875F, -0.0625F, 0.4375F};
+
+HWY_INLINE Pair pair_of(float low, float high) {
+  const auto bits = [](float count) { return std::bit_cast<std::uint32_t>(count + kRounder); };
+  return std::bit_cast<Pair>((bits(low) & 0xffffU) | bits(high) << 16U);
+}
+
+// In each lane, the product of the low halves plus that of the high ones.
+HWY_INLINE IntVector pair_products(Vector a, Vector b) {
+#if HWY_TARGET == HWY_SCALAR
+  const auto high = [](Vector pair) { return hn::ShiftRight<16>(hn::BitCast(Ints(), pair)); };
+  const auto low = [](Vector pair) { return hn::ShiftRight<16>(hn::ShiftLeft<16>(hn::BitCast(Ints(), pair))); };
+  return hn::Add(hn::Mul(low(a), low(b)), hn::Mul(high(a), high(b)));
+#else
+  const hn::Repartition<std::int16_t, Ints> halves;
+  const IntVector zero = hn::Zero(Ints());
+  IntVector rest = zero;
+  const IntVector sum =
+      hn::ReorderWidenMulAccumulate(Ints(), hn::BitCast(halves, a), hn::BitCast(halves, b), zero, rest);
+  return hn::RearrangeToOddPlusEven(sum, rest);
+#endif
+}
+
+// GCC's partial redundancy elimination keeps each sum in two types, and so pushes the tile out of the registers.
+#if HWY_COMPILER_GCC_ACTUAL
+#pragma GCC push_options
+#pragma GCC optimize("no-tree-pre")
+#endif
+// out = left x panel. The rows of `panel` and `out` are kTileColumns long, and `out` has room for whole tiles.
+template <std::size_t kVectors>
+HWY_NOINLINE void multiply_pairs(const LeftFactor left, std::size_t rows, std::size_t depth, const Pair* panel,
+                                 float* out) {
+  for (std::size_t row = 0; row < rows; row += kTileRows, out += kTileRows * kTileColumns) {
+    const TileRows own = tile_rows(row, rows, [&](std::size_t r) { return left.values + r * left.row_step; });
+    IntVector sums[kTileRows][kVectors];
+    IMK_FOR_TILE(r, v, kVectors) sums[r][v] = hn::Zero(Ints());
+    for (std::size_t k = 0; k < depth; ++k) {
+      IMK_FOR_TILE(r, v, kVectors) {
+        const Vector right = load(panel + k * kTileColumns + v * kLanes);
+        sums[r][v] = hn::Add(sums[r][v], pair_products(splat(own[r][k * left.depth_step]), right));
+      }
+    }
+    IMK_FOR_TILE(r, v, kVectors) store(hn::ConvertTo(Floats(), sums[r][v]), out + r * kTileColumns + v * kLanes);
+  }
+}
+#if HWY_COMPILER_GCC_ACTUAL
+#pragma GCC pop_options
+#endif
+
+// One head's queries, keys or values, as whole numbers of a step.
+class Counts {
+ public:
+  // Bits order sizes as floats do, and put NaN last. So a NaN reaches the step, and through it every result.
+  Counts(const float* first, const AttentionShape& shape, float largest_count) : first_(first), shape_(shape) {
+    constexpr float kNearZero = 1e-12F;
+    auto largest = std::bit_cast<std::int32_t>(kNearZero);
+    for (std::size_t token = 0; token < shape.tokens; ++token) {
+      for (const float value : row(token)) largest = std::max(largest, std::bit_cast<std::int32_t>(std::abs(value)));
+    }
+    step_ = std::bit_cast<float>(largest) / largest_count;
+  }
+
+  [[nodiscard]] float step() const { return step_; }
+
+  // The first half of a token's channels with the second.
+  void pair_channels(std::size_t token, Pair* out) const {
+    const std::size_t half = divide_up(shape_.head_width, 2);
+    pair(row(token).first(half), row(token).subspan(half), out);
+  }
+
+  void pair_with_next(std::size_t token, Pair* out) const {
+    pair(row(token), token + 1 < shape_.tokens ? row(token + 1) : std::span<const float>(), out);
+  }
+
+ private:
+  [[nodiscard]] std::span<const float> row(std::size_t token) const {
+    return {first_ + token * 3 * shape_.heads * shape_.head_width, shape_.head_width};
+  }
+
+  void pair(std::span<const float> lows, std::span<const float> highs, Pair* out) const {
+    const float gain = 1 / step_;
+    for (std::size_t i = 0; i < highs.size(); ++i) out[i] = pair_of(gain * lows[i], gain * highs[i]);
+    for (std::size_t i = highs.size(); i < lows.size(); ++i) out[i] = pair_of(gain * lows[i], 0);
+  }
+
+  const float* first_;
+  AttentionShape shape_;
+  float step_ = 0;
+};
+
+// Turns one vector's columns of scores into the counts of their shares, with each two keys in one row. It returns
+// what a count stands for.
+Vector softmax_into_pairs(float* scores, std::size_t keys, float gain) {
+  float* const end = scores + keys * kTileColumns;
+  Vector top = load(scores), total = splat(0);
+  HWY_UNROLL(4)
+  for (const float* at = scores; at < end; at += kTileColumns) top = hn::Max(top, load(at));
+  const ScaledExp2 share_of(gain * std::numbers::log2e_v<float>);
+  for (float* at = scores; at < end; at += kTileColumns) {
+    const Vector share = share_of.add_roughly(hn::Sub(load(at), top), splat(0));
+    total = hn::Add(total, share);
+    store(share, at);
+  }
+  store(splat(0), end);
+  const Vector counts = hn::Min(splat(kLargestCount), hn::Div(splat(kShareTotal), total));
+  const auto rounded = [&](std::size_t key) HWY_ATTR {
+    const Vector dither = splat(kDither[key % kDither.size()]);
+    const Vector count = hn::MulAdd(load(scores + key * kTileColumns), counts, dither);
+    return hn::BitCast(Ints(), hn::Add(count, splat(kRounder)));
+  };
+  for (std::size_t key = 0; key < keys; key += 2) {
+    const IntVector pairs = hn::Or(hn::And(rounded(key), hn::Set(Ints(), 0xffff)), hn::ShiftLeft<16>(rounded(key + 1)));
+    store(hn::BitCast(Floats(), pairs), scores + key / 2 * kTileColumns);
+  }
+  return hn::Div(splat(1), hn::Mul(counts, total));
+}
+
+class Head {
+ public:
+  Head(const float* first, const AttentionShape& shape, float scale)
+      : shape_(shape),
+        channel_pairs_(divide_up(shape.head_width, 2)),
+        key_pairs_(divide_up(shape.tokens, 2)),
+        queries_(first, shape, largest_count()) {
+    thread_local std::array<Scratch, 5> scratch;
+    scores_ = scratch[0].floats((shape.tokens + kTileRows) * kTileColumns);
+    panel_ = scratch[1].floats((shape.head_width + kTileRows) * kTileColumns);
+    keys_ = scratch[2].floats(shape.tokens * channel_pairs_);
+    values_ = scratch[3].floats(key_pairs_ * shape.head_width);
+    query_ = scratch[4].floats(channel_pairs_);
+
+    const std::size_t width = shape.heads * shape.head_width;
+    const Counts keys(first + width, shape, largest_count()), values(first + 2 * width, shape, kLargestValue);
+    for (std::size_t token = 0; token < shape.tokens; ++token)
+      keys.pair_channels(token, keys_ + token * channel_pairs_);
+    for (std::size_t pair = 0; pair < key_pairs_; ++pair)
+      values.pair_with_next(2 * pair, values_ + pair * shape.head_width);
+    score_step_ = scale * queries_.step() * keys.step();
+    value_step_ = std::isfinite(score_step_) ? values.step() : NAN;
+  }
+
+  // For at most kTileColumns queries. Lanes past them work on whatever the panel holds, and are dropped.
+  template <std::size_t kVectors>
+  void mix(Range queries, float* mixed) const {
+    for (std::size_t q = 0; q < queries.size(); ++q) {
+      queries_.pair_channels(queries.first + q, query_);
+      for (std::size_t k = 0; k < channel_pairs_; ++k) panel_[k * kTileColumns + q] = query_[k];
+    }
+    multiply_pairs<kVectors>(as_stored(keys_, channel_pairs_), shape_.tokens, channel_pairs_, panel_, scores_);
+    std::array<float, kTileColumns> share_steps{};
+    for (std::size_t q = 0; q < queries.size(); q += kLanes) {
+      store(softmax_into_pairs(scores_ + q, shape_.tokens, score_step_), &share_steps[q]);
+    }
+    multiply_pairs<kVectors>(transposed(values_, shape_.head_width), shape_.head_width, key_pairs_, scores_, panel_);
+    for (std::size_t q = 0; q < queries.size(); ++q) {
+      float* out = mixed + (queries.first + q) * shape_.heads * shape_.head_width;
+      const float step = value_step_ * share_steps[q];
+      for (std::size_t c = 0; c < shape_.head_width; ++c) out[c] = step * panel_[c * kTileColumns + q];
+    }
+  }
+
+ private:
+  [[nodiscard]] float largest_count() const {
+    return std::min(kLargestCount, std::floor(std::sqrt(kLargestSum / static_cast<float>(shape_.head_width))));
+  }
+
+  AttentionShape shape_;
+  std::size_t channel_pairs_, key_pairs_;
+  Counts queries_;
+  float score_step_ = 0, value_step_ = 0;
+  Pair *keys_ = nullptr, *values_ = nullptr, *query_ = nullptr;
+  // Each has a column for a query.
+  float* scores_ = nullptr;  // and then the shares
+  float* panel_ = nullptr;   // its pairs of channels, and then its result
+};
+
+}  // namespace
+
+void attend_with_head(const float* first, const AttentionShape& shape, float scale, float* mixed) {
+  const Head head(first, shape, scale);
+  for (const Range queries : runs_of(shape.tokens, kTileColumns)) {
+    with_vectors_for(queries.size(), [&](auto vectors) HWY_ATTR { head.mix<vectors()>(queries, mixed); });
+  }
+}
+
+}  // namespace imk::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace imk {
+
+HWY_EXPORT(attend_with_head);
+
+void attend(std::span<const float> projected, const AttentionShape& shape, float scale, std::span<float> mixed) {
+  IMK_CHECK(scale > 0 && mixed.size() == shape.tokens * shape.heads * shape.head_width);
+  IMK_CHECK(projected.size() == 3 * mixed.size());
+  const FlushDenormals flush;
+  for (std::size_t first = 0; first < shape.heads * shape.head_width; first += shape.head_width) {
+    HWY_DYNAMIC_DISPATCH(attend_with_head)(projected.data() + first, shape, scale, mixed.data() + first);
+  }
+}
+
+}  // namespace imk
+#endif

@@ -1,0 +1,205 @@
+#include "pipeline/features/network/network.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "pipeline/features/network/network_input.hpp"
+#include "pipeline/features/network/network_output.hpp"
+#include "pipeline/features/network/onnx_fields.hpp"
+#include "pipeline/features/network/onnx_pruning.hpp"
+
+namespace imk {
+namespace {
+
+// What the engine holds while it runs, as a multiple of the input's bytes. ResNet-50 and DINOv2-small take less.
+constexpr double kWorkSpacePerInput = 100;
+constexpr double kWeightCopies = 3;  // while it loads: the file, its parsed form, and the weights in the engine's order
+
+std::string listed(const std::vector<Port>& ports) {
+  std::vector<std::string> texts;
+  texts.reserve(ports.size());
+  for (const Port& port : ports) {
+    texts.push_back(fmt::format("{} ({}{})", port.name, shape_text(port.shape), port.real ? "" : ", not floats"));
+  }
+  return texts.empty() ? "none" : fmt::to_string(fmt::join(texts, ", "));
+}
+
+[[noreturn]] void refuse(const Engine& engine, const std::string& cause) {
+  throw std::invalid_argument(
+      fmt::format("{}. Its inputs: {}. Its outputs: {}", cause, listed(engine.inputs), listed(engine.outputs)));
+}
+
+ImageLayout image_layout_of(const Engine& engine) {
+  const bool one_real = engine.inputs.size() == 1 && engine.inputs[0].real;
+  const auto layout = one_real ? image_layout(engine.inputs[0].shape) : std::nullopt;
+  if (!layout) {
+    refuse(engine, "it must take one image and nothing else, as floats of 1x3xHxW, 1x1xHxW or 1xHxWx3; export it so");
+  }
+  return *layout;
+}
+
+class NetworkExtractor : public Extractor {
+ public:
+  explicit NetworkExtractor(const ExtractorSettings& settings)
+      : engine_(load_engine(*settings.network_files)), input_(image_layout_of(*engine_), settings.network, *engine_) {
+    for (const auto& file : settings.network_files->contents) file_bytes_ += static_cast<double>(file.size());
+    choose_outputs(settings);
+    saturating_ = onnx::product_without_zero_point(onnx::text_of(settings.network_files->contents[0]));
+    if (const auto shorter = onnx::pruned_to(*settings.network_files, names_)) {
+      engine_.reset();  // before its successor takes as much memory
+      engine_ = load_engine(*shorter);
+    }
+  }
+
+  [[nodiscard]] std::vector<FeatureType> types() const override {
+    std::vector<FeatureType> all;
+    for (const NetworkOutput& output : outputs_) all.insert(all.end(), output.types().begin(), output.types().end());
+    return all;
+  }
+
+  void describe(const Pixels& image, std::span<DescriptorSet> out) const override {
+    thread_local Tensor pixels;
+    thread_local std::vector<Tensor> results;
+    input_.fill(image.rgb, pixels);
+    engine_->run(pixels, names_, results);
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      if (results[i].shape != shapes_[i]) {
+        throw UnusableImage(fmt::format("the network's output '{}' is {} for this image, and {} for others", names_[i],
+                                        shape_text(results[i].shape), shape_text(shapes_[i])));
+      }
+      const std::size_t count = outputs_[i].types().size();
+      outputs_[i].describe(results[i].values, out.first(count));
+      out = out.subspan(count);
+    }
+  }
+
+  [[nodiscard]] Remarks remarks() const override {
+    Remarks remarks{.notes = {fmt::format("network: takes {}; {}", input_.text(), fmt::join(layouts_, "; "))}};
+    remarks.input_aspect = static_cast<double>(input_.layout().width) / static_cast<double>(input_.layout().height);
+    if (input_.is_guessed()) {
+      remarks.warnings.emplace_back(
+          "the network's file does not say how pixels are normalized, so ImageNet's usual values are taken. If it was "
+          "trained otherwise, give --network-mean and --network-std");
+    }
+    return remarks;
+  }
+
+  [[nodiscard]] std::string fault() const override {
+    if (std::string own = input_.fault(); !own.empty()) return own;
+    if (!saturating_.empty()) {
+      return fmt::format(
+          "its {} gives its weights no zero point, so it can saturate on a CPU without VNNI; quantize it with "
+          "get-network.sh or ONNX Runtime's own tools",
+          saturating_);
+    }
+    const Tensor noise = input_.noise();
+    const std::vector<Tensor> first = trial_run(noise, names_), second = trial_run(noise, names_);
+    const auto bytes_of = [](const Tensor& tensor) { return std::as_bytes(std::span(tensor.values)); };
+    for (std::size_t i = 0; i < names_.size(); ++i) {
+      if (std::ranges::equal(bytes_of(first[i]), bytes_of(second[i]))) continue;
+      return fmt::format(
+          "its output '{}' differs when it is given the same image twice; export it again out of training mode, and "
+          "without random masks",
+          names_[i]);
+    }
+    return "";
+  }
+
+  [[nodiscard]] ExtractorMemory memory() const override {
+    return {.rank = kWeightCopies * file_bytes_, .thread = kWorkSpacePerInput * input_.bytes(), .model = file_bytes_};
+  }
+
+ private:
+  // Those that the options name, or else those that the file's metadata does. Empty if neither does.
+  [[nodiscard]] std::vector<std::string> asked_outputs(const NetworkSettings& settings) const {
+    auto asked = settings.outputs.empty() ? list_items(engine_->metadata("imk.outputs")) : settings.outputs;
+    for (const std::string& name : asked) {
+      const auto& ports = engine_->outputs;
+      const auto port = std::find_if(ports.begin(), ports.end(), [&](const Port& own) { return own.name == name; });
+      if (port == ports.end()) refuse(*engine_, fmt::format("it has no output '{}'; change --network-outputs", name));
+      if (!port->real) refuse(*engine_, fmt::format("its output '{}' is not floats; change --network-outputs", name));
+    }
+    return asked;
+  }
+
+  [[nodiscard]] std::vector<Tensor> trial_run(const Tensor& image, const std::vector<std::string>& names) const {
+    std::vector<Tensor> results;
+    try {
+      if (!names.empty()) engine_->run(image, names, results);
+    } catch (const std::exception& error) {
+      std::string cause = error.what();
+      std::erase(cause, '\n');
+      refuse(*engine_, fmt::format("it fails on an image of {} ({}); export it with a fixed input size",
+                                   shape_text(image.shape), cause));
+    }
+    return results;
+  }
+
+  [[nodiscard]] OutputLayout on_stated_grid(const OutputLayout& layout) const {
+    const std::string stated = engine_->metadata("imk.grid");
+    if (stated.empty()) return layout;
+    std::vector<std::size_t> sides;
+    for (const std::string& item : list_items(stated)) {
+      sides.push_back(std::clamp(std::strtol(item.c_str(), nullptr, /*base=*/10), 0L, long{INT32_MAX}));
+    }
+    if (sides.size() != 2 || std::ranges::min(sides) == 0) {
+      refuse(*engine_, fmt::format("its metadata has imk.grid = '{}'; write rows and columns, as in 16,16", stated));
+    }
+    return on_grid(layout, sides[0], sides[1]);
+  }
+
+  void choose_outputs(const ExtractorSettings& settings) {
+    constexpr const char* kUsable = "a map (1xCxHxW), tokens (1xTxC) or a vector (1xC)";
+    std::vector<std::string> names = asked_outputs(settings.network);
+    const bool asked = !names.empty();
+    for (const Port& port : engine_->outputs) {
+      if (!asked && port.real) names.push_back(port.name);
+    }
+    const std::vector<Tensor> trial = trial_run(input_.gray(), names);  // since files often leave shapes open
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const auto layout = output_layout(trial[i].shape, input_.layout(), settings.network.before_format_4);
+      if (layout) {
+        add_output(names[i], trial[i].shape, on_stated_grid(*layout), settings);
+      } else if (asked) {
+        refuse(*engine_, fmt::format("its output '{}' is {}, not {}; change --network-outputs", names[i],
+                                     shape_text(trial[i].shape), kUsable));
+      }
+    }
+    if (outputs_.empty()) refuse(*engine_, fmt::format("none of its outputs is {}; export it with one", kUsable));
+    std::set<std::string> seen;
+    for (const FeatureType& type : types()) {
+      if (seen.insert(type.name).second) continue;
+      refuse(*engine_, fmt::format("two outputs would both be '{}'; name one in --network-outputs", type.name));
+    }
+  }
+
+  void add_output(const std::string& name, const TensorShape& shape, const OutputLayout& layout,
+                  const ExtractorSettings& settings) {
+    NetworkOutput output(name, layout, settings);
+    if (output.types().empty()) return;
+    outputs_.push_back(std::move(output));
+    names_.push_back(name);
+    shapes_.push_back(shape);
+    layouts_.push_back(fmt::format("{} is {}", name, layout_text(layout)));
+  }
+
+  std::unique_ptr<Engine> engine_;
+  NetworkInput input_;
+  double file_bytes_ = 0;
+  std::string saturating_;  // an operator that the engine cannot keep from it
+  // For each output in use.
+  std::vector<NetworkOutput> outputs_;
+  std::vector<std::string> names_, layouts_;
+  std::vector<TensorShape> shapes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Extractor> make_network_extractor(const ExtractorSettings& settings) {
+  return std::make_unique<NetworkExtractor>(settings);
+}
+
+}  // namespace imk

@@ -1,0 +1,98 @@
+#include "pipeline/features/network/network_output.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace imk {
+namespace {
+
+constexpr std::size_t kComponents = 128;
+constexpr const char* kMeanSuffix = ":mean";
+// Far from what a working network gives, and small enough that sums of squares stay finite.
+constexpr float kLargestValue = 1e15F;
+
+// Cells have unit length, so their values are about 1 / sqrt(channels). A byte's 127 steps reach 12 times that.
+float quantum_for(std::size_t channels) {
+  constexpr float kReach = 12, kSteps = 127;
+  return std::min(1.0F, kReach / std::sqrt(static_cast<float>(channels))) / kSteps;
+}
+
+}  // namespace
+
+NetworkOutput::NetworkOutput(const std::string& name, const OutputLayout& layout, const ExtractorSettings& settings)
+    : name_(name), layout_(layout) {
+  std::string stem = "network:" + name;
+  std::replace(stem.begin(), stem.end(), '/', '_');  // it names a group of a shard
+  const auto offer = [&](Part part, const std::string& suffix, FeatureType type) {
+    type.name = stem + suffix;
+    type.extractor = "network";
+    type.dimension = layout.channels;
+    const bool explains_mean = part == Part::kCells && settings.wants(stem + kMeanSuffix);
+    if (!settings.wants(type.name) && !explains_mean) return;
+    types_.push_back(std::move(type));
+    parts_.push_back(part);
+  };
+  const FeatureType pooled{.max_points = 1, .has_positions = false, .whole_image = true};
+  if (layout.cells == 0) {
+    offer(Part::kFirstVector, "", pooled);
+    return;
+  }
+  offer(Part::kCells, "",
+        {.scaling = Scaling::kPca,
+         .components = kComponents,
+         .quantum = quantum_for(layout.channels),
+         .max_points = std::min(layout.cells, settings.max_points),
+         .has_positions = layout.rows > 0});
+  FeatureType mean = pooled;
+  mean.mean_of = stem;
+  offer(Part::kMean, kMeanSuffix, mean);
+  if (layout.leading > 0) offer(Part::kFirstVector, ":class", pooled);
+}
+
+void NetworkOutput::describe(std::span<const float> values, std::span<DescriptorSet> out) const {
+  if (!std::all_of(values.begin(), values.end(), [](float value) { return std::abs(value) < kLargestValue; })) {
+    throw UnusableImage("the network's output '" + name_ + "' holds NaN or infinite values for this image");
+  }
+  for (std::size_t t = 0; t < parts_.size(); ++t) {
+    if (parts_[t] == Part::kCells) add_cells(values, types_[t].max_points, out[t]);
+    if (parts_[t] == Part::kMean) add_mean(values, out[t]);
+    if (parts_[t] == Part::kFirstVector) copy_vector(values, 0, out[t].add_for_whole_image(layout_.channels));
+  }
+}
+
+void NetworkOutput::add_cells(std::span<const float> values, std::size_t count, DescriptorSet& out) const {
+  const auto middle_of = [](std::size_t part, std::size_t parts) {
+    return (static_cast<double>(part) + 0.5) / static_cast<double>(parts);
+  };
+  const std::size_t columns = layout_.rows > 0 ? layout_.columns : layout_.cells;
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::size_t cell = (2 * i + 1) * layout_.cells / (2 * count);  // evenly spaced, if not all are wanted
+    const double across = middle_of(cell % columns, columns), down = middle_of(cell / columns, layout_.cells / columns);
+    copy_vector(values, layout_.leading + cell, out.add(layout_.channels, across, down));
+  }
+}
+
+void NetworkOutput::add_mean(std::span<const float> values, DescriptorSet& out) const {
+  const auto mean = out.add_for_whole_image(layout_.channels);
+  for (std::size_t cell = 0; cell < layout_.cells; ++cell) {
+    for (std::size_t c = 0; c < mean.size(); ++c) mean[c] += values[layout_.place(layout_.leading + cell, c)];
+  }
+  normalize(mean);
+}
+
+void NetworkOutput::copy_vector(std::span<const float> values, std::size_t vector, std::span<float> descriptor) const {
+  for (std::size_t c = 0; c < descriptor.size(); ++c) descriptor[c] = values[layout_.place(vector, c)];
+  normalize(descriptor);
+}
+
+// A map's rectified values have long tails, which a signed square root draws in, as in RootSIFT.
+void NetworkOutput::normalize(std::span<float> descriptor) const {
+  if (layout_.is_map) {
+    for (float& value : descriptor) value = std::copysign(std::sqrt(std::abs(value)), value);
+  }
+  const float length = std::sqrt(squared_norm(descriptor));
+  if (length == 0) return;
+  for (float& value : descriptor) value /= length;
+}
+
+}  // namespace imk

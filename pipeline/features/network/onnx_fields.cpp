@@ -1,0 +1,136 @@
+#include "pipeline/features/network/onnx_fields.hpp"
+
+#include <map>
+#include <stdexcept>
+
+namespace imk::onnx {
+namespace {
+
+// Protocol buffers write a number 7 bits a byte, and open a field with its number and one of these kinds.
+constexpr unsigned kDigitBits = 7, kMoreBit = 1U << kDigitBits, kKindBits = 3;
+enum Kind { kNumber = 0, kEightBytes = 1, kCounted = 2, kFourBytes = 5 };
+
+void require(bool sound) {
+  if (!sound) throw std::invalid_argument("not an ONNX network");
+}
+
+std::uint64_t take_number(Text& rest) {
+  std::uint64_t number = 0;
+  for (unsigned shift = 0;; shift += kDigitBits) {
+    require(!rest.empty() && shift < 64);
+    const auto byte = static_cast<unsigned char>(rest.front());
+    rest.remove_prefix(1);
+    number |= std::uint64_t{byte % kMoreBit} << shift;
+    if (byte < kMoreBit) return number;
+  }
+}
+
+void append_number(std::string& to, std::uint64_t number) {
+  for (; number >= kMoreBit; number >>= kDigitBits) to += static_cast<char>(kMoreBit + number % kMoreBit);
+  to += static_cast<char>(number);
+}
+
+enum class Message { kModel, kFunction, kGraph, kNode, kAttribute, kSparseTensor, kTensor };
+
+// The fields of each kind of message that lead to tensors.
+const std::map<std::uint64_t, Message>& ways_to_tensors(Message kind) {
+  using enum Message;
+  static const std::map<Message, std::map<std::uint64_t, Message>> ways{
+      {kModel, {{kModelGraph, kGraph}, {kModelFunction, kFunction}}},
+      {kFunction, {{7, kNode}, {11, kAttribute}}},
+      {kGraph, {{kGraphNode, kNode}, {5, kTensor}, {15, kSparseTensor}}},
+      {kNode, {{kNodeAttribute, kAttribute}}},
+      {kAttribute,
+       {{5, kTensor},
+        {10, kTensor},
+        {kAttributeGraph, kGraph},
+        {kAttributeGraphs, kGraph},
+        {22, kSparseTensor},
+        {23, kSparseTensor}}},
+      {kSparseTensor, {{1, kTensor}, {2, kTensor}}},
+      {kTensor, {}}};
+  return ways.at(kind);
+}
+
+void add_location(Text tensor, std::set<std::string>& names) {
+  constexpr std::uint64_t kTensorExternalData = 13, kEntryKey = 1, kEntryValue = 2;
+  for (const Text entry : contents_of(tensor, kTensorExternalData)) {
+    if (contents_of(entry, kEntryKey) != std::vector<Text>{"location"}) continue;
+    for (const Text name : contents_of(entry, kEntryValue)) names.emplace(name);
+  }
+}
+
+}  // namespace
+
+std::vector<Field> fields_of(Text message) {
+  Text rest = message;
+  std::vector<Field> fields;
+  while (!rest.empty()) {
+    const Text start = rest;
+    const std::uint64_t tag = take_number(rest), kind = tag % (1U << kKindBits);
+    if (kind == kNumber) take_number(rest);
+    const std::size_t size = kind == kCounted      ? take_number(rest)
+                             : kind == kEightBytes ? 8
+                             : kind == kFourBytes  ? 4
+                                                   : 0;
+    require(size <= rest.size());
+    fields.push_back({tag >> kKindBits, rest.substr(0, size), start.substr(0, start.size() - rest.size() + size)});
+    rest.remove_prefix(size);
+  }
+  return fields;
+}
+
+std::vector<Text> contents_of(Text message, std::uint64_t number) {
+  std::vector<Text> contents;
+  for (const Field& field : fields_of(message)) {
+    if (field.number == number) contents.push_back(field.content);
+  }
+  return contents;
+}
+
+std::string head_of_field(std::uint64_t number, std::size_t size) {
+  std::string head;
+  append_number(head, number << kKindBits | kCounted);
+  append_number(head, size);
+  return head;
+}
+
+WeightFiles weight_files(Text model) {
+  struct Part {
+    Text content;
+    Message kind = Message::kModel;
+    bool in_branch = false;
+  };
+  WeightFiles files;
+  for (std::vector<Part> open{{model}}; !open.empty();) {
+    const Part part = open.back();
+    open.pop_back();
+    if (part.kind == Message::kTensor) add_location(part.content, part.in_branch ? files.of_branches : files.of_graph);
+    for (const Field& field : fields_of(part.content)) {
+      const auto way = ways_to_tensors(part.kind).find(field.number);
+      if (way == ways_to_tensors(part.kind).end()) continue;
+      const bool branches =
+          way->second == Message::kFunction || (way->second == Message::kGraph && part.kind != Message::kModel);
+      open.push_back({field.content, way->second, part.in_branch || branches});
+    }
+  }
+  return files;
+}
+
+Text product_without_zero_point(Text model) {
+  static const std::map<Text, std::size_t> places_of_zero_points{
+      {"MatMulInteger", 3}, {"DynamicQuantizeMatMul", 3}, {"MatMulIntegerToFloat", 5}, {"QGemm", 5}, {"QAttention", 7}};
+  for (const Text graph : contents_of(model, kModelGraph)) {
+    for (const Text node : contents_of(graph, kGraphNode)) {
+      const std::vector<Text> inputs = contents_of(node, kNodeInput);
+      for (const Text name : contents_of(node, kNodeOperator)) {
+        const auto place = places_of_zero_points.find(name);
+        if (place == places_of_zero_points.end()) continue;
+        if (inputs.size() <= place->second || inputs[place->second].empty()) return name;
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace imk::onnx

@@ -1,0 +1,203 @@
+#include "pipeline/ingest/extract.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <mutex>
+
+#include "io/corpus/entry_reader.hpp"
+#include "io/error.hpp"
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/ingest/mixed_cpus.hpp"
+#include "pipeline/ingest/reading_list.hpp"
+#include "pipeline/model/entry_description.hpp"
+#include "pipeline/runtime/progress.hpp"
+
+namespace imk {
+namespace {
+
+// The last eighth of the images go into shards of a quarter the size, so that the ranks end together.
+constexpr std::size_t kTailShare = 8, kTailShrink = 4;
+constexpr std::size_t kUsualMostShards = 4096;
+
+constexpr std::size_t as_whole_shards(std::size_t images) { return images + images / kTailShare * (kTailShrink - 1); }
+
+// Where their bytes allow it.
+std::size_t usual_images_per_shard(std::size_t images) {
+  const std::size_t few_files = divide_up(as_whole_shards(images), kUsualMostShards);
+  return std::max(std::clamp<std::size_t>(images / 32, 8, 16), few_files);
+}
+
+// The positions of this rank's entries that no shard holds yet. Of identical copies, one is enough.
+Indices missing_entries(const Job& job, const Dataset& dataset, const ShardInventory& store) {
+  Contents contents;
+  Indices numbers, missing;
+  for (const std::size_t i : job.world.block(dataset.size())) {
+    if (i > 0 && dataset.contents[i] == dataset.contents[i - 1]) continue;
+    contents.push_back(dataset.contents[i]);
+    numbers.push_back(dataset.entries[i]);
+  }
+  const auto found = store.find(contents);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (!found[i]) missing.push_back(numbers[i]);
+  }
+  missing = job.world.alltoall(std::move(missing),
+                               [&](std::size_t number) { return job.world.owner(number, dataset.inputs); });
+  for (std::size_t& number : missing) number -= job.world.block(dataset.inputs).first;
+  return sorted_set(std::move(missing));
+}
+
+ReadingList::Groups plan_shards(const ReadingList& list, std::size_t images, const Describer& describer) {
+  const ShardLoad each(describer);
+  const std::size_t size = usual_images_per_shard(images);
+  const std::size_t tail = round_up(list.size() - list.size() / kTailShare, size);
+  return list.groups("extracting", [&](Range shard, ReadingList::Load load) {
+    const std::size_t most = shard.last - 1 <= tail ? size : divide_up(size, kTailShrink);
+    return shard.size() > most || each.of(static_cast<double>(shard.size()), load.parts) > kLargestShardBytes;
+  });
+}
+
+// One rank's part. It takes a shard from its node's queue whenever the last one is begun in full. Its threads take
+// images in reading order, and whichever finishes a shard's last one starts to write it. That goes on beside
+// the thread's next images, since most of it is waiting for the disk.
+class Extraction {
+ public:
+  Extraction(const Job& job, const ReadingList& list, const std::vector<Range>& shards, const ShardInventory& store,
+             TaskQueue& queue)
+      : job_(job), list_(list), shards_(shards), store_(store), queue_(queue) {}
+
+  // False once the queue gives no more shards.
+  bool extract_next() {
+    std::unique_lock lock(mutex_);
+    if (!open_ || next_slot_ == open_->entries.size()) open_next();
+    if (!open_) return false;
+    const std::shared_ptr<OpenShard> shard = open_;
+    const std::size_t slot = next_slot_++;
+    io::Entry& entry = shard->entries[slot];
+    const std::uint64_t listed = entry.content;
+    io::EntryReader& reader = own_readers_[thread_number()];
+    try {
+      // A streamed archive has one reader, which the threads take turns at. Anything else they read side by side.
+      reader.prefetch(entry, stream_reader_);
+      lock.unlock();
+      describe_entry(store_.describer(), reader, entry, shard->descriptions[slot]);
+    } catch (const io::BadImage& bad) {
+      throw io::ChangedInput(entry, bad.what());
+    }
+    if (entry.content != listed) throw io::ChangedInput(entry, "has changed");
+    if (++shard->described == shard->entries.size()) write(*shard);
+    return true;
+  }
+
+  void finish_writing() {
+    for (auto& writing : writings_) finish(writing);
+  }
+
+  std::vector<ShardSummary> summaries;
+
+ private:
+  struct OpenShard {
+    io::Entries entries;
+    std::vector<Description> descriptions;
+    std::atomic<std::size_t> described = 0;
+  };
+
+  void open_next() {
+    const auto number = queue_.take();
+    open_ = number ? std::make_shared<OpenShard>() : nullptr;
+    if (!number) return;
+    next_slot_ = 0;
+    open_->entries = list_.entries(shards_[*number]);
+    if (!spare_.empty()) {
+      open_->descriptions = std::move(spare_.back());
+      spare_.pop_back();
+    }
+    open_->descriptions.resize(open_->entries.size());
+  }
+
+  void write(OpenShard& finished) {
+    auto& writing = writings_[thread_number()];
+    finish(writing);
+    io::Shard shard = store_.describer().empty_shard();
+    for (std::size_t slot = 0; slot < finished.entries.size(); ++slot) {
+      append_image(shard, finished.entries[slot].content, finished.descriptions[slot]);
+    }
+    if (store_.describer().imported_dimension() > 0) finished.descriptions.clear();  // one huge set must not stay
+    writing = std::async([this](const io::Shard& own) { return store_.write(own); }, std::move(shard));
+    const std::lock_guard lock(mutex_);
+    spare_.push_back(std::move(finished.descriptions));
+  }
+
+  void finish(std::future<ShardSummary>& writing) {
+    if (!writing.valid()) return;
+    ShardSummary summary = writing.get();
+    job_.hooks.task_done("shard", summary.name);
+    const std::lock_guard lock(mutex_);
+    summaries.push_back(std::move(summary));
+  }
+
+  const Job& job_;
+  const ReadingList& list_;
+  const std::vector<Range>& shards_;
+  const ShardInventory& store_;
+  TaskQueue& queue_;
+  std::mutex mutex_;
+  std::shared_ptr<OpenShard> open_;
+  std::size_t next_slot_ = 0;
+  std::vector<std::vector<Description>> spare_;
+  io::EntryReader stream_reader_;
+  std::vector<io::EntryReader> own_readers_{thread_count()};
+  std::vector<std::future<ShardSummary>> writings_{thread_count()};
+};
+
+}  // namespace
+
+double descriptor_bytes(const FeatureType& type) {
+  constexpr std::size_t kPositionBytes = 2 * sizeof(float);
+  return static_cast<double>(type.dimension * (type.quantum > 0 ? 1 : sizeof(float)) + kPositionBytes);
+}
+
+ShardLoad::ShardLoad(const Describer& describer) {
+  for (const FeatureType& type : std::span(describer.types()).first(describer.stored_type_count())) {
+    const auto points = static_cast<double>(std::max<std::size_t>(type.max_points, 1));
+    (type.whole_image ? of_entry : of_part) += descriptor_bytes(type) * points;
+  }
+}
+
+std::size_t images_per_shard(std::size_t images, double image_bytes) {
+  const auto fitting = static_cast<std::size_t>(kLargestShardBytes / image_bytes);
+  return std::clamp<std::size_t>(fitting, 1, usual_images_per_shard(images));
+}
+
+std::size_t shard_count(std::size_t images, double image_bytes) {
+  const std::size_t by_count = divide_up(as_whole_shards(images), usual_images_per_shard(images));
+  return std::max(by_count, divide_up(images, images_per_shard(images, image_bytes)));
+}
+
+void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
+                     ShardInventory& store) {
+  const auto timer = job.time("extract");
+  const ReadingList list(job, entries, missing_entries(job, dataset, store));
+  if (list.size() == 0) return;
+  warn_of_mixed_cpus(job, run, store);
+  const auto [shards, tasks] = plan_shards(list, dataset.size(), store.describer());
+  job.note(fmt::format("extracting {} of {} images into {} shards", list.size(), dataset.size(), shards.size()));
+
+  TaskQueue queue(job, tasks, tasks_of_node(job, tasks));
+  Extraction extraction(job, list, shards, store, queue);
+  Progress progress(job, tasks.title, list.size());
+  const auto extract_next = [&] {
+    const bool extracted = extraction.extract_next();
+    if (extracted) progress.advance();
+    return extracted;
+  };
+  do {
+    parallel_while(extract_next);
+    extraction.finish_writing();
+    progress.finish();
+  } while (queue.rebalance());
+
+  store.add(std::move(extraction.summaries));
+}
+
+}  // namespace imk

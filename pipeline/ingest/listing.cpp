@@ -1,0 +1,69 @@
+#include "pipeline/ingest/listing.hpp"
+
+#include <fmt/format.h>
+
+#include "io/corpus/bags.hpp"
+#include "io/corpus/set_listing.hpp"
+#include "io/text/text.hpp"
+#include "pipeline/dataset/distributed_sample.hpp"
+
+namespace imk {
+namespace {
+
+// Drawn by file name, so that no image outside the subset has to be read.
+io::Entries limited(Job& job, io::Entries entries, const Options& options) {
+  std::erase_if(entries, [](const io::Entry& entry) { return entry.label.empty(); });
+  io::number_entries(job.world, entries);
+  using Stratum = std::tuple<std::string, io::Split, int>;
+  std::set<Stratum> names;
+  for (const io::Entry& entry : entries) names.emplace(entry.label, entry.split, entry.fold);
+  names = mpi::set_union(job.world, std::move(names));
+  const std::vector<Stratum> all_names(names.begin(), names.end());
+
+  std::vector<int> own_strata;
+  std::vector<std::uint64_t> own_keys;
+  for (const io::Entry& entry : entries) {
+    own_strata.push_back(static_cast<int>(place_in(all_names, {entry.label, entry.split, entry.fold})));
+    own_keys.push_back(io::Key().with(entry.label, io::Path(entry.path).filename().string()).value());
+  }
+  const Sampling how{.size = options.limit, .least_of_class = 1, .seed = options.seed};
+  const Indices chosen = distributed_sample(job, Targets(std::move(own_strata)), all_names.size(), own_keys, how);
+  std::erase_if(entries, [&](const io::Entry& entry) { return !std::ranges::binary_search(chosen, entry.number); });
+  io::number_entries(job.world, entries);
+  return io::rebalance(job.world, std::move(entries));
+}
+
+}  // namespace
+
+io::Corpus list_inputs(Job& job, const std::vector<std::string>& corpus, const Options& options, bool needs_labels) {
+  const auto timer = job.time("index");
+  io::CorpusSource source = options.corpus;
+  source.paths = corpus;
+  source.needs_labels = source.columns.for_training = needs_labels;
+  io::Corpus listed = io::list_corpus(job.world, source, job.notifier());
+  job.note("layout: " + listed.layout);
+  io::Entries& entries = listed.entries;
+  entries = examples_of(job, std::move(entries), options);
+  const std::size_t examples = job.world.allreduce_sum(entries.size());
+  if (!source.columns.bag.empty())
+    job.note(fmt::format("by '{}', they are {}", source.columns.bag, io::counted(examples, "bag")));
+  if (options.limit > 0 && options.limit < examples) entries = limited(job, std::move(entries), options);
+  entries = io::out_of_bags(job.world, std::move(entries));
+  io::measure_sets(job.world, entries, needs_labels);
+  return listed;
+}
+
+io::Entries examples_of(const Job& job, io::Entries inputs, const Options& options) {
+  if (options.corpus.columns.bag.empty()) return inputs;
+  return io::in_bags(job.world, std::move(inputs), options.several_labels());
+}
+
+Indices entries_where(const io::Entries& entries, const std::function<bool(const io::Entry&)>& test) {
+  Indices positions;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (test(entries[i])) positions.push_back(i);
+  }
+  return positions;
+}
+
+}  // namespace imk

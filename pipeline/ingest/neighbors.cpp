@@ -1,0 +1,108 @@
+#include "pipeline/ingest/neighbors.hpp"
+
+#include "mpi/communicator/tables.hpp"
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/runtime/node_arrays.hpp"
+#include "pipeline/runtime/tasks.hpp"
+
+namespace imk {
+namespace {
+
+// An image's place in a shuffle.
+struct Place {
+  std::uint32_t code = 0, image = 0, turn = 0;
+
+  auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+// Its methods are collective.
+class Search {
+ public:
+  Search(Job& job, std::size_t images, const Signatures& signatures)
+      : own(job.world.block(images).size()), job_(job), images_(images), signatures_(signatures) {}
+
+  // Finds neighbors `among` some images, for those of them that are `wanted`.
+  void run(Images among, const ImageTest& wanted) {
+    for (std::size_t number = 0; number < Shuffle::kCount && !among.empty(); ++number) {
+      const Shuffle shuffle(number);
+      const bool repeats_the_first = among.size() <= Shuffle::kBlock && number > 0 && !shuffle.turns();
+      if (!repeats_the_first) compare_in_blocks(in_order(among, shuffle), wanted);
+    }
+  }
+
+  std::vector<Neighborhood> own;
+
+ private:
+  [[nodiscard]] Shared<Place> in_order(Images images, const Shuffle& shuffle) const {
+    const Images share = job_.world.block(images.size()).of(images);
+    std::vector<Place> places(share.size());
+    const std::vector<Range> batches = runs_of(share.size(), Shuffle::kBlock);
+    parallel_for(batches.size(), [&](std::size_t b) {
+      std::vector<TurnedSignature> batch;
+      for (const std::size_t image : share.subspan(batches[b].first, batches[b].size())) {
+        batch.push_back({signatures_[image], static_cast<std::uint32_t>(image)});
+      }
+      const std::vector<std::uint32_t> codes = shuffle.codes_of(batch);
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        places[batches[b].first + i] = {.code = codes[i], .image = batch[i].image, .turn = batch[i].turn};
+      }
+    });
+    return allgather_per_node(job_.world, mpi::sample_sort(job_.world, std::move(places), std::identity()));
+  }
+
+  void compare_in_blocks(const Shared<Place>& order, const ImageTest& wanted) {
+    std::vector<float> own_limits(own.size());
+    std::ranges::transform(own, own_limits.begin(), &Neighborhood::limit);
+    const Shared<float> limits = allgather_per_node(job_.world, std::move(own_limits));
+
+    std::mutex mutex;
+    std::vector<mpi::Keyed<Neighborhood>> found;
+    const std::size_t blocks = divide_up(order.size(), Shuffle::kBlock);
+    Tasks tasks = equal_tasks("looking for near-copies", blocks);
+    tasks.between_waves = [&] { deliver(std::exchange(found, {})); };
+    run_tasks(job_, tasks, [&](std::size_t number) {
+      const mpi::Block range = mpi::even_block(order.size(), number, blocks);
+      std::vector<TurnedSignature> block;
+      Indices asking;
+      for (const Place& place : order.subspan(range.first, range.size())) {
+        if (wanted(place.image)) asking.push_back(block.size());
+        block.push_back({signatures_[place.image], place.image, static_cast<std::uint8_t>(place.turn)});
+      }
+      if (asking.empty()) return;
+      std::vector<Neighborhood> seen = neighborhoods_in(block, asking, limits);
+      const std::lock_guard lock(mutex);
+      for (std::size_t i = 0; i < asking.size(); ++i) found.push_back({block[asking[i]].image, std::move(seen[i])});
+    });
+  }
+
+  // An image is in one block of a shuffle, so no two threads add to the same.
+  void deliver(std::vector<mpi::Keyed<Neighborhood>> found) {
+    found = job_.world.alltoall(std::move(found), [&](const auto& row) { return job_.world.owner(row.key, images_); });
+    const std::vector<Range> batches = runs_of(found.size(), Shuffle::kBlock);
+    parallel_for(batches.size(), [&](std::size_t b) {
+      for (const auto& [image, seen] : std::span(found).subspan(batches[b].first, batches[b].size())) {
+        own[image - job_.world.block(images_).first].add(seen);
+      }
+    });
+  }
+
+  Job& job_;
+  std::size_t images_;
+  const Signatures& signatures_;
+};
+
+}  // namespace
+
+std::vector<Neighborhood> find_neighborhoods(Job& job, const Signatures& signatures, const ImageTest& takes_part,
+                                             const ImageTest& is_test) {
+  const auto all = images_where(job.world, EveryImage{signatures.rows.size()}, [&](std::size_t image) {
+    return takes_part(image) && std::ranges::any_of(signatures[image], [](std::int8_t term) { return term != 0; });
+  });
+  const auto training = images_where(job.world, all, [&](std::size_t i) { return !is_test(all[i]); });
+  Search search(job, signatures.rows.size(), signatures);
+  search.run(training, std::not_fn(is_test));
+  if (training.size() < all.size()) search.run(all, is_test);
+  return std::move(search.own);
+}
+
+}  // namespace imk

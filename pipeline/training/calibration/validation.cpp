@@ -1,0 +1,68 @@
+#include "pipeline/training/calibration/validation.hpp"
+
+#include <cmath>
+
+#include "pipeline/arrays/random.hpp"
+#include "pipeline/evaluation/folds.hpp"
+
+namespace imk {
+namespace {
+
+constexpr double kGrowth = 1.5;
+// The twentieth of these that --reject 0.05 cuts off is right to 0.3 points, as a standard error.
+constexpr double kImages = 6000, kImagesPerClass = 10;
+constexpr double kLargestShare = 0.2;
+constexpr std::uint64_t kSeedOffset = 2;  // past those of the outer and the inner folds
+
+// Drawing folds takes one rank a long time. So a small part of many images is drawn from so many times as many, in
+// random groups.
+constexpr double kMostParts = 5;
+
+// The largest groups go to the first folds, and the last may stay empty. This is the last that does not.
+Indices last_fold(const Workspace& workspace, Images images, std::size_t parts, std::uint64_t seed) {
+  const auto folds = stratified_folds(workspace.labels(images), pick(workspace.dataset.units, images), parts, seed);
+  const int last = std::ranges::max(folds);
+  Indices part;
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    if (folds[i] == last) part.push_back(images[i]);
+  }
+  return part;
+}
+
+}  // namespace
+
+bool outgrows_tuning(double train, double tuned) { return train >= kGrowth * tuned; }
+
+double validation_size(double train, double classes) {
+  return std::min(kLargestShare * train, std::max(kImages, kImagesPerClass * classes));
+}
+
+Indices draw_validation_images(const Workspace& workspace, Images train, std::uint64_t seed) {
+  mpi::World& world = workspace.job.world;
+  const double wanted =
+      validation_size(static_cast<double>(train.size()), static_cast<double>(workspace.class_count()));
+  const auto drawn = images_where(world, train, [&](std::size_t i) {
+    Random random(seed + kSeedOffset, ~workspace.dataset.units[train[i]]);
+    return random.uniform(0, static_cast<double>(train.size())) <= kMostParts * wanted;
+  });
+  const Images images =
+      static_cast<double>(drawn.size()) >= 2 * wanted ? Images(drawn) : train;  // which few, large groups may fail
+  const auto parts =
+      static_cast<std::size_t>(std::min(std::round(static_cast<double>(images.size()) / wanted), 4 * kMostParts));
+  const auto part = compute_per_node(world, [&] { return last_fold(workspace, images, parts, seed + kSeedOffset); });
+  return part.size() < train.size() ? Indices(part.begin(), part.end()) : Indices();
+}
+
+Indices without_units_of(const Contents& seen, const Dataset& dataset, Indices validation) {
+  constexpr std::size_t kLeastLeft = 50;
+  std::set<std::uint64_t> units;
+  for (const std::uint64_t content : seen) {
+    const std::size_t image = place_in(dataset.contents, content);
+    if (image < dataset.size() && dataset.contents[image] == content) units.insert(dataset.units[image]);
+  }
+  const std::size_t dropped =
+      std::erase_if(validation, [&](std::size_t image) { return units.contains(dataset.units[image]); });
+  return dropped > 0 && validation.size() < kLeastLeft ? Indices() : validation;
+}
+
+}  // namespace imk

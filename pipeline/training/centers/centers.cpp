@@ -1,0 +1,56 @@
+#include "pipeline/training/centers/centers.hpp"
+
+#include "pipeline/training/centers/clustering.hpp"
+
+namespace imk {
+namespace {
+
+std::vector<CenterSet> clustered_centers(const FitContext& fit) {
+  std::vector<CenterSet> sets;
+  std::optional<Clustering> clustering;  // it samples descriptors, which stored centers do not need
+  for (std::size_t set = 0; set < fit.center_sets; ++set) {
+    sets.push_back(stored_record(fit.job, fit.workspace.run.fits(), "centers", fit.center_key(set), [&] {
+      if (!clustering) clustering.emplace(fit.workspace, fit.options, fit.train, *fit.journal);
+      return clustering->fit(set, fit.center_key(set));
+    }));
+  }
+  return sets;
+}
+
+// `vocabularies` give the normalization of each feature type.
+DiscriminativeCenters searched_centers(const FitContext& fit, const CenterSet& vocabularies, const Indices& features) {
+  const Workspace& workspace = fit.workspace;
+  return stored_record(fit.job, workspace.run.fits(), "search", fit.labelled_key, [&] {
+    const auto may_be_seen = [&](std::size_t i) { return !std::ranges::binary_search(fit.validation, fit.train[i]); };
+    const SearchSample sample(workspace, images_where(fit.job.world, fit.train, may_be_seen), fit.tuning_sample,
+                              fit.options.seed);
+    const Encoder encoder(fit.options, workspace.store.describer().types(), vocabularies);
+    const KernelSource source(workspace, encoder, fit.unlabelled_key, *fit.journal);
+    return search_centers(source, fit.options, features, sample, fit.labelled_key);
+  });
+}
+
+// An update keeps its model's centers. It searches only for the centers by which calibration judges inner folds.
+Centers inherited_centers(const FitContext& fit) {
+  Centers centers{.sets = fit.earlier->centers(fit.workspace)};
+  if (searches_centers(fit.options) && fit.needs_nested_tuning()) {
+    const Indices features = features_of(fit.earlier->tuning(fit.workspace).terms(0));
+    centers.discriminative = searched_centers(fit, centers.sets[0], features);
+  }
+  centers.discriminative.search_images = fit.earlier->model().lineage.search_images;
+  return centers;
+}
+
+}  // namespace
+
+Centers find_centers(const FitContext& fit) {
+  const auto timer = fit.job.time("cluster");
+  if (fit.earlier != nullptr) return inherited_centers(fit);
+  Centers centers{.sets = clustered_centers(fit)};
+  if (!searches_centers(fit.options)) return centers;
+  centers.discriminative = searched_centers(fit, centers.sets[0], first_indices(fit.workspace.store.feature_count()));
+  centers.sets[0] = centers.discriminative.put_into(centers.sets[0], kNoInnerFold);
+  return centers;
+}
+
+}  // namespace imk

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "pipeline/cluster/distinct_centers.hpp"
+#include "pipeline/costs/workload.hpp"
+#include "pipeline/model/encoder.hpp"
+#include "pipeline/runtime/journal.hpp"
+#include "pipeline/shards/descriptor_sample.hpp"
+
+namespace imk {
+
+// The cluster stage of one fit: normalization and centers from its training images. All methods are collective.
+class Clustering {
+ public:
+  Clustering(const Workspace& workspace, const Options& options, Images train, Journal& journal);
+
+  // `key` names the result, for checkpoints. Discriminative centers are left to their search.
+  CenterSet fit(std::size_t set, const io::Key& key);
+
+ private:
+  std::vector<DistributedMatrix> normalized(std::vector<DistributedMatrix> raw) const;
+  void add_uniform_centers(CenterSet& set);
+  [[nodiscard]] std::vector<Seeds> seeds_of(const std::vector<DistributedMatrix>& rows, const Indices& counts) const;
+  void add_clusters(const DistributedMatrix& rows, std::size_t feature, const Seeds& seeds, const io::Key& key,
+                    Vocabulary& to);
+
+  const Workspace& workspace_;
+  const Options& options_;
+  Images train_;
+  Journal& journal_;
+  const std::vector<FeatureType>& types_;
+  CenterSet blank_;  // normalizations without centers
+  std::vector<DistributedMatrix> pooled_;
+  bool warned_ = false;
+};
+
+// Bytes that it takes on a node.
+double clustering_memory(const Workload& work);
+
+}  // namespace imk

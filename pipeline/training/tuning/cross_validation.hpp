@@ -1,0 +1,114 @@
+#pragma once
+
+#include "pipeline/svm/calibration/rescaling.hpp"
+#include "pipeline/training/kernel_sources.hpp"
+#include "pipeline/training/tuning/inner_svms.hpp"
+#include "pipeline/training/tuning/weighting.hpp"
+
+namespace imk {
+
+void describe(io::Like<Tuning> auto& record, const auto& member) {
+  member("weights", record.weights);
+  member("sigma", record.sigma);
+  member("cost", record.cost);
+  member("distances", record.distances);
+  member("scores", record.scores);
+  member("calibration", record.calibration);
+  member("images", record.images);
+  member("likelihoods", record.likelihoods);
+}
+
+// What tuning would have chosen without the images of one inner fold.
+struct NestedChoice {
+  std::vector<double> weights;
+  double sigma_ratio = 1;  // to the sigma that all folds chose
+  double cost = 0;
+  double tuned_cost = 0;  // the cost that all folds chose
+  Rescaling rescaling;    // on the root: from this choice's decision values to those of the choice of all folds
+
+  static auto fields(auto& self) { return std::tie(self.weights, self.sigma_ratio, self.cost, self.tuned_cost); }
+};
+
+struct NestedTuning {
+  // On the root, under --positive: the spread of decision values grows as this power of the number of training images.
+  double spreading_power = 0;
+  std::vector<NestedChoice> choices;  // for each inner fold
+  Matrix values;  // on the root: the tuning sample x classes, each image under its fold's choice, and rescaled
+};
+
+// Held-out decision values of a fit's tuning sample, at every point of the grid of sigmas and costs. The constructor
+// and all methods are collective.
+class CrossValidation {
+ public:
+  // Each image of the tuning sample is held out in one inner fold. Each of the `outside` images, which a sweep gives,
+  // is judged by SVMs that train on the whole sample.
+  CrossValidation(const FitContext& fit, KernelSources& kernels, const Indices& outside = {});
+
+  // Learns the kernel weights, solves the inner folds, and chooses the best grid point.
+  Tuning tune();
+  // In the place of `tune`, for an update: solves the inner folds on a grid around the earlier model's choice.
+  void adopt(const Tuning& earlier);
+
+  // The rest follows either of the two.
+  // Makes the choice again without each inner fold, and judges that fold by it.
+  NestedTuning without_each_fold();
+  // For each grid point, the error rate of each class's SVM on the `outside` images.
+  [[nodiscard]] std::vector<std::vector<double>> outside_errors() const;
+
+ private:
+  // The Gram matrices that the grid needs for the feature types in use.
+  struct Layers {
+    KernelTerms terms;
+    std::vector<Indices> of_folds;  // for each inner fold, the position in `terms` of each feature type in use
+  };
+
+  [[nodiscard]] const Indices& sample() const { return fit_.tuning_sample.images; }
+  std::vector<double> matched_distances(KernelSource& source) const;
+  void drop_useless_types(KernelSource& source, const std::vector<double>& distances);
+  // Solves the inner folds of the next center set's classes.
+  void add_center_set(const std::vector<double>& distances);
+  Tuning choose();
+
+  [[nodiscard]] Layers layers_of(const Encoder& encoder, const std::vector<double>& distances) const;
+  [[nodiscard]] io::Key key_for(const KernelSource& source, const Layers& layers) const;
+  // For each task, the weights of the feature types in use. `chosen` are the positions in the sample to learn on. With
+  // `alone`, no other image's kernel values are computed.
+  [[nodiscard]] std::vector<std::vector<double>> weights_on(const Indices& chosen, bool alone, KernelSource& source,
+                                                            const Layers& layers,
+                                                            const std::vector<WeightingTask>& tasks) const;
+  [[nodiscard]] std::vector<WeightingTask> at_each_sigma() const;
+  // Adds a weight of 0 for each feature type that is not in use.
+  [[nodiscard]] std::vector<double> for_all_types(const std::vector<double>& weights) const;
+  // The score of each grid point on some rows of the sample. With `by_loss`, a score is the geometric mean of the
+  // probabilities of the rows' labels.
+  [[nodiscard]] std::vector<double> scores_on(const Indices& rows, bool by_loss) const;
+  [[nodiscard]] GridPoint best_point(const std::vector<double>& scores) const;
+
+  // The rest is in nested_tuning.cpp.
+  // The positions in the sample of an inner fold's images; or with `inside` false, of all other images.
+  [[nodiscard]] Indices rows_of_fold(int fold, bool inside) const;
+  // These two give the root the decision values of one inner fold's images. The first has them already. The second
+  // trains on the images whose `folds` are other inner folds, and gives nothing if a class has no hard margin.
+  [[nodiscard]] Matrix values_of_fold(int fold, GridPoint point) const;
+  [[nodiscard]] std::optional<Matrix> solve_fold_again(const std::vector<int>& folds, int fold, GridPoint point,
+                                                       const std::vector<double>& weights) const;
+  [[nodiscard]] double measure_spreading() const;
+
+  const FitContext& fit_;
+  KernelSources& kernels_;
+  Grid grid_;
+  Indices images_;  // the tuning sample, and then the outside images
+  Targets sample_labels_;
+  std::vector<int> folds_;                      // of all those images; an outside image has kNoInnerFold
+  Indices types_;                               // the feature types in use
+  std::vector<std::vector<double>> weights_;    // of the types in use, for each sigma; from the first center set
+  std::vector<std::vector<double>> distances_;  // as in a Tuning, for the center sets that have been added
+  GridDecisions decisions_;
+  GridPoint chosen_;
+};
+
+// The score that tuning maximizes: the accuracy, or the balanced accuracy, or for several labels an image the mean
+// average precision. The first rows of `values` belong to `labels`.
+double held_out_score(const Matrix& values, const Targets& labels, bool balanced);
+
+}  // namespace imk

@@ -1,0 +1,84 @@
+#include "pipeline/training/tuning/inner_svms.hpp"
+
+#include "pipeline/arrays/reshaping.hpp"
+#include "pipeline/training/smo/batched_svms.hpp"
+
+namespace imk {
+namespace {
+
+constexpr int kOutside = kInnerFolds;
+
+// A rank's rows of one fold: their places among its own, and their positions among the tuning images.
+struct OwnFold {
+  Indices places;
+  std::vector<std::uint32_t> positions;
+};
+
+// For the mixes `kernels` of `judged`. With `whole`, their matrices are known.
+void judge(KernelSource& source, PartitionedEncodings& rows, const InnerSvms& svms, const FoldKernels& judged,
+           Range kernels, TiledGram* whole, double room, GridDecisions& decisions) {
+  const auto timer = source.job().time("svm");
+  const bool mirror = mirrored(svms.classes, source.workspace().dataset);
+  SvmBatch batch{.family = {judged.layers, pick(judged.mixes, indices_in(kernels)), whole},
+                 .own_folds = std::vector<int>(rows.own_rows().size()),
+                 .costs = svms.costs,
+                 .key = svms.key.with(svms.folds, svms.classes, judged.folds, kernels.first)};
+  std::array<OwnFold, kInnerFolds + 1> own;
+  for (std::size_t place = 0; place < rows.own_rows().size(); ++place) {
+    const std::uint32_t position = rows.own_rows()[place];
+    const int fold = svms.folds[position];
+    batch.own_folds[place] = fold == kOutside ? kJudgedOnly : fold;
+    own.at(static_cast<std::size_t>(fold)).places.push_back(place);
+    own.at(static_cast<std::size_t>(fold)).positions.push_back(position);
+  }
+  for (std::size_t kernel = 0; kernel < kernels.size(); ++kernel) {
+    for (const std::size_t label : std::span(svms.classes).first(mirror ? 1 : svms.classes.size())) {
+      for (const int fold : judged.folds) batch.problems.push_back({kernel, static_cast<int>(label), fold});
+    }
+  }
+
+  std::size_t in_transit = 0;
+  const auto take = [&](std::size_t cost, const SmoRounds::Problem& problem, Outcome outcome) {
+    const std::size_t point = (kernels.first + problem.kernel) * svms.costs.size() + cost;
+    const auto label = static_cast<std::size_t>(problem.label);
+    const OwnFold& fold = own.at(static_cast<std::size_t>(problem.held_out));
+    const auto post = [&](std::size_t as_label, double sign, double bias) {
+      GridDecisions::Part part{point, as_label, fold.positions};
+      for (const std::size_t place : fold.places) {
+        part.values.push_back(static_cast<float>(sign * problem.rows.output(place) + bias));
+      }
+      decisions.post(part);
+    };
+    if (outcome == Outcome::kInseparable) return decisions.post_inseparable(point, label);
+    post(label, 1, problem.verdict.bias);
+    if (mirror) post(1, -1, problem.verdict.mirrored_bias());
+    in_transit += svms.images.size() / kInnerFolds;
+    if (in_transit < kValuesInTransit) return;
+    decisions.deliver();
+    in_transit = 0;
+  };
+  solve_batch(source, rows, batch, room, take);
+  decisions.deliver();
+}
+
+}  // namespace
+
+void judge_inner_folds(KernelSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions) {
+  if (plan.batched_tuning) {
+    PartitionedEncodings& rows = source.spread(svms.images, features_of(svms.layers));
+    for (const FoldKernels& judged : svms.kernels) {
+      judge(source, rows, svms, judged, {0, judged.mixes.size()}, /*whole=*/nullptr, plan.tuning_room, decisions);
+    }
+    return;
+  }
+  // A whole matrix takes half the work of its columns, and the gathered solver will use it again.
+  TiledGram& whole = source.gram(svms.images, svms.layers);
+  PartitionedEncodings rows(source.workspace(), source.encoder(), svms.images, /*features=*/{});
+  for (const FoldKernels& judged : svms.kernels) {
+    for (const Range kernel : runs_of(judged.mixes.size(), 1)) {
+      judge(source, rows, svms, judged, kernel, &whole, plan.tuning_room, decisions);
+    }
+  }
+}
+
+}  // namespace imk
