@@ -7,6 +7,7 @@ option(IMK_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(IMK_SIMGRID "Build for SimGrid's smpirun instead of a real MPI" OFF)
 option(IMK_NETWORKS "Run networks, if ONNX Runtime is found" ON)
 set(IMK_ENGINE_DIR ${PROJECT_SOURCE_DIR}/build-engine CACHE PATH "Where jobs/get-engine.sh has put ONNX Runtime")
+option(IMK_COMPILE_BY_FOLDER "Compile the files of a folder as one unit, which is three times as fast" ON)
 option(IMK_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -117,7 +118,7 @@ function(imk_compile_by_folder target)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endif()
   endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${IMK_COMPILE_BY_FOLDER} UNITY_BUILD_MODE GROUP)
 endfunction()
 
 # One target for a folder's sources. tests/end_to_end/test_layers.py holds the rule on who may include whom.
