@@ -1,3 +1,4 @@
+// Parses the command line with CLI11, from the tables of commands and options.
 #include <CLI/CLI.hpp>
 
 #include "io/error.hpp"
@@ -18,9 +19,12 @@ constexpr const char* kFooter = R"(Examples:
 'imk COMMAND --help' lists a command's options.
 Exit status: 0 done, 1 failed, 2 bad usage or input, 75 stopped early and resumable.)";
 
-const char* heading_of(Stage stage) {
+// The heading under which --help lists an option. It follows from the option's stage, except for the two options of the
+// threshold, which belong to the solver's stage only for the sake of keys.
+const char* heading_of(const OptionSpec& spec) {
+  if (spec.name == "positive" || spec.name == "sensitivity") return "Evaluation";
   constexpr std::array kHeadings{"Corpus", "Corpus", "Features", "Centers", "Kernel", "Tuning", "Solver", "Job"};
-  return kHeadings.at(static_cast<std::size_t>(stage));
+  return kHeadings.at(static_cast<std::size_t>(spec.stage));
 }
 
 void add_argument(CLI::App& app, const Argument& argument, Invocation& invocation) {
@@ -57,14 +61,14 @@ void add_options(CLI::App& app, const Command& command, Invocation& invocation) 
       app.add_option_function<std::vector<std::string>>("--" + spec.name, set_all, spec.help)
           ->allow_extra_args(false)
           ->type_name(spec.value_name)
-          ->group(heading_of(spec.stage));
+          ->group(heading_of(spec));
       continue;
     }
     const auto set_flag = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
     const std::string help = spec.name == "solver" ? spec.help + " " + solver_names() : spec.help;
     CLI::Option* option = spec.is_flag() ? app.add_flag_function("--" + spec.name, set_flag, help)
                                          : app.add_option_function<std::string>("--" + spec.name, set, help);
-    option->group(heading_of(spec.stage));
+    option->group(heading_of(spec));
     if (!spec.is_flag()) option->type_name(spec.value_name)->default_str(spec.fallback)->take_last();
   }
 }
