@@ -20,12 +20,12 @@ struct InputError : Error {
   using Error::Error;
 };
 
-// A stored file that is missing, cut short or altered. Whatever can be computed again is.
+// A stored file that is missing, truncated or altered. Callers recompute the file's contents where they can.
 struct DamagedFile : InputError {
   using InputError::InputError;
 };
 
-// One image that cannot be used. It becomes that image's status, and the job goes on.
+// One image that cannot be used. The message becomes that image's status, and the job goes on.
 struct BadImage : Error {
   using Error::Error;
 };

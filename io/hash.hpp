@@ -12,7 +12,7 @@ namespace imk::io {
 // XXH3, which is the same in every xxHash release from 0.8 on.
 std::uint64_t hash_bytes(std::span<const std::byte> bytes, std::uint64_t seed = 0);
 
-// A digest of everything that a stored result depends on, used as that result's name.
+// A hash of everything that a stored result depends on. The result is stored under this hash.
 class Key {
  public:
   template <class... Parts>
@@ -21,7 +21,7 @@ class Key {
     (key.add(parts), ...);
     return key;
   }
-  // Adds the revision of an algorithm. The first adds nothing, so its results keep the names that they have always had.
+  // Adds the revision of an algorithm. Revision 1 adds nothing, so that keys stored without a revision stay valid.
   [[nodiscard]] Key at_revision(std::string_view algorithm, int revision) const {
     return revision == 1 ? *this : with(algorithm, revision);
   }

@@ -17,7 +17,8 @@ constexpr std::int64_t kBlockBytes = 1 << 16, kTarRecord = 512;
 
 std::string normal(const Path& name) { return name.lexically_normal().relative_path(); }
 
-// libarchive converts a member's name to the thread's character set, and drops one that has no place in it.
+// Sets the thread's locale to UTF-8 while in scope. libarchive converts a member's name to the thread's character set,
+// and drops a name that it cannot convert.
 class Utf8Names {
  public:
   Utf8Names() : before_(uselocale(utf8())) {}
@@ -82,11 +83,12 @@ void ArchiveReader::fail() const {
                    name_, cause == nullptr ? "it ends early" : cause);
 }
 
-// A tar ends in records of zeros, which libarchive has passed over since the last member.
-void ArchiveReader::judge_end(int status, std::int64_t last_member_end) {
+// Decides whether the archive ended properly. A tar ends in records of zeros, which libarchive has skipped since the
+// last member.
+void ArchiveReader::check_end(int status, std::int64_t last_member_end) {
   const std::int64_t passed = archive_filter_bytes(archive_.get(), 0) - last_member_end;
   source_->finish();
-  // Compressed data shows its damage by a checksum, which may well come after the last member.
+  // Damage to compressed data shows only in the checksum, which may come after the last member.
   const bool decompressed = archive_filter_code(archive_.get(), 0) != ARCHIVE_FILTER_NONE;
   if (!source_->failure().empty() || (decompressed && status == ARCHIVE_FATAL)) fail();
   if (status == ARCHIVE_EOF) {
@@ -105,9 +107,9 @@ std::optional<ArchiveReader::Member> ArchiveReader::next() {
   const std::int64_t last_member_end = archive_filter_bytes(archive_.get(), 0);
   archive_entry* header = nullptr;
   const int status = archive_read_next_header(archive_.get(), &header);
-  // A warning means a name that is not UTF-8; libarchive then passes its bytes on as they are.
+  // A warning means a name that is not UTF-8; libarchive then returns the name's bytes unchanged.
   if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
-    judge_end(status, last_member_end);
+    check_end(status, last_member_end);
     return std::nullopt;
   }
   if (archive_entry_pathname(header) == nullptr) fail();
@@ -146,7 +148,7 @@ void ArchiveReader::read(const Member& member, Bytes& bytes, const SizeCheck& ch
     append_raw(bytes, block);
   }
   if (bytes.size() >= member.size) return;
-  // It ends in a hole.
+  // A sparse member that ends in a hole: the remaining bytes are zeros.
   bytes.resize(std::max<std::uint64_t>(bytes.size(), std::min<std::uint64_t>(member.size, kBlockBytes)));
   check(bytes, member.size);
   bytes.resize(member.size);
@@ -154,7 +156,7 @@ void ArchiveReader::read(const Member& member, Bytes& bytes, const SizeCheck& ch
 
 void ArchiveReader::read_in_pieces(const std::function<void(std::string_view)>& take) {
   for (auto block = next_block(); !block.empty(); block = next_block()) {
-    take({reinterpret_cast<const char*>(block.data()), block.size()});
+    take(as_chars(block));
   }
 }
 

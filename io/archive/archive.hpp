@@ -12,45 +12,44 @@ namespace imk::io {
 
 class ArchiveSource;
 
-// A tar, plain or compressed, or a zip, read front to back. Tars that were joined end to end read as one. Failures
-// throw InputError.
+// Reads a tar, plain or compressed, or a zip, front to back. Concatenated tars read as one. Failures throw InputError.
 class ArchiveReader {
  public:
   struct Member {
     std::string name;
-    std::string link;  // for a link, the name of the member that it stands for
+    std::string link;  // for a link, the name of the target member
     bool regular = false;
-    std::uint64_t number = 0;
-    std::uint64_t size = 0;  // 0 where a zip in a compressed archive states it only after the bytes
-    // Where its bytes lie in the file, if they lie there whole and as they are.
+    std::uint64_t number = 0;  // the position in the archive, from 0
+    std::uint64_t size = 0;    // 0 where a zip in a compressed archive states it only after the bytes
+    // The position of the member's bytes in the file, if they are stored contiguously and uncompressed.
     std::optional<std::uint64_t> offset;
   };
 
   explicit ArchiveReader(const Path& path);
-  // The archive that `outer` returned last as `member`. It is read as `outer` passes over it, and never held whole.
+  // Streams a nested archive, without holding it in memory. `member` must be the last result of `outer.next()`.
   ArchiveReader(ArchiveReader& outer, const Member& member);
   ArchiveReader(const ArchiveReader&) = delete;
   ArchiveReader& operator=(const ArchiveReader&) = delete;
   ~ArchiveReader();
 
   std::optional<Member> next();
-  // These two are for the member that `next` returned last. `check` sees the first of its bytes and its size before
-  // any memory is taken, and again if it proves larger.
+  // `read` and `read_in_pieces` read the member that `next` returned last. `check` gets the member's first bytes and
+  // size before memory is allocated, and again if the member proves larger.
   using SizeCheck = std::function<void(std::span<const std::byte> start, std::uint64_t size)>;
   void read(const Member& member, Bytes& bytes, const SizeCheck& check);
   void read_in_pieces(const std::function<void(std::string_view)>& take);
 
-  // Its file, and for one inside another its name there.
+  // The archive's path; for a nested archive, followed by its member name.
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint64_t members_passed() const { return passed_; }
-  // Once `next` has returned nothing: what is wrong with its end. Empty if nothing is.
+  // Once `next` has returned nothing: a warning about the archive's end marker, or empty.
   [[nodiscard]] const std::string& end_problem() const { return end_problem_; }
 
  private:
   std::span<const std::byte> next_block();
 
   void open();
-  void judge_end(int status, std::int64_t last_member_end);
+  void check_end(int status, std::int64_t last_member_end);
   [[nodiscard]] bool is_zip() const;
   [[noreturn]] void fail() const;
 

@@ -49,7 +49,7 @@ int ArchiveSource::open(archive* reader) {
     return archive_read_open(reader, this, nullptr, read, nullptr);
   }
 
-  // Never past the end, so that a member that is cut short is noticed.
+  // Never skips past the end, so that a truncated member is noticed.
   const auto skip = [](archive* /*reader*/, void* data, la_int64_t wanted) -> la_int64_t {
     ArchiveSource& self = source_at(data);
     const std::int64_t skipped = std::clamp<std::int64_t>(self.range_.size - self.position_, 0, wanted);

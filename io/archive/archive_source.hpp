@@ -9,7 +9,7 @@ struct archive;
 
 namespace imk::io {
 
-// The bytes that libarchive reads as one archive: a range of a file, or a stream. Gzip data arrives inflated.
+// The bytes that libarchive reads as one archive: a range of a file, or a stream. Gzip data is inflated on the way.
 class ArchiveSource {
  public:
   struct FileRange {
@@ -20,26 +20,26 @@ class ArchiveSource {
   explicit ArchiveSource(FileRange range);
   explicit ArchiveSource(NextBlock stream) : stream_(std::move(stream)) {}
 
-  // Returns libarchive's status.
+  // Connects `reader` to this source, and returns libarchive's status.
   int open(archive* reader);
-  // Reads what is left of gzip data, whose checksum comes last.
+  // Reads the rest of any gzip data, so that the checksum at its end is verified.
   void finish();
 
-  // Null unless the archive's bytes lie in a file as they are.
+  // Null unless the archive is an uncompressed range of a file.
   [[nodiscard]] const FileRange* range() const { return range_.file && !gunzip_ ? &range_ : nullptr; }
-  // Why it could not be read; empty if it could.
+  // The cause of a failed read, or empty.
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
  private:
   std::span<const std::byte> read_file();
-  // Nothing if that fails.
+  // The next block. After a failure, returns nothing and sets `failure_`.
   std::optional<std::span<const std::byte>> next();
 
   FileRange range_;
   std::int64_t position_ = 0;
   Bytes buffer_;
   NextBlock stream_;
-  std::span<const std::byte> unread_;  // of the block that told whether it is gzip data
+  std::span<const std::byte> unread_;  // the first block, which was read ahead to detect gzip data
   std::optional<Gunzip> gunzip_;
   std::string failure_;
 };

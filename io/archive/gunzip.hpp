@@ -9,10 +9,10 @@ struct z_stream_s;
 
 namespace imk::io {
 
-// Gives a stream's next bytes, which are valid until the next call; none at its end.
+// Returns a stream's next bytes, which are valid until the next call. An empty span marks the end.
 using NextBlock = std::function<std::span<const std::byte>()>;
 
-// Inflates gzip data and checks its checksums, which libarchive does not.
+// Inflates gzip data and verifies its checksums, which libarchive does not do.
 class Gunzip {
  public:
   static bool is_start(std::span<const std::byte> bytes);
@@ -22,7 +22,7 @@ class Gunzip {
   Gunzip& operator=(const Gunzip&) = delete;
   ~Gunzip();
 
-  // As a NextBlock. Throws std::runtime_error, with the cause, for data that is damaged or cut short.
+  // Behaves as a NextBlock. Throws std::runtime_error, with the cause, for damaged or truncated data.
   std::span<const std::byte> next();
 
  private:

@@ -9,6 +9,7 @@ struct archive;
 
 namespace imk::io {
 
+// Writes an uncompressed tar, which appears under its name only at `commit`.
 class TarWriter {
  public:
   explicit TarWriter(const Path& path);

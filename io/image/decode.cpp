@@ -1,4 +1,4 @@
-// From a decoder's samples to the pixels that features see: bands, scale, size and orientation.
+// Turns a decoder's samples into the pixels that features see: chooses bands, scales values, shrinks and orients.
 #include "io/image/decode.hpp"
 
 #include <algorithm>
@@ -12,10 +12,6 @@
 namespace imk::io {
 namespace {
 
-std::string_view text_of(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 bool is_deep(const Decoded& image) { return (image.bands.empty() ? image.rgb : image.bands[0]).depth() != CV_8U; }
 
 std::vector<cv::Mat> all_bands(const Decoded& image) {
@@ -24,7 +20,7 @@ std::vector<cv::Mat> all_bands(const Decoded& image) {
   return bands;
 }
 
-// Some programs write an alpha band without calling it so. Where it is opaque throughout, nothing is lost with it.
+// Some programs write an alpha band without tagging it as alpha. A constant fourth band can be dropped without loss.
 bool has_blank_fourth_band(const Decoded& image) {
   if (image.bands.size() != 4) return false;
   double least = 0, most = 0;
@@ -32,7 +28,7 @@ bool has_blank_fourth_band(const Decoded& image) {
   return least == most;
 }
 
-// From 1.
+// The bands, numbered from 1, that serve as RGB or gray. Empty if the image's own RGB is used.
 std::vector<std::size_t> rgb_bands(const Decoded& image, const ImageReading& reading) {
   if (!reading.rgb_bands.empty()) return reading.rgb_bands;
   if (image.starts_with_rgb && (reading.as_first_release || has_blank_fourth_band(image))) return {1, 2, 3};
@@ -40,6 +36,7 @@ std::vector<std::size_t> rgb_bands(const Decoded& image, const ImageReading& rea
   return {};
 }
 
+// Why `reading` cannot use the image's bands, or empty.
 std::string band_problem(const Decoded& image, const ImageReading& reading) {
   const std::size_t count = image.band_count();
   const auto has = [&] {
@@ -59,7 +56,7 @@ std::string band_problem(const Decoded& image, const ImageReading& reading) {
       has(), count > 3 ? "4,3,2" : "1");
 }
 
-// So that what lies beneath clear pixels has no say in a deep image's range.
+// Sets fully transparent pixels to 0, so that their hidden values do not affect a deep image's range.
 Decoded without_hidden_values(Decoded image) {
   if (image.opacity.empty() || !is_deep(image)) return image;
   const cv::Mat clear = image.opacity == 0;
@@ -71,17 +68,17 @@ Decoded without_hidden_values(Decoded image) {
   return image;
 }
 
-// In place, on pixels from 0 to 255.
+// Composites `pixels`, with values from 0 to 255, over mid-gray in place.
 template <class Sample>
-void lay_over_gray(cv::Mat& pixels, const Decoded& image) {
+void composite_over_gray(cv::Mat& pixels, const Decoded& image) {
   constexpr float kMidGray = 128;
   const int channels = pixels.channels();
   for (int y = 0; y < pixels.rows; ++y) {
     auto* sample = pixels.ptr<Sample>(y);
     for (const float opacity : std::span(image.opacity.ptr<float>(y), static_cast<std::size_t>(pixels.cols))) {
-      const float own_share = image.premultiplied && opacity > 0 ? 1 : opacity;
+      const float sample_weight = image.premultiplied && opacity > 0 ? 1 : opacity;
       for (int channel = 0; channel < channels; ++channel, ++sample) {
-        *sample = cv::saturate_cast<Sample>(own_share * static_cast<float>(*sample) + (1 - opacity) * kMidGray);
+        *sample = cv::saturate_cast<Sample>(sample_weight * static_cast<float>(*sample) + (1 - opacity) * kMidGray);
       }
     }
   }
@@ -107,7 +104,7 @@ ValueRange range_of(const Decoded& image, const std::vector<cv::Mat>& bands, con
   return usual_range(extremes, /*floats=*/bands[0].depth() == CV_32F);
 }
 
-// With a canvas, the result lies in that.
+// If `canvas` is given, a shrunk image uses the canvas's memory.
 cv::Mat shrunk(const cv::Mat& image, int max_side, Canvas* canvas) {
   const double shrink = static_cast<double>(max_side) / std::max(image.rows, image.cols);
   if (shrink >= 1) return image;
@@ -125,6 +122,7 @@ cv::Size upright_size(const Decoded& decoded) {
   return swaps_sides(decoded.orientation) ? cv::Size(size.height, size.width) : size;
 }
 
+// Applies an EXIF orientation, from 1 to 8.
 cv::Mat upright(const cv::Mat& image, int orientation) {
   if (orientation < 2 || orientation > 8) return image;
   cv::Mat turned = swaps_sides(orientation) ? image.t() : image.clone();
@@ -147,13 +145,14 @@ Image prepared(const Decoded& decoded, const ImageReading& reading) {
   const auto finished = [&](cv::Mat pixels, bool transparent, Canvas* canvas) {
     if (is_deep(decoded))
       pixels = reading.as_first_release ? on_first_release_scale(pixels) : on_byte_scale(pixels, range);
-    if (transparent) (pixels.depth() == CV_8U ? lay_over_gray<std::uint8_t> : lay_over_gray<float>)(pixels, decoded);
+    if (transparent)
+      (pixels.depth() == CV_8U ? composite_over_gray<std::uint8_t> : composite_over_gray<float>)(pixels, decoded);
     return upright(shrunk(pixels, reading.max_side, canvas), decoded.orientation);
   };
 
   const bool transparent = !decoded.opacity.empty();
   const bool bands_are_transparent = transparent && (decoded.rgb.empty() || decoded.bands.empty());
-  // Taken first, since `finished` may change the pixels that these are copied from.
+  // Both are copied first, since `finished` may change the decoded pixels in place.
   const cv::Mat rgb = reading.needs_rgb ? rgb_of(decoded, reading) : cv::Mat();
   const auto bands = reading.band_count > 0 ? all_bands(decoded) : std::vector<cv::Mat>();
   thread_local Canvas canvas;
@@ -166,8 +165,8 @@ Image prepared(const Decoded& decoded, const ImageReading& reading) {
 }  // namespace
 
 Image decode_image(std::span<const std::byte> bytes, const ImageReading& reading) {
-  const DecodingTurn turn;
-  return prepared(without_hidden_values(decode_any(text_of(bytes), reading)), reading);
+  const DecodingReservation reservation;
+  return prepared(without_hidden_values(decode_any(as_chars(bytes), reading)), reading);
 }
 
 Image prepare_image(const cv::Mat& pixels, const ImageReading& reading) {
@@ -182,8 +181,8 @@ Image prepare_image(const cv::Mat& pixels, const ImageReading& reading) {
 }
 
 ImageSurvey survey_image(std::span<const std::byte> bytes, const ImageReading& reading) {
-  const DecodingTurn turn;
-  const Decoded decoded = without_hidden_values(decode_any(text_of(bytes), reading));
+  const DecodingReservation reservation;
+  const Decoded decoded = without_hidden_values(decode_any(as_chars(bytes), reading));
   ImageSurvey survey{
       .bands = decoded.band_count(), .band_problem = band_problem(decoded, reading), .more_pages = decoded.more_pages};
   if (!is_deep(decoded) || !survey.band_problem.empty() || (!reading.needs_rgb && reading.band_count == 0))

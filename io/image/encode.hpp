@@ -6,6 +6,7 @@
 
 namespace imk::io {
 
+// Both return the bytes of an image file.
 Bytes encode_jpeg(const cv::Mat& rgb, int quality);
 Bytes encode_png(const cv::Mat& gray_or_rgb);
 

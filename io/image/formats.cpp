@@ -19,6 +19,29 @@ namespace {
 
 using namespace std::string_view_literals;
 
+// Decodes RGB at the file's depth. With `alpha`, it also decodes the opacity, and OpenCV then ignores the EXIF
+// orientation. `format` names the format in the error message.
+Decoded decode_with_opencv(std::string_view bytes, const char* format, bool alpha = false) {
+  if (bytes.size() > INT_MAX) throw BadImage("the file is larger than 2 GB");
+  cv::Mat image;  // not from a canvas: for a damaged header, OpenCV would return the canvas's old pixels
+  try {
+    image = cv::imdecode(cv::_InputArray(bytes.data(), static_cast<int>(bytes.size())),
+                         alpha ? cv::IMREAD_UNCHANGED : cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH);
+  } catch (const cv::Exception& error) {
+    if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
+  }
+  if (image.empty()) throw BadImage("the {} data is cut short, damaged, or of an unsupported kind", format);
+  if (image.depth() != CV_8U && image.depth() != CV_16U) image.convertTo(image, CV_32F);
+  thread_local Canvas canvas;
+  Decoded decoded{canvas.image(image.size(), CV_MAKETYPE(image.depth(), 3))};
+  cv::cvtColor(image, decoded.rgb, image.channels() == 1 ? cv::COLOR_GRAY2RGB : cv::COLOR_BGR2RGB);
+  if (image.channels() == 4) {
+    cv::extractChannel(image, image, 3);
+    decoded.opacity = opacity_of(image, image.depth() == CV_8U ? UINT8_MAX : UINT16_MAX);
+  }
+  return decoded;
+}
+
 Decoded decode_bmp(std::string_view bytes, const ImageReading& reading) {
   constexpr std::size_t kHeaderSizeAt = 14, kWidthAt = 18, kBitsAt = 28, kAlphaMaskAt = 66;
   constexpr double kOs2Header = 12, kLeastHeaderWithAlpha = 56, kBitsWithAlpha = 32;
@@ -35,7 +58,7 @@ Decoded decode_bmp(std::string_view bytes, const ImageReading& reading) {
   return decoded;
 }
 
-// The width, the height, and but for a bitmap the maxval.
+// The width, the height and the maxval. A bitmap has no maxval.
 std::array<double, 3> pnm_header(std::string_view bytes) {
   std::istringstream header(std::string(bytes.substr(2, 4096)));
   std::array<double, 3> numbers{};
@@ -52,7 +75,8 @@ Decoded decode_pnm(std::string_view bytes, const ImageReading& reading) {
   Decoded decoded = decode_with_opencv(bytes, "PNM");
   const bool bitmap = bytes[1] == '1' || bytes[1] == '4', plain_text = bytes[1] < '4';
   const bool deep = decoded.rgb.depth() != CV_8U;
-  if (bitmap || reading.as_first_release || (plain_text && !deep)) return decoded;  // OpenCV has scaled the last
+  // OpenCV has already scaled a plain-text file of 8 bits by its maxval.
+  if (bitmap || reading.as_first_release || (plain_text && !deep)) return decoded;
   const double full = deep ? UINT16_MAX : UINT8_MAX;
   if (maxval != full) decoded.rgb *= full / maxval;
   decoded.fills_16_bits = deep && maxval != full;
@@ -79,33 +103,12 @@ Decoder decoder_for(std::string_view bytes) {
 void require_image_format(std::string_view start) { decoder_for(start); }
 
 bool may_be_deep(std::span<const std::byte> file) try {
-  const std::string_view bytes(reinterpret_cast<const char*>(file.data()), file.size());
+  const std::string_view bytes = as_chars(file);
   const Decoder decoder = decoder_for(bytes);
   if (decoder == decode_pnm) return pnm_header(bytes).back() > UINT8_MAX;
   return (decoder == decode_png && is_deep_png(bytes)) || (decoder == decode_tiff && is_deep_tiff(bytes));
 } catch (const BadImage&) {
   return false;
-}
-
-Decoded decode_with_opencv(std::string_view bytes, const char* format, bool alpha) {
-  if (bytes.size() > INT_MAX) throw BadImage("the file is larger than 2 GB");
-  cv::Mat image;  // not a canvas: given one, OpenCV returns its old pixels for a damaged header
-  try {
-    image = cv::imdecode(cv::_InputArray(bytes.data(), static_cast<int>(bytes.size())),
-                         alpha ? cv::IMREAD_UNCHANGED : cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH);
-  } catch (const cv::Exception& error) {
-    if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
-  }
-  if (image.empty()) throw BadImage("the {} data is cut short, damaged, or of an unsupported kind", format);
-  if (image.depth() != CV_8U && image.depth() != CV_16U) image.convertTo(image, CV_32F);
-  thread_local Canvas canvas;
-  Decoded decoded{canvas.image(image.size(), CV_MAKETYPE(image.depth(), 3))};
-  cv::cvtColor(image, decoded.rgb, image.channels() == 1 ? cv::COLOR_GRAY2RGB : cv::COLOR_BGR2RGB);
-  if (image.channels() == 4) {
-    cv::extractChannel(image, image, 3);
-    decoded.opacity = opacity_of(image, image.depth() == CV_8U ? UINT8_MAX : UINT16_MAX);
-  }
-  return decoded;
 }
 
 double integer_at(std::string_view bytes, std::size_t at, std::size_t width, bool big_endian) {
@@ -144,7 +147,7 @@ Decoded from_rgba(const cv::Mat& rgba) {
 }
 
 cv::Mat Canvas::image(cv::Size size, int type) {
-  constexpr std::size_t kMostKept = 16 << 20;  // so that one huge image does not cost its memory for good
+  constexpr std::size_t kMostKept = 16 << 20;  // so that a thread does not keep one huge image's memory
   const std::size_t bytes = static_cast<std::size_t>(size.width) * size.height * CV_ELEM_SIZE(type);
   if (bytes > kMostKept) return {size, type};
   pixels_.resize(std::max(pixels_.size(), bytes + 1));
@@ -156,7 +159,7 @@ cv::Size checked_size(double width, double height, double bytes_per_pixel, const
     throw BadImage("{:.0f} x {:.0f} pixels is past the limit of {:.0f} (--max-pixels)", width, height,
                    reading.max_pixels);
   }
-  DecodingTurn::reserve(width * height * bytes_per_pixel);
+  DecodingReservation::reserve(width * height * bytes_per_pixel);
   const auto side = [](double length) { return static_cast<int>(std::clamp<double>(length, 0, INT_MAX)); };
   return {side(width), side(height)};
 }

@@ -1,4 +1,4 @@
-// libjpeg directly: OpenCV accepts half a file in silence, and cannot pick a reduced size from the header.
+// Uses libjpeg directly: OpenCV silently accepts a truncated file, and cannot pick a reduced size from the header.
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -23,8 +23,8 @@ namespace {
   throw BadImage("the JPEG data is cut short or damaged: {}", cause.data());
 }
 
-// Most warnings are about harmless stray bytes. These mean that pixels are missing. The end of the file alone does not,
-// and is counted as the only warning.
+// Most of libjpeg's warnings are about harmless extra bytes, but three mean that pixels are missing. A missing end
+// marker may be harmless, so it is only counted in `num_warnings`, and has_every_scan decides later.
 void refuse_lost_pixels(j_common_ptr decoder, int /*level*/) {
   const int code = decoder->err->msg_code;
   if (code == JWRN_JPEG_EOF) ++decoder->err->num_warnings;
@@ -33,9 +33,9 @@ void refuse_lost_pixels(j_common_ptr decoder, int /*level*/) {
   }
 }
 
-// For a file without its end marker. A scan that is cut gives a warning, so this looks for scans that are absent.
+// For a file without its end marker. A truncated scan gives a warning, so only wholly absent scans remain to be found.
 bool has_every_scan(const jpeg_decompress_struct& decoder) {
-  if (decoder.arith_code != FALSE) return false;  // whose scans may end early without one
+  if (decoder.arith_code != FALSE) return false;  // arithmetic-coded scans may end early without a warning
   for (int c = 0; c < decoder.num_components; ++c) {
     if (decoder.comp_info[c].quant_table == nullptr) return false;
     if (decoder.progressive_mode == FALSE) continue;
@@ -53,8 +53,8 @@ int orientation_of(const jpeg_decompress_struct& decoder) {
   return 1;
 }
 
-// CMYK files follow Adobe, which stores 255 for no ink.
-cv::Mat without_black(const cv::Mat& cmyk) {
+// Converts CMYK to RGB. CMYK files follow Adobe, which stores 255 for no ink.
+cv::Mat cmyk_to_rgb(const cv::Mat& cmyk) {
   std::vector<cv::Mat> inks;
   cv::split(cmyk, inks);
   for (std::size_t ink = 0; ink < 3; ++ink) inks[ink] = inks[ink].mul(inks[3], 1.0 / 255);
@@ -77,7 +77,8 @@ Decoded decode_jpeg(std::string_view bytes, const ImageReading& reading) {
   jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(&decoder, TRUE);
-  // A large one is shrunk as it is decoded. A progressive one first holds all its coefficients.
+  // A large JPEG is shrunk while it is decoded, and needs little memory, unless it is progressive: libjpeg then holds
+  // all its coefficients.
   const double bytes_per_pixel = jpeg_has_multiple_scans(&decoder) != FALSE ? kBytesPerPixel : 0;
   const cv::Size size = checked_size(decoder.image_width, decoder.image_height, bytes_per_pixel, reading);
 
@@ -97,7 +98,7 @@ Decoded decode_jpeg(std::string_view bytes, const ImageReading& reading) {
     jpeg_read_scanlines(&decoder, &row, 1);
   }
   if (errors.num_warnings > 0 && !has_every_scan(decoder)) throw BadImage("the JPEG data is cut short");
-  return {.rgb = cmyk ? without_black(image) : image, .orientation = orientation_of(decoder), .stored_size = size};
+  return {.rgb = cmyk ? cmyk_to_rgb(image) : image, .orientation = orientation_of(decoder), .stored_size = size};
 }
 
 }  // namespace imk::io

@@ -1,4 +1,4 @@
-// PNG, by libpng itself, since under OpenCV it prints its warnings.
+// Uses libpng directly, since under OpenCV libpng prints its warnings.
 #include <png.h>
 
 #include <bit>
@@ -51,7 +51,7 @@ class PngReader {
     if (pixels.channels() == 3) {
       png_set_strip_alpha(png_);
     } else {
-      png_set_add_alpha(png_, UINT16_MAX, PNG_FILLER_AFTER);  // for a tRNS chunk that libpng has turned down
+      png_set_add_alpha(png_, UINT16_MAX, PNG_FILLER_AFTER);  // in case libpng has rejected the tRNS chunk
     }
     if (std::endian::native == std::endian::little) png_set_swap(png_);
     const int passes = png_set_interlace_handling(png_);

@@ -6,7 +6,7 @@
 
 namespace imk::io {
 
-// The values of black and white in deep images: those whose samples are not unsigned bytes.
+// The sample values of black and white in a deep image, which is an image whose samples are not unsigned bytes.
 struct ValueRange {
   double black = 0, white = 0;
 
@@ -20,16 +20,16 @@ struct ImageReading {
   double max_pixels = 120e6;  // larger images are refused before they are decoded
 
   bool needs_rgb = true;
-  std::vector<std::size_t> rgb_bands;  // one or three, from 1; none for an image's own gray or RGB
+  std::vector<std::size_t> rgb_bands;  // one or three, numbered from 1; empty for an image's own gray or RGB
   bool needs_all_bands = false;
-  std::size_t band_count = 0;  // that an image must then have; 0 while that is still to be found
+  std::size_t band_count = 0;  // with needs_all_bands, the bands that every image must have; 0 until known
 
-  // Without one, each deep image is taken to fill the least usual range that holds it.
+  // Without a range, each deep image gets the smallest usual range that holds its values.
   std::optional<ValueRange> range;
-  // As format version 1 did: no range, and an image's very brightest value counts. Neither PNM's maxval nor a deep
-  // TIFF's white-is-zero does, and an RGB TIFF's further bands are dropped.
+  // Read as models of format version 1 expect: each deep image is scaled by its single brightest value, PNM's maxval
+  // and a deep TIFF's white-is-zero are ignored, and an RGB TIFF's further bands are dropped.
   bool as_first_release = false;
-  // As format versions up to 3 did: alpha is dropped, pages are never bands, and a TIFF's missing pieces are zero.
+  // Read as models of formats 1 to 3 expect: alpha is dropped, pages are never bands, and missing TIFF tiles are 0.
   bool before_format_4 = false;
 };
 

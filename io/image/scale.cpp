@@ -12,11 +12,11 @@ namespace {
 
 constexpr double kWhite = 255, kWidening = 257;
 constexpr int kSampledSide = 256;
-// Left out at each end: of an image's pixels, and of a corpus's images.
+// The fractions that are ignored as outliers at each end: of an image's pixels, and of a corpus's images.
 constexpr double kPixelTail = 0.001, kImageTail = 0.02;
-constexpr std::size_t kFewImages = 10;  // of fewer, none is left out
-// A value stands for no data if a gap of this share of their span parts it from the others, and those are no few
-// levels.
+constexpr std::size_t kFewImages = 10;  // with fewer images, none is ignored
+// An extreme value counts as a no-data marker if its gap to the other values exceeds this fraction of their span, and
+// the band has more than kLeastLevels distinct values.
 constexpr double kNoDataGap = 0.75;
 constexpr std::size_t kLeastLevels = 16, kMostNoDataValues = 3;
 // A corpus that fills this much of a usual range gets that range, so that its images look as they do in other programs.
@@ -35,11 +35,11 @@ cv::Mat sampled(const cv::Mat& band) {
 }
 
 bool is_usual_no_data(float value) {
-  constexpr float kHuge = 1e30F;  // as the least and greatest float are
+  constexpr float kHuge = 1e30F;  // many programs mark no data with the lowest or highest float
   return !(std::abs(value) < kHuge) || value == -9999 || value == -99999 || value == INT16_MIN;
 }
 
-// The least and greatest of these ascending, different values that are data.
+// The range of `levels`, which are ascending and distinct, without the no-data markers at either end.
 ValueRange without_no_data(std::span<const float> levels) {
   for (std::size_t round = 0; round < kMostNoDataValues && levels.size() > kLeastLevels; ++round) {
     const std::size_t last = levels.size() - 1;
@@ -61,7 +61,7 @@ ValueRange band_extremes(const cv::Mat& band) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
   const ValueRange data = without_no_data(values);
 
-  // A median of 3 x 3 removes hot and dead pixels, and leaves small objects.
+  // A 3 x 3 median filter removes hot and dead pixels, and keeps small objects.
   const auto is_no_data = [&](float value) {
     return is_usual_no_data(value) || value < data.black || value > data.white;
   };
@@ -80,16 +80,17 @@ ValueRange band_extremes(const cv::Mat& band) {
   return {darkest, values.end()[-1 - tail]};
 }
 
-// Flat ones are often a fill value throughout, so they count only where there are no others.
-std::vector<ValueRange> telling(std::vector<ValueRange> ranges) {
+// Drops the ranges without data. A constant image or band is often a fill value, so flat ranges are dropped too, unless
+// all ranges are flat.
+std::vector<ValueRange> informative(std::vector<ValueRange> ranges) {
   std::erase_if(ranges, [](const ValueRange& range) { return std::isnan(range.black); });
   const auto flat = [](const ValueRange& range) { return range.span() == 0; };
   if (!std::all_of(ranges.begin(), ranges.end(), flat)) std::erase_if(ranges, flat);
   return ranges;
 }
 
-// What holds all of these but the `spared` most extreme at each end.
-ValueRange envelope(const std::vector<ValueRange>& ranges, std::size_t spared) {
+// The range that covers all `ranges`, except for the `outliers` most extreme values at each end.
+ValueRange envelope(const std::vector<ValueRange>& ranges, std::size_t outliers) {
   if (ranges.empty()) return kNoValues;
   std::vector<double> blacks, whites;
   for (const ValueRange& range : ranges) {
@@ -98,7 +99,7 @@ ValueRange envelope(const std::vector<ValueRange>& ranges, std::size_t spared) {
   }
   std::sort(blacks.begin(), blacks.end());
   std::sort(whites.begin(), whites.end(), std::greater<>());
-  return {blacks[spared], whites[spared]};
+  return {blacks[outliers], whites[outliers]};
 }
 
 cv::Mat narrowed(const cv::Mat& widened) {
@@ -112,7 +113,7 @@ cv::Mat narrowed(const cv::Mat& widened) {
 ValueRange robust_extremes(std::span<const cv::Mat> bands) {
   std::vector<ValueRange> ranges;
   for (const cv::Mat& band : bands) ranges.push_back(band_extremes(band));
-  return envelope(telling(ranges), 0);
+  return envelope(informative(ranges), 0);
 }
 
 std::optional<ValueRange> corpus_range(std::span<const ImageSurvey> sample) {
@@ -123,7 +124,7 @@ std::optional<ValueRange> corpus_range(std::span<const ImageSurvey> sample) {
     if (image.widened_bytes) ++widened;
   }
   if (2 * widened > ranges.size()) return kFull16Bits;
-  ranges = telling(ranges);
+  ranges = informative(ranges);
   if (ranges.empty()) return std::nullopt;
   const double tail = std::ceil(kImageTail * static_cast<double>(ranges.size()));
   const ValueRange found = envelope(ranges, ranges.size() < kFewImages ? 0 : static_cast<std::size_t>(tail));

@@ -1,4 +1,4 @@
-// What a TIFF's samples mean.
+// Interprets a TIFF's samples as colors, bands, alpha and missing data.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "io/error.hpp"
 #include "io/image/formats.hpp"
-#include "io/image/tiff_pages.hpp"
+#include "io/image/tiff_file.hpp"
 #include "io/text/text.hpp"
 
 namespace imk::io {
@@ -14,7 +14,7 @@ namespace {
 
 using Planes = std::vector<cv::Mat>;
 
-// What the greatest sample stands for. White-is-zero and inks count down from it.
+// The sample value of full intensity. White-is-zero images and inks count down from this value.
 double full_value(const TiffFile& file) {
   const auto format = file.tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
   if (format == SAMPLEFORMAT_IEEEFP) return 1;
@@ -26,7 +26,7 @@ struct Alpha {
   bool premultiplied = false;
 };
 
-// The planes of the first page that are tagged so, ascending.
+// The planes of the first page that are tagged as alpha, ascending.
 std::vector<Alpha> alpha_planes(const TiffFile& file) {
   std::uint16_t count = 0;
   const std::uint16_t* kinds = nullptr;
@@ -40,15 +40,15 @@ std::vector<Alpha> alpha_planes(const TiffFile& file) {
   return found;
 }
 
-// GDAL and tifffile tag a fourth band as alpha, whatever it holds. So it is a band for a reading that asks for bands,
-// unless the corpus has as many without it.
+// GDAL and tifffile tag a fourth band as alpha, whatever it holds. So alpha counts as a band when the options ask for
+// bands, unless the image has the corpus's band count without it.
 bool alpha_is_a_band(const Decoded& without_alpha, const ImageReading& reading) {
   if (reading.before_format_4) return false;
   if (!reading.needs_all_bands) return !reading.rgb_bands.empty();
   return reading.band_count == 0 ? !without_alpha.opacity.empty() : reading.band_count != without_alpha.band_count();
 }
 
-// The value that GDAL's tag names, if the file has that.
+// The value of GDAL's no-data tag, if the file has one.
 std::optional<double> no_data_value(const TiffFile& file) {
   const TIFFField* field = TIFFFindField(file.get(), TIFFTAG_GDAL_NODATA, TIFF_ANY);
   if (field == nullptr || TIFFFieldDataType(field) != TIFF_ASCII) return std::nullopt;
@@ -67,7 +67,8 @@ bool has_deep_samples(const TiffFile& file) {
   return file.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE) > CHAR_BIT || format == SAMPLEFORMAT_INT;
 }
 
-// Those of all the pages. No data is NaN in a deep image; bytes and palettes have a fixed scale, and keep its value.
+// The planes of all used pages. In a deep image, no-data pixels become NaN. 8-bit and palette images have a fixed
+// scale, and keep the no-data value.
 Planes planes_of(const TiffFile& file, const TiffPages& pages, cv::Size size, const ImageReading& reading) {
   const auto no_data = no_data_value(file);
   const bool palette = file.tag<std::uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_PALETTE;
@@ -138,7 +139,7 @@ Decoded converted_colors(const TiffFile& file, cv::Size size, std::uint16_t orie
   return decoded;
 }
 
-// From planes without alpha.
+// `planes` must not include alpha.
 Decoded from_colors(const TiffFile& file, Planes planes, std::uint16_t photometric, const ImageReading& reading) {
   if (photometric == PHOTOMETRIC_PALETTE) return from_bands(from_palette(file, planes[0]));
   const double full = full_value(file);
@@ -153,7 +154,8 @@ Decoded from_colors(const TiffFile& file, Planes planes, std::uint16_t photometr
   return decoded;
 }
 
-// The greatest of its type, or for floats 1. Deep alpha that was copied from bytes ends at 255.
+// The alpha value of an opaque pixel: the largest value of the sample type, or 1 for floats. It is 255 for deep alpha
+// that was copied from bytes.
 double opaque_value(const TiffFile& file, const cv::Mat& alpha) {
   double most = 0;
   cv::minMaxLoc(alpha, nullptr, &most);

@@ -15,7 +15,7 @@ namespace imk::io {
 namespace {
 
 constexpr unsigned kByteBits = 8;
-// Against damaged headers, which would otherwise ask for any amount of memory.
+// These limits guard against damaged headers, which could otherwise ask for any amount of memory.
 constexpr double kMostSamples = 4e9, kMostPadding = 1 << 26;
 
 thread_local std::array<char, 200> last_error{};
@@ -53,7 +53,7 @@ class Unpacker {
     return bits_ > kByteBits ? CV_16U : CV_8U;
   }
 
-  // `rows` x `count` samples, at depth().
+  // Returns `rows` x `count` samples of the type depth().
   [[nodiscard]] cv::Mat unpack(std::byte* data, int rows, int count, std::size_t row_bytes) const {
     cv::Mat samples;
     if (const int stored = opencv_depth(); stored >= 0) {
@@ -69,7 +69,7 @@ class Unpacker {
   }
 
  private:
-  // Negative if OpenCV has no such type.
+  // The OpenCV type of the stored samples, or -1 if there is none.
   [[nodiscard]] int opencv_depth() const {
     if (format_ == SAMPLEFORMAT_IEEEFP) return bits_ == 16 ? CV_16F : bits_ == 32 ? CV_32F : CV_64F;
     const bool is_signed = format_ == SAMPLEFORMAT_INT;
@@ -80,7 +80,7 @@ class Unpacker {
 
   [[nodiscard]] float integer(const std::byte* row, std::size_t index) const {
     std::uint64_t value = 0;
-    if (bits_ % kByteBits == 0) {  // libtiff has put these into the machine's byte order, which is little-endian
+    if (bits_ % kByteBits == 0) {  // libtiff has converted whole bytes to the host's order, little-endian
       std::memcpy(&value, row + index * bits_ / kByteBits, bits_ / kByteBits);
     } else {
       for (std::size_t bit = index * bits_; bit < (index + 1) * bits_; ++bit) {
@@ -142,7 +142,11 @@ std::vector<cv::Mat> TiffFile::planes(cv::Size size, double missing) const {
   planes.reserve(samples);
   for (int sample = 0; sample < samples; ++sample) planes.emplace_back(size, unpacker.depth());
   Bytes buffer(row_bytes * tile.height);
-  std::vector<std::pair<int, cv::Rect>> gaps;  // each with its plane
+  struct Gap {
+    int sample;
+    cv::Rect part;
+  };
+  std::vector<Gap> gaps;  // the tiles that a sparse file omits
   std::uint32_t piece = 0;
   for (int first = 0; first < samples; first += interleaved) {
     for (int y = 0; y < size.height; y += tile.height) {
@@ -150,7 +154,7 @@ std::vector<cv::Mat> TiffFile::planes(cv::Size size, double missing) const {
         const cv::Rect part = cv::Rect({x, y}, tile) & cv::Rect({}, size);
         const auto wanted = static_cast<tmsize_t>(row_bytes * (tiled ? tile.height : part.height));
         if (TIFFGetStrileByteCount(get(), piece) == 0) {
-          for (int sample = first; sample < first + interleaved; ++sample) gaps.emplace_back(sample, part);
+          for (int sample = first; sample < first + interleaved; ++sample) gaps.push_back({sample, part});
           continue;
         }
         require((tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(get(), piece, buffer.data(), wanted) == wanted);

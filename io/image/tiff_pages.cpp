@@ -1,20 +1,20 @@
-#include "io/image/tiff_pages.hpp"
-
+// Finds the pages of a TIFF that hold an image's channels.
 #include <algorithm>
 #include <cstdlib>
 
 #include "io/error.hpp"
+#include "io/image/tiff_file.hpp"
 #include "io/text/text.hpp"
 
 namespace imk::io {
 namespace {
 
-// Pages 0, `step`, 2 `step` and so on.
+// The channels are the `count` pages 0, step, 2 * step and so on.
 struct Channels {
   std::size_t count = 1, step = 1;
 };
 
-// What follows the first `key`; empty if there is none.
+// The text after the first occurrence of `key`; empty if `key` does not occur.
 std::string_view after(std::string_view text, std::string_view key) {
   const std::size_t at = text.find(key);
   return at == std::string_view::npos ? "" : text.substr(at + key.size());
@@ -27,7 +27,7 @@ std::size_t count_in(std::string_view text) {
   return std::max(1L, std::strtol(std::string(text.substr(0, kMostDigits)).c_str(), nullptr, /*base=*/10));
 }
 
-// DimensionOrder names the axes from the fastest, as in XYZCT. SizeC counts a pixel's samples too.
+// OME's DimensionOrder lists the fastest axis first, as in XYZCT. SizeC includes the samples of a pixel.
 Channels ome_channels(std::string_view pixels, std::size_t samples) {
   constexpr std::size_t kQuotedOrder = 6;
   Channels channels{.count = count_in(after(pixels, "SizeC=")) / samples};
@@ -38,7 +38,7 @@ Channels ome_channels(std::string_view pixels, std::size_t samples) {
   return channels;
 }
 
-// {"shape": [4, 2, 480, 640], "axes": "ZCYX"} names the axes from the slowest.
+// tifffile lists the slowest axis first, as in {"shape": [4, 2, 480, 640], "axes": "ZCYX"}.
 Channels tifffile_channels(std::string_view description) {
   const std::string_view shape = after(description, "\"shape\": ["), rest = after(description, "\"axes\": \"");
   const std::vector<std::string> sizes = split(shape.substr(0, shape.find(']')), ',');
@@ -64,8 +64,8 @@ auto layout_of(const TiffFile& file) {
                     file.tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT));
 }
 
-// All that are laid out as the first.
-TiffPages like_pages(const TiffFile& file) {
+// All pages with the same size and sample type as the first page.
+TiffPages pages_like_first(const TiffFile& file) {
   const auto first = layout_of(file);
   TiffPages pages{.used = {TIFFCurrentDirOffset(file.get())}};
   if (TIFFLastDirectory(file.get()) != 0) return pages;
@@ -84,7 +84,7 @@ TiffPages like_pages(const TiffFile& file) {
 }  // namespace
 
 TiffPages pages_of(const TiffFile& file, const ImageReading& reading) {
-  const TiffPages all = like_pages(file);
+  const TiffPages all = pages_like_first(file);
   const auto photometric = file.tag<std::uint16_t>(TIFFTAG_PHOTOMETRIC);
   Channels channels;
   // A single page may be one of several files that share a description.

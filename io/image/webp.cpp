@@ -1,4 +1,4 @@
-// libwebp directly: OpenCV ignores WebP's orientation tag, and refuses animations, whose first frame serves here.
+// Uses libwebp directly: OpenCV ignores WebP's orientation tag, and refuses animations. imk reads their first frame.
 #include <webp/decode.h>
 #include <webp/demux.h>
 

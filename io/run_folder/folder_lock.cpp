@@ -19,7 +19,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kLockName = ".imk-lock";
-// The ranks of a killed launcher take about a second to notice and go.
+// The ranks of a killed launcher take about a second to notice and exit.
 constexpr int kLockTries = 20;
 constexpr auto kLockPause = 100ms;
 constexpr auto kBeat = 2s, kLongestSilence = 12s;
@@ -42,7 +42,8 @@ std::string host_name() {
   return name.data();
 }
 
-// When a process of this node began, which tells it from a later one of the same number. Empty if it has ended.
+// The start time of a process on this node, which distinguishes it from a later process with the same ID. Empty if the
+// process has ended.
 std::string start_of(const std::string& process) {
   constexpr std::size_t kStateField = 1, kStartField = 20;  // after the program's name
   std::string line;
@@ -51,26 +52,27 @@ std::string start_of(const std::string& process) {
   return fields.size() > kStartField && fields[kStateField] != "Z" ? fields[kStartField] : "";
 }
 
-// Tells a lock's file from a copy of it.
+// The inode distinguishes a lock file from a copy, such as one in a copied run folder.
 std::string inode_of(const Path& file) {
   struct stat status {};
   stat(file.c_str(), &status);
   return std::to_string(status.st_ino);
 }
 
+// The fields of the lock file's one line. `beat` counts the holder's heartbeats.
 struct Holder {
   std::string host, process, start, inode, beat;
 
   [[nodiscard]] bool is_local() const { return host == host_name(); }
-  [[nodiscard]] bool lives_here() const { return is_local() && start_of(process) == start; }
+  [[nodiscard]] bool runs_here() const { return is_local() && start_of(process) == start; }
 };
 
-// The file is opened anew each time, since only that makes NFS look for changes.
+// The file is reopened each time, since NFS checks for changes only on opening.
 std::optional<Holder> holder_of(const Path& file) {
   Holder holder;
-  const bool signed_in =
-      !(std::ifstream(file) >> holder.host >> holder.process >> holder.start >> holder.inode >> holder.beat).fail();
-  return signed_in && holder.inode == inode_of(file) ? std::optional(holder) : std::nullopt;
+  std::ifstream line(file);
+  line >> holder.host >> holder.process >> holder.start >> holder.inode >> holder.beat;
+  return !line.fail() && holder.inode == inode_of(file) ? std::optional(holder) : std::nullopt;
 }
 
 auto age_of(const Path& file) { return fs::file_time_type::clock::now() - fs::last_write_time(file); }
@@ -80,14 +82,14 @@ auto age_of(const Path& file) { return fs::file_time_type::clock::now() - fs::la
 FolderLock::FolderLock(Path folder) : folder_(made(std::move(folder))), file_(folder_ / kLockName, O_RDWR | O_CREAT) {
   if (file_.get() < 0) fail_to_write(folder_ / kLockName, errno);
   take_kernel_lock();
-  outlast_holder();
-  sign(0);
+  wait_for_previous_holder();
+  write_heartbeat(0);
   heartbeat_ = std::jthread([this](const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any sleep;
     for (std::uint64_t beat = 1; !sleep.wait_for(lock, stop, kBeat, [&] { return stop.stop_requested(); }); ++beat) {
-      sign(beat);
+      write_heartbeat(beat);
     }
   });
 }
@@ -111,14 +113,16 @@ void FolderLock::take_kernel_lock() const {
   refuse("");
 }
 
-void FolderLock::outlast_holder() {
+// Returns once the holder that the lock file names has ended, or has stopped its heartbeat on another node. Throws if
+// the holder is still running.
+void FolderLock::wait_for_previous_holder() {
   const Path file = folder_ / kLockName;
   const auto first = holder_of(file);
   if (!first || (!first->is_local() && age_of(file) > kLongAgo)) return;
   const auto patience = first->is_local() ? kLockTries * kLockPause : kLongestSilence;
   for (auto waited = 0ms; waited < patience; waited += kLockPause) {
     const auto now = holder_of(file);
-    if (!now || (now->is_local() && !now->lives_here())) return;
+    if (!now || (now->is_local() && !now->runs_here())) return;
     if (!now->is_local() && now->beat != first->beat) refuse(" on " + now->host);
     std::this_thread::sleep_for(kLockPause);
   }
@@ -126,15 +130,15 @@ void FolderLock::outlast_holder() {
   abandoned_elsewhere_ = true;
 }
 
-// A full disk leaves the kernel's lock, and is reported by the next write that matters.
-void FolderLock::sign(std::uint64_t beat) const {
+// Errors are ignored: on a full disk the kernel's lock still holds, and the next write of a result reports the error.
+void FolderLock::write_heartbeat(std::uint64_t beat) const {
   const std::string process = std::to_string(getpid());
   const std::string line =
       fmt::format("{} {} {} {} {}\n", host_name(), process, start_of(process), inode_of(folder_ / kLockName), beat);
   if (pwrite(file_.get(), line.data(), line.size(), 0) > 0 && beat > 0) fdatasync(file_.get());
 }
 
-// NFS would keep a file that is still open under another name.
+// The file is closed first, since NFS would keep a deleted open file under another name.
 void FolderLock::remove() {
   heartbeat_ = {};
   std::ignore = file_.close();
@@ -148,7 +152,7 @@ bool FolderLock::is_held(const Path& folder) {
   struct flock region = whole_file();
   if (fcntl(file.get(), F_OFD_GETLK, &region) == 0 && region.l_type != F_UNLCK) return true;
   const auto holder = holder_of(folder / kLockName);
-  return holder && (holder->is_local() ? holder->lives_here() : age_of(folder / kLockName) < kLongestSilence);
+  return holder && (holder->is_local() ? holder->runs_here() : age_of(folder / kLockName) < kLongestSilence);
 }
 
 }  // namespace imk::io

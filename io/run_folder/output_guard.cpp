@@ -1,7 +1,5 @@
 #include "io/run_folder/output_guard.hpp"
 
-#include <algorithm>
-
 #include "io/error.hpp"
 #include "io/run_folder/run_directory.hpp"
 
@@ -10,7 +8,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Without symbolic links and dots, as far as it exists.
+// The absolute path, with symbolic links and dots resolved in the part that exists.
 Path resolved(const Path& path) {
   std::error_code unreadable;
   const Path real = fs::weakly_canonical(fs::absolute(path), unreadable);
@@ -27,15 +25,16 @@ void refuse_files_of_other_runs(const Path& output, const Path& written) {
     folder = folder.parent_path();
     const RunDirectory run(folder);
     if (!run.exists() || folder / "" == resolved(output) / "") continue;
-    for (const Path& own : run.own_files()) {
-      if (!lies_within(target, own)) continue;
+    for (const Path& run_file : run.own_files()) {
+      if (!lies_within(target, run_file)) continue;
       throw InputError("writing {} would replace or change {}, which belongs to a run; choose another name",
-                       output.string(), own.string());
+                       output.string(), run_file.string());
     }
   }
 }
 
-// An output that exists, known by its place and, since a file can have other names, by its stamp.
+// An output that exists already. A hard link gives a file a second path, so files are also compared by
+// FileState::stamp.
 struct ExistingOutput {
   std::string path;
   std::uint64_t stamp = 0;  // 0 for a folder
@@ -55,17 +54,17 @@ void guard_outputs(mpi::Communicator& world, const Path& output, const std::vect
     }
     return found;
   });
-  const auto spare = [&](const std::string& input, std::uint64_t stamp) {
-    for (const ExistingOutput& own : existing) {
-      if (!lies_within(input, own.path) && (stamp == 0 || stamp != own.stamp)) continue;
+  const auto refuse_if_overwritten = [&](const std::string& input, std::uint64_t stamp) {
+    for (const ExistingOutput& target : existing) {
+      if (!lies_within(input, target.path) && (stamp == 0 || stamp != target.stamp)) continue;
       throw InputError("writing {} would overwrite an input, {}; choose another name, or give a copy of that input",
                        output.string(), input);
     }
   };
   for (const std::string& name : inputs.named) {
-    if (world.is_root() && !name.empty()) spare(resolved(name), file_state(name).stamp);
+    if (world.is_root() && !name.empty()) refuse_if_overwritten(resolved(name), file_state(name).stamp);
   }
-  for (const Entry& entry : inputs.entries) spare(entry.file, entry.stamp);
+  for (const Entry& entry : inputs.entries) refuse_if_overwritten(entry.file, entry.stamp);
   world.barrier();
 }
 

@@ -2,16 +2,16 @@
 
 #include "io/corpus/entry.hpp"
 
+// Keeps a command from overwriting its inputs, or the files of another run.
 namespace imk::io {
 
-// What a command reads.
 struct CommandInputs {
-  std::vector<std::string> named;  // the files and folders that its arguments and options name, and its sheets
+  std::vector<std::string> named;  // the files and folders in the command's arguments and options, and its sheets
   std::span<const Entry> entries;  // this rank's images or sets
 };
 
-// Collective. `written` are the files and folders that a command replaces, for `output`, which the user named. Throws
-// InputError if one of them is or holds an input, or belongs to a run other than `output` itself.
+// Collective. `output` is the path that the user gave, and `written` are the files and folders that the command
+// replaces. Throws InputError if a written path is or contains an input, or belongs to a run other than `output`.
 void guard_outputs(mpi::Communicator& world, const Path& output, const std::vector<Path>& written,
                    const CommandInputs& inputs = {});
 

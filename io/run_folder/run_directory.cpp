@@ -36,9 +36,9 @@ bool RunDirectory::is_from_earlier_release() const { return format_version() < f
 
 std::unique_ptr<FolderLock> RunDirectory::claim() const {
   if (!fs::exists(marker())) {
-    const auto ours = [](const fs::directory_entry& item) { return is_temporary(item.path()); };
-    if (fs::exists(root_) &&
-        (!fs::is_directory(root_) || !std::all_of(fs::directory_iterator(root_), fs::directory_iterator(), ours))) {
+    const auto is_leftover = [](const fs::directory_entry& item) { return is_temporary(item.path()); };
+    if (fs::exists(root_) && (!fs::is_directory(root_) ||
+                              !std::all_of(fs::directory_iterator(root_), fs::directory_iterator(), is_leftover))) {
       throw InputError("{} exists and is not an imk run folder, so it is left alone; give -o a new or empty folder",
                        root_.string());
     }
@@ -46,7 +46,7 @@ std::unique_ptr<FolderLock> RunDirectory::claim() const {
   }
   require_run();
   auto lock = std::make_unique<FolderLock>(root_);
-  // A job on another node that has fallen silent may only be paused.
+  // A job on another node whose heartbeat stopped may only be paused, so its recent temporary files are kept.
   remove_temporaries(root_, lock->was_abandoned_elsewhere() ? std::chrono::hours(1) : std::chrono::hours(0));
   return lock;
 }

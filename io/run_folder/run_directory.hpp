@@ -9,7 +9,7 @@
 
 namespace imk::io {
 
-// Where everything lies in a run folder. No stored file names the folder, so it can be moved.
+// The layout of a run folder. No stored file contains the folder's path, so the folder can be moved.
 class RunDirectory {
  public:
   explicit RunDirectory(Path root) : root_(std::move(root)) {}
@@ -17,7 +17,7 @@ class RunDirectory {
   [[nodiscard]] bool exists() const { return file_state(marker()).problem.empty(); }
   // Throws unless this is a run folder of a format that this release reads.
   void require_run() const;
-  // Whether no command of this release has begun outputs in the folder yet.
+  // Whether the folder's marker has an earlier format version. `begin_outputs` updates the marker.
   [[nodiscard]] bool is_from_earlier_release() const;
   // Makes the folder a run folder if it is new or empty, locks it, and clears what a killed job left half written.
   [[nodiscard]] std::unique_ptr<FolderLock> claim() const;
@@ -49,15 +49,15 @@ class RunDirectory {
     return {report(), model(), sweep(), results(), predictions(), probabilities(), suspects()};
   }
 
-  // From now on, outputs are for the images and options that `digest` stands for. Those that came from others stay,
-  // and count as outdated until they are written again.
+  // Declares that outputs written from now on are for the images and options that hash to `digest`. Outputs of another
+  // digest stay, and count as outdated until `note_written` names them.
   void begin_outputs(const std::string& digest) const;
   void note_written(const std::vector<Path>& written) const;
-  // Both are false for one that is not there.
+  // Both are false for an output that does not exist.
   [[nodiscard]] bool is_current(const Path& output) const;
   [[nodiscard]] bool is_outdated(const Path& output) const;
 
-  // The small files that say what the run is for.
+  // The small files that hold the run's options, plan, progress and marker.
   [[nodiscard]] std::vector<Path> settings_files() const;
   // Every file and folder that a command may write or delete here. Other names are the user's.
   [[nodiscard]] std::vector<Path> own_files() const;
@@ -67,7 +67,7 @@ class RunDirectory {
   [[nodiscard]] Path earlier_outputs() const { return root_ / "earlier-outputs.json"; }
   [[nodiscard]] int format_version() const;
   [[nodiscard]] std::string present_digest() const;
-  // By the name of each output that was written under another digest than the marker's.
+  // Maps the file name of each output from before the marker's digest to the digest that it was written under.
   [[nodiscard]] Json earlier_digests() const;
 
   Path root_;

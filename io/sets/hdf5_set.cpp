@@ -1,10 +1,11 @@
+// Reads descriptor sets from HDF5 files, as the pathology tools CLAM, TRIDENT and STAMP write them.
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "io/error.hpp"
-#include "io/sets/element.hpp"
+#include "io/sets/numpy_type.hpp"
 #include "io/sets/set_file.hpp"
 #include "io/store/hdf5_api.hpp"
 #include "io/text/text.hpp"
@@ -12,7 +13,7 @@
 namespace imk::io {
 namespace {
 
-// CLAM and TRIDENT write the first, and STAMP the second.
+// CLAM and TRIDENT write /features, and STAMP writes /feats.
 const char* name_of_features(hid_t file) {
   for (const char* name : {"features", "feats"}) {
     if (H5Lexists(file, name, H5P_DEFAULT) > 0) return name;
@@ -20,14 +21,15 @@ const char* name_of_features(hid_t file) {
   return nullptr;
 }
 
-// HDF5 would convert 16-bit floats bit by bit, and with the other threads waiting.
+// Whether the type is a 16-bit float. imk converts these itself: HDF5 would do it bit by bit, and while holding the
+// lock.
 bool has_halves(hid_t type) {
   constexpr std::size_t kHalfBias = 15;
   return H5Tget_class(type) == H5T_FLOAT && H5Tget_size(type) == 2 && H5Tget_ebias(type) == kHalfBias &&
          H5Tget_order(type) == H5Tget_order(H5T_NATIVE_FLOAT);
 }
 
-// Whether each row is a chunk of its own that is stored as it is, as TRIDENT writes them.
+// Whether each row is one uncompressed chunk, as TRIDENT writes them.
 bool has_row_chunks(hid_t dataset, const std::vector<std::size_t>& shape) {
   const h5::Id creation(H5Dget_create_plist(dataset));
   std::array<hsize_t, 2> chunk{};
@@ -35,7 +37,7 @@ bool has_row_chunks(hid_t dataset, const std::vector<std::size_t>& shape) {
          chunk[0] == 1 && chunk[1] == shape[1];
 }
 
-// Its caller holds the lock.
+// The constructor and the two `require_` methods need the caller to hold h5::lock().
 class Hdf5Set : public SetFile {
  public:
   Hdf5Set(h5::Id file, const char* name, std::size_t first)
@@ -51,10 +53,11 @@ class Hdf5Set : public SetFile {
     set_shape(shape_);
   }
 
-  // HDF5 gives zeros for what was never written, or lies in a file that is gone.
-  void require_own_values() const {
+  // HDF5 returns zeros for values that were never written, or that lie in a missing external file.
+  void require_stored_values() const {
     const std::array<hsize_t, 2> last_row{rows() - 1, 0};
-    hsize_t size = 0;  // which takes a read for each 64 chunks, where all are counted
+    // The size of the whole dataset costs a read for every 64 chunks, so the last chunk is tried first.
+    hsize_t size = 0;
     if (!reads_chunks_ || H5Dget_chunk_storage_size(dataset_, last_row.data(), &size) < 0)
       size = H5Dget_storage_size(dataset_);
     if (size > 0 && H5Pget_external_count(h5::Id(H5Dget_create_plist(dataset_))) == 0) return;
@@ -65,7 +68,8 @@ class Hdf5Set : public SetFile {
     if (H5Lexists(file_, "coords", H5P_DEFAULT) <= 0) return;
     std::vector<std::size_t> shape = h5::shape_of(h5::Id(H5Dopen2(file_, "coords", H5P_DEFAULT)));
     while (shape.size() > 2 && shape[0] == 1) shape.erase(shape.begin());
-    if (shape == std::vector<std::size_t>{rows(), 2} || rows() == 1) return;  // a slide's one vector keeps its patches'
+    // A file with one vector for a whole slide may still hold the coordinates of the slide's patches.
+    if (shape == std::vector<std::size_t>{rows(), 2} || rows() == 1) return;
     throw BadImage("/coords is {}, and /{} has {} rows; write x and y for each row, or no coordinates",
                    fmt::format("{}", fmt::join(shape, " x ")), name_, rows());
   }
@@ -84,7 +88,7 @@ class Hdf5Set : public SetFile {
     return points;
   }
 
-  // TRIDENT writes the first of these names, and STAMP the second.
+  // TRIDENT writes the attribute "encoder", and STAMP writes "extractor".
   [[nodiscard]] std::string encoder() const override {
     const auto held = h5::lock();
     for (const char* name : {"encoder", "extractor"}) {
@@ -109,14 +113,14 @@ class Hdf5Set : public SetFile {
     return H5Dread(dataset_, has_halves_ ? hid_t{type_} : H5T_NATIVE_FLOAT, target, source, H5P_DEFAULT, bytes.data());
   }
 
-  // HDF5 would copy as many bytes as a damaged index of the chunks says.
+  // H5Dread_chunk copies as many bytes as the chunk index states, so a damaged index would overrun the buffer.
   bool has_sound_chunks(std::size_t row_bytes) const {
     const auto held = h5::lock();
     if (!stored_bytes_) stored_bytes_ = H5Dget_storage_size(dataset_);
     return stored_bytes_ == shape_[0] * row_bytes;
   }
 
-  // A hyperslab would cost several times as much for each chunk.
+  // Reads raw chunks, which is several times faster than reading a hyperslab of one-row chunks.
   herr_t read_chunks(std::size_t first, std::size_t rows, std::span<std::byte> bytes) const {
     const std::size_t row_bytes = bytes.size() / rows;
     const auto held = h5::lock();
@@ -144,7 +148,7 @@ class Hdf5Set : public SetFile {
       throw BadImage("cannot read /{}; it must hold numbers, undamaged, and be compressed with gzip or not at all",
                      name_);
     }
-    if (has_halves_) Element{.size = 2}.to_floats(halves, values);
+    if (has_halves_) NumpyType{.size = 2}.to_floats(halves, values);
     count_bytes_read(values.size_bytes());
   }
 
@@ -165,7 +169,7 @@ std::unique_ptr<SetFile> set_in(h5::Id file) {
                    some_of(h5::names_in(file)));
   }
   auto set = std::make_unique<Hdf5Set>(std::move(file), name, /*first=*/0);
-  set->require_own_values();
+  set->require_stored_values();
   set->require_coordinates_to_fit();
   return set;
 }

@@ -4,7 +4,7 @@
 #include <regex>
 
 #include "io/error.hpp"
-#include "io/sets/element.hpp"
+#include "io/sets/numpy_type.hpp"
 #include "io/sets/set_file.hpp"
 #include "io/text/text.hpp"
 
@@ -22,23 +22,23 @@ std::string field_of(const std::string& header, const char* name, const char* va
   return found[1];
 }
 
-Element element_of(const std::string& type) {
+NumpyType numpy_type_of(const std::string& type) {
   if (type[1] == 'O') {
     throw BadImage("it holds Python objects, which NumPy pickles, such as a dict or rows of unequal length; {}", kFix);
   }
   const char other_order = std::endian::native == std::endian::little ? '>' : '<';
-  const Element element{.kind = type[1],
-                        .size = static_cast<std::size_t>(parse_number(type.substr(2)).value_or(0)),
-                        .is_swapped = type[0] == other_order};
-  if (!element.is_known()) throw BadImage("its type '{}' is no real number of up to 64 bits; {}", type, kFix);
-  return element;
+  const NumpyType parsed{.kind = type[1],
+                         .size = static_cast<std::size_t>(parse_number(type.substr(2)).value_or(0)),
+                         .is_swapped = type[0] == other_order};
+  if (!parsed.is_known()) throw BadImage("its type '{}' is no real number of up to 64 bits; {}", type, kFix);
+  return parsed;
 }
 
 class Npy : public SetFile {
  public:
   Npy(ReadAt read_at, std::uint64_t size) : read_at_(std::move(read_at)) {
     const std::string header = read_header(size);
-    element_ = element_of(field_of(header, "descr", R"(['"]([<>|=][a-zA-Z]\d{0,3})[^'"]*['"])"));
+    type_ = numpy_type_of(field_of(header, "descr", R"(['"]([<>|=][a-zA-Z]\d{0,3})[^'"]*['"])"));
     by_columns_ = field_of(header, "fortran_order", "(True|False)") == "True";
     std::vector<std::size_t> shape;
     for (const std::string& length : split(field_of(header, "shape", R"(\(((\d{1,15},? ?)*)\))"), ',')) {
@@ -46,7 +46,7 @@ class Npy : public SetFile {
     }
     set_shape(shape);
     stored_rows_ = rows();
-    const std::uint64_t expected = start_ + rows() * width() * element_.size;
+    const std::uint64_t expected = start_ + rows() * width() * type_.size;
     if (size < expected) throw BadImage("it is cut short, at {} of {} bytes; write it again", size, expected);
     if (size > expected) throw BadImage("more follows its array, as when several are saved into one file; {}", kFix);
   }
@@ -62,13 +62,13 @@ class Npy : public SetFile {
     }
     start_ += first + length_bytes;
     if (start_ > bytes.size()) throw BadImage("its header is cut short, or too long; {}", kFix);
-    return {reinterpret_cast<const char*>(bytes.data()), start_};
+    return std::string(as_chars(bytes).substr(0, start_));
   }
 
   void read_numbers(std::size_t first, std::span<float> values) const {
-    bytes_.resize(values.size() * element_.size);
-    read_at_(start_ + first * element_.size, bytes_);
-    element_.to_floats(bytes_, values);
+    bytes_.resize(values.size() * type_.size);
+    read_at_(start_ + first * type_.size, bytes_);
+    type_.to_floats(bytes_, values);
   }
 
   void read_rows(std::size_t first, std::span<float> values) const override {
@@ -81,7 +81,7 @@ class Npy : public SetFile {
   }
 
   ReadAt read_at_;
-  Element element_;
+  NumpyType type_;
   std::size_t start_ = 0, stored_rows_ = 0;
   bool by_columns_ = false;
   mutable Bytes bytes_;
@@ -89,9 +89,7 @@ class Npy : public SetFile {
 
 }  // namespace
 
-bool starts_as_npy(std::span<const std::byte> start) {
-  return std::string_view(reinterpret_cast<const char*>(start.data()), start.size()).starts_with(kSignature);
-}
+bool starts_as_npy(std::span<const std::byte> start) { return as_chars(start).starts_with(kSignature); }
 
 std::unique_ptr<SetFile> open_npy(ReadAt read_at, std::uint64_t size) {
   return std::make_unique<Npy>(std::move(read_at), size);

@@ -32,7 +32,7 @@ void SetFile::set_shape(std::vector<std::size_t> shape) {
 void SetFile::read(std::size_t first, std::span<float> values) const {
   read_rows(first, values);
   const cv::Mat all(1, static_cast<int>(values.size()), CV_32F, values.data());
-  if (std::isfinite(cv::norm(all, cv::NORM_L1))) return;  // which adds in double precision
+  if (std::isfinite(cv::norm(all, cv::NORM_L1))) return;  // cv::norm sums in double, so finite floats cannot overflow
   const auto bad = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
   if (bad == values.end()) return;
   throw BadImage("it holds NaN or infinity in row {}; remove or replace those descriptors",

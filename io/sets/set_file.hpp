@@ -11,7 +11,7 @@ namespace imk::io {
 
 using Coordinates = std::vector<std::array<double, 2>>;
 
-// One set of descriptors, wherever it lies. What is wrong with it throws BadImage, with the fix.
+// Reads one set of descriptors from any source. A bad set throws BadImage, whose message says how to fix it.
 class SetFile {
  public:
   SetFile() = default;
@@ -21,20 +21,20 @@ class SetFile {
 
   [[nodiscard]] std::size_t rows() const { return rows_; }
   [[nodiscard]] std::size_t width() const { return width_; }
-  // Of each row, or none.
+  // The x and y of each row, or empty if the file has none.
   [[nodiscard]] virtual Coordinates coordinates() const { return {}; }
 
-  // The network that its file says it came from, if it says so.
+  // The name of the network that produced the descriptors, if the file states it.
   [[nodiscard]] virtual std::string encoder() const { return ""; }
-  // As if it had no more than these.
+  // Ignores all rows after the first `rows`.
   void keep_first(std::size_t rows) { rows_ = std::min(rows_, rows); }
   // Fills `values` with the rows from `first` on.
   void read(std::size_t first, std::span<float> values) const;
-  // Gives `take` all rows, a few megabytes at a time. Returns the hash of their values, whatever the file's format.
+  // Passes all rows to `take`, a few megabytes at a time. Returns a hash of the values that is the same in any format.
   std::uint64_t stream(const std::function<void(std::span<const float>)>& take) const;
 
  protected:
-  // It takes n x d, one vector of d, and either with leading dimensions of 1.
+  // Accepts the shapes (n, d) and (d), also with leading dimensions of 1.
   void set_shape(std::vector<std::size_t> shape);
 
  private:
@@ -43,7 +43,7 @@ class SetFile {
   std::size_t rows_ = 0, width_ = 0;
 };
 
-// Floats that are in memory already, and stay there meanwhile.
+// A view of floats in memory, which must outlive the view.
 class SetInMemory : public SetFile {
  public:
   SetInMemory(std::span<const float> values, std::size_t width) : values_(values) {
@@ -62,11 +62,11 @@ using ReadAt = std::function<void(std::uint64_t offset, std::span<std::byte> byt
 bool starts_as_npy(std::span<const std::byte> start);
 std::unique_ptr<SetFile> open_npy(ReadAt read_at, std::uint64_t size);
 
-// A file with /features or /feats, and perhaps /coords; by its path, or by its bytes.
+// Whether the HDF5 file holds a single set: /features or /feats, perhaps /coords, and no /offsets.
 bool holds_one_set(const Path& file);
 std::unique_ptr<SetFile> open_hdf5_set(const Path& file);
 std::unique_ptr<SetFile> open_hdf5_set(std::span<const std::byte> file);
-// Some rows of a file's /descriptors.
+// Opens `count` rows of a file's /descriptors, from row `first`, as one set.
 std::unique_ptr<SetFile> open_descriptor_rows(const Path& file, std::size_t first, std::size_t count);
 
 }  // namespace imk::io

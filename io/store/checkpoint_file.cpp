@@ -12,6 +12,7 @@
 namespace imk::io {
 namespace {
 
+// Precedes each result in the file.
 struct Head {
   std::uint64_t key = 0, size = 0, checksum = 0;
 };
@@ -21,19 +22,16 @@ std::string first_line() {
 }
 
 void write_results(const Path& path, const Path& shown, const Checkpoints& results) {
-  const auto text_of = [](std::span<const std::byte> bytes) {
-    return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  };
   Descriptor file(path, O_WRONLY | O_CREAT | O_APPEND);
   bool sound = file.get() >= 0 && (lseek(file.get(), 0, SEEK_END) > 0 || write_all(file, first_line()));
   for (const auto& [key, bytes] : results) {
     const Head head{.key = key, .size = bytes.size(), .checksum = hash_bytes(bytes, key)};
-    sound = sound && write_all(file, text_of(pack(head))) && write_all(file, text_of(bytes));
+    sound = sound && write_all(file, as_chars(pack(head))) && write_all(file, as_chars(bytes));
   }
   if (!sound || fsync(file.get()) != 0 || !file.close()) fail_to_write(shown, errno);
 }
 
-// Nothing unless the file has all of the result that it announces.
+// Nothing unless the file holds the whole head, and the whole result after it.
 std::optional<Head> head_at(const Descriptor& file, std::uint64_t offset) {
   Head head;
   if (!read_at(file, offset, std::as_writable_bytes(std::span(&head, 1)))) return std::nullopt;

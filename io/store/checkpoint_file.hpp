@@ -5,9 +5,8 @@
 
 #include "io/system/files.hpp"
 
-// Results of unfinished work, in a file that only grows: a line with its format version, and then for each result its
-// key, its size, its checksum and its bytes. Whatever a kill has cut short, or another version has written, is passed
-// over.
+// Append-only files for the results of unfinished work. A line with the format version is followed by each result's
+// key, size, checksum and bytes. Readers ignore a result that a kill has truncated, and a file of another version.
 namespace imk::io {
 
 using Checkpoints = std::map<std::uint64_t, Bytes>;  // by their keys
@@ -16,13 +15,13 @@ struct CheckpointPlace {
   std::uint64_t key = 0, offset = 0;
 };
 
-// Makes the file if there is none. They are on the disk when it returns.
+// Creates the file if necessary. The results are synced to disk on return.
 void append_checkpoints(const Path& path, const Checkpoints& results);
-// The file holds either these or what it held before.
+// Atomic: after a kill, the file holds either `results` or its previous contents.
 void replace_checkpoints(const Path& path, const Checkpoints& results);
 
 std::vector<CheckpointPlace> list_checkpoints(const Path& path);
-// Nothing if it is damaged.
+// Nothing if the result is missing or damaged.
 std::optional<Bytes> read_checkpoint(const Path& path, const CheckpointPlace& place);
 
 }  // namespace imk::io

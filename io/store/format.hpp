@@ -4,15 +4,16 @@
 
 #include "io/system/files.hpp"
 
-// Format versions are counted for the whole product. A file carries the one in which its own layout last changed.
+// All kinds of files share one sequence of format versions. A file states the version in which the layout of its kind
+// last changed.
 namespace imk::io {
 
 constexpr int kNewestFormat = 5;
 
-// What a file of this kind is written with.
+// The version that this release writes into files of this kind.
 int format_version_of(std::string_view kind);
 
-// Refuses what a later release wrote.
+// Throws InputError for a file from a later release.
 void check_format_version(const Path& path, double version);
 
 }  // namespace imk::io

@@ -18,7 +18,7 @@ Id file_access() {
 std::unique_lock<std::recursive_mutex> lock() {
   static std::recursive_mutex mutex;
   std::unique_lock held(mutex);
-  H5dont_atexit();  // HDF5's own clean-up crashes on a file that a full disk kept it from closing
+  H5dont_atexit();  // HDF5's exit handler crashes on a file that it could not close on a full disk
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   return held;
 }
@@ -38,7 +38,7 @@ Id open_file(const std::string& path) {
 
 Id open_bytes(std::span<const std::byte> bytes) {
   const auto held = lock();
-  static std::size_t count = 0;  // HDF5 takes two open files of one name for the same
+  static std::size_t count = 0;  // HDF5 treats two open files of the same name as one file
   const Id access = file_access();
   H5Pset_fapl_core(access, /*increment=*/1, /*backing_store=*/false);
   H5Pset_file_image(access, const_cast<std::byte*>(bytes.data()), bytes.size());

@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-// What the HDF5 readers and writers of this folder share. Private to this folder.
+// Thin wrappers of HDF5's C API, for the readers and writers in io/.
 namespace imk::io::h5 {
 
-// Owns one HDF5 identifier of any kind. A failed call gives an invalid one, and later calls on it fail in turn.
+// Owns one HDF5 identifier of any kind. A failed call gives an invalid identifier, on which later calls fail too.
 class Id {
  public:
   explicit Id(hid_t id) : id_(id) {}
@@ -29,20 +29,20 @@ class Id {
   hid_t id_;
 };
 
-// Held around every call, because the parallel HDF5 that clusters supply is not thread-safe.
+// Must be held around every HDF5 call, because the parallel HDF5 that clusters supply is not thread-safe.
 std::unique_lock<std::recursive_mutex> lock();
 
 Id open_file(const std::string& path);
-// A copy of a file's bytes.
+// Opens a copy of a file's bytes in memory.
 Id open_bytes(std::span<const std::byte> bytes);
 Id create_file(const std::string& path);
 Id string_type(std::size_t width);
 std::vector<std::size_t> shape_of(hid_t dataset);
-// Empty unless the object has an attribute of this name that is one text.
+// Empty unless the object has an attribute of this name that is a single string.
 std::string text_attribute(hid_t object, const char* name);
-// Of what lies at the top of a file.
+// The names in the file's root group.
 std::vector<std::string> names_in(hid_t file);
-// Where a dataset's bytes begin in its file, if they lie there in one piece and as they are.
+// The file offset of a dataset's bytes, if they are stored contiguously and unfiltered.
 std::optional<std::uint64_t> address_of(hid_t file, const std::string& name);
 
 }  // namespace imk::io::h5

@@ -8,7 +8,7 @@
 namespace imk::io {
 namespace {
 
-// Calls `column(dataset, member, stored type)` for each column.
+// Calls `column(dataset name, member of Entry, value of the stored type)` for each column of this format version.
 void for_each_column(int version, const auto& column) {
   column("path", &Entry::path, std::string_view());
   column("label", &Entry::label, std::string_view());
@@ -55,9 +55,7 @@ std::optional<StoredIndex> read_index(mpi::Communicator& world, const Path& path
   StoredIndex index{.lists_sheets = file.head().version() >= 4};
   file.together([&] {
     const std::size_t rows = file.head().shape("path")[0];
-    for (const std::size_t row : world.block(rows)) {
-      index.entries.push_back({.number = row});
-    }
+    for (const std::size_t row : world.block(rows)) index.entries.push_back({.number = row});
     index.source = file.head().text("source");
     if (!index.lists_sheets) return;
     index.sheets = file.head().texts("sheets/paths");

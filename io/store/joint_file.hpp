@@ -1,4 +1,4 @@
-// Files of which every rank writes or reads its own rows. All functions and methods are collective.
+// Files of which every rank writes or reads one block of rows. All functions and methods are collective.
 #pragma once
 
 #include <memory>
@@ -8,58 +8,65 @@
 
 namespace imk::io {
 
-// Writes `header`, and then each rank's text, in rank order. `own_text` gives that in pieces. It is called once to
-// measure it and once to write it, so that no table is ever held whole.
+// Writes `header`, and then each rank's text, in rank order. `local_text` produces the rank's text in pieces. It is
+// called once to measure the text and once to write it, so that no table is ever held in memory.
 using TakeText = std::function<void(std::string_view)>;
 void write_joint_text(mpi::Communicator& world, const Path& path, std::string_view header,
-                      const std::function<void(const TakeText&)>& own_text);
+                      const std::function<void(const TakeText&)>& local_text);
 
-// A stored file whose datasets hold each rank's rows, in rank order. It is the same bytes on any ranks.
+// Writes an HDF5 file whose datasets hold each rank's rows, in rank order. The bytes are the same on any number of
+// ranks.
 class JointWriter {
  public:
   JointWriter(mpi::Communicator& world, const Path& path, const std::string& kind);
 
-  // For what is not spread. Null but on the first rank.
+  // The root's writer, for attributes and datasets that are not distributed. Null on the other ranks.
   [[nodiscard]] FileWriter* head() const { return head_.get(); }
 
   // With `columns`, the dataset has two dimensions.
   template <class T>
-  void write(const std::string& name, const std::vector<T>& own, std::size_t columns = 0) {
-    const auto bytes = std::as_bytes(std::span(own));
-    write(name, {element_of(own.data()), sizeof(T), columns}, {bytes.begin(), bytes.end()});
+  void write(const std::string& name, const std::vector<T>& local, std::size_t columns = 0) {
+    const auto bytes = std::as_bytes(std::span(local));
+    write(name, {element_of(local.data()), sizeof(T), columns}, {bytes.begin(), bytes.end()});
   }
-  void write(const std::string& name, std::vector<std::string_view> own);
+  void write(const std::string& name, std::vector<std::string_view> local);
 
-  // The file appears only now.
+  // Writes the rows, and gives the file its final name.
   void commit();
 
  private:
-  void write(const std::string& name, const RowLayout& layout, Bytes own);
+  struct PendingBlock {
+    std::uint64_t address;  // in the file
+    Bytes bytes;
+  };
+
+  void write(const std::string& name, const RowLayout& layout, Bytes local);
 
   mpi::Communicator& world_;
   Path path_;
   std::unique_ptr<FileWriter> head_;
-  std::vector<std::pair<std::uint64_t, Bytes>> pieces_;  // this rank's, by their addresses
+  std::vector<PendingBlock> blocks_;  // this rank's rows of each dataset
 };
 
-// Gives each rank an even share of a stored file's rows. Where one rank finds damage, all throw DamagedFile.
+// Gives each rank an even block of a stored file's rows. If one rank finds damage, all ranks throw DamagedFile.
 class JointReader {
  public:
   JointReader(mpi::Communicator& world, const Path& path, const std::string& kind);
 
-  // For what is not spread. Its methods are not collective, so they belong in a `step` that all ranks take together.
+  // For attributes and datasets that are not distributed. A FileReader throws on one rank only, so use it inside
+  // `together`, which runs `step` on every rank and rethrows any rank's DamagedFile on all.
   [[nodiscard]] const FileReader& head() const { return *head_; }
   void together(const std::function<void()>& step) const;
 
   template <class T>
   [[nodiscard]] std::vector<T> read(const std::string& name) const {
     RowLayout layout;
-    return unpack_all<T>(own_rows(name, layout));
+    return unpack_all<T>(local_rows(name, layout));
   }
   [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
 
  private:
-  Bytes own_rows(const std::string& name, RowLayout& layout) const;
+  Bytes local_rows(const std::string& name, RowLayout& layout) const;
 
   mpi::Communicator& world_;
   Path path_;

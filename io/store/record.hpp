@@ -6,9 +6,10 @@
 
 #include "io/store/stored_file.hpp"
 
-// Structs as HDF5. A record type lists its members by name in an overload of
+// Stores structs in HDF5. A record type lists its members by name in an overload of
 //   void describe(io::Like<Record> auto& record, const auto& member)
-// A number or array becomes a dataset, a record a group, and a list of others a group with "count", "0", "1", ...
+// A number or an array becomes a dataset, and a record becomes a group. Any other list becomes a group with the members
+// "count", "0", "1" and so on.
 namespace imk::io {
 
 template <class T, class Record>
@@ -22,7 +23,8 @@ concept Table = requires(T table) {
   table.rows + table.columns + table.values.size();
 };
 
-// The third argument of `member`, for one that earlier formats lack. Read from those, it keeps its default.
+// The optional third argument of `member`: the format version that added the member. When an earlier file is read, the
+// member keeps its default.
 struct Since {
   int format = 1;
 };

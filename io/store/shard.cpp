@@ -13,7 +13,7 @@ namespace imk::io {
 namespace {
 
 constexpr const char* kKind = "shard";
-constexpr int kChecksumsSince = 2;  // the format version in which each image got a checksum of its own
+constexpr int kChecksumsSince = 2;  // the format version that added a checksum for each image
 constexpr int kSignaturesSince = 4, kInputsSince = 5;
 constexpr std::size_t kPositionBytes = 2 * sizeof(float);
 
@@ -77,7 +77,7 @@ void read_head(const FileReader& file, Shard& shard) {
   }
 }
 
-// A shard as plain bytes. HDF5 would let only one thread of a rank read at a time.
+// Reads a shard as plain bytes, since HDF5 would let only one thread of a rank read at a time.
 class ShardFile {
  public:
   explicit ShardFile(const Path& path) : path_(path), file_(path, O_RDONLY) {
@@ -96,7 +96,7 @@ class ShardFile {
     }
   }
 
-  // The rows of the images in `slots`, end to end. Neighbors in the file take one read.
+  // Reads the rows of the images in `slots` into `rows`, concatenated. Consecutive slots take a single read.
   void read_rows(std::uint64_t address, const std::vector<std::uint64_t>& offsets, std::span<const std::size_t> slots,
                  std::span<std::byte> rows, std::size_t row_bytes) const {
     for (std::size_t first = 0, last = 1; first < slots.size(); first = last++) {
@@ -114,9 +114,9 @@ class ShardFile {
 
 }  // namespace
 
-void ShardFeatures::append(std::span<const float> descriptors, std::span<const float> their_positions) {
+void ShardFeatures::append(std::span<const float> descriptors, std::span<const float> new_positions) {
   offsets.push_back(offsets.back() + descriptors.size() / dimension);
-  positions.insert(positions.end(), their_positions.begin(), their_positions.end());
+  positions.insert(positions.end(), new_positions.begin(), new_positions.end());
   if (quantum == 0) {
     values.insert(values.end(), descriptors.begin(), descriptors.end());
     return;
@@ -129,10 +129,10 @@ void ShardFeatures::append(std::span<const float> descriptors, std::span<const f
   });
 }
 
-void ShardFeatures::append(std::span<const std::int8_t> their_steps, std::span<const float> their_positions) {
-  offsets.push_back(offsets.back() + their_steps.size() / dimension);
-  positions.insert(positions.end(), their_positions.begin(), their_positions.end());
-  steps.insert(steps.end(), their_steps.begin(), their_steps.end());
+void ShardFeatures::append(std::span<const std::int8_t> new_steps, std::span<const float> new_positions) {
+  offsets.push_back(offsets.back() + new_steps.size() / dimension);
+  positions.insert(positions.end(), new_positions.begin(), new_positions.end());
+  steps.insert(steps.end(), new_steps.begin(), new_steps.end());
 }
 
 void ShardFeatures::copy(std::size_t row, float* out) const {

@@ -13,29 +13,16 @@
 namespace imk::io {
 namespace {
 
+// Not for kText, whose HDF5 type depends on the width.
 hid_t type_of(Element element) {
-  switch (element) {
-    case Element::kFloat32:
-      return H5T_NATIVE_FLOAT;
-    case Element::kFloat64:
-      return H5T_NATIVE_DOUBLE;
-    case Element::kInt8:
-      return H5T_NATIVE_INT8;
-    case Element::kByte:
-      return H5T_NATIVE_UINT8;
-    case Element::kInt32:
-      return H5T_NATIVE_INT32;
-    case Element::kInt64:
-      return H5T_NATIVE_INT64;
-    case Element::kUint64:
-    case Element::kText:  // whose type depends on its width
-      break;
-  }
-  return H5T_NATIVE_UINT64;
+  // In the order of Element.
+  const std::array types{H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE, H5T_NATIVE_INT8,  H5T_NATIVE_UINT8,
+                         H5T_NATIVE_INT32, H5T_NATIVE_INT64,  H5T_NATIVE_UINT64};
+  return types.at(static_cast<std::size_t>(element));
 }
 
-// HDF5 does not say why it failed. A file that the system cannot read may well be sound, so it must not pass for
-// damaged.
+// Throws InputError if the system cannot read the file. HDF5 does not say why it failed, and a file that is merely
+// unreadable must not be treated as damaged.
 void require_readable(const Path& path) {
   const int error = errno;
   if (error == EMFILE || error == ENFILE || error == ESTALE || error == EIO) fail_to_read(path, error);
@@ -104,7 +91,8 @@ void FileWriter::write(const std::string& name, const std::vector<std::string>& 
 h5::Id FileWriter::create(const std::string& name, hid_t type, const Shape& shape, bool reserved) {
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
   const h5::Id space(H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr));
-  // Without times, the same content gives the same file. Groups that HDF5 makes by itself would have them.
+  // Without timestamps, the same content gives the same bytes. Groups that HDF5 creates implicitly would have
+  // timestamps.
   const h5::Id group_creation(H5Pcreate(H5P_GROUP_CREATE)), creation(H5Pcreate(H5P_DATASET_CREATE));
   H5Pset_obj_track_times(group_creation, false);
   H5Pset_obj_track_times(creation, false);

@@ -31,7 +31,7 @@ constexpr Element element_of(const std::int32_t*) { return Element::kInt32; }
 constexpr Element element_of(const std::int64_t*) { return Element::kInt64; }
 constexpr Element element_of(const std::uint64_t*) { return Element::kUint64; }
 
-// Of a dataset's rows, each of which is one value or has some columns.
+// The layout of one row of a dataset. `columns` is 0 for a dataset of one dimension.
 struct RowLayout {
   Element element = Element::kByte;
   std::size_t value_bytes = 1, columns = 0;
@@ -39,7 +39,7 @@ struct RowLayout {
   [[nodiscard]] std::size_t bytes() const { return value_bytes * std::max<std::size_t>(1, columns); }
 };
 
-// Texts that lie end to end in a fixed width.
+// Splits concatenated strings of a fixed width, and drops their padding of zeros.
 std::vector<std::string> without_padding(std::string_view padded, std::size_t width);
 
 class FileWriter {
@@ -59,16 +59,16 @@ class FileWriter {
   }
   void write(const std::string& name, const std::vector<std::string>& texts);
 
-  // As FileReader's.
+  // See FileReader::address.
   [[nodiscard]] std::optional<std::uint64_t> address(const std::string& name) const;
 
-  // Leaves room for a dataset whose rows are written once the file is closed, and gives its address. `checksum` is that
-  // of the rows.
+  // Allocates a dataset whose rows the caller writes after `close`, and returns its address. `checksum` is the sum of
+  // the rows' hashes.
   std::uint64_t reserve(const std::string& name, const RowLayout& layout, std::size_t rows, std::uint64_t checksum);
-  // Gives its temporary name.
+  // Closes the file, and returns its temporary path.
   Path close();
 
-  // The file appears only now.
+  // Closes the file, and gives it its final name.
   void commit();
 
  private:
@@ -81,7 +81,7 @@ class FileWriter {
   std::unique_ptr<h5::Id> file_;
 };
 
-// Every method throws DamagedFile rather than return anything other than what was written; or a plain InputError
+// Every method either returns exactly what was written, or throws: DamagedFile for altered data, and a plain InputError
 // if the system cannot read the file.
 class FileReader {
  public:
@@ -92,7 +92,7 @@ class FileReader {
   [[nodiscard]] double number(const std::string& attribute) const;
   [[nodiscard]] std::string text(const std::string& attribute) const;
   [[nodiscard]] Shape shape(const std::string& name) const;
-  // Where a dataset's bytes begin in the file, if they lie there in one piece and as they are.
+  // The file offset of a dataset's bytes, if they are stored contiguously and unfiltered.
   [[nodiscard]] std::optional<std::uint64_t> address(const std::string& name) const;
 
   template <class T>
@@ -108,15 +108,15 @@ class FileReader {
   }
   [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
 
-  // Some rows of a dataset, as they are stored and not yet checked.
+  // A block of a dataset's rows, in the stored type and not yet verified.
   struct Rows {
     RowLayout layout;
     Bytes bytes;
-    std::optional<std::uint64_t> checksum;  // of all rows; without one, `check_whole` checks the dataset
+    std::optional<std::uint64_t> checksum;  // of all rows; if absent, call `check_whole` instead
   };
   [[nodiscard]] Rows rows(const std::string& name, std::size_t first, std::size_t last) const;
   void check_whole(const std::string& name) const;
-  // Throws DamagedFile unless that part is sound.
+  // Unless `sound`, throws DamagedFile with the name of the attribute or dataset `part`.
   void require(bool sound, const std::string& part) const;
 
  private:

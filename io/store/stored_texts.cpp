@@ -3,20 +3,20 @@
 namespace imk::io {
 
 void set_long_texts_apart(mpi::Communicator& world, FileWriter* file, const std::string& name,
-                          std::vector<std::string_view>& own) {
+                          std::vector<std::string_view>& local) {
   constexpr std::size_t kAlwaysInline = 256, kMeansInline = 4;
   std::size_t letters = 0;
-  for (const std::string_view text : own) letters += text.size();
+  for (const std::string_view text : local) letters += text.size();
   letters = world.allreduce_sum(letters);
-  const std::size_t first = world.exscan_sum(own.size()),
-                    rows = std::max<std::size_t>(1, world.allreduce_sum(own.size()));
+  const std::size_t first = world.exscan_sum(local.size()),
+                    rows = std::max<std::size_t>(1, world.allreduce_sum(local.size()));
   const std::size_t widest = std::max(kAlwaysInline, kMeansInline * letters / rows);
   std::vector<std::uint64_t> long_rows;
   std::vector<std::string> long_texts;
-  for (std::size_t row = 0; row < own.size(); ++row) {
-    if (own[row].size() <= widest) continue;
+  for (std::size_t row = 0; row < local.size(); ++row) {
+    if (local[row].size() <= widest) continue;
     long_rows.push_back(first + row);
-    long_texts.emplace_back(std::exchange(own[row], {}));
+    long_texts.emplace_back(std::exchange(local[row], {}));
   }
   long_rows = world.gather(std::move(long_rows));
   long_texts = world.gather(std::move(long_texts));

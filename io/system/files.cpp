@@ -25,7 +25,7 @@ std::string describe(int error) { return std::generic_category().message(error);
 
 }  // namespace
 
-// Opening a folder makes NFS ask whether it has changed, and then forget the names that it has cached for it.
+// Opening a folder makes the NFS client check whether the folder has changed, and drop its cached names if so.
 void revalidate(const Path& folder) {
   Path above;
   for (const Path& name : fs::absolute(folder.empty() ? "." : folder)) {
@@ -113,7 +113,7 @@ void fail_to_read(const Path& path, int error) {
 
 void read_in_pieces(const Path& path, const std::function<void(std::string_view)>& take) {
   constexpr std::size_t kPieceBytes = 1 << 16;
-  const Descriptor file(path, O_RDONLY | O_NONBLOCK);  // or else opening a pipe waits for its writer
+  const Descriptor file(path, O_RDONLY | O_NONBLOCK);  // without O_NONBLOCK, opening a pipe waits for a writer
   if (file.get() < 0) fail_to_read(path, errno);
   if (!fs::is_regular_file(path))
     throw InputError("{} is not a regular file; save what it holds as one", path.string());
@@ -186,14 +186,7 @@ std::vector<Path> stored_files(const Path& folder, std::string_view prefix, std:
 
 bool is_temporary(const Path& path) { return path.extension() == kTemporary; }
 
-std::vector<Path> temporaries_in(const Path& folder) {
-  std::vector<Path> files;
-  std::error_code absent;
-  for (const auto& item : fs::directory_iterator(folder, absent)) {
-    if (is_temporary(item.path())) files.push_back(item.path());
-  }
-  return files;
-}
+std::vector<Path> temporaries_in(const Path& folder) { return stored_files(folder, "", kTemporary); }
 
 void remove_temporaries(const Path& folder, std::chrono::seconds least_age) {
   const auto latest = fs::file_time_type::clock::now() - least_age;

@@ -10,13 +10,13 @@
 
 #include "mpi/communicator/serialization.hpp"
 
+// Reading and writing plain files, safely under kills, full disks and NFS.
 namespace imk::io {
 
 using Path = std::filesystem::path;
 
-// A host on NFS remembers for up to a minute whether a name exists, whatever other hosts make or delete meanwhile.
-// After this, it sees the folder and those above it as they are. Whatever opens, lists or makes a file here calls it by
-// itself.
+// An NFS client caches for up to a minute whether a name exists, even if other hosts create or delete the file. This
+// refreshes that cache for the folder and its parents. Descriptor, make_folder and stored_files call it themselves.
 void revalidate(const Path& folder);
 
 // An open file descriptor. `get()` is negative, and errno set, if the file did not open.
@@ -38,7 +38,7 @@ class Descriptor {
 [[nodiscard]] bool write_all(const Descriptor& file, std::string_view text);
 // Throws the error for a write that failed with this errno.
 [[noreturn]] void fail_to_write(const Path& path, int error);
-// With its parents.
+// Also creates missing parents.
 void make_folder(const Path& folder);
 
 // A file that appears under its name whole or not at all: written under a temporary name, synced, then renamed.
@@ -63,12 +63,12 @@ void write_text(const Path& path, std::string_view text);
 // These two throw InputError if the file cannot be read to its end, or is a pipe or a device.
 void read_in_pieces(const Path& path, const std::function<void(std::string_view)>& take);
 std::string read_text(const Path& path);
-// Throws the error for a file that is there but cannot be read, with this errno.
+// Throws the InputError for a read that failed with this errno.
 [[noreturn]] void fail_to_read(const Path& path, int error);
-// Fills `bytes` from `offset` of a file. False if it ends before that. Throws std::system_error if it cannot be read.
+// Fills `bytes` from `offset` of a file. False if the file is too short. Throws std::system_error on a read error.
 [[nodiscard]] bool read_at(const Descriptor& file, std::uint64_t offset, std::span<std::byte> bytes);
 
-// A file that the user gave. It throws BadImage if it cannot be opened or read.
+// An input file of the user's. The methods throw BadImage if the file cannot be opened or read.
 class InputFile {
  public:
   explicit InputFile(std::string path);
@@ -82,26 +82,26 @@ class InputFile {
   Descriptor file_;
 };
 
-// What this process has read from corpora and shards. For any thread.
+// A thread-safe count of the bytes that this process has read from corpora and shards.
 void count_bytes_read(std::size_t bytes);
 double bytes_read();
 
 struct FileState {
   std::uint64_t size = 0;
-  // Changes whenever the file does, even if its size and modification time are put back.
+  // A hash of the inode, size and times. It changes with the file, even if the size and modification time are restored.
   std::uint64_t stamp = 0;
   std::string problem;  // empty for a regular file
 };
 FileState file_state(const Path& path);
 
-// The files of `folder` with this start and end, sorted. None if there is no such folder.
+// The files in `folder` with this prefix and extension, sorted. Empty if the folder does not exist.
 std::vector<Path> stored_files(const Path& folder, std::string_view prefix, std::string_view ending = ".h5");
 bool is_temporary(const Path& path);
-// Those directly in `folder`. None if there is no such folder.
+// The temporary files of PendingFile that lie directly in `folder`.
 std::vector<Path> temporaries_in(const Path& folder);
-// Deletes what killed writers left below `folder`, if it is that old.
+// Deletes the temporary files that killed writers left below `folder`, if they are older than `least_age`.
 void remove_temporaries(const Path& folder, std::chrono::seconds least_age);
-// A name that no other writer picks.
+// A random name, which no other writer will pick.
 std::string unique_name();
 
 }  // namespace imk::io

@@ -5,7 +5,8 @@
 
 namespace imk::io {
 
-// What a file that imk cannot read is, by its first bytes: "a NumPy array", "GIF" and so on. Empty if that is unknown.
+// Names an unsupported format by a file's first bytes, for messages: "a NumPy array", "GIF" and so on. Empty if
+// unknown.
 std::string foreign_format(std::string_view bytes);
 
 }  // namespace imk::io

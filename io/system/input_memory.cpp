@@ -10,14 +10,14 @@
 namespace imk::io {
 namespace {
 
-constexpr double kUncounted = 16 << 20;  // as the buffers that a thread keeps anyway
+constexpr double kUncounted = 16 << 20;  // less than this fits the buffers that a thread keeps anyway
 constexpr double kInputShare = 0.7;      // little else is in memory while inputs are read
 
 double node_room = HUGE_VAL, node_ranks = 1;
 std::mutex mutex;
 std::condition_variable freed;
-double in_use = 0;  // whole numbers, so it returns to 0 exactly
-thread_local double own = 0;
+double in_use = 0;  // bytes that all threads have reserved; whole numbers, so the sum returns to exactly 0
+thread_local double reserved_by_thread = 0;
 
 }  // namespace
 
@@ -35,20 +35,20 @@ void require_memory(double bytes, const std::string& work, const std::string& ot
                           other_way.empty() ? "" : ", or " + other_way);
 }
 
-// An image that needs more than its rank's share is decoded alone.
-void DecodingTurn::reserve(double bytes) {
+// An image that needs more than the rank's part of the node's memory waits until no other thread has a reservation.
+void DecodingReservation::reserve(double bytes) {
   if (bytes <= kUncounted) return;
   require_memory(bytes, "decoding it", "skip such images with a lower --max-pixels");
   std::unique_lock lock(mutex);
   freed.wait(lock, [&] { return in_use == 0 || in_use + bytes <= node_room / node_ranks; });
-  own = std::ceil(bytes);
-  in_use += own;
+  reserved_by_thread = std::ceil(bytes);
+  in_use += reserved_by_thread;
 }
 
-DecodingTurn::~DecodingTurn() {
-  if (own == 0) return;
+DecodingReservation::~DecodingReservation() {
+  if (reserved_by_thread == 0) return;
   const std::lock_guard lock(mutex);
-  in_use -= std::exchange(own, 0);
+  in_use -= std::exchange(reserved_by_thread, 0);
   freed.notify_all();
 }
 

@@ -11,7 +11,7 @@ struct TooLargeForMemory : InputError {
   using InputError::InputError;
 };
 
-// The bytes of a node, which this many ranks share. Until this is called, there is no limit.
+// Sets the memory of the node, and the number of ranks that share it. Until this is called, there is no limit.
 void limit_input_memory(double node_bytes, std::size_t ranks);
 [[nodiscard]] double ranks_on_node();
 
@@ -19,15 +19,15 @@ void limit_input_memory(double node_bytes, std::size_t ranks);
 // would do, and ends with `other_way` if there is one.
 void require_memory(double bytes, const std::string& work, const std::string& other_way = "");
 
-// While one lives, its thread may reserve memory for one image.
-class DecodingTurn {
+// The scope in which a thread decodes one image. The destructor releases the memory that the thread has reserved.
+class DecodingReservation {
  public:
-  DecodingTurn() = default;
-  DecodingTurn(const DecodingTurn&) = delete;
-  DecodingTurn& operator=(const DecodingTurn&) = delete;
-  ~DecodingTurn();
+  DecodingReservation() = default;
+  DecodingReservation(const DecodingReservation&) = delete;
+  DecodingReservation& operator=(const DecodingReservation&) = delete;
+  ~DecodingReservation();
 
-  // For a decoder that has read an image's size. Waits until there is room. Throws TooLargeForMemory.
+  // A decoder calls this once it knows the image's size. Waits until the memory is free. Throws TooLargeForMemory.
   static void reserve(double bytes);
 };
 

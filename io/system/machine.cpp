@@ -21,7 +21,7 @@ double limit_in(const Path& file) {
   return parse_number(word).value_or(kNoLimit);
 }
 
-// A limit may be set on any group above this process's own, under either cgroup version.
+// The smallest memory limit of this process's cgroup and its ancestors, under cgroup v1 or v2.
 double cgroup_limit() {
   double least = kNoLimit;
   std::ifstream groups("/proc/self/cgroup");
@@ -67,7 +67,7 @@ double allotted_cores(std::size_t ranks) {
 }
 
 std::size_t launched_ranks() {
-  const bool is_interactive = std::getenv("SLURM_PTY_PORT") != nullptr;  // of whose tasks only one has the shell
+  const bool is_interactive = std::getenv("SLURM_PTY_PORT") != nullptr;  // only one task of such a step runs the shell
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     const char* count = std::getenv(variable);
     if (count != nullptr && !is_interactive) return static_cast<std::size_t>(parse_number(count).value_or(1));

@@ -4,18 +4,19 @@
 
 #include "io/system/files.hpp"
 
+// The memory, disk and cores that the system and the launcher give this process.
 namespace imk::io {
 
 // Bytes that a job may use on this node: the least of the node's memory, the cgroup's limit and Slurm's.
 double memory_limit();
-// Bytes that this node has.
+// The installed memory of this node, in bytes.
 double physical_memory();
-// Bytes that can still be written where `path` is or would be.
+// Free bytes on the file system of `path`, which need not exist yet.
 double free_disk(const Path& path);
 // The cores that Slurm gave the job on a node with this many ranks; 0 outside Slurm.
 double allotted_cores(std::size_t ranks);
 std::string cpu_name();
-// How many processes the innermost launcher says that it has started, this one among them.
+// The number of processes that the innermost launcher has started, including this one.
 std::size_t launched_ranks();
 
 }  // namespace imk::io

@@ -12,7 +12,7 @@
 namespace imk::io {
 namespace {
 
-// Apostrophes before the sign count too, so that text which starts with one survives the round trip.
+// Leading apostrophes are skipped, so that a text such as '=a is escaped too, and is read back unchanged.
 bool looks_like_formula(std::string_view text) {
   const std::size_t first = text.find_first_not_of('\'');
   return first != std::string_view::npos && std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
@@ -28,8 +28,8 @@ void refuse_binary(const Path& path, std::string_view start) {
   }
 }
 
-// Removes one cell from the front of `text`, up to its delimiter or line end. A quote is special only at the start of
-// a cell, as in spreadsheets.
+// Removes one cell from the front of `text`, up to the delimiter or line end. As in spreadsheets, a quote is special
+// only at the start of a cell.
 std::string take_cell(std::string_view& text, char delimiter, CsvRow& row) {
   const auto take_until = [&](std::size_t end) {
     const std::string_view taken = text.substr(0, end);
@@ -62,7 +62,7 @@ void SheetBytes::add(std::string_view piece) {
     throw InputError("{}, line {}: longer than the limit of {}; save the sheet as CSV, with a line for each row",
                      name_.string(), 1 + std::count(bytes.begin(), bytes.end(), '\n'), byte_size(kLongestLine));
   }
-  // Not before a whole line could have come, since more memory would be no help against an endless one.
+  // Memory is checked only after the line limit could have been hit, since more memory would not cure an endless line.
   if (bytes.size() <= 2 * kLongestLine) return;
   require_memory(kMemoryPerByte * static_cast<double>(std::max<std::uint64_t>(size_, bytes.size())),
                  "reading " + name_.string());
@@ -73,8 +73,6 @@ std::string read_sheet_bytes(const Path& path) {
   read_in_pieces(path, [&](std::string_view piece) { sheet.add(piece); });
   return std::move(sheet.bytes);
 }
-
-std::string read_sheet_text(const Path& path) { return sheet_text(path, read_sheet_bytes(path)); }
 
 std::string sheet_text(const Path& path, std::string_view raw) {
   refuse_binary(path, raw);

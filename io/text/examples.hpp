@@ -14,7 +14,7 @@ class Examples {
   explicit Examples(std::size_t count = 0) : count_(count) {}
   // Counts a case. Cases are ordered by `position`, and then by their texts.
   void add(std::size_t position, std::string text);
-  // Gives the text of a case that the constructor has counted already.
+  // Adds the text of a case that is already included in the constructor's `count`.
   void show(std::size_t position, std::string text);
   // Collective. Gives every rank the cases of all ranks.
   void allgather(mpi::Communicator& world);

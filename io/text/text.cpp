@@ -14,8 +14,8 @@
 namespace imk::io {
 namespace {
 
-// Copies and frees a result of GLib's.
-std::string taken(char* text) {
+// Copies a string that GLib has allocated, and frees the original.
+std::string from_glib(char* text) {
   const std::unique_ptr<char, decltype(&g_free)> owner(text, g_free);
   return text;
 }
@@ -44,11 +44,11 @@ std::string lowercase(std::string_view text) {
 
 std::string composed(std::string text) {
   if (g_str_is_ascii(text.c_str()) != FALSE || !is_utf8(text)) return text;
-  return taken(g_utf8_normalize(text.c_str(), -1, G_NORMALIZE_NFC));
+  return from_glib(g_utf8_normalize(text.c_str(), -1, G_NORMALIZE_NFC));
 }
 
 std::string without_case(const std::string& text) {
-  return is_utf8(text) ? taken(g_utf8_casefold(text.c_str(), -1)) : lowercase(text);
+  return is_utf8(text) ? from_glib(g_utf8_casefold(text.c_str(), -1)) : lowercase(text);
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
@@ -88,14 +88,14 @@ std::string printable(const std::string& text) {
   return shown;
 }
 
-std::string as_ascii(const std::string& text) { return taken(g_str_to_ascii(printable(text).c_str(), "C")); }
+std::string as_ascii(const std::string& text) { return from_glib(g_str_to_ascii(printable(text).c_str(), "C")); }
 
 std::string shell_command(std::vector<std::string> words) {
   const auto is_plain = [](char letter) {
     return g_ascii_isalnum(letter) || std::string_view("-_./:,=+").find(letter) != std::string_view::npos;
   };
   for (std::string& word : words) {
-    if (word.empty() || !std::ranges::all_of(word, is_plain)) word = taken(g_shell_quote(word.c_str()));
+    if (word.empty() || !std::ranges::all_of(word, is_plain)) word = from_glib(g_shell_quote(word.c_str()));
   }
   return join(words, " ");
 }
@@ -120,7 +120,7 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 std::string base64(std::span<const std::byte> bytes) {
-  return taken(g_base64_encode(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()));
+  return from_glib(g_base64_encode(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()));
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

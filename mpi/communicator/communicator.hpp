@@ -112,14 +112,14 @@ class Communicator {
     return 0;
   }
 
-  // Collective. Calls `work` for each of this rank's `count` rows. A job puts in a loop that uses the rank's threads
-  // and shows its progress under `title`.
+  // Collective. Calls `work` for each of this rank's `count` rows. A Job replaces the serial default with a loop that
+  // uses the rank's threads, and shows its progress under `title`.
   using Work = std::function<void(std::size_t row)>;
   std::function<void(const std::string& title, std::size_t count, const Work& work)> for_each = serial_loop;
   static void serial_loop(const std::string& title, std::size_t count, const Work& work);
 
  protected:
-  // Makes room for so many bytes of a result, and returns that room.
+  // Resizes a result to the given number of bytes, and returns those bytes for writing.
   using Resizer = std::function<std::span<std::byte>(std::size_t)>;
 
   template <class T>
@@ -152,8 +152,9 @@ class Communicator {
     for (std::size_t row = 0; row < rows.size(); ++row) {
       if (destinations[row] != rank_) {
         pack_onto(messages[destinations[row]], rows[row]);
-      } else if (kept++ < row) {
-        rows[kept - 1] = std::move(rows[row]);
+      } else {
+        if (kept < row) rows[kept] = std::move(rows[row]);
+        ++kept;
       }
     }
     rows.resize(kept);

@@ -21,7 +21,9 @@ class Exchange {
   template <class Visit>
   void receive(const Visit& visit) {
     Message message;
-    for (const Bytes& packed : communicator_.alltoall_bytes(std::exchange(outgoing_, std::vector<Bytes>(ranks())))) {
+    const std::vector<Bytes> incoming =
+        communicator_.alltoall_bytes(std::exchange(outgoing_, std::vector<Bytes>(communicator_.size())));
+    for (const Bytes& packed : incoming) {
       for (std::span<const std::byte> rest = packed; !rest.empty();) {
         unpack_next(rest, message);
         visit(message);
@@ -30,8 +32,6 @@ class Exchange {
   }
 
  private:
-  [[nodiscard]] std::size_t ranks() const { return communicator_.size(); }
-
   Communicator& communicator_;
   std::mutex mutex_;
   std::vector<Bytes> outgoing_;  // for each rank

@@ -6,7 +6,7 @@
 
 namespace imk::mpi {
 
-// The consecutive numbers from `first` up to, and without, `last`. A range-based for loop visits each number.
+// The half-open range of numbers [first, last). A range-based for loop visits each number.
 struct Block {
   struct Iterator {
     std::size_t operator*() const { return number; }
@@ -29,8 +29,8 @@ struct Block {
 // Cuts the numbers below `count` into `parts` nearly equal blocks, at multiples of `grain`, and returns block `part`.
 Block even_block(std::size_t count, std::size_t part, std::size_t parts, std::size_t grain = 1);
 
-// Returns the worker of each task. The costliest task comes first, and each task goes to the worker that has the least
-// work for its capacity.
+// Returns the worker of each task. Tasks are assigned greedily, the costliest first, each to the worker with the least
+// work relative to its capacity.
 std::vector<std::size_t> assign_tasks(std::span<const double> costs, std::span<const double> capacities);
 
 }  // namespace imk::mpi

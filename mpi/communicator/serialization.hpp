@@ -6,17 +6,22 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <vector>
 
+// Packs values into bytes, for messages between ranks and for checkpoints.
 namespace imk {
 
 using Bytes = std::vector<std::byte>;
 
 void append_raw(Bytes& bytes, std::span<const std::byte> more);
+inline std::string_view as_chars(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
-// Records travel between ranks and into checkpoints as flat bytes. A record type is either plain data, or names its
+// A value can be packed if it is trivially copyable, is a tuple or a resizable container of such values, or lists its
 // members in `static auto fields(auto& self) { return std::tie(...); }`.
 template <class T>
 concept HasFields = requires(T& record) {
@@ -97,7 +102,7 @@ T unpack(std::span<const std::byte> bytes) {
   return value;
 }
 
-// Records end to end, without a count, so that such lists can be joined.
+// Packs the values without a count, so that such lists can be concatenated.
 template <class T>
 Bytes pack_all(const std::vector<T>& values) {
   Bytes bytes;

@@ -34,7 +34,7 @@ std::vector<Row> sample_sort(Communicator& world, std::vector<Row> local, const 
   return local;
 }
 
-// This rank's rows among those that divide the table into `parts` equal parts. A row may come several times.
+// The rows of this rank that lie on the cuts of a sorted table into `parts` equal parts. A row may lie on several cuts.
 template <class Row>
 std::vector<Row> local_quantiles(Communicator& world, const std::vector<Row>& local, std::size_t parts) {
   const std::size_t first = world.exscan_sum(local.size()), total = world.allreduce_sum(local.size());
@@ -76,7 +76,7 @@ struct Keyed {
   static auto fields(auto& self) { return std::tie(self.key, self.value); }
 };
 
-// Sends all rows of a key to one rank, which gets its rows sorted.
+// Sends all rows with the same key to one rank, and returns this rank's rows sorted.
 template <class Value>
 std::vector<Keyed<Value>> group_by_key(Communicator& world, std::vector<Keyed<Value>> local) {
   local = world.alltoall(std::move(local), [&](const Keyed<Value>& row) { return row.key % world.size(); });
@@ -124,8 +124,7 @@ template <class Name>
 std::map<Name, std::size_t> sum_counts(Communicator& world, const std::map<Name, std::size_t>& local) {
   using Counts = std::vector<std::pair<Name, std::size_t>>;
   const auto holder = [&](const auto& row) {
-    const Bytes name = pack(row.first);
-    return std::hash<std::string_view>()({reinterpret_cast<const char*>(name.data()), name.size()}) % world.size();
+    return std::hash<std::string_view>()(as_chars(pack(row.first))) % world.size();
   };
   std::map<Name, std::size_t> sums;
   for (const auto& [name, count] : world.alltoall(Counts(local.begin(), local.end()), holder)) sums[name] += count;

@@ -1,6 +1,5 @@
 // The collectives of World, split into messages whose counts fit an `int`.
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "mpi/world/handles.hpp"
@@ -10,7 +9,7 @@
 namespace imk::mpi {
 namespace {
 
-// Where each rank's bytes start, and the total last.
+// The offset of each rank's bytes, followed by the total size.
 std::vector<std::size_t> starts_of(const std::vector<std::uint64_t>& sizes) {
   std::vector<std::size_t> starts(sizes.size() + 1);
   std::partial_sum(sizes.begin(), sizes.end(), starts.begin() + 1);
@@ -23,8 +22,8 @@ void broadcast_from(std::size_t root, MPI_Comm communicator, std::span<std::byte
   });
 }
 
-// How many bytes each rank has for this one. Only ranks that have some say so, since an all-to-all of sizes would take
-// a message between every pair.
+// The number of bytes that each rank will send to this rank. Only ranks with a message send its size, since an
+// all-to-all of sizes would take a message between every pair.
 std::vector<std::uint64_t> incoming_sizes(const std::vector<std::span<const std::byte>>& outgoing, std::size_t rank) {
   std::vector<int> senders(outgoing.size());
   std::vector<std::uint64_t> sent(outgoing.size()), received(outgoing.size());
@@ -85,9 +84,9 @@ void World::broadcast_bytes(std::span<std::byte> bytes) {
 }
 
 void World::allgather_bytes(std::span<const std::byte> local, const Resizer& resize) {
-  const std::uint64_t own_size = local.size();
+  const std::uint64_t local_size = local.size();
   std::vector<std::uint64_t> sizes(size_);
-  collective([&] { MPI_Allgather(&own_size, 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, MPI_COMM_WORLD); });
+  collective([&] { MPI_Allgather(&local_size, 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, MPI_COMM_WORLD); });
   const auto starts = starts_of(sizes);
   const auto all = resize(starts.back());  // between two health checks, because it may run out of memory
   if (all.empty()) return;

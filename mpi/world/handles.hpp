@@ -12,14 +12,15 @@ namespace imk::mpi {
 
 // The MPI objects behind a World. Private to this folder.
 struct Handles {
-  // An answer also carries the terms of a short sum, which so needs no collective of its own.
+  // A health check sums these fields over the ranks. It also carries the terms of a short allreduce_sums, which then
+  // needs no second collective.
   static constexpr std::size_t kMostTerms = 128;
-  enum Answer { kFailed, kBusy, kProgress, kTerms, kAnswers = kTerms + kMostTerms };
+  enum HealthField { kFailed, kBusy, kProgress, kTerms, kHealthFields = kTerms + kMostTerms };
 
   MPI_Comm node = MPI_COMM_NULL;
-  MPI_Comm leaders = MPI_COMM_NULL;  // the first rank of each node; null on the others
+  MPI_Comm leaders = MPI_COMM_NULL;  // node rank 0 of each node; null on the other ranks
   MPI_Request health_check = MPI_REQUEST_NULL;
-  std::array<std::int64_t, kAnswers> answer{}, answers{};
+  std::array<std::int64_t, kHealthFields> local_health{}, summed_health{};
 };
 
 // Calls `send(pointer, count)` on pieces of at most `limit` elements.
@@ -30,7 +31,7 @@ void in_pieces(std::span<T> values, std::size_t limit, const Send& send) {
   }
 }
 
-// Rank r of `communicator` has written all[starts[r], starts[r + 1]). Afterwards each has the whole.
+// An in-place allgather, in which rank r of `communicator` contributes the bytes from starts[r] to starts[r + 1].
 void gather_in_place(MPI_Comm communicator, std::span<std::byte> all, const std::vector<std::size_t>& starts,
                      std::size_t limit);
 

@@ -11,8 +11,7 @@ void NodeCounter::reset() {
 }
 
 std::size_t NodeCounter::take() {
-  // A simulator runs one rank at a time. Reading its clock first lets the ranks that are behind this one have their
-  // turn.
+  // A simulator runs one rank at a time. Reading the clock lets the ranks that are earlier in simulated time run first.
   if (is_simulated()) now();
   return std::atomic_ref(next_.values()[0]).fetch_add(1);
 }

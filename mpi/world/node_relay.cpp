@@ -8,11 +8,11 @@
 namespace imk::mpi {
 namespace {
 
-// A slot opens with where each of its messages starts, and where the last one ends.
+// A slot begins with the offset of each of its messages, and the offset of the last message's end.
 using Offset = std::uint64_t;
-constexpr std::size_t kTurns = 2;
+constexpr std::size_t kSlotsPerRank = 2;
 constexpr double kGrowth = 1.5;
-constexpr double kGatheredShare = 0.125;  // of the room
+constexpr double kGatheredShare = 0.125;  // of the shared memory, for the result of allgather
 constexpr int kTag = 1;
 
 std::size_t largest_node(const World& world) {
@@ -29,19 +29,25 @@ std::size_t bytes_in(const NodeRelay::Parts& parts) {
 Bytes joined(const NodeRelay::Parts& parts) {
   Bytes all;
   all.reserve(bytes_in(parts));
-  for (const auto part : parts) all.insert(all.end(), part.begin(), part.end());
+  for (const auto part : parts) append_raw(all, part);
   return all;
 }
 
-// Sends each message to its rank, and receives one from each of `senders`. The room keeps them within MPI's counts.
-void carry(const std::vector<std::pair<std::size_t, Bytes>>& messages, const std::vector<std::size_t>& senders,
-           std::vector<Bytes>& arrived) {
-  std::vector<std::uint64_t> own_sizes, sizes(senders.size());
-  own_sizes.reserve(messages.size());
+struct Outgoing {
+  std::size_t to;
+  Bytes bytes;
+};
+
+// Sends each message to its rank, and receives one message from each of `senders`. The limit on shared memory keeps the
+// messages within MPI's `int` counts.
+void send_and_receive(const std::vector<Outgoing>& messages, const std::vector<std::size_t>& senders,
+                      std::vector<Bytes>& arrived) {
+  std::vector<std::uint64_t> sent_sizes, sizes(senders.size());
+  sent_sizes.reserve(messages.size());
   std::vector<MPI_Request> requests;
   for (const auto& [to, bytes] : messages) {
     const auto rank = static_cast<int>(to);
-    MPI_Isend(&own_sizes.emplace_back(bytes.size()), 1, MPI_UINT64_T, rank, kTag, MPI_COMM_WORLD,
+    MPI_Isend(&sent_sizes.emplace_back(bytes.size()), 1, MPI_UINT64_T, rank, kTag, MPI_COMM_WORLD,
               &requests.emplace_back());
     MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, rank, kTag, MPI_COMM_WORLD,
               &requests.emplace_back());
@@ -59,17 +65,16 @@ void carry(const std::vector<std::pair<std::size_t, Bytes>>& messages, const std
 }  // namespace
 
 std::byte* NodeRelay::slot(std::size_t node_rank) const {
-  return slots_->values().data() + (node_rank * kTurns + turn_) * slot_bytes_;
+  return slots_->values().data() + (node_rank * kSlotsPerRank + current_slot_) * slot_bytes_;
 }
 
-bool NodeRelay::enlarge_slots(std::size_t own_bytes) {
-  auto needed = static_cast<double>(own_bytes + sizeof(Offset));
-  needed = world_.allreduce_max(needed);
-  const double most = (1 - kGatheredShare) * room_ / static_cast<double>(kTurns * largest_node(world_));
+bool NodeRelay::enlarge_slots(std::size_t local_bytes) {
+  const double needed = world_.allreduce_max(static_cast<double>(local_bytes + sizeof(Offset)));
+  const double most = (1 - kGatheredShare) * room_ / static_cast<double>(kSlotsPerRank * largest_node(world_));
   if (needed > most) return false;
   slot_bytes_ = static_cast<std::size_t>(std::min(most, kGrowth * needed)) / sizeof(Offset) * sizeof(Offset);
   slots_.reset();
-  slots_ = std::make_unique<SharedArray<std::byte>>(world_, kTurns * world_.node_size() * slot_bytes_);
+  slots_ = std::make_unique<SharedArray<std::byte>>(world_, kSlotsPerRank * world_.node_size() * slot_bytes_);
   return true;
 }
 
@@ -77,14 +82,15 @@ std::optional<std::size_t> NodeRelay::post(const Parts& messages) {
   if (world_.size() == world_.nodes()) return std::nullopt;
   std::vector<Offset> starts{(messages.size() + 1) * sizeof(Offset)};
   for (const auto& message : messages) starts.push_back(starts.back() + message.size());
-  turn_ = (turn_ + 1) % kTurns;
+  current_slot_ = (current_slot_ + 1) % kSlotsPerRank;
   do {
     const bool fits = starts.back() <= slot_bytes_;
     if (fits) {
-      std::byte* own = slot(world_.node_rank());
-      std::ranges::copy(starts, reinterpret_cast<Offset*>(own));
-      for (std::size_t i = 0; i < messages.size(); ++i) std::ranges::copy(messages[i], own + starts[i]);
+      std::byte* local_slot = slot(world_.node_rank());
+      std::ranges::copy(starts, reinterpret_cast<Offset*>(local_slot));
+      for (std::size_t i = 0; i < messages.size(); ++i) std::ranges::copy(messages[i], local_slot + starts[i]);
     }
+    // The ranks whose messages do not fit, and the bytes of all messages.
     std::array<std::int64_t, 2> counts{fits ? 0 : 1, static_cast<std::int64_t>(starts.back() - starts[0])};
     world_.allreduce_sums(counts);
     if (counts[0] == 0) return counts[1];
@@ -101,9 +107,9 @@ NodeRelay::Parts NodeRelay::posted(std::size_t number) const {
   return parts;
 }
 
-std::size_t NodeRelay::carrier(std::size_t node, std::size_t to) const {
+std::size_t NodeRelay::forwarder(std::size_t node, std::size_t to) const {
   if (world_.node_of(to) == node) return to;
-  // Neighbors in rank get different carriers, and so do the first ranks of the nodes.
+  // Consecutive receivers get different forwarders, and so do the leaders of different nodes.
   constexpr std::size_t kNodeStride = 13;
   const std::vector<std::size_t>& ranks = world_.ranks_of(node);
   return ranks[(to + kNodeStride * world_.node_of(to) + ranks.size() / 2) % ranks.size()];
@@ -124,9 +130,10 @@ NodeRelay::Parts NodeRelay::allgather(std::span<const std::byte> local) {
   }
   world_.among_node_leaders([&] {
     const Parts parts = posted(0);
-    const std::size_t own = bytes_in(parts);
+    const std::size_t node_bytes = bytes_in(parts);
     std::vector<std::size_t> starts(world_.nodes() + 1);
-    MPI_Allgather(&own, sizeof own, MPI_BYTE, &starts[1], sizeof own, MPI_BYTE, world_.handles_->leaders);
+    MPI_Allgather(&node_bytes, sizeof node_bytes, MPI_BYTE, &starts[1], sizeof node_bytes, MPI_BYTE,
+                  world_.handles_->leaders);
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
     std::byte* next = gathered_->values().data() + starts[world_.node()];
     for (const auto part : parts) next = std::ranges::copy(part, next).out;
@@ -147,31 +154,35 @@ NodeRelay::Parts NodeRelay::send_to_few(const Parts& outgoing, const std::vector
   return deliver_posted(receivers, merge);
 }
 
-// Past the health check, no rank could tell the others of a failure, so a lack of memory here ends the job at once.
+// After the health check, a rank cannot tell the others of a failure. So this is noexcept, and a lack of memory ends
+// the job at once.
 NodeRelay::Parts NodeRelay::deliver_posted(const std::vector<std::size_t>& receivers, const Merge& merge) noexcept {
-  const auto own = static_cast<std::size_t>(std::ranges::find(receivers, world_.rank()) - receivers.begin());
-  std::vector<std::pair<std::size_t, Bytes>> carried;
+  // This rank's index among the receivers, or receivers.size() if it receives nothing.
+  const auto index = static_cast<std::size_t>(std::ranges::find(receivers, world_.rank()) - receivers.begin());
+  std::vector<Outgoing> forwarded;
   for (std::size_t i = 0; i < receivers.size(); ++i) {
-    if (i == own || carrier(world_.node(), receivers[i]) != world_.rank()) continue;
-    carried.emplace_back(receivers[i], merge ? merge(posted(i)) : joined(posted(i)));
+    if (i == index || forwarder(world_.node(), receivers[i]) != world_.rank()) continue;
+    forwarded.push_back({receivers[i], merge ? merge(posted(i)) : joined(posted(i))});
   }
   std::vector<std::size_t> senders;
-  for (std::size_t node = 0; own < receivers.size() && node < world_.nodes(); ++node) {
-    if (node != world_.node()) senders.push_back(carrier(node, world_.rank()));
+  for (std::size_t node = 0; index < receivers.size() && node < world_.nodes(); ++node) {
+    if (node != world_.node()) senders.push_back(forwarder(node, world_.rank()));
   }
   arrived_.resize(senders.size());
-  if (!carried.empty() || !senders.empty()) world_.without_health_check([&] { carry(carried, senders, arrived_); });
-  Parts parts = own < receivers.size() ? posted(own) : Parts();
+  if (!forwarded.empty() || !senders.empty()) {
+    world_.without_health_check([&] { send_and_receive(forwarded, senders, arrived_); });
+  }
+  Parts parts = index < receivers.size() ? posted(index) : Parts();
   parts.insert(parts.end(), arrived_.begin(), arrived_.end());
   return parts;
 }
 
 std::vector<Bytes> NodeRelay::alltoall(const std::vector<Bytes>& outgoing) {
   if (!post({outgoing.begin(), outgoing.end()})) return world_.alltoall_directly({outgoing.begin(), outgoing.end()});
-  // What a node has for a rank travels as one bundle: each part's size, and then the parts.
+  // All messages from one node to one rank travel as one bundle: the size of each message, and then the messages.
   std::vector<Bytes> bundles(world_.size()), incoming(world_.size());
   for (std::size_t to = 0; to < bundles.size(); ++to) {
-    if (carrier(world_.node(), to) != world_.rank()) continue;
+    if (forwarder(world_.node(), to) != world_.rank()) continue;
     Parts parts = posted(to);
     if (bytes_in(parts) == 0) continue;
     std::vector<Offset> sizes;
@@ -185,7 +196,10 @@ std::vector<Bytes> NodeRelay::alltoall(const std::vector<Bytes>& outgoing) {
     const std::vector<std::size_t>& senders = world_.ranks_of(world_.node_of(from));
     const auto* sizes = reinterpret_cast<const Offset*>(bundles[from].data());
     const std::byte* part = bundles[from].data() + senders.size() * sizeof(Offset);
-    for (std::size_t i = 0; i < senders.size(); part += sizes[i++]) incoming[senders[i]].assign(part, part + sizes[i]);
+    for (std::size_t i = 0; i < senders.size(); ++i) {
+      incoming[senders[i]].assign(part, part + sizes[i]);
+      part += sizes[i];
+    }
   }
   return incoming;
 }

@@ -1,7 +1,5 @@
 #include "mpi/world/shared_array.hpp"
 
-#include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
@@ -13,8 +11,8 @@
 namespace imk::mpi {
 namespace {
 
-// Open MPI asks for 5% more room than a window takes. If it fails, it does so on one rank, and the others wait for
-// ever.
+// Open MPI needs 5% more space than a window's size. If the allocation fails, it fails on one rank and the other ranks
+// hang, so the space is checked beforehand.
 constexpr double kWindowMargin = 1.1;
 
 std::runtime_error no_shared_memory(std::size_t size) {
@@ -26,41 +24,41 @@ std::runtime_error no_shared_memory(std::size_t size) {
 
 double shared_memory_room() {
   const char* chosen = std::getenv("OMPI_MCA_osc_sm_backing_directory");
-  std::error_code unknown;  // which gives the largest size
+  std::error_code unknown;  // on an error, space() reports the largest possible size
   const auto space = std::filesystem::space(chosen != nullptr ? chosen : "/dev/shm", unknown);
   return is_simulated() ? HUGE_VAL : static_cast<double>(space.available) / kWindowMargin;
 }
 
 struct SharedBytes::Storage {
   MPI_Win window = MPI_WIN_NULL;
-  std::unique_ptr<std::uint64_t[]> own;  // NOLINT(*-c-arrays): for a rank that has its node to itself
+  std::unique_ptr<std::uint64_t[]> heap;  // NOLINT(*-c-arrays): instead of a window, if the node has one rank
 };
 
 SharedBytes::SharedBytes(World& world, std::size_t size) : world_(world), storage_(std::make_unique<Storage>()) {
   const std::size_t words = size / sizeof(std::uint64_t) + 1;
   std::uint64_t* start = nullptr;
   int status = MPI_SUCCESS;
-  const bool asks = world.node_size() > 1 && world.node_rank() == 0;
-  if (asks && static_cast<double>(size) > shared_memory_room()) throw no_shared_memory(size);
+  const bool checks_room = world.node_size() > 1 && world.node_rank() == 0;
+  if (checks_room && static_cast<double>(size) > shared_memory_room()) throw no_shared_memory(size);
   world.collective([&] {
     if (world.node_size() == 1) return;
-    // Equal shares, which MPI lays end to end.
-    auto own = static_cast<MPI_Aint>((words / world.node_size() + 1) * sizeof(std::uint64_t));
+    // Each rank allocates an equal segment, and MPI makes the segments contiguous.
+    auto segment = static_cast<MPI_Aint>((words / world.node_size() + 1) * sizeof(std::uint64_t));
     MPI_Comm_set_errhandler(world.handles_->node, MPI_ERRORS_RETURN);
-    status = MPI_Win_allocate_shared(own, 1, MPI_INFO_NULL, world.handles_->node, &start, &storage_->window);
+    status = MPI_Win_allocate_shared(segment, 1, MPI_INFO_NULL, world.handles_->node, &start, &storage_->window);
     int unit = 0;
-    if (status == MPI_SUCCESS) MPI_Win_shared_query(storage_->window, 0, &own, &unit, &start);
+    if (status == MPI_SUCCESS) MPI_Win_shared_query(storage_->window, 0, &segment, &unit, &start);
   });
   if (status != MPI_SUCCESS) throw no_shared_memory(size);
   if (world.node_size() == 1) {
-    storage_->own = std::make_unique_for_overwrite<std::uint64_t[]>(words);  // NOLINT(*-c-arrays)
-    start = storage_->own.get();
+    storage_->heap = std::make_unique_for_overwrite<std::uint64_t[]>(words);  // NOLINT(*-c-arrays)
+    start = storage_->heap.get();
   }
   bytes_ = std::as_writable_bytes(std::span(start, words)).first(size);
 }
 
 SharedBytes::~SharedBytes() {
-  // Freeing waits for the other ranks. After a failure they may never come, and the job is ending anyway.
+  // MPI_Win_free waits for the other ranks. After a failure they may never arrive, and the job is ending anyway.
   if (storage_->window == MPI_WIN_NULL && world_.nodes() == 1) return;
   if (std::uncaught_exceptions() > 0 || world_.failure_known_) return;
   try {

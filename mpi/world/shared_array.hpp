@@ -8,12 +8,11 @@
 
 namespace imk::mpi {
 
-// Bytes that are free on this node for the ranks to share: the room in /dev/shm, or wherever Open MPI was told to keep
-// them.
+// The free bytes for shared memory on this node: in /dev/shm, or in the backing directory that Open MPI was given.
 double shared_memory_room();
 
-// Uninitialized memory that the ranks of a node hold once, together. Nodes may differ in its size. Making and
-// destroying one are collective, as are its methods.
+// Uninitialized memory that all ranks of a node share. Its size may differ between nodes. The constructor, the
+// destructor and the methods are collective.
 class SharedBytes {
  public:
   SharedBytes(World& world, std::size_t size);
@@ -43,7 +42,7 @@ class SharedArray : public SharedBytes {
   [[nodiscard]] std::span<T> values() const {
     return {reinterpret_cast<T*>(bytes().data()), bytes().size() / sizeof(T)};
   }
-  // Node n has written the values from starts[n] to starts[n + 1]. Afterwards every node has them all.
+  // An allgather between nodes, in which node n contributes the values from starts[n] to starts[n + 1].
   void merge(const std::vector<std::size_t>& starts) { merge_bytes(starts, sizeof(T)); }
 };
 

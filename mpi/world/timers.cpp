@@ -8,7 +8,7 @@
 namespace imk::mpi {
 namespace {
 
-// In bytes. getrusage would report the peak of the program that started this one, if that was higher.
+// The peak resident size in bytes. getrusage would report the parent process's peak, if that was higher.
 double peak_memory() {
   std::ifstream status("/proc/self/status");
   for (std::string line; std::getline(status, line);) {

@@ -14,12 +14,12 @@ struct StageTiming {
   // Seconds outside collectives, over the ranks.
   double min_work_seconds = 0, mean_work_seconds = 0, max_work_seconds = 0;
   double communication_seconds = 0;  // mean over the ranks
-  // The largest resident size that a rank had reached when it last left the stage, and the sum of those over the ranks.
+  // A rank's peak resident size when it last left the stage: the maximum and the sum over the ranks.
   double peak_memory_bytes = 0, total_memory_bytes = 0;
   double bytes_read = 0;  // over all ranks
 };
 
-// Time per stage. Scopes nest, and time counts for the innermost one only.
+// Measures the time, memory and input of each stage. Scopes nest, and time counts only for the innermost scope.
 class Timers {
  public:
   // `bytes_read` gives this rank's total so far.
@@ -27,7 +27,7 @@ class Timers {
 
   class Scope {
    public:
-    // A `brief` one reads only the clock, and leaves memory and input to the scope around it.
+    // A `brief` scope reads only the clock, and leaves memory and input to the enclosing scope.
     Scope(Timers& timers, std::string_view stage, bool brief = false);
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;

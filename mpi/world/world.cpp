@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <string_view>
-#include <tuple>
 
 #include "mpi/world/handles.hpp"
 
@@ -22,14 +21,18 @@ void shorten_start_up() {
   const bool alone = all == nullptr && std::getenv("PMIX_RANK") == nullptr && std::getenv("PMI_RANK") == nullptr;
   if (alone) {
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-    // All such processes would share one session folder, which one that ends deletes under one that starts.
+    // Processes without a launcher would share one session folder, which one may delete while another is starting.
     setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
   }
   if (alone || (all != nullptr && local != nullptr && std::string_view(all) == local)) setenv("OMPI_MCA_pml", "ob1", 0);
 }
 
-// How many cores the rank has to itself, if shared ones count in part; and whether it shares any.
-std::pair<int, bool> own_cores(MPI_Comm node) {
+struct CoreAllotment {
+  int cores;       // a core that n ranks may use counts as 1/n
+  bool is_shared;  // whether another rank may use any of the cores
+};
+
+CoreAllotment allotted_cores(MPI_Comm node) {
   cpu_set_t mask;
   CPU_ZERO(&mask);
   sched_getaffinity(0, sizeof mask, &mask);
@@ -47,8 +50,8 @@ std::size_t ask(int (*question)(MPI_Comm, int*), MPI_Comm communicator) {
   return static_cast<std::size_t>(answer);
 }
 
-// For tests: with IMK_TEST_NODE_SIZE=N, each N ranks of a host count as a node of their own. With -N, they are dealt to
-// N nodes in turn.
+// For tests: with IMK_TEST_NODE_SIZE=N, every N consecutive ranks of a host count as a separate node. With -N, the
+// ranks are assigned to N nodes round-robin.
 int part_of_host(MPI_Comm host) {
   const char* node_size = std::getenv("IMK_TEST_NODE_SIZE");
   if (node_size == nullptr) return 0;
@@ -77,7 +80,7 @@ std::string library_version() {
 
 int World::run(const std::function<int(World&)>& body) {
   shorten_start_up();
-  // Only this component of Open MPI makes shared windows, and imk makes no others. Sites often force a different one.
+  // Only Open MPI's "sm" component creates shared windows, the only kind that imk uses. Sites often force another one.
   setenv("OMPI_MCA_osc", "sm", 1);
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
@@ -95,7 +98,9 @@ World::World() : handles_(std::make_unique<Handles>()) {
   size_ = ask(MPI_Comm_size, MPI_COMM_WORLD);
   MPI_Comm host = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-  std::tie(cores_, shares_cores_) = own_cores(host);
+  const CoreAllotment allotment = allotted_cores(host);
+  cores_ = allotment.cores;
+  shares_cores_ = allotment.is_shared;
   MPI_Comm_split(host, part_of_host(host), 0, &handles_->node);
   MPI_Comm_free(&host);
   node_rank_ = ask(MPI_Comm_rank, handles_->node);
@@ -114,20 +119,20 @@ World::~World() {
 }
 
 void World::start_health_check(bool failed, bool busy, std::int64_t progress, std::span<const std::int64_t> terms) {
-  handles_->answer = {failed ? 1 : 0, busy ? 1 : 0, progress};
-  std::ranges::copy(terms, &handles_->answer[Handles::kTerms]);
+  handles_->local_health = {failed ? 1 : 0, busy ? 1 : 0, progress};
+  std::ranges::copy(terms, &handles_->local_health[Handles::kTerms]);
   if (is_simulated()) {
-    MPI_Allreduce(handles_->answer.data(), handles_->answers.data(), Handles::kAnswers, MPI_INT64_T, MPI_SUM,
-                  MPI_COMM_WORLD);
+    MPI_Allreduce(handles_->local_health.data(), handles_->summed_health.data(), Handles::kHealthFields, MPI_INT64_T,
+                  MPI_SUM, MPI_COMM_WORLD);
     return;
   }
-  MPI_Iallreduce(handles_->answer.data(), handles_->answers.data(), Handles::kAnswers, MPI_INT64_T, MPI_SUM,
-                 MPI_COMM_WORLD, &handles_->health_check);
+  MPI_Iallreduce(handles_->local_health.data(), handles_->summed_health.data(), Handles::kHealthFields, MPI_INT64_T,
+                 MPI_SUM, MPI_COMM_WORLD, &handles_->health_check);
   last_health_check_ = now();
 }
 
 void World::throw_if_peer_failed() {
-  if (handles_->answers[Handles::kFailed] == 0) return;
+  if (handles_->summed_health[Handles::kFailed] == 0) return;
   failure_known_ = true;
   throw PeerFailure();
 }
@@ -143,8 +148,8 @@ std::optional<std::int64_t> World::poll(std::int64_t progress) {
   MPI_Test(&handles_->health_check, &complete, MPI_STATUS_IGNORE);
   if (complete == 0) return std::nullopt;
   throw_if_peer_failed();
-  others_wait_ = handles_->answers[Handles::kBusy] < static_cast<std::int64_t>(size_);
-  return handles_->answers[Handles::kProgress];
+  others_wait_ = handles_->summed_health[Handles::kBusy] < static_cast<std::int64_t>(size_);
+  return handles_->summed_health[Handles::kProgress];
 }
 
 void World::check_health(std::int64_t progress, const std::function<void(std::int64_t)>& report,
@@ -156,11 +161,11 @@ void World::check_health(std::int64_t progress, const std::function<void(std::in
       if (handles_->health_check == MPI_REQUEST_NULL) start_health_check(false, false, progress, terms);
       if (handles_->health_check != MPI_REQUEST_NULL) MPI_Wait(&handles_->health_check, MPI_STATUS_IGNORE);
       throw_if_peer_failed();
-      if (report) report(handles_->answers[Handles::kProgress]);
-    } while (handles_->answers[Handles::kBusy] > 0);
+      if (report) report(handles_->summed_health[Handles::kProgress]);
+    } while (handles_->summed_health[Handles::kBusy] > 0);
   });
   others_wait_ = false;
-  std::copy_n(&handles_->answers[Handles::kTerms], terms.size(), terms.begin());
+  std::copy_n(&handles_->summed_health[Handles::kTerms], terms.size(), terms.begin());
 }
 
 void World::wait_for_all(std::int64_t progress, const std::function<void(std::int64_t)>& report) {
@@ -193,8 +198,8 @@ World::ExitStatus World::agree_on_status(int status) {
   while (!failure_known_) {
     if (handles_->health_check == MPI_REQUEST_NULL) start_health_check(status != 0, false, 0);
     MPI_Wait(&handles_->health_check, MPI_STATUS_IGNORE);
-    failure_known_ = handles_->answers[Handles::kFailed] > 0;
-    if (!failure_known_ && handles_->answers[Handles::kBusy] == 0) return {};
+    failure_known_ = handles_->summed_health[Handles::kFailed] > 0;
+    if (!failure_known_ && handles_->summed_health[Handles::kBusy] == 0) return {};
   }
   std::array<int, 2> lowest{status == 0 ? std::numeric_limits<int>::max() : status, static_cast<int>(rank_)};
   MPI_Allreduce(MPI_IN_PLACE, lowest.data(), 1, MPI_2INT, MPI_MINLOC, MPI_COMM_WORLD);

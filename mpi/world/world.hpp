@@ -41,7 +41,7 @@ class World final : public Communicator {
   // The time spent in collectives so far, which includes waiting for other ranks.
   [[nodiscard]] double communication_seconds() const { return communication_seconds_; }
 
-  // Longer messages are split. MPI counts are `int`, which sets the default.
+  // Messages of more than `elements` are split. The default is the largest `int`, which is the type of MPI's counts.
   void limit_messages(std::size_t elements) { message_limit_ = elements; }
   // All-to-all messages go through this relay from now on. With null, they go straight from rank to rank.
   void use_relay(NodeRelay* relay) { relay_ = relay; }
@@ -61,9 +61,9 @@ class World final : public Communicator {
   // For long local work: joins the health check without waiting, so that a failure elsewhere ends the work early.
   // Returns the sum of `progress` over the ranks whenever a check has completed.
   std::optional<std::int64_t> poll(std::int64_t progress);
-  // For any thread: whether the last poll found ranks that had finished their local work.
+  // Whether the last poll found ranks that had finished their local work. Any thread may call this.
   [[nodiscard]] bool others_wait() const { return others_wait_; }
-  // Ends such work: waits for the other ranks, and meanwhile reports their summed progress.
+  // Ends local work that polled: waits for the other ranks, and meanwhile reports the summed progress.
   void wait_for_all(std::int64_t progress, const std::function<void(std::int64_t)>& report);
 
   struct ExitStatus {
@@ -81,11 +81,11 @@ class World final : public Communicator {
   World();
   // Runs the MPI calls of `body` after a health check.
   void collective(const std::function<void()>& body);
-  // These two must follow a health check, with no work between that could fail. In the second, the first rank of each
-  // node runs `body`, and the node's other ranks then see what it wrote to shared memory.
+  // Runs the MPI calls of `body`. It must follow a health check, with no work in between that could fail.
   void without_health_check(const std::function<void()>& body);
+  // Likewise, but only node rank 0 runs `body`. The node's other ranks then see what `body` wrote to shared memory.
   void among_node_leaders(const std::function<void()>& body);
-  // The check also adds up `terms`, which saves a short sum a collective of its own.
+  // Waits for all ranks, and throws PeerFailure if one has failed. Also sums `terms` over the ranks, in place.
   void check_health(std::int64_t progress, const std::function<void(std::int64_t)>& report,
                     std::span<std::int64_t> terms);
   void start_health_check(bool failed, bool busy, std::int64_t progress, std::span<const std::int64_t> terms = {});

@@ -25,8 +25,9 @@ constexpr const char* kCheck = "--check";
 
 Options options_of(const Invocation& call) { return parse_options(call.options.over(default_config(false)).settings); }
 
-// A refusal that names an option which this command was not given says where that came from.
-void naming_kept_options(const RunRequest& request, const std::function<void()>& work) try {
+// Runs `work`. If an InputError mentions an option that the run folder kept from an earlier command, the message is
+// extended to say where the option came from.
+void explain_kept_options(const RunRequest& request, const std::function<void()>& work) try {
   work();
 } catch (const io::InputError& refusal) {
   Settings named = request.config.kept;
@@ -58,14 +59,14 @@ auto from_corpus(const RunCommand& command, bool sweep) {
     const io::RunDirectory run(call.text(kOutput));
     RunRequest request = request_of(run, config_for_corpus(run, sweep, call.options), call);
     for (const auto& path : call.list("CORPUS")) request.config.corpus.push_back(std::filesystem::absolute(path));
-    naming_kept_options(request, [&] { call.flag(kCheck) ? check_command(world, request) : command(world, request); });
+    explain_kept_options(request, [&] { call.flag(kCheck) ? check_command(world, request) : command(world, request); });
   };
 }
 
 auto from_run(const RunCommand& command) {
   return [=](mpi::World& world, const Invocation& call) {
     const RunRequest request = stage_request(call);
-    naming_kept_options(request, [&] { command(world, request); });
+    explain_kept_options(request, [&] { command(world, request); });
   };
 }
 
@@ -79,12 +80,13 @@ void run_export(mpi::World& world, const Invocation& call) {
                   .config_file = call.options.config_file});
 }
 
-// A run folder stands for its model.
+// Accepts a run folder in place of its model file.
 io::Path model_at(const io::Path& path) {
   return std::filesystem::is_directory(path) ? io::RunDirectory(path).model() : path;
 }
 
-// Whether the folder's model is an update that only another way of storing it, or of running the job, is asked of.
+// Whether the folder's model is an update, and `config` changes only the threshold or job options. Training then
+// continues the update instead of fitting a new model.
 bool continues_update(const io::RunDirectory& run, const Config& config) {
   std::set<std::string> changed = changed_method_options(run, config);
   changed.erase("positive");
@@ -100,7 +102,7 @@ void run_train(mpi::World& world, const Invocation& call) {
   } else if (continues_update(request.directory, request.config)) {
     request.update = {.model = request.directory.model(), .may_drop_classes = drops};
   }
-  naming_kept_options(request, [&] { (call.flag("--from") ? update_command : train_command)(world, request); });
+  explain_kept_options(request, [&] { (call.flag("--from") ? update_command : train_command)(world, request); });
 }
 
 void run_predict(mpi::World& world, const Invocation& call) {
@@ -163,7 +165,7 @@ bool about_inputs(const std::string& option) {
          (find_option(option)->stage == Stage::kIndex && option != "limit" && option != "report-by");
 }
 
-bool about_drawing(const std::string& option) { return option == "threads" || option == "seed"; }
+bool about_synthesis(const std::string& option) { return option == "threads" || option == "seed"; }
 
 std::vector<Command> make_commands() {
   const Argument corpus{
@@ -171,6 +173,9 @@ std::vector<Command> make_commands() {
       kMany};
   const Argument check{kCheck, "only check the options and list the inputs; write nothing", "", kFlag};
   const Argument new_run{kOutput, "the run folder; the same command resumes it"}, run{"RUN", "a run folder"};
+  const auto stage = [&](const char* name, const char* summary, const char* example, const RunCommand& command) {
+    return Command{name, summary, example, {run}, any_option, from_run(command)};
+  };
   return {
       {"run",
        "Extract, cluster, evaluate, train and report",
@@ -205,24 +210,11 @@ std::vector<Command> make_commands() {
        {corpus, new_run, check},
        any_option,
        from_corpus(extract_command, /*sweep=*/false)},
-      {"cluster",
-       "Stage: fit normalization and centers for each fold and the model",
-       "imk cluster run --centers 512",
-       {run},
-       any_option,
-       from_run(cluster_command)},
-      {"gram",
-       "Stage: choose sigma and C; under the gathered solver, also store its Gram matrix",
-       "imk gram run",
-       {run},
-       any_option,
-       from_run(gram_command)},
-      {"evaluate",
-       "Stage: train and test each fold's SVMs",
-       "imk evaluate run --cost 10,100",
-       {run},
-       any_option,
-       from_run(evaluate_command)},
+      stage("cluster", "Stage: fit normalization and centers for each fold and the model",
+            "imk cluster run --centers 512", cluster_command),
+      stage("gram", "Stage: choose sigma and C; under the gathered solver, also store its Gram matrix", "imk gram run",
+            gram_command),
+      stage("evaluate", "Stage: train and test each fold's SVMs", "imk evaluate run --cost 10,100", evaluate_command),
       {"train",
        "Stage: write model.h5",
        "imk train run --from last-week.h5",
@@ -232,12 +224,7 @@ std::vector<Command> make_commands() {
         {"--drop-classes", "let the update lose classes that the corpus no longer has", "", kFlag}},
        any_option,
        run_train},
-      {"report",
-       "Stage: write report.html and figures/",
-       "imk report run",
-       {run},
-       any_option,
-       from_run(report_command)},
+      stage("report", "Stage: write report.html and figures/", "imk report run", report_command),
       {"plan",
        "Estimate memory, disk and time before a run, and print the command that submits it",
        "imk plan photos/ --nodes 4 --ranks-per-node 32 --images 1000000",
@@ -276,7 +263,7 @@ std::vector<Command> make_commands() {
         {"--test-per-class", "put this many of each below test/, and the rest below train/", "0"},
         {"--size", "WIDTHxHEIGHT", "160x120"},
         {"--tar", "write tar shards", "", kFlag}},
-       about_drawing,
+       about_synthesis,
        run_synth},
       {"scaling",
        "Speed-up and efficiency from finished runs",

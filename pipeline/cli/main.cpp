@@ -13,11 +13,11 @@ namespace imk {
 namespace {
 
 enum Status { kDone = 0, kFailed = 1, kBadInput = 2, kStopped = kStoppedStatus };
-// No exit status: the command starts over. It is the highest, so that any real failure comes first.
+// An internal status that restarts the command. The lowest status of all ranks wins, so any real failure overrides it.
 constexpr int kFoundDamage = 256;
 
-// Every rank comes back here, however it ended, and the ranks agree on one status and one message.
-int run_and_settle(mpi::World& world, std::span<char*> words, bool after_damage) {
+// Runs the command and catches every failure, so that all ranks agree on one exit status and one message.
+int run_and_agree_on_status(mpi::World& world, std::span<char*> words, bool after_damage) {
   int status = kDone;
   std::string message;
   const auto fail = [&](int failure, const std::string& text) {
@@ -55,13 +55,14 @@ int run_and_settle(mpi::World& world, std::span<char*> words, bool after_damage)
 
 int main(int argc, char** argv) {
   imk::prepare_process();
-  std::cerr.setstate(std::ios::failbit);  // OpenCV complains there about files that imk reports itself
-  // Buffers of an image's or a shard's size then come from the heap again, not as fresh pages from the kernel.
+  std::cerr.setstate(std::ios::failbit);  // silences OpenCV about bad files, which imk reports itself
+  // Lets malloc reuse heap memory for buffers of an image's or a shard's size, instead of mapping fresh pages each
+  // time.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   const std::span words(argv, static_cast<std::size_t>(argc));
   return imk::mpi::World::run([&](imk::mpi::World& world) {
-    const int status = imk::run_and_settle(world, words, /*after_damage=*/false);
-    return status == imk::kFoundDamage ? imk::run_and_settle(world, words, /*after_damage=*/true) : status;
+    const int status = imk::run_and_agree_on_status(world, words, /*after_damage=*/false);
+    return status == imk::kFoundDamage ? imk::run_and_agree_on_status(world, words, /*after_damage=*/true) : status;
   });
 }

@@ -2,17 +2,18 @@
 
 #include "pipeline/options/config.hpp"
 
+// Finds which options affect a run's results, for the report and for warnings.
 namespace imk {
 
-// What only a run can say about its options.
+// The facts about a run, beyond its options, that decide whether an option has an effect.
 struct RunTraits {
   bool has_images = true, draws_folds = true, has_landmarks = false, has_deep_images = false;
 };
 
-// Those of `settings` that have a value, and a say in the results of any of the options that they stand for.
+// The `settings` that have a value, and affect the results under at least one of `all`, the settings of a sweep.
 Settings applied_settings(Settings settings, const std::vector<Options>& all, const RunTraits& run);
-// The options that this command was given and that have no say in its results. Throws InputError for one that no corpus
-// could give a say.
+// The options that this command was given, but that do not affect its results. Throws InputError for an option that
+// could have no effect on any corpus.
 Settings idle_options(const Config& config, const std::vector<Options>& all, const RunTraits& run);
 
 }  // namespace imk

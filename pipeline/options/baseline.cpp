@@ -3,8 +3,8 @@
 namespace imk {
 namespace {
 
-// By the format version that brought them. Never edit a value. A new option gets the one under which imk behaves as it
-// did without the option.
+// The baseline values, by the format version that added the option. Never edit a value. A new option gets the value
+// under which imk behaves as it did without the option.
 std::map<int, Settings> make_baseline() {
   const Settings first{
       {"preset", "fast"},

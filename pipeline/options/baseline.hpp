@@ -2,21 +2,21 @@
 
 #include "pipeline/options/options.hpp"
 
-// What the options of stored files mean from release to release. A key names only how options and algorithms differ
-// from a baseline that never changes. So a new option leaves stored results valid, while a new default or algorithm
-// gets new keys.
+// Keeps the meaning of stored options stable across releases. A key hashes only the options and algorithms that differ
+// from a baseline, which never changes. So a new option leaves stored results valid, while a new default or algorithm
+// gives new keys.
 namespace imk {
 
-// The value that keys leave out. It is independent of today's default.
+// The value of the option that keys omit. It is independent of the current default.
 const std::string& baseline_value(const std::string& option);
-// Raise a stage's revision when it computes something else from the same options. Extractors and solvers have their
-// own revisions.
+// Raise a stage's revision when the stage computes different results from the same options. Extractors and solvers have
+// separate revisions.
 int revision_of(Stage stage);
 
-// Brings the settings of a config or a model of this format version into today's terms.
+// Converts the settings of a config or a model of this format version to the current options.
 void upgrade_stored_settings(Settings& settings, int format_version);
-// Whether this setting reads pixels as an earlier release did. Only stored shards and models can have such a setting,
-// which they need for as long as they are used.
+// Whether this setting reads pixels as an earlier release did. Users cannot give such a setting, but stored shards and
+// models that have one must keep it.
 bool is_earlier_pixel_rule(const std::string& option, const std::string& value);
 
 }  // namespace imk

@@ -17,7 +17,7 @@
 namespace imk {
 namespace {
 
-// A scalar's text, or each element's of an array.
+// The text of a scalar, or the texts of an array's elements.
 std::vector<std::string> texts_of(const toml::node& node) {
   const auto text_of = [](const toml::node& scalar) -> std::string {
     if (scalar.is_string()) return scalar.ref<std::string>();
@@ -44,7 +44,7 @@ std::string nearest_option(const std::string& name) {
   return std::max_element(option_table().begin(), option_table().end(), less_alike)->name;
 }
 
-// Whether `changes` bring a network that nothing else would use.
+// Whether `changes` give --network although no chosen feature would use it, which selects the network preset.
 bool brings_network(const Settings& changes, const Settings& before) {
   const bool network = changes.contains("network") && !changes.at("network").empty();
   const bool features_chosen =
@@ -92,7 +92,8 @@ void Config::apply(const Settings& changes, const io::Path& folder) {
     if (spec.is_path()) settings[name] = absolute_paths(value, folder);
     given[name] = settings[name];
   }
-  // The other values for small images belong to the features that come with them.
+  // The preset's values for small images suit only its small-image features, so they do not apply if --features is
+  // given.
   const bool small = settings.at("image-size") == "small" && !given.contains("features");
   Settings of_preset = small ? settings_for_small_images(settings.at("preset")) : Settings();
   of_preset.merge(preset_settings(settings.at("preset"), sweep));
@@ -152,7 +153,9 @@ Config parse_config(const std::string& toml, const io::Path& origin) {
   return config;
 }
 
-Config read_config(const io::Path& file) { return parse_config(io::read_sheet_text(file), file); }
+Config read_config(const io::Path& file) {
+  return parse_config(io::sheet_text(file, io::read_sheet_bytes(file)), file);
+}
 
 std::string to_toml(const Config& config) {
   std::string toml = fmt::format("format-version = {}\ncorpus = {}\nsweep = {}\n", io::format_version_of("config"),

@@ -10,7 +10,7 @@
 namespace imk {
 namespace {
 
-// All of a folder's settings, of which those count as given that its preset does not explain.
+// Reads a run folder's config.toml. A setting counts as given if it differs from the preset's value.
 Config stored_config(const io::RunDirectory& run) {
   const Config file = read_config(run.config());
   Config whole = default_config(file.sweep);
@@ -19,7 +19,7 @@ Config stored_config(const io::RunDirectory& run) {
 
   Config plain = default_config(file.sweep);
   plain.apply({{"preset", whole.settings.at("preset")}, {"image-size", whole.settings.at("image-size")}}, "");
-  // The size is only left open where features were chosen by hand.
+  // A stored image-size is still "auto" only if the user gave --features.
   if (plain.awaits_image_size() || plain.settings.at("features") != whole.settings.at("features")) {
     plain.apply({{"features", whole.settings.at("features")}}, "");
   }
@@ -36,7 +36,8 @@ bool extract_alike(const Config& first, const Config& second) {
   });
 }
 
-// Stored descriptors stay usable only while images are read by the rules that they were made under.
+// Keeps the folder's earlier pixel rules if that makes its stored descriptors reusable. If the features must be
+// extracted again anyway, the current rules apply.
 Config with_stored_pixel_rules(const Config& config, const Config& stored, const Settings& typed) {
   Config as_stored = config;
   for (const auto& [name, value] : stored.settings) {
@@ -45,7 +46,8 @@ Config with_stored_pixel_rules(const Config& config, const Config& stored, const
   return extract_alike(as_stored, stored) ? as_stored : config;
 }
 
-Config changed(const Config& stored, bool sweep, const OptionChanges& changes, bool keeps_corpus) {
+// Applies a command's `changes` to the `stored` config, and records which earlier options are kept or dropped.
+Config with_changes(const Config& stored, bool sweep, const OptionChanges& changes, bool keeps_corpus) {
   const Settings typed = changes.over(default_config(sweep)).given;
   const bool without_network = typed.contains("features") && typed.at("features").find("network") == std::string::npos;
   Settings earlier = stored.given;
@@ -74,7 +76,7 @@ Config changed(const Config& stored, bool sweep, const OptionChanges& changes, b
 Config OptionChanges::over(Config config) const {
   if (!config_file.empty()) {
     Config file = read_config(config_file);
-    // Another folder's config.toml brings its options, but not the rules by which that folder reads pixels.
+    // Another run's config.toml supplies its options, but not its pixel rules.
     std::erase_if(file.settings, [&](const auto& setting) {
       const auto& [name, value] = setting;
       return file.written_by_imk && (name == "pixel-rules" || is_earlier_pixel_rule(name, value));
@@ -101,14 +103,14 @@ Config config_for_corpus(const io::RunDirectory& run, bool sweep, const OptionCh
                            broken.what());
     }
   }
-  return changed(stored, sweep, changes, /*keeps_corpus=*/false);
+  return with_changes(stored, sweep, changes, /*keeps_corpus=*/false);
 }
 
 Config config_for_stage(const io::RunDirectory& run, const OptionChanges& changes) {
   io::revalidate(run.root());
   run.require_run();
   const Config stored = stored_config(run);
-  Config config = changed(stored, stored.sweep, changes, /*keeps_corpus=*/true);
+  Config config = with_changes(stored, stored.sweep, changes, /*keeps_corpus=*/true);
   config.corpus = stored.corpus;
   return config;
 }
@@ -125,10 +127,10 @@ std::vector<std::string> as_words(const Settings& settings) {
   std::vector<std::string> words;
   for (const auto& [name, value] : settings) {
     const OptionSpec& spec = *find_option(name);
-    for (const std::string& own : spec.repeats() && !value.empty() ? repeated_values(value) : std::vector{value}) {
-      const bool is_attached = spec.is_flag() ? own != "true" : own.starts_with('-');
-      words.push_back(is_attached ? fmt::format("--{}={}", name, own) : "--" + name);
-      if (!is_attached && !spec.is_flag()) words.push_back(own);
+    for (const std::string& word : spec.repeats() && !value.empty() ? repeated_values(value) : std::vector{value}) {
+      const bool is_attached = spec.is_flag() ? word != "true" : word.starts_with('-');
+      words.push_back(is_attached ? fmt::format("--{}={}", name, word) : "--" + name);
+      if (!is_attached && !spec.is_flag()) words.push_back(word);
     }
   }
   return words;

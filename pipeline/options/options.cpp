@@ -11,7 +11,7 @@
 namespace imk {
 namespace {
 
-// The options of which a sweep takes lists. The kernel comes before those that only the IM kernel has.
+// The options for which a sweep takes lists. "kernel" must precede the options that only the IM kernel has.
 struct SweptOption {
   std::string_view name;
   char separator = ',';
@@ -85,7 +85,7 @@ io::Key Options::key(Stage stage) const {
   io::Key key;
   for (const OptionSpec& spec : option_table()) {
     const std::string& value = settings.at(spec.name);
-    if (spec.name == "network") continue;  // its bytes enter the keys instead
+    if (spec.name == "network") continue;  // keys hash the network's bytes instead of its path
     if (spec.stage == stage && value != baseline_value(spec.name)) key = key.with(spec.name, value);
   }
   return key.at_revision("stage", revision_of(stage));
@@ -111,8 +111,9 @@ bool searches_centers(const Options& options) {
 }
 
 std::size_t center_set_count(const Options& options, std::size_t classes) {
-  const bool own = options.kernel.kind == KernelKind::kIntermediate && options.centers_from == CentersFrom::kOneVsRest;
-  return own ? classes : 1;
+  const bool per_class =
+      options.kernel.kind == KernelKind::kIntermediate && options.centers_from == CentersFrom::kOneVsRest;
+  return per_class ? classes : 1;
 }
 
 Options parse_options(const Settings& settings) {

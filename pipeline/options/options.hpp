@@ -18,7 +18,7 @@ using Settings = std::map<std::string, std::string>;
 // The first stage whose stored results an option makes stale. Later stages follow, since their keys build on its key.
 enum class Stage {
   kIndex,
-  kDataset,  // chooses images and folds, which are part of every later key themselves
+  kDataset,  // chooses the images and folds, which later keys hash directly
   kExtract,
   kCluster,
   kSelect,
@@ -29,12 +29,12 @@ enum class Stage {
 
 enum class CentersFrom { kPooled, kOneVsRest, kUniform, kDiscriminative };
 
-// The name by which --also-discriminative knows the user's own descriptors, and per-feature options know the types that
-// have discriminative centers.
+// In --also-discriminative, this name stands for the user's descriptor sets.
 constexpr const char* kImported = "imported";
+// In per-feature options, this name stands for all feature types with discriminative centers.
 constexpr const char* kDiscriminative = "discriminative";
 
-// Written "256" or "256:dense-sift=512".
+// An option whose value can differ between features, written as "256" or "256:dense-sift=512".
 template <class T>
 struct PerFeature {
   T usual{};
@@ -57,7 +57,7 @@ struct Options {
 
   std::vector<std::string> features;
   PerFeature<std::size_t> max_points;
-  io::ImageReading reading;  // without what the features and the corpus decide
+  io::ImageReading reading;  // without the fields that depend on the features and the corpus
   std::string network_file;
   NetworkSettings network;
   std::size_t set_components = 0;
@@ -85,26 +85,27 @@ struct Options {
   [[nodiscard]] bool uses_network() const;
   [[nodiscard]] bool chooses_by_loss() const { return tunes_by_loss && !balance; }
   [[nodiscard]] bool several_labels() const { return corpus.columns.several_labels; }
-  // A digest of the options of one stage, and of the revision of its algorithm. The network's path is no part of it.
+  // A hash of one stage's options, and of the revision of its algorithm. The network's path is not included.
   [[nodiscard]] io::Key key(Stage stage) const;
-  // Of every option that says how images are classified.
+  // A hash of every option that affects how images are classified.
   [[nodiscard]] io::Key method_key() const;
 };
 
 // How many center sets a fit has: one, or one for each class.
 std::size_t center_set_count(const Options& options, std::size_t classes);
-// The features in use whose types get twins. The Matching kernel, one-vs-rest and discriminative centers have none.
+// The features in use that get a discriminative variant from --also-discriminative. Empty under the Matching kernel,
+// and with one-vs-rest or discriminative centers.
 std::vector<std::string> twinned_features(const Options& options);
-// Whether any of its centers are discriminative ones.
+// Whether a fit searches for discriminative centers, for any feature type.
 bool searches_centers(const Options& options);
 
 // Throws InputError for a bad value or a combination that cannot work.
 Options parse_options(const Settings& settings);
 
-// One Options for each combination of the lists that a sweep takes. The Matching kernel, which has no centers, comes
-// once.
+// One Options for each combination of a sweep's lists. The Matching kernel has no centers, so it is not repeated for
+// the options of centers.
 std::vector<Options> expand_sweep(const Settings& settings);
-// What is extracted for several settings: the first, with the features of all.
+// The options for extracting a sweep's features: the first setting, with the features of all settings.
 Options with_all_features(const std::vector<Options>& settings);
 
 }  // namespace imk

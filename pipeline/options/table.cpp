@@ -38,7 +38,7 @@ Parser into(T Options::*member, Parse parse) {
   return [=](Options& options, Text text) { options.*member = parse(text); };
 }
 
-// `further` are the names that it takes beside the extractors'.
+// Parses a per-feature option. `further` are the names that the option accepts besides the extractors' names.
 template <class T, class Parse>
 Parser into(PerFeature<T> Options::*member, Parse parse, const std::vector<const char*>& further = {}) {
   return [=](Options& options, Text text) {
@@ -128,7 +128,7 @@ std::vector<OptionSpec> make_table() {
          o.reading.as_first_release = text == "per-image";
          if (text != "auto" && !o.reading.as_first_release) o.reading.range = parse_range(text);
        }},
-      // Stored files of format 3 or earlier have 3, for other rules on transparency, pages, missing tiles and tokens.
+      // Stored files of format 3 or earlier have the value 3: see before_format_4 in ImageReading and NetworkSettings.
       {"pixel-rules", "N", "4", kExtract, /*help=*/"",
        [](Options& o, Text text) {
          o.reading.before_format_4 = parse_choice(text, std::array{"3", "4"}) == 0;

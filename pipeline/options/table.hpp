@@ -6,13 +6,13 @@
 
 namespace imk {
 
-// An option is declared once, here. Its flag, config key, help text and staleness all follow.
+// Each option is declared once, in table.cpp. Its flag, config key, help text and stale stages follow from that row.
 struct OptionSpec {
   std::string name;
-  std::string value_name;  // empty for a flag; FILE, SHEET, DIR, GLOB, NAME and NAMES mark users' own text
+  std::string value_name;  // empty for a flag; FILE, SHEET, DIR, GLOB, NAME and NAMES keep the text as typed
   std::string fallback;    // the value under the default preset
   Stage stage;
-  std::string help;  // empty for an option that only stored files have, and that has no flag
+  std::string help;  // empty for an option that only stored files have, and the command line lacks
   std::function<void(Options&, const std::string&)> parse;
 
   [[nodiscard]] bool is_flag() const { return value_name.empty(); }
@@ -21,7 +21,7 @@ struct OptionSpec {
   [[nodiscard]] bool is_text() const { return is_path() || repeats() || value_name.starts_with("NAME"); }
 };
 
-// The setting of an option that repeats has one value a line.
+// The values of a repeated option are joined into one setting, with one value on each line.
 constexpr const char* kBetweenRepeats = "\n";
 std::vector<std::string> repeated_values(const std::string& text);
 

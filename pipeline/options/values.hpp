@@ -18,14 +18,14 @@ double parse_share(const std::string& text);
 double parse_memory(const std::string& text);
 bool parse_flag(const std::string& text);
 std::size_t parse_choice(const std::string& text, std::span<const char* const> choices);
-// Extractors' names, or any of the `further` ones.
+// A comma-separated list of extractors' names or `further` names, without repeats.
 std::vector<std::string> parse_features(const std::string& text, const std::vector<const char*>& further = {});
-// One or three; none for "auto".
+// One or three band numbers; empty for "auto".
 std::vector<std::size_t> parse_bands(const std::string& text);
 io::ValueRange parse_range(const std::string& text);
-// Users' own names, with their capitals and without repeats. None for no text.
+// A comma-separated list of names, with their case kept and without repeats.
 std::vector<std::string> parse_names(const std::string& text);
-// One or three numbers; none for "auto".
+// One or three numbers; empty for "auto".
 std::vector<double> parse_channel_values(const std::string& text, bool positive);
 
 // One spelling for each value: lower case, no spaces, and 30 for 30.0.

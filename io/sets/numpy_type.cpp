@@ -1,4 +1,4 @@
-#include "io/sets/element.hpp"
+#include "io/sets/numpy_type.hpp"
 
 #include <algorithm>
 #include <map>
@@ -12,7 +12,8 @@ using Conversion = void (*)(std::span<std::byte>, std::span<float>);
 template <class Number>
 void cast(std::span<std::byte> bytes, std::span<float> values) {
   const auto* numbers = reinterpret_cast<const Number*>(bytes.data());
-  std::transform(numbers, numbers + values.size(), values.begin(), [](Number own) { return static_cast<float>(own); });
+  std::transform(numbers, numbers + values.size(), values.begin(),
+                 [](Number number) { return static_cast<float>(number); });
 }
 
 void widen_halves(std::span<std::byte> bytes, std::span<float> values) {
@@ -31,9 +32,9 @@ const std::map<std::pair<char, std::size_t>, Conversion>& conversions() {
 
 }  // namespace
 
-bool Element::is_known() const { return conversions().contains({kind, size}); }
+bool NumpyType::is_known() const { return conversions().contains({kind, size}); }
 
-void Element::to_floats(std::span<std::byte> bytes, std::span<float> values) const {
+void NumpyType::to_floats(std::span<std::byte> bytes, std::span<float> values) const {
   for (std::size_t at = 0; is_swapped && at < bytes.size(); at += size) std::ranges::reverse(bytes.subspan(at, size));
   conversions().at({kind, size})(bytes, values);
 }
