@@ -6,5 +6,5 @@ namespace imk {
 
 }  // namespace imk
 
-// An invariant that costs next to nothing to test, so every build tests it. Bad input gets an InputError instead.
+// Tests a cheap invariant, in every build, and throws std::logic_error. Bad input gets an InputError instead.
 #define IMK_CHECK(condition) ((condition) ? void() : ::imk::fail_check(#condition, __FILE_NAME__, __LINE__))

@@ -13,7 +13,7 @@ using Eigen::Index;
 using Eigen::MatrixXd;
 
 constexpr Index kLargestExact = 256;  // a full decomposition of 1,280 rows takes seconds
-constexpr Index kSpareVectors = 32;
+constexpr Index kOversampling = 32;
 constexpr int kIterations = 5;
 
 // Orthonormal columns that nearly span the leading eigenvectors, by subspace iteration.
@@ -28,8 +28,8 @@ MatrixXd leading_subspace(const MatrixXd& matrix, Index width) {
   return basis;
 }
 
-// From ascending values, and vectors in columns.
-Eigenpairs last_pairs(const Eigen::VectorXd& values, const MatrixXd& vectors, std::size_t count) {
+// The `count` largest pairs of Eigen's result, which has ascending values and an eigenvector in each column.
+Eigenpairs largest_pairs(const Eigen::VectorXd& values, const MatrixXd& vectors, std::size_t count) {
   Eigenpairs pairs{{}, Matrix(count, vectors.rows())};
   for (std::size_t place = 0; place < count; ++place) {
     const Index column = values.size() - 1 - static_cast<Index>(place);
@@ -43,21 +43,21 @@ Eigenpairs last_pairs(const Eigen::VectorXd& values, const MatrixXd& vectors, st
 
 Eigenpairs leading_eigenpairs(const std::vector<double>& symmetric, std::size_t size, std::size_t count) {
   IMK_CHECK(symmetric.size() == size * size && count <= size);
-  const auto n = static_cast<Index>(size), width = static_cast<Index>(count) + kSpareVectors;
+  const auto n = static_cast<Index>(size), width = static_cast<Index>(count) + kOversampling;
   const MatrixXd matrix = Eigen::Map<const MatrixXd>(symmetric.data(), n, n);
   if (n <= kLargestExact || n <= 2 * width) {
     const Eigen::SelfAdjointEigenSolver<MatrixXd> solver(matrix);
-    return last_pairs(solver.eigenvalues(), solver.eigenvectors(), count);
+    return largest_pairs(solver.eigenvalues(), solver.eigenvectors(), count);
   }
-  const MatrixXd basis = leading_subspace(matrix, width), image = matrix * basis;
-  const Eigen::SelfAdjointEigenSolver<MatrixXd> solver(MatrixXd(basis.transpose() * image));
-  return last_pairs(solver.eigenvalues(), basis * solver.eigenvectors(), count);
+  const MatrixXd basis = leading_subspace(matrix, width), product = matrix * basis;
+  const Eigen::SelfAdjointEigenSolver<MatrixXd> solver(MatrixXd(basis.transpose() * product));
+  return largest_pairs(solver.eigenvalues(), basis * solver.eigenvectors(), count);
 }
 
 double smallest_eigenvalue(const Matrix& symmetric) {
-  const auto n = static_cast<Eigen::Index>(symmetric.rows);
-  const Eigen::MatrixXd matrix = Eigen::Map<const Eigen::MatrixXf>(symmetric.at(0), n, n).cast<double>();
-  return Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>(matrix, Eigen::EigenvaluesOnly).eigenvalues()[0];
+  const auto n = static_cast<Index>(symmetric.rows);
+  const MatrixXd matrix = Eigen::Map<const Eigen::MatrixXf>(symmetric.at(0), n, n).cast<double>();
+  return Eigen::SelfAdjointEigenSolver<MatrixXd>(matrix, Eigen::EigenvaluesOnly).eigenvalues()[0];
 }
 
 void make_eigen_reproducible() { Eigen::setCpuCacheSizes(32 << 10, 512 << 10, 4 << 20); }

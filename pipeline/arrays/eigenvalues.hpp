@@ -11,12 +11,12 @@ struct Eigenpairs {
   Matrix vectors;              // one in each row
 };
 
-// The `count` largest of a positive semidefinite matrix, given by its size x size entries. Of a large matrix they are
-// approximate: the vectors are orthonormal, and span nearly the same variance as the true ones.
+// The `count` largest eigenpairs of a positive semidefinite size x size matrix. For a large matrix they are
+// approximate: the vectors are orthonormal, and span nearly the same variance as the true eigenvectors.
 Eigenpairs leading_eigenpairs(const std::vector<double>& symmetric, std::size_t size, std::size_t count);
 double smallest_eigenvalue(const Matrix& symmetric);
 
-// Eigen blocks its sums by cache size. After this call it assumes the same sizes on every machine.
+// Eigen orders its sums by the CPU's cache sizes. This fixes those sizes, so that every machine rounds alike.
 void make_eigen_reproducible();
 
 }  // namespace imk

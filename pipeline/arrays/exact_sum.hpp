@@ -1,3 +1,4 @@
+// Sums whose result does not depend on the number of ranks or threads.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +12,14 @@ namespace imk {
 using Reduction = std::function<void(std::span<std::int64_t>)>;
 inline void one_rank(std::span<std::int64_t> /*values*/) {}
 
-// Ranks that all hold the same data, and share a sum over it.
+// A group of ranks that all hold the same data, and divide the terms of a sum among them.
 struct Team {
   std::size_t rank = 0, size = 1;
   Reduction sum_over_ranks = one_rank;
 };
 
-// Sums in fixed point, to 2^-40 and up to 2^54. Integer addition is associative, so the totals do not depend on
-// which rank or thread added which term.
+// `count` sums in fixed point, with a resolution of 2^-40 and a range of 2^54. Integer addition is associative, so the
+// totals do not depend on which rank or thread added which term.
 class ExactSums {
  public:
   explicit ExactSums(std::size_t count) : limbs_(2 * count) {}
@@ -40,10 +41,10 @@ class ExactSums {
  private:
   static constexpr double kHighScale = 0x1p8, kLowScale = 0x1p32;
 
-  std::vector<std::int64_t> limbs_;
+  std::vector<std::int64_t> limbs_;  // two for each sum: the multiples of 2^-8, and the remainder in multiples of 2^-40
 };
 
-// Rows that are spread over ranks are cut at multiples of this, and each such chunk is summed in floating point.
+// Distributed rows are partitioned at multiples of this, so a chunk's floating-point sum is the same on any rank.
 constexpr std::size_t kChunkRows = 512;
 
 }  // namespace imk

@@ -19,8 +19,8 @@ void prefer_huge_pages(void* first, std::size_t bytes) {
   }
 }
 
-// Ranks that fill their arrays at one pace then reach each new page together. Otherwise some rank would be clearing a
-// page in every round, while all others wait.
+// The array starts on a huge page, so ranks that fill their arrays at the same pace reach each new page together.
+// Otherwise some rank would be clearing a page in every round, while all others wait.
 LargeArray::LargeArray(std::size_t count) {
   const std::size_t bytes = round_up(count * sizeof(float) + 1, kCacheLine);
   const std::size_t alignment = bytes < kHugePage ? kCacheLine : kHugePage;

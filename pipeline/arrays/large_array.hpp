@@ -5,10 +5,10 @@
 
 namespace imk {
 
-// Asks for huge pages, which spare most of the faults and TLB misses of an array that is used far apart.
+// Asks for huge pages, which avoid most page faults and TLB misses when accesses to an array are scattered.
 void prefer_huge_pages(void* first, std::size_t bytes);
 
-// Uninitialized floats from the start of a cache line, on huge pages. A page takes memory only once it is written.
+// Uninitialized floats, aligned to a cache line, on huge pages. A page takes memory only once it is written.
 class LargeArray {
  public:
   LargeArray() = default;

@@ -1,3 +1,4 @@
+// The array types that the whole pipeline uses, and small helpers for lists of indices.
 #pragma once
 
 #include <algorithm>
@@ -12,10 +13,10 @@ namespace imk {
 
 using Indices = std::vector<std::size_t>;
 
-// Some images of a dataset, by their numbers.
+// The indices of some images of a dataset.
 using Images = std::span<const std::size_t>;
 
-// Values that nobody changes, and that last as long as any copy of this does.
+// A read-only span that keeps its memory alive for as long as any copy of the span exists.
 template <class T>
 struct Shared : std::span<const T> {
   Shared() = default;
@@ -35,14 +36,14 @@ Shared<T> as_values(const Shared<std::byte>& bytes) {
           std::make_shared<Shared<std::byte>>(bytes)};
 }
 
-// From `first` up to, and without, `last`.
+// The half-open interval [first, last).
 struct Range {
   std::size_t first = 0, last = 0;
 
   [[nodiscard]] std::size_t size() const { return last - first; }
 };
 
-// Rows of floats, end to end.
+// A dense row-major matrix.
 struct Matrix {
   Matrix() = default;
   Matrix(std::size_t row_count, std::size_t column_count)
@@ -77,10 +78,9 @@ inline float squared_distance(std::span<const float> a, std::span<const float> b
   return sum;
 }
 
-// Four partial sums, so that the additions overlap.
+// Keeps four partial sums, so that the CPU can overlap the additions.
 inline float squared_norm(std::span<const float> x) {
   float a = 0, b = 0, c = 0, d = 0;
-
   for (std::size_t i = 0; i + 4 <= x.size(); i += 4) {
     a += x[i] * x[i];
     b += x[i + 1] * x[i + 1];
@@ -107,7 +107,7 @@ auto pick(const Values& values, std::span<const std::size_t> at) {
   return picked;
 }
 
-// Ascending, and each value once.
+// Sorts the values and removes duplicates.
 template <class T>
 std::vector<T> sorted_set(std::vector<T> values) {
   std::sort(values.begin(), values.end());
@@ -115,7 +115,7 @@ std::vector<T> sorted_set(std::vector<T> values) {
   return values;
 }
 
-// Where `value` is or would be among ascending `values`.
+// The index at which `value` is, or would be inserted, in the ascending `values`.
 template <class Values>
 std::size_t place_in(const Values& values, const typename Values::value_type& value) {
   return static_cast<std::size_t>(std::lower_bound(values.begin(), values.end(), value) - values.begin());
@@ -124,14 +124,14 @@ std::size_t place_in(const Values& values, const typename Values::value_type& va
 constexpr std::size_t divide_up(std::size_t count, std::size_t by) { return (count + by - 1) / by; }
 constexpr std::size_t round_up(std::size_t count, std::size_t to) { return divide_up(count, to) * to; }
 
-// 0 to `count`, cut into runs of `size` and a last one that may be shorter.
+// Cuts [0, count) into ranges of `size`. The last range may be shorter.
 inline std::vector<Range> runs_of(std::size_t count, std::size_t size) {
   std::vector<Range> runs;
   for (std::size_t first = 0; first < count; first += size) runs.push_back({first, std::min(count, first + size)});
   return runs;
 }
 
-// `indices`, cut into groups of `size` and a last one that may be smaller.
+// Cuts `indices` into groups of `size`. The last group may be smaller.
 inline std::vector<Indices> groups_of(const Indices& indices, std::size_t size) {
   std::vector<Indices> groups(divide_up(indices.size(), size));
   for (std::size_t i = 0; i < indices.size(); ++i) groups[i / size].push_back(indices[i]);

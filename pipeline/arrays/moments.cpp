@@ -6,7 +6,7 @@
 namespace imk {
 namespace {
 
-// The sums are of offsets from the first row, which keeps their digits.
+// Sums offsets from the first row, so that a large mean does not cancel the digits of a small variance.
 template <class Value>
 Moments moments_from_first_row(std::span<const Value> rows, std::size_t columns) {
   const std::vector<float> origin(rows.data(), rows.data() + columns);

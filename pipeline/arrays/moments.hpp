@@ -6,12 +6,12 @@
 
 namespace imk {
 
-// Of each column.
+// The mean and the standard deviation of each column.
 struct Moments {
   std::vector<float> means, deviations;
 };
 
-// Of at least one row. The rows lie end to end.
+// `rows` is row-major, and holds at least one row.
 Moments moments_of(std::span<const float> rows, std::size_t columns);
 Moments moments_of(std::span<const std::int8_t> rows, std::size_t columns);
 

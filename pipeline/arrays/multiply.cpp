@@ -13,11 +13,11 @@ namespace imk::HWY_NAMESPACE {
 namespace {
 
 constexpr std::size_t kPanelDepth = 128;  // a panel of `right` fills half of the L1 cache
-// The last panel may be deeper, or 128 components with their position and norm would need a second pass for those.
+// The last panel may be deeper. Otherwise 128 components, their position and their norm would need two passes.
 constexpr std::size_t kDeepestPanel = kPanelDepth + 8;
 constexpr std::size_t kBlockRows = 16 * kTileRows;
 
-// Of the panel that starts at `k`.
+// The depth of the panel that starts at row `k` of `right`.
 std::size_t panel_depth(const Product& p, std::size_t k) {
   return p.depth - k <= kDeepestPanel ? p.depth - k : kPanelDepth;
 }
@@ -32,14 +32,14 @@ void copy_panel(const float* panel, std::size_t stride, std::size_t depth, std::
   }
 }
 
-// Adds one panel's part to the columns from `column`, in the rows from `first_row` that form a block.
+// Adds one panel's products to `out`, in the block of rows from `first_row` and the columns from `column`.
 template <std::size_t kVectors>
 void multiply_panel(const Product& p, const float* panel, std::size_t stride, std::size_t first_row, std::size_t column,
                     std::size_t k) {
   const std::size_t width = std::min(kTileColumns, p.columns - column);
   const bool fresh = k == 0 && !p.accumulate;
   thread_local Scratch scratch;
-  float* edge = scratch.floats(kTileRows * kTileColumns);  // stands in for a tile that the array cuts off
+  float* edge = scratch.floats(kTileRows * kTileColumns);  // stands in for a partial tile at the edge of `out`
   for (std::size_t row = first_row; row < std::min(p.rows, first_row + kBlockRows); row += kTileRows) {
     const std::size_t height = std::min(kTileRows, p.rows - row);
     const bool whole = height == kTileRows && width == kVectors * kLanes;
@@ -66,12 +66,12 @@ void multiply_tiles(const Product& p) {
   thread_local Scratch scratch;
   float* padded = scratch.floats(kDeepestPanel * kTileColumns);
   for (std::size_t row = 0; row < p.rows; row += kBlockRows) {
-    // A product without depth takes one pass too, which writes its zeros.
+    // A product of depth 0 also takes one pass, which writes zeros.
     for (std::size_t k = 0; k == 0 || k < p.depth; k += std::max<std::size_t>(1, panel_depth(p, k))) {
       for (std::size_t column = 0; column < p.columns; column += kTileColumns) {
         const std::size_t width = std::min(kTileColumns, p.columns - column);
         const float* panel = p.right.values + k * p.right.stride + column;
-        // A copy keeps loads inside the array, and aligns them, and keeps long strides from crowding one cache set.
+        // Copying the panel keeps loads in bounds and aligned, and stops long strides from crowding one cache set.
         const bool copied = width % kLanes != 0 || p.rows > 8 * kTileRows || (p.rows > 2 * kTileRows && p.depth > 64);
         if (copied) copy_panel(panel, p.right.stride, panel_depth(p, k), width, padded);
         with_vectors_for(width, [&](auto vectors) HWY_ATTR {

@@ -1,3 +1,4 @@
+// Matrix products in SIMD, with results that do not depend on how the work is divided.
 #pragma once
 
 #include <cstddef>
@@ -14,6 +15,7 @@ struct Strided {
   std::size_t stride = 0;
 };
 
+// Entry (r, k) is values[r * row_step + k * depth_step], so a matrix can be read as stored or transposed.
 struct LeftFactor {
   const float* values = nullptr;
   std::size_t row_step = 0, depth_step = 0;

@@ -5,7 +5,7 @@
 
 namespace imk {
 
-// SplitMix64. The standard distributions differ between libraries, and results must not.
+// The SplitMix64 generator. The standard distributions differ between C++ libraries, and results must not.
 class Random {
  public:
   // Different keys give unrelated streams, so a draw can belong to an image rather than to a rank.

@@ -6,14 +6,14 @@
 namespace imk {
 
 Matrix transpose_of(const Matrix& matrix) {
-  constexpr std::size_t kStripRows = 16;  // which fill a cache line of the result
-  Matrix turned(matrix.columns, matrix.rows);
+  constexpr std::size_t kStripRows = 16;  // 16 floats fill a cache line of the result
+  Matrix result(matrix.columns, matrix.rows);
   for (const Range strip : runs_of(matrix.rows, kStripRows)) {
     for (std::size_t c = 0; c < matrix.columns; ++c) {
-      for (std::size_t r = strip.first; r < strip.last; ++r) turned.at(c)[r] = matrix.at(r)[c];
+      for (std::size_t r = strip.first; r < strip.last; ++r) result.at(c)[r] = matrix.at(r)[c];
     }
   }
-  return turned;
+  return result;
 }
 
 Matrix rows_of(const Matrix& matrix, const Indices& rows) {

@@ -1,3 +1,4 @@
+// Rearranging the rows and columns of a matrix, and lists of indices.
 #pragma once
 
 #include "pipeline/arrays/matrix.hpp"
@@ -6,12 +7,12 @@ namespace imk {
 
 Matrix transpose_of(const Matrix& matrix);
 Matrix rows_of(const Matrix& matrix, const Indices& rows);
-// If `more` has rows, they are as long as those of `matrix`.
+// The two matrices must be equally wide, unless one is empty.
 void append_rows(Matrix& matrix, const Matrix& more);
-// With no factors, it changes nothing.
+// Multiplies each column by its factor. An empty `factors` changes nothing.
 void scale_columns(Matrix& matrix, const std::vector<float>& factors);
 Indices indices_in(Range range);
-// Of ascending lists: the elements of `all` that are not in `others`, and the positions in `all` of `some`.
+// For ascending lists: the elements of `all` that are not in `others`, and the index in `all` of each of `some`.
 Indices without(Images all, Images others);
 Indices places_in(Images all, Images some);
 

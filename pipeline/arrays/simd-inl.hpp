@@ -1,4 +1,4 @@
-// What the Highway kernels share. Compiled once for each instruction set, hence the unusual include guard.
+// Helpers for the SIMD loops. Highway includes this once for each instruction set, hence the unusual include guard.
 #if defined(IMK_SIMD_INL_HPP) == defined(HWY_TARGET_TOGGLE)
 #ifdef IMK_SIMD_INL_HPP
 #undef IMK_SIMD_INL_HPP
@@ -41,12 +41,12 @@ HWY_INLINE unsigned bits_of(hn::Mask<Floats> mask) {
 // Adding 1.5 * 2^23 leaves the nearest whole number in a float's low bits.
 constexpr float kRounder = 12582912;
 
-// 2^(gain * x) for x <= 0 and gain > 0, and 0 below 2^-126, in half the work of a general exp.
+// Computes 2^(gain * x) for x <= 0 and gain > 0, in half the work of a general exp. Results below 2^-126 are 0.
 class ScaledExp2 {
  public:
   explicit ScaledExp2(float gain) : gain_(gain), lowest_(-127 / gain) {}
 
-  // To a relative 2e-7.
+  // The relative error is at most 2e-7.
   HWY_INLINE Vector operator()(Vector x) const {
     const auto [f, whole_power] = split(x);
     Vector power = hn::MulAdd(f, splat(0.00132647461F), splat(0.0096715204F));
@@ -56,7 +56,7 @@ class ScaledExp2 {
     return hn::Mul(hn::MulAdd(f, power, splat(1)), whole_power);
   }
 
-  // Adds it to `sum`, to a relative 3e-6. That is enough for a term that is not raised to a power afterwards.
+  // Returns sum + 2^(gain * x). The relative error of 3e-6 suits a term that is not raised to a power afterwards.
   HWY_INLINE Vector add_roughly(Vector x, Vector sum) const {
     const auto [f, whole_power] = split(x);
     Vector power = hn::MulAdd(f, splat(0.00958287125F), splat(0.0559065012F));
@@ -67,7 +67,7 @@ class ScaledExp2 {
 
  private:
   struct Parts {
-    Vector fraction, whole_power;  // gain * x less the nearest whole number, and 2 to that number
+    Vector fraction, whole_power;  // gain * x - n and 2^n, where n is the integer nearest to gain * x
   };
 
   HWY_INLINE Parts split(Vector x) const {
@@ -81,7 +81,7 @@ class ScaledExp2 {
   float gain_, lowest_;
 };
 
-// log2(x) for x > 0, to 2e-6.
+// log2(x) for x > 0, with an error of at most 2e-6.
 HWY_INLINE Vector log2_of(Vector x) {
   const auto bits = hn::BitCast(Ints(), x);
   const auto exponent = hn::ShiftRight<23>(hn::Sub(bits, hn::Set(Ints(), 0x3f3504f3)));  // the bits of sqrt(1/2)
@@ -94,19 +94,19 @@ HWY_INLINE Vector log2_of(Vector x) {
   return hn::MulAdd(t, series, hn::ConvertTo(Floats(), exponent));
 }
 
-// Transposes a square of kLanes vectors. Each round rotates the bits of an element's number by one place.
+// Transposes a square of kLanes vectors. Each round rotates the bits of an element's index by one place.
 HWY_INLINE void transpose([[maybe_unused]] Vector* square) {
 #if HWY_TARGET != HWY_SCALAR
   HWY_UNROLL(4)
   for (std::size_t round = 1; round < kLanes; round *= 2) {
-    Vector dealt[kLanes];
+    Vector shuffled[kLanes];
     HWY_UNROLL(8)
     for (std::size_t i = 0; i < kLanes / 2; ++i) {
-      dealt[i] = hn::ConcatEven(Floats(), square[2 * i + 1], square[2 * i]);
-      dealt[kLanes / 2 + i] = hn::ConcatOdd(Floats(), square[2 * i + 1], square[2 * i]);
+      shuffled[i] = hn::ConcatEven(Floats(), square[2 * i + 1], square[2 * i]);
+      shuffled[kLanes / 2 + i] = hn::ConcatOdd(Floats(), square[2 * i + 1], square[2 * i]);
     }
     HWY_UNROLL(16)
-    for (std::size_t i = 0; i < kLanes; ++i) square[i] = dealt[i];
+    for (std::size_t i = 0; i < kLanes; ++i) square[i] = shuffled[i];
   }
 #endif
 }

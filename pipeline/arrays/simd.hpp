@@ -1,3 +1,4 @@
+// What the SIMD loops need at run time: the choice of an instruction set, and scratch memory.
 #pragma once
 
 #include <cstddef>
@@ -11,11 +12,11 @@ constexpr std::size_t kMaxLanes = 16;
 
 // The instruction sets that this binary has kernels for and this CPU runs, one bit each. A lower bit is a better set.
 std::int64_t available_instruction_sets();
-// Dispatches to the best of `sets` from now on. Call it while no kernel runs.
+// Dispatches to the best of `sets` from now on. No SIMD loop may be running.
 void use_instruction_sets(std::int64_t sets);
 std::string instruction_set_name();
 
-// While one lives, this thread treats denormal floats as zero. A small sigma makes many, at 100 cycles each.
+// In its scope, this thread treats denormal floats as zero. A small sigma makes many denormals, at 100 cycles each.
 class FlushDenormals {
  public:
   FlushDenormals();

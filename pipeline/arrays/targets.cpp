@@ -39,8 +39,8 @@ std::vector<int> Targets::strata(const Indices& sizes) const {
   const auto rarer = [&](int a, int b) { return sizes[a] < sizes[b]; };
   std::vector<int> strata(size(), static_cast<int>(sizes.size()));
   for (std::size_t image = 0; image < size(); ++image) {
-    const Labels own = of(image);
-    if (!own.empty()) strata[image] = *std::min_element(own.begin(), own.end(), rarer);
+    const Labels labels = of(image);
+    if (!labels.empty()) strata[image] = *std::min_element(labels.begin(), labels.end(), rarer);
   }
   return strata;
 }
@@ -56,12 +56,12 @@ Targets Targets::renumbered() const {
   std::map<int, int> numbers;
   Targets result = none_yet(exclusive());
   for (std::size_t image = 0; image < size(); ++image) {
-    std::vector<int> own;
+    std::vector<int> labels;
     for (const int label : of(image)) {
       const auto next = static_cast<int>(numbers.size());
-      own.push_back(numbers.try_emplace(label, next).first->second);
+      labels.push_back(numbers.try_emplace(label, next).first->second);
     }
-    result.add(sorted_set(std::move(own)));
+    result.add(sorted_set(std::move(labels)));
   }
   return result;
 }
@@ -70,8 +70,8 @@ std::vector<int> Targets::flat() const {
   if (exclusive()) return {values().begin(), values().end()};
   std::vector<int> all;
   for (std::size_t image = 0; image < size(); ++image) {
-    const Labels own = of(image);
-    all.insert(all.end(), own.begin(), own.end());
+    const Labels labels = of(image);
+    all.insert(all.end(), labels.begin(), labels.end());
     all.push_back(-1);
   }
   return all;

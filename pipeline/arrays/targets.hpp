@@ -10,18 +10,17 @@ namespace imk {
 using Labels = std::span<const int>;
 
 inline bool same_labels(Labels a, Labels b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
-// Those of `a` that `b` lacks.
+// The labels in `a` that are not in `b`.
 std::vector<int> labels_beyond(Labels a, Labels b);
 
-// The classes of some images. Exclusive targets give each image exactly one, and the others give it any number.
+// The classes of a list of images. Exclusive targets have exactly one class per image; multi-label ones any number.
 class Targets {
  public:
   Targets() = default;
-  // Exclusive ones.
+  // Exclusive targets, with a label for each image.
   explicit Targets(std::vector<int> labels) : values_(std::move(labels)) {}
   static Targets none_yet(bool exclusive);
-  // Of many images, in memory that others hold too. `starts` are empty for exclusive ones. They cannot be added to, or
-  // packed.
+  // Targets in shared memory, which cannot be extended or serialized. `starts` is empty for exclusive targets.
   Targets(Shared<int> values, Shared<std::uint32_t> starts)
       : shared_values_(std::move(values)), shared_starts_(std::move(starts)) {}
   void add(Labels labels);
@@ -33,18 +32,18 @@ class Targets {
     return values().subspan(starts()[image], starts()[image + 1] - starts()[image]);
   }
   [[nodiscard]] bool has(std::size_t image, std::size_t label) const {
-    const Labels own = of(image);
-    return std::find(own.begin(), own.end(), static_cast<int>(label)) != own.end();
+    const Labels labels = of(image);
+    return std::find(labels.begin(), labels.end(), static_cast<int>(label)) != labels.end();
   }
 
-  // The images of each class: at least `classes` numbers, and more if a later class occurs.
+  // The number of images in each class. The result has `classes` entries, or more if a higher class occurs.
   [[nodiscard]] Indices counts(std::size_t classes = 0) const;
-  // For sampling: each image's rarest class by these sizes, or their number if it has none.
+  // For stratified sampling: each image's rarest class by the class `sizes`, or sizes.size() if it has no class.
   [[nodiscard]] std::vector<int> strata(const Indices& sizes) const;
   [[nodiscard]] Targets subset(std::span<const std::size_t> images) const;
-  // With the classes that occur numbered from 0, in the order in which they first do.
+  // Renumbers the classes from 0, in the order of their first occurrence.
   [[nodiscard]] Targets renumbered() const;
-  // For keys and exports. Unless the targets are exclusive, -1 follows each image's classes.
+  // All labels in one list, for hashes and exports. In multi-label targets, -1 follows each image's classes.
   [[nodiscard]] std::vector<int> flat() const;
 
   static auto fields(auto& self) { return std::tie(self.values_, self.starts_); }
@@ -58,7 +57,7 @@ class Targets {
   Shared<int> shared_values_;
   Shared<std::uint32_t> shared_starts_;
   std::vector<int> values_;
-  std::vector<std::uint32_t> starts_;  // of each image's values, and their end last
+  std::vector<std::uint32_t> starts_;  // each image's offset in `values_`, and then the end; empty if exclusive
 };
 
 }  // namespace imk

@@ -7,8 +7,8 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kLeastSeedPool = 4096, kSeedPoolPerCenter = 8;
-constexpr std::size_t kCentersPerMerge = 100;  // up to one merged center in this many is chance
-constexpr int kRetreats = 3;                   // of an automatic fuzzifier, the last one to k-means
+constexpr std::size_t kCentersPerMerge = 100;  // one center in this many may merge by chance
+constexpr int kRetries = 3;                    // with a lower fuzzifier; the last retry is k-means
 
 }  // namespace
 
@@ -27,8 +27,8 @@ Clusters distinct_centers(const Seeds& seeds, double fuzzifier,
     clusters.state = {seeds.centers};
     cluster(clusters.state, clusters.fuzzifier, attempt);
     clusters.merged = merged_centers(seeds.centers, clusters.state.centers);
-    if (fuzzifier > 0 || !clusters.too_many_merged() || attempt == kRetreats) return clusters;
-    clusters.fuzzifier = attempt + 1 == kRetreats ? 1 : (1 + clusters.fuzzifier) / 2;
+    if (fuzzifier > 0 || !clusters.too_many_merged() || attempt == kRetries) return clusters;
+    clusters.fuzzifier = attempt + 1 == kRetries ? 1 : (1 + clusters.fuzzifier) / 2;
   }
 }
 

@@ -10,11 +10,11 @@
 namespace imk {
 namespace {
 
-constexpr double kShareOfBound = 0.15, kLargestSafeFuzzifier = 1.2;
+constexpr double kFractionOfBound = 0.15, kLargestSafeFuzzifier = 1.2;
 constexpr float kMergeDistance = 0.02F;
 constexpr int kPowerIterations = 100;
 
-// For each center but the first, the distance to the nearest earlier one.
+// The distance from each center to the nearest earlier center, sorted.
 std::vector<float> gaps_of(const Matrix& centers) {
   std::vector<float> gaps;
   for (std::size_t c = 1; c < centers.rows; ++c) {
@@ -34,7 +34,7 @@ double collapse_fuzzifier(const Matrix& pool) {
   for (std::size_t r = 0; r < pool.rows; ++r) {
     for (std::size_t k = 0; k < d; ++k) mean[k] += pool.at(r)[k] / static_cast<float>(pool.rows);
   }
-  Matrix directions(pool.rows, d), vector(1, d), image;
+  Matrix directions(pool.rows, d), vector(1, d), product;
   for (std::size_t r = 0; r < pool.rows; ++r) {
     const float length = std::sqrt(squared_distance(pool.row(r), mean) * static_cast<float>(pool.rows));
     for (std::size_t k = 0; length > 0 && k < d; ++k) directions.at(r)[k] = (pool.at(r)[k] - mean[k]) / length;
@@ -43,15 +43,15 @@ double collapse_fuzzifier(const Matrix& pool) {
   std::iota(vector.values.begin(), vector.values.end(), 1.0F);
   float lambda = 0;
   for (int iteration = 0; iteration < kPowerIterations; ++iteration) {
-    multiply(vector, scatter, image);
-    lambda = std::sqrt(squared_norm(image.values));
-    for (std::size_t k = 0; lambda > 0 && k < d; ++k) vector.values[k] = image.values[k] / lambda;
+    multiply(vector, scatter, product);
+    lambda = std::sqrt(squared_norm(product.values));
+    for (std::size_t k = 0; lambda > 0 && k < d; ++k) vector.values[k] = product.values[k] / lambda;
   }
   return lambda < 0.5 ? 1 / (1 - 2.0 * lambda) : std::numeric_limits<double>::infinity();
 }
 
 double safe_fuzzifier(double collapse_bound) {
-  return std::round(1000 * std::min(kLargestSafeFuzzifier, 1 + kShareOfBound * (collapse_bound - 1))) / 1000;
+  return std::round(1000 * std::min(kLargestSafeFuzzifier, 1 + kFractionOfBound * (collapse_bound - 1))) / 1000;
 }
 
 std::size_t merged_centers(const Matrix& seeds, const Matrix& centers) {

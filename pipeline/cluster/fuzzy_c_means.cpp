@@ -11,10 +11,10 @@
 namespace imk {
 namespace {
 
-// Rows whose weights stay in cache between the two products that use them.
+// A chunk is processed in strips, so that a strip's weights stay in cache between the two products.
 constexpr std::size_t kStripRows = 48;
 
-// [-2v, |v|^2, 1] in a column for each center, so that [x, 1, |x|^2] times it is the squared distance.
+// Center v has the column [-2v, |v|^2, 1], whose dot product with [x, 1, |x|^2] is |x - v|^2.
 Matrix distance_table(const Matrix& centers) {
   const std::size_t d = centers.columns;
   Matrix table(d + 2, round_up(centers.rows, kMaxLanes));
@@ -27,7 +27,7 @@ Matrix distance_table(const Matrix& centers) {
   return table;
 }
 
-// Adds, for each center (a column), the sums of u^f x and, in the last row, of u^f.
+// Adds one chunk's sums to `total`, which has a column for each center: the sum of u^f x, and below it that of u^f.
 void add_weighted_sums(const Matrix& local, std::size_t chunk, const Matrix& table, double fuzzifier,
                        ExactSums& total) {
   thread_local Scratch point_scratch, weight_scratch, sum_scratch;

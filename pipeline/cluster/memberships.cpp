@@ -14,9 +14,9 @@ namespace imk::HWY_NAMESPACE {
 // With r = nearest / distance and s = r^(1 / (f - 1)), the membership is u = s / sum(s), and u^f = s r / sum(s)^f.
 // No s exceeds 1 and the nearest center's is 1, so nothing overflows and the sum is never 0.
 void weigh_rows(float* values, std::size_t rows, std::size_t columns, float fuzzifier) {
-  const Vector floor = splat(1e-12F);  // a descriptor on a center, or a rounding error past it
-  const ScaledExp2 share_of(1 / std::max(fuzzifier - 1, 1e-9F)), normalizer_of(fuzzifier);
-  // Step by step over all rows, so that one row's sum across lanes overlaps the next row's work.
+  const Vector floor = splat(1e-12F);  // for a distance of 0, or one that rounding made negative
+  const ScaledExp2 power_of(1 / std::max(fuzzifier - 1, 1e-9F)), normalizer_of(fuzzifier);
+  // Each step runs over all rows, so that one row's sum across lanes overlaps the next row's work.
   thread_local Scratch scratch;
   float* logarithms = scratch.floats(columns + rows + kLanes);
   float* per_row = logarithms + columns;
@@ -29,7 +29,7 @@ void weigh_rows(float* values, std::size_t rows, std::size_t columns, float fuzz
   for (std::size_t r = 0; r < rows; ++r) {
     const Vector nearest = splat(per_row[r]);
     float* row = values + r * columns;
-    // In one loop, the steps of a vector would be too long a chain for the CPU to overlap with the next one's.
+    // A single loop here would have too long a dependency chain for the CPU to overlap its iterations.
     for (std::size_t c = 0; c < columns; c += kLanes) {
       const Vector distance = load(row + c), ratio = hn::Div(nearest, hn::Max(distance, floor));
       store(ratio, row + c);
@@ -37,9 +37,9 @@ void weigh_rows(float* values, std::size_t rows, std::size_t columns, float fuzz
     }
     Vector total = splat(0);
     for (std::size_t c = 0; c < columns; c += kLanes) {
-      const Vector share = share_of(load(logarithms + c));
-      total = hn::Add(total, share);
-      store(hn::Mul(share, load(row + c)), row + c);
+      const Vector power = power_of(load(logarithms + c));
+      total = hn::Add(total, power);
+      store(hn::Mul(power, load(row + c)), row + c);
     }
     per_row[r] = sum_of(total);
   }

@@ -4,7 +4,7 @@
 
 namespace imk {
 
-// The squared distance to a column that is only padding.
+// The squared distance that marks a column as padding. Such a column gets a weight of 0.
 constexpr float kNoCenter = 1e30F;
 
 // Replaces each row of squared distances to the centers by the weights u^f of the paper's algorithm 2.

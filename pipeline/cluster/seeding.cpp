@@ -44,7 +44,8 @@ Matrix seed_centers(const Matrix& pool, std::size_t count, std::uint64_t seed) {
     double total = 0;
     for (std::size_t r = 0; r < pool.rows; ++r) {
       nearest[r] = std::min(nearest[r], distances[r]);
-      cumulative[r] = total += nearest[r];
+      total += nearest[r];
+      cumulative[r] = total;
     }
     const auto drawn = std::upper_bound(cumulative.begin(), cumulative.end(), random.uniform(0, total));
     chosen = drawn == cumulative.end() ? random.below(pool.rows) : static_cast<std::size_t>(drawn - cumulative.begin());

@@ -1,3 +1,4 @@
+// The interface of all feature extractors. The table in extractors.cpp lists them.
 #pragma once
 
 #include <algorithm>
@@ -13,52 +14,51 @@
 
 namespace imk {
 
-// One image that an extractor cannot describe. It is skipped with this reason, and the job goes on.
+// Thrown for an image that an extractor cannot describe. The image is skipped with this reason, and the job goes on.
 struct UnusableImage : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// An image from 0 to 255, as bytes or floats.
+// An image with values from 0 to 255, as bytes or floats.
 struct Pixels {
   const cv::Mat& rgb;
-  const std::vector<cv::Mat>& bands;  // for the kinds that see all bands, which get no `rgb`
+  const std::vector<cv::Mat>& bands;  // given instead of `rgb` if the extractor's kind `sees_all_bands`
 };
 
-// For the log.
+// What an extractor has to say about itself in the log.
 struct Remarks {
   std::vector<std::string> notes, warnings;
-  double input_aspect = 0;  // the width over the height to which it stretches an image, if it does
+  double input_aspect = 0;  // the width / height to which the extractor stretches images; 0 if it does not
 };
 
-// Bytes, for the plan.
+// The bytes that an extractor needs, for the memory plan.
 struct ExtractorMemory {
   double rank = 0, thread = 0;
   double model = 0;  // on disk
 };
 
-// Turns an image into descriptors of one or more feature types. It may hold state, and learn its dimensions from that.
-//
-// Its descriptors depend on the image and the settings alone, never on the thread or on earlier images. They are
-// finite, and an image gets from 1 to `max_points` of each type.
+// Turns an image into descriptors of one or more feature types. It may hold state, such as a loaded network.
+// The descriptors must be finite, and depend only on the image and the settings, never on the thread or on earlier
+// images. An image gets from 1 to `max_points` descriptors of each type.
 class Extractor {
  public:
   virtual ~Extractor() = default;
 
   [[nodiscard]] virtual std::vector<FeatureType> types() const = 0;
-  // For any thread. `out` has an empty set for each type.
+  // Thread-safe. `out` has an empty set for each type.
   virtual void describe(const Pixels& image, std::span<DescriptorSet> out) const = 0;
 
   [[nodiscard]] virtual Remarks remarks() const { return {}; }
-  // Why its descriptors cannot be right, with the fix; or empty. Finding out may take as long as two images.
+  // Why the descriptors would be wrong, and the fix; empty if all is well. May take as long as describing two images.
   [[nodiscard]] virtual std::string fault() const { return {}; }
   [[nodiscard]] virtual ExtractorMemory memory() const { return {}; }
 };
 
-// What is left empty comes from the network's metadata.
+// Empty members are read from the network's metadata.
 struct NetworkSettings {
   std::vector<std::string> outputs;
-  std::vector<double> mean, deviation;  // one or three, for pixels from 0 to 1
-  bool before_format_4 = false;         // at most 8 tokens can then come before a grid
+  std::vector<double> mean, deviation;  // one value, or one for each of R, G and B, for pixels from 0 to 1
+  bool before_format_4 = false;         // for models of earlier formats, which allow at most 8 tokens before a grid
 };
 
 struct ExtractorSettings {
@@ -66,7 +66,7 @@ struct ExtractorSettings {
   std::size_t band_count = 0;  // of the corpus's images
   NetworkSettings network;
   const NetworkFiles* network_files = nullptr;  // needed only while the extractor is made
-  // An extractor of several types makes only these, and those that they are means of. Empty stands for all.
+  // The types to make, along with any type whose mean is among them. Empty means all types.
   std::vector<std::string> only_types;
 
   [[nodiscard]] bool wants(const std::string& type) const {
@@ -77,7 +77,7 @@ struct ExtractorSettings {
 // A row of the table in extractors.cpp, and a name for --features.
 struct ExtractorKind {
   std::string name;
-  int revision = 1;  // raise it when its descriptors change, so that stored ones are not taken for the new
+  int revision = 1;  // raise it whenever the descriptors change, so that stored descriptors are not reused
   // Throws std::invalid_argument for settings that it cannot work with.
   std::function<std::unique_ptr<Extractor>(const ExtractorSettings&)> make;
   bool sees_all_bands = false;

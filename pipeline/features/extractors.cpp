@@ -2,11 +2,7 @@
 #include <algorithm>
 
 #include "pipeline/arrays/check.hpp"
-#include "pipeline/features/classical/dense_jets.hpp"
-#include "pipeline/features/classical/jets.hpp"
-#include "pipeline/features/classical/patches.hpp"
-#include "pipeline/features/classical/sift.hpp"
-#include "pipeline/features/classical/spectral.hpp"
+#include "pipeline/features/classical/descriptors.hpp"
 #include "pipeline/features/extractor.hpp"
 #include "pipeline/features/network/network.hpp"
 
@@ -70,7 +66,7 @@ const std::vector<ExtractorKind>& extractor_kinds() {
 
 const ExtractorKind& extractor_kind(std::string_view name) {
   const auto& table = extractor_kinds();
-  const auto found = std::find_if(table.begin(), table.end(), [&](const auto& kind) { return kind.name == name; });
+  const auto found = std::ranges::find(table, name, &ExtractorKind::name);
   IMK_CHECK(found != table.end());
   return *found;
 }

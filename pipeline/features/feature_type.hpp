@@ -15,11 +15,11 @@ class Mat;
 
 namespace imk {
 
-// The local descriptors of one image, end to end.
+// The local descriptors of one image, concatenated.
 struct DescriptorSet {
   std::vector<float> values;
-  std::vector<std::int8_t> steps;  // in their place, where they are made as multiples of their type's quantum
-  std::vector<float> positions;    // x / width - 1/2 and y / height - 1/2 of each
+  std::vector<std::int8_t> steps;  // replaces `values` if the descriptors are made as multiples of the type's quantum
+  std::vector<float> positions;    // x / width - 1/2 and y / height - 1/2 of each descriptor
   bool no_points = false;          // the detector found nothing, so the one descriptor is at the image's center
 
   void clear() {
@@ -45,13 +45,13 @@ struct FeatureType {
   Scaling scaling = Scaling::kWhole;
   std::size_t components = 0;  // kept by PCA
   float quantum = 0;           // if positive, a descriptor is stored as multiples of this, a byte each
-  std::size_t max_points = 0;  // descriptors an image; 0 if there is no bound
+  std::size_t max_points = 0;  // descriptors per image; 0 if there is no bound
   bool has_positions = true;
-  bool whole_image = false;               // one descriptor an image, which needs no centers
-  bool reducible = false;                 // scaled by PCA instead, if --components asks for fewer
-  std::string mean_of;                    // the type whose descriptors its one is about the mean of; or empty
-  std::shared_ptr<const SetBasis> basis;  // in which a set's descriptors are stored, if not as they came
-  // A twin has discriminative centers, and no descriptors of its own: it reads those of the type with this number.
+  bool whole_image = false;               // has one descriptor per image, and so needs no centers
+  bool reducible = false;                 // switches to PCA if --components is below the dimension
+  std::string mean_of;                    // if set, an image's descriptor is about the mean of that type's descriptors
+  std::shared_ptr<const SetBasis> basis;  // the PCA basis in which imported sets are stored; null if they are unchanged
+  // Set for a discriminative variant: the index of the type whose descriptors it reads, since it stores none itself.
   std::optional<std::size_t> twin_of;
 };
 

@@ -45,7 +45,7 @@ std::vector<Ladder> ladders_of(std::span<const double> sigmas) {
   return ladders;
 }
 
-// Floats [first, first + count) of each column, transposed into panels of a tile's width.
+// Transposes the floats [first, first + count) of each column's encoding into panels of a tile's width.
 void pack_columns(std::span<const Encoding> columns, std::size_t first, std::size_t count, float* packed) {
   for (std::size_t c = 0; c < columns.size(); c += kLanes) {
     std::array<const float*, kLanes> from{};
@@ -67,31 +67,32 @@ void pack_columns(std::span<const Encoding> columns, std::size_t first, std::siz
   }
 }
 
+// One pass over the rows covers some of the centers: the floats [first, first + count) of each encoding.
 struct Pass {
-  std::size_t dimension = 0, first = 0, count = 0;  // which floats of the encodings
+  std::size_t dimension = 0, first = 0, count = 0;
   std::size_t rungs = 1;
   float gain = 0;
   int degree = 1;
 };
 
-// Minus half the squared distances of one center's selections. Meanwhile fetches `coming`, a row of the next tile.
+// Sets `tile` to -|x - y|^2 / 2 for one center's selected descriptors. Prefetches `upcoming`, a row of the next tile.
 template <std::size_t kVectors>
-HWY_INLINE void exponents(std::size_t d, std::size_t at, const TileRows& rows, const float* coming, const float* panel,
-                          Tile<kVectors>& tile) {
+HWY_INLINE void exponents(std::size_t d, std::size_t at, const TileRows& rows, const float* upcoming,
+                          const float* panel, Tile<kVectors>& tile) {
   IMK_FOR_TILE(r, v, kVectors)
   tile.at[r][v] = hn::Add(splat(rows[r][at + d]), load(panel + d * kTileColumns + v * kLanes));
-  for (std::size_t i = 0; i <= d; i += kMaxLanes) __builtin_prefetch(coming + at + i, 0, 2);
+  for (std::size_t i = 0; i <= d; i += kMaxLanes) __builtin_prefetch(upcoming + at + i, 0, 2);
   tile.add_products(rows, at, 1, panel, kTileColumns, d);
 }
 
 template <std::size_t kVectors>
-HWY_NOINLINE void add_gaussians(const Pass pass, const TileRows rows, const float* coming, const float* panel,
+HWY_NOINLINE void add_gaussians(const Pass pass, const TileRows rows, const float* upcoming, const float* panel,
                                 float* sums) {
   const ScaledExp2 gaussian(pass.gain);
   const std::size_t d = pass.dimension;
   for (std::size_t at = pass.first; at < pass.first + pass.count; at += d + 1, panel += (d + 1) * kTileColumns) {
     Tile<kVectors> tile;
-    exponents(d, at, rows, coming, panel, tile);
+    exponents(d, at, rows, upcoming, panel, tile);
     IMK_FOR_TILE(r, v, kVectors) {
       float* sum = sums + r * kTileColumns + v * kLanes;
       store(gaussian.add_roughly(tile.at[r][v], load(sum)), sum);
@@ -122,7 +123,7 @@ void climb_ladder(const float* values, std::size_t count, float* sums) {
 
 // The exponentials of a few centers wait in the L1 cache, so that each rung's sum is stored once for all of them.
 template <std::size_t kVectors>
-HWY_NOINLINE void add_ladders(const Pass pass, const TileRows rows, const float* coming, const float* panel,
+HWY_NOINLINE void add_ladders(const Pass pass, const TileRows rows, const float* upcoming, const float* panel,
                               float* sums) {
   constexpr std::size_t kWaiting = 16;
   constexpr std::array kClimbs{climb_ladder<2>, climb_ladder<3>, climb_ladder<4>, climb_ladder<kLongestLadder>};
@@ -134,7 +135,7 @@ HWY_NOINLINE void add_ladders(const Pass pass, const TileRows rows, const float*
     std::size_t count = 0;
     for (; count < kWaiting && at < end; ++count, at += d + 1, panel += (d + 1) * kTileColumns) {
       Tile<kVectors> tile;
-      exponents(d, at, rows, coming, panel, tile);
+      exponents(d, at, rows, upcoming, panel, tile);
       IMK_FOR_TILE(r, v, kVectors)
       store(gaussian(tile.at[r][v]), values + count * kTileFloats + r * kTileColumns + v * kLanes);
     }
@@ -143,7 +144,7 @@ HWY_NOINLINE void add_ladders(const Pass pass, const TileRows rows, const float*
 }
 
 template <std::size_t kVectors>
-HWY_NOINLINE void add_powers(const Pass pass, const TileRows rows, const float* /*coming*/, const float* panel,
+HWY_NOINLINE void add_powers(const Pass pass, const TileRows rows, const float* /*upcoming*/, const float* panel,
                              float* sums) {
   const std::size_t d = pass.dimension;
   for (std::size_t at = pass.first; at < pass.first + pass.count; at += d + 1, panel += (d + 1) * kTileColumns) {
@@ -183,7 +184,7 @@ void emit_tile(const GramBlock& block, const Ladder& ladder, float scale, std::s
   }
 }
 
-// The columns from `left`, as many as form a block, against all rows.
+// Adds the kernel values of all rows with the block_columns() columns that start at `left`.
 void add_columns(const Kernel& kernel, const GramBlock& block, const Ladder& ladder, std::size_t left) {
   thread_local Scratch packed_scratch, sums_scratch;
   const std::size_t rungs = ladder.rungs.size(), height = block.rows.size(), width = block.dimension + 1;
@@ -194,19 +195,19 @@ void add_columns(const Kernel& kernel, const GramBlock& block, const Ladder& lad
   float* packed = packed_scratch.floats(panels * kTileColumns * pass_floats);
   float* all_sums = sums_scratch.floats(divide_up(height, kTileRows) * panels * rungs * kTileFloats);
   const auto scale = static_cast<float>(block.weight / (kernel.raw ? 1 : static_cast<double>(centers)));
+  const int degree = kernel.local == LocalKernel::kPolynomial ? kernel.degree : 1;
 
   for (std::size_t first = 0; first < size; first += pass_floats) {
-    const Pass pass{block.dimension, first,       std::min(pass_floats, size - first),
-                    rungs,           ladder.gain, kernel.local == LocalKernel::kPolynomial ? kernel.degree : 1};
+    const Pass pass{block.dimension, first, std::min(pass_floats, size - first), rungs, ladder.gain, degree};
     pack_columns(columns, first, pass.count, packed);
     float* sums = all_sums;
     for (std::size_t row = 0; row < height; row += kTileRows) {
       const TileRows rows = tile_rows(row, height, [&](std::size_t r) { return block.rows[r].data(); });
       for (std::size_t c = 0; c < columns.size() && (!block.lower || left + c < row + kTileRows); c += kTileColumns) {
         if (first == 0) std::fill_n(sums, rungs * kTileFloats, 0.0F);
-        const Encoding coming = block.rows[std::min(row + kTileRows + c / kTileColumns, height - 1)];
+        const Encoding upcoming = block.rows[std::min(row + kTileRows + c / kTileColumns, height - 1)];
         with_vectors_for(columns.size() - c, [&](auto vectors) HWY_ATTR {
-          tile_kernel<vectors()>(kernel.local, rungs)(pass, rows, coming.data(), packed + c * pass.count, sums);
+          tile_kernel<vectors()>(kernel.local, rungs)(pass, rows, upcoming.data(), packed + c * pass.count, sums);
         });
         if (first + pass.count == size) emit_tile(block, ladder, scale, row, left + c, sums);
         if (pass.count < size) sums += rungs * kTileFloats;  // a single pass carries nothing over

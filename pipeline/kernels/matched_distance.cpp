@@ -12,7 +12,7 @@ constexpr std::size_t kSampledPairs = 128, kSampledDescriptors = 32, kCentersPer
 
 enum Total { kSquaredDistances, kTerms, kTotals };
 
-// For some descriptors of one encoding, the squared distance to the nearest one of the next encoding.
+// For some descriptors of one encoding, adds the squared distance to the nearest descriptor of the next encoding.
 void add_between_neighbors(std::span<const Encoding> encodings, std::size_t dimension, std::size_t pair,
                            ExactSums& totals) {
   const std::size_t width = dimension + 1, first = pair * encodings.size() / std::min(kSampledPairs, encodings.size());
@@ -31,10 +31,6 @@ void add_between_neighbors(std::span<const Encoding> encodings, std::size_t dime
 
 MatchedDistance::MatchedDistance(KernelKind kind, std::size_t dimension, Team team)
     : kind_(kind), dimension_(dimension), team_(std::move(team)) {}
-
-std::size_t MatchedDistance::own_chunks(std::size_t chunks) const {
-  return (chunks + team_.size - 1 - team_.rank) / team_.size;
-}
 
 void MatchedDistance::add(std::span<const Encoding> encodings) {
   if (kind_ == KernelKind::kMatching) {
@@ -60,26 +56,27 @@ void MatchedDistance::add(std::span<const Encoding> encodings) {
   });
 }
 
-// For each center, twice the variance of its selections.
+// The mean squared distance between two selected descriptors of a center is twice their variance.
 std::vector<double> MatchedDistance::between_selections() const {
   const auto count = static_cast<double>(count_);
   return ExactSums::over_chunks(
       kTotals, moments_.size(), team_.sum_over_ranks, [&](std::size_t chunk, ExactSums& totals) {
-        const Moments& own = moments_[chunk];
-        for (std::size_t i = 0; i < own.sums.size(); ++i) {
+        const Moments& moments = moments_[chunk];
+        for (std::size_t i = 0; i < moments.sums.size(); ++i) {
           if (i % (dimension_ + 1) == dimension_) {
             totals.add(kTerms, 1);
           } else {
-            totals.add(kSquaredDistances, 2 * (own.squares[i] / count - std::pow(own.sums[i] / count, 2)));
+            totals.add(kSquaredDistances, 2 * (moments.squares[i] / count - std::pow(moments.sums[i] / count, 2)));
           }
         }
       });
 }
 
 std::vector<double> MatchedDistance::between_neighbors() const {
-  const std::size_t pairs = own_chunks(std::min(kSampledPairs, sets_.size()));
-  return ExactSums::over_chunks(kTotals, pairs, team_.sum_over_ranks, [&](std::size_t own, ExactSums& totals) {
-    add_between_neighbors(sets_, dimension_, team_.rank + own * team_.size, totals);
+  // The pairs are assigned to the ranks round-robin.
+  const std::size_t local_pairs = (std::min(kSampledPairs, sets_.size()) + team_.size - 1 - team_.rank) / team_.size;
+  return ExactSums::over_chunks(kTotals, local_pairs, team_.sum_over_ranks, [&](std::size_t i, ExactSums& totals) {
+    add_between_neighbors(sets_, dimension_, team_.rank + i * team_.size, totals);
   });
 }
 

@@ -1,5 +1,5 @@
 // The Matching kernel of the paper's section II for a block of image pairs. Each local kernel rises with a score (minus
-// half the squared distance, or the dot product), so one pass finds the best scores and the kernel is applied to those.
+// half the squared distance, or the dot product), so it is applied only to each descriptor's best score.
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -20,7 +20,7 @@ constexpr float kWorst = std::numeric_limits<float>::lowest();
 
 enum class Score { kCloseness, kDot, kAbsoluteDot };
 
-// A set's descriptors, transposed into panels of a tile's width. The last descriptor fills the last panel.
+// Transposes a set's descriptors into panels of a tile's width. Copies of the last descriptor pad the last panel.
 void pack_set(Encoding set, std::size_t width, float* packed) {
   const std::size_t count = set.size() / width;
   for (std::size_t j = 0; j < round_up(count, kTileColumns); ++j) {
@@ -48,7 +48,7 @@ HWY_INLINE void score_tile(const TileRows& rows, std::size_t d, const float* pan
   for (std::size_t v = 0; v < kVectors; ++v) store(column_best[v], best_y + v * kLanes);
 }
 
-// For each descriptor of x its best score in y, and the other way round.
+// Writes each descriptor's best score against the other set: `best_x` for the set x, and `best_y` for y.
 template <Score kScore>
 void best_scores(Encoding x, const float* packed_y, std::size_t y_count, std::size_t d, float* best_x, float* best_y) {
   const std::size_t x_count = x.size() / (d + 1);
@@ -68,7 +68,7 @@ void best_scores(Encoding x, const float* packed_y, std::size_t y_count, std::si
   }
 }
 
-// The sum of the local kernel over `count` best scores, which have room for padding after them.
+// One direction's term of the kernel, from `count` best scores. `scores` must have room for kLanes more values.
 double local_kernel_sum(const Kernel& kernel, double sigma, float* scores, std::size_t count) {
   const bool gaussian = kernel.local == LocalKernel::kGaussian;
   const int degree = kernel.local == LocalKernel::kPolynomial ? kernel.degree : 1;

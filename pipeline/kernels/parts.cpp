@@ -26,7 +26,7 @@ double KernelParts::local(float dot, float half_norms) const {
   return kernel_.local == LocalKernel::kLinear ? dot : std::pow(dot, kernel_.degree);
 }
 
-// Grows with the local kernel, and is cheaper.
+// A score that rises with the local kernel, and is cheaper to compute.
 float KernelParts::closeness(float dot, float half_norms) const {
   if (kernel_.local == LocalKernel::kGaussian) return dot + half_norms;
   return kernel_.local == LocalKernel::kPolynomial && kernel_.degree % 2 == 0 ? std::abs(dot) : dot;
@@ -41,7 +41,7 @@ std::span<const double> KernelParts::against(Encoding other) {
   return parts_;
 }
 
-// A Gaussian's value is that at x.y = 0, times exp(x.y / sigma^2).
+// A Gaussian equals its value at x.y = 0, times exp(x.y / sigma^2).
 double KernelParts::slope_against(Encoding other) {
   const double value = against(other)[0];
   const double dot = dot_product(other.first(width_ - 1), encoding_);

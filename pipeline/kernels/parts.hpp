@@ -4,21 +4,21 @@
 
 namespace imk {
 
-// Splits the kernel's value for two encodings among the vectors of the first. Both kernels are sums of local kernels:
-// the IM kernel has one for each center, and the Matching kernel one for each descriptor of either image, which belongs
-// to the first image's end of that match.
+// Splits the kernel value K(X, Y) among the vectors of the encoding X, for evidence. Both kernels are sums of local
+// kernels. The IM kernel has a term for each center. The Matching kernel has a term for each descriptor of either
+// image, which is credited to the matched descriptor in X.
 class KernelParts {
  public:
   KernelParts(const Kernel& kernel, double sigma, std::size_t dimension, Encoding encoding);
 
   [[nodiscard]] std::size_t size() const { return parts_.size(); }
-  // Valid until the next call.
+  // The part of K(X, other) for each vector of X. The span is valid until the next call.
   std::span<const double> against(Encoding other);
-  // For encodings of one vector, x and y. Their value is what it would be if x.y were 0, plus this times x.y.
+  // For encodings of a single vector, x and y: K(x, y) = (its value at x.y = 0) + slope * x.y.
   double slope_against(Encoding other);
 
  private:
-  // Of two vectors with this dot product, and these last values.
+  // The local kernel of vectors x and y, from dot = x.y and half_norms = -(|x|^2 + |y|^2) / 2.
   [[nodiscard]] double local(float dot, float half_norms) const;
   [[nodiscard]] float closeness(float dot, float half_norms) const;
   void split_intermediate(Encoding other);

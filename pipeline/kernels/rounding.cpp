@@ -13,7 +13,7 @@ namespace {
 
 constexpr float kMiddle = 128, kMostSteps = 127;
 
-// For each byte, ascending. The largest reaches 1,900 deviations.
+// The step that each byte s stands for, ascending. 127 of the largest step span 1,900 deviations.
 const std::array<float, 256>& steps() {
   static const auto table = [] {
     constexpr double kBytesPerDoubling = 16, kLeastExponent = -12;
@@ -40,9 +40,9 @@ HWY_BEFORE_NAMESPACE();
 namespace imk::HWY_NAMESPACE {
 namespace {
 
-// With at most kMostLanes lanes, which must be no more than `width`.
+// Restores vectors of `width` values with at most kMostLanes lanes, where kMostLanes <= width.
 template <std::size_t kMostLanes>
-void restore_with(std::span<const std::uint8_t> bytes, std::size_t place, const ValueScales& scales, std::size_t width,
+void restore_with(std::span<const std::uint8_t> bytes, std::size_t at, const ValueScales& scales, std::size_t width,
                   float* out) {
   const hn::CappedTag<float, kMostLanes> floats;
   const hn::RebindToSigned<decltype(floats)> ints;
@@ -53,7 +53,7 @@ void restore_with(std::span<const std::uint8_t> bytes, std::size_t place, const 
   const auto& step_of = steps();
   for (const std::uint8_t* from = bytes.data(); from < bytes.data() + bytes.size(); from += width, out += width) {
     const auto step = hn::Set(floats, step_of[from[width - 1]]);
-    const float *mean = &scales.mean[place], *deviation = &scales.deviation[place];
+    const float *mean = &scales.mean[at], *deviation = &scales.deviation[at];
     const auto restore = [&](std::size_t k) HWY_ATTR {
       const auto byte = hn::ConvertTo(floats, hn::PromoteTo(ints, hn::LoadU(narrow, from + k)));
       const auto deviations = hn::Mul(hn::Sub(byte, hn::Set(floats, kMiddle)), step);
@@ -64,18 +64,18 @@ void restore_with(std::span<const std::uint8_t> bytes, std::size_t place, const 
     auto squares = hn::IfThenZeroElse(overlapping, restore(last));
     for (std::size_t k = 0; k < last; k += lanes) squares = hn::Add(squares, restore(k));
     out[width - 1] = -hn::GetLane(hn::SumOfLanes(floats, squares)) / 2;
-    place += width;
-    if (place == scales.mean.size()) place = 0;
+    at += width;
+    if (at == scales.mean.size()) at = 0;
   }
 }
 
 }  // namespace
 
-void restore_lanes(std::span<const std::uint8_t> bytes, std::size_t place, const ValueScales& scales, std::size_t width,
+void restore_lanes(std::span<const std::uint8_t> bytes, std::size_t at, const ValueScales& scales, std::size_t width,
                    float* out) {
-  if (width >= kMaxLanes) return restore_with<kMaxLanes>(bytes, place, scales, width, out);
-  if (width >= kMaxLanes / 2) return restore_with<kMaxLanes / 2>(bytes, place, scales, width, out);
-  restore_with<1>(bytes, place, scales, width, out);
+  if (width >= kMaxLanes) return restore_with<kMaxLanes>(bytes, at, scales, width, out);
+  if (width >= kMaxLanes / 2) return restore_with<kMaxLanes / 2>(bytes, at, scales, width, out);
+  restore_with<1>(bytes, at, scales, width, out);
 }
 
 }  // namespace imk::HWY_NAMESPACE

@@ -4,22 +4,22 @@
 
 #include "pipeline/kernels/gram.hpp"
 
-// Encodings with a byte for each value.
+// Quantizes encodings to one byte for each value.
 //
-// Byte b at place i of an encoding stands for mean[i] + (b - 128) * deviation[i] * step. Each vector has its own step,
-// just large enough for its farthest value, so that outliers cost the other vectors no precision. The byte in the place
-// of the vector's norm is s, with step = 2^(s / 16 - 12), and the norm is computed again.
+// Byte b at index i of an encoding stands for mean[i] + (b - 128) * deviation[i] * step. Each vector has its own step,
+// just large enough for its farthest value, so that outliers cost the other vectors no precision. The slot of the
+// vector's norm holds the byte s, with step = 2^(s / 16 - 12). The norm is recomputed when the vector is restored.
 namespace imk {
 
-// An IM encoding has these for each center and dimension. A Matching encoding, whose length varies, has them for each
-// dimension, and its places wrap round. In the places of norms they are 0.
+// IM encodings have a mean and a deviation for each center and dimension. Matching encodings vary in length, so all
+// their vectors share one pair for each dimension. Both values are 0 in the slots of norms.
 struct ValueScales {
   std::vector<float> mean, deviation;
 };
 
 ValueScales scales_of(KernelKind kind, std::span<const Encoding> encodings, std::size_t dimension);
 void round_encoding(Encoding encoding, const ValueScales& scales, std::size_t dimension, std::span<std::uint8_t> bytes);
-// Restores whole vectors from `bytes`, which began at place `first` of their encoding.
+// Restores whole vectors from `bytes`, which start at index `first` of their encoding.
 void restore_vectors(std::span<const std::uint8_t> bytes, std::size_t first, const ValueScales& scales,
                      std::size_t dimension, float* out);
 

@@ -19,9 +19,10 @@ HWY_BEFORE_NAMESPACE();
 namespace imk::HWY_NAMESPACE {
 namespace {
 
-// A score is x.v - |x|^2 / 2, which rises as x nears v. Scores lie in rows of kTileColumns, one row a descriptor.
+// The score of descriptor x for center v is x.v - |x|^2 / 2, which rises as x nears v. Each descriptor has a row of
+// kTileColumns scores, so a SIMD lane works for one center.
 constexpr float kWorst = std::numeric_limits<float>::lowest();
-// Of each group of descriptors only the best competes for the threshold, which lets a few too many pass it.
+// The threshold is the k-th best of the maxima of groups of descriptors. It is quick, and a few more than k pass it.
 constexpr std::size_t kGroupsPerNeighbor = 8;
 
 // In each lane, a score that at least k descriptors reach.
@@ -42,7 +43,7 @@ Vector threshold_of(const float* scores, std::size_t count, std::size_t k) {
   return load(best + (k - 1) * kLanes);
 }
 
-// The k best rows for each of the first `lanes` columns of `scores`.
+// Writes the k best rows for each of the first `lanes` columns of `scores`.
 void best_rows(const float* scores, std::size_t count, std::size_t k, std::size_t lanes, std::uint32_t* out) {
   struct Hit {
     std::uint32_t row, lanes;
@@ -106,7 +107,7 @@ void nearest_rows(const Matrix& set, const Matrix& transposed, std::size_t cente
 
 void average_rows(const Matrix& set, const std::uint32_t* rows, std::size_t k, Matrix& means) {
   const std::size_t d = set.columns;
-  const float share = 1 / static_cast<float>(k);
+  const float weight = 1 / static_cast<float>(k);
   for (std::size_t center = 0; center < means.rows; ++center, rows += k) {
     float* mean = means.at(center);
     // The last vector overlaps the one before it, rather than run past the row.
@@ -114,12 +115,12 @@ void average_rows(const Matrix& set, const std::uint32_t* rows, std::size_t k, M
       const std::size_t at = std::min(next, d - kLanes);
       Vector sum = splat(0);
       for (std::size_t i = 0; i < k; ++i) sum = hn::Add(sum, load(set.at(rows[i]) + at));
-      store(hn::Mul(sum, splat(share)), mean + at);
+      store(hn::Mul(sum, splat(weight)), mean + at);
     }
     for (std::size_t at = 0; d < kLanes && at < d; ++at) {
       float sum = 0;
       for (std::size_t i = 0; i < k; ++i) sum += set.at(rows[i])[at];
-      mean[at] = sum * share;
+      mean[at] = sum * weight;
     }
   }
 }
@@ -149,7 +150,7 @@ void Selector::nearest_directly(const Matrix& set, std::vector<std::uint32_t>& r
   HWY_DYNAMIC_DISPATCH(nearest_rows)(set, transposed_, centers_, k, rows.data());
 }
 
-// The nearest of a large set are among the nearest of its pieces, which are at most a quarter of it.
+// A large set is cut into pieces. The nearest descriptors of each piece, at most a quarter of it, are searched again.
 void Selector::nearest(const Matrix& set, std::vector<std::uint32_t>& rows) const {
   constexpr std::size_t kShrinking = 4;
   IMK_CHECK(centers_ == 0 || (set.rows > 0 && set.columns + 1 == transposed_.rows));

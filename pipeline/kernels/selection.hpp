@@ -12,9 +12,9 @@ class Selector {
  public:
   Selector(const Matrix& centers, std::size_t neighbors);
 
-  // For each center, the rows of its min(neighbors, set.rows) nearest descriptors. Ties go to the earlier row.
+  // Writes the row numbers of each center's min(neighbors, set.rows) nearest descriptors. Ties go to the earlier row.
   void nearest(const Matrix& set, std::vector<std::uint32_t>& rows) const;
-  // Reshapes `selections` to a row for each center.
+  // Writes each center's selected descriptor as a row of `selections`, which is reshaped.
   void select(const Matrix& set, Matrix& selections) const;
 
  private:

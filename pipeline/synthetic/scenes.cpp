@@ -52,8 +52,8 @@ cv::Mat SyntheticObject::picture(std::size_t number) const {
   for (int i = 0; i < kClutterShapes; ++i) draw_shape(image, random_color(random), texture_.cols / 3.0, random);
 
   const float middle = static_cast<float>(texture_.cols) / 2;
-  const double turn = random.uniform(-180, 180);
-  cv::Mat pose = cv::getRotationMatrix2D({middle, middle}, turn, random.uniform(0.65, 1));
+  const double degrees = random.uniform(-180, 180);
+  cv::Mat pose = cv::getRotationMatrix2D({middle, middle}, degrees, random.uniform(0.65, 1));
   pose.at<double>(0, 2) += random.uniform(0.38, 0.62) * size_.width - middle;
   pose.at<double>(1, 2) += random.uniform(0.38, 0.62) * size_.height - middle;
   cv::warpAffine(texture_, object, pose, size_, cv::INTER_LINEAR, cv::BORDER_REPLICATE);

@@ -5,12 +5,12 @@
 
 namespace imk {
 
-// One class of a synthetic corpus: a textured object with an outline of its own.
+// One class of a synthetic corpus: an object with a random texture and outline.
 class SyntheticObject {
  public:
   SyntheticObject(std::size_t label, cv::Size image_size, std::uint64_t seed);
 
-  // An RGB picture of it, in a random pose and light, before a cluttered background.
+  // An RGB picture of the object, in a random pose and light, on a cluttered background.
   [[nodiscard]] cv::Mat picture(std::size_t number) const;
 
  private:

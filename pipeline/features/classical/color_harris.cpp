@@ -1,4 +1,4 @@
-// The whole detector runs in bands of a few rows. Rings of rows carry each step's output to the next, inside the cache.
+// The detector runs in bands of a few rows. Ring buffers carry each step's rows to the next step, within the cache.
 #include "pipeline/features/classical/color_harris.hpp"
 
 #include <bit>
@@ -24,13 +24,13 @@ constexpr int kTensorRows = 2 * kIntegrationRadius + kBand, kResponseRows = 2 * 
 constexpr int kWorkRows = 6;  // for each row of a band
 constexpr float kTraceWeight = 0.04F, kWeakest = 1e-12F;
 constexpr int kStep = static_cast<int>(kLanes);
-// A wider image is taken in strips. So the work rows have a constant length, and their addresses need no registers.
+// A wider image is cut into strips. The work rows then have a constant length, so their offsets need no registers.
 constexpr int kWidestStrip = 384;
 constexpr std::ptrdiff_t kLength = kWidestStrip + 2 * Planes::kBorder;
 static_assert(kLength % kMaxLanes == 0);
 
-// A filter's sum is one long chain of dependent steps, so these take kCount filters forward together.
-// Filter k has the taps at(k, -radius) to at(k, radius).
+// Applies kCount symmetric filters together, since each sum alone is one long dependency chain. Filter k reads at(k,
+// -radius) to at(k, radius). `half` holds the coefficients from the middle outward.
 template <int kCount, std::size_t kSize, class At>
 HWY_INLINE std::array<Vector, kCount> even_filters(const std::array<float, kSize>& half, const At& at) {
   std::array<Vector, kCount> sums;
@@ -80,8 +80,8 @@ auto taps_across(const float* first) {
   };
 }
 
-// Of one strip, which has no peaks in its margins. Each step stores its row shifted left by its own radius, so that
-// element 0 of the tensor is the strip's column -4, and element 0 of the response is its column 2.
+// Finds the peaks of one strip, except in its margins. Each step stores its row shifted left by the step's radius, so
+// that element 0 of the tensor is the strip's column -4, and element 0 of the response is the strip's column 2.
 class Detector {
  public:
   Detector(const Planes& image, int left, int width) : image_(image), left_(left), width_(width) {
@@ -112,7 +112,7 @@ class Detector {
   [[nodiscard]] float* tensor(int y) const { return ring(3 * ((y + kTensorRows) % kTensorRows)); }
   [[nodiscard]] float* response(int y) const { return ring(3 * kTensorRows + y % kResponseRows); }
 
-  // Leaves each row's smoothed channels, and then their slopes, in its work rows.
+  // For each row of a band, writes the three smoothed channels and then their vertical derivatives to its work rows.
   void differentiate_downward(int top) const {
     const auto filters = derivative_;  // a copy, which the stores below cannot alias
     const std::ptrdiff_t stride = image_.stride();
@@ -150,7 +150,7 @@ class Detector {
     }
   }
 
-  // Leaves each row's three parts of the tensor in its work rows.
+  // For each row of a band, writes the vertically smoothed xx, xy and yy of the tensor to its work rows.
   void integrate_downward(int top) const {
     const auto window = integration_.smooth;
     const int width = width_;

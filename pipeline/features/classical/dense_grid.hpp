@@ -5,11 +5,11 @@
 
 namespace imk {
 
-// Evenly spaced points, as close as `max_points` allows. Where they would lie too far apart, the image is to be shrunk.
+// At most `max_points` points, 2 to 4 pixels apart. If those are too many, the caller must shrink the image to `size`.
 struct DenseGrid {
   DenseGrid(cv::Size image, std::size_t max_points);
 
-  cv::Size size;  // of the image that the points lie in
+  cv::Size size;
   std::vector<cv::Point> points;
 };
 

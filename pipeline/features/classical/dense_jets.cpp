@@ -1,25 +1,23 @@
-#include "pipeline/features/classical/dense_jets.hpp"
-
 #include <cmath>
 #include <numbers>
 #include <numeric>
 #include <opencv2/imgproc.hpp>
 
 #include "pipeline/features/classical/dense_grid.hpp"
-#include "pipeline/features/classical/jets.hpp"
+#include "pipeline/features/classical/descriptors.hpp"
 
 namespace imk {
 namespace {
 
 constexpr std::array kScales{0.7, 1.4, 2.8};
-// Places in an opponent jet.
+// Indices into the result of opponent_jet.
 constexpr std::array kColors{0, 5, 11};
 constexpr std::array kBrightnessDerivatives{1, 2, 3, 4};
 constexpr std::array kColorSlopes{6, 12};
 
 constexpr int kCellOffset = 4;  // from the point, across and down
 constexpr double kCellScale = 2.4;
-// Added to the mass of a point's edges, so that noise in a flat region is not blown up.
+// Added to the sum of a point's edge strengths before dividing by it, so that noise in a flat region is not amplified.
 constexpr float kFaint = 0.02F;
 
 // Most derivatives are tiny and a few are huge. Their roots fill the space more evenly.
@@ -37,7 +35,7 @@ void write_dense_jet(const Planes& image, cv::Point point, std::span<float> jet)
   for (const int place : kColorSlopes) *out++ = signed_root(scales[1][place]);
 }
 
-// For each pixel, the strength of the edges of each direction in a cell around it.
+// For each pixel, the edge strength in each of four directions, averaged over a Gaussian cell around the pixel.
 cv::Mat_<cv::Vec4f> edge_cells(const cv::Mat& image) {
   cv::Mat values;
   image.convertTo(values, CV_32F, 1.0 / 255);

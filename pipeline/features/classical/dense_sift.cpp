@@ -2,10 +2,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 #include <opencv2/imgproc.hpp>
 
-#include "pipeline/features/classical/sift.hpp"
+#include "pipeline/features/classical/descriptors.hpp"
 
 namespace imk {
 namespace {
@@ -34,9 +33,9 @@ cv::Mat pool_gradients(const cv::Mat& gray, cv::Size cells) {
     auto* bins = line.ptr<float>();
     std::fill_n(bins, line.cols, 0.0F);
     for (int x = 0; x < size.width; ++x) {
-      const float turn = angles.at<float>(y, x) * (kOrientations / (2 * std::numbers::pi_v<float>));
-      const int bin = static_cast<int>(turn), cell = static_cast<int>(in_cells(x));
-      const float second = magnitudes.at<float>(y, x) * (turn - static_cast<float>(bin));
+      const float direction = angles.at<float>(y, x) * (kOrientations / (2 * std::numbers::pi_v<float>));
+      const int bin = static_cast<int>(direction), cell = static_cast<int>(in_cells(x));
+      const float second = magnitudes.at<float>(y, x) * (direction - static_cast<float>(bin));
       const float first = magnitudes.at<float>(y, x) - second, right = in_cells(x) - static_cast<float>(cell);
       for (const auto& [orientation, mass] : {std::pair(bin, first), std::pair(bin + 1, second)}) {
         bins[cell * kOrientations + orientation % kOrientations] += mass * (1 - right);
@@ -83,9 +82,9 @@ std::vector<cv::Size> cell_grids(cv::Size image, double cell) {
 }
 
 std::size_t window_count(const std::vector<cv::Size>& grids) {
-  return std::accumulate(grids.begin(), grids.end(), std::size_t{0}, [](std::size_t sum, cv::Size grid) {
-    return sum + static_cast<std::size_t>((grid - cv::Size(kWindow - 1, kWindow - 1)).area());
-  });
+  std::size_t count = 0;
+  for (const cv::Size grid : grids) count += (grid - cv::Size(kWindow - 1, kWindow - 1)).area();
+  return count;
 }
 
 }  // namespace

@@ -1,9 +1,8 @@
-#include "pipeline/features/classical/jets.hpp"
-
 #include <cmath>
 #include <opencv2/imgproc.hpp>
 
 #include "pipeline/features/classical/color_harris.hpp"
+#include "pipeline/features/classical/descriptors.hpp"
 
 namespace imk {
 namespace {
@@ -16,7 +15,7 @@ struct Derivatives {
 };
 
 Derivatives derivatives_at(const float* pixel, std::ptrdiff_t stride, const JetFilters& filters) {
-  // The window's columns filtered downward, 16 at a time for the vectorizer.
+  // First filters the window's columns vertically. All 16 lanes are computed, so that the loop vectorizes.
   std::array<float, kMaxLanes> smooth{}, first{}, second{};
   for (int i = 0; i <= kRadius; ++i) {
     const float *below = pixel + i * stride - kRadius, *above = pixel - i * stride - kRadius;
@@ -52,7 +51,7 @@ ColorDerivatives color_derivatives(const Planes& image, int x, int y, const JetF
   return rgb;
 }
 
-// The second derivatives along, between and across the directions of the gradient (x, y).
+// The second derivatives in the frame of the gradient (x, y): along it, mixed, and across it.
 std::array<float, 3> gauge_derivatives(const Derivatives& of, float x, float y) {
   const float unit = 1 / (x * x + y * y + 1e-8F);
   return {unit * (x * x * of.xx + 2 * x * y * of.xy + y * y * of.yy),
@@ -62,15 +61,15 @@ std::array<float, 3> gauge_derivatives(const Derivatives& of, float x, float y) 
 
 void write_rgb_jet(const ColorDerivatives& rgb, std::span<float> jet) {
   for (std::size_t c = 0; c < 3; ++c) {
-    const Derivatives& own = rgb[c];
-    jet[c] = own.value;
-    jet[3 + c] = std::sqrt(own.x * own.x + own.y * own.y);
+    const Derivatives& channel = rgb[c];
+    jet[c] = channel.value;
+    jet[3 + c] = std::sqrt(channel.x * channel.x + channel.y * channel.y);
     if (c > 0) {
-      const float product = rgb[0].x * own.x + rgb[0].y * own.y;
+      const float product = rgb[0].x * channel.x + rgb[0].y * channel.y;
       jet[5 + c] = std::copysign(std::sqrt(std::abs(product)), product);
     }
     if (jet.size() == kFirstOrderJet) continue;
-    const auto second = gauge_derivatives(own, own.x, own.y);
+    const auto second = gauge_derivatives(channel, channel.x, channel.y);
     for (std::size_t i = 0; i < 3; ++i) jet[8 + 3 * i + c] = second[i];
   }
 }
@@ -105,14 +104,15 @@ struct JetKind {
   void (*write)(const ColorDerivatives&, std::span<float>);
 };
 
-// `last_chance` adds a jet at the center if `out` would otherwise stay empty.
-void add_jets(const cv::Mat& image, std::size_t max_points, const JetKind& kind, bool last_chance, DescriptorSet& out) {
+// With `center_if_empty`, adds a jet at the image's center if `out` would otherwise stay empty.
+void add_jets(const cv::Mat& image, std::size_t max_points, const JetKind& kind, bool center_if_empty,
+              DescriptorSet& out) {
   static const JetFilters filters(kJetScale);
   thread_local Planes planes;
   thread_local std::vector<Corner> points;
   planes.assign(image);
   color_harris(planes, max_points, points);
-  out.no_points = last_chance && points.empty() && out.values.empty();
+  out.no_points = center_if_empty && points.empty() && out.values.empty();
   if (out.no_points) points.push_back({planes.width() / 2, planes.height() / 2});
   for (const Corner& point : points) {
     kind.write(color_derivatives(planes, point.x, point.y, filters),
@@ -137,7 +137,7 @@ void describe_jets2(const cv::Mat& image, std::size_t max_points, DescriptorSet&
 }
 
 void describe_opponent_jets(const cv::Mat& image, std::size_t max_points, DescriptorSet& out) {
-  // Each level has half the pixels of the one before. The coarsest goes first, and passes on the points it cannot use.
+  // Each level has half the pixels of the one before. The coarsest goes first, and leaves unused points to the others.
   constexpr std::size_t kLevels = 3;
   thread_local Scratch scratch;
   float* pixels = scratch.floats(3 * image.total());

@@ -1,9 +1,8 @@
-#include "pipeline/features/classical/patches.hpp"
-
 #include <cmath>
 #include <opencv2/imgproc.hpp>
 
 #include "pipeline/features/classical/dense_grid.hpp"
+#include "pipeline/features/classical/descriptors.hpp"
 
 namespace imk {
 namespace {
@@ -19,7 +18,10 @@ void write_patch(const cv::Mat& window, std::span<float> patch) {
   const auto luminance = patch.first(kPixels), chroma = patch.last(8);
   float mean = 0;
   for (int y = 0; y < kSide; ++y) {
-    for (int x = 0; x < kSide; ++x) mean += luminance[y * kSide + x] = window.at<cv::Vec3f>(y, x)[0];
+    for (int x = 0; x < kSide; ++x) {
+      luminance[y * kSide + x] = window.at<cv::Vec3f>(y, x)[0];
+      mean += luminance[y * kSide + x];
+    }
   }
   mean /= kPixels;
   for (float& value : luminance) value -= mean;

@@ -22,25 +22,25 @@ HWY_INLINE Vector as_floats(hn::Vec<hn::Rebind<std::uint8_t, Floats>> bytes) {
 }
 
 template <class Sample>
-void split_samples(const Sample* rgb, std::size_t width, float* planes, std::size_t apart) {
-  constexpr auto kShare = static_cast<float>(1.0 / 255);
+void split_samples(const Sample* rgb, std::size_t width, float* planes, std::size_t stride) {
+  constexpr auto kScale = static_cast<float>(1.0 / 255);
   const hn::Rebind<Sample, Floats> samples;
   std::size_t x = 0;
   for (; x + kLanes <= width; x += kLanes) {
     hn::Vec<decltype(samples)> channels[3];
     hn::LoadInterleaved3(samples, rgb + 3 * x, channels[0], channels[1], channels[2]);
-    for (std::size_t c = 0; c < 3; ++c) store(hn::Mul(splat(kShare), as_floats(channels[c])), planes + c * apart + x);
+    for (std::size_t c = 0; c < 3; ++c) store(hn::Mul(splat(kScale), as_floats(channels[c])), planes + c * stride + x);
   }
   for (; x < width; ++x) {
-    for (std::size_t c = 0; c < 3; ++c) planes[c * apart + x] = kShare * static_cast<float>(rgb[3 * x + c]);
+    for (std::size_t c = 0; c < 3; ++c) planes[c * stride + x] = kScale * static_cast<float>(rgb[3 * x + c]);
   }
 }
 
 }  // namespace
 
-void split_row(const cv::Mat& rgb, int y, float* planes, std::size_t apart) {
-  if (rgb.depth() == CV_8U) return split_samples(rgb.ptr<std::uint8_t>(y), rgb.cols, planes, apart);
-  split_samples(rgb.ptr<float>(y), rgb.cols, planes, apart);
+void split_row(const cv::Mat& rgb, int y, float* planes, std::size_t stride) {
+  if (rgb.depth() == CV_8U) return split_samples(rgb.ptr<std::uint8_t>(y), rgb.cols, planes, stride);
+  split_samples(rgb.ptr<float>(y), rgb.cols, planes, stride);
 }
 
 }  // namespace imk::HWY_NAMESPACE

@@ -20,7 +20,7 @@ class Planes {
   [[nodiscard]] int width() const { return width_; }
   [[nodiscard]] int height() const { return height_; }
   [[nodiscard]] std::ptrdiff_t stride() const { return stride_; }
-  // Pixel (0, y). The row reaches kBorder to the left, and at least kBorder + kMaxLanes past its width.
+  // Points at pixel (0, y). The row extends kBorder to the left, and at least kBorder + kMaxLanes past its width.
   [[nodiscard]] const float* row(int channel, int y) const { return origin_ + offset(channel, y); }
 
  private:
@@ -32,7 +32,7 @@ class Planes {
   std::ptrdiff_t stride_ = 0;
 };
 
-// One half, from the middle outward, of a Gaussian and of its first two scale-normalized derivatives.
+// The coefficients, from the middle outward, of a Gaussian and of its first two scale-normalized derivatives.
 template <std::size_t kRadius>
 struct GaussianFilters {
   explicit GaussianFilters(double scale);

@@ -1,10 +1,10 @@
-#include "pipeline/features/classical/sift.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <opencv2/features2d.hpp>
 #include <opencv2/imgproc.hpp>
+
+#include "pipeline/features/classical/descriptors.hpp"
 
 namespace imk {
 

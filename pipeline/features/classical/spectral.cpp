@@ -1,7 +1,7 @@
-#include "pipeline/features/classical/spectral.hpp"
-
 #include <cmath>
 #include <opencv2/imgproc.hpp>
+
+#include "pipeline/features/classical/descriptors.hpp"
 
 namespace imk {
 namespace {
@@ -51,7 +51,7 @@ class SpectralExtractor : public Extractor {
     thread_local cv::Mat values, across, down;
     band.convertTo(values, CV_64F, 1 / kWhite);
     const double level = cv::mean(values)[0];
-    values -= level;  // so that a band that varies little keeps its digits when it is squared
+    values -= level;  // so that the squares do not cancel the digits of a small variance
     cv::Sobel(values, across, CV_64F, 1, 0, 1);
     cv::Sobel(values, down, CV_64F, 0, 1, 1);
     const auto means = cell_means(values, grid), squares = cell_means(values.mul(values), grid);

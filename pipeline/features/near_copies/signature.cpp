@@ -13,9 +13,9 @@ namespace {
 constexpr int kThumbnailSide = 32;
 constexpr float kDarkOffset = 8;        // gray levels, so that the logarithm does not blow up the noise in shadows
 constexpr float kLeastContrast = 0.5;   // gray levels
-constexpr float kFrequencyPower = 1.5;  // a photograph's terms fall off about so
+constexpr float kFrequencyPower = 1.5;  // a photograph's coefficients fall off with about this power of frequency
 
-// Cosines x samples, under a half sine. That fades the borders, which differ most between two shots.
+// A cosine for each frequency, times a half-sine window that fades the borders, where two shots differ most.
 Matrix windowed_cosines() {
   Matrix basis(kSignatureSide, kThumbnailSide);
   for (std::size_t k = 0; k < basis.rows; ++k) {
@@ -27,7 +27,7 @@ Matrix windowed_cosines() {
   return basis;
 }
 
-// Each row is the mean over its band of the given rows. It is several times as quick as OpenCV's resizing by area.
+// Resizes the height to kThumbnailSide by averaging bands of rows, several times as quickly as cv::INTER_AREA.
 template <class Sample>
 Matrix band_means(const cv::Mat& rows) {
   Matrix means(kThumbnailSide, rows.cols);
@@ -36,9 +36,9 @@ Matrix band_means(const cv::Mat& rows) {
     const std::span<float> mean = means.row(band);
     for (int y = top / kThumbnailSide; y * kThumbnailSide < bottom; ++y) {
       const int overlap = std::min(bottom, (y + 1) * kThumbnailSide) - std::max(top, y * kThumbnailSide);
-      const float share = static_cast<float>(overlap) / static_cast<float>(rows.rows);
+      const float weight = static_cast<float>(overlap) / static_cast<float>(rows.rows);
       const auto* row = rows.ptr<Sample>(y);
-      for (std::size_t x = 0; x < mean.size(); ++x) mean[x] += share * static_cast<float>(row[x]);
+      for (std::size_t x = 0; x < mean.size(); ++x) mean[x] += weight * static_cast<float>(row[x]);
     }
   }
   return means;
@@ -48,7 +48,7 @@ cv::Mat view_of(Matrix& matrix) {
   return {static_cast<int>(matrix.rows), static_cast<int>(matrix.columns), CV_32F, matrix.at(0)};
 }
 
-// Its rows are the image's columns.
+// The thumbnail is transposed: its rows are the image's columns.
 Matrix gray_thumbnail(const cv::Mat& pixels) {
   thread_local cv::Mat converted;
   if (pixels.channels() == 3) cv::cvtColor(pixels, converted, cv::COLOR_RGB2GRAY);
@@ -90,7 +90,7 @@ std::vector<std::int8_t> signature_of(const cv::Mat& pixels) {
   const auto [darkest, brightest] = std::ranges::minmax(thumbnail.values);
   if (!(brightest - darkest >= kLeastContrast)) return signature;
 
-  // Under the logarithm, another exposure only adds some white, which is then taken out.
+  // After the logarithm, a change of exposure only adds a constant image, whose coefficients are subtracted below.
   for (float& level : thumbnail.values) level += kDarkOffset - std::min(0.0F, darkest);
   cv::Mat levels = view_of(thumbnail);
   cv::log(levels, levels);

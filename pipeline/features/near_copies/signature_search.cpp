@@ -7,26 +7,28 @@
 namespace imk {
 namespace {
 
-constexpr std::uint8_t kTurns = 8, kMirrorsAcross = 1, kMirrorsDown = 2, kSwapsSides = 4;
-// A code has three digits. Each names one of so many directions, and its sign: a cross-polytope hash.
+constexpr std::uint8_t kOrientations = 8, kMirrorsAcross = 1, kMirrorsDown = 2, kSwapsSides = 4;
+// A cross-polytope hash: each digit of a code names the longest of kDirections random projections, and its sign.
 constexpr std::size_t kDigits = 3, kDirections = 32;
-// A near-copy is this much nearer than the last of the nearest. Where those are all copies themselves, as in a burst
-// of frames, it must be far nearer than the outskirts.
-constexpr float kShareOfCrowd = 0.4F, kShareOfOutskirts = 0.05F;
+// A near-copy lies within a fraction of the distance to the last listed neighbor. If all listed neighbors are copies,
+// as in a burst of frames, it is enough to lie within a much smaller fraction of the block's upper quartile.
+constexpr float kFractionOfLastNeighbor = 0.4F, kFractionOfQuartile = 0.05F;
 
-// Mirroring an image changes the sign of every odd cosine term.
-void for_each_turned_term(std::uint8_t turn, const auto& visit) {
+// Calls visit(from, to, sign) to map each coefficient to this orientation. Mirroring negates the odd frequencies.
+void for_each_oriented_term(std::uint8_t orientation, const auto& visit) {
   for (std::size_t down = 0; down < kSignatureSide; ++down) {
     for (std::size_t across = 0; across < kSignatureSide; ++across) {
-      const std::size_t mirrors = ((turn & kMirrorsAcross) != 0 ? across : 0) + ((turn & kMirrorsDown) != 0 ? down : 0);
+      const std::size_t mirrors =
+          ((orientation & kMirrorsAcross) != 0 ? across : 0) + ((orientation & kMirrorsDown) != 0 ? down : 0);
       const std::size_t to = down * kSignatureSide + across;
-      visit((turn & kSwapsSides) != 0 ? across * kSignatureSide + down : to, to, mirrors % 2 == 0 ? 1.0F : -1.0F);
+      visit((orientation & kSwapsSides) != 0 ? across * kSignatureSide + down : to, to,
+            mirrors % 2 == 0 ? 1.0F : -1.0F);
     }
   }
 }
 
-// A row for each, with `spare` further columns.
-Matrix turned_rows(std::span<const TurnedSignature> images, std::size_t spare = 0) {
+// A row of floats for each image's oriented signature, followed by `spare` zeros.
+Matrix oriented_rows(std::span<const TurnedSignature> images, std::size_t spare = 0) {
   Matrix rows(images.size(), kSignatureSize + spare);
   for (std::size_t r = 0; r < images.size(); ++r) {
     const Signature signature = images[r].signature;
@@ -35,7 +37,7 @@ Matrix turned_rows(std::span<const TurnedSignature> images, std::size_t spare = 
       std::ranges::copy(signature, row);
       continue;
     }
-    for_each_turned_term(images[r].turn, [&](std::size_t from, std::size_t to, float sign) {
+    for_each_oriented_term(images[r].turn, [&](std::size_t from, std::size_t to, float sign) {
       row[to] = sign * static_cast<float>(signature[from]);
     });
   }
@@ -49,9 +51,9 @@ Matrix random_directions(std::size_t count, Random& random) {
   return directions;
 }
 
-// The wanted x all. With two further columns, one product gives |a|^2 + |b|^2 - 2 a.b.
+// Squared distances from the wanted images to the block. With two extra columns, one product is |a|^2 + |b|^2 - 2 a.b.
 void measure_distances(std::span<const TurnedSignature> block, const Indices& wanted, Matrix& distances) {
-  Matrix all = turned_rows(block, /*spare=*/2);
+  Matrix all = oriented_rows(block, /*spare=*/2);
   for (std::size_t r = 0; r < all.rows; ++r) {
     all.at(r)[kSignatureSize] = squared_norm(all.row(r));
     all.at(r)[kSignatureSize + 1] = 1;
@@ -64,7 +66,7 @@ void measure_distances(std::span<const TurnedSignature> block, const Indices& wa
   multiply(left, transpose_of(all), distances);
 }
 
-// At least kSize values, beside the image's own, do not pass it. It is far quicker than finding the kSize-th.
+// A distance within which at least kSize other images lie. It is far quicker to find than the kSize-th distance.
 float bound_on_nearest(std::span<const float> distances) {
   constexpr std::size_t kLanes = 2 * Neighborhood::kSize;
   if (distances.size() < kLanes) return HUGE_VALF;
@@ -83,30 +85,31 @@ Shuffle::Shuffle(std::size_t number) {
   Random random(number);
   directions_ = random_directions(kDigits * kDirections, random);
   if (number % 2 == 0) return;
-  // The standard turn is the one that leans most one way.
-  const Matrix way = random_directions(1, random);
-  turning_ = Matrix(kSignatureSize, kTurns);
-  for (std::uint8_t turn = 0; turn < kTurns; ++turn) {
-    for_each_turned_term(
-        turn, [&](std::size_t from, std::size_t to, float sign) { turning_.at(from)[turn] = sign * way.values[to]; });
+  // The canonical orientation is the one with the largest projection on a random direction.
+  const Matrix direction = random_directions(1, random);
+  orientation_scores_ = Matrix(kSignatureSize, kOrientations);
+  for (std::uint8_t orientation = 0; orientation < kOrientations; ++orientation) {
+    for_each_oriented_term(orientation, [&](std::size_t from, std::size_t to, float sign) {
+      orientation_scores_.at(from)[orientation] = sign * direction.values[to];
+    });
   }
 }
 
 std::vector<std::uint32_t> Shuffle::codes_of(std::span<TurnedSignature> images) const {
   Matrix along;
   if (turns()) {
-    multiply(turned_rows(images), turning_, along);
+    multiply(oriented_rows(images), orientation_scores_, along);
     for (std::size_t r = 0; r < images.size(); ++r) {
       images[r].turn = static_cast<std::uint8_t>(std::max_element(along.at(r), along.at(r + 1)) - along.at(r));
     }
   }
-  multiply(turned_rows(images), directions_, along);
+  multiply(oriented_rows(images), directions_, along);
   std::vector<std::uint32_t> codes(images.size());
   for (std::size_t r = 0; r < images.size(); ++r) {
     for (std::size_t digit = 0; digit < kDigits; ++digit) {
-      const auto own = along.row(r).subspan(digit * kDirections, kDirections);
-      const auto longest = std::ranges::max_element(own, {}, [](float value) { return std::abs(value); });
-      const std::size_t value = 2 * static_cast<std::size_t>(longest - own.begin()) + (*longest < 0 ? 1 : 0);
+      const auto projections = along.row(r).subspan(digit * kDirections, kDirections);
+      const auto longest = std::ranges::max_element(projections, {}, [](float value) { return std::abs(value); });
+      const std::size_t value = 2 * static_cast<std::size_t>(longest - projections.begin()) + (*longest < 0 ? 1 : 0);
       codes[r] = static_cast<std::uint32_t>(2 * kDirections * codes[r] + value);
     }
   }
@@ -114,7 +117,7 @@ std::vector<std::uint32_t> Shuffle::codes_of(std::span<TurnedSignature> images) 
 }
 
 void Neighborhood::add(const Neighborhood& more) {
-  outskirts = std::min(outskirts, more.outskirts);
+  upper_quartile = std::min(upper_quartile, more.upper_quartile);
   nearest.reserve(kSize);
   for (const Neighbor& neighbor : more.nearest) {
     const auto known = std::ranges::find(nearest, neighbor.image, &Neighbor::image);
@@ -127,8 +130,8 @@ void Neighborhood::add(const Neighborhood& more) {
 }
 
 float Neighborhood::reach() const {
-  const float crowd = nearest.empty() ? kUnrelated : std::min(kUnrelated, nearest.back().distance);
-  return std::max(kShareOfCrowd * crowd, kShareOfOutskirts * outskirts);
+  const float last_neighbor = nearest.empty() ? kUnrelated : std::min(kUnrelated, nearest.back().distance);
+  return std::max(kFractionOfLastNeighbor * last_neighbor, kFractionOfQuartile * upper_quartile);
 }
 
 std::vector<Neighborhood> neighborhoods_in(std::span<const TurnedSignature> block, const Indices& wanted,
@@ -146,10 +149,11 @@ std::vector<Neighborhood> neighborhoods_in(std::span<const TurnedSignature> bloc
     }
     std::sort(within.data(), within.data() + count);
     found[r].nearest.assign(within.data(), within.data() + std::min(count, Neighborhood::kSize));
-    if (count == 0 || within[0].distance > kShareOfOutskirts * kUnrelated) continue;  // then they decide nothing
+    // The quartile affects the reach only for neighbors that are this close.
+    if (count == 0 || within[0].distance > kFractionOfQuartile * kUnrelated) continue;
     float* quartile = row.data() + 3 * row.size() / 4;
     std::nth_element(row.data(), quartile, row.data() + row.size());
-    found[r].outskirts = std::min(kUnrelated, *quartile);
+    found[r].upper_quartile = std::min(kUnrelated, *quartile);
   }
   return found;
 }

@@ -1,5 +1,5 @@
-// Finding the signatures that lie near each other, without comparing all pairs. Every sum is of whole numbers that a
-// float holds exactly, so each CPU finds the same.
+// Finds close signatures by locality-sensitive hashing, without comparing all pairs. Every sum is of whole numbers that
+// a float holds exactly, so every CPU gets the same result.
 #pragma once
 
 #include <cmath>
@@ -13,29 +13,29 @@ namespace imk {
 // The squared distance of two unrelated signatures.
 constexpr float kUnrelated = 2 * kSignatureLength * kSignatureLength;
 
-// An image, in one of the eight ways to mirror it and turn it by right angles.
+// An image's signature, in one of the eight orientations that mirroring and rotating by right angles give.
 struct TurnedSignature {
   Signature signature;
   std::uint32_t image = 0;
-  std::uint8_t turn = 0;
+  std::uint8_t turn = 0;  // the orientation; 0 leaves the image as it is
 };
 
-// One order of the images, in which near ones tend to stand together. Half of the shuffles first give each image a
-// standard turn, which its turned copies share.
+// One hash function. Sorting images by their hash codes tends to put close signatures together. Every second function
+// first brings each image into a canonical orientation, which its rotated and mirrored copies share.
 class Shuffle {
  public:
   static constexpr std::size_t kCount = 8;
-  // An image is compared with the others of its block, which is a run of at most so many in that order.
+  // The sorted images are cut into blocks of at most this many, and compared only within a block.
   static constexpr std::size_t kBlock = 512;
 
   explicit Shuffle(std::size_t number);
 
-  [[nodiscard]] bool turns() const { return turning_.columns > 0; }
-  // Sets their turns, and gives the codes that they are ordered by.
+  [[nodiscard]] bool turns() const { return orientation_scores_.columns > 0; }  // whether it reorients images
+  // Sets each image's orientation, and returns the hash codes.
   [[nodiscard]] std::vector<std::uint32_t> codes_of(std::span<TurnedSignature> images) const;
 
  private:
-  Matrix turning_, directions_;  // each has a column for a direction
+  Matrix orientation_scores_, directions_;  // a column for each orientation, and for each hash direction
 };
 
 struct Neighbor {
@@ -45,26 +45,26 @@ struct Neighbor {
   auto operator<=>(const Neighbor&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-// What has been seen around one image.
+// The nearest neighbors of one image that have been found so far.
 struct Neighborhood {
   static constexpr std::size_t kSize = 32;
 
-  std::vector<Neighbor> nearest;  // ascending
-  float outskirts = kUnrelated;   // the distance within which three quarters of a block lay
+  std::vector<Neighbor> nearest;      // ascending
+  float upper_quartile = kUnrelated;  // the upper quartile of the distances to a block's images; the least so far
 
-  // The result does not depend on the order of the calls.
+  // Merges the findings of another block. The result does not depend on the order of the calls.
   void add(const Neighborhood& more);
-  // No farther image can join the nearest.
+  // The distance beyond which no image can join `nearest`.
   [[nodiscard]] float limit() const { return nearest.size() < kSize ? HUGE_VALF : nearest.back().distance; }
-  // Two images are near-copies if each lies within the other's reach. That is short where many images look alike, so
-  // plain shapes do not chain together.
+  // Two images are near-copies if each lies within the other's reach. The reach is short where many images look alike,
+  // so that plain shapes do not chain together.
   [[nodiscard]] float reach() const;
 
-  static auto fields(auto& self) { return std::tie(self.nearest, self.outskirts); }
+  static auto fields(auto& self) { return std::tie(self.nearest, self.upper_quartile); }
 };
 
-// What a block shows of the neighborhoods of some of its images, which are given by their positions. `limits` has
-// that of each image so far, by its number.
+// The neighborhoods, within `block`, of the images at the positions `wanted`. `limits` holds every image's
+// Neighborhood::limit() so far, indexed by image.
 std::vector<Neighborhood> neighborhoods_in(std::span<const TurnedSignature> block, const Indices& wanted,
                                            std::span<const float> limits);
 

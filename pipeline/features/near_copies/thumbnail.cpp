@@ -10,7 +10,7 @@ constexpr int kSide = Thumbnail::kLargestSide;
 constexpr int kLargestShift = 4, kBlocksAcross = 4, kBlockSide = (kSide - 2 * kLargestShift) / kBlocksAcross;
 constexpr double kThumbnailDarkOffset = 8;  // gray levels, so that the logarithm does not blow up the noise in shadows
 constexpr double kDetailScale = 0.7, kEnergyScale = 2.8;  // in pixels of the smaller thumbnail
-// Added to a block's energy, of which a pixel has 1 on average. So blocks that hold only noise agree.
+// Added to a block's energy, so that blocks that hold only noise agree. A pixel's mean energy is 1.
 constexpr double kNoiseEnergy = 0.3 * kBlockSide * kBlockSide;
 constexpr double kLeastAgreement = 0.7;
 
@@ -20,8 +20,7 @@ cv::Mat blurred(const cv::Mat& image, double scale) {
   return smooth;
 }
 
-// What it shows at `side` pixels across: a difference of Gaussians of its logarithm, with strong and faint parts evened
-// out.
+// The detail at `side` pixels across: a difference of Gaussians of the log image, divided by the local contrast.
 cv::Mat detail_of(const Thumbnail& thumbnail, int side) {
   constexpr double kLeastEnergy = 1e-8;
   cv::Mat levels;
@@ -79,17 +78,17 @@ Thumbnail Thumbnail::of(const cv::Mat& pixels) {
 }
 
 bool show_one_picture(const Thumbnail& first, const Thumbnail& second) {
-  constexpr int kTurnsAndMirrors = 8;
+  constexpr int kRotationsAndMirrors = 8;
   const int side = std::min(first.side, second.side);
   const cv::Mat fixed = detail_of(first, side);
-  cv::Mat turned = detail_of(second, side);
-  // Transposing and mirroring in turn passes through all eight.
-  for (int step = 0; step < kTurnsAndMirrors; ++step) {
-    if (agrees_in_every_block(fixed, turned)) return true;
+  cv::Mat oriented = detail_of(second, side);
+  // Mirroring and transposing alternately passes through all eight orientations.
+  for (int step = 0; step < kRotationsAndMirrors; ++step) {
+    if (agrees_in_every_block(fixed, oriented)) return true;
     if (step % 2 == 0) {
-      cv::flip(turned, turned, /*flipCode=*/1);
+      cv::flip(oriented, oriented, /*flipCode=*/1);
     } else {
-      cv::transpose(turned, turned);
+      cv::transpose(oriented, oriented);
     }
   }
   return false;

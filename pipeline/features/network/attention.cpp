@@ -1,4 +1,4 @@
-// Each lane works for one query, so a softmax needs no sum across lanes, and its shares are the next product's panel.
+// Each lane works for one query, so a softmax needs no sum across lanes, and its weights are the next product's panel.
 #include "pipeline/features/network/attention.hpp"
 
 #include <bit>
@@ -22,10 +22,10 @@ namespace {
 using Pair = float;
 using IntVector = hn::Vec<Ints>;
 
-// No sum of products may leave 32 bits. A query's shares add up to at most kShareTotal, before they are rounded.
+// No sum of products may overflow 32 bits. A query's softmax weights are scaled to a total of at most kWeightTotal.
 constexpr float kLargestSum = 2e9, kLargestCount = 32767;
-constexpr float kShareTotal = 1 << 19, kLargestValue = 2047;
-// The keys of a plain background have equal small shares. These keep them from all being rounded the same way.
+constexpr float kWeightTotal = 1 << 19, kLargestValue = 2047;
+// The keys of a plain background have equal small weights. Dithering keeps them from all being rounded the same way.
 constexpr std::array kDither{-0.4375F, 0.0625F, -0.1875F, 0.3125F, -0.3125F, 0.1875F, -0.0625F, 0.4375F};
 
 HWY_INLINE Pair pair_of(float low, float high) {
@@ -59,13 +59,13 @@ template <std::size_t kVectors>
 HWY_NOINLINE void multiply_pairs(const LeftFactor left, std::size_t rows, std::size_t depth, const Pair* panel,
                                  float* out) {
   for (std::size_t row = 0; row < rows; row += kTileRows, out += kTileRows * kTileColumns) {
-    const TileRows own = tile_rows(row, rows, [&](std::size_t r) { return left.values + r * left.row_step; });
+    const TileRows left_rows = tile_rows(row, rows, [&](std::size_t r) { return left.values + r * left.row_step; });
     IntVector sums[kTileRows][kVectors];
     IMK_FOR_TILE(r, v, kVectors) sums[r][v] = hn::Zero(Ints());
     for (std::size_t k = 0; k < depth; ++k) {
       IMK_FOR_TILE(r, v, kVectors) {
         const Vector right = load(panel + k * kTileColumns + v * kLanes);
-        sums[r][v] = hn::Add(sums[r][v], pair_products(splat(own[r][k * left.depth_step]), right));
+        sums[r][v] = hn::Add(sums[r][v], pair_products(splat(left_rows[r][k * left.depth_step]), right));
       }
     }
     IMK_FOR_TILE(r, v, kVectors) store(hn::ConvertTo(Floats(), sums[r][v]), out + r * kTileColumns + v * kLanes);
@@ -75,11 +75,11 @@ HWY_NOINLINE void multiply_pairs(const LeftFactor left, std::size_t rows, std::s
 #pragma GCC pop_options
 #endif
 
-// One head's queries, keys or values, as whole numbers of a step.
-class Counts {
+// Quantizes one head's queries, keys or values to 16-bit multiples ("counts") of a common step.
+class Quantizer {
  public:
-  // Bits order sizes as floats do, and put NaN last. So a NaN reaches the step, and through it every result.
-  Counts(const float* first, const AttentionShape& shape, float largest_count) : first_(first), shape_(shape) {
+  // As integers, the bits of magnitudes sort like the floats, with NaN last. So a NaN reaches every result.
+  Quantizer(const float* first, const AttentionShape& shape, float largest_count) : first_(first), shape_(shape) {
     constexpr float kNearZero = 1e-12F;
     auto largest = std::bit_cast<std::int32_t>(kNearZero);
     for (std::size_t token = 0; token < shape.tokens; ++token) {
@@ -90,7 +90,7 @@ class Counts {
 
   [[nodiscard]] float step() const { return step_; }
 
-  // The first half of a token's channels with the second.
+  // Pairs each channel in the first half of a token with a channel in the second half.
   void pair_channels(std::size_t token, Pair* out) const {
     const std::size_t half = divide_up(shape_.head_width, 2);
     pair(row(token).first(half), row(token).subspan(half), out);
@@ -116,21 +116,21 @@ class Counts {
   float step_ = 0;
 };
 
-// Turns one vector's columns of scores into the counts of their shares, with each two keys in one row. It returns
-// what a count stands for.
+// Replaces the scores of kLanes queries by their quantized softmax weights, packing two keys into each row. Returns the
+// weight that a count of 1 stands for.
 Vector softmax_into_pairs(float* scores, std::size_t keys, float gain) {
   float* const end = scores + keys * kTileColumns;
   Vector top = load(scores), total = splat(0);
   HWY_UNROLL(4)
   for (const float* at = scores; at < end; at += kTileColumns) top = hn::Max(top, load(at));
-  const ScaledExp2 share_of(gain * std::numbers::log2e_v<float>);
+  const ScaledExp2 weight_of(gain * std::numbers::log2e_v<float>);
   for (float* at = scores; at < end; at += kTileColumns) {
-    const Vector share = share_of.add_roughly(hn::Sub(load(at), top), splat(0));
-    total = hn::Add(total, share);
-    store(share, at);
+    const Vector weight = weight_of.add_roughly(hn::Sub(load(at), top), splat(0));
+    total = hn::Add(total, weight);
+    store(weight, at);
   }
   store(splat(0), end);
-  const Vector counts = hn::Min(splat(kLargestCount), hn::Div(splat(kShareTotal), total));
+  const Vector counts = hn::Min(splat(kLargestCount), hn::Div(splat(kWeightTotal), total));
   const auto rounded = [&](std::size_t key) HWY_ATTR {
     const Vector dither = splat(kDither[key % kDither.size()]);
     const Vector count = hn::MulAdd(load(scores + key * kTileColumns), counts, dither);
@@ -158,7 +158,7 @@ class Head {
     query_ = scratch[4].floats(channel_pairs_);
 
     const std::size_t width = shape.heads * shape.head_width;
-    const Counts keys(first + width, shape, largest_count()), values(first + 2 * width, shape, kLargestValue);
+    const Quantizer keys(first + width, shape, largest_count()), values(first + 2 * width, shape, kLargestValue);
     for (std::size_t token = 0; token < shape.tokens; ++token)
       keys.pair_channels(token, keys_ + token * channel_pairs_);
     for (std::size_t pair = 0; pair < key_pairs_; ++pair)
@@ -167,7 +167,7 @@ class Head {
     value_step_ = std::isfinite(score_step_) ? values.step() : NAN;
   }
 
-  // For at most kTileColumns queries. Lanes past them work on whatever the panel holds, and are dropped.
+  // Attends for at most kTileColumns queries. Unused lanes work on whatever the panel holds, and are dropped.
   template <std::size_t kVectors>
   void mix(Range queries, float* mixed) const {
     for (std::size_t q = 0; q < queries.size(); ++q) {
@@ -175,14 +175,14 @@ class Head {
       for (std::size_t k = 0; k < channel_pairs_; ++k) panel_[k * kTileColumns + q] = query_[k];
     }
     multiply_pairs<kVectors>(as_stored(keys_, channel_pairs_), shape_.tokens, channel_pairs_, panel_, scores_);
-    std::array<float, kTileColumns> share_steps{};
+    std::array<float, kTileColumns> weight_steps{};
     for (std::size_t q = 0; q < queries.size(); q += kLanes) {
-      store(softmax_into_pairs(scores_ + q, shape_.tokens, score_step_), &share_steps[q]);
+      store(softmax_into_pairs(scores_ + q, shape_.tokens, score_step_), &weight_steps[q]);
     }
     multiply_pairs<kVectors>(transposed(values_, shape_.head_width), shape_.head_width, key_pairs_, scores_, panel_);
     for (std::size_t q = 0; q < queries.size(); ++q) {
       float* out = mixed + (queries.first + q) * shape_.heads * shape_.head_width;
-      const float step = value_step_ * share_steps[q];
+      const float step = value_step_ * weight_steps[q];
       for (std::size_t c = 0; c < shape_.head_width; ++c) out[c] = step * panel_[c * kTileColumns + q];
     }
   }
@@ -194,12 +194,12 @@ class Head {
 
   AttentionShape shape_;
   std::size_t channel_pairs_, key_pairs_;
-  Counts queries_;
+  Quantizer queries_;
   float score_step_ = 0, value_step_ = 0;
   Pair *keys_ = nullptr, *values_ = nullptr, *query_ = nullptr;
-  // Each has a column for a query.
-  float* scores_ = nullptr;  // and then the shares
-  float* panel_ = nullptr;   // its pairs of channels, and then its result
+  // These two buffers have a column for each query.
+  float* scores_ = nullptr;  // overwritten by the softmax weights
+  float* panel_ = nullptr;   // the queries' channel pairs, overwritten by the results
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+// The interface to the library that runs networks.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,7 @@
 
 namespace imk {
 
-// An ONNX file comes first. Any further files hold its weights, under the names by which it refers to them.
+// The first file is the ONNX model. Any further files hold its weights, under the names that the model uses for them.
 struct NetworkFiles {
   std::vector<std::string> names;
   std::vector<std::vector<std::byte>> contents;
@@ -32,14 +33,14 @@ struct Tensor {
   std::vector<float> values;
 };
 
-// A network that is ready to run. Each run stays on the thread that calls it, so its sums have one order.
+// A loaded network. A run uses only the calling thread, so its sums are always in the same order.
 class Engine {
  public:
   virtual ~Engine() = default;
 
-  // Empty if the file has no such entry.
+  // The value of a metadata entry; empty if the file has none with this key.
   [[nodiscard]] virtual std::string metadata(const std::string& key) const = 0;
-  // For any thread. One forward pass from the first input, which like the `wanted` outputs must be real.
+  // Thread-safe. One forward pass from the first input. That input and the `wanted` outputs must be floating-point.
   virtual void run(const Tensor& input, const std::vector<std::string>& wanted, std::vector<Tensor>& results) const = 0;
 
   std::vector<Port> inputs, outputs;

@@ -9,7 +9,6 @@
 #include "pipeline/features/network/network_input.hpp"
 #include "pipeline/features/network/network_output.hpp"
 #include "pipeline/features/network/onnx_fields.hpp"
-#include "pipeline/features/network/onnx_pruning.hpp"
 
 namespace imk {
 namespace {
@@ -48,9 +47,9 @@ class NetworkExtractor : public Extractor {
     for (const auto& file : settings.network_files->contents) file_bytes_ += static_cast<double>(file.size());
     choose_outputs(settings);
     saturating_ = onnx::product_without_zero_point(onnx::text_of(settings.network_files->contents[0]));
-    if (const auto shorter = onnx::pruned_to(*settings.network_files, names_)) {
-      engine_.reset();  // before its successor takes as much memory
-      engine_ = load_engine(*shorter);
+    if (const auto pruned = onnx::pruned_to(*settings.network_files, names_)) {
+      engine_.reset();  // so that two engines are never in memory together
+      engine_ = load_engine(*pruned);
     }
   }
 
@@ -88,7 +87,7 @@ class NetworkExtractor : public Extractor {
   }
 
   [[nodiscard]] std::string fault() const override {
-    if (std::string own = input_.fault(); !own.empty()) return own;
+    if (std::string input_fault = input_.fault(); !input_fault.empty()) return input_fault;
     if (!saturating_.empty()) {
       return fmt::format(
           "its {} gives its weights no zero point, so it can saturate on a CPU without VNNI; quantize it with "
@@ -113,12 +112,12 @@ class NetworkExtractor : public Extractor {
   }
 
  private:
-  // Those that the options name, or else those that the file's metadata does. Empty if neither does.
+  // The outputs that the options name, or else those that the file's metadata names. Empty if neither names any.
   [[nodiscard]] std::vector<std::string> asked_outputs(const NetworkSettings& settings) const {
     auto asked = settings.outputs.empty() ? list_items(engine_->metadata("imk.outputs")) : settings.outputs;
     for (const std::string& name : asked) {
       const auto& ports = engine_->outputs;
-      const auto port = std::find_if(ports.begin(), ports.end(), [&](const Port& own) { return own.name == name; });
+      const auto port = std::ranges::find(ports, name, &Port::name);
       if (port == ports.end()) refuse(*engine_, fmt::format("it has no output '{}'; change --network-outputs", name));
       if (!port->real) refuse(*engine_, fmt::format("its output '{}' is not floats; change --network-outputs", name));
     }
@@ -189,7 +188,7 @@ class NetworkExtractor : public Extractor {
   std::unique_ptr<Engine> engine_;
   NetworkInput input_;
   double file_bytes_ = 0;
-  std::string saturating_;  // an operator that the engine cannot keep from it
+  std::string saturating_;  // the name of an 8-bit operator that may saturate; or empty
   // For each output in use.
   std::vector<NetworkOutput> outputs_;
   std::vector<std::string> names_, layouts_;

@@ -4,8 +4,8 @@
 
 namespace imk {
 
-// The cells and pooled vectors of a network's outputs, from one forward pass an image. Throws std::invalid_argument for
-// a network that it cannot use, and then lists the network's inputs and outputs.
+// Extracts the cells and pooled vectors of a network's outputs, with one forward pass per image. For an unusable
+// network it throws std::invalid_argument, with a message that lists the network's inputs and outputs.
 std::unique_ptr<Extractor> make_network_extractor(const ExtractorSettings& settings);
 
 }  // namespace imk

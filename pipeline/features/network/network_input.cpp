@@ -20,17 +20,18 @@ constexpr double kWhite = 255;
 
 std::vector<double> numbers_in(const Engine& engine, const std::string& key, bool positive) {
   std::vector<double> numbers;
-  bool sound = true;
+  bool valid = true;
   for (const std::string& item : list_items(engine.metadata(key))) {
     double& number = numbers.emplace_back();
-    sound = sound && std::istringstream(item) >> number && (number > 0 || !positive);
+    valid = valid && std::istringstream(item) >> number && (number > 0 || !positive);
   }
-  if (sound && (numbers.size() <= 1 || numbers.size() == 3)) return numbers;
+  if (valid && (numbers.size() <= 1 || numbers.size() == 3)) return numbers;
   throw std::invalid_argument(fmt::format(
       "its metadata has {} = '{}', where one or three {}numbers belong; give --network-mean and --network-std", key,
       engine.metadata(key), positive ? "positive " : ""));
 }
 
+// The values as they are if there is one for each channel, and otherwise their mean for every channel.
 std::vector<double> for_channels(const std::vector<double>& values, std::size_t channels) {
   if (values.size() == channels) return values;
   const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
@@ -95,19 +96,19 @@ Tensor NetworkInput::noise() const {
   return image;
 }
 
-// Whether a deviation of 1 beside such a mean is for bytes too cannot be told, so nothing is converted.
+// Nothing is converted automatically, since a deviation of 1 beside a mean for bytes could be meant for either scale.
 std::string NetworkInput::fault() const {
-  constexpr double kLargestForShares = 4;
-  const auto is_for_bytes = [](double value) { return std::abs(value) > kLargestForShares; };
+  constexpr double kLargestForUnitRange = 4;
+  const auto is_for_bytes = [](double value) { return std::abs(value) > kLargestForUnitRange; };
   if (std::ranges::none_of(mean_, is_for_bytes) && std::ranges::none_of(deviation_, is_for_bytes)) return "";
-  const auto as_shares = [](std::vector<double> values) {
+  const auto divided_by_white = [](std::vector<double> values) {
     for (double& value : values) value /= kWhite;
     return fmt::format("{:.4g}", fmt::join(values, ","));
   };
   return fmt::format(
       "a mean of {:g} and a deviation of {:g} are meant for bytes, and imk's pixels run from 0 to 1; divide them by "
       "255, as in --network-mean {} --network-std {}",
-      fmt::join(mean_, ","), fmt::join(deviation_, ","), as_shares(mean_), as_shares(deviation_));
+      fmt::join(mean_, ","), fmt::join(deviation_, ","), divided_by_white(mean_), divided_by_white(deviation_));
 }
 
 std::string NetworkInput::text() const {

@@ -5,24 +5,24 @@
 
 namespace imk {
 
-// From an image to a network's input: the whole image at the input's size, with each channel normalized.
+// Turns an image into a network's input: it resizes the whole image, and normalizes each channel.
 class NetworkInput {
  public:
-  // The mean and deviation are the settings', or else the metadata's, or else ImageNet's.
+  // The mean and deviation come from the settings, or else from the network's metadata, or else are ImageNet's.
   NetworkInput(const ImageLayout& layout, const NetworkSettings& settings, const Engine& engine);
 
-  // For any thread. The image is RGB from 0 to 255.
+  // Thread-safe. The image is RGB from 0 to 255.
   void fill(const cv::Mat& image, Tensor& out) const;
   // An image of the mean color.
   [[nodiscard]] Tensor gray() const;
-  // The same with some noise, so that no two places are alike.
+  // The mean color plus fixed noise, so that no two pixels are alike.
   [[nodiscard]] Tensor noise() const;
-  // Of a mean or a deviation that is meant for bytes.
+  // An error message if the mean or the deviation is meant for pixels from 0 to 255; or empty.
   [[nodiscard]] std::string fault() const;
 
   [[nodiscard]] const ImageLayout& layout() const { return layout_; }
   [[nodiscard]] double bytes() const { return static_cast<double>(size() * sizeof(float)); }
-  // Whether ImageNet's values stand in for the network's own.
+  // Whether ImageNet's mean or deviation stands in for a missing one.
   [[nodiscard]] bool is_guessed() const { return guessed_; }
   [[nodiscard]] std::string text() const;
 

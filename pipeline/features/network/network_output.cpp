@@ -22,7 +22,7 @@ float quantum_for(std::size_t channels) {
 NetworkOutput::NetworkOutput(const std::string& name, const OutputLayout& layout, const ExtractorSettings& settings)
     : name_(name), layout_(layout) {
   std::string stem = "network:" + name;
-  std::replace(stem.begin(), stem.end(), '/', '_');  // it names a group of a shard
+  std::replace(stem.begin(), stem.end(), '/', '_');  // the name becomes an HDF5 group in shards
   const auto offer = [&](Part part, const std::string& suffix, FeatureType type) {
     type.name = stem + suffix;
     type.extractor = "network";
@@ -85,7 +85,7 @@ void NetworkOutput::copy_vector(std::span<const float> values, std::size_t vecto
   normalize(descriptor);
 }
 
-// A map's rectified values have long tails, which a signed square root draws in, as in RootSIFT.
+// Scales to unit length. A map's rectified values have long tails, so they first get a signed root, as in RootSIFT.
 void NetworkOutput::normalize(std::span<float> descriptor) const {
   if (layout_.is_map) {
     for (float& value : descriptor) value = std::copysign(std::sqrt(std::abs(value)), value);

@@ -7,14 +7,14 @@
 
 namespace imk {
 
-// The descriptors in one output of a network: its cells, their mean, and its class token, as far as it has them.
+// Makes descriptors from one output of a network: its cells, their mean, and its class token, if it has these.
 class NetworkOutput {
  public:
   NetworkOutput(const std::string& name, const OutputLayout& layout, const ExtractorSettings& settings);
 
-  // Those that the settings want.
+  // The feature types of this output that the settings ask for.
   [[nodiscard]] const std::vector<FeatureType>& types() const { return types_; }
-  // Fills a set for each of them. Throws UnusableImage.
+  // Fills a set for each of types(). Throws UnusableImage.
   void describe(std::span<const float> values, std::span<DescriptorSet> out) const;
 
  private:

@@ -6,15 +6,15 @@
 namespace imk::onnx {
 namespace {
 
-// Protocol buffers write a number 7 bits a byte, and open a field with its number and one of these kinds.
+// Protocol buffers write a number as a varint, 7 bits a byte. A field's tag holds its number and its wire type.
 constexpr unsigned kDigitBits = 7, kMoreBit = 1U << kDigitBits, kKindBits = 3;
-enum Kind { kNumber = 0, kEightBytes = 1, kCounted = 2, kFourBytes = 5 };
+enum WireType { kVarint = 0, kEightBytes = 1, kLengthDelimited = 2, kFourBytes = 5 };
 
-void require(bool sound) {
-  if (!sound) throw std::invalid_argument("not an ONNX network");
+void require(bool valid) {
+  if (!valid) throw std::invalid_argument("not an ONNX network");
 }
 
-std::uint64_t take_number(Text& rest) {
+std::uint64_t take_varint(Text& rest) {
   std::uint64_t number = 0;
   for (unsigned shift = 0;; shift += kDigitBits) {
     require(!rest.empty() && shift < 64);
@@ -25,17 +25,17 @@ std::uint64_t take_number(Text& rest) {
   }
 }
 
-void append_number(std::string& to, std::uint64_t number) {
+void append_varint(std::string& to, std::uint64_t number) {
   for (; number >= kMoreBit; number >>= kDigitBits) to += static_cast<char>(kMoreBit + number % kMoreBit);
   to += static_cast<char>(number);
 }
 
 enum class Message { kModel, kFunction, kGraph, kNode, kAttribute, kSparseTensor, kTensor };
 
-// The fields of each kind of message that lead to tensors.
-const std::map<std::uint64_t, Message>& ways_to_tensors(Message kind) {
+// For each kind of message, the fields that can lead to tensors, by their numbers in onnx.proto.
+const std::map<std::uint64_t, Message>& fields_toward_tensors(Message kind) {
   using enum Message;
-  static const std::map<Message, std::map<std::uint64_t, Message>> ways{
+  static const std::map<Message, std::map<std::uint64_t, Message>> fields{
       {kModel, {{kModelGraph, kGraph}, {kModelFunction, kFunction}}},
       {kFunction, {{7, kNode}, {11, kAttribute}}},
       {kGraph, {{kGraphNode, kNode}, {5, kTensor}, {15, kSparseTensor}}},
@@ -49,7 +49,7 @@ const std::map<std::uint64_t, Message>& ways_to_tensors(Message kind) {
         {23, kSparseTensor}}},
       {kSparseTensor, {{1, kTensor}, {2, kTensor}}},
       {kTensor, {}}};
-  return ways.at(kind);
+  return fields.at(kind);
 }
 
 void add_location(Text tensor, std::set<std::string>& names) {
@@ -67,12 +67,12 @@ std::vector<Field> fields_of(Text message) {
   std::vector<Field> fields;
   while (!rest.empty()) {
     const Text start = rest;
-    const std::uint64_t tag = take_number(rest), kind = tag % (1U << kKindBits);
-    if (kind == kNumber) take_number(rest);
-    const std::size_t size = kind == kCounted      ? take_number(rest)
-                             : kind == kEightBytes ? 8
-                             : kind == kFourBytes  ? 4
-                                                   : 0;
+    const std::uint64_t tag = take_varint(rest), kind = tag % (1U << kKindBits);
+    if (kind == kVarint) take_varint(rest);
+    std::size_t size = 0;
+    if (kind == kLengthDelimited) size = take_varint(rest);
+    if (kind == kEightBytes) size = 8;
+    if (kind == kFourBytes) size = 4;
     require(size <= rest.size());
     fields.push_back({tag >> kKindBits, rest.substr(0, size), start.substr(0, start.size() - rest.size() + size)});
     rest.remove_prefix(size);
@@ -90,8 +90,8 @@ std::vector<Text> contents_of(Text message, std::uint64_t number) {
 
 std::string head_of_field(std::uint64_t number, std::size_t size) {
   std::string head;
-  append_number(head, number << kKindBits | kCounted);
-  append_number(head, size);
+  append_varint(head, number << kKindBits | kLengthDelimited);
+  append_varint(head, size);
   return head;
 }
 
@@ -107,11 +107,11 @@ WeightFiles weight_files(Text model) {
     open.pop_back();
     if (part.kind == Message::kTensor) add_location(part.content, part.in_branch ? files.of_branches : files.of_graph);
     for (const Field& field : fields_of(part.content)) {
-      const auto way = ways_to_tensors(part.kind).find(field.number);
-      if (way == ways_to_tensors(part.kind).end()) continue;
+      const auto child = fields_toward_tensors(part.kind).find(field.number);
+      if (child == fields_toward_tensors(part.kind).end()) continue;
       const bool branches =
-          way->second == Message::kFunction || (way->second == Message::kGraph && part.kind != Message::kModel);
-      open.push_back({field.content, way->second, part.in_branch || branches});
+          child->second == Message::kFunction || (child->second == Message::kGraph && part.kind != Message::kModel);
+      open.push_back({field.content, child->second, part.in_branch || branches});
     }
   }
   return files;

@@ -1,12 +1,11 @@
-// The little of ONNX's encoding that imk reads itself. The functions throw std::invalid_argument for other bytes.
+// Reads and prunes ONNX files as raw protocol buffers. The functions throw std::invalid_argument for malformed bytes.
 #pragma once
 
-#include <cstdint>
+#include <optional>
 #include <set>
-#include <span>
-#include <string>
 #include <string_view>
-#include <vector>
+
+#include "pipeline/features/network/engine.hpp"
 
 namespace imk::onnx {
 
@@ -24,23 +23,27 @@ inline Text text_of(std::span<const std::byte> bytes) {
 
 struct Field {
   std::uint64_t number = 0;
-  Text content, whole;
+  Text content, whole;  // `whole` includes the field's tag and length
 };
 
 std::vector<Field> fields_of(Text message);
-// Of the fields with that number.
+// The contents of the fields that have this number.
 std::vector<Text> contents_of(Text message, std::uint64_t number);
-// What stands before a field's content.
+// The tag and length that precede `size` bytes of content.
 std::string head_of_field(std::uint64_t number, std::size_t size);
 
-// The files in which a model's tensors lie.
+// The names of the external files that hold a model's tensors.
 struct WeightFiles {
   std::set<std::string> of_graph;
-  std::set<std::string> of_branches;  // and of loops and functions
+  std::set<std::string> of_branches;  // of If branches, Loop bodies and functions
 };
 WeightFiles weight_files(Text model);
 
 // The operator of an 8-bit product that gives its weights no zero point; or empty.
 Text product_without_zero_point(Text model);
+
+// The network without the nodes that `outputs` do not need, since the engine runs every node that it is given. Empty if
+// all nodes are needed. The engine must already have loaded the files, which shows that they are valid.
+std::optional<NetworkFiles> pruned_to(const NetworkFiles& files, const std::vector<std::string>& outputs);
 
 }  // namespace imk::onnx

@@ -1,5 +1,3 @@
-#include "pipeline/features/network/onnx_pruning.hpp"
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -9,7 +7,7 @@
 namespace imk::onnx {
 namespace {
 
-// The branches of an If and the body of a Loop may read any value around them.
+// The values that a node reads. An If's branches and a Loop's body may read any outer value, so their inputs count too.
 std::vector<Text> inputs_of(Text node) {
   std::vector<Text> names, nodes{node};
   for (std::size_t next = 0; next < nodes.size(); ++next) {
@@ -30,22 +28,22 @@ std::vector<Text> inputs_of(Text node) {
 // The graph's nodes and outputs that `outputs` do not need, by the addresses of their contents.
 std::set<const char*> needless_parts(Text graph, const std::vector<std::string>& outputs) {
   std::set<const char*> needless;
-  std::map<Text, Text> makers;
+  std::map<Text, Text> producers;
   for (const Text node : contents_of(graph, kGraphNode)) {
     needless.insert(node.data());
-    for (const Text name : contents_of(node, kNodeOutput)) makers[name] = node;
+    for (const Text name : contents_of(node, kNodeOutput)) producers[name] = node;
   }
-  makers.erase("");  // stands for an optional value that is left out
+  producers.erase("");  // stands for an optional value that is left out
   std::vector<Text> needed(outputs.begin(), outputs.end());
   for (std::size_t next = 0; next < needed.size(); ++next) {
-    const auto maker = makers.find(needed[next]);
-    if (maker == makers.end() || needless.erase(maker->second.data()) == 0) continue;
-    std::ranges::copy(inputs_of(maker->second), std::back_inserter(needed));
+    const auto producer = producers.find(needed[next]);
+    if (producer == producers.end() || needless.erase(producer->second.data()) == 0) continue;
+    std::ranges::copy(inputs_of(producer->second), std::back_inserter(needed));
   }
   // An output that is computed anyway stays, so that the engine fuses the nodes around it as in the whole network.
   for (const Text output : contents_of(graph, kGraphOutput)) {
-    const auto maker = makers.find(contents_of(output, kValueName).at(0));
-    if (maker != makers.end() && needless.contains(maker->second.data())) needless.insert(output.data());
+    const auto producer = producers.find(contents_of(output, kValueName).at(0));
+    if (producer != producers.end() && needless.contains(producer->second.data())) needless.insert(output.data());
   }
   return needless;
 }

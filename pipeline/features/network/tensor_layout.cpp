@@ -39,7 +39,7 @@ OutputLayout map_of(std::size_t first, std::size_t second, std::size_t third, co
   return map;
 }
 
-// Whether patches of a size that transformers have cut the image into exactly this grid.
+// Whether a usual transformer patch size, 14 or a power of 2, cuts the image into exactly this grid.
 bool has_usual_patches(const OutputLayout& grid, const ImageLayout& image) {
   constexpr std::size_t kOtherUsualPatch = 14;
   const std::size_t patch = image.height / grid.rows;
@@ -60,7 +60,7 @@ OutputLayout tokens_of(std::size_t count, std::size_t channels, const ImageLayou
           {.channels = channels, .leading = leading, .cells = cells, .rows = rows, .columns = cells / rows});
     }
   }
-  // With many registers, a larger grid may fit by chance.
+  // With many register tokens, the largest grid may fit only by chance, so a usual patch size is preferred.
   const bool has_no_registers = !grids.empty() && grids[0].leading <= 1;
   const auto usual =
       std::ranges::find_if(grids, [&](const OutputLayout& grid) { return has_usual_patches(grid, image); });

@@ -15,7 +15,7 @@ struct ImageLayout {
   [[nodiscard]] TensorShape shape() const;
 };
 
-// One gray or RGB image, channels first or last. Free dimensions get the usual 1 x 3 x 224 x 224.
+// Interprets an input as one gray or RGB image, channels first or last. Free dimensions default to 1 x 3 x 224 x 224.
 std::optional<ImageLayout> image_layout(const TensorShape& shape);
 
 // An output is a list of vectors: `leading` ones that stand for the whole image, and then its cells, row by row.
@@ -26,18 +26,18 @@ struct OutputLayout {
   std::size_t rows = 0, columns = 0;  // of the cells; 0 if they form no grid
   bool is_map = false, channels_first = false;
 
-  // Where a channel of a vector lies among the tensor's values.
+  // The index of a vector's channel in the tensor's values.
   [[nodiscard]] std::size_t place(std::size_t vector, std::size_t channel) const {
     return channels_first ? channel * cells + vector : vector * channels + channel;
   }
 };
 
-// A map (1 x C x H x W, or 1 x H x W x C where only that has the image's proportions), tokens (1 x T x C), or a vector.
-// With `few_registers`, at most 8 tokens come before a grid.
+// Interprets an output as a map (1 x C x H x W, or 1 x H x W x C if only that has the image's proportions), as tokens
+// (1 x T x C), or as a vector. With `few_registers`, at most 8 tokens can come before a grid.
 std::optional<OutputLayout> output_layout(const TensorShape& shape, const ImageLayout& image,
                                           bool few_registers = false);
 
-// Tokens that end in a grid which is known. Any other output stays as it is.
+// Takes the last rows x columns tokens as the grid, if they are over half of all tokens. Other outputs are unchanged.
 OutputLayout on_grid(const OutputLayout& layout, std::size_t rows, std::size_t columns);
 
 // "1x3x?x?".

@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace imk::HWY_NAMESPACE {
 namespace {
 
-// Of `term`, which takes a float.
+// The mean of term(value) over the token's values.
 HWY_INLINE float mean_over(std::span<const float> token, const auto& term) {
   constexpr std::size_t kSums = 2 * kMaxLanes;
   std::array<float, kSums> sums{};

@@ -1,4 +1,4 @@
-// The steps between a transformer's products, other than its attention.
+// A transformer's layer normalization and activation, in SIMD.
 #pragma once
 
 #include <span>
@@ -9,7 +9,7 @@ namespace imk {
 void normalize_tokens(std::span<const float> tokens, std::span<const float> gain, std::span<const float> offset,
                       float epsilon, std::span<float> out);
 
-// In Hendrycks and Gimpel's approximation by tanh.
+// GELU, in Hendrycks and Gimpel's tanh approximation.
 void gelu(std::span<const float> values, std::span<float> out);
 
 }  // namespace imk

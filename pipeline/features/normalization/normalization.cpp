@@ -14,10 +14,11 @@ namespace {
 // Relative to the largest value squared, a variance below this is rounding noise.
 constexpr double kNoVariance = 1e-13;
 
-// In standard deviations. A wild descriptor in a new image stops here, where its squares are still exact enough.
+// Normalized values are clamped to this, so that an outlier in a new image keeps its squares exact enough.
 constexpr float kFarthest = 100;
 
-// Moments of the descriptors over all ranks, in units that bring the largest value near 1 for the fixed-point sums.
+// Moments of the descriptors over all ranks. Values are divided by unit(), the power of 2 that brings the largest near
+// 1, to suit the fixed-point sums. The constructor, variances() and covariance() are collective.
 class Moments {
  public:
   Moments(const Matrix& local, const Reduction& sum_over_ranks)
@@ -27,36 +28,35 @@ class Moments {
       for (std::size_t k = 0; k < d_; ++k) largest = std::max(largest, std::abs(local.at(r)[k]));
     }
     constexpr int kBias = 128;
-    std::vector<std::int64_t> tally(2 * kBias + 1);  // a vote for this rank's exponent, and last the row count
+    // One sum gives both the largest exponent, from a histogram of the ranks' exponents, and the row count.
+    std::vector<std::int64_t> tally(2 * kBias + 1);
     tally[static_cast<std::size_t>(std::ilogb(largest)) + kBias] = 1;
     tally.back() = static_cast<std::int64_t>(local.rows);
     sum_over_ranks(tally);
     count_ = static_cast<double>(tally.back());
-    for (int vote = 0; vote < 2 * kBias; ++vote) {
-      if (tally[static_cast<std::size_t>(vote)] > 0) unit_ = std::ldexp(1.0, vote - kBias);
+    for (int bin = 0; bin < 2 * kBias; ++bin) {
+      if (tally[static_cast<std::size_t>(bin)] > 0) unit_ = std::ldexp(1.0, bin - kBias);
     }
     mean_ = column_means([](double value) { return value; });
   }
 
   [[nodiscard]] double unit() const { return unit_; }
   [[nodiscard]] const std::vector<double>& mean() const { return mean_; }
-  [[nodiscard]] std::vector<float> mean_as_given() const {
-    std::vector<float> given(d_);
-    for (std::size_t k = 0; k < d_; ++k) given[k] = static_cast<float>(mean_[k] * unit_);
-    return given;
+  [[nodiscard]] std::vector<float> unscaled_mean() const {
+    std::vector<float> unscaled(d_);
+    for (std::size_t k = 0; k < d_; ++k) unscaled[k] = static_cast<float>(mean_[k] * unit_);
+    return unscaled;
   }
   [[nodiscard]] std::vector<double> variances() const {
     return column_means([](double value) { return value * value; });
   }
   [[nodiscard]] std::vector<double> covariance() const {
-    return average(d_ * d_, [&](const Matrix& rows, ExactSums& total) {
-      const Matrix products = scatter_of(rows);
-      total.add(0, products.values);
-    });
+    return average(d_ * d_, [](const Matrix& rows, ExactSums& total) { total.add(0, scatter_of(rows).values); });
   }
 
  private:
-  // `add` receives each chunk less the mean found so far.
+  // Averages `count` sums over the rows of all ranks. `add` receives each chunk divided by `unit_`, less `mean_`, which
+  // is 0 while the mean itself is computed.
   [[nodiscard]] std::vector<double> average(std::size_t count,
                                             const std::function<void(const Matrix&, ExactSums&)>& add) const {
     const auto add_chunk = [&](std::size_t chunk, ExactSums& total) {
@@ -100,8 +100,8 @@ Matrix factors_of(const Moments& moments, Scaling scaling) {
   const auto varying = std::count_if(variances.begin(), variances.end(), [](double v) { return v > kNoVariance; });
   Matrix factors(1, variances.size());
   for (std::size_t k = 0; k < variances.size(); ++k) {
-    const double own = variances[k] > kNoVariance ? variances[k] * static_cast<double>(varying) : 0;
-    factors.values[k] = inverse_deviation(scaling == Scaling::kWhole ? total : own, moments.unit());
+    const double per_dimension = variances[k] > kNoVariance ? variances[k] * static_cast<double>(varying) : 0;
+    factors.values[k] = inverse_deviation(scaling == Scaling::kWhole ? total : per_dimension, moments.unit());
   }
   return factors;
 }
@@ -130,19 +130,13 @@ void Normalization::apply(const Matrix& raw, Matrix& out) const {
       for (std::size_t k = 0; k < d; ++k) out.at(r)[k] = (raw.at(r)[k] - mean[k]) * projection.values[k];
     }
   } else {
+    const auto project = [&](std::size_t rows, LeftFactor from, Strided<float> to) {
+      multiply(
+          {.rows = rows, .depth = d, .columns = width, .left = from, .right = {projection.at(0), width}, .out = to});
+    };
     std::vector<float> shift(width);
-    multiply({.rows = 1,
-              .depth = d,
-              .columns = width,
-              .left = as_stored(mean.data(), d),
-              .right = {projection.at(0), width},
-              .out = {shift.data(), width}});
-    multiply({.rows = raw.rows,
-              .depth = d,
-              .columns = width,
-              .left = as_stored(raw.at(0), raw.columns),
-              .right = {projection.at(0), width},
-              .out = {out.at(0), out.columns}});
+    project(1, as_stored(mean.data(), d), {shift.data(), width});
+    project(raw.rows, as_stored(raw.at(0), raw.columns), {out.at(0), out.columns});
     for (std::size_t r = 0; r < raw.rows; ++r) {
       for (std::size_t k = 0; k < width; ++k) out.at(r)[k] -= shift[k];
     }
@@ -157,16 +151,16 @@ void Normalization::apply(const Matrix& raw, Matrix& out) const {
 Normalization fit_normalization(const Matrix& local, Scaling scaling, std::size_t components, double position_weight,
                                 const Reduction& sum_over_ranks) {
   const Moments moments(local, sum_over_ranks);
-  return {moments.mean_as_given(),
+  return {moments.unscaled_mean(),
           scaling == Scaling::kPca ? principal_axes(moments, components) : factors_of(moments, scaling),
           static_cast<float>(position_weight)};
 }
 
-Spread spread_of(const Matrix& local, const Reduction& sum_over_ranks) {
+MeanAndCovariance mean_and_covariance(const Matrix& local, const Reduction& sum_over_ranks) {
   const Moments moments(local, sum_over_ranks);
-  Spread spread{moments.mean_as_given(), moments.covariance()};
-  for (double& value : spread.covariance) value *= moments.unit() * moments.unit();
-  return spread;
+  MeanAndCovariance result{moments.unscaled_mean(), moments.covariance()};
+  for (double& value : result.covariance) value *= moments.unit() * moments.unit();
+  return result;
 }
 
 std::vector<float> whitening_gains(const Matrix& local, const Normalization& normalization, double strength,
@@ -192,9 +186,8 @@ std::vector<float> whitening_gains(const Matrix& local, const Normalization& nor
 
 double covariance_bytes(double dimension, double threads) {
   constexpr double kExactSum = 2 * sizeof(std::int64_t);
-  const double entry =
-      threads * (kExactSum + sizeof(float)) + kExactSum;  // each thread's sums and products, and totals
-  return entry * dimension * dimension;
+  // For each entry, every thread has an exact sum and a float product, and the rank has the total.
+  return (threads * (kExactSum + sizeof(float)) + kExactSum) * dimension * dimension;
 }
 
 }  // namespace imk

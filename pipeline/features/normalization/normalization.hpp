@@ -27,22 +27,23 @@ struct Normalization {
   static auto fields(auto& self) { return std::tie(self.mean, self.projection, self.position_weight); }
 };
 
-// `local` holds this rank's raw rows, cut from the whole at a multiple of kChunkRows. `components` is for kPca.
+// Collective. `local` is this rank's block of raw rows, which starts at a multiple of kChunkRows. `components` is used
+// only by kPca.
 Normalization fit_normalization(const Matrix& local, Scaling scaling, std::size_t components, double position_weight,
                                 const Reduction& sum_over_ranks);
 
-struct Spread {
+struct MeanAndCovariance {
   std::vector<float> mean;
   std::vector<double> covariance;  // dimension x dimension
 };
-Spread spread_of(const Matrix& local, const Reduction& sum_over_ranks);
+MeanAndCovariance mean_and_covariance(const Matrix& local, const Reduction& sum_over_ranks);
 
-// A factor for each dimension of the normalized descriptors. At strength 1 they even out the variances; the total
-// variance and the positions stay as they are. None at strength 0.
+// A factor for each dimension of the normalized descriptors. At strength 1 the factors even out the variances; the
+// total variance and the positions stay as they are. Empty at strength 0.
 std::vector<float> whitening_gains(const Matrix& local, const Normalization& normalization, double strength,
                                    const Reduction& sum_over_ranks);
 
-// What kPca takes on a rank with this many threads.
+// The memory that fitting kPca takes on a rank with this many threads.
 double covariance_bytes(double dimension, double threads);
 
 }  // namespace imk

@@ -12,14 +12,14 @@
 namespace imk {
 namespace {
 
-// No dimension keeps more than a few times the median deviation of those that vary. A network's seldom have that much.
-std::vector<float> gains_for(const Spread& spread) {
+// Caps each dimension's deviation at a few times the median of those that vary. Network outputs seldom reach the cap.
+std::vector<float> gains_for(const MeanAndCovariance& moments) {
   constexpr double kMostOverMedian = 3, kRounding = 1e-6;
-  const std::size_t width = spread.mean.size();
+  const std::size_t width = moments.mean.size();
   std::vector<double> deviations(width);
-  for (std::size_t k = 0; k < width; ++k) deviations[k] = std::sqrt(spread.covariance[k * width + k]);
+  for (std::size_t k = 0; k < width; ++k) deviations[k] = std::sqrt(moments.covariance[k * width + k]);
   std::vector<double> varying = deviations;
-  std::erase_if(varying, [least = kRounding * std::ranges::max(deviations)](double own) { return own <= least; });
+  std::erase_if(varying, [least = kRounding * std::ranges::max(deviations)](double value) { return value <= least; });
   std::ranges::sort(varying);
   std::vector gains(width, 1.0F);
   for (std::size_t k = 0; k < width && !varying.empty(); ++k) {
@@ -57,15 +57,16 @@ SetBasis SetBasis::stand_in(std::size_t width, std::size_t components) {
 }
 
 SetBasis SetBasis::fitted(const Matrix& sample, std::size_t components, const Reduction& sum_over_ranks) {
-  constexpr double kDeviations = 8;  // of the first component. A descriptor beyond them is still far from the rest.
-  Spread spread = spread_of(sample, sum_over_ranks);
-  SetBasis basis{.gains = gains_for(spread), .center = spread.mean};
+  // The reach, in deviations of the first component. A descriptor that is clamped there is still far from the rest.
+  constexpr double kDeviations = 8;
+  MeanAndCovariance moments = mean_and_covariance(sample, sum_over_ranks);
+  SetBasis basis{.gains = gains_for(moments), .center = moments.mean};
   const std::size_t width = basis.gains.size();
   for (std::size_t row = 0; row < width; ++row) {
     basis.center[row] *= basis.gains[row];
-    for (std::size_t k = 0; k < width; ++k) spread.covariance[row * width + k] *= basis.gains[row] * basis.gains[k];
+    for (std::size_t k = 0; k < width; ++k) moments.covariance[row * width + k] *= basis.gains[row] * basis.gains[k];
   }
-  const Eigenpairs pairs = leading_eigenpairs(spread.covariance, width, components);
+  const Eigenpairs pairs = leading_eigenpairs(moments.covariance, width, components);
   basis.axes = transpose_of(pairs.vectors);
   if (pairs.values[0] > 0) basis.reach = static_cast<float>(kDeviations * std::sqrt(pairs.values[0]));
   return basis;

@@ -7,23 +7,23 @@
 
 namespace imk {
 
-// How shards hold the descriptors of sets: as their leading principal components, a byte each.
+// The PCA basis in which shards store imported descriptor sets, with one byte for each leading component.
 struct SetBasis {
   static constexpr float kQuantum = 1.0F / 127;
 
-  // Each dimension is first multiplied by its gain, so that none drowns the others for being in another unit. A set's
-  // mean is stored in the same way.
+  // Each dimension is first multiplied by its gain, so that one in a larger unit does not dominate. `center` is the
+  // mean descriptor after those gains. The gains also apply to the stored mean of each set.
   std::vector<float> gains, center;
   Matrix axes;      // width x components, orthonormal
-  float reach = 1;  // of a stored value of 1, along its axis
+  float reach = 1;  // the component that 127 steps stand for; larger components are clamped
 
   [[nodiscard]] bool is_empty() const { return center.empty(); }
-  // Writes the components of whole descriptors as multiples of kQuantum. Idle threads help.
+  // Projects the descriptors, and writes component / reach in multiples of kQuantum. Idle threads help.
   void reduce(std::span<const float> descriptors, std::span<std::int8_t> steps) const;
 
-  // The first dimensions as they are, for work that is only sized or timed.
+  // A basis that just keeps the first dimensions, for estimates of memory and time.
   static SetBasis stand_in(std::size_t width, std::size_t components);
-  // `sample` is as `fit_normalization` takes it.
+  // Collective. `sample` is this rank's block of raw rows, as for fit_normalization.
   static SetBasis fitted(const Matrix& sample, std::size_t components, const Reduction& sum_over_ranks);
 };
 
