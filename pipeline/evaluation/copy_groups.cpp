@@ -8,10 +8,10 @@
 namespace imk {
 namespace {
 
-constexpr std::size_t kMostGivenGroups = 4;  // that copies of one input may weld
-constexpr std::size_t kHandful = 8;          // images, which may always lie in one fold
-constexpr double kMostFoldShares = 1.5;      // that welded groups may fill
-constexpr std::size_t kFewestFolds = 3;      // as tuning has
+constexpr std::size_t kMostGivenGroups = 4;  // that the copies of one input may merge
+constexpr std::size_t kHandful = 8;          // this many images may always lie in one fold
+constexpr double kMostFoldShares = 1.5;      // the largest size of merged groups, in folds
+constexpr std::size_t kFewestFolds = 3;      // the number of inner folds in tuning
 
 struct UnitSize {
   std::size_t images = 0;
@@ -23,6 +23,15 @@ struct UnitSize {
   }
 };
 
+std::vector<CopyMembers> copy_groups_in(CopyMembers members) {
+  std::vector<CopyMembers> groups;
+  for (auto first = members.begin(), last = first; first != members.end(); first = last) {
+    last = std::ranges::upper_bound(first, members.end(), first->group, {}, &CopyMember::group);
+    groups.emplace_back(first, last);
+  }
+  return groups;
+}
+
 std::size_t given_groups_in(CopyMembers group, const GivenUnits& given) {
   std::set<std::uint64_t> units;
   for (const CopyMember& member : group) {
@@ -31,10 +40,10 @@ std::size_t given_groups_in(CopyMembers group, const GivenUnits& given) {
   return units.size();
 }
 
-// Units, as copy groups join them one after another.
-class Welder {
+// Merges units, one copy group after another, and refuses a merge that would make a unit too large.
+class UnitMerger {
  public:
-  Welder(CopyMembers members, const GivenUnits& given) : given_(given) {
+  UnitMerger(CopyMembers members, const GivenUnits& given) : given_(given) {
     for (const CopyMember& member : members) sizes_.try_emplace(given.units[member.image]);
     for (std::size_t image = 0; image < given.units.size(); ++image) {
       if (!given.counts(image)) continue;
@@ -58,15 +67,15 @@ class Welder {
     const double most_images =
         std::max<double>(kHandful, kMostFoldShares * static_cast<double>(corpus_.images) / folds);
     if (given_groups > 1 && static_cast<double>(whole.images) > most_images) return Tie::kWelding;
-    if (engulfs_a_class(whole, parts)) return given_groups > 1 ? Tie::kWelding : Tie::kEngulfing;
+    if (absorbs_a_class(whole, parts)) return given_groups > 1 ? Tie::kWelding : Tie::kEngulfing;
     for (const std::uint64_t part : parts) units_.join({*parts.begin(), part});
     sizes_[units_.root_of(*parts.begin())] = std::move(whole);
     return Tie::kFollowed;
   }
 
  private:
-  // A class that one of the parts already has most of does not count.
-  [[nodiscard]] bool engulfs_a_class(const UnitSize& whole, const std::set<std::uint64_t>& parts) const {
+  // Whether the merged unit would hold most of a class, of which no single part holds most already.
+  [[nodiscard]] bool absorbs_a_class(const UnitSize& whole, const std::set<std::uint64_t>& parts) const {
     const auto has_most_of = [&](const UnitSize& unit, int label) {
       const auto own = unit.of_classes.find(label);
       return own != unit.of_classes.end() && own->second > kHandful && 2 * own->second > corpus_.of_classes.at(label);
@@ -83,62 +92,51 @@ class Welder {
   JoinedUnits units_;
 };
 
-// A bag that is mostly such copies is a copy itself.
-void mark_strays(CopyMembers members, std::span<Tie> ties) {
-  std::unordered_map<std::uint32_t, float> welding_shares;
+// A bag that consists mostly of such copies is a copy itself, and keeps its tie.
+void mark_minor_copies(CopyMembers members, std::span<Tie> ties) {
+  std::unordered_map<std::uint32_t, float> copied_shares;
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (ties[i] == Tie::kWelding) welding_shares[members[i].image] += members[i].share;
+    if (ties[i] == Tie::kWelding) copied_shares[members[i].image] += members[i].share;
   }
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (ties[i] == Tie::kWelding && 2 * welding_shares[members[i].image] <= 1) ties[i] = Tie::kStray;
+    if (ties[i] == Tie::kWelding && 2 * copied_shares[members[i].image] <= 1) ties[i] = Tie::kStray;
   }
 }
 
 }  // namespace
 
-std::vector<CopyMembers> copy_groups_in(CopyMembers members) {
-  std::vector<CopyMembers> groups;
-  for (auto first = members.begin(), last = first; first != members.end(); first = last) {
-    last = std::ranges::upper_bound(first, members.end(), first->group, {}, &CopyMember::group);
-    groups.emplace_back(first, last);
-  }
-  return groups;
-}
-
 std::vector<Tie> ties_of(CopyMembers members, const GivenUnits& given) {
   std::vector<Tie> ties(members.size());
   if (members.empty()) return ties;
   const std::vector<CopyMembers> groups = copy_groups_in(members);
-  // Those that reach the fewest given groups are the likeliest to be true copies, and come first.
+  // The copy groups that reach the fewest given groups are the likeliest to be true copies, and come first.
   Indices reaches, order = first_indices(groups.size());
   for (const CopyMembers group : groups) reaches.push_back(given_groups_in(group, given));
   std::ranges::stable_sort(order, {}, [&](std::size_t group) { return reaches[group]; });
-  Welder welder(members, given);
-  for (const std::size_t g : order) {
-    std::fill_n(ties.begin() + (groups[g].data() - members.data()), groups[g].size(),
-                welder.join(groups[g], reaches[g]));
-  }
+  UnitMerger merger(members, given);
+  const auto set_ties = [&](CopyMembers group, Tie tie) {
+    std::fill_n(ties.begin() + (group.data() - members.data()), group.size(), tie);
+  };
+  for (const std::size_t g : order) set_ties(groups[g], merger.join(groups[g], reaches[g]));
+  // If the merges leave fewer units than folds, none is followed.
   if (units_up_to(given.folds, tied_names(given.units, members, ties, Tie::kFollowed)) < given.folds) {
-    for (std::size_t g = 0; g < groups.size(); ++g) {
-      std::fill_n(ties.begin() + (groups[g].data() - members.data()), groups[g].size(),
-                  reaches[g] > 1 ? Tie::kWelding : Tie::kEngulfing);
-    }
+    for (const std::size_t g : order) set_ties(groups[g], reaches[g] > 1 ? Tie::kWelding : Tie::kEngulfing);
   }
-  mark_strays(members, ties);
+  mark_minor_copies(members, ties);
   return ties;
 }
 
-std::vector<std::uint64_t> tied_names(std::span<const std::uint64_t> names, CopyMembers members,
+std::vector<std::uint64_t> tied_names(std::span<const std::uint64_t> hashes, CopyMembers members,
                                       std::span<const Tie> ties, Tie loosest) {
   std::vector<UnitLink> links;
   const CopyMember* previous = nullptr;
   for (std::size_t i = 0; i < members.size(); ++i) {
     if (ties[i] > loosest) continue;
     if (previous != nullptr && previous->group == members[i].group)
-      links.push_back({names[previous->image], names[members[i].image]});
+      links.push_back({hashes[previous->image], hashes[members[i].image]});
     previous = &members[i];
   }
-  return with_joined_units({names.begin(), names.end()}, links);
+  return with_joined_units({hashes.begin(), hashes.end()}, links);
 }
 
 }  // namespace imk

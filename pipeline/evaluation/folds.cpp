@@ -10,23 +10,28 @@
 namespace imk {
 namespace {
 
-using DrawnImage = std::pair<std::uint64_t, std::size_t>;  // its draw, and its number
+struct DrawnImage {
+  std::uint64_t draw = 0;  // a random sort key, which the images of a unit share
+  std::size_t image = 0;
 
-// A run of drawn images.
+  auto operator<=>(const DrawnImage&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+// A run of the sorted DrawnImages.
 struct Unit {
   std::uint32_t first = 0, size = 0;
   std::uint32_t rarest = UINT32_MAX;  // the size of its smallest class
 };
 
-std::vector<Unit> units_in_turn(const std::vector<DrawnImage>& drawn, const Targets& labels,
-                                const Indices& class_sizes) {
+std::vector<Unit> units_largest_first(const std::vector<DrawnImage>& drawn, const Targets& labels,
+                                      const Indices& class_sizes) {
   std::vector<Unit> units;
   for (std::uint32_t i = 0; i < drawn.size(); ++i) {
-    if (i == 0 || drawn[i].first != drawn[i - 1].first) units.push_back({.first = i});
+    if (i == 0 || drawn[i].draw != drawn[i - 1].draw) units.push_back({.first = i});
     ++units.back().size;
-    // Where an image has several classes, the rare ones choose first, while every fold is still open to them.
+    // With several labels, units with rare classes are assigned first, while every fold is still open to them.
     if (labels.exclusive()) continue;
-    for (const int label : labels.of(drawn[i].second)) {
+    for (const int label : labels.of(drawn[i].image)) {
       units.back().rarest = std::min(units.back().rarest, static_cast<std::uint32_t>(class_sizes[label]));
     }
   }
@@ -71,28 +76,27 @@ std::vector<int> stratified_folds(const Targets& labels, std::span<const std::ui
   for (std::size_t i = 0; i < drawn.size(); ++i) drawn[i] = {Random(seed, units[i]).next(), i};
   std::sort(drawn.begin(), drawn.end());
 
-  // Each unit, largest first, joins the fold that has least of its classes, and among those the smallest.
+  // Each unit joins the fold that has least of its classes. Ties go to the smallest fold, and then to the first.
   std::vector<int> assigned(labels.size());
   std::vector<Indices> counts(folds, Indices(class_sizes.size()));
   Indices sizes(folds);
-  std::vector<std::tuple<double, std::size_t, std::size_t>> choices;
-  for (const Unit& unit : units_in_turn(drawn, labels, class_sizes)) {
+  std::vector<double> crowding(folds);
+  for (const Unit& unit : units_largest_first(drawn, labels, class_sizes)) {
     const auto images = std::span(drawn).subspan(unit.first, unit.size);
-    choices.clear();
+    std::size_t best = 0;
     for (std::size_t fold = 0; fold < folds; ++fold) {
-      double crowding = 0;
+      crowding[fold] = 0;
       for (const auto& [draw, i] : images) {
         for (const int label : labels.of(i)) {
-          crowding += static_cast<double>(counts[fold][label]) / static_cast<double>(class_sizes[label]);
+          crowding[fold] += static_cast<double>(counts[fold][label]) / static_cast<double>(class_sizes[label]);
         }
       }
-      choices.emplace_back(crowding, sizes[fold], fold);
+      if (std::tie(crowding[fold], sizes[fold]) < std::tie(crowding[best], sizes[best])) best = fold;
     }
-    const std::size_t fold = std::get<2>(*std::min_element(choices.begin(), choices.end()));
-    sizes[fold] += unit.size;
+    sizes[best] += unit.size;
     for (const auto& [draw, i] : images) {
-      for (const int label : labels.of(i)) ++counts[fold][label];
-      assigned[i] = static_cast<int>(fold);
+      for (const int label : labels.of(i)) ++counts[best][label];
+      assigned[i] = static_cast<int>(best);
     }
   }
   return assigned;

@@ -8,14 +8,14 @@
 
 namespace imk {
 
-// A unit is some images that no fold may split: those of a group, and copies. It is named by the least hash in it, so
-// that the order of images does not matter.
+// A unit is a set of images that no fold may split: the images of a group, and their copies. A unit is identified by
+// its least hash, so that the order of images does not matter.
 struct UnitLink {
   std::uint64_t one = 0, other = 0;
 
   auto operator<=>(const UnitLink&) const = default;  // NOLINT(modernize-use-nullptr)
 };
-// Units that links have joined, of which the least name stands for all.
+// Union-find over units. The root of a set of joined units is its least hash.
 class JoinedUnits {
  public:
   void join(UnitLink link);
@@ -25,13 +25,13 @@ class JoinedUnits {
   std::unordered_map<std::uint64_t, std::uint64_t> parents_;  // of all but the roots
 };
 
-// How many different ones there are, if those are fewer than `most`.
+// The number of distinct units, or `most` if that is less.
 std::size_t units_up_to(std::size_t most, std::span<const std::uint64_t> units);
 
-// Those of `units` that links join get one name.
+// Replaces each of `units` by its root under the links.
 std::vector<std::uint64_t> with_joined_units(std::vector<std::uint64_t> units, std::span<const UnitLink> links);
 
-// Each image's fold, with every class spread as evenly as whole units allow.
+// Each image's fold, with every class divided among the folds as evenly as whole units allow.
 std::vector<int> stratified_folds(const Targets& labels, std::span<const std::uint64_t> units, std::size_t folds,
                                   std::uint64_t seed);
 

@@ -17,7 +17,7 @@ class Confusion {
   explicit Confusion(std::size_t classes) : counts_(classes), supports_(classes), predictions_(classes) {}
 
   void add(std::size_t label, std::size_t predicted, std::size_t times = 1);
-  // Each class that was missed counts as taken for each that was wrongly given.
+  // For several labels: each missed class counts as confused with each wrongly predicted class.
   void add(Labels labels, Labels predicted, std::size_t times = 1);
   [[nodiscard]] std::size_t classes() const { return counts_.size(); }
   [[nodiscard]] std::size_t count(std::size_t label, std::size_t predicted) const;
@@ -26,7 +26,7 @@ class Confusion {
   [[nodiscard]] std::size_t support(std::size_t label) const { return supports_[label]; }
   [[nodiscard]] double precision(std::size_t label) const;
   [[nodiscard]] double recall(std::size_t label) const;
-  // The share of images whose classes are exactly right.
+  // The fraction of images whose classes are exactly right.
   [[nodiscard]] double accuracy() const;
   // These two average over the classes that have support.
   [[nodiscard]] double balanced_accuracy() const;
@@ -36,7 +36,7 @@ class Confusion {
   template <class Rate>
   [[nodiscard]] double mean_over_classes(const Rate& rate) const;
 
-  std::vector<std::map<std::size_t, std::size_t>> counts_;  // without the zeros, which are most with many classes
+  std::vector<std::map<std::size_t, std::size_t>> counts_;  // sparse, since with many classes most counts are 0
   Indices supports_, predictions_;
   std::size_t images_ = 0, right_ = 0;
 };

@@ -1,9 +1,6 @@
 #include "pipeline/evaluation/ranking.hpp"
 
-#include <cmath>
 #include <numeric>
-
-#include "pipeline/arrays/matrix.hpp"
 
 namespace imk {
 
@@ -65,10 +62,10 @@ RankingInFolds::RankingInFolds(std::span<const float> scores, std::span<const st
   std::vector<Ranking> rankings;
   double pairs = 0, ordered_pairs = 0;
   for (const Indices& fold : folds) {
-    const Ranking& own = rankings.emplace_back(pick(scores, fold), pick(membership, fold));
-    pairs += static_cast<double>(own.members() * own.others());
+    const Ranking& ranking = rankings.emplace_back(pick(scores, fold), pick(membership, fold));
+    pairs += static_cast<double>(ranking.members() * ranking.others());
     for (std::size_t i = 0; i < fold.size(); ++i) {
-      pulls[fold[i]] = static_cast<double>(own.doubled_placement(i, membership[fold[i]] != 0)) / 2;
+      pulls[fold[i]] = static_cast<double>(ranking.doubled_placement(i, membership[fold[i]] != 0)) / 2;
       if (membership[fold[i]] != 0) ordered_pairs += pulls[fold[i]];
     }
   }
@@ -76,13 +73,13 @@ RankingInFolds::RankingInFolds(std::span<const float> scores, std::span<const st
   auc = ordered_pairs / pairs;
   curve.resize(curve_steps);
   for (std::size_t f = 0; f < folds.size(); ++f) {
-    const Ranking& own = rankings[f];
+    const Ranking& ranking = rankings[f];
     for (const std::size_t image : folds[f]) {
-      const auto own_pairs = static_cast<double>(membership[image] != 0 ? own.others() : own.members());
-      pulls[image] = (pulls[image] - auc * own_pairs) / pairs;
+      const auto image_pairs = static_cast<double>(membership[image] != 0 ? ranking.others() : ranking.members());
+      pulls[image] = (pulls[image] - auc * image_pairs) / pairs;
     }
-    const double share = static_cast<double>(own.members() * own.others()) / pairs;
-    for (auto mean = curve.begin(); const CurvePoint& point : own.curve(curve_steps)) {
+    const double share = static_cast<double>(ranking.members() * ranking.others()) / pairs;
+    for (auto mean = curve.begin(); const CurvePoint& point : ranking.curve(curve_steps)) {
       mean->threshold += share * point.threshold;
       mean->recall += share * point.recall;
       mean->false_positive_rate += share * point.false_positive_rate;

@@ -1,7 +1,6 @@
 #include "pipeline/evaluation/stratified_sample.hpp"
 
 #include <numeric>
-#include <tuple>
 
 #include "pipeline/arrays/random.hpp"
 #include "pipeline/arrays/targets.hpp"
@@ -13,7 +12,7 @@ StratifiedSample::StratifiedSample(Indices stratum_sizes, const Sampling& how)
   const std::size_t total = std::accumulate(sizes_.begin(), sizes_.end(), std::size_t{0});
   how_.size = std::min(how_.size, total);
   for (const std::size_t size : sizes_) {
-    // Each stratum is within half an image of its share, so no later turn than this can come up.
+    // Each stratum is within half an image of its proportion, so the sample cannot need more of its images than this.
     const std::size_t share = divide_up((how_.size + sizes_.size()) * size, std::max<std::size_t>(1, total));
     most_.push_back(std::min(size, std::max(how_.least_of_class, share + 1)));
   }
@@ -29,23 +28,31 @@ bool StratifiedSample::is_candidate(const Image& image, double slack) const {
 }
 
 std::optional<Indices> StratifiedSample::among(const std::vector<Image>& candidates) const {
-  std::vector<std::vector<std::pair<std::uint64_t, std::size_t>>> draws(sizes_.size());
-  for (const Image& image : candidates) draws[image.stratum].emplace_back(draw_of(image), image.number);
+  struct Drawn {
+    double priority = 0;  // the sample takes the lowest
+    std::uint64_t draw = 0;
+    std::size_t number = 0;
+
+    auto operator<=>(const Drawn&) const = default;  // NOLINT(modernize-use-nullptr)
+  };
+  std::vector<std::vector<Drawn>> strata(sizes_.size());
+  for (const Image& image : candidates)
+    strata[image.stratum].push_back({.draw = draw_of(image), .number = image.number});
   const std::size_t floor = how_.least_of_class;
-  std::vector<std::tuple<double, std::uint64_t, std::size_t>> queue;
-  for (std::size_t s = 0; s < draws.size(); ++s) {
-    auto& stratum = draws[s];
+  std::vector<Drawn> queue;
+  for (std::size_t s = 0; s < strata.size(); ++s) {
+    auto& stratum = strata[s];
     if (stratum.size() < most_[s]) return std::nullopt;
     std::sort(stratum.begin(), stratum.end());
     for (std::size_t place = 0; place < most_[s]; ++place) {
-      const double turn = place < floor ? -static_cast<double>(floor - place)
-                                        : (static_cast<double>(place) + 0.5) / static_cast<double>(sizes_[s]);
-      queue.emplace_back(turn, stratum[place].first, stratum[place].second);
+      stratum[place].priority = place < floor ? -static_cast<double>(floor - place)
+                                              : (static_cast<double>(place) + 0.5) / static_cast<double>(sizes_[s]);
+      queue.push_back(stratum[place]);
     }
   }
   std::nth_element(queue.data(), queue.data() + how_.size, queue.data() + queue.size());
   Indices sample;
-  for (std::size_t i = 0; i < how_.size; ++i) sample.push_back(std::get<2>(queue[i]));
+  for (std::size_t i = 0; i < how_.size; ++i) sample.push_back(queue[i].number);
   std::sort(sample.begin(), sample.end());
   return sample;
 }

@@ -7,14 +7,15 @@
 
 namespace imk {
 
-// So many images, with the strata in proportion, but at least `least_of_class` of each where there is room. A larger
-// sample holds every smaller one.
+// A sample of `size` images, with the strata in proportion, but at least `least_of_class` of each where there is room.
+// A larger sample contains every smaller one.
 struct Sampling {
   std::size_t size = 0, least_of_class = 0;
   std::uint64_t seed = 0;
 };
 
-// Such a sample of images that need not all be at hand. An image's key fixes its turn in its stratum.
+// Draws such a sample from distributed images: each rank picks its candidates, and `among` chooses from all of these.
+// An image's key fixes its place in the order of its stratum.
 class StratifiedSample {
  public:
   struct Image {
@@ -25,19 +26,19 @@ class StratifiedSample {
 
   StratifiedSample(Indices stratum_sizes, const Sampling& how);
 
-  // Passes the first images of each stratum: about `slack` times as many as the sample can need.
+  // True for the first images of each stratum: about `slack` times as many as the sample can need.
   [[nodiscard]] bool is_candidate(const Image& image, double slack) const;
-  // The numbers of its images, ascending. None if the candidates of a stratum are too few to be sure.
+  // The numbers of the sampled images, ascending. Nothing if a stratum has too few candidates to be sure of the sample.
   [[nodiscard]] std::optional<Indices> among(const std::vector<Image>& candidates) const;
 
  private:
   [[nodiscard]] std::uint64_t draw_of(const Image& image) const;
 
   Sampling how_;
-  Indices sizes_, most_;  // of each stratum: its images, and those that the sample can need
+  Indices sizes_, most_;  // for each stratum: its number of images, and the most that the sample can need
 };
 
-// The sample's positions among images that are all at hand.
+// The positions of the sampled images, when one process has all images.
 Indices stratified_sample(std::span<const int> strata, std::span<const std::uint64_t> keys, const Sampling& how);
 
 }  // namespace imk

@@ -12,7 +12,7 @@ namespace {
 constexpr double kNormalQuantile = 1.959964;  // at 97.5%
 constexpr double kLargestExactSum = 10'000;   // beyond it, a sum of random signs is taken to be normal
 
-// Student's, at 97.5%: from a table, and then by Fisher's expansion, which is within 0.2% there.
+// Student's t at 97.5%: from a table, and beyond it by Fisher's expansion, which is within 0.2% there.
 double student_quantile(std::size_t degrees) {
   constexpr std::array kFirst{12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365};
   if (degrees <= kFirst.size()) return kFirst.at(degrees - 1);
@@ -31,21 +31,23 @@ Interval wilson_interval(double rate, double independent, double quantile) {
   return {std::clamp(middle - half_width, 0.0, rate), std::clamp(middle + half_width, rate, 1.0)};
 }
 
-double variance_of(const Variation& spread) { return spread.squared_pulls * spread.groups / (spread.groups - 1); }
+double variance_of(const Variation& variation) {
+  return variation.squared_pulls * variation.groups / (variation.groups - 1);
+}
 
 }  // namespace
 
-Interval interval_around(double figure, const Variation& spread) {
+Interval interval_around(double figure, const Variation& variation) {
   constexpr double kRounding = 1e-20;
-  if (spread.groups < 2) return {0, 1};
-  const double variance = variance_of(spread);
+  if (variation.groups < 2) return {0, 1};
+  const double variance = variance_of(variation);
   if (variance <= kRounding) return {figure, figure};
-  return wilson_interval(figure, figure * (1 - figure) / variance, quantile(spread.groups, spread.images));
+  return wilson_interval(figure, figure * (1 - figure) / variance, quantile(variation.groups, variation.images));
 }
 
-Interval interval_around_difference(double difference, const Variation& spread) {
-  if (spread.groups < 2) return {-1, 1};
-  const double half_width = quantile(spread.groups, spread.images) * std::sqrt(variance_of(spread));
+Interval interval_around_difference(double difference, const Variation& variation) {
+  if (variation.groups < 2) return {-1, 1};
+  const double half_width = quantile(variation.groups, variation.images) * std::sqrt(variance_of(variation));
   return {std::max(-1.0, difference - half_width), std::min(1.0, difference + half_width)};
 }
 
@@ -110,11 +112,11 @@ double GroupSums::sign_p_value() const {
   const double squares = sum_over_groups([](Group group) { return group.sum * group.sum; });
   if (reach > kLargestExactSum) return std::erfc(std::abs(total_.sum) / std::sqrt(2 * squares));
 
-  // chances[k] is that of the positive groups adding up to k, which makes the sum 2 k - reach.
+  // chances[k] is the probability that the groups with a positive sign add up to k, which makes the total 2 k - reach.
   std::vector<double> chances{1};
   for (const auto& [group, count] : counts_) {
     const auto step = static_cast<std::size_t>(std::abs(group.sum));
-    for (std::size_t turn = 0; step > 0 && turn < count; ++turn) {
+    for (std::size_t added = 0; step > 0 && added < count; ++added) {
       chances.resize(chances.size() + step);
       for (std::size_t k = chances.size(); k-- > 0;)
         chances[k] = (chances[k] + (k >= step ? chances[k - step] : 0)) / 2;

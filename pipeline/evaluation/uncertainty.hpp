@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-// 95% intervals and tests, for images that come in groups: those of one group may fail together.
+// 95% intervals and tests for images that come in groups, within which errors may be correlated.
 namespace imk {
 
 struct Interval {
@@ -14,26 +14,27 @@ struct Interval {
 
 // How much a figure depends on which groups were drawn.
 struct Variation {
-  double squared_pulls = 0;  // the sum over the groups of how far each moves it, to first order, squared
+  double squared_pulls = 0;  // the sum over the groups of (the group's first-order influence on the figure)^2
   double groups = 0, images = 0;
 };
 
-// For a figure from 0 to 1. It is Wilson's interval, for as many independent images as would give its variance.
-Interval interval_around(double figure, const Variation& spread);
+// For a figure from 0 to 1: Wilson's interval, for as many independent images as would give the figure's variance.
+Interval interval_around(double figure, const Variation& variation);
 // For the difference of two such figures on the same groups.
-Interval interval_around_difference(double difference, const Variation& spread);
-// So few groups can all miss a kind of image on which the figure would be 0, or 1. Their variance does not show that.
+Interval interval_around_difference(double difference, const Variation& variation);
+// A few groups can all miss a kind of image on which the figure would be 0 or 1, and their variance would not show it.
+// This interval allows for the largest fraction of such images that could plausibly go unseen.
 Interval allowing_for_unseen_kinds(double figure, double groups);
 inline Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
-// A whole number for an image of a group.
+// An integer for one image, with the image's group.
 struct GroupValue {
   std::uint64_t group = 0;
   int value = 0;
 };
 
-// Such numbers, added up by group. All that matters is how many groups have each sum and size, and those counts add up
-// over processes that each have whole groups.
+// GroupValues, summed by group. All that matters is how many groups have each sum and size, so the counts of several
+// ranks can be added if no group is split between ranks.
 class GroupSums {
  public:
   struct Group {
@@ -50,13 +51,14 @@ class GroupSums {
   [[nodiscard]] double groups() const { return groups_; }
   [[nodiscard]] double mean() const { return total_.images == 0 ? 0 : total_.sum / total_.images; }
 
-  // Of a rate, where each value is 0 or 1. It is Wilson's interval, for as many independent images as would give the
-  // variance that resampling the groups does (Korn and Graubard).
+  // For a rate, where each value is 0 or 1: Wilson's interval, for as many independent images as would give the same
+  // variance as resampling the groups (Korn and Graubard).
   [[nodiscard]] Interval rate_interval() const;
 
   // These two are for a paired difference of rates, where each value is -1, 0 or 1.
   [[nodiscard]] Interval difference_interval() const;
-  // Two-sided: the chance of so large a sum if each group's had a random sign. Without groups, McNemar's exact test.
+  // Two-sided: the probability of so large a total if each group's sum had a random sign. With one image in each group,
+  // this is McNemar's exact test.
   [[nodiscard]] double sign_p_value() const;
 
  private:

@@ -30,7 +30,7 @@ Classifier::Classifier(Model model)
 }
 
 std::vector<float> Classifier::kernel_values(std::size_t part, const SupportRange& run, const Encoded& images) const {
-  const ModelPart& own = model_.parts[part];
+  const ModelPart& stored = model_.parts[part];
   const Encoder& encoder = encoders_[part];
   std::vector<float> values(run.support.size() * images.size());
   for (const KernelTerm& term : run.terms) {
@@ -40,29 +40,31 @@ std::vector<float> Classifier::kernel_values(std::size_t part, const SupportRang
                           .out = values.data(),
                           .row_stride = images.size(),
                           .weight = term.weight};
-    own.support[term.feature].add_kernel_values(encoder.kernel(), run.support, block);
+    stored.support[term.feature].add_kernel_values(encoder.kernel(), run.support, block);
   }
   require_finite(values);
   return values;
 }
 
 Matrix Classifier::part_values(std::size_t part, const io::Shard& images, const Indices& slots) const {
-  const ModelPart& own = model_.parts[part];
-  EncodedBatch batch(encoders_[part], own.terms);
+  const ModelPart& stored = model_.parts[part];
+  EncodedBatch batch(encoders_[part], stored.terms);
   for (const std::size_t slot : slots) batch.add({images, slot});
-  const Range classes{0, own.svms.classes.size()};
+  const Range classes{0, stored.svms.classes.size()};
   DecisionSums sums(classes.size(), slots.size());
-  for (const auto& [support, terms] : own.ranges()) {
+  for (const auto& [support, terms] : stored.ranges()) {
     for (const Range within : runs_of(support.size(), kSupportRun)) {
       const Range run{support.first + within.first, support.first + within.last};
-      sums.add_run(own.svms.coefficients.table(run), {0, run.size()}, kernel_values(part, {run, terms}, batch.views));
+      sums.add_run(stored.svms.coefficients.table(run), {0, run.size()},
+                   kernel_values(part, {run, terms}, batch.views));
     }
   }
-  for (std::size_t f = 0; f < own.linear.size(); ++f) {
-    sums.add_linear(classes, encoders_[part].dimension(f), batch.views.features[f],
-                    [&](const GramBlock& block) { own.linear[f].add_kernel_values(kDotOfSelections, classes, block); });
+  for (std::size_t f = 0; f < stored.linear.size(); ++f) {
+    sums.add_linear(classes, encoders_[part].dimension(f), batch.views.features[f], [&](const GramBlock& block) {
+      stored.linear[f].add_kernel_values(kDotOfSelections, classes, block);
+    });
   }
-  return sums.values(own.svms.biases);
+  return sums.values(stored.svms.biases);
 }
 
 std::vector<Evidence> Classifier::explain(const StoredImage& image, const Indices& wanted) const {

@@ -8,7 +8,7 @@ namespace imk {
 // The slots of the images that were not skipped.
 Indices usable_slots(const io::Shard& images);
 
-// A model at work. Its methods are for any thread, and an image's values do not depend on the others in the call.
+// Predicts with a model. Thread-safe, and an image's values do not depend on the other images in a call.
 class Classifier {
  public:
   explicit Classifier(Model model);
@@ -22,14 +22,14 @@ class Classifier {
   // Differs between models that predict differently.
   [[nodiscard]] const io::Key& key() const { return key_; }
 
-  // Images x classes. `images` is the describer's empty shard with descriptions appended; a skipped one's row is NaN.
+  // Images x classes. `images` is the describer's empty shard with descriptions appended. A skipped image's row is NaN.
   [[nodiscard]] Matrix decision_values(const io::Shard& images) const;
   // The same for pixels, as the describer takes them.
   [[nodiscard]] Matrix decision_values(std::span<const cv::Mat> images) const;
-  // Some of one part's support x the images, which that part's encoder has encoded.
+  // A run of one part's support x the images, which that part's encoder must have encoded.
   [[nodiscard]] std::vector<float> kernel_values(std::size_t part, const SupportRange& run,
                                                  const Encoded& images) const;
-  // For each of `wanted`, which are classes.
+  // The evidence for each of the classes `wanted`.
   [[nodiscard]] std::vector<Evidence> explain(const StoredImage& image, const Indices& wanted) const;
 
   // These take one image's decision values.
@@ -37,7 +37,7 @@ class Classifier {
   // The `count` likeliest classes, best first.
   [[nodiscard]] Indices ranking(std::span<const float> values, std::size_t count) const;
   [[nodiscard]] std::vector<int> labels(std::span<const float> values) const;
-  // For a model that has an operating point.
+  // Whether the image reaches the threshold of the operating point, which the model must have.
   [[nodiscard]] bool flags(std::span<const float> values) const;
 
  private:

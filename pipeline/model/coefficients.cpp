@@ -21,10 +21,10 @@ Coefficients Coefficients::of(const Matrix& table) {
 
 float Coefficients::at(std::size_t row, std::size_t image) const {
   if (rows.empty()) return values.empty() ? 0 : values[starts[image] + row];
-  const auto own = std::span(rows).subspan(starts[image], starts[image + 1] - starts[image]);
-  const auto found = std::lower_bound(own.begin(), own.end(), static_cast<std::int32_t>(row));
-  const bool has = found != own.end() && static_cast<std::size_t>(*found) == row;
-  return has ? values[starts[image] + static_cast<std::size_t>(found - own.begin())] : 0;
+  const auto image_rows = std::span(rows).subspan(starts[image], starts[image + 1] - starts[image]);
+  const std::size_t place = place_in(image_rows, static_cast<std::int32_t>(row));
+  const bool has = place < image_rows.size() && static_cast<std::size_t>(image_rows[place]) == row;
+  return has ? values[starts[image] + place] : 0;
 }
 
 Matrix Coefficients::table(Range images) const {

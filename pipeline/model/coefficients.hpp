@@ -5,7 +5,7 @@
 
 namespace imk {
 
-// A table of classes x support. With many classes, an image supports few of them, so zeros are left out.
+// The SVMs' coefficients, classes x support. With many classes, an image supports few of them, so zeros are left out.
 struct Coefficients {
   std::size_t classes = 0;
   Indices starts{0};  // of each support image's values, and their end last
@@ -13,13 +13,13 @@ struct Coefficients {
   std::vector<std::int32_t> rows;
   std::vector<float> values;
 
-  // In whichever form is the smaller.
+  // Sparse or dense, whichever is smaller.
   static Coefficients of(const Matrix& table);
   [[nodiscard]] std::size_t row_of(std::size_t value) const {
     return rows.empty() ? value % classes : static_cast<std::size_t>(rows[value]);
   }
   [[nodiscard]] float at(std::size_t row, std::size_t image) const;
-  // Classes x those support images.
+  // The dense table of classes x `images`.
   [[nodiscard]] Matrix table(Range images) const;
 };
 

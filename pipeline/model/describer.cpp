@@ -11,12 +11,12 @@
 namespace imk {
 namespace {
 
-constexpr std::string_view kTwinSuffix = ":discriminative";
+constexpr std::string_view kVariantSuffix = ":discriminative";
 
-std::vector<std::string> with_originals_of_twins(const std::vector<std::string>& names) {
+std::vector<std::string> with_original_types(const std::vector<std::string>& names) {
   std::vector<std::string> all = names;
   for (const std::string& name : names) {
-    if (name.ends_with(kTwinSuffix)) all.push_back(name.substr(0, name.size() - kTwinSuffix.size()));
+    if (name.ends_with(kVariantSuffix)) all.push_back(name.substr(0, name.size() - kVariantSuffix.size()));
   }
   return all;
 }
@@ -32,7 +32,7 @@ std::unique_ptr<Extractor> make_extractor(const ExtractorKind& kind, const Optio
   throw io::InputError("{}: {}", from_file ? options.network_file : "the " + kind.name + " features", refusal.what());
 }
 
-// Its RGB, or else the mean of its bands.
+// The image's RGB, or else the mean of its bands.
 cv::Mat picture_of(const io::Image& image) {
   if (!image.rgb.empty()) return image.rgb;
   cv::Mat sum = cv::Mat::zeros(image.bands[0].size(), CV_32F);
@@ -43,8 +43,8 @@ cv::Mat picture_of(const io::Image& image) {
 }  // namespace
 
 bool needs_all_bands(const Options& options) {
-  return std::any_of(options.features.begin(), options.features.end(),
-                     [](const std::string& name) { return extractor_kind(name).sees_all_bands; });
+  return std::ranges::any_of(options.features,
+                             [](const std::string& name) { return extractor_kind(name).sees_all_bands; });
 }
 
 Describer::Describer(const Options& options, const InputShape& shape, const NetworkFiles& network,
@@ -66,7 +66,7 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
     key_ = key_.at_revision(name, kind.revision);
     if (!kind.sees_all_bands) reading_.needs_rgb = true;
     const ExtractorSettings settings{
-        .band_count = shape.band_count, .network_files = &network, .only_types = with_originals_of_twins(only_types)};
+        .band_count = shape.band_count, .network_files = &network, .only_types = with_original_types(only_types)};
     add_step(name, make_extractor(kind, options, settings));
   }
   for (const auto& file : network.contents) add_finding(io::Key().with(io::hash_bytes(file)));
@@ -113,19 +113,19 @@ Describer Describer::narrowed(const std::vector<std::string>& extractors) const 
 
 Describer Describer::with_twins(const Options& options) const {
   Describer more = *this;
-  const std::vector<std::string> twinned = twinned_features(options);
+  const std::vector<std::string> extractors = twinned_features(options);
   for (std::size_t t = 0; t < types_.size(); ++t) {
-    if (types_[t].whole_image || std::ranges::count(twinned, types_[t].extractor) == 0) continue;
-    FeatureType& twin = more.types_.emplace_back(types_[t]);
-    twin.name += kTwinSuffix;
-    twin.twin_of = t;
+    if (types_[t].whole_image || std::ranges::count(extractors, types_[t].extractor) == 0) continue;
+    FeatureType& variant = more.types_.emplace_back(types_[t]);
+    variant.name += kVariantSuffix;
+    variant.twin_of = t;
   }
   return more;
 }
 
 Describer Describer::with_signatures() const {
   Describer signing = *this;
-  signing.signs_ = true;
+  signing.makes_signatures_ = true;
   return signing;
 }
 
@@ -187,7 +187,7 @@ void Describer::clear(Description& out) const {
   out.inputs = {.contents = {0},
                 .kinds = {""},
                 .sizes = {0},
-                .signatures = std::vector<std::int8_t>(signs_ ? signature_size() : 0)};
+                .signatures = std::vector<std::int8_t>(makes_signatures_ ? signature_size() : 0)};
   out.sets.resize(stored_type_count());
   for (DescriptorSet& set : out.sets) set.clear();
 }
@@ -210,7 +210,7 @@ void Describer::describe_image(const std::function<io::Image()>& load, Descripti
     out.more_pages = image.more_pages;
     out.inputs.kinds = {kind_of(image)};
     out.inputs.sizes = {size_of(image)};
-    if (signs_) out.inputs.signatures = signature_of(picture_of(image));
+    if (makes_signatures_) out.inputs.signatures = signature_of(picture_of(image));
     for (const auto& [name, extractor, types] : extractors_) {
       extractor->describe({image.rgb, image.bands}, std::span(out.sets).subspan(types.first, types.size()));
     }

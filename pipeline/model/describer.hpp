@@ -11,6 +11,7 @@
 
 namespace imk {
 
+// The descriptors of one image, set or bag.
 struct Description {
   std::vector<DescriptorSet> sets;  // one for each feature type
   std::string problem;              // why the sets are empty, if they are
@@ -21,8 +22,8 @@ struct Description {
 // What only the corpus can say about its descriptors.
 struct InputShape {
   std::size_t imported_dimension = 0;  // of the user's own descriptors; 0 for images
-  std::size_t band_count = 0;          // of its images, if an extractor sees all bands
-  SetBasis basis;                      // of sets that are reduced, once it has been found
+  std::size_t band_count = 0;          // of the images, if an extractor sees all bands
+  SetBasis basis;                      // in which sets are reduced; empty until it has been fitted
 
   static auto fields(auto& self) { return std::tie(self.imported_dimension, self.band_count); }
 };
@@ -32,8 +33,8 @@ bool needs_all_bands(const Options& options);
 // From an input's bytes to its descriptors, the same way for a run and for a prediction.
 class Describer {
  public:
-  // With `only_types`, it leaves out what an extractor of several types does not need for those. Throws InputError for
-  // a network that it cannot use.
+  // With `only_types`, an extractor of several types skips the work that these types do not need. Throws InputError for
+  // a network that cannot be used.
   Describer(const Options& options, const InputShape& shape, const NetworkFiles& network,
             const std::vector<std::string>& only_types = {});
 
@@ -43,33 +44,34 @@ class Describer {
   [[nodiscard]] bool reduces_sets() const { return !types_.empty() && types_[0].basis; }
   [[nodiscard]] const io::ImageReading& reading() const { return reading_; }
   [[nodiscard]] const io::Key& key() const { return key_; }
-  // Adds what it depends on beyond the options: a network's bytes, the count of bands, and a range or a basis that was
-  // found.
+  // Adds to `key` what the descriptors depend on beyond the options: a network's bytes, the number of bands, and a
+  // range or a basis that was found in the corpus.
   [[nodiscard]] io::Key with_findings(const io::Key& key) const { return findings_ ? key.with(*findings_) : key; }
-  // Sets the range that was found for the corpus. If `keyed`, results get other names for it.
+  // Sets the range of pixel values that was found for the corpus. If `keyed`, the range enters the keys of results.
   void use_range(const io::ValueRange& range, bool keyed);
-  // Likewise for sets, which have a stand-in until then.
+  // Sets the basis in which sets are reduced. Until then, a placeholder of the same shape is used.
   void use_basis(SetBasis basis);
-  // With only these of its extractors, in this order.
+  // A copy with only these extractors, in this order.
   [[nodiscard]] Describer narrowed(const std::vector<std::string>& extractors) const;
-  // With the twins that these options ask for, after its own types. Descriptions and shards have nothing for a twin.
+  // A copy with the discriminative variants that the options ask for, after its other types. A variant reads its
+  // original's descriptors, so descriptions and shards hold nothing for it.
   [[nodiscard]] Describer with_twins(const Options& options) const;
-  // One that also gives each input its signature.
+  // A copy that also computes each input's signature, for the search for near-copies.
   [[nodiscard]] Describer with_signatures() const;
   [[nodiscard]] std::size_t stored_type_count() const;
-  // The numbers of the types with these names. One that it lacks gets the number after the last.
+  // The numbers of the types with these names. An unknown name gets types().size().
   [[nodiscard]] Indices numbers_of(const std::vector<std::string>& names) const;
   [[nodiscard]] std::vector<std::string> type_names() const;
   [[nodiscard]] Remarks remarks() const;
-  // The first that an extractor has.
+  // The first fault that an extractor reports, or empty.
   [[nodiscard]] std::string fault() const;
   [[nodiscard]] ExtractorMemory memory() const;
 
-  // These are for any thread, and reuse the memory of `out`. The bytes are an image file's.
+  // These methods are thread-safe, and reuse the memory of `out`. The bytes are those of an image file.
   void describe(std::span<const std::byte> bytes, Description& out) const;
   // Returns the set's hash. Throws BadImage.
   std::uint64_t describe(const io::SetFile& set, Description& out) const;
-  // Pixels of any depth, gray, RGB or in bands, give what a file of them would.
+  // Pixels of any depth, gray, RGB or in bands, give the same descriptors as a file with these pixels.
   void describe_pixels(const cv::Mat& pixels, Description& out) const;
   // Of an image file. Throws BadImage.
   [[nodiscard]] Thumbnail thumbnail_of(std::span<const std::byte> bytes) const;
@@ -81,7 +83,7 @@ class Describer {
   struct Step {
     std::string name;
     std::shared_ptr<const Extractor> extractor;
-    Range types;  // those that it makes
+    Range types;  // the feature types that the extractor makes
   };
 
   void add_set_types(const Options& options, const SetBasis& basis);
@@ -93,7 +95,7 @@ class Describer {
   std::vector<Step> extractors_;
   std::vector<FeatureType> types_;
   std::size_t imported_dimension_;
-  bool signs_ = false;
+  bool makes_signatures_ = false;
   io::ImageReading reading_;
   io::Key key_;
   std::optional<io::Key> findings_;

@@ -1,4 +1,4 @@
-// What a Describer does with the user's own descriptors.
+// What a Describer does with the user's local descriptors.
 #include <cstring>
 #include <opencv2/core.hpp>
 
@@ -42,21 +42,21 @@ std::uint64_t Describer::describe(const io::SetFile& set, Description& out) cons
     throw io::BadImage("its width is {}, where {} is needed; extract it with the same network", set.width(), width);
   }
   clear(out);
-  DescriptorSet& own = out.sets[0];
-  own.positions.resize(2 * set.rows());
-  own.steps.resize(reduces_sets() ? set.rows() * stored : 0);
-  own.values.reserve(reduces_sets() ? 0 : set.rows() * width);
+  DescriptorSet& local = out.sets[0];
+  local.positions.resize(2 * set.rows());
+  local.steps.resize(reduces_sets() ? set.rows() * stored : 0);
+  local.values.reserve(reduces_sets() ? 0 : set.rows() * width);
   std::vector<double> sums(width);
   std::size_t done = 0;
   double squares = 0;
   SetSignature signature;
   const std::uint64_t content = set.stream([&](std::span<const float> values) {
-    if (signs_) signature.add(values, width);
+    if (makes_signatures_) signature.add(values, width);
     squares += cv::norm(cv::_InputArray(values.data(), static_cast<int>(values.size())), cv::NORM_L2SQR);
     if (reduces_sets()) {
-      types_[0].basis->reduce(values, std::span(own.steps).subspan(done * stored));
+      types_[0].basis->reduce(values, std::span(local.steps).subspan(done * stored));
     } else {
-      own.values.insert(own.values.end(), values.begin(), values.end());
+      local.values.insert(local.values.end(), values.begin(), values.end());
     }
     for (std::size_t at = 0; at < values.size(); at += width, ++done) {
       for (std::size_t k = 0; k < width; ++k) sums[k] += values[at + k];
@@ -64,7 +64,7 @@ std::uint64_t Describer::describe(const io::SetFile& set, Description& out) cons
   });
   out.inputs.kinds = {set.encoder()};
   out.inputs.sizes = {static_cast<float>(std::sqrt(squares / static_cast<double>(done * width)))};
-  if (signs_) std::memcpy(out.inputs.signatures.data(), &signature, sizeof(signature));
+  if (makes_signatures_) std::memcpy(out.inputs.signatures.data(), &signature, sizeof(signature));
   if (out.sets.size() == 1) return content;
   for (std::size_t k = 0; reduces_sets() && k < width; ++k) sums[k] *= types_[0].basis->gains[k];
   std::ranges::transform(sums, out.sets[1].add_for_whole_image(width).begin(),

@@ -11,21 +11,12 @@
 #include "pipeline/model/feature_settings.hpp"
 
 namespace imk {
-namespace {
-
-bool alike(const Vocabulary& first, const Vocabulary& second) {
-  return pack(first.normalization) == pack(second.normalization);
-}
-
-}  // namespace
 
 Encoded Encoded::subset(std::span<const std::size_t> positions) const {
   Encoded part;
   for (const Encodings& encodings : features) part.features.push_back(pick(encodings, positions));
   return part;
 }
-
-std::size_t layer_count(const KernelTerms& terms) { return terms.back().first_layer + terms.back().sigmas.size(); }
 
 io::Key key_of(const KernelTerms& terms) {
   io::Key key;
@@ -59,8 +50,13 @@ Encoder::Encoder(const Options& options, const std::vector<FeatureType>& types, 
     const FeatureType& type = types[type_of(f)];
     selectors_.emplace_back(vocabularies_[f].centers, FeatureSettings(options, type).neighbors);
     stored_types_.push_back(type.twin_of.value_or(type_of(f)));
-    std::size_t& first = first_alike_.emplace_back(0);
-    while (stored_types_[first] != stored_types_[f] || !alike(vocabularies_[first], vocabularies_[f])) ++first;
+    const auto alike = [&](std::size_t other) {
+      return stored_types_[other] == stored_types_[f] &&
+             pack(vocabularies_[other].normalization) == pack(vocabularies_[f].normalization);
+    };
+    std::size_t first = 0;
+    while (!alike(first)) ++first;
+    first_alike_.push_back(first);
   }
 }
 
@@ -73,7 +69,7 @@ std::size_t Encoder::encoding_floats(std::size_t feature, std::size_t descriptor
 
 const Matrix& Encoder::normalized(const StoredImage& image, std::size_t feature) const {
   thread_local Matrix held;
-  Matrix& set = held;  // of this thread, also for those that help it
+  Matrix& set = held;  // so that helping threads write to this thread's matrix, not to their own
   const std::size_t stored = stored_type_of(feature);
   const std::vector<Range> pieces = image.pieces(stored);
   set.reshape(image.count(stored), dimension(feature));
@@ -102,7 +98,7 @@ void Encoder::encode_set(const Matrix& set, std::size_t feature, std::span<float
     vectors = set;
   } else {
     selectors_[feature].select(set, vectors);
-    // A Gaussian is the same for offsets from the center, and these are small, so their dot products round less.
+    // Subtracting the center leaves a Gaussian unchanged, and the smaller vectors' dot products round less.
     if (near_centers_ && kernel_.local == LocalKernel::kGaussian) {
       const auto& centers = vocabularies_[feature].centers.values;
       std::transform(vectors.values.begin(), vectors.values.end(), centers.begin(), vectors.values.begin(),
@@ -131,7 +127,8 @@ std::vector<float> Encoder::block(const KernelTerms& terms, const Encoded& rows,
                                   const Encoded& columns, Range column_range, bool lower) const {
   IMK_CHECK(row_range.last <= rows.size() && column_range.last <= columns.size());
   const std::size_t area = row_range.size() * column_range.size();
-  std::vector<float> values(layer_count(terms) * area);
+  const std::size_t layers = terms.back().first_layer + terms.back().sigmas.size();
+  std::vector<float> values(layers * area);
   for (const KernelTerm& term : terms) {
     add_gram_block(
         kernel_, {.dimension = dimension(term.feature),

@@ -9,10 +9,10 @@ namespace imk {
 // What was fitted for one feature type before any kernel value exists.
 struct Vocabulary {
   Normalization normalization;
-  std::vector<float> gains;  // of whitening, which the kernel sees and the selection does not; may be empty
+  std::vector<float> gains;  // whitening factors, applied after the selection; may be empty
   Matrix centers;            // none for the Matching kernel
   double fuzzifier = 0;
-  std::vector<double> movements;  // of fuzzy c-means, in each iteration
+  std::vector<double> movements;  // of the centers, in each iteration of fuzzy c-means
 };
 // One for each feature type. All classes share a center set, or under one-vs-rest each has its own.
 using CenterSet = std::vector<Vocabulary>;
@@ -46,7 +46,7 @@ struct Encoded {
   [[nodiscard]] Encoded subset(std::span<const std::size_t> positions) const;
 };
 
-// One feature type's part in a block of kernel values. It adds to one layer for each sigma.
+// One feature type's term of a kernel. A block of kernel values has layers, and the term adds to one for each sigma.
 struct KernelTerm {
   std::size_t feature = 0;
   std::vector<double> sigmas;  // absolute
@@ -61,37 +61,36 @@ void describe(io::Like<KernelTerm> auto& record, const auto& member) {
   member("weight", record.weight);
 }
 
-std::size_t layer_count(const KernelTerms& terms);
 io::Key key_of(const KernelTerms& terms);
-// The cosine of two images in the kernel's space, from their value and each one's with itself.
+// The cosine of two images in the kernel's feature space: K(X, Y) / sqrt(K(X, X) K(Y, Y)).
 double similarity(double value, double first_self, double second_self);
-// Throws InputError if not.
+// Throws InputError if the values overflow.
 void require_finite(std::span<const float> kernel_values);
-// The feature types that they use, ascending. Only those need encodings; the others' stay empty.
+// The feature types that the terms use, ascending. Only these types need encodings.
 Indices features_of(const KernelTerms& terms);
 
-// From descriptors to encodings, and from encodings to kernel values. A `feature` is the number of one of its
-// vocabularies.
+// Turns descriptors into encodings, and encodings into kernel values. An encoding is one image as one feature type's
+// kernel sees it. A `feature` is an index into the vocabularies.
 class Encoder {
  public:
-  // `reads` has the number of each vocabulary's type. Without it, each type has the vocabulary of its own number.
+  // Vocabulary f is for the feature type reads[f], or for the type f if `reads` is empty.
   Encoder(const Options& options, const std::vector<FeatureType>& types, CenterSet vocabularies, Indices reads = {});
 
   [[nodiscard]] const Kernel& kernel() const { return kernel_; }
   [[nodiscard]] const CenterSet& vocabularies() const { return vocabularies_; }
   [[nodiscard]] std::size_t size() const { return vocabularies_.size(); }
   [[nodiscard]] std::size_t type_of(std::size_t feature) const { return reads_[feature]; }
-  // The type under which an image holds its descriptors.
+  // The type under which a shard holds the descriptors. A discriminative variant reads those of its original.
   [[nodiscard]] std::size_t stored_type_of(std::size_t feature) const { return stored_types_[feature]; }
   [[nodiscard]] std::size_t dimension(std::size_t feature) const;
   [[nodiscard]] std::size_t encoding_floats(std::size_t feature, std::size_t descriptors) const;
 
-  // Valid until this thread's next call.
+  // The image's normalized descriptors. Valid until this thread's next call.
   [[nodiscard]] const Matrix& normalized(const StoredImage& image, std::size_t feature) const;
   // Writes the image's encoding for each of `features` where `encoding_of` says.
   void encode(const StoredImage& image, Indices features,
               const std::function<std::span<float>(std::size_t feature)>& encoding_of) const;
-  // For each vector of the image's encoding, the descriptors that it is the mean of: equally many for each.
+  // For each vector of the image's encoding, the descriptors that the vector is the mean of: equally many for each.
   [[nodiscard]] std::vector<std::uint32_t> sources(const StoredImage& image, std::size_t feature) const;
   // Whether each of the image's descriptors enters the kernel.
   [[nodiscard]] std::vector<bool> selected(const StoredImage& image, std::size_t feature) const;
@@ -110,12 +109,12 @@ class Encoder {
   Kernel kernel_;
   CenterSet vocabularies_;
   Indices reads_, stored_types_;
-  Indices first_alike_;  // the first vocabulary that makes the same normalized descriptors
+  Indices first_alike_;  // for each vocabulary, the first one that makes the same normalized descriptors
   std::vector<Selector> selectors_;
   bool near_centers_;
 };
 
-// Encodings that one thread encodes for itself.
+// Encodes images one after another on one thread, and owns their encodings.
 class EncodedBatch {
  public:
   EncodedBatch(const Encoder& encoder, const KernelTerms& terms) : encoder_(encoder), features_(features_of(terms)) {

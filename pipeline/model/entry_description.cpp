@@ -27,7 +27,7 @@ void append_to(std::vector<Value>& all, const std::vector<Value>& more) {
   all.insert(all.end(), more.begin(), more.end());
 }
 
-// A set's mean counts as many times as it has descriptors.
+// Averages the members' pooled vectors. A set's mean is weighted by its number of descriptors.
 void join_pooled(const io::Entry& bag, std::span<const Description*> members, std::size_t type, DescriptorSet& out) {
   std::vector<double> sums(members[0]->sets[type].values.size());
   double total = 0;

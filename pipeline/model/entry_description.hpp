@@ -5,9 +5,9 @@
 
 namespace imk {
 
-// Reads and describes an image, a set or a bag, and gives it the hash of what was read. A bag's descriptors are those
-// of its members end to end, in the order that it is left with, and their pooled vectors are averaged. Throws BadImage
-// for what cannot be read.
+// Reads and describes an image, a set or a bag, and sets entry.content to the hash of what was read. A bag's members
+// are reordered by io::order_members; their local descriptors are concatenated in that order, and their pooled vectors
+// are averaged. Throws BadImage for an input that cannot be read.
 void describe_entry(const Describer& describer, io::EntryReader& reader, io::Entry& entry, Description& out);
 
 }  // namespace imk

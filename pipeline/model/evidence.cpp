@@ -11,16 +11,16 @@ namespace {
 
 double sum_of(std::span<const double> values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
-// The type whose points can show the evidence of this one.
-std::optional<std::size_t> type_with_places(const std::vector<FeatureType>& types, std::size_t own) {
-  const std::string& name = types[own].mean_of.empty() ? types[own].name : types[own].mean_of;
+// The local type on whose descriptors the evidence of types[number] can be shown, if there is one.
+std::optional<std::size_t> type_with_places(const std::vector<FeatureType>& types, std::size_t number) {
+  const std::string& name = types[number].mean_of.empty() ? types[number].name : types[number].mean_of;
   const auto type = std::ranges::find(types, name, &FeatureType::name);
   if (type == types.end() || !(type->has_positions || type->extractor == kImported)) return std::nullopt;
   return type - types.begin();
 }
 
-// The linear function at each cell of a network. They are scaled so that their mean has unit length, and then treated
-// like such a mean.
+// The linear function `slopes` at each cell of a network. The cells are scaled so that their mean has unit length, and
+// then normalized as that mean would be.
 std::vector<double> values_at_cells(const StoredImage& image, std::size_t type, const Vocabulary& of_mean,
                                     const std::vector<double>& slopes) {
   Matrix cells, parts;
@@ -73,15 +73,15 @@ bool Evidence::has_place() const {
 EvidenceSums::EvidenceSums(const Encoder& encoder, const std::vector<FeatureType>& types, const KernelTerms& terms,
                            const StoredImage& image, std::size_t classes)
     : encoder_(encoder), types_(types) {
-  EncodedBatch own(encoder, terms);
-  own.add(image);
+  EncodedBatch batch(encoder, terms);
+  batch.add(image);
   for (const KernelTerm& given : terms) {
     const std::size_t f = given.feature;
     terms_.push_back(
         {.feature = f,
          .weight = given.weight,
-         .parts = {encoder.kernel(), given.sigmas[0], encoder.dimension(f), own.views.features[f][0]},
-         .linear_parts = {kDotOfSelections, given.sigmas[0], encoder.dimension(f), own.views.features[f][0]},
+         .parts = {encoder.kernel(), given.sigmas[0], encoder.dimension(f), batch.views.features[f][0]},
+         .linear_parts = {kDotOfSelections, given.sigmas[0], encoder.dimension(f), batch.views.features[f][0]},
          .placed_on = type_with_places(types, encoder.stored_type_of(f))});
     Term& term = terms_.back();
     term.sums.assign(classes, std::vector<double>(term.parts.size()));
@@ -148,15 +148,15 @@ Evidence EvidenceSums::evidence(const StoredImage& image, std::size_t which, dou
     const double placed = term.placed_on ? share_out(term, image, which, shares[*term.placed_on]) : 0;
     if (term.sources.empty()) evidence.pooled += sum_of(term.sums[which]) - placed;
   }
-  for (const auto& [type, own] : shares) {
+  for (const auto& [type, of_type] : shares) {
     evidence.types.push_back(type);
-    evidence.shares.insert(evidence.shares.end(), own.begin(), own.end());
+    evidence.shares.insert(evidence.shares.end(), of_type.begin(), of_type.end());
     const io::ShardFeatures& stored = image.shard.features[type];
     const auto positions = std::span(stored.positions).subspan(2 * stored.offsets[image.slot]);
-    for (std::size_t point = 0; types_[type].has_positions && point < own.size(); ++point) {
+    for (std::size_t point = 0; types_[type].has_positions && point < of_type.size(); ++point) {
       evidence.across.push_back(positions[2 * point] + 0.5F);
       evidence.down.push_back(positions[2 * point + 1] + 0.5F);
-      evidence.spacings.push_back(1 / std::sqrt(static_cast<float>(own.size())));
+      evidence.spacings.push_back(1 / std::sqrt(static_cast<float>(of_type.size())));
     }
   }
   return evidence;

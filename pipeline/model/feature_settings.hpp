@@ -5,14 +5,14 @@
 
 namespace imk {
 
-// What the per-feature options come to for one feature type.
+// The values of the per-feature options for one feature type.
 struct FeatureSettings {
   FeatureSettings(const Options& options, const FeatureType& type);
 
-  // Of a normalized descriptor.
+  // The dimension of a normalized descriptor.
   [[nodiscard]] std::size_t dimension() const { return components + (position_weight > 0 ? 2 : 0); }
 
-  bool discriminative;  // its centers are searched for
+  bool discriminative;  // the centers come from the discriminative search
   Scaling scaling;
   std::size_t components, centers, neighbors;
   double position_weight, whitening, fuzzifier;

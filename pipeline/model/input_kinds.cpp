@@ -10,7 +10,7 @@
 namespace imk {
 namespace {
 
-// The share of a grid of pixels whose channels differ by more than compression explains.
+// The fraction of a grid of pixels whose channels differ by more than compression explains.
 template <class Sample>
 double colored_share(const cv::Mat& rgb) {
   constexpr int kGridSide = 24;
@@ -30,11 +30,11 @@ double colored_share(const cv::Mat& rgb) {
 }  // namespace
 
 std::string kind_of(const io::Image& image) {
-  constexpr double kStrayShare = 0.01;
+  constexpr double kMostColoredInGray = 0.01;
   if (image.rgb.empty()) return "";
   const double colored =
       image.rgb.depth() == CV_8U ? colored_share<std::uint8_t>(image.rgb) : colored_share<float>(image.rgb);
-  return colored > kStrayShare ? "color" : "gray";
+  return colored > kMostColoredInGray ? "color" : "gray";
 }
 
 float size_of(const io::Image& image) {
@@ -57,7 +57,8 @@ std::string InputKinds::difference(const std::string& kind, float size, bool is_
 
 std::string InputKinds::difference(const io::InputTable& inputs, bool are_sets) const {
   for (std::size_t row = 0; row < inputs.kinds.size(); ++row) {
-    if (std::string own = difference(inputs.kinds[row], inputs.sizes[row], are_sets); !own.empty()) return own;
+    std::string found = difference(inputs.kinds[row], inputs.sizes[row], are_sets);
+    if (!found.empty()) return found;
   }
   return "";
 }

@@ -11,7 +11,7 @@ inline std::vector<std::string> label_names(const std::string& text, bool exclus
   return exclusive ? std::vector{text} : io::labels_in(text);
 }
 
-// As output files write them.
+// The names of `labels`, joined as in output files.
 inline std::string label_text(const std::vector<std::string>& classes, Labels labels) {
   std::vector<std::string> names;
   for (const int label : labels) names.push_back(classes[label]);

@@ -29,7 +29,7 @@ void describe(io::Like<Lineage> auto& record, const auto& member) {
 
 namespace {
 
-// Without what only concerns the job or the corpus, so that they name no path and no machine.
+// The options as TOML, without those of the job or the corpus, so that a model names no path and no host.
 std::string method_options(const Options& options) {
   Config config = default_config(false);
   for (const OptionSpec& spec : option_table()) {

@@ -14,8 +14,8 @@ struct ModelPart {
   KernelTerms terms;
   SvmSet svms;
   std::vector<Support> support;  // for each feature type
-  std::vector<Support> linear;   // the svms' linear weights, likewise; or none
-  // Of the support images. A model has the hashes from format 4, and the paths in format 3 or with --keep-paths.
+  std::vector<Support> linear;   // SvmSet::linear for each feature type; or none
+  // The support images' hashes (from format 4 on) and paths (in format 3, or with --keep-paths).
   std::vector<std::uint64_t> contents;
   std::vector<std::string> paths;
 
@@ -24,13 +24,13 @@ struct ModelPart {
   }
 };
 
-// What an update needs to know of a model's training. A model before format 3 has none of it.
+// What an update needs to know of a model's training. Empty before format 3.
 struct Lineage {
   double cost = 0;
   // For each training image, a digest of its bytes and labels. Empty if the solver was approximate.
   std::vector<std::uint64_t> marks;
-  bool updated = false;                      // it has another model's centers and tuning
-  std::vector<std::uint64_t> search_images;  // the hashes of the images whose labels chose its centers
+  bool updated = false;                      // the model has another model's centers and tuning
+  std::vector<std::uint64_t> search_images;  // the hashes of the images whose labels chose the centers
 };
 
 // All that prediction needs.
@@ -38,8 +38,7 @@ struct Model {
   Options options;
   InputShape shape;
   NetworkFiles network;
-  // The names of its feature types, in the order of each part's vocabularies. Empty if it has all that the options
-  // make.
+  // The names of the feature types, in the order of each part's vocabularies. Empty means all types of the options.
   std::vector<std::string> types;
   std::vector<std::string> classes;
   Calibration calibration;
@@ -66,7 +65,7 @@ void describe(io::Like<OperatingPoint> auto& record, const auto& member) {
   member("threshold", record.threshold);
 }
 
-// What a lineage knows a training image by.
+// The hash of a training image and its labels, as in Lineage::marks.
 std::uint64_t mark_of(std::uint64_t content, const std::string& labels);
 
 void write_model(const Model& model, const io::Path& path);

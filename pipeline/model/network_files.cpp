@@ -50,8 +50,7 @@ NetworkFiles read_network(const Options& options) {
   if (const std::uint64_t size = io::file_state(path).size; size > kLargestOnnxFile) {
     throw io::InputError(
         "{} has {}, and an ONNX file holds at most 2 GB; give --network the small .onnx file that names its weights, "
-        "or "
-        "export it with external data",
+        "or export it with external data",
         path.string(), io::byte_size(static_cast<double>(size)));
   }
   double held = 0;

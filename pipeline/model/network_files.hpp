@@ -5,7 +5,7 @@
 
 namespace imk {
 
-// The network that the options name, with any files of weights that lie beside it; none if they use no network.
+// Reads the ONNX file that the options name, with any weight files beside it. Empty if no feature uses a network.
 // Throws InputError.
 NetworkFiles read_network(const Options& options);
 

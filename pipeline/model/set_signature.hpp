@@ -7,8 +7,8 @@
 
 namespace imk {
 
-// What a set's copies are found by: hashes of its rows, in any order. Another set is a copy of it if the other's exact
-// hash is one of these.
+// Hashes of a set's rows, independent of their order, by which copies are found. Another set is a copy if its hashes[0]
+// equals any of this set's hashes.
 struct SetSignature {
   // Adds whole rows.
   void add(std::span<const float> values, std::size_t width);

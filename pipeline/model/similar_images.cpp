@@ -5,13 +5,13 @@
 namespace imk {
 namespace {
 
-// Keeps the `count` best, and each image once: it may support several center sets.
+// Keeps the `count` best images, each once, although an image may support several center sets.
 void offer(const SimilarImage& image, std::size_t count, std::vector<SimilarImage>& best) {
   if (best.size() == count && image.similarity <= best.back().similarity) return;
-  const auto same = std::find_if(best.begin(), best.end(), [&](const auto& own) { return own.image == image.image; });
+  const auto same = std::ranges::find(best, image.image, &SimilarImage::image);
   if (same != best.end() && same->similarity >= image.similarity) return;
   if (same != best.end()) best.erase(same);
-  const auto worse = [&](const SimilarImage& own) { return own.similarity < image.similarity; };
+  const auto worse = [&](const SimilarImage& kept) { return kept.similarity < image.similarity; };
   best.insert(std::find_if(best.begin(), best.end(), worse), image);
   if (best.size() > count) best.pop_back();
 }
@@ -25,10 +25,9 @@ SimilarImages::SimilarImages(const Classifier& classifier) : classifier_(classif
     auto& values = self_values_.emplace_back(parts[p].ranges()[0].support.size());
     parallel_for(values.size(), [&](std::size_t s) {
       for (const KernelTerm& term : parts[p].terms) {
-        Encoded own{std::vector<Encodings>(parts[p].support.size())};
         const Encoding encoding = parts[p].support[term.feature].encoding_of(s, encoder.dimension(term.feature));
-        for (Encodings& encodings : own.features) encodings = {encoding};
-        values[s] += encoder.self_value({term}, own, 0);
+        const Encoded image{std::vector<Encodings>(parts[p].support.size(), Encodings{encoding})};
+        values[s] += encoder.self_value({term}, image, 0);
       }
     });
   }
@@ -40,17 +39,17 @@ std::vector<std::vector<SimilarImage>> SimilarImages::find(const io::Shard& imag
   for (std::size_t p = 0; p < self_values_.size(); ++p) {
     const ModelPart& part = classifier_.model().parts[p];
     EncodedBatch batch(classifier_.encoder(p), part.terms);
-    std::vector<float> own_values;
+    std::vector<float> query_self_values;
     for (const std::size_t slot : slots) {
       batch.add({images, slot});
-      own_values.push_back(classifier_.encoder(p).self_value(part.terms, batch.views, own_values.size()));
+      query_self_values.push_back(classifier_.encoder(p).self_value(part.terms, batch.views, query_self_values.size()));
     }
     for (const Range run : runs_of(self_values_[p].size(), kSupportRun)) {
       const std::vector<float> values = classifier_.kernel_values(p, {run, part.terms}, batch.views);
       for (std::size_t s = run.first; s < run.last; ++s) {
         const float* row = values.data() + (s - run.first) * slots.size();
         for (std::size_t i = 0; i < slots.size(); ++i) {
-          const double cosine = similarity(row[i], self_values_[p][s], own_values[i]);
+          const double cosine = similarity(row[i], self_values_[p][s], query_self_values[i]);
           offer({part.svms.support[s], part.paths[s], cosine}, count, best[slots[i]]);
         }
       }

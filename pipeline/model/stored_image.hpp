@@ -11,11 +11,11 @@ struct StoredImage {
   std::size_t slot = 0;
 
   [[nodiscard]] std::size_t count(std::size_t feature) const { return shard.features[feature].count(slot); }
-  // Its rows, cut so that a piece is small as floats, even where a set is huge.
+  // The image's descriptors, cut into ranges that take little memory as floats, even if the set is huge.
   [[nodiscard]] std::vector<Range> pieces(std::size_t feature) const;
   // Writes one descriptor, followed by its position.
   void copy_row(std::size_t feature, std::size_t row, float* out) const;
-  // Reshapes `raw` to such rows.
+  // Reshapes `raw`, and fills it with rows as `copy_row` writes them.
   void copy_rows(std::size_t feature, Range rows, Matrix& raw) const;
 };
 

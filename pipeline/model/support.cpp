@@ -8,8 +8,7 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kByteBits = 8;
-// The IM kernel is a sum over centers, so rounded encodings are restored a few centers at a time, and stay in the
-// cache.
+// The IM kernel is a sum over centers, so 8-bit encodings are restored a few centers at a time, to stay in the cache.
 constexpr std::size_t kSliceFloats = 260;
 
 }  // namespace
@@ -22,7 +21,7 @@ Shared<std::byte> private_memory(std::size_t size, const std::function<void(std:
 
 Support::Support(const Encodings& encodings, KernelKind kind, std::size_t dimension, std::size_t bits)
     : rounded_(bits == kByteBits) {
-  for (const Encoding& own : encodings) offsets_.push_back(offsets_.back() + own.size());
+  for (const Encoding& one : encodings) offsets_.push_back(offsets_.back() + one.size());
   if (rounded_) scales_ = scales_of(kind, encodings, dimension);
   data_ = private_memory(offsets_.back() * bits / kByteBits, [&](std::byte* data) {
     for (std::size_t i = 0; i < encodings.size(); ++i) {
@@ -80,15 +79,14 @@ Encodings Support::restored(Range rows, std::size_t first, std::size_t count, st
   return encodings;
 }
 
-Encodings Support::stored(Range rows) const {
-  Encodings encodings;
-  for (std::size_t row = rows.first; row < rows.last; ++row) encodings.push_back(encoding<float>(row));
-  return encodings;
-}
-
 void Support::add_kernel_values(const Kernel& kernel, Range rows, GramBlock block) const {
   if (rounded_ && kernel.kind == KernelKind::kIntermediate) return add_in_slices(kernel, rows, block);
-  const Encodings encodings = rounded_ ? restored(rows, 0, SIZE_MAX, block.dimension) : stored(rows);
+  Encodings encodings;
+  if (rounded_) {
+    encodings = restored(rows, 0, SIZE_MAX, block.dimension);
+  } else {
+    for (std::size_t row = rows.first; row < rows.last; ++row) encodings.push_back(encoding<float>(row));
+  }
   block.rows = encodings;
   add_gram_block(kernel, block);
 }

@@ -8,7 +8,7 @@
 
 namespace imk {
 
-// Gives `size` bytes that `fill` has filled. Processes that share memory can so hold one copy, and call `fill` once.
+// Allocates `size` bytes and has `fill` write them. Processes that share memory can thus hold one copy, filled once.
 using SupportMemory = std::function<Shared<std::byte>(std::size_t size, const std::function<void(std::byte*)>& fill)>;
 Shared<std::byte> private_memory(std::size_t size, const std::function<void(std::byte*)>& fill);
 
@@ -20,7 +20,7 @@ class Support {
 
   void write(io::FileWriter& file, const std::string& group) const;
 
-  // For any thread. As add_gram_block, with the support images `rows` in the place of the block's own.
+  // Like add_gram_block, with the support images `rows` as the block's rows. Thread-safe.
   void add_kernel_values(const Kernel& kernel, Range rows, GramBlock block) const;
   // One image's encoding. Valid until this thread's next call of any Support.
   [[nodiscard]] Encoding encoding_of(std::size_t row, std::size_t dimension) const {
@@ -36,9 +36,8 @@ class Support {
   [[nodiscard]] std::span<const T> encoding(std::size_t image) const {
     return values<T>().subspan(offsets_[image], offsets_[image + 1] - offsets_[image]);
   }
-  [[nodiscard]] Encodings stored(Range rows) const;
   void add_in_slices(const Kernel& kernel, Range rows, GramBlock block) const;
-  // The places from `first` of each of `rows`, at most `count` of them, as floats. Valid until this thread's next call.
+  // Up to `count` values of each of `rows`, from index `first`, as floats. Valid until this thread's next call.
   [[nodiscard]] Encodings restored(Range rows, std::size_t first, std::size_t count, std::size_t dimension) const;
 
   bool rounded_;

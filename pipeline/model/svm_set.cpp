@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/multiply.hpp"
@@ -10,24 +9,32 @@
 namespace imk {
 
 Svm SvmSet::svm(std::size_t row) const {
-  Svm own{.bias = biases[row], .outcome = converged ? Outcome::kConverged : Outcome::kCapped};
+  Svm single{.bias = biases[row], .outcome = converged ? Outcome::kConverged : Outcome::kCapped};
   for (std::size_t s = 0; s < support.size(); ++s) {
     const float coefficient = coefficients.at(row, s);
     if (coefficient == 0) continue;
-    own.support.push_back(support[s]);
-    own.coefficients.push_back(coefficient);
+    single.support.push_back(support[s]);
+    single.coefficients.push_back(coefficient);
   }
-  return own;
+  return single;
 }
 
 SvmSet merge_svms(const Indices& classes, const std::vector<Svm>& svms) {
-  std::vector<std::tuple<std::size_t, std::int32_t, float>> entries;  // the image, the class's row, and the value
+  struct Entry {
+    std::size_t image = 0;
+    std::int32_t row = 0;  // of the class
+    float value = 0;
+
+    auto operator<=>(const Entry&) const = default;  // NOLINT(modernize-use-nullptr)
+  };
+  std::vector<Entry> entries;
   SvmSet merged{.classes = classes, .coefficients = {.classes = svms.size()}};
   for (std::size_t c = 0; c < svms.size(); ++c) {
     if (svms[c].outcome == Outcome::kCapped) merged.converged = false;
     merged.biases.push_back(static_cast<float>(svms[c].bias));
     for (std::size_t i = 0; i < svms[c].support.size(); ++i) {
-      entries.emplace_back(svms[c].support[i], c, static_cast<float>(svms[c].coefficients[i]));
+      entries.push_back(
+          {svms[c].support[i], static_cast<std::int32_t>(c), static_cast<float>(svms[c].coefficients[i])});
     }
   }
   std::sort(entries.begin(), entries.end());
@@ -49,8 +56,9 @@ SvmSet merge_svms(const Indices& classes, const std::vector<Svm>& svms) {
 std::vector<SupportRange> support_ranges(std::size_t support, const Indices& reach, const KernelTerms& terms) {
   if (reach.empty()) return {{{0, support}, terms}};
   std::vector<SupportRange> ranges;
-  for (std::size_t first = 0; const std::size_t last : sorted_set(reach)) {
-    SupportRange& range = ranges.emplace_back(SupportRange{{std::exchange(first, last), last}});
+  for (const std::size_t last : sorted_set(reach)) {
+    const std::size_t first = ranges.empty() ? 0 : ranges.back().support.last;
+    SupportRange& range = ranges.emplace_back(SupportRange{{first, last}});
     for (std::size_t t = 0; t < terms.size(); ++t) {
       if (reach[t] >= last) range.terms.push_back(terms[t]);
     }

@@ -8,7 +8,7 @@
 
 namespace imk {
 
-// Some of the support, and the terms of the kernel that it has.
+// A range of support images, and the kernel terms that apply to them.
 struct SupportRange {
   Range support;
   KernelTerms terms;
@@ -21,13 +21,13 @@ struct SvmSet {
   Coefficients coefficients;
   std::vector<float> biases;
   bool converged = true;  // false if the solver stopped at a cap for one of the classes
-  // For each term, how many of the first support images have it. Empty if all have every term.
+  // Term t applies to the first reach[t] support images. Empty if every term applies to all.
   Indices reach;
-  // For each term, classes x an encoding: weights whose dot product with an image's selections adds to its decision
-  // value. Empty for exact SVMs. A model holds them as it holds its support instead.
+  // For each term, classes x an encoding: weights whose dot product with an image's encoding adds to its decision
+  // value. Empty for exact SVMs, and in a Model, which has these weights in ModelPart::linear.
   std::vector<Matrix> linear;
 
-  // That of classes[row], alone.
+  // The SVM of classes[row].
   [[nodiscard]] Svm svm(std::size_t row) const;
 };
 
@@ -41,7 +41,7 @@ void describe(io::Like<SvmSet> auto& record, const auto& member) {
   member("linear", record.linear, io::Since{4});
 }
 
-// Of so many support images, with the `reach` of their svms. The first has every term.
+// Cuts `support` images into ranges with the same terms, by SvmSet::reach. The first range has every term.
 std::vector<SupportRange> support_ranges(std::size_t support, const Indices& reach, const KernelTerms& terms);
 
 // A view of each row.
@@ -54,14 +54,14 @@ SvmSet merge_svms(const Indices& classes, const std::vector<Svm>& svms);
 // Support vectors come in runs, whose terms are added in single precision. The runs' sums are added in double.
 constexpr std::size_t kSupportRun = 768;
 
-// The decision values of some images, as they add up run by run.
+// Accumulates the decision values of some images, run by run.
 class DecisionSums {
  public:
   DecisionSums(std::size_t classes, std::size_t images) : classes_(classes), images_(images), sums_(classes * images) {}
 
-  // The columns `run` of `coefficients` times the run's kernel values, run x images.
+  // Adds the columns `run` of `coefficients` times `kernel`, which is run x images.
   void add_run(const Matrix& coefficients, Range run, std::span<const float> kernel);
-  // One term's linear part, for some of the classes. `multiply` is given a block that lacks only their weights.
+  // Adds one term's linear part for some classes. `multiply` must complete the block with their weights as its rows.
   void add_linear(Range classes, std::size_t dimension, std::span<const Encoding> encodings,
                   const std::function<void(GramBlock)>& multiply);
   // Images x classes.

@@ -7,14 +7,14 @@
 
 namespace imk {
 
-// The file of an image or a set, or an image's bytes; or a view of pixels, or of a set's descriptors as rows of
-// floats; or the files of a bag.
+// One input of a prediction from Python: the path of an image or a set; an image file's bytes; a view of pixels, or of
+// a set's descriptors as rows of floats; or the paths of a bag's members.
 using Input = std::variant<io::Path, std::string, cv::Mat, std::vector<io::Path>>;
 
 struct Answers {
   Matrix values;                         // inputs x classes
-  std::vector<std::string> problems;     // for each input; empty if it was used
-  std::vector<std::string> differences;  // likewise, how it differs from the training inputs; none if few do
+  std::vector<std::string> problems;     // for each input, why it was skipped; empty if it was used
+  std::vector<std::string> differences;  // for each input, how it differs from the training inputs; none if few differ
   std::size_t without_points = 0, far_from_range = 0;
 };
 

@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::chrono::milliseconds kWaitingStep(50);
 
-// Images are already spread over threads. The interpreter's cv2 may be this same library, so it gets its setting back.
+// Turns OpenCV's threads off, since images are already processed in parallel. Python's cv2 may be the same library, so
+// the last user restores the setting.
 class SerialOpenCv {
  public:
   SerialOpenCv() {

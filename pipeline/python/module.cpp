@@ -23,7 +23,7 @@ namespace {
 using Floats = py::array_t<float, py::array::c_style | py::array::forcecast>;
 using VocabularyArrays = std::tuple<Floats, Floats, Floats>;  // the mean, the projection and the centers
 
-// Without the interpreter's lock, and until a signal such as Ctrl-C.
+// Runs `work` without the GIL, and stops it at a signal such as Ctrl-C.
 void compute(std::size_t threads, const std::function<void(const StopCheck&)>& work) {
   const py::gil_scoped_release unlocked;
   in_background(threads, work, [] {
@@ -50,7 +50,7 @@ Vocabulary vocabulary_of(const VocabularyArrays& arrays) {
           .centers = matrix_of(centers)};
 }
 
-// A path's bytes or a list of them, a file's as a bytearray, or a contiguous array of rows x columns x bands.
+// Takes bytes (a path), a list of paths, a bytearray (a file's content), or a contiguous rows x columns x bands array.
 Input input_of(const py::handle& object) {
   if (py::isinstance<py::bytes>(object)) return io::Path(object.cast<std::string>());
   if (py::isinstance<py::list>(object)) {
@@ -92,18 +92,18 @@ py::tuple explain(const Classifier& classifier, const py::object& object) {
   Explained all;
   compute(1, [&](const StopCheck& /*check*/) { all = explain_all_classes(classifier, input); });
   py::list fields;
-  for (const Evidence& own : all.of_classes)
-    fields.append(py::make_tuple(own.across, own.down, own.shares, own.pooled, own.bias));
+  for (const Evidence& one : all.of_classes)
+    fields.append(py::make_tuple(one.across, one.down, one.shares, one.pooled, one.bias));
   return py::make_tuple(fields, all.members);
 }
 
-// The rows of a set's file, and their coordinates or none.
+// The number of rows in a set's file, and their coordinates if the file has any.
 std::pair<std::size_t, io::Coordinates> layout_of_set(const std::string& path) {
   const auto set = io::EntryReader().open_set(io::file_entry(path, path));
   return {set->rows(), set->coordinates()};
 }
 
-// The answer to each row of decision values.
+// Makes a method that applies `answer` to each row of decision values.
 template <class Answer>
 auto for_each_row(Answer answer) {
   return [answer](const Classifier& classifier, const Floats& values) {
@@ -115,7 +115,7 @@ auto for_each_row(Answer answer) {
 
 void bind_model(py::module_& module) {
   py::class_<Classifier>(module, "Model")
-      // The lock stays held, which keeps h5py out of an HDF5 library that it may share with this module.
+      // The GIL stays held, which keeps h5py out of an HDF5 library that it may share with this module.
       .def(py::init([](const std::string& path) { return std::make_unique<Classifier>(read_model(path)); }))
       .def("classes", [](const Classifier& self) { return as_texts(self.classes()); })
       .def("exclusive", [](const Classifier& self) { return self.model().calibration.exclusive(); })
@@ -156,7 +156,7 @@ void add_gram(const SetKernel& kernel, const VocabularyArrays& arrays, const Flo
   IMK_CHECK(values.size() == (offsets.size() - 1) * columns.size());
   compute(kernel.threads(), [&](const StopCheck& check) {
     const Matrix encodings = kernel.encode(vocabulary, rows, offsets, check);
-    kernel.gram(vocabulary, sigma, {items.values, items.columns}, columns, values, check);
+    kernel.gram(vocabulary, sigma, {encodings.values, encodings.columns}, columns, values, check);
   });
 }
 
@@ -167,7 +167,7 @@ void bind_kernel(py::module_& module) {
       .def("add_gram", add_gram);
 }
 
-// For each name, whether it is a flag, whether it repeats, and whether it is about the corpus.
+// For each option: whether it is a flag, whether it repeats, and whether it is about the corpus.
 std::map<std::string, std::array<bool, 3>> option_kinds() {
   std::map<std::string, std::array<bool, 3>> kinds;
   for (const OptionSpec& spec : option_table()) {

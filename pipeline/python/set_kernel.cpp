@@ -13,14 +13,14 @@ namespace {
 constexpr std::size_t kSetsInChunk = 32, kTileSide = 384;
 constexpr std::size_t kPositionColumns = 2;  // which follow every raw descriptor, and are 0 here
 
-// One row from each of `size` even stretches, or all of them for 0.
+// One random row from each of `size` equal blocks of rows, or all rows if `size` is 0.
 Matrix raw_sample(const RowViews& descriptors, std::size_t size, std::uint64_t seed) {
   const std::size_t total = descriptors.size();
   Matrix sample(size == 0 ? total : std::min(size, total), descriptors.columns + kPositionColumns);
   Random random(seed);
   for (std::size_t r = 0; r < sample.rows; ++r) {
-    const Range stretch{r * total / sample.rows, (r + 1) * total / sample.rows};
-    const std::size_t row = stretch.first + random.below(stretch.size());
+    const Range block{r * total / sample.rows, (r + 1) * total / sample.rows};
+    const std::size_t row = block.first + random.below(block.size());
     std::ranges::copy(descriptors.rows({row, row + 1}), sample.at(r));
   }
   return sample;

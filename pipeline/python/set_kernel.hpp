@@ -5,7 +5,7 @@
 
 namespace imk {
 
-// The rows of a matrix that someone else owns.
+// A view of a row-major matrix, such as a NumPy array.
 struct RowViews {
   std::span<const float> values;
   std::size_t columns = 0;
@@ -24,12 +24,12 @@ class SetKernel {
 
   [[nodiscard]] std::size_t threads() const { return options_.threads; }
   [[nodiscard]] Vocabulary fit(const RowViews& descriptors, const StopCheck& check) const;
-  // A row for each set. `offsets` says where each one's descriptors start, and last where they end.
+  // Returns a row for each set. `offsets` has the first descriptor of each set, and then the end of the last set.
   [[nodiscard]] Matrix encode(const Vocabulary& vocabulary, const RowViews& descriptors, const Indices& offsets,
                               const StopCheck& check) const;
-  // Absolute, for the training sets' encodings.
+  // The absolute sigma, from the training sets' encodings.
   [[nodiscard]] double sigma(const Vocabulary& vocabulary, const RowViews& encodings) const;
-  // Adds rows x columns to `out`.
+  // Adds the kernel values, rows x columns, to `out`.
   void gram(const Vocabulary& vocabulary, double sigma, const RowViews& rows, const RowViews& columns,
             std::span<float> out, const StopCheck& check) const;
 

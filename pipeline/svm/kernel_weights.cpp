@@ -28,7 +28,7 @@ constexpr double kFirstSlope = 10;  // scores lie between about 0 and 1
 constexpr double kLeastRidge = 1e-3, kRidgeGrowth = 4;
 // The search minimizes log(loss + this), so it ends once less than about one image is in doubt.
 constexpr double kLossFloor = 1;
-// What leaving kernels out may add to that, in all: about one part in a hundred of the loss.
+// Dropping kernels may add this much to that logarithm in all, which is about 1% of the loss.
 constexpr double kDroppingAllowance = 0.01;
 
 struct Loss {
@@ -47,8 +47,7 @@ std::vector<const Matrix*> grams_of(const WeightProblem& problem, int fold) {
   return problem.grams_of_folds.empty() ? all : pick(all, problem.grams_of_folds[fold]);
 }
 
-// One fold. Its matrices have a row for each training image and then each held-out one, and a column for each of the
-// first.
+// One fold. The rows of its matrices are the training and then the held-out images; the columns, the training images.
 class Fold {
  public:
   Fold(const WeightProblem& problem, int fold, const std::vector<double>& class_weights)
@@ -63,12 +62,12 @@ class Fold {
     }
   }
 
-  // Nothing if the sum is not positive definite.
+  // Returns nothing if the weighted sum is not positive definite.
   [[nodiscard]] std::optional<Loss> loss(const std::vector<double>& weights, double slope, double ridge) const {
     const std::size_t m = trained_, held = order_.size() - m, classes = known_.size();
     Loss loss{.by_weight = std::vector<double>(weights.size())};
     if (m == 0 || held == 0) return loss;
-    Matrix kernel = mixed(weights);
+    Matrix kernel = weighted_sum(weights);
     Eigen::MatrixXf square = rows_of(kernel).topRows(static_cast<Eigen::Index>(m));
     square.diagonal().array() += static_cast<float>(ridge);
     const Eigen::LLT<Eigen::Ref<Eigen::MatrixXf>> factors(square);
@@ -86,27 +85,27 @@ class Fold {
               .right = {a.at(0), classes},
               .out = {scores.at(0), classes}});
 
-    Matrix pull(order_.size(), classes);  // -B above G
+    Matrix derivatives(order_.size(), classes);  // -B above G
     for (std::size_t r = m; r < order_.size(); ++r) {
       if (problem_.labels.exclusive()) {
-        add_choice(scores.row(r - m), labels(r)[0], slope, pull.row(r), loss);
+        add_softmax_loss(scores.row(r - m), labels(r)[0], slope, derivatives.row(r), loss);
       } else {
-        add_answers(scores.row(r - m), order_[r], slope, pull.row(r), loss);
+        add_logistic_losses(scores.row(r - m), order_[r], slope, derivatives.row(r), loss);
       }
     }
     multiply({.rows = m,
               .depth = held,
               .columns = classes,
               .left = transposed(kernel.at(m), m),
-              .right = {pull.at(m), classes},
-              .out = {pull.at(0), classes}});
-    auto above = rows_of(pull).topRows(static_cast<Eigen::Index>(m));
+              .right = {derivatives.at(m), classes},
+              .out = {derivatives.at(0), classes}});
+    auto above = rows_of(derivatives).topRows(static_cast<Eigen::Index>(m));
     factors.solveInPlace(above);
     above *= -1;
 
     Matrix a_transposed(classes, m);
     rows_of(a_transposed) = rows_of(a).transpose();
-    multiply(pull, a_transposed, kernel);
+    multiply(derivatives, a_transposed, kernel);
     loss.by_weight = products_with_grams(kernel);
     return loss;
   }
@@ -114,7 +113,7 @@ class Fold {
  private:
   [[nodiscard]] Labels labels(std::size_t row) const { return problem_.labels.of(order_[row]); }
 
-  [[nodiscard]] Matrix mixed(const std::vector<double>& weights) const {
+  [[nodiscard]] Matrix weighted_sum(const std::vector<double>& weights) const {
     Matrix kernel(order_.size(), trained_), sum(1, order_.size());
     for (std::size_t r = 0; r < kernel.rows; ++r) {
       std::fill(sum.values.begin(), sum.values.end(), 1.0F);
@@ -130,34 +129,34 @@ class Fold {
   [[nodiscard]] std::vector<double> products_with_grams(const Matrix& derivative) const {
     const auto size = static_cast<Eigen::Index>(order_.size());
     std::vector<double> products(grams_.size());
-    Eigen::VectorXf spread = Eigen::VectorXf::Zero(size);
+    Eigen::VectorXf by_image = Eigen::VectorXf::Zero(size);
     for (std::size_t r = 0; r < derivative.rows; ++r) {
-      for (std::size_t c = 0; c < trained_; ++c) spread[static_cast<Eigen::Index>(order_[c])] = derivative.at(r)[c];
+      for (std::size_t c = 0; c < trained_; ++c) by_image[static_cast<Eigen::Index>(order_[c])] = derivative.at(r)[c];
       for (std::size_t k = 0; k < products.size(); ++k) {
-        products[k] += spread.dot(Eigen::Map<const Eigen::VectorXf>(grams_[k]->at(order_[r]), size));
+        products[k] += by_image.dot(Eigen::Map<const Eigen::VectorXf>(grams_[k]->at(order_[r]), size));
       }
     }
     return products;
   }
 
   // Adds one held-out image's loss, and writes its derivative by the scores.
-  void add_choice(std::span<const float> scores, std::size_t own, double slope, std::span<float> derivative,
-                  Loss& loss) const {
-    if (!known_[own]) return;
-    const double top = *std::max_element(scores.begin(), scores.end()), weight = class_weights_[own];
+  void add_softmax_loss(std::span<const float> scores, std::size_t label, double slope, std::span<float> derivative,
+                        Loss& loss) const {
+    if (!known_[label]) return;
+    const double top = *std::max_element(scores.begin(), scores.end()), weight = class_weights_[label];
     double total = 0;
     for (const float score : scores) total += std::exp(slope * (score - top));
-    loss.value += weight * (std::log(total) - slope * (scores[own] - top));
+    loss.value += weight * (std::log(total) - slope * (scores[label] - top));
     for (std::size_t c = 0; c < scores.size(); ++c) {
-      const double error = std::exp(slope * (scores[c] - top)) / total - (c == own ? 1 : 0);
+      const double error = std::exp(slope * (scores[c] - top)) / total - (c == label ? 1 : 0);
       derivative[c] = static_cast<float>(weight * slope * error);
       loss.by_log_slope += weight * slope * error * scores[c];
     }
   }
 
-  // The same where each class is a question of its own.
-  void add_answers(std::span<const float> scores, std::size_t image, double slope, std::span<float> derivative,
-                   Loss& loss) const {
+  // The same for non-exclusive classes, with a logistic loss for each class.
+  void add_logistic_losses(std::span<const float> scores, std::size_t image, double slope, std::span<float> derivative,
+                           Loss& loss) const {
     constexpr double kUndecided = 0.5;
     for (std::size_t c = 0; c < scores.size(); ++c) {
       if (!known_[c]) continue;
@@ -191,7 +190,7 @@ std::vector<double> with_sum_one(std::vector<double> values) {
   return values;
 }
 
-// Works on each kernel's share of the sum's diagonal, so that their scales do not matter.
+// Searches over each kernel's share of the sum's diagonal, so that the scales of the kernels do not matter.
 class Search {
  public:
   Search(const WeightProblem& problem, const std::function<void()>& between_steps)
@@ -205,12 +204,11 @@ class Search {
     }
   }
 
-  // Nothing if the ridge is too small for these kernels.
+  // Returns nothing if the ridge is too small for these kernels.
   std::optional<std::vector<double>> weights_at(double ridge) {
     ridge_ = ridge;
     const std::size_t count = scales_.size();
-    // The variables are the logarithms of the shares, up to a constant, and then that of the slope over its first
-    // value.
+    // The variables are the logarithms of the shares, up to a constant, and then log(slope / kFirstSlope).
     Lbfgs descent(std::vector<double>(count + 1), kTolerance);
     double least = HUGE_VAL;
     for (int evaluation = 0; evaluation < kEvaluations && !descent.done(); ++evaluation) {
@@ -258,7 +256,7 @@ class Search {
     return total;
   }
 
-  // Tries to do without each kernel but the heaviest, lightest first.
+  // Tries to drop each kernel but the heaviest, lightest first.
   [[nodiscard]] std::vector<double> without_idle_kernels(std::vector<double> shares, double log_slope,
                                                          double least) const {
     Indices order = first_indices(shares.size());
@@ -277,7 +275,7 @@ class Search {
   const std::function<void()>& between_steps_;
   std::vector<double> class_weights_;
   std::vector<Fold> folds_;
-  std::vector<double> scales_;  // what brings each kernel's mean diagonal to 1
+  std::vector<double> scales_;  // the factor that brings each kernel's mean diagonal to 1
   double ridge_ = 0;
 };
 
@@ -294,8 +292,8 @@ std::vector<double> learn_kernel_weights(const WeightProblem& problem, const std
 }
 
 double kernel_weight_bytes(double images, double kernels, double threads) {
-  constexpr double kFoldsAtOnce = 3,
-                   kMatricesOfFold = 1.2;  // the mixed columns and their factor, in squares of `images`
+  constexpr double kFoldsAtOnce = 3;
+  constexpr double kMatricesOfFold = 1.2;  // the summed kernel and its Cholesky factor, in units of images^2
   return (kernels + kMatricesOfFold * std::min(threads, kFoldsAtOnce)) * images * images * sizeof(float);
 }
 

@@ -13,16 +13,16 @@ struct WeightProblem {
   std::vector<int> folds;
   double cost = 1;
   bool balanced = false;  // every class counts alike
-  // If folds have kernels of their own: for each fold, the places in `grams` of those that the weights are for.
+  // If the folds have different kernels: for each fold, the positions in `grams` of the kernels to be weighted.
   std::vector<Indices> grams_of_folds;
 };
 
 // Weights for the sum of the kernels, which add up to 1. They minimize the cross-entropy of held-out images under
 // least-squares SVMs, which unlike accuracy is smooth, and still tells kernels apart when nearly every image is right.
-// A kernel that the sum does as well without gets exactly 0. `between_steps` may throw, to stop the search.
+// A kernel gets exactly 0 if the sum does about as well without it. `between_steps` may throw, to stop the search.
 std::vector<double> learn_kernel_weights(const WeightProblem& problem, const std::function<void()>& between_steps);
 
-// Bytes, with the Gram matrices; and multiply-adds.
+// The memory of the search, with the Gram matrices; and its multiply-adds.
 double kernel_weight_bytes(double images, double kernels, double threads);
 double kernel_weight_operations(double images, double classes);
 

@@ -22,13 +22,13 @@ constexpr double kMegabyte = 1 << 20;
 thread_local std::size_t last_iterations = 0;
 std::atomic<void (*)()> between_iterations = nullptr;
 
-// It logs a dot every 1,000 iterations.
+// libsvm logs a dot every 1,000 iterations.
 void read_log(const char* line) {
   std::sscanf(line, " optimization finished, #iter = %zu", &last_iterations);
   if (const auto call = between_iterations.load(); call != nullptr && line[0] == '.') call();
 }
 
-// As libsvm sets it.
+// The limit that libsvm sets itself.
 std::size_t iteration_limit(std::size_t rows) { return std::max<std::size_t>(10'000'000, 100 * rows); }
 
 struct ModelDeleter {
@@ -50,8 +50,10 @@ class Problem {
     if (positives == 0 || positives == signs_.size()) return {.bias = positives == 0 ? kAbsentClass : 1};
     if (std::isfinite(cost)) return solve_soft(cost);
     for (const double relative : kHardMarginCosts) {
-      Svm svm = solve_soft(relative / std::max(mean_diagonal_, 1e-12));
-      if (!bounded_) return svm;
+      const double trial_cost = relative / std::max(mean_diagonal_, 1e-12);
+      Svm svm = solve_soft(trial_cost);
+      if (std::ranges::none_of(svm.coefficients, [&](double value) { return std::abs(value) >= trial_cost; }))
+        return svm;
     }
     return {.outcome = Outcome::kInseparable};
   }
@@ -72,11 +74,9 @@ class Problem {
     const std::unique_ptr<svm_model, ModelDeleter> model(svm_train(&problem, &parameter));
     const bool capped = last_iterations >= iteration_limit(rows_.size());
     Svm svm{.bias = -model->rho[0], .outcome = capped ? Outcome::kCapped : Outcome::kConverged};
-    bounded_ = false;
     for (int i = 0; i < model->l; ++i) {
       svm.support.push_back(static_cast<std::size_t>(model->sv_indices[i] - 1));
       svm.coefficients.push_back(model->sv_coef[0][i]);
-      bounded_ = bounded_ || std::abs(svm.coefficients.back()) >= cost;
     }
     return svm;
   }
@@ -84,7 +84,6 @@ class Problem {
   std::vector<svm_node*> rows_;
   std::vector<double> signs_;
   double mean_diagonal_ = 0;
-  bool bounded_ = false;  // a coefficient of the last solution reached its cost
 };
 
 }  // namespace

@@ -12,12 +12,12 @@ namespace imk {
 
 // A square Gram matrix in libsvm's layout, in memory that the caller owns. The problems of all classes share it.
 //
-// libsvm takes a row as nodes of an index and a value, and with a precomputed kernel its training reads only the
-// values. So rows lie in pairs, each one's values in the place of the other's indices, and an entry takes 8 bytes,
-// not 16.
+// libsvm takes a row as nodes of an index and a value, but with a precomputed kernel its training reads only the
+// values. So rows are interleaved in pairs, with one row's values in place of the other's indices, and an entry takes 8
+// bytes instead of 16.
 class PrecomputedGram {
  public:
-  // An odd stride, so that the heads of the rows, which libsvm reads for every entry, spread over the cache.
+  // Odd, so that the rows' first cells, which libsvm reads for every entry, fall into different cache sets.
   static constexpr std::size_t stride_for(std::size_t size) { return (size + 1) | 1U; }
   static constexpr std::size_t cells_for(std::size_t size) { return 1 + round_up(size, 2) * stride_for(size); }
 
@@ -37,7 +37,7 @@ class PrecomputedGram {
 // The decision value of a class that had no training image.
 constexpr double kAbsentClass = -1e9;
 
-// A hard margin is a soft one whose cost no coefficient reaches. These costs are tried, over the size of the diagonal.
+// A hard margin is a soft one whose cost no coefficient reaches. These costs are tried, divided by the mean diagonal.
 inline constexpr std::array kHardMarginCosts{1e2, 1e4, 1e6};
 
 // Checkpoints store these numbers.
@@ -58,11 +58,11 @@ struct Svm {
   static auto fields(auto& self) { return std::tie(self.support, self.coefficients, self.bias, self.outcome); }
 };
 
-// The C-SVC of class `label` against the rest. An infinite cost asks for a hard margin. `labels` are those of the
-// matrix's first rows, on which it trains.
+// The C-SVC of class `label` against the rest, by libsvm. An infinite cost asks for a hard margin. Only the first
+// labels.size() rows of the matrix are trained on.
 Svm train_one_against_rest(const PrecomputedGram& gram, const Targets& labels, std::size_t label, double cost);
 
-// For all threads. `call` may throw to end a solve, whose memory is then lost; so only where the job ends too.
+// For all threads. Throwing from `call` ends a solve but leaks libsvm's memory, so do that only to end the job.
 void call_between_libsvm_iterations(void (*call)());
 
 // Memory that libsvm takes for a problem of this size, beside the Gram matrix.

@@ -49,7 +49,10 @@ std::vector<double> Calibration::probabilities(std::span<const float> decisions)
   }
   const double top = logit(*this, decisions, winner(decisions));
   double total = 0;
-  for (std::size_t c = 0; c < shares.size(); ++c) total += shares[c] = std::exp(logit(*this, decisions, c) - top);
+  for (std::size_t c = 0; c < shares.size(); ++c) {
+    shares[c] = std::exp(logit(*this, decisions, c) - top);
+    total += shares[c];
+  }
   for (double& share : shares) share /= total;
   return shares;
 }

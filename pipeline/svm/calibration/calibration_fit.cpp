@@ -1,3 +1,4 @@
+// Fits a Calibration to held-out decision values.
 #include <algorithm>
 #include <cmath>
 
@@ -11,7 +12,7 @@ namespace {
 
 constexpr int kMaxEvaluations = 200;
 constexpr double kLeastSlope = 1e-3, kFirstSlope = 3, kTolerance = 1e-6, kLeastProbability = 1e-300;
-// Gaussian priors, in images' worth of evidence. The first keeps the slope finite when every image is right.
+// Gaussian priors, in images' worth of evidence. kSharedPrior keeps the slope finite if no image is wrong.
 constexpr double kSharedPrior = 0.02, kClassSlopePrior = 0.1, kOffsetPrior = 0.1;
 
 // The parameters are the shared slope, then for a balanced fit each class's addition to it, then each class's offset.
@@ -47,10 +48,10 @@ Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool bal
       const auto label = static_cast<std::size_t>(labels.of(r)[0]);
       if (decisions.at(r)[label] <= kAbsentClass) continue;
       const double weight = balanced ? even_size / static_cast<double>(sizes[label]) : 1;
-      const auto shares = calibration.probabilities(decisions.row(r));
-      loss -= weight * std::log(std::max(shares[label], kLeastProbability));
+      const auto predicted = calibration.probabilities(decisions.row(r));
+      loss -= weight * std::log(std::max(predicted[label], kLeastProbability));
       for (std::size_t c = 0; c < classes; ++c) {
-        const double error = weight * (shares[c] - (c == label ? 1 : 0));
+        const double error = weight * (predicted[c] - (c == label ? 1 : 0));
         gradient[0] += error * decisions.at(r)[c];
         if (!by_class) continue;
         gradient[1 + c] += error * decisions.at(r)[c];
@@ -59,29 +60,29 @@ Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool bal
     }
     search.step(loss, gradient);
   }
-  // Only now, since a search that overshoots would find the loss flat beyond this bound, and stay there.
+  // The bound comes only after the search, which would otherwise find the loss flat beyond it and stay there.
   Calibration calibration = from_parameters(search.best(), classes);
   for (double& slope : calibration.slopes) slope = std::max(slope, kLeastSlope);
   return calibration;
 }
 
-// Then they are all of the classes.
+// Whether a softmax applies. If so, `classes` are all of the classes.
 bool compete(const Indices& classes, const Targets& labels) { return labels.exclusive() && classes.size() > 1; }
 
-// One held-out image, as one class sees it.
-struct Answer {
+// A held-out image's decision value for one class, and whether the image has that class.
+struct LabelledValue {
   double value = 0;
   bool has = false;
 };
 
-// The slope and the offset. The priors hold a class with few images near the SVM's own sign.
-std::pair<double, double> fit_logistic(const std::vector<Answer>& answers) {
+// Platt scaling; returns the slope and the offset. The priors keep a class with few images near the SVM's own sign.
+std::pair<double, double> fit_logistic(const std::vector<LabelledValue>& examples) {
   Lbfgs search({kFirstSlope, 0}, kTolerance);
   for (int evaluation = 0; evaluation < kMaxEvaluations && !search.done(); ++evaluation) {
     const double slope = search.point()[0], offset = search.point()[1];
     std::vector gradient{kClassSlopePrior * (slope - kFirstSlope), kOffsetPrior * offset};
     double loss = (gradient[0] * (slope - kFirstSlope) + gradient[1] * offset) / 2;
-    for (const auto& [value, has] : answers) {
+    for (const auto& [value, has] : examples) {
       const double logit = slope * value + offset, error = logistic(logit) - (has ? 1 : 0);
       loss += logistic_loss(logit, has);
       gradient[0] += error * value;
@@ -92,15 +93,16 @@ std::pair<double, double> fit_logistic(const std::vector<Answer>& answers) {
   return {std::max(search.best()[0], kLeastSlope), search.best()[1]};
 }
 
-// The decision value above which the class has its best F1: halfway between two images'.
-double best_cut(std::vector<Answer> answers) {
-  std::stable_sort(answers.begin(), answers.end(), [](const Answer& a, const Answer& b) { return a.value > b.value; });
-  const auto own = std::count_if(answers.begin(), answers.end(), [](const Answer& answer) { return answer.has; });
+// The cut on decision values that gives the class its best F1. The cut lies halfway between two images' values.
+double best_cut(std::vector<LabelledValue> examples) {
+  std::stable_sort(examples.begin(), examples.end(),
+                   [](const LabelledValue& a, const LabelledValue& b) { return a.value > b.value; });
+  const auto positives = std::ranges::count(examples, true, &LabelledValue::has);
   double found = 0, best_f1 = 0, cut = 0;
-  for (std::size_t taken = 1; taken < answers.size(); ++taken) {
-    const double last = answers[taken - 1].value, next = answers[taken].value;
-    found += answers[taken - 1].has ? 1 : 0;
-    const double f1 = 2 * found / static_cast<double>(taken + own);
+  for (std::size_t taken = 1; taken < examples.size(); ++taken) {
+    const double last = examples[taken - 1].value, next = examples[taken].value;
+    found += examples[taken - 1].has ? 1 : 0;
+    const double f1 = 2 * found / static_cast<double>(taken + positives);
     if (last == next || f1 <= best_f1) continue;
     best_f1 = f1;
     cut = (last + next) / 2;
@@ -108,12 +110,12 @@ double best_cut(std::vector<Answer> answers) {
   return cut;
 }
 
-std::vector<Answer> answers_of(const Matrix& decisions, const Targets& labels, std::size_t c) {
-  std::vector<Answer> answers;
+std::vector<LabelledValue> examples_of(const Matrix& decisions, const Targets& labels, std::size_t c) {
+  std::vector<LabelledValue> examples;
   for (std::size_t r = 0; r < labels.size(); ++r) {
-    if (decisions.at(r)[c] > kAbsentClass) answers.push_back({decisions.at(r)[c], labels.has(r, c)});
+    if (decisions.at(r)[c] > kAbsentClass) examples.push_back({decisions.at(r)[c], labels.has(r, c)});
   }
-  return answers;
+  return examples;
 }
 
 Calibration fit_each_class(const Matrix& decisions, const Targets& labels) {
@@ -122,17 +124,17 @@ Calibration fit_each_class(const Matrix& decisions, const Targets& labels) {
     if (labels.of(r).empty()) calibration.never_empty = false;
   }
   for (std::size_t c = 0; c < decisions.columns; ++c) {
-    std::vector<Answer> answers = answers_of(decisions, labels, c);
-    const auto [slope, offset] = fit_logistic(answers);
+    std::vector<LabelledValue> examples = examples_of(decisions, labels, c);
+    const auto [slope, offset] = fit_logistic(examples);
     calibration.slopes.push_back(slope);
     calibration.offsets.push_back(offset);
-    calibration.thresholds.push_back(logistic(slope * best_cut(std::move(answers)) + offset));
+    calibration.thresholds.push_back(logistic(slope * best_cut(std::move(examples)) + offset));
   }
   return calibration;
 }
 
 Calibration with_new_temperature(Calibration rule, Matrix decisions, const Targets& labels, bool balanced) {
-  // The rule's logits, on the scale of decision values, for which the prior is meant.
+  // Replaces the values by the rule's logits, scaled like decision values, since the prior assumes that scale.
   const double scale = *std::max_element(rule.slopes.begin(), rule.slopes.end());
   for (std::size_t r = 0; r < decisions.rows; ++r) {
     for (std::size_t c = 0; c < decisions.columns; ++c) {
@@ -147,12 +149,12 @@ Calibration with_new_temperature(Calibration rule, Matrix decisions, const Targe
 }
 
 Calibration with_new_logistics(Calibration rule, const Matrix& decisions, const Targets& labels) {
-  constexpr std::size_t kLeastImages = 10;  // with the class and without it, for a fit that is worth more than the old
+  constexpr std::size_t kLeastImages = 10;  // a refit needs this many images with the class, and as many without
   const Indices sizes = labels.counts(decisions.columns);
   for (std::size_t c = 0; c < decisions.columns; ++c) {
     if (std::min(sizes[c], labels.size() - sizes[c]) < kLeastImages) continue;
     const double cut = (std::log(rule.thresholds[c] / (1 - rule.thresholds[c])) - rule.offsets[c]) / rule.slopes[c];
-    std::tie(rule.slopes[c], rule.offsets[c]) = fit_logistic(answers_of(decisions, labels, c));
+    std::tie(rule.slopes[c], rule.offsets[c]) = fit_logistic(examples_of(decisions, labels, c));
     rule.thresholds[c] = logistic(rule.slopes[c] * cut + rule.offsets[c]);
   }
   return rule;
@@ -173,15 +175,15 @@ Calibration refit_calibration(const Calibration& rule, const Matrix& decisions, 
 std::vector<double> leads_of(const Matrix& decisions, const Indices& classes, const Targets& labels) {
   std::vector<double> leads;
   for (std::size_t r = 0; r < labels.size(); ++r) {
-    double own = HUGE_VAL, other = -HUGE_VAL;
+    double least_true = HUGE_VAL, best_other = -HUGE_VAL;
     for (std::size_t c = 0; c < classes.size(); ++c) {
       if (labels.has(r, classes[c])) {
-        own = std::min<double>(own, decisions.at(r)[c]);
+        least_true = std::min<double>(least_true, decisions.at(r)[c]);
       } else {
-        other = std::max<double>(other, decisions.at(r)[c]);
+        best_other = std::max<double>(best_other, decisions.at(r)[c]);
       }
     }
-    leads.push_back(compete(classes, labels) ? own - other : std::min(own, -other));
+    leads.push_back(compete(classes, labels) ? least_true - best_other : std::min(least_true, -best_other));
   }
   return leads;
 }
@@ -199,10 +201,10 @@ double held_out_loss(const Matrix& decisions, const Indices& classes, const Targ
     return loss;
   }
   for (std::size_t c = 0; c < classes.size(); ++c) {
-    std::vector<Answer> answers;
-    for (std::size_t r = 0; r < first.size(); ++r) answers.push_back({decisions.at(r)[c], first.has(r, classes[c])});
-    const auto [slope, offset] = fit_logistic(answers);
-    for (const auto& [value, has] : answers) loss += logistic_loss(slope * value + offset, has);
+    std::vector<LabelledValue> examples;
+    for (std::size_t r = 0; r < first.size(); ++r) examples.push_back({decisions.at(r)[c], first.has(r, classes[c])});
+    const auto [slope, offset] = fit_logistic(examples);
+    for (const auto& [value, has] : examples) loss += logistic_loss(slope * value + offset, has);
   }
   return loss;
 }

@@ -34,8 +34,8 @@ bool OperatingPoint::is_positive(Labels labels) const {
 }
 
 double OperatingPoint::score_of(const Calibration& calibration, std::span<const float> decisions) const {
-  const std::vector<double> own = pick(calibration.probabilities(decisions), classes);
-  return calibration.exclusive() ? std::accumulate(own.begin(), own.end(), 0.0) : std::ranges::max(own);
+  const std::vector<double> positive = pick(calibration.probabilities(decisions), classes);
+  return calibration.exclusive() ? std::accumulate(positive.begin(), positive.end(), 0.0) : std::ranges::max(positive);
 }
 
 std::size_t positives_needed(double sensitivity) {

@@ -20,7 +20,7 @@ ColumnMoments::ColumnMoments(const Matrix& values) : means(values.columns), squa
 
 namespace {
 
-// The ratio of their deviations, over the classes whose values vary in both.
+// The standard deviation of `to` over that of `from`, pooled over the classes whose values vary in both.
 double deviation_ratio(const ColumnMoments& from, const ColumnMoments& to) {
   double from_squares = 0, to_squares = 0;
   for (std::size_t c = 0; c < from.squares.size(); ++c) {

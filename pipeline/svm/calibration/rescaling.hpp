@@ -9,22 +9,22 @@ struct Rescaling {
   double factor = 1;
   std::vector<double> offsets;  // of each class
 
-  // Both matrices are the same images x classes, and their labels play no part. Afterwards `values` have each class's
-  // mean in `reference`, and its variance over all classes.
+  // Both matrices are the same images x classes; no labels are used. The rescaling gives `values` the mean that each
+  // class has in `reference`, and the variance of `reference` pooled over the classes.
   static Rescaling matching(const Matrix& values, const Matrix& reference);
   void apply(Matrix& values) const;
 };
 
-// Of decision values, without those of SVMs that had no image of their class.
+// The moments of each class's decision values, leaving out kAbsentClass.
 struct ColumnMoments {
   explicit ColumnMoments(const Matrix& values);
 
   std::vector<double> means;
-  std::vector<double> squares;  // of the values about their column's mean
+  std::vector<double> squares;  // the sum of squared differences from the column's mean
 };
 
-// Decision values spread out as their SVMs get more training images. This is the power of that number with which they
-// do, from the same images x classes under SVMs on `fewer` images, and on `size_ratio` times as many.
+// The deviation of decision values grows as (training images)^p. Estimates p from the same images x classes under two
+// sets of SVMs, where the SVMs of `more` had `size_ratio` times as many training images as the SVMs of `fewer`.
 double spreading_power(const Matrix& fewer, const Matrix& more, double size_ratio);
 
 }  // namespace imk

@@ -6,12 +6,6 @@
 #include "pipeline/arrays/parallel.hpp"
 
 namespace imk {
-namespace {
-
-// Of a landmark's kernel value with itself. It covers repeated landmarks, and the rounding of single precision.
-constexpr double kJitter = 1e-4;
-
-}  // namespace
 
 // The rows of `values` that belong to this panel, less what the features above them account for.
 Matrix LandmarkFactor::unexplained(std::size_t panel, const float* values, std::size_t columns) const {
@@ -39,6 +33,8 @@ void LandmarkFactor::substitute(std::size_t panel, float* values, std::size_t co
 }
 
 void LandmarkFactor::invert_diagonal(std::size_t panel) {
+  // Relative to a landmark's kernel value with itself. The jitter covers repeated landmarks and float rounding.
+  constexpr double kJitter = 1e-4;
   constexpr Eigen::Index kSide = kPanel;
   using Block = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   Eigen::Map<Block> stored(block(panel, panel), kSide, kSide);
@@ -60,7 +56,7 @@ void LandmarkFactor::invert_diagonal(std::size_t panel) {
 
 // A panel's columns are kernel values like any other image's, so each finished panel advances all later ones a step.
 void LandmarkFactor::compute(const Gram& gram, const Crew& crew) {
-  Indices own;  // the longest first
+  Indices own;  // this process's unfinished panels, longest first
   for (std::size_t panel = panels_; panel-- > 0;) {
     if (panel % crew.size == crew.member) own.push_back(panel);
   }

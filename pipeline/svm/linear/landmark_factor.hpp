@@ -9,7 +9,7 @@ namespace imk {
 // Processes that share memory, and work on it together.
 struct Crew {
   std::size_t member = 0, size = 1;
-  // Waits for the others, and makes what they wrote visible.
+  // A barrier, which also makes the writes of the other processes visible.
   std::function<void()> meet = [] {};
 };
 
@@ -17,7 +17,7 @@ struct Crew {
 // has the features U'^-1 k, whose dot products are Nystrom's approximation of the kernel. A landmark that adds nothing
 // to those before it gets the feature 0.
 //
-// It lies in panels of kPanel landmarks, each down to the diagonal, where it has the inverse of U's block.
+// U is stored in panels of kPanel columns, each down to the diagonal. A diagonal block holds the inverse of U's block.
 class LandmarkFactor {
  public:
   static constexpr std::size_t kPanel = 96;
@@ -26,16 +26,15 @@ class LandmarkFactor {
   LandmarkFactor(std::span<float> memory, std::size_t landmarks)
       : memory_(memory), landmarks_(landmarks), panels_(divide_up(landmarks, kPanel)) {}
 
-  // All of the crew call this. `gram` is to add the kernel values of the landmarks up to `columns.last` with `columns`
-  // to an array of zeros.
+  // Collective over `crew`. `gram` must add the block G[0 to columns.last, columns] to `out`, which holds zeros.
   using Gram = std::function<void(Range columns, Strided<float> out)>;
   void compute(const Gram& gram, const Crew& crew);
 
-  // The landmarks, and the zeros that fill their last panel. The matrices below have so many rows.
+  // The number of landmarks, padded to whole panels. The matrices below have this many rows.
   [[nodiscard]] std::size_t size() const { return panels_ * kPanel; }
   // Replaces each column of kernel values by its features.
   void to_features(Matrix& values) const;
-  // Replaces each column of weights of the features by the coefficients of the kernel values that give the same sums.
+  // Replaces each column of feature weights by the coefficients of the kernel values that give the same outputs.
   void to_coefficients(Matrix& weights) const;
 
  private:

@@ -7,10 +7,9 @@
 namespace imk {
 namespace {
 
-// Early steps are long, and soon leave the near rows behind. So each of the first sweeps may take twice the steps of
-// the last.
+// Early steps are long, and soon make the near rows stale. So a sweep's step limit starts low, and then doubles.
 constexpr std::size_t kFirstSteps = 4, kDoublings = 3;
-// A class leaves its sweep when so many steps have gained less than this share of the tolerance.
+// A class leaves the sweep when its last kIdleSteps steps have gained less than kIdleShare of the tolerance.
 constexpr std::size_t kIdleSteps = 4;
 constexpr double kIdleShare = 0.25;
 constexpr std::size_t kClassesPerTask = 12;
@@ -25,8 +24,8 @@ class Descent {
         gradient_(weights.size()),
         objectives_{dot_product(weights, weights) / 2 + cost_of_losses} {}
 
-  // Polak and Ribiere's direction. `step` gets as much of it as was last taken.
-  void turn(std::span<const float> gradient, std::span<const float> preconditioned, std::span<float> step) {
+  // Polak and Ribiere's direction. Writes to `step` the direction times the length of the last step.
+  void choose_direction(std::span<const float> gradient, std::span<const float> preconditioned, std::span<float> step) {
     const double size = dot_product(gradient, preconditioned);
     double kept = size_ > 0 ? std::max(0.0, (size - dot_product(gradient_, preconditioned)) / size_) : 0;
     const double old_slope = dot_product(gradient, direction_);
@@ -40,7 +39,8 @@ class Descent {
     }
   }
 
-  // Goes to where the objective's slope, taken as linear between the multiples of `step`, is 0. Returns that multiple.
+  // The line search: moves to where the objective's slope, interpolated linearly between NearRows::kMultiples of
+  // `step`, is 0. Returns the multiple taken.
   float advance(std::span<const float> step, std::span<const double> loss_slopes, double cost) {
     const double along = dot_product(weights_, step), square = dot_product(step, step);
     double multiple = 0, slope = slope_, objective = objectives_.back();
@@ -60,7 +60,7 @@ class Descent {
     return static_cast<float>(multiple);
   }
 
-  // Whether the last steps, of which there are at least that many, have gained less than a share of the objective.
+  // Whether there have been `steps` steps, and the last `steps` have gained less than `share` of the objective.
   [[nodiscard]] bool gained_less(double share, std::size_t steps) const {
     return steps <= this->steps() &&
            objectives_[this->steps() - steps] - objectives_.back() <= share * objectives_.back();
@@ -91,7 +91,7 @@ void take_step(const LinearProblem& problem, NearRows& near, std::vector<Descent
     }
     const Matrix preconditioned = problem.preconditioner.times(gradients);
     for (std::size_t i = first; i < last; ++i) {
-      descents[open[i]].turn(gradients.row(i - first), preconditioned.row(i - first), steps.row(i));
+      descents[open[i]].choose_direction(gradients.row(i - first), preconditioned.row(i - first), steps.row(i));
     }
   });
   const auto slopes = near.slopes_along(open, steps);
@@ -136,8 +136,8 @@ void solve_linear_svms(const LinearProblem& problem, LinearState& state, const s
 }
 
 double linear_svm_bytes(double columns) {
-  // The weights, as kept, packed and at the sweep's start; a direction, a gradient and a step; and sums of twice the
-  // size, with their copy in MPI.
+  // Three copies of the weights (kept, serialized and at the sweep's start); a direction, a gradient and a step; and
+  // 64-bit sums, with their copy in MPI.
   constexpr double kVectors = 10;
   return kVectors * sizeof(float) * columns;
 }

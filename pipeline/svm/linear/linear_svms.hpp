@@ -11,11 +11,11 @@ struct LinearProblem {
   const Preconditioner& preconditioner;
   Indices classes;
   double cost = 1;
-  // A class is solved once a whole sweep lowers its objective by less than this share.
+  // A class is solved once a whole sweep lowers its objective by less than this fraction.
   double tolerance = 0;
 };
 
-// All that the sweeps to come depend on. It is the same on every rank.
+// All that later sweeps depend on. The state is the same on every rank.
 struct LinearState {
   Matrix weights;               // classes x columns; given at the start
   std::vector<double> lengths;  // of each class's last step, in multiples of its direction
@@ -29,10 +29,10 @@ struct LinearState {
 constexpr std::size_t kLikelySweeps = 6, kMostSweeps = 40;
 
 // Collective. Continues from `state`. A sweep finds each class's near rows, and takes some steps of preconditioned
-// conjugate gradients on those alone. No class depends on another. `after_sweep` may store the state.
+// conjugate gradients on these rows alone. No class depends on another. `after_sweep` may store the state.
 void solve_linear_svms(const LinearProblem& problem, LinearState& state, const std::function<void()>& after_sweep);
 
-// Bytes that it takes on a rank for each class, beside the near rows.
+// The bytes that the solver takes on a rank for each class, beside the near rows.
 double linear_svm_bytes(double columns);
 
 }  // namespace imk

@@ -15,9 +15,9 @@ namespace {
 constexpr double kLargestSum = 0x1p62;
 constexpr float kLargestTerm = 1024;
 constexpr double kLargestByte = 127;
-// A class starts with about so many other rows for each of its own, and at least the second number.
-constexpr double kFirstOthersPerOwn = 10, kLeastFirstOthers = 1000;
-// It then keeps so many rows for each that is inside its margin, and this many more, if they lie within kBands bands.
+// A class starts with about kLeastFirstNegatives negative rows, plus kFirstNegativesPerPositive for each positive row.
+constexpr double kFirstNegativesPerPositive = 10, kLeastFirstNegatives = 1000;
+// Later it keeps about kMoreNear + kNearPerInside * (rows inside its margin) rows, within kBands bands of slack.
 constexpr double kNearPerInside = 2, kMoreNear = 200;
 constexpr int kBands = 128;
 constexpr float kBandWidth = 1.0F / 256;
@@ -30,7 +30,7 @@ void add_atomically(std::int64_t& total, std::int64_t part) { std::atomic_ref(to
 }  // namespace
 
 Matrix linear_outputs(const RoundedRows& rows, const Indices& some, const Matrix& weights) {
-  constexpr std::size_t kRows = 96, kColumns = 8 * kSegment;  // that stay in the cache as floats
+  constexpr std::size_t kRows = 96, kColumns = 8 * kSegment;  // a tile of this size stays in the cache as floats
   const Matrix by_column = transpose_of(weights);
   Matrix outputs(some.size(), weights.rows);
   const auto runs = runs_of(some.size(), kRows);
@@ -79,13 +79,14 @@ void NearRows::take_first_rows(const Indices& classes) {
       sizes[c] += data_.labels.has(data_.numbers[row], classes[c]) ? 1 : 0;
   }
   data_.sum_over_ranks(sizes);
+  const auto all_rows = static_cast<double>(data_.labels.size());
   parallel_for(classes.size(), [&](std::size_t c) {
-    const double others = kLeastFirstOthers + kFirstOthersPerOwn * static_cast<double>(sizes[c]);
+    const double negatives = kLeastFirstNegatives + kFirstNegativesPerPositive * static_cast<double>(sizes[c]);
     for (std::size_t i = 0; i < data_.trained.size(); ++i) {
       const std::size_t row = data_.trained[i], number = data_.numbers[row];
-      const bool own = data_.labels.has(number, classes[c]);
-      if (!own && Random(classes[c], number).uniform(0, static_cast<double>(data_.labels.size())) > others) continue;
-      near_[c][i / RoundedRows::kMostAddedRows].push_back({static_cast<std::uint32_t>(row), own, 1});
+      const bool positive = data_.labels.has(number, classes[c]);
+      if (!positive && Random(classes[c], number).uniform(0, all_rows) > negatives) continue;
+      near_[c][i / RoundedRows::kMostAddedRows].push_back({static_cast<std::uint32_t>(row), positive, 1});
     }
   });
 }
@@ -94,8 +95,8 @@ void NearRows::take_nearest_rows(const Indices& classes, const Matrix& weights) 
   const Matrix outputs = linear_outputs(data_.rows, data_.trained, weights);
   const auto seen = [&](std::size_t i, std::size_t c) {
     const std::size_t row = data_.trained[i];
-    const bool own = data_.labels.has(data_.numbers[row], classes[c]);
-    return Near{static_cast<std::uint32_t>(row), own, own ? 1 - outputs.at(i)[c] : 1 + outputs.at(i)[c]};
+    const bool positive = data_.labels.has(data_.numbers[row], classes[c]);
+    return Near{static_cast<std::uint32_t>(row), positive, positive ? 1 - outputs.at(i)[c] : 1 + outputs.at(i)[c]};
   };
   std::vector<std::int64_t> counts(classes.size() * (kBands + 1));
   const auto counts_of = [&](std::size_t c) { return std::span(counts).subspan(c * (kBands + 1), kBands + 1); };
@@ -139,7 +140,8 @@ Matrix NearRows::loss_gradients(const Indices& open) const {
   for_each(open, [&](std::size_t i, const std::vector<Near>& rows) {
     std::vector<WeightedRow> inside;
     for (const Near& near : rows) {
-      if (near.slack > 0) inside.push_back({near.row, (near.own ? -1.0F : 1.0F) * std::min(near.slack, kLargestSlack)});
+      const float sign = near.positive ? 1.0F : -1.0F;
+      if (near.slack > 0) inside.push_back({near.row, -sign * std::min(near.slack, kLargestSlack)});
     }
     if (inside.empty()) return;
     std::vector<double> part(gradients.columns);
@@ -159,17 +161,17 @@ std::vector<std::array<double, NearRows::kMultiples.size()>> NearRows::slopes_al
   constexpr std::size_t kPoints = kMultiples.size();
   std::vector<std::int64_t> sums(open.size() * kPoints);
   for_each(open, [&](std::size_t i, std::vector<Near>& rows) {
-    std::array<std::int64_t, kPoints> own{};
+    std::array<std::int64_t, kPoints> partial_sums{};
     for (Near& near : rows) {
-      near.gain = (near.own ? 1.0F : -1.0F) * data_.rows.dot(near.row, steps.row(i));
+      near.gain = (near.positive ? 1.0F : -1.0F) * data_.rows.dot(near.row, steps.row(i));
       const double units =
           -term_units_ * std::clamp(near.gain, -kLargestTerm / kLargestSlack, kLargestTerm / kLargestSlack);
       for (std::size_t p = 0; p < kPoints; ++p) {
         const float slack = std::min(std::max(near.slack - kMultiples[p] * near.gain, 0.0F), kLargestSlack);
-        own[p] += static_cast<std::int64_t>(units * slack);
+        partial_sums[p] += static_cast<std::int64_t>(units * slack);
       }
     }
-    for (std::size_t p = 0; p < kPoints; ++p) add_atomically(sums[i * kPoints + p], own[p]);
+    for (std::size_t p = 0; p < kPoints; ++p) add_atomically(sums[i * kPoints + p], partial_sums[p]);
   });
   data_.sum_over_ranks(sums);
   std::vector<std::array<double, kPoints>> slopes(open.size());

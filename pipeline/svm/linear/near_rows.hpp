@@ -8,24 +8,24 @@
 
 namespace imk {
 
-// What linear SVMs train on, as one rank sees it. Any rank may have any of the rows.
+// This rank's part of the training data of linear SVMs. The rows may be partitioned over the ranks in any way.
 struct LinearData {
   const RoundedRows& rows;  // this rank's
-  const Indices& numbers;   // of those, among the rows of all ranks
-  const Targets& labels;    // by that number
-  float largest_step = 0;   // on any rank
-  Indices trained;          // those of this rank's rows that count
+  const Indices& numbers;   // the global index of each of `rows`
+  const Targets& labels;    // by global index
+  float largest_step = 0;   // the largest quantization step on any rank
+  Indices trained;          // the positions in `rows` to train on
   Reduction sum_over_ranks = one_rank;
 };
 
-// The outputs of some rows x the rows of `weights`.
+// The dot products of the rows `some` with the rows of `weights`: some.size() x weights.rows.
 Matrix linear_outputs(const RoundedRows& rows, const Indices& some, const Matrix& weights);
 
-// For each of some classes, the rows inside its margin and those that may soon be. The others add nothing to its loss.
-// A row's loss is half the square of its slack, 1 - y f(x), and grows only linearly beyond kLargestSlack.
+// For each of some classes, the rows inside its margin and the rows that may soon be. Other rows add nothing to the
+// loss. A row's loss is half the square of its slack, 1 - y f(x), and grows only linearly beyond kLargestSlack.
 //
-// Sums over the rows are whole numbers, so they do not depend on where the rows lie. All methods are collective but
-// `move`, and row i of a matrix belongs to the i-th of the classes that are `open`.
+// Sums over rows are in fixed point, so they do not depend on the partition. The methods that sum are collective.
+// `open` lists the positions in `classes` that are still being solved, and row i of a matrix belongs to open[i].
 class NearRows {
  public:
   static constexpr float kLargestSlack = 4;
@@ -33,23 +33,24 @@ class NearRows {
   static constexpr std::array<float, 8> kMultiples{1.0F / 64, 1.0F / 16, 0.25, 0.5, 1, 2, 4, 16};
   static constexpr double kBytesPerRowAndClass = 16;  // at most
 
-  // For weights that are all 0, which leave every row inside the margin, it takes a class's own rows and some others.
+  // Zero weights leave every row inside the margin. Then each class takes its positive rows and a sample of the rest.
   NearRows(const LinearData& data, const Indices& classes, const Matrix& weights);
 
   [[nodiscard]] bool has_all_inside() const { return has_all_inside_; }
-  // Of each class, at those weights.
+  // The summed loss of each class, at the constructor's weights.
   [[nodiscard]] const std::vector<double>& losses() const { return losses_; }
   [[nodiscard]] Matrix loss_gradients(const Indices& open) const;
-  // The slope of each loss at the multiples of its step, for a whole step.
+  // For each open class, the derivative of its loss at weights + t * step by t, at each t in kMultiples.
   std::vector<std::array<double, kMultiples.size()>> slopes_along(const Indices& open, const Matrix& steps);
-  // Takes these multiples of those steps.
+  // Updates the slacks for a move by these multiples of the steps last given to `slopes_along`.
   void move(const Indices& open, const std::vector<float>& multiples);
 
  private:
   struct Near {
     std::uint32_t row = 0;
-    bool own = false;           // it has the class
-    float slack = 0, gain = 0;  // of which the last step would take so much
+    bool positive = false;  // the row has the class
+    float slack = 0;
+    float gain = 0;  // by how much one whole step would lower the slack
   };
   // Calls `visit(i, rows)` on any thread, for each run of rows and each of the open classes.
   void for_each(const Indices& open, const std::function<void(std::size_t, std::vector<Near>&)>& visit) const;
@@ -60,7 +61,7 @@ class NearRows {
   const LinearData& data_;
   std::vector<Range> runs_;                                   // of the trained rows
   mutable std::vector<std::vector<std::vector<Near>>> near_;  // by class and run
-  double term_units_;                                         // in 1, for a sum with one term for each row
+  double term_units_;  // fixed-point units in 1, for a sum with one term for each row
   bool has_all_inside_;
   std::vector<double> losses_;
 };

@@ -4,14 +4,14 @@
 
 namespace imk {
 
-// Stands in for the inverse of a linear SVM's Hessian, I + gain * (the mean outer product of the rows), up to a factor.
-// It evens out the segments of the rows, and then damps the few directions in which a sample of them varies most.
+// Approximates the inverse of a linear SVM's Hessian, I + gain * (the mean outer product of the rows), up to a factor.
+// It equalizes the scales of the segments, and then damps the few directions in which a sample of rows varies most.
 class Preconditioner {
  public:
   static constexpr std::size_t kSampleRows = 128;
 
   Preconditioner(Matrix sample, double gain);
-  // For each row.
+  // Applies the preconditioner to each row.
   [[nodiscard]] Matrix times(Matrix gradients) const;
 
  private:

@@ -7,7 +7,7 @@
 
 namespace imk {
 
-// So many neighboring values of a row share one step, which is just large enough for the largest of them.
+// This many neighboring values of a row share one quantization step: their largest magnitude / 127.
 constexpr std::size_t kSegment = 64;
 
 struct WeightedRow {
@@ -15,10 +15,10 @@ struct WeightedRow {
   float weight = 0;
 };
 
-// Rows of features with a byte for each value, which counts its segment's steps.
+// Rows of features, quantized to 8 bits: a value is its byte times the step of its segment.
 class RoundedRows {
  public:
-  // The most rows in one call of `add_rows`, and the largest weight times step for which their sums are exact.
+  // The limits within which `add_rows` is exact: on the rows in one call, and on scale * weight * step.
   static constexpr std::size_t kMostAddedRows = 1024;
   static constexpr double kLargestFactor = 0x1p36;
 
@@ -37,8 +37,8 @@ class RoundedRows {
   // Both ends of `columns` are multiples of kSegment.
   void restore(std::size_t row, Range columns, float* out) const;
   [[nodiscard]] float dot(std::size_t row, std::span<const float> weights) const;
-  // Adds the rows to `sums`, each times `scale` and its weight. The factor of each segment's bytes is cut to a whole
-  // number, so the sums are whole numbers that do not depend on the order of the rows.
+  // Adds the rows to `sums`, each times `scale` and its weight. Each segment's factor is truncated to an integer, so
+  // the sums are integers that do not depend on the order of the rows.
   void add_rows(std::span<const WeightedRow> rows, double scale, std::span<double> sums) const;
 
   struct Row {

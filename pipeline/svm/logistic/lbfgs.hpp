@@ -9,7 +9,7 @@ namespace imk {
 // done().
 class Lbfgs {
  public:
-  // Ends when a step lowers the function by less than `tolerance` of its value, several times running.
+  // Ends when kSmallSteps steps in a row each lower the function by less than `tolerance` of its value.
   Lbfgs(std::vector<double> start, double tolerance) : trial_(std::move(start)), tolerance_(tolerance) {}
 
   [[nodiscard]] const std::vector<double>& point() const { return trial_; }

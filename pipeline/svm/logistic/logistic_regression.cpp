@@ -12,21 +12,22 @@ namespace imk {
 namespace {
 
 constexpr double kTolerance = 1e-3;
-constexpr double kLeastVariance = 1e-10;  // a column with less is constant, but for rounding
-constexpr float kFarthest = 1e4;          // deviations, which keeps a stray held-out row finite
+constexpr double kLeastVariance = 1e-10;  // a column with less variance is constant, but for rounding
+constexpr float kFarthest = 1e4;          // in standard deviations; the clamp keeps an outlying held-out row finite
 
-// Turns logits into the losses' derivatives by them, and gives the sum of the losses.
+// Replaces each logit by the loss's derivative by that logit, and returns the sum of the losses.
 double to_residuals(Matrix& logits, std::size_t classes, const Targets& labels) {
   double loss = 0;
   if (labels.exclusive()) {
     for (std::size_t r = 0; r < logits.rows; ++r) loss -= logits.at(r)[labels.of(r)[0]];
     for (const float normalizer : softmax_of_rows(logits, classes)) loss += normalizer;
-  }
-  for (std::size_t r = 0; r < logits.rows && !labels.exclusive(); ++r) {
-    for (const int label : labels.of(r)) loss -= logits.at(r)[label];
-    for (float& logit : logits.row(r).first(classes)) {
-      loss += std::max(logit, 0.0F) + std::log1p(std::exp(-std::abs(logit)));
-      logit = static_cast<float>(logistic(logit));
+  } else {
+    for (std::size_t r = 0; r < logits.rows; ++r) {
+      for (const int label : labels.of(r)) loss -= logits.at(r)[label];
+      for (float& logit : logits.row(r).first(classes)) {
+        loss += std::max(logit, 0.0F) + std::log1p(std::exp(-std::abs(logit)));
+        logit = static_cast<float>(logistic(logit));
+      }
     }
   }
   for (std::size_t r = 0; r < logits.rows; ++r) {
@@ -47,11 +48,11 @@ LogisticRegression::LogisticRegression(const Matrix& features, const LabelledChu
   const std::size_t columns = features.columns;
   const auto mean_of = [&](const auto& term) {
     const auto add_chunk = [&](std::size_t chunk, ExactSums& sums) {
-      std::vector<double> own(columns);
+      std::vector<double> chunk_sums(columns);
       for (const std::size_t row : training[chunk].rows) {
-        for (std::size_t k = 0; k < columns; ++k) own[k] += term(features.at(row)[k] - means_[k]);
+        for (std::size_t k = 0; k < columns; ++k) chunk_sums[k] += term(features.at(row)[k] - means_[k]);
       }
-      for (std::size_t k = 0; k < columns; ++k) sums.add(k, own[k]);
+      for (std::size_t k = 0; k < columns; ++k) sums.add(k, chunk_sums[k]);
       sums.add(columns, static_cast<double>(training[chunk].rows.size()));
     };
     std::vector<double> means = ExactSums::over_chunks(columns + 1, training.size(), sum_over_ranks_, add_chunk);
@@ -66,17 +67,17 @@ LogisticRegression::LogisticRegression(const Matrix& features, const LabelledChu
 }
 
 const Matrix& LogisticRegression::standardized(const Indices& rows) const {
-  thread_local Matrix own;
-  own.reshape(rows.size(), weights.rows);
+  thread_local Matrix buffer;
+  buffer.reshape(rows.size(), weights.rows);
   for (std::size_t r = 0; r < rows.size(); ++r) {
     const float* from = features_.at(rows[r]);
-    float* to = own.at(r);
+    float* to = buffer.at(r);
     for (std::size_t k = 0; k < means_.size(); ++k) {
       to[k] = std::max(-kFarthest, std::min(kFarthest, (from[k] - means_[k]) * scales_[k]));
     }
     to[means_.size()] = 1;
   }
-  return own;
+  return buffer;
 }
 
 Matrix LogisticRegression::logits(const Indices& rows) const {

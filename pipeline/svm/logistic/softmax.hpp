@@ -4,8 +4,8 @@
 
 namespace imk {
 
-// Turns each row of logits into probabilities, and gives the logarithm of what it was divided by. The columns are a
-// multiple of kMaxLanes, of which those beyond `classes` are only room.
+// Turns each row of logits into probabilities, and returns each row's log-sum-exp. The number of columns is a multiple
+// of kMaxLanes, and the columns beyond `classes` are padding.
 std::vector<float> softmax_of_rows(Matrix& logits, std::size_t classes);
 
 }  // namespace imk

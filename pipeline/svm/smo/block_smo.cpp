@@ -63,7 +63,7 @@ class Smo {
     return 0;
   }
 
-  // The row whose fall gains most: the square of the residuals' difference, over the pair's curvature.
+  // The falling row that gains most with `rising`. The gain is (the difference of residuals)^2 / the pair's curvature.
   std::size_t best_partner(std::size_t rising) {
     const float* kernel = block_.kernel[rising];
     const Vector own_diagonal = splat(diagonal_[rising]), highest = splat(highest_);
@@ -91,7 +91,7 @@ class Smo {
     shift_residuals(rising, falling, static_cast<float>(step));
   }
 
-  // Also finds the ends of the gap, and scores each row by its residual if it can rise.
+  // Updates the residuals, finds the ends of the gap, and scores each row that can rise by its residual.
   void shift_residuals(std::size_t rising, std::size_t falling, float step) {
     const float *up = block_.kernel[rising], *down = block_.kernel[falling];
     const float *rise_bar = rise_bar_.data(), *fall_bar = fall_bar_.data();
@@ -112,7 +112,7 @@ class Smo {
   SmoBlock& block_;
   std::size_t padded_;
   std::vector<float> diagonal_, rise_bar_, fall_bar_, scores_;
-  float highest_ = 0, lowest_ = 0;  // residuals, of the rows that can rise and of those that can fall
+  float highest_ = 0, lowest_ = 0;  // the highest residual of a row that can rise, and the lowest of one that can fall
 };
 
 }  // namespace

@@ -24,13 +24,13 @@ struct SmoBlock {
 };
 
 struct BlockLimits {
-  float gap = 0;  // at which it is solved
+  float gap = 0;  // the block is solved once its gap is no larger
   std::size_t steps = 0;
 };
 
 struct BlockSummary {
   std::size_t steps = 0;
-  float middle = 0;  // of the gap that is left; the bias, if the block were the whole problem
+  float middle = 0;  // of the remaining gap; the bias, if the block were the whole problem
 };
 
 // SMO with the second-order choice of pairs of Fan, Chen and Lin (2005). Ties go to the first row, whatever the width

@@ -19,20 +19,20 @@ using Narrow = hn::Rebind<float, Doubles>;
 constexpr std::size_t kDoubleLanes = hn::MaxLanes(Doubles());
 constexpr std::size_t kColumnsAtOnce = 4;
 
-// Meanwhile fetches the same rows of the columns `coming`.
+// Also prefetches the same rows of the columns `coming`.
 template <std::size_t kColumns>
 HWY_INLINE void apply_columns(const ColumnChange* changes, const ColumnChange* coming, double anchor_value, Range rows,
                               std::int64_t* outputs) {
   const auto anchor = hn::Set(Doubles(), anchor_value);
-  std::array<ColumnChange, kColumns> own;
-  std::copy_n(changes, kColumns, own.begin());
+  std::array<ColumnChange, kColumns> local_copy;
+  std::copy_n(changes, kColumns, local_copy.begin());
   for (std::size_t line = rows.first; line < rows.last; line += kMaxLanes) {
     for (std::size_t c = 0; c < kColumns; ++c) __builtin_prefetch(coming[c].column + line);
     HWY_UNROLL(4)
     for (std::size_t r = line; r < line + kMaxLanes; r += kDoubleLanes) {
       auto sum = hn::LoadU(Units(), outputs + r);
       HWY_UNROLL(4)
-      for (const ColumnChange& change : own) {
+      for (const ColumnChange& change : local_copy) {
         const auto kernel = hn::PromoteTo(Doubles(), hn::LoadU(Narrow(), change.column + r));
         const auto after = hn::BitCast(Units(), hn::MulAdd(hn::Set(Doubles(), change.after), kernel, anchor));
         const auto before = hn::BitCast(Units(), hn::MulAdd(hn::Set(Doubles(), change.before), kernel, anchor));
@@ -62,9 +62,9 @@ namespace imk {
 
 HWY_EXPORT(apply_changes);
 
-// A product must stay under a third of the anchor, so that their sum keeps its exponent. An output must fit 64 bits,
-// which is 2^11 anchors; a partial sum may wrap around. The dual objective never falls below 0, so ||w||^2 is at most
-// 2 * rows * cost, and that bounds every output.
+// A product must stay under a third of the anchor, so that anchor + product keeps the anchor's exponent. An output must
+// fit 64 bits, which is 2^11 anchors; a partial sum may wrap around. The dual objective never falls below 0, so ||w||^2
+// is at most 2 * rows * cost, which bounds every output.
 OutputScale::OutputScale(std::size_t rows, double cost, double kernel_value) {
   constexpr double kAnchorsInOutput = 0x1p11, kSafety = 4;
   const double largest_product = cost * kernel_value;

@@ -18,7 +18,7 @@ struct ColumnChange {
 // alone: not on the steps that led to them, nor on the order or the batches in which their columns came.
 class OutputScale {
  public:
-  // For a problem of `rows` rows, whose costs and kernel values are at most these.
+  // For a problem of `rows` rows, with upper bounds on the cost and on the kernel values.
   OutputScale(std::size_t rows, double cost, double kernel_value);
 
   [[nodiscard]] double value(std::int64_t output) const { return static_cast<double>(output) * unit_; }
@@ -26,7 +26,7 @@ class OutputScale {
   void apply(std::span<const ColumnChange> changes, Range rows, std::int64_t* outputs) const;
 
  private:
-  double anchor_;  // adding a product to this rounds it, and leaves its units in the low bits
+  double anchor_;  // adding a product to the anchor rounds the product, and leaves its units in the low bits
   double unit_;
 };
 

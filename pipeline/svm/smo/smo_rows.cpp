@@ -1,13 +1,11 @@
 #include "pipeline/svm/smo/smo_rows.hpp"
 
-#include <cmath>
-
 #include "pipeline/arrays/simd.hpp"
 
 namespace imk {
 namespace {
 
-constexpr unsigned kPositive = 1, kRises = 2, kFalls = 4, kAsleep = 8;
+constexpr unsigned kPositive = 1, kRises = 2, kFalls = 4, kShrunk = 8;
 
 bool stronger(const Candidate& a, const Candidate& b) { return a.pull != b.pull ? a.pull > b.pull : a.row < b.row; }
 
@@ -21,7 +19,7 @@ void keep_strongest(std::vector<Candidate>& side, std::size_t count) {
   side.resize(count);
 }
 
-// Collects one side's candidates, and soon passes over those that can no longer be among the strongest.
+// Collects one side's candidates, and skips any whose pull is already too weak to be among the `count` strongest.
 class Shortlist {
  public:
   Shortlist(std::vector<Candidate>& side, std::size_t count) : side_(side), count_(count) {}
@@ -70,7 +68,8 @@ SmoRows::SmoRows(const std::vector<std::int8_t>& signs, const OutputScale& scale
 
 void SmoRows::set_coefficient(std::size_t place, double coefficient, double cost) {
   const bool positive = (flags_[place] & kPositive) != 0;
-  const bool rises = coefficient<(positive ? cost : 0), falls = coefficient>(positive ? 0 : -cost);
+  const bool rises = coefficient < (positive ? cost : 0);
+  const bool falls = coefficient > (positive ? 0 : -cost);
   flags_[place] = static_cast<std::uint8_t>((positive ? kPositive : 0) | (rises ? kRises : 0) | (falls ? kFalls : 0));
 }
 
@@ -92,7 +91,7 @@ void SmoRows::apply(std::span<const ColumnChange> changes, Range positions, cons
   std::vector<std::int64_t> sums(positions.size());
   scale_.apply(from_first, {0, sums.size()}, sums.data());
   for (std::size_t i = positions.first; i < std::min(positions.last, places.size()); ++i) {
-    // Both may have wrapped around.
+    // Either partial sum may have wrapped around, so the addition is unsigned.
     outputs_[places[i]] =
         static_cast<std::int64_t>(static_cast<std::uint64_t>(outputs_[places[i]]) + sums[i - positions.first]);
   }
@@ -103,7 +102,7 @@ Nominees SmoRows::nominate(std::span<const Row> rows, const Call& call) {
   Nominees nominees;
   Shortlist rising(nominees.rising, call.wanted), falling(nominees.falling, call.wanted);
   for (std::size_t place = 0; place < flags_.size(); ++place) {
-    if ((flags_[place] & kAsleep) != 0) continue;
+    if ((flags_[place] & kShrunk) != 0) continue;
     const float pull = residual(place, call.level);
     const float up = kAllowed[(flags_[place] & kRises) / kRises] + pull;
     const float down = kAllowed[(flags_[place] & kFalls) / kFalls] - pull;
@@ -119,15 +118,15 @@ Nominees SmoRows::nominate(std::span<const Row> rows, const Call& call) {
   return nominees;
 }
 
-void SmoRows::put_to_sleep(std::size_t place) { flags_[place] |= kAsleep; }
+void SmoRows::put_to_sleep(std::size_t place) { flags_[place] |= kShrunk; }
 
 void SmoRows::wake_all() {
-  for (std::uint8_t& flags : flags_) flags &= ~kAsleep;
+  for (std::uint8_t& flags : flags_) flags &= ~kShrunk;
 }
 
 Indices SmoRows::awake_places() const {
   Indices places = first_indices(flags_.size());
-  std::erase_if(places, [&](std::size_t place) { return (flags_[place] & kAsleep) != 0; });
+  std::erase_if(places, [&](std::size_t place) { return (flags_[place] & kShrunk) != 0; });
   return places;
 }
 

@@ -6,26 +6,27 @@
 namespace imk {
 namespace {
 
-// Half of libsvm's, so that most of a difference between the two solutions is libsvm's own.
+// Half of libsvm's tolerance, so that most of a difference from libsvm's solution is libsvm's error.
 constexpr float kTolerance = 5e-4F;
 constexpr double kFirstGap = 2;  // between the residuals of the two signs, while all coefficients are 0
-// A block is solved to this share of its gap. More is wasted while the other rows are still far from their optimum.
+// A block is solved to this fraction of its gap. More is wasted while the other rows are far from their optimum.
 constexpr float kGapShare = 0.1F;
-// A row sleeps once it is the gap, and this much more, on the safe side of the margin. At libsvm's half of the gap,
-// rows wake up inside it, and all outputs have to be brought up to date once more.
-constexpr double kLeastSleepDistance = 0.02;
+// A row is shrunk once it lies the gap plus this distance on the safe side of the margin. With libsvm's rule, half of
+// the gap, shrunk rows end up inside the margin, and all outputs have to be brought up to date once more.
+constexpr double kLeastShrinkDistance = 0.02;
 constexpr std::size_t kStepsPerMember = 50;  // in a round, at most
-// If the gap has not halved when this many times the support has passed through the working set, the set doubles.
+// The working set doubles if the gap has not halved after kPatientSweeps * (support vectors) new rows.
 constexpr std::size_t kPatientSweeps = 3;
 
-// More than libsvm's, whose steps each see all rows.
+// Higher than libsvm's limit, since a step here chooses its pair from the working set only.
 std::size_t step_limit(std::size_t rows) { return 10'000'000 + 30'000 * rows; }
 
 float gap_of(const SmoBlock& block) {
   float highest = -INFINITY, lowest = INFINITY;
   for (std::size_t i = 0; i < block.signs.size(); ++i) {
     const double size = std::abs(block.coefficients[i]);
-    const bool grows = size<block.cost, shrinks = size> 0;
+    const bool grows = size < block.cost;
+    const bool shrinks = size > 0;
     if (block.signs[i] > 0 ? grows : shrinks) highest = std::max(highest, block.residuals[i]);
     if (block.signs[i] > 0 ? shrinks : grows) lowest = std::min(lowest, block.residuals[i]);
   }
@@ -68,8 +69,8 @@ double SmoState::coefficient(Row row) const {
 }
 
 void SmoState::conclude(double bias, Outcome outcome, bool one_sided) {
-  sleep_beyond_ = HUGE_VAL;
-  if (!std::exchange(sleepers_, {}).empty()) return;
+  shrink_beyond_ = HUGE_VAL;
+  if (!std::exchange(shrunk_rows_, {}).empty()) return;
   const auto at_cost = [&](double value) { return std::abs(value) >= cost_; };
   verdict_ = {
       .bias = bias, .outcome = outcome, .one_sided = one_sided, .bounded = std::ranges::any_of(coefficients_, at_cost)};
@@ -79,7 +80,7 @@ void SmoState::conclude(double bias, Outcome outcome, bool one_sided) {
 std::vector<Row> SmoState::choose(Nominees nominees) {
   if (finished_) return {};
   const auto& [rising, falling, sleepers] = nominees;
-  sleepers_.insert(sleepers_.end(), sleepers.begin(), sleepers.end());
+  shrunk_rows_.insert(shrunk_rows_.end(), sleepers.begin(), sleepers.end());
   if (rising.empty() || falling.empty()) {
     conclude(rising.empty() ? kAbsentClass : 1, Outcome::kConverged, /*one_sided=*/true);
     return {};
@@ -122,8 +123,8 @@ std::vector<Change> SmoState::improve(const std::vector<Row>& members, SmoBlock&
   const BlockSummary summary = solve_block(block, limits);
   steps_ += std::max(summary.steps, size_);  // so that rounds which gain nothing end too
   verdict_.bias += summary.middle;
-  pace(gap, size_ / 2);
-  if (shrinks_) sleep_beyond_ = kLeastSleepDistance + gap;
+  grow_if_slow(gap, size_ / 2);
+  if (shrinks_) shrink_beyond_ = kLeastShrinkDistance + gap;
 
   std::vector<Change> changes;
   kept_.clear();
@@ -137,7 +138,7 @@ std::vector<Change> SmoState::improve(const std::vector<Row>& members, SmoBlock&
   return changes;
 }
 
-void SmoState::pace(double gap, std::size_t new_rows) {
+void SmoState::grow_if_slow(double gap, std::size_t new_rows) {
   rows_since_milestone_ += new_rows;
   const bool slow = rows_since_milestone_ > kPatientSweeps * std::max(support_.size(), size_);
   if (slow) size_ = std::min(2 * size_, kLargestBlock);
