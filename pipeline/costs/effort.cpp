@@ -1,4 +1,4 @@
-// What a short calibration cannot measure. The constants are from runs on real and synthetic corpora.
+// Estimates of what a short timing run cannot measure. The constants are fitted to runs on real and synthetic corpora.
 #include "pipeline/costs/effort.hpp"
 
 #include <algorithm>
@@ -16,7 +16,7 @@ double likely_joint_support(double train, double classes) {
   return std::min(train, std::max(kFirstImages, kFirstOfClass * classes) + kShareOfAll * train);
 }
 
-// It copies a whole row of the matrix for each support vector, and passes over the rows several times for each.
+// For each support vector, libsvm copies a whole row of the Gram matrix, and passes over the rows several times.
 double libsvm_seconds(double train, double classes, const Speeds& speeds) {
   constexpr double kEntryPrice = 700;  // in multiply-adds of a large product
   return kEntryPrice * speeds.multiply * classes * likely_class_support(train, classes) * train;

@@ -8,33 +8,33 @@ namespace imk {
 // Bytes on a node.
 struct Memory {
   double least = 0;
-  double optional = 0;  // more that is used where it is free
-  double shared = 0;    // the part of the least that the node's ranks hold together
+  double optional = 0;  // further memory that is used if it is free
+  double shared = 0;    // the part of `least` that must be shared memory
 };
 
-// Seconds that one core takes, measured on a few of the corpus's own images.
+// Seconds that one core takes, measured on a few images of the corpus.
 struct Speeds {
-  double read = 0, extract = 0;  // an image
-  double select = 0;             // an image, from its shard to its encodings for every center set
-  double cluster = 0;            // an iteration over the whole sample
-  double gram = 0;               // an entry, for every center set
-  double multiply = 0;           // a multiply-add of a large product
-  std::vector<double> points;    // descriptors an image, for each feature type
+  double read = 0, extract = 0;  // per image
+  double select = 0;             // per image, from its shard to its encodings for every center set
+  double cluster = 0;            // per iteration over the whole sample
+  double gram = 0;               // per Gram matrix entry, for every center set
+  double multiply = 0;           // per multiply-add of a large matrix product
+  std::vector<double> points;    // descriptors per image, for each feature type
 };
 
-// A guess at the support vectors among `train` images: of one class, and of all classes together.
+// Estimates of the number of support vectors among `train` images: of one class, and of all classes together.
 double likely_class_support(double train, double classes);
 double likely_joint_support(double train, double classes);
 
-// For the SVMs of all classes on `train` images.
+// Seconds of one core to train the SVMs of all classes on `train` images.
 double libsvm_seconds(double train, double classes, const Speeds& speeds);
 
-// Seconds of one core.
+// The estimated work of a run, in seconds of one core.
 struct Effort {
   double cluster = 0, select = 0, gram = 0;
-  double class_svm = 0;   // of problems that each use one core
-  double spread_svm = 0;  // of work that all cores share
-  double serial_svm = 0;  // that every rank spends
+  double class_svm = 0;   // SVM work in which each class uses one core
+  double spread_svm = 0;  // SVM work that is divided among all cores
+  double serial_svm = 0;  // SVM work that every rank repeats
 };
 
 }  // namespace imk

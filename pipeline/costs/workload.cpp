@@ -17,12 +17,12 @@ constexpr double kShardRowBytes = 32 + kSignatureSize;  // an image's hash, stat
 
 }  // namespace
 
-// A thread holds a set as it is stored and as it is described, and then as it is stored and normalized.
+// During extraction, a thread holds several copies of a set. During selection, it holds a stored and a normalized one.
 LargestSets::LargestSets(const Job& job, const io::Entries& entries, const Describer& describer,
                          const Options& options) {
   constexpr std::size_t kMostThreads = 4096;
   constexpr double kStoredCopies = 3, kPieceBytes = 32 << 20;
-  constexpr double kRankingBytes = 32;  // of a descriptor, for its distance and its evidence
+  constexpr double kRankingBytes = 32;  // per descriptor, for its distance and its evidence
   double normalized = 0;
   for (const FeatureType& type : describer.types()) {
     const auto points = static_cast<double>(std::max<std::size_t>(type.max_points, 1));
@@ -40,6 +40,7 @@ LargestSets::LargestSets(const Job& job, const io::Entries& entries, const Descr
       const bool is_archived_hdf5 = input.is_set() && input.is_in_archive() && !io::is_npy_name(input.path);
       if (input.is_streamed() || is_archived_hdf5) file += kStoredCopies * static_cast<double>(input.size);
     }
+    // Negated, so that mpi::smallest finds the largest.
     bytes_.push_back(-(parts * part + file + std::min(kPieceBytes, kStoredCopies * kFloatBytes * parts * width)));
   }
   bytes_ = mpi::smallest(job.world, std::move(bytes_), kMostThreads);
@@ -73,8 +74,8 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
   path_bytes = static_cast<double>(job.world.allreduce_sum(letters)) / inputs;
   looks_for_near_copies = options.joins_near_copies && describer.imported_dimension() == 0;
   pooled_dimension = static_cast<double>(imk::pooled_dimension(describer));
-  const Describer with_twins = describer.with_twins(options);
-  for (const FeatureType& type : with_twins.types()) {
+  const Describer with_variants = describer.with_twins(options);
+  for (const FeatureType& type : with_variants.types()) {
     Feature& feature = features.emplace_back();
     const FeatureSettings chosen(options, type);
     feature.points = type.whole_image ? 1 : parts * static_cast<double>(std::max<std::size_t>(type.max_points, 1));
@@ -88,17 +89,16 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
     feature.twin = type.twin_of.has_value();
     feature.vectors = options.kernel.kind == KernelKind::kMatching ? feature.points : feature.centers;
   }
-  const auto all = static_cast<double>(dataset.size());
   for (std::size_t fold = 0; fold < dataset.fold_count(); ++fold) {
     fit_tests.push_back(static_cast<double>(dataset.fold(fold).size()));
-    fit_trains.push_back(all - fit_tests.back());
+    fit_trains.push_back(images - fit_tests.back());
   }
   if (!options.no_model && dataset.protocol != Protocol::kSplit) {
     fit_tests.push_back(0);
-    fit_trains.push_back(all);
+    fit_trains.push_back(images);
   }
   largest_train = *std::max_element(fit_trains.begin(), fit_trains.end());
-  model_train = dataset.protocol == Protocol::kSplit ? largest_train : all;
+  model_train = dataset.protocol == Protocol::kSplit ? largest_train : images;
   largest_sets = LargestSets(job, entries, describer, options);
 }
 

@@ -11,13 +11,13 @@ constexpr double kFloatBytes = sizeof(float);
 
 inline std::size_t whole(double count) { return static_cast<std::size_t>(count); }
 
-// Sets and bags have no bound on their size, and a thread works on one whole.
+// The memory for the largest sets or bags. Their size has no bound, and a thread holds a whole one at a time.
 class LargestSets {
  public:
   LargestSets() = default;
   // Collective.
   LargestSets(const Job& job, const io::Entries& entries, const Describer& describer, const Options& options);
-  // Bytes, while so many threads of a node hold the largest ones.
+  // Bytes that this many threads of a node need if they hold the largest sets at once.
   [[nodiscard]] double memory(double threads) const;
 
  private:
@@ -27,21 +27,21 @@ class LargestSets {
 // The size of a run's work, and of the job that does it.
 struct Workload {
   struct Feature {
-    double points = 0, raw_dimension = 0, stored_bytes = 0;  // of a descriptor; `points` is for an image
+    double points = 0, raw_dimension = 0, stored_bytes = 0;  // descriptors per image, and the size of one
     double dimension = 0, centers = 0;                       // as the kernel sees them
     bool principal_components = false, whole_image = false;
-    bool discriminative = false, twin = false;
-    double vectors = 0;  // in an encoding
+    bool discriminative = false, twin = false;  // `twin`: a variant that reads another type's descriptors
+    double vectors = 0;                         // in an encoding
   };
 
-  // Collective. Each rank gives its own entries.
+  // Collective. Each rank passes its block of the entries.
   Workload(const Job& job, const Options& settings, const Describer& describer, const io::Entries& entries,
            const Dataset& dataset);
-  // As if the corpus had this many images.
+  // Scales the workload to a corpus of this many images.
   void scale_to(double image_count);
-  // With the descriptors that images really have, for each feature type, rather than the most.
+  // A copy with the measured descriptors per image of each feature type, instead of the upper bounds.
   [[nodiscard]] Workload with_points(const std::vector<double>& points) const;
-  // With every output, since the plan must not depend on which are wanted.
+  // A copy that makes the model and the report, since the plan must not depend on which outputs are wanted.
   [[nodiscard]] Workload with_all_outputs() const;
   [[nodiscard]] double encoding_bytes() const;
   [[nodiscard]] double shard_bytes_per_image() const;
@@ -60,12 +60,12 @@ struct Workload {
   ExtractorMemory extractors;
   LargestSets largest_sets;
   double images = 0;  // that the run uses
-  double inputs = 0;  // that its index lists, with the unlabelled and the skipped ones
+  double inputs = 0;  // that the index lists, including unlabelled and skipped ones
   double classes = 0;
-  double largest_train = 0;   // of any fit
-  double model_train = 0;     // of the model, whether or not it is wanted
-  double parts = 1;           // of an entry, on average
-  double surveyed_width = 0;  // of sets that are reduced
+  double largest_train = 0;   // training images of the largest fit
+  double model_train = 0;     // training images of the model, whether or not it is wanted
+  double parts = 1;           // per entry, on average: descriptors of a set, or images of a bag
+  double surveyed_width = 0;  // the dimension of sets before their reduction to a basis, or 0
   double pooled_dimension = 0;
   double path_bytes = 0;  // of an entry's strings, on average
 
@@ -74,8 +74,8 @@ struct Workload {
   bool sweep = false, looks_for_near_copies = false;
 
   double nodes = 1, ranks_per_node = 1, threads = 1;
-  double memory = 0;                // bytes a node
-  double shared_memory = HUGE_VAL;  // of those, what its ranks can hold together
+  double memory = 0;                // bytes per node
+  double shared_memory = HUGE_VAL;  // the part of `memory` that a node's ranks can share
 };
 
 }  // namespace imk

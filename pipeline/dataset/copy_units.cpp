@@ -2,15 +2,14 @@
 
 #include <unordered_map>
 
-#include "pipeline/evaluation/copy_groups.hpp"
 #include "pipeline/runtime/node_arrays.hpp"
 
 namespace imk {
 namespace {
 
-using Names = Shared<std::uint64_t>;  // of each image's group or unit
+using Ids = Shared<std::uint64_t>;  // for each image, the hash that identifies its group or unit
 
-// The copy groups that have several images, among the images that count.
+// The members of the copy groups that contain several images. Only images that pass `given.counts` take part.
 std::vector<CopyMember> copy_members(std::span<const DatasetInput> inputs, std::span<const UnitLink> links,
                                      const GivenUnits& given) {
   JoinedUnits groups;
@@ -45,12 +44,13 @@ class TiedCopies {
         ties(compute_per_node(job.world, [&] { return ties_of(members, given); })),
         world_(job.world) {}
 
-  [[nodiscard]] Names tied(const Names& names, Tie loosest) const {
+  // Gives the images of a copy group one identifier, if their tie is at most `loosest`.
+  [[nodiscard]] Ids tied(const Ids& names, Tie loosest) const {
     return members.empty() ? names
                            : compute_per_node(world_, [&] { return tied_names(names, members, ties, loosest); });
   }
 
-  // An image of each group whose tie is from `first` to `last`.
+  // One image from each copy group whose tie is between `first` and `last`, inclusive.
   [[nodiscard]] Indices examples(Tie first, Tie last) const {
     Indices images;
     for (std::size_t i = 0; i < members.size(); ++i) {
@@ -67,29 +67,29 @@ class TiedCopies {
   mpi::World& world_;
 };
 
-// A unit takes the least hash in it for its name, so that no result depends on what a group is called. Copies that lie
-// in several units come last.
-std::vector<std::uint64_t> named_by_contents(std::span<const std::uint64_t> units, const Dataset& dataset,
+// Identifies each unit by the smallest content hash in it, so that no result depends on what a group is called. Copies
+// that lie in several units are used only if a unit has no other image, since units must not share an identifier.
+std::vector<std::uint64_t> ids_from_contents(std::span<const std::uint64_t> units, const Dataset& dataset,
                                              const TiedCopies& copies) {
-  std::vector<bool> is_loose(units.size());
+  std::vector<bool> is_split_copy(units.size());
   for (std::size_t i = 0; i < copies.members.size(); ++i) {
-    if (copies.ties[i] != Tie::kFollowed) is_loose[copies.members[i].image] = true;
+    if (copies.ties[i] != Tie::kFollowed) is_split_copy[copies.members[i].image] = true;
   }
   std::unordered_map<std::uint64_t, std::uint64_t> names;
-  for (const bool loose : {false, true}) {
+  for (const bool split_copy : {false, true}) {
     for (std::size_t image = 0; image < units.size(); ++image) {
-      if (is_loose[image] == loose) names.try_emplace(units[image], dataset.contents[image]);
+      if (is_split_copy[image] == split_copy) names.try_emplace(units[image], dataset.contents[image]);
     }
   }
-  std::vector<std::uint64_t> named;
-  named.reserve(units.size());
-  for (const std::uint64_t unit : units) named.push_back(names.at(unit));
-  return named;
+  std::vector<std::uint64_t> unit_ids;
+  unit_ids.reserve(units.size());
+  for (const std::uint64_t unit : units) unit_ids.push_back(names.at(unit));
+  return unit_ids;
 }
 
 std::vector<std::uint8_t> leaked_images(const Dataset& dataset, const GivenUnits& given, const TiedCopies& copies) {
   std::vector<std::uint8_t> leaked(dataset.size());
-  // `for_each_member` shows a visitor each image of each group.
+  // `for_each_member(visit)` calls `visit(group, image)` for each image of each group.
   const auto mark_groups_across_folds = [&](const auto& for_each_member) {
     constexpr int kSeveralFolds = -2;
     std::unordered_map<std::uint64_t, int> folds;
@@ -114,18 +114,18 @@ std::vector<std::uint8_t> leaked_images(const Dataset& dataset, const GivenUnits
   return leaked;
 }
 
-// A bag is as near as its nearest member.
+// Computes Copies::nearest_training. A bag is as near as its nearest member.
 Shared<float> nearest_training(const Job& job, std::span<const DatasetInput> inputs,
-                               const std::vector<Neighborhood>& own, const Dataset& dataset) {
+                               const std::vector<Neighborhood>& neighborhoods, const Dataset& dataset) {
   const auto fold_of = [&](std::size_t input) { return dataset.folds[inputs[input].image]; };
-  std::vector<float> own_similarities;
-  for (std::size_t input = job.world.block(inputs.size()).first; const Neighborhood& around : own) {
+  std::vector<float> local_similarities;
+  for (std::size_t input = job.world.block(inputs.size()).first; const Neighborhood& around : neighborhoods) {
     const int fold = fold_of(input++);
     const auto nearest =
         std::ranges::find_if(around.nearest, [&](const Neighbor& neighbor) { return fold_of(neighbor.image) != fold; });
-    own_similarities.push_back(nearest == around.nearest.end() ? NAN : 1 - nearest->distance / kUnrelated);
+    local_similarities.push_back(nearest == around.nearest.end() ? NAN : 1 - nearest->distance / kUnrelated);
   }
-  const Shared<float> similarities = allgather_per_node(job.world, std::move(own_similarities));
+  const Shared<float> similarities = allgather_per_node(job.world, std::move(local_similarities));
   if (similarities.empty()) return {};
   return compute_per_node(job.world, [&] {
     std::vector<float> of_images(dataset.size(), NAN);
@@ -135,8 +135,9 @@ Shared<float> nearest_training(const Job& job, std::span<const DatasetInput> inp
   });
 }
 
+// Fills in Copies::groups and Copies::images.
 void number_copy_groups(const Job& job, Dataset& dataset) {
-  const Names& names = dataset.copies.names;
+  const Ids& names = dataset.copies.names;
   std::vector<std::uint64_t> shared;
   for (const std::size_t image : job.world.block(dataset.size())) {
     const bool repeats = image > 0 && dataset.contents[image] == dataset.contents[image - 1];
@@ -152,7 +153,7 @@ void number_copy_groups(const Job& job, Dataset& dataset) {
 
 void join_copies(const Job& job, const Shared<DatasetInput>& inputs, const NearCopies& near, const Options& options,
                  Dataset& dataset) {
-  const Names groups = dataset.units;
+  const Ids groups = dataset.units;
   const bool has_bags = !options.corpus.columns.bag.empty();
   const GivenUnits all{
       .units = groups,
@@ -167,8 +168,8 @@ void join_copies(const Job& job, const Shared<DatasetInput>& inputs, const NearC
       dataset.protocol == Protocol::kSplit ? TiedCopies(job, inputs, near.training_links, training) : of_all;
 
   const auto units_from = [&](const TiedCopies& tied, Tie loosest) {
-    const Names units = tied.tied(groups, loosest);
-    return dataset.has_groups ? compute_per_node(job.world, [&] { return named_by_contents(units, dataset, tied); })
+    const Ids units = tied.tied(groups, loosest);
+    return dataset.has_groups ? compute_per_node(job.world, [&] { return ids_from_contents(units, dataset, tied); })
                               : units;
   };
   dataset.units = units_from(of_training, Tie::kFollowed);

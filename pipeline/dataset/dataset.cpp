@@ -4,7 +4,6 @@
 #include <map>
 
 #include "io/error.hpp"
-#include "io/text/text.hpp"
 #include "pipeline/runtime/node_arrays.hpp"
 
 namespace imk {
@@ -12,13 +11,13 @@ namespace {
 
 bool usable(const io::Entry& entry) { return !entry.label.empty() && entry.problem.empty(); }
 
-// The entries that pass a test, by the text of their labels.
+// Counts the entries of all ranks that pass a test, by their label text, which may name several classes.
 ClassSizes count_texts(const Job& job, const io::Entries& entries, bool (*test)(const io::Entry&)) {
-  ClassSizes own;
+  ClassSizes local;
   for (const io::Entry& entry : entries) {
-    if (test(entry)) ++own[entry.label];
+    if (test(entry)) ++local[entry.label];
   }
-  return mpi::sum_counts(job.world, own);
+  return mpi::sum_counts(job.world, local);
 }
 
 ClassSizes sizes_in(const ClassSizes& texts, const Options& options) {
@@ -43,7 +42,7 @@ void choose_classes(const ClassSizes& sizes, const Options& options, Dataset& da
       sizes.empty() ? "no usable labelled image" : "only one class, '" + sizes.begin()->first + "'");
 }
 
-// Those that were not dropped.
+// The numbers of the classes that a label text names, except for dropped classes.
 std::vector<int> classes_of(const std::string& text, const Dataset& dataset) {
   std::vector<int> labels;
   for (const std::string& name : label_names(text, dataset.labels.exclusive())) {
@@ -54,12 +53,12 @@ std::vector<int> classes_of(const std::string& text, const Dataset& dataset) {
 }
 
 struct Image {
-  std::uint64_t content = 0, group = 0;  // the second is a hash of its name, or else the first
+  std::uint64_t content = 0, group = 0;  // `group` is the hash of the group's name, or `content` without a group
   std::size_t entry = 0;
-  std::uint32_t labels = 0;  // the number of its set of labels
-  int fold = 0;              // as given
+  std::uint32_t labels = 0;  // an index into the LabelSets
+  int fold = 0;              // as the corpus gives it
 };
-using LabelSets = std::vector<std::vector<int>>;
+using LabelSets = std::vector<std::vector<int>>;  // for each different label text, its classes
 
 Protocol protocol_of(const Job& job, const io::Entries& entries, const Dataset& dataset) {
   Protocol protocol = Protocol::kStratified;
@@ -72,9 +71,9 @@ Protocol protocol_of(const Job& job, const io::Entries& entries, const Dataset& 
   return std::ranges::max(job.world.allgather(std::vector{protocol}));
 }
 
-// This rank's stretch of the dataset. Identical copies lie on one rank.
-std::vector<Image> own_images(const Job& job, const io::Entries& entries, const std::vector<std::string>& texts,
-                              const Dataset& dataset) {
+// Sorts the images of all ranks by content, and returns this rank's part. Identical copies end on one rank.
+std::vector<Image> local_images(const Job& job, const io::Entries& entries, const std::vector<std::string>& texts,
+                                const Dataset& dataset) {
   const bool split = dataset.protocol == Protocol::kSplit;
   std::vector<Image> images;
   io::Examples unplaced;
@@ -99,14 +98,6 @@ std::vector<Image> own_images(const Job& job, const io::Entries& entries, const 
   return mpi::sample_sort(job.world, std::move(images), &Image::content);
 }
 
-// Calls `visit` for each run of identical copies.
-void for_copies(std::span<Image> images, const auto& visit) {
-  for (std::size_t first = 0, last = 0; first < images.size(); first = last) {
-    while (last < images.size() && images[last].content == images[first].content) ++last;
-    visit(images.subspan(first, last - first));
-  }
-}
-
 template <class Field>
 auto column_of(const std::vector<Image>& images, Field Image::*field) {
   std::vector<Field> column;
@@ -115,62 +106,53 @@ auto column_of(const std::vector<Image>& images, Field Image::*field) {
   return column;
 }
 
-// It also orders identical copies by their labels. Where an image may have several labels, it has those of all its
-// copies, as in a folder for each label.
+// Gathers the labels of all images, and sorts identical copies by their first label. Unless labels are `exclusive`, an
+// image gets the labels of all its copies, as when a corpus has a folder for each label.
 Targets labels_of(const Job& job, std::vector<Image>& images, const LabelSets& sets, bool exclusive) {
   std::vector<int> values, all;
   std::vector<std::uint32_t> ends(job.world.is_root() && !exclusive ? 1 : 0);
   const auto first_label = [&](const Image& image) { return sets[image.labels].empty() ? -1 : sets[image.labels][0]; };
-  for_copies(images, [&](std::span<Image> copies) {
+  for (std::size_t first = 0, last = 0; first < images.size(); first = last) {
+    while (last < images.size() && images[last].content == images[first].content) ++last;
+    const auto copies = std::span(images).subspan(first, last - first);
     if (copies.size() > 1) std::ranges::stable_sort(copies, {}, first_label);
     all.clear();
     for (const Image& copy : copies) all.insert(all.end(), sets[copy.labels].begin(), sets[copy.labels].end());
     if (exclusive) {
       values.insert(values.end(), all.begin(), all.end());
-      return;
+      continue;
     }
     all = sorted_set(std::move(all));
     for (std::size_t copy = 0; copy < copies.size(); ++copy) {
       values.insert(values.end(), all.begin(), all.end());
       ends.push_back(static_cast<std::uint32_t>(values.size()));
     }
-  });
+  }
   const std::size_t earlier = job.world.exscan_sum(values.size());
   for (std::uint32_t& end : ends) end += static_cast<std::uint32_t>(earlier);
   Shared<int> all_values = allgather_per_node(job.world, std::move(values));
   return {std::move(all_values), allgather_per_node(job.world, std::move(ends))};
 }
 
-// They are numbered from 0, without gaps.
-Shared<int> given_folds(const Job& job, std::vector<int> own, Protocol protocol) {
-  const std::set<int> given = mpi::set_union(job.world, std::set(own.begin(), own.end()));
+// Gathers the given folds, and renumbers them from 0 without gaps.
+Shared<int> given_folds(const Job& job, std::vector<int> local, Protocol protocol) {
+  const std::set<int> given = mpi::set_union(job.world, std::set(local.begin(), local.end()));
   if (given.size() < 2) {
     throw io::InputError("all images are in one {}; give both training and held-out images, or drop that column",
                          protocol == Protocol::kSplit ? "side of the split" : "fold");
   }
   const std::vector<int> held_out(given.lower_bound(0), given.end());
-  for (int& fold : own) fold = fold < 0 ? -1 : static_cast<int>(place_in(held_out, fold));
-  return allgather_per_node(job.world, std::move(own));
-}
-
-// Each unit's fold depends on all before it, so every node draws them all.
-Shared<int> drawn_folds(const Job& job, const Options& options, const Dataset& dataset) {
-  if (const std::size_t units = units_up_to(options.folds, dataset.units); units < options.folds) {
-    throw io::InputError("{} folds need at least as many {}, and the corpus has {}; {}", options.folds,
-                         dataset.protocol == Protocol::kGrouped ? "groups" : "different images", units,
-                         units < 2 ? "add more" : fmt::format("add more, or use --folds {}", units));
-  }
-  return compute_per_node(job.world,
-                          [&] { return stratified_folds(dataset.labels, dataset.units, options.folds, options.seed); });
+  for (int& fold : local) fold = fold < 0 ? -1 : static_cast<int>(place_in(held_out, fold));
+  return allgather_per_node(job.world, std::move(local));
 }
 
 std::vector<Indices> absent_classes(const Job& job, const Dataset& dataset) {
-  std::set<std::pair<int, int>> own;  // a class, and a fold that has it
+  std::set<std::pair<int, int>> local;  // a class, and a fold that has it
   for (const std::size_t i : job.world.block(dataset.size())) {
-    for (const int label : dataset.labels.of(i)) own.insert({label, dataset.folds[i]});
+    for (const int label : dataset.labels.of(i)) local.insert({label, dataset.folds[i]});
   }
   std::vector<std::vector<int>> folds(dataset.classes.size());
-  for (const auto& [label, fold] : mpi::set_union(job.world, std::move(own))) folds[label].push_back(fold);
+  for (const auto& [label, fold] : mpi::set_union(job.world, std::move(local))) folds[label].push_back(fold);
   std::vector<Indices> absent(dataset.fold_count());
   for (std::size_t c = 0; c < folds.size(); ++c) {
     if (folds[c].size() == 1 && folds[c][0] >= 0) absent[folds[c][0]].push_back(c);
@@ -198,7 +180,7 @@ void list_held_out(const Job& job, Dataset& dataset) {
 }  // namespace
 
 bool Dataset::takes(const io::Entry& entry) const {
-  // An image that may have several labels stays, whichever of them are dropped.
+  // Under --multi-label, an image stays even if its classes are dropped.
   return usable(entry) && !(labels.exclusive() && std::ranges::binary_search(dropped_classes, entry.label));
 }
 
@@ -231,9 +213,12 @@ Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& 
   dataset.protocol = protocol_of(job, entries, dataset);
   std::vector<std::string> texts;
   LabelSets sets;
-  for (const auto& counted : counts) sets.push_back(classes_of(texts.emplace_back(counted.first), dataset));
+  for (const auto& [text, count] : counts) {
+    texts.push_back(text);
+    sets.push_back(classes_of(text, dataset));
+  }
 
-  std::vector<Image> images = own_images(job, entries, texts, dataset);
+  std::vector<Image> images = local_images(job, entries, texts, dataset);
   dataset.labels = labels_of(job, images, sets, dataset.labels.exclusive());
   dataset.contents = allgather_per_node(job.world, column_of(images, &Image::content));
   dataset.entries = allgather_per_node(job.world, column_of(images, &Image::entry));
@@ -251,7 +236,14 @@ Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& 
 
 void draw_folds(const Job& job, const Options& options, Dataset& dataset) {
   if (dataset.protocol >= Protocol::kGivenFolds) return;
-  dataset.folds = drawn_folds(job, options, dataset);
+  if (const std::size_t units = units_up_to(options.folds, dataset.units); units < options.folds) {
+    throw io::InputError("{} folds need at least as many {}, and the corpus has {}; {}", options.folds,
+                         dataset.protocol == Protocol::kGrouped ? "groups" : "different images", units,
+                         units < 2 ? "add more" : fmt::format("add more, or use --folds {}", units));
+  }
+  // A unit's fold depends on all earlier units, so every node draws all the folds.
+  dataset.folds = compute_per_node(
+      job.world, [&] { return stratified_folds(dataset.labels, dataset.units, options.folds, options.seed); });
   list_held_out(job, dataset);
 }
 

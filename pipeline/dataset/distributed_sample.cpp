@@ -4,15 +4,15 @@ namespace imk {
 namespace {
 
 Indices counts_over_ranks(const Job& job, const Targets& labels, std::size_t classes) {
-  const Indices own = labels.counts(classes);
-  std::vector<std::int64_t> counts(own.begin(), own.end());
+  const Indices local = labels.counts(classes);
+  std::vector<std::int64_t> counts(local.begin(), local.end());
   job.world.allreduce_sums(counts);
   return {counts.begin(), counts.end()};
 }
 
 }  // namespace
 
-// Only the few images that stand a chance travel to the first rank.
+// The root gathers only the images that are likely to be drawn. If those are too few, the ranks try again with more.
 Indices distributed_sample(const Job& job, const Targets& labels, std::size_t classes,
                            std::span<const std::uint64_t> keys, const Sampling& how) {
   constexpr double kFirstSlack = 1.5;

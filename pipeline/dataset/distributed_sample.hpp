@@ -6,8 +6,8 @@
 
 namespace imk {
 
-// Collective. Each rank gives the labels and keys of its stretch of the images, and gets the positions of the whole
-// sample among them all. The labels are below `classes`.
+// Collective. Draws a stratified sample. Each rank passes the labels and hashes of its block of the images, and gets
+// the global indices of the whole sample. The labels are below `classes`.
 Indices distributed_sample(const Job& job, const Targets& labels, std::size_t classes,
                            std::span<const std::uint64_t> keys, const Sampling& how);
 

@@ -11,7 +11,7 @@ Indices find_positive_classes(const Options& options, const Dataset& dataset) {
     return static_cast<std::size_t>(std::ranges::find(classes, io::as_utf8(io::clean_label(name))) - classes.begin());
   };
   Indices numbers;
-  std::string name;  // a class may have commas of its own
+  std::string name;  // grows part by part, since a class name may contain commas
   for (const std::string& part : io::split(options.positive, ',')) {
     name += name.empty() ? part : "," + part;
     if (number_of(name) < classes.size()) numbers.push_back(number_of(std::exchange(name, "")));

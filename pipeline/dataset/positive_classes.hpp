@@ -4,7 +4,7 @@
 
 namespace imk {
 
-// The numbers of those that --positive names, ascending. Throws InputError for a name that is no class.
+// The numbers of the classes that --positive names, ascending. Throws InputError for an unknown name.
 Indices find_positive_classes(const Options& options, const Dataset& dataset);
 
 }  // namespace imk

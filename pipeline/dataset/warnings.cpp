@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include "io/text/text.hpp"
 
@@ -20,7 +19,7 @@ std::optional<double> number_in(std::string label) {
   return io::parse_number(label);
 }
 
-// The same for labels that differ only in case, in spaces or in how a number is written.
+// A normal form, which is equal for labels that differ only in case, in spaces or in how a number is written.
 std::string plain_spelling(const std::string& label) {
   std::string letters = io::without_case(label);
   std::erase_if(letters, [](char letter) { return letter == ' ' || letter == '_' || letter == '\t'; });
@@ -46,7 +45,7 @@ std::string look_alikes(const ClassSizes& classes) {
          io::some_of(pairs, 20);
 }
 
-// Numbers with few images each: many of them, or some that are not whole.
+// Warns if the labels look like a measurement: many numbers with few images each, or several fractions.
 std::string measurement(const ClassSizes& classes) {
   constexpr std::size_t kFewImages = 3, kManyWholeNumbers = 10, kManyFractions = 5;
   std::size_t numbers = 0, fractions = 0, images = 0;
@@ -56,15 +55,15 @@ std::string measurement(const ClassSizes& classes) {
     fractions += number && *number != std::floor(*number) ? 1 : 0;
     images += size;
   }
-  const bool thinly_spread = numbers >= kManyWholeNumbers && images < kFewImages * classes.size();
-  if (10 * numbers < 9 * classes.size() || (!thinly_spread && fractions < kManyFractions)) return "";
+  const bool few_images_each = numbers >= kManyWholeNumbers && images < kFewImages * classes.size();
+  if (10 * numbers < 9 * classes.size() || (!few_images_each && fractions < kManyFractions)) return "";
   return fmt::format(
       "the labels look like a measurement, with {} different numbers for {} images ({}), and each becomes a class. imk "
       "does no regression: sort them into a few ranges, or choose another --label-column",
       classes.size(), images, some_names(classes));
 }
 
-// Labels in brackets, or made of parts that are each a label, or each a part of other labels too.
+// Warns if labels look like lists: they are in brackets, or all their parts also occur in other labels.
 std::string lists(const ClassSizes& classes) {
   ClassSizes listed;
   for (const char separator : {'|', ';', ',', '+', ' '}) {
@@ -72,7 +71,7 @@ std::string lists(const ClassSizes& classes) {
     for (const auto& item : classes) {
       for (const auto& part : io::split(item.first, separator)) ++uses[io::trimmed(part)];
     }
-    // Names such as "red apple" share their words too, so between spaces a part must be a label of its own.
+    // Names such as "red apple" share their words too, so a part between spaces must be a whole label.
     const auto is_label = [&](const std::string& part) {
       return separator == ' ' ? classes.contains(part) : !io::trimmed(part).empty() && uses[io::trimmed(part)] > 1;
     };
@@ -91,16 +90,15 @@ std::string lists(const ClassSizes& classes) {
       listed.size(), some_names(listed));
 }
 
-// "a = b", for the images of which `differs` says so against an identical copy before them.
-io::Examples odd_copies(const Job& job, const io::Entries& entries, const Dataset& dataset, const auto& differs) {
-  Indices odd;
-  for (std::size_t i = std::max<std::size_t>(1, job.world.block(dataset.size()).first);
-       i < job.world.block(dataset.size()).last; ++i) {
-    if (dataset.contents[i] == dataset.contents[i - 1] && differs(i - 1, i)) odd.push_back(i);
+// Lists as "a = b" the consecutive identical copies for which `differs(a, b)` holds.
+io::Examples differing_copies(const Job& job, const io::Entries& entries, const Dataset& dataset, const auto& differs) {
+  Indices differing;
+  for (const std::size_t i : job.world.block(dataset.size())) {
+    if (i > 0 && dataset.contents[i] == dataset.contents[i - 1] && differs(i - 1, i)) differing.push_back(i);
   }
-  io::Examples pairs(job.world.allreduce_sum(odd.size()));
+  io::Examples pairs(job.world.allreduce_sum(differing.size()));
   if (pairs.count() == 0) return pairs;
-  for (const std::size_t i : mpi::smallest(job.world, std::move(odd), io::Examples::kKept)) {
+  for (const std::size_t i : mpi::smallest(job.world, std::move(differing), io::Examples::kKept)) {
     const io::Entries both = io::fetch_entries(job.world, entries, dataset.entries.subspan(i - 1, 2));
     pairs.show(i, both[0].path + " = " + both[1].path);
   }
@@ -109,14 +107,14 @@ io::Examples odd_copies(const Job& job, const io::Entries& entries, const Datase
 
 io::Examples groups_across_folds(const Job& job, const io::Entries& entries, const Dataset& dataset) {
   if (dataset.protocol < Protocol::kGivenFolds) return io::Examples();
-  std::vector<std::pair<std::string, int>> sides;
+  std::vector<std::pair<std::string, int>> sides;  // a group, and a fold or a side of the split that has it
   for (const io::Entry& entry : entries) {
     const int side = dataset.protocol == Protocol::kSplit ? static_cast<int>(entry.split) : entry.fold;
     if (!entry.group.empty() && dataset.takes(entry)) sides.emplace_back(entry.group, side);
   }
-  const auto keeper = [&](const auto& side) { return io::Key().with(side.first).value() % job.world.size(); };
+  const auto owner = [&](const auto& side) { return io::Key().with(side.first).value() % job.world.size(); };
   std::map<std::string, std::size_t> counts;
-  for (const auto& side : sorted_set(job.world.alltoall(sorted_set(std::move(sides)), keeper))) ++counts[side.first];
+  for (const auto& side : sorted_set(job.world.alltoall(sorted_set(std::move(sides)), owner))) ++counts[side.first];
   io::Examples groups;
   for (const auto& [group, count] : counts) {
     if (count > 1) groups.add(0, group);
@@ -154,8 +152,8 @@ std::vector<std::string> dataset_warnings(const Job& job, const io::Entries& ent
   };
   report(skipped_images(job, entries), "skipped images");
   report(absent_classes(dataset), "classes are absent from a fold's training images, and count as missed there");
-  report(odd_copies(job, entries, dataset, relabelled), "identical copies have different labels");
-  report(odd_copies(job, entries, dataset, crossing),
+  report(differing_copies(job, entries, dataset, relabelled), "identical copies have different labels");
+  report(differing_copies(job, entries, dataset, crossing),
          "identical copies lie across the given split or folds, which flatters accuracy");
   report(groups_across_folds(job, entries, dataset),
          "groups lie across the given split or folds, which flatters accuracy");
@@ -168,7 +166,7 @@ std::vector<std::string> dataset_warnings(const Job& job, const io::Entries& ent
   report(named(dataset.copies.engulfing),
          "most of a class are near-copies of one image, and are left to lie across folds, which flatters accuracy");
   report(named(dataset.copies.welding),
-         "copies, such as those of a placeholder or a blank tile, would weld many groups or bags together, and are "
+         "copies, such as those of a placeholder or a blank tile, would merge many groups or bags, and are "
          "left to lie across folds. Look at");
   if (!dataset.dropped_classes.empty()) {
     warnings.push_back(fmt::format("dropped classes with fewer than {} images: {}", options.min_class_size,

@@ -2,7 +2,7 @@
 
 #include "pipeline/dataset/dataset.hpp"
 
-// What a user should know about a corpus that imk can run all the same. The first two are collective.
+// Warnings about a corpus that imk can still run. The functions that take a Job are collective.
 namespace imk {
 
 // From the listing alone: labels that look alike, or that look like no classes at all.
@@ -12,7 +12,7 @@ std::vector<std::string> label_warnings(const Job& job, const io::Entries& entri
 std::vector<std::string> dataset_warnings(const Job& job, const io::Entries& entries, const Dataset& dataset,
                                           std::size_t without_points, const Options& options);
 
-// Empty unless that is many of the images.
+// Warns of images without descriptors. Empty if they are at most a tenth of the images.
 std::string no_points_warning(std::size_t without_points, std::size_t images);
 
 }  // namespace imk

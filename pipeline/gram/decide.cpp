@@ -1,7 +1,5 @@
 #include "pipeline/gram/decide.hpp"
 
-#include <numeric>
-
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/arrays/simd.hpp"
@@ -14,7 +12,7 @@ constexpr std::size_t kTaskImages = 192, kLinearClassesAtOnce = 48;
 // For each class: a sum in double precision, and a value as it is computed, sent and received.
 constexpr double kBytesPerValue = sizeof(double) + 3 * kFloatBytes;
 
-// On one node. The whole support is sent round for each wave, and a wave that is unfinished is lost.
+// Images per node in one wave. Large waves send the support vectors less often, but a stopped job loses a whole wave.
 double wave_images(double image_bytes, double memory, double threads) {
   constexpr double kLeastPerThread = 48, kMostPerThread = 2048, kMostShare = 1.0 / 32;
   return std::clamp(kMostShare * memory / image_bytes, kLeastPerThread * threads, kMostPerThread * threads);
@@ -27,6 +25,7 @@ struct DecidedRow {
   static auto fields(auto& self) { return std::tie(self.image, self.values); }
 };
 
+// Computes the decision values of one wave of images at a time. The constructor and `decide_wave` are collective.
 class Decider {
  public:
   Decider(KernelSource& source, Images train, const KernelTerms& terms, const SvmSet& svms)
@@ -51,33 +50,34 @@ class Decider {
       const std::size_t floats = source_.encoder().encoding_floats(f, descriptors);
       image_bytes += kFloatBytes * static_cast<double>(floats);
     }
-    const double most_threads = *std::max_element(job_.node_threads.begin(), job_.node_threads.end());
+    const double most_threads = std::ranges::max(job_.node_threads);
     return whole(wave_images(image_bytes, job_.memory, most_threads) * job_.threads() / most_threads);
   }
 
-  // Gives the rows that this rank has computed. `after_piece` is told which share of the wave is done.
+  // Returns the rows that this rank has computed. `after_piece` receives the fraction of the wave that is done.
   std::vector<DecidedRow> decide_wave(Images images, Progress& progress,
                                       const std::function<void(double)>& after_piece) {
     const PartitionedEncodings wave(source_.workspace(), source_.encoder(), images, features_of(terms_));
-    const std::size_t own = wave.own_rows().size();
-    const auto groups = runs_of(own, std::min(kTaskImages, round_up(divide_up(own + 1, thread_count()), kMaxLanes)));
+    const std::size_t local_count = wave.own_rows().size();
+    const std::size_t per_thread = round_up(divide_up(local_count + 1, thread_count()), kMaxLanes);
+    const auto groups = runs_of(local_count, std::min(kTaskImages, per_thread));
     std::vector<DecisionSums> sums;
     sums.reserve(groups.size());
     for (const Range group : groups) sums.emplace_back(biases_.size(), group.size());
 
     const auto add_piece = [&](const SupportRange& piece, const Encoded& support) {
-      const Matrix coefficients = shared_coefficients(piece.support);
+      const Matrix coefficients = broadcast_coefficients(piece.support);
       parallel_for(groups.size(), [&](std::size_t g) {
         for (const Range run : runs_of(piece.support.size(), kSupportRun)) {
           sums[g].add_run(coefficients, run,
-                          source_.encoder().block(piece.terms, support, run, wave.own_encodings(), groups[g]));
+                          source_.encoder().block(piece.terms, support, run, wave.local_encodings(), groups[g]));
           progress.advance(0);
         }
       });
       after_piece(static_cast<double>(piece.support.last) / static_cast<double>(support_.size()));
     };
     source_.in_pieces(support_, support_ranges(support_.size(), reach_, terms_), add_piece);
-    for (std::size_t t = 0; t < reach_.size(); ++t) add_linear(t, wave.own_encodings(), groups, sums);
+    for (std::size_t t = 0; t < reach_.size(); ++t) add_linear(t, wave.local_encodings(), groups, sums);
     std::vector<DecidedRow> rows;
     for (std::size_t g = 0; g < groups.size(); ++g) {
       const Matrix values = sums[g].values(biases_);
@@ -97,8 +97,8 @@ class Decider {
           job_.world.broadcast_result([&] { return rows_of(svms_.linear[term], indices_in(classes)); });
       const Encodings encodings = encodings_in(weights);
       parallel_for(groups.size(), [&](std::size_t g) {
-        const auto own = std::span(images.features[f]).subspan(groups[g].first, groups[g].size());
-        sums[g].add_linear(classes, source_.encoder().dimension(f), own, [&](GramBlock block) {
+        const auto local = std::span(images.features[f]).subspan(groups[g].first, groups[g].size());
+        sums[g].add_linear(classes, source_.encoder().dimension(f), local, [&](GramBlock block) {
           block.rows = encodings;
           add_gram_block(kDotOfSelections, block);
         });
@@ -106,7 +106,7 @@ class Decider {
     }
   }
 
-  [[nodiscard]] Matrix shared_coefficients(Range piece) const {
+  [[nodiscard]] Matrix broadcast_coefficients(Range piece) const {
     Matrix part = job_.world.is_root() ? svms_.coefficients.table(piece) : Matrix(biases_.size(), piece.size());
     job_.world.broadcast(part.values);
     return part;
@@ -121,8 +121,8 @@ class Decider {
   Indices reach_;
 };
 
-// The result, and its checkpoints. Those are by batch, which does not depend on the job, and the ranks keep them in
-// turn. The constructor and `finish_wave` are collective.
+// The decision values, and their checkpoints. A checkpoint holds one batch of images, and batches do not depend on the
+// job. Batch b belongs to rank b mod size. The constructor and `finish_wave` are collective.
 class DecisionTable {
  public:
   DecisionTable(KernelSource& source, Images images, std::size_t classes, const io::Key& key)
@@ -156,19 +156,19 @@ class DecisionTable {
     return wave;
   }
 
-  // Each rank gives the rows that it has computed.
+  // Sends the rows that this rank has computed to the owners of their batches, which checkpoint and route them.
   void finish_wave(std::vector<DecidedRow> decided) {
     const auto batches = std::span(missing_).subspan(wave_.first, wave_.size());
-    std::unordered_map<std::size_t, std::size_t> keepers;  // of this rank's rows
-    for (const DecidedRow& row : decided) keepers[row.image] = 0;
+    std::unordered_map<std::size_t, std::size_t> owners;  // by image, the rank that owns its batch
+    for (const DecidedRow& row : decided) owners[row.image] = 0;
     for (const std::size_t batch : batches) {
       for (const std::size_t position : batches_[batch]) {
-        if (const auto own = keepers.find(images_[position]); own != keepers.end())
-          own->second = batch % job_.world.size();
+        const auto found = owners.find(images_[position]);
+        if (found != owners.end()) found->second = batch % job_.world.size();
       }
       done_ += batches_[batch].size();
     }
-    decided = job_.world.alltoall(std::move(decided), [&](const DecidedRow& row) { return keepers.at(row.image); });
+    decided = job_.world.alltoall(std::move(decided), [&](const DecidedRow& row) { return owners.at(row.image); });
     std::ranges::sort(decided, {}, &DecidedRow::image);
     for (const std::size_t batch : batches) {
       if (batch % job_.world.size() != job_.world.rank()) continue;
@@ -199,8 +199,8 @@ class DecisionTable {
   Images images_;
   Batches batches_;
   io::Key key_;
-  Indices missing_;  // batches
-  Range wave_;       // of those
+  Indices missing_;  // the batches without a checkpoint
+  Range wave_;       // the current wave, as positions in `missing_`
   std::size_t done_;
 };
 
@@ -234,11 +234,11 @@ DistributedMatrix decide(KernelSource& source, Images images, Images train, cons
 double deciding_memory(const Workload& work, double images) {
   const double image_bytes = work.encoding_bytes() + kBytesPerValue * work.classes;
   const double wave = wave_images(image_bytes, work.memory, work.workers_per_node()) + largest_stream_batch(work);
-  const double own = std::min(wave, images / work.nodes);
-  const double received = 2 * kFloatBytes * work.classes * own;
+  const double local = std::min(wave, images / work.nodes);
+  const double received = 2 * kFloatBytes * work.classes * local;
   const double task = kFloatBytes * kTaskImages * (kSupportRun + work.classes);
   const double coefficients = kFloatBytes * work.classes * fetched_image_count(work, work.largest_train);
-  return own * image_bytes + received + work.workers_per_node() * task + work.ranks_per_node * coefficients;
+  return local * image_bytes + received + work.workers_per_node() * task + work.ranks_per_node * coefficients;
 }
 
 }  // namespace imk

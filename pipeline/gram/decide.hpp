@@ -6,15 +6,15 @@
 
 namespace imk {
 
-// Collective. Images x the svms' classes, in even shares. The first rank gives the svms. The images are
-// spread over the ranks, a wave at a time, and the support vectors among `train` pass by them.
+// Collective. The decision values, images x classes, in even blocks of rows. Only the root's `svms` are read. Each wave
+// of images is partitioned over the ranks, and the support vectors among `train` are sent to all ranks in pieces.
 DistributedMatrix decide(KernelSource& source, Images images, Images train, const KernelTerms& terms,
                          const SvmSet& svms);
 
-// Collective. The first rank gives the svms, and every rank gets their support, as images of the dataset.
+// Collective. Broadcasts the support vectors of the root's `svms`, as image numbers of the dataset.
 Indices support_images(const Job& job, Images train, const SvmSet& svms);
 
-// Bytes that it takes on a node, beside the support's encodings.
+// Bytes per node that `decide` needs, beside the encodings of the support vectors.
 double deciding_memory(const Workload& work, double images);
 
 }  // namespace imk

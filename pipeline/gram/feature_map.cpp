@@ -54,8 +54,8 @@ FeatureMap::FeatureMap(const Workspace& workspace, const Encoder& encoder, Kerne
   columns_ = round_up(columns_, kSegment);
 }
 
-// For a wide sigma, the Gaussian's own linear part is the dot product over sigma^2. For a narrow one that would outgrow
-// the kernel, so the variance of the selections is added to sigma^2.
+// For a wide sigma, the linear part of the Gaussian is the dot product over sigma^2. For a narrow sigma that would
+// exceed the kernel, so the variance of the selected descriptors is added to sigma^2.
 FeatureMap::Linear FeatureMap::linear_part(const KernelTerm& term, std::size_t first_column) const {
   const auto encodings = std::span(whole_.views().features[term.feature]).first(typical_.size());
   const std::size_t width = encoder_.dimension(term.feature) + 1, centers = encodings[0].size() / width;
@@ -65,7 +65,7 @@ FeatureMap::Linear FeatureMap::linear_part(const KernelTerm& term, std::size_t f
   double variance = 0;
   for (float& value : linear.mean) value /= static_cast<float>(encodings.size());
   for (std::size_t first = 0; first < linear.mean.size(); first += width) {
-    const float half_square = std::exchange(linear.mean[first + width - 1], 0);  // its mean, negated
+    const float half_square = std::exchange(linear.mean[first + width - 1], 0);  // the mean of -|x|^2 / 2
     variance +=
         (-2 * half_square - squared_norm(std::span(linear.mean).subspan(first, width))) / static_cast<double>(centers);
   }
@@ -87,13 +87,13 @@ std::vector<float> FeatureMap::kernel_values(std::size_t count, const KernelTerm
   return values;
 }
 
-// A further landmark has only the pooled terms, also in its values with the others.
+// Writes some columns of the landmarks' Gram matrix. Any value that involves a pooled landmark has only pooled terms.
 void FeatureMap::write_gram(Range columns, Strided<float> out) const {
-  const auto write = [&](const KernelTerms& terms, const ReplicatedEncodings& encodings, Range own,
+  const auto write = [&](const KernelTerms& terms, const ReplicatedEncodings& encodings, Range part,
                          std::size_t first_column) {
-    const std::vector<float> values = kernel_values(columns.last, terms, encodings.views(), own);
+    const std::vector<float> values = kernel_values(columns.last, terms, encodings.views(), part);
     for (std::size_t row = 0; row < columns.last; ++row) {
-      std::copy_n(&values[row * own.size()], own.size(), out.values + row * out.stride + first_column);
+      std::copy_n(&values[row * part.size()], part.size(), out.values + row * out.stride + first_column);
     }
   };
   const std::size_t middle = std::clamp(whole_count_, columns.first, columns.last);
@@ -160,9 +160,9 @@ SvmSet FeatureMap::svms(const Matrix& weights) const {
       for (std::size_t t = 0; t < terms_.size(); ++t) {
         const std::size_t dimension = encoder_.dimension(terms_[t].feature);
         const std::span<float> encoding = svms.linear[t].row(c);
-        const float* own = weights.at(c) + linear_[t].first_column;
-        for (std::size_t at = 0; at < encoding.size(); at += dimension + 1, own += dimension) {
-          for (std::size_t k = 0; k < dimension; ++k) encoding[at + k] = linear_[t].scale * own[k];
+        const float* linear = weights.at(c) + linear_[t].first_column;
+        for (std::size_t at = 0; at < encoding.size(); at += dimension + 1, linear += dimension) {
+          for (std::size_t k = 0; k < dimension; ++k) encoding[at + k] = linear_[t].scale * linear[k];
         }
         bias -= dot_product(encoding, linear_[t].mean);
       }

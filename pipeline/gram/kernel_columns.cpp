@@ -8,13 +8,14 @@
 namespace imk {
 namespace {
 
-// A task: so many of this rank's rows against so many columns.
+// One task computes this many local rows of this many columns.
 constexpr std::size_t kTaskRows = 288, kTaskColumns = 512;
-// Of the columns in a working set, about this share is never needed whole.
+// About this fraction of a working set's columns is never needed in full.
 constexpr double kIdleShare = 0.3;
 constexpr std::uint64_t kLikelyAgain = std::uint64_t{1} << 62U;
 
-// An odd number of cache lines, so that a row's values in different columns spread over the CPU's cache.
+// An odd number of cache lines, so that a row's values in different columns fall into different sets of the CPU's
+// cache.
 std::size_t stride_for(std::size_t rows) { return (divide_up(rows, kMaxLanes) | 1U) * kMaxLanes; }
 
 }  // namespace
@@ -37,7 +38,7 @@ KernelColumns::KernelColumns(Job& job, const Encoder& encoder, PartitionedEncodi
       stride_(stride_for(rows.own_rows().size())),
       values_(capacity_ * family.mixes.size() * stride_),
       places_(first_indices(rows.own_rows().size())),
-      encodings_(rows.own_encodings()),
+      encodings_(rows.local_encodings()),
       held_rows_(rows.size()),
       slots_(rows.size(), kNoSlot) {
   if (family.whole != nullptr) cache_all(*family.whole);
@@ -66,15 +67,15 @@ void KernelColumns::hold_rows(Indices places) {
   job_.world.allreduce_sums(sums);
   const auto [held_rows, has_new_rows] = sums;
   held_rows_ = static_cast<std::size_t>(held_rows);
-  double share = static_cast<double>(stride) / static_cast<double>(stride_for(all));
-  share = job_.world.allreduce_max(share);
-  capacity_ = std::min(rows_.size(), whole(static_cast<double>(whole_capacity_) / share));
+  const double held_fraction =
+      job_.world.allreduce_max(static_cast<double>(stride) / static_cast<double>(stride_for(all)));
+  capacity_ = std::min(rows_.size(), whole(static_cast<double>(whole_capacity_) / held_fraction));
   if (has_new_rows > 0) {
     for (const Slot& slot : std::exchange(used_, {})) slots_[slot.image] = kNoSlot;
   }
   Indices positions;
   for (const std::size_t place : places) positions.push_back(place_in(places_, place));
-  // In place, since no value moves to a later one.
+  // Compacts the columns in place, which is safe because no value moves to a higher address.
   for (std::size_t column = 0; column < used_.size() * family_.mixes.size(); ++column) {
     const float* from = values_.data() + column * stride_;
     float* to = values_.data() + column * stride;
@@ -82,10 +83,10 @@ void KernelColumns::hold_rows(Indices places) {
   }
   stride_ = stride;
   places_ = std::move(places);
-  encodings_ = rows_.own_encodings().subset(places_);
+  encodings_ = rows_.local_encodings().subset(places_);
 }
 
-// Working sets pass over the free coefficients in turn, so of those the one that was used last is needed last.
+// Working sets cycle through the free coefficients, so the most recently used of these columns is needed last.
 void KernelColumns::touch(Row image, bool likely_again) {
   ++clock_;
   used_[slots_[image]].priority = likely_again ? kLikelyAgain - clock_ : clock_;
@@ -133,13 +134,13 @@ std::size_t KernelColumns::load(std::span<const Row> images) {
   images = images.first(std::min({images.size(), capacity_, rows_.fetch_size()}));
   const Encoded encodings = fetch(images);
   assign_slots(images);
-  const std::size_t own = places_.size(), kernels = family_.mixes.size();
+  const std::size_t held = places_.size(), kernels = family_.mixes.size();
   const auto column_at = [&](std::size_t c, std::size_t kernel) {
     return values_.data() + (slots_[images[c]] * kernels + kernel) * stride_;
   };
-  const std::size_t even =
-      round_up(divide_up(own + 1, std::max(thread_count(), divide_up(own + 1, kTaskRows))), kMaxLanes);
-  const auto row_runs = runs_of(own, even), column_runs = runs_of(images.size(), kTaskColumns);
+  const std::size_t rows_per_task =
+      round_up(divide_up(held + 1, std::max(thread_count(), divide_up(held + 1, kTaskRows))), kMaxLanes);
+  const auto row_runs = runs_of(held, rows_per_task), column_runs = runs_of(images.size(), kTaskColumns);
   parallel_for(row_runs.size() * column_runs.size(), [&](std::size_t task) {
     const Range rows = row_runs[task % row_runs.size()], columns = column_runs[task / row_runs.size()];
     const auto layers = encoder_.block(family_.terms, encodings, columns, encodings_, rows);
@@ -148,12 +149,12 @@ std::size_t KernelColumns::load(std::span<const Row> images) {
         float* column = column_at(columns.first + c, kernel);
         mix_layers(family_.mixes[kernel], &layers[c * rows.size()], columns.size() * rows.size(),
                    {column + rows.first, rows.size()});
-        if (rows.last == own) std::fill(column + own, column + stride_, 0.0F);
+        if (rows.last == held) std::fill(column + held, column + stride_, 0.0F);
       }
     }
     progress_.advance(0);
   });
-  computed_ += images.size() * own;
+  computed_ += images.size() * held;
   return images.size();
 }
 
@@ -163,7 +164,7 @@ void KernelColumns::prepare(std::span<const std::span<const Row>> sets) {
   std::size_t block_entries = 0;
   for (const auto& set : sets) {
     const auto columns = std::count_if(set.begin(), set.end(), [&](Row image) { return slots_[image] == kNoSlot; });
-    // A rank's few rows of a block still fill a vector.
+    // Even a few local rows of a block cost a whole SIMD vector.
     block_entries += static_cast<std::size_t>(columns) * std::max(set.size(), kMaxLanes * job_.world.size());
   }
   if (static_cast<double>(block_entries) < kIdleShare * static_cast<double>(absent.size() * held_rows_)) return;
@@ -177,13 +178,12 @@ void KernelColumns::compute_entries(const BlockRequest& request, std::span<const
     const Row image = request.columns[c];
     if (slots_[image] != kNoSlot || image < images.front() || image > images.back()) continue;
     columns.push_back(c);
-    positions.push_back(
-        static_cast<std::size_t>(std::lower_bound(images.begin(), images.end(), image) - images.begin()));
+    positions.push_back(place_in(images, image));
   }
   if (columns.empty()) return;
   const std::size_t rows = request.places.size();
   const auto layers = encoder_.block(family_.terms, encodings.subset(positions), {0, columns.size()},
-                                     rows_.own_encodings().subset(request.places), {0, rows});
+                                     rows_.local_encodings().subset(request.places), {0, rows});
   std::vector<float> values(columns.size() * rows);
   mix_layers(family_.mixes[request.kernel], layers.data(), values.size(), values);
   for (std::size_t r = 0; r < rows; ++r) {
@@ -193,9 +193,11 @@ void KernelColumns::compute_entries(const BlockRequest& request, std::span<const
   progress_.advance(0);
 }
 
-// A few columns at a time, down all the rows: the CPU then fetches ahead in each, and each write fills a cache line.
+// Copies kMaxLanes columns at a time down all rows, so that the CPU prefetches each column and each write fills a cache
+// line.
 void KernelColumns::copy_entries(const BlockRequest& request) const {
-  const float* stand_in = nullptr;  // for the columns that are computed afterwards, and for the padding
+  // Any cached column; fills the padding, and the columns that are computed afterwards.
+  const float* stand_in = nullptr;
   for (std::size_t c = 0; c < request.columns.size() && stand_in == nullptr; ++c) {
     stand_in = column(request.columns[c], request.kernel);
   }
@@ -231,26 +233,23 @@ void KernelColumns::fill(const std::vector<BlockRequest>& requests) {
 }
 
 double KernelColumns::largest_value() const {
-  double all = std::numeric_limits<float>::min();
-  if (family_.whole != nullptr) {
-    for (const float value : std::span(values_.data(), capacity_ * family_.mixes.size() * stride_)) {
-      all = std::max<double>(all, std::abs(value));
-    }
-  } else {
-    all = largest_on_diagonal();
+  if (family_.whole == nullptr) return job_.world.allreduce_max(largest_on_diagonal());
+  double largest = std::numeric_limits<float>::min();
+  for (const float value : std::span(values_.data(), capacity_ * family_.mixes.size() * stride_)) {
+    largest = std::max<double>(largest, std::abs(value));
   }
-  all = job_.world.allreduce_max(all);
-  return all;
+  return job_.world.allreduce_max(largest);
 }
 
-// Spread kernels are positive definite, so no other value is larger.
+// Only positive definite kernels are computed column by column, and their largest value is on the diagonal.
 double KernelColumns::largest_on_diagonal() const {
   const auto timer = job_.time("gram");
   const auto runs = runs_of(rows_.own_rows().size(), kMaxLanes);
   std::vector<double> largest(runs.size() + 1, std::numeric_limits<float>::min());
   parallel_for(runs.size(), [&](std::size_t i) {
     const std::size_t side = runs[i].size();
-    const auto layers = encoder_.block(family_.terms, rows_.own_encodings(), runs[i], rows_.own_encodings(), runs[i]);
+    const auto layers =
+        encoder_.block(family_.terms, rows_.local_encodings(), runs[i], rows_.local_encodings(), runs[i]);
     std::vector<float> values(side * side);
     for (const LayerMix& mix : family_.mixes) {
       mix_layers(mix, layers.data(), values.size(), values);

@@ -7,16 +7,16 @@
 
 namespace imk {
 
-// Some kernels that one pass over a pair of images yields together: each is a mix of the terms' layers.
+// Several kernels that are computed in one pass over a pair of images. Each is a weighted sum of the terms' layers.
 struct KernelFamily {
   KernelTerms terms;
   std::vector<LayerMix> mixes;
-  // The rows' layers, if they are known. Every column is then cached from the start, and no encoding is needed.
+  // The Gram matrices, if they are already computed. Every column is then cached at once, and no encoding is needed.
   TiledGram* whole = nullptr;
 };
 
-// The values of one kernel between this rank's rows `places` and the rows `columns`, a row every `stride` floats.
-// A row has room up to a multiple of kMaxLanes, which is left with finite numbers.
+// Asks for one kernel's values between the local rows `places` and the global rows `columns`. Rows of `out` are
+// `stride` floats apart. Each needs room up to a multiple of kMaxLanes, and that padding is left with finite numbers.
 struct BlockRequest {
   std::size_t kernel = 0;
   Indices places;
@@ -25,46 +25,44 @@ struct BlockRequest {
   std::size_t stride = 0;
 };
 
-// Columns of the Gram matrices of spread images, in this rank's own rows. An image is named by its row.
-// They are computed on first use, and cached.
-// They can be narrowed to some of those rows, and the cache then has room for more.
-// Every rank caches the same columns, so whatever computes any is collective. No value depends on what is cached.
+// A cache of Gram matrix columns, which are computed on first use. An image is identified by its global row. Each rank
+// holds its local rows of every cached column, or only the active ones, which makes room for more columns. All ranks
+// cache the same columns, so every method that computes columns is collective. No value depends on what is cached.
 class KernelColumns {
  public:
   // Collective. `capacity` is the number of columns to cache, and `progress` is told whenever a piece of work ends.
   KernelColumns(Job& job, const Encoder& encoder, PartitionedEncodings& rows, const KernelFamily& family,
                 std::size_t capacity, Progress& progress);
 
-  // Null if it is not cached. It is padded with finite numbers to a multiple of kMaxLanes.
+  // Null if the column is not cached. A column is padded with finite numbers to a multiple of kMaxLanes.
   [[nodiscard]] const float* column(Row image, std::size_t kernel) const {
     return slots_[image] == kNoSlot ? nullptr
                                     : values_.data() + (slots_[image] * family_.mixes.size() + kernel) * stride_;
   }
 
-  // Collective. From now on, columns hold only these of this rank's rows, which ascend. The cached ones stay if every
-  // rank's rows were among those that they held.
+  // Collective. Restricts the columns to these ascending local rows. The cache is emptied if any rank adds a row.
   void hold_rows(Indices places);
   [[nodiscard]] const Indices& places() const { return places_; }
-  // On all ranks.
+  // The number of rows that a column holds, summed over the ranks.
   [[nodiscard]] std::size_t held_rows() const { return held_rows_; }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
   // Whether this many more columns would evict none.
   [[nodiscard]] bool has_room_for(std::size_t count) const { return used_.size() + count <= capacity_; }
-  // Notes a use of the column. Those that are not `likely_again` are evicted first.
+  // Notes a use of the column. Columns that are not `likely_again` are evicted first.
   void touch(Row image, bool likely_again);
-  // Collective. Caches the first of these images, none of which is yet; as many as make a batch. Returns how many.
+  // Collective. Caches the columns of a prefix of `images`, and returns its length. None may be cached already.
   std::size_t load(std::span<const Row> images);
-  // Those of `images` that are not cached, ascending and each once.
+  // The images in these lists whose columns are not cached, ascending and each once.
   [[nodiscard]] std::vector<Row> missing(std::span<const std::span<const Row>> images) const;
 
-  // Collective. Caches the columns of these working sets, if there is room and their blocks alone would not be cheaper.
+  // Collective. Caches the columns of these working sets, if they fit and computing only the blocks is not cheaper.
   void prepare(std::span<const std::span<const Row>> sets);
   // Collective. All ranks ask for the same columns. Values that are not cached are computed, and not kept.
   void fill(const std::vector<BlockRequest>& requests);
 
-  // The largest value that any of the kernels takes. Collective.
+  // Collective. The largest value of any of the kernels.
   [[nodiscard]] double largest_value() const;
-  // Collective. As many whole columns as hold the values that were computed for the cache so far.
+  // Collective. The kernel values computed for the cache so far, in units of full columns.
   [[nodiscard]] std::size_t computed() const { return divide_up(job_.world.allreduce_sum(computed_), rows_.size()); }
 
  private:
@@ -90,19 +88,19 @@ class KernelColumns {
   std::size_t whole_capacity_, capacity_, stride_;
   LargeArray values_;
   Indices places_;
-  Encoded encodings_;  // of those rows
+  Encoded encodings_;  // of the rows in `places_`
   std::size_t held_rows_;
-  std::vector<std::uint32_t> slots_;  // for each row
+  std::vector<std::uint32_t> slots_;  // for each global row, the slot of its column, or kNoSlot
   std::vector<Slot> used_;
   std::uint64_t clock_ = 0;
-  std::size_t computed_ = 0;  // values, on this rank
+  std::size_t computed_ = 0;  // kernel values, on this rank
   Indices fetched_images_;    // ascending
   Encoded fetched_;
 };
 
-// What a cached column takes on a rank with this many rows.
+// Bytes of a cached column on a rank with this many rows.
 double column_bytes(double rows, double kernels);
-// What a thread takes while it computes columns.
+// Bytes that a thread needs while it computes columns.
 double column_task_bytes(double layers);
 
 }  // namespace imk

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
-#include "pipeline/model/svm_set.hpp"
-#include "pipeline/shards/descriptor_sample.hpp"
-
 namespace imk {
 
 namespace {
 
-// A batch meets all support vectors at once, so larger ones are cheaper; more of them balance better.
+// Larger batches make the kernel cheaper per image, and more batches balance better.
 constexpr std::size_t kSmallestBatch = 48, kLargestBatch = 160, kWantedBatches = 512, kLeastBatches = 8;
 
 }  // namespace
@@ -30,41 +27,45 @@ io::Key KernelSource::key(Images images, const KernelTerms& terms) const {
   return key_.with(workspace_.contents(images), key_of(terms));
 }
 
-bool KernelSource::has_gathered(Images images, const Indices& features) const {
-  return held_ && std::includes(held_features_.begin(), held_features_.end(), features.begin(), features.end()) &&
-         std::all_of(images.begin(), images.end(), [&](std::size_t image) { return held_positions_.contains(image); });
+bool KernelSource::is_replicated(Images images, const Indices& features) const {
+  return replicated_ &&
+         std::includes(replicated_features_.begin(), replicated_features_.end(), features.begin(), features.end()) &&
+         std::all_of(images.begin(), images.end(),
+                     [&](std::size_t image) { return replicated_positions_.contains(image); });
 }
 
 Encoded KernelSource::gather(Images images, const Indices& features) {
-  if (!has_gathered(images, features)) {
+  if (!is_replicated(images, features)) {
     const auto timer = job().time("select");
-    held_.reset();
-    held_ = std::make_unique<ReplicatedEncodings>(workspace_, encoder_, images, features);
-    held_features_ = features;
-    held_positions_.clear();
-    for (std::size_t position = 0; position < images.size(); ++position) held_positions_[images[position]] = position;
+    replicated_.reset();
+    replicated_ = std::make_unique<ReplicatedEncodings>(workspace_, encoder_, images, features);
+    replicated_features_ = features;
+    replicated_positions_.clear();
+    for (std::size_t position = 0; position < images.size(); ++position)
+      replicated_positions_[images[position]] = position;
   }
   Indices positions;
-  for (const std::size_t image : images) positions.push_back(held_positions_.at(image));
-  return held_->views().subset(positions);
+  for (const std::size_t image : images) positions.push_back(replicated_positions_.at(image));
+  return replicated_->views().subset(positions);
 }
 
 PartitionedEncodings& KernelSource::spread(Images images, const Indices& features) {
   drop_gram();
-  held_.reset();
-  if (!spread_ || !std::ranges::equal(spread_->images(), images) || !spread_->has_features(features)) {
-    spread_.reset();
-    spread_ = std::make_unique<PartitionedEncodings>(workspace_, encoder_, images, features);
+  replicated_.reset();
+  if (!partitioned_ || !std::ranges::equal(partitioned_->images(), images) || !partitioned_->has_features(features)) {
+    partitioned_.reset();
+    partitioned_ = std::make_unique<PartitionedEncodings>(workspace_, encoder_, images, features);
   }
-  return *spread_;
+  return *partitioned_;
 }
 
 void KernelSource::in_pieces(Images images, const Indices& features,
                              const std::function<void(Range, const Encoded&)>& visit) {
   if (images.empty()) return;
-  if (has_gathered(images, features)) return visit({0, images.size()}, gather(images, features));
-  const auto known = spread_ && spread_->has_features(features) ? spread_->rows_of(images) : std::nullopt;
-  PartitionedEncodings& encodings = known ? *spread_ : spread(images, features);
+  if (is_replicated(images, features)) return visit({0, images.size()}, gather(images, features));
+  const auto known =
+      partitioned_ && partitioned_->has_features(features) ? partitioned_->rows_of(images) : std::nullopt;
+  PartitionedEncodings& encodings = known ? *partitioned_ : spread(images, features);
   const Indices rows = known.value_or(first_indices(images.size()));
   for (const Range piece : runs_of(rows.size(), encodings.fetch_size() / kSupportRun * kSupportRun)) {
     visit(piece, encodings.fetch(std::span(rows).subspan(piece.first, piece.size())));
@@ -84,8 +85,8 @@ void KernelSource::in_pieces(Images support, const std::vector<SupportRange>& ra
 
 void KernelSource::drop_all() {
   drop_gram();
-  held_.reset();
-  spread_.reset();
+  replicated_.reset();
+  partitioned_.reset();
 }
 
 TiledGram& KernelSource::gram(Images images, const KernelTerms& terms) {

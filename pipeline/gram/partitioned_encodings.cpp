@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::size_t kImagesPerRead = 16;
 
-// Lending many at a time saves collectives, and a round's encodings need not travel again for their columns. The least
-// is one run of a decision's sum, where each image also has a coefficient for each class.
+// Large fetches save collectives, and let an SMO round reuse the encodings for its columns. The least size is one run
+// of support vectors, in which each image also has a coefficient for each class.
 double fetched_images(double encoding_bytes, double classes, double memory, double shared_memory) {
   constexpr double kMost = 8192, kMostBytes = 128 << 20, kMostShare = 1.0 / 32;
   const double bytes = std::min({kMostBytes, kMostShare * memory, shared_memory / 4});
@@ -28,7 +28,7 @@ PartitionedEncodings::PartitionedEncodings(const Workspace& workspace, const Enc
       encoder_(encoder),
       features_(std::move(features)),
       images_(images.begin(), images.end()),
-      turns_(images.size()) {
+      global_index_(images.size()) {
   Job& job = workspace.job;
   const auto timer = job.time("select");
   const std::size_t threads = whole(job.threads());
@@ -36,39 +36,40 @@ PartitionedEncodings::PartitionedEncodings(const Workspace& workspace, const Enc
     before += job.rank_threads[rank];
     starts_.push_back(images.size() * before / threads);
   }
-  // Neighbors in the shards often have one class, whose rows would then be all of a rank's work or none of it.
+  // Consecutive images in the shards often have one class. The round-robin order divides each class among the ranks.
   const Indices order = store_.stored_order(images);
   const auto runs = runs_of(order.size(), kImagesPerRead);
-  first_turn_ = starts_[world_.rank()];
-  Indices own;
-  std::uint32_t turn = 0;
+  first_index_ = starts_[world_.rank()];
+  Indices local;
+  std::uint32_t index = 0;
   for (std::size_t first = 0; first < world_.size(); ++first) {
     for (std::size_t run = first; run < runs.size(); run += world_.size()) {
-      for (std::size_t i = runs[run].first; i < runs[run].last; ++i, ++turn) {
-        turns_[order[i]] = turn;
-        if (turn >= first_turn_ && turn < starts_[world_.rank() + 1]) own.push_back(order[i]);
+      for (std::size_t i = runs[run].first; i < runs[run].last; ++i, ++index) {
+        global_index_[order[i]] = index;
+        if (index >= first_index_ && index < starts_[world_.rank() + 1]) local.push_back(order[i]);
       }
     }
   }
-  own_rows_.assign(own.begin(), own.end());
+  local_rows_.assign(local.begin(), local.end());
   Indices offsets{0};
-  for (const std::size_t row : own) offsets.push_back(offsets.back() + floats_of(row));
-  own_values_ = LargeArray(offsets.back());
-  own_encodings_.features.resize(encoder_.size());
-  for (std::size_t i = 0; i < own.size(); ++i) add_views(own[i], own_values_.data() + offsets[i], own_encodings_);
+  for (const std::size_t row : local) offsets.push_back(offsets.back() + floats_of(row));
+  local_values_ = LargeArray(offsets.back());
+  local_encodings_.features.resize(encoder_.size());
+  for (std::size_t i = 0; i < local.size(); ++i)
+    add_views(local[i], local_values_.data() + offsets[i], local_encodings_);
   if (features_.empty()) return;
   const double encoding_bytes = images.empty() ? 1 : kFloatBytes * static_cast<double>(floats_of(0));
   const auto classes = static_cast<double>(workspace.class_count());
   fetch_size_ = whole(fetched_images(encoding_bytes, classes, job.memory, job.shared_memory));
 
   Progress progress(job, "selecting", images.size());
-  const auto groups = groups_of(own, kImagesPerRead);
+  const auto groups = groups_of(local, kImagesPerRead);
   parallel_for(groups.size(), [&](std::size_t group) {
     store_.read(images, groups[group], [&](std::size_t row, const StoredImage& image) {
       const std::size_t place = own_place(row);
       encoder_.encode(image, features_, [&](std::size_t f) {
-        const Encoding encoding = own_encodings_.features[f][place];
-        return std::span(own_values_.data() + (encoding.data() - own_values_.data()), encoding.size());
+        const Encoding encoding = local_encodings_.features[f][place];
+        return std::span(local_values_.data() + (encoding.data() - local_values_.data()), encoding.size());
       });
     });
     progress.advance(groups[group].size());
@@ -87,7 +88,7 @@ std::optional<Indices> PartitionedEncodings::rows_of(Images images) const {
 }
 
 std::size_t PartitionedEncodings::owner(std::size_t row) const {
-  return place_in(starts_, turns_[row] + std::size_t{1}) - 1;
+  return place_in(starts_, global_index_[row] + std::size_t{1}) - 1;
 }
 
 std::size_t PartitionedEncodings::floats_of(std::size_t row, std::size_t feature) const {
@@ -112,7 +113,7 @@ Encoded PartitionedEncodings::fetch(std::span<const std::size_t> rows) {
   if (world_.size() == 1) {
     Indices places;
     for (const std::size_t row : rows) places.push_back(own_place(row));
-    return own_encodings_.subset(places);
+    return local_encodings_.subset(places);
   }
   // Each node's encodings lie together, so that one all-gather completes them.
   Indices nodes, node_starts(world_.nodes() + 1);
@@ -126,21 +127,21 @@ Encoded PartitionedEncodings::fetch(std::span<const std::size_t> rows) {
     fetched_.reset();
     fetched_ = std::make_unique<mpi::SharedArray<float>>(world_, std::max(usual, node_starts.back()));
   } else {
-    fetched_->publish();  // no rank still reads the last ones
+    fetched_->publish();  // waits until no rank reads the previous encodings
   }
 
   Encoded views{std::vector<Encodings>(encoder_.size())};
-  std::vector<std::pair<std::size_t, float*>> own;  // rows, and where they go
+  std::vector<std::pair<std::size_t, float*>> local;  // rows, and where they go
   Indices ends = node_starts;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     float* values = fetched_->values().data() + ends[nodes[i]];
     ends[nodes[i]] += floats_of(rows[i]);
     add_views(rows[i], values, views);
-    if (own_place(rows[i]) != kAbsent) own.emplace_back(rows[i], values);
+    if (own_place(rows[i]) != kAbsent) local.emplace_back(rows[i], values);
   }
-  parallel_for(own.size(), [&](std::size_t i) {
-    const auto [row, values] = own[i];
-    std::copy_n(own_encodings_.features[features_[0]][own_place(row)].data(), floats_of(row), values);
+  parallel_for(local.size(), [&](std::size_t i) {
+    const auto [row, values] = local[i];
+    std::copy_n(local_encodings_.features[features_[0]][own_place(row)].data(), floats_of(row), values);
   });
   fetched_->merge(node_starts);
   return views;

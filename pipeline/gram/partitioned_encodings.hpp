@@ -11,8 +11,8 @@
 
 namespace imk {
 
-// The encodings of some images, each on the one rank that selected it. Ranks take short runs of the shards in turn, and
-// images in proportion to their threads. An image's place among them all is its row.
+// The encodings of some images, each held by the rank that computed it. Short runs of the shards go to the ranks
+// round-robin, and a rank gets images in proportion to its threads. An image's row is its position in `images`.
 class PartitionedEncodings {
  public:
   static constexpr std::uint32_t kAbsent = UINT32_MAX;
@@ -24,22 +24,21 @@ class PartitionedEncodings {
   // The number in the dataset of each row's image.
   [[nodiscard]] const std::vector<std::uint32_t>& images() const { return images_; }
   [[nodiscard]] bool has_features(const Indices& features) const { return std::ranges::includes(features_, features); }
-  // None unless its own images ascend, and these are among them.
+  // The rows of `images`. Empty unless all of them are held here, and the images held here ascend.
   [[nodiscard]] std::optional<Indices> rows_of(Images images) const;
 
-  [[nodiscard]] const std::vector<std::uint32_t>& own_rows() const { return own_rows_; }
-  [[nodiscard]] const Encoded& own_encodings() const { return own_encodings_; }
+  [[nodiscard]] const std::vector<std::uint32_t>& own_rows() const { return local_rows_; }
+  [[nodiscard]] const Encoded& local_encodings() const { return local_encodings_; }
   [[nodiscard]] std::size_t owner(std::size_t row) const;
-  // The row's position among this rank's own, or kAbsent.
+  // The row's index among this rank's rows, or kAbsent.
   [[nodiscard]] std::uint32_t own_place(std::size_t row) const {
-    const std::size_t place = turns_[row] - first_turn_;
-    return place < own_rows_.size() ? static_cast<std::uint32_t>(place) : kAbsent;
+    const std::size_t place = global_index_[row] - first_index_;
+    return place < local_rows_.size() ? static_cast<std::uint32_t>(place) : kAbsent;
   }
 
-  // Collective. Lends these rows' encodings to every rank, through memory that a node shares. Valid until the next
-  // call.
+  // Collective. Replicates these rows' encodings on every node, in shared memory. Valid until the next call.
   Encoded fetch(std::span<const std::size_t> rows);
-  // The most rows that one such call should ask for.
+  // The most rows that one call of `fetch` should ask for.
   [[nodiscard]] std::size_t fetch_size() const { return fetch_size_; }
 
  private:
@@ -53,19 +52,19 @@ class PartitionedEncodings {
   const Encoder& encoder_;
   Indices features_;
   std::vector<std::uint32_t> images_;
-  std::vector<std::uint32_t> turns_;  // for each row, its place if those of all ranks lay end to end
-  Indices starts_{0};                 // each rank's first turn, and the total last
-  std::size_t first_turn_ = 0;
-  std::vector<std::uint32_t> own_rows_;
-  LargeArray own_values_;
-  Encoded own_encodings_;
+  std::vector<std::uint32_t> global_index_;  // of each row, when the ranks' rows are concatenated in rank order
+  Indices starts_{0};                        // each rank's first global index, and then the total
+  std::size_t first_index_ = 0;
+  std::vector<std::uint32_t> local_rows_;
+  LargeArray local_values_;
+  Encoded local_encodings_;
   std::size_t fetch_size_ = 0;
   std::unique_ptr<mpi::SharedArray<float>> fetched_;
 };
 
-// How many of these images are lent at a time.
+// How many of these images are fetched at a time.
 double fetched_image_count(const Workload& work, double images);
-// Bytes on a node for the encodings of this many images, and of those the part that is lent in shared memory.
+// Bytes per node for the encodings of this many images: in all, and in shared memory for `fetch`.
 double partitioned_encodings_memory(const Workload& work, double images);
 double fetched_encodings_memory(const Workload& work, double images);
 

@@ -20,14 +20,15 @@ ReplicatedEncodings::ReplicatedEncodings(const Workspace& workspace, const Encod
   std::vector places(encoder.size(), std::vector<Range>(images.size()));
   Indices starts{0};
   for (const Indices& part : parts) {
-    std::size_t& end = starts.emplace_back(std::size_t{starts.back()});
+    std::size_t end = starts.back();
     for (const std::size_t position : part) {
       for (const std::size_t f : features) {
-        places[f][position] = {
-            end, end + encoder.encoding_floats(f, store.count(images[position], encoder.stored_type_of(f)))};
-        end = places[f][position].last;
+        const std::size_t floats = encoder.encoding_floats(f, store.count(images[position], encoder.stored_type_of(f)));
+        places[f][position] = {end, end + floats};
+        end += floats;
       }
     }
+    starts.push_back(end);
   }
   memory_ = std::make_unique<mpi::SharedArray<float>>(job.world, starts.back());
   const auto encoding = [&](const Range& place) { return memory_->values().subspan(place.first, place.size()); };

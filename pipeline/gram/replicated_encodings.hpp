@@ -8,7 +8,7 @@
 
 namespace imk {
 
-// The encodings of some images, in memory that the ranks of a node share. Each node selects a part of the images.
+// The encodings of some images, replicated in each node's shared memory. Each node computes a part of them.
 class ReplicatedEncodings {
  public:
   // Collective. Only the encodings of `features` are made.

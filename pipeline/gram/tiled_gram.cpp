@@ -46,24 +46,24 @@ std::vector<float> TiledGram::mixed(std::size_t tile, const LayerMix& mix) const
 }
 
 void TiledGram::deliver(const LayerMix& mix, Indices receivers, const Place& place) {
-  Indices own = first_indices(tiles_.size());
-  std::erase_if(own, [&](std::size_t tile) { return blocks_[tile].empty(); });
+  Indices local = first_indices(tiles_.size());
+  std::erase_if(local, [&](std::size_t tile) { return blocks_[tile].empty(); });
   const auto starts_of = [&](const Indices& tiles) {
     Indices starts{0};
     for (const std::size_t tile : tiles) starts.push_back(starts.back() + tiles_[tile].area());
     return starts;
   };
 
-  const bool kept = std::erase(receivers, job_.world.rank()) > 0;
-  Indices starts = starts_of(own);
+  const bool is_receiver = std::erase(receivers, job_.world.rank()) > 0;
+  Indices starts = starts_of(local);
   std::vector<float> values(receivers.empty() ? 0 : starts.back());
-  parallel_for(own.size(), [&](std::size_t i) {
-    const auto tile = mixed(own[i], mix);
-    if (kept) place(tiles_[own[i]], tile.data());
+  parallel_for(local.size(), [&](std::size_t i) {
+    const auto tile = mixed(local[i], mix);
+    if (is_receiver) place(tiles_[local[i]], tile.data());
     if (!receivers.empty()) std::copy(tile.begin(), tile.end(), &values[starts[i]]);
   });
 
-  const Indices arrived = job_.world.multicast(own, receivers);
+  const Indices arrived = job_.world.multicast(local, receivers);
   values = job_.world.multicast(values, receivers);
   starts = starts_of(arrived);
   parallel_for(arrived.size(), [&](std::size_t i) { place(tiles_[arrived[i]], &values[starts[i]]); });
@@ -79,7 +79,7 @@ void TiledGram::scatter_rows(const LayerMix& mix, const Indices& owners, const T
     if (blocks_[t].empty()) return;
     const auto [rows, columns] = tiles_[t];
     const std::vector<float> values = mixed(t, mix);
-    // A row's values up to the diagonal, and a column's below it, which are the rest of its row.
+    // By symmetry, a row consists of its values up to the diagonal, and its column's values below the diagonal.
     for (std::size_t r = rows.first; r < rows.last; ++r) {
       const std::size_t length = std::min(columns.last, r + 1) - columns.first;
       post(r, columns.first, std::span(values).subspan((r - rows.first) * columns.size(), length));
@@ -102,7 +102,8 @@ PrecomputedGram TiledGram::for_libsvm(const LayerMix& mix, Tasks& problems) {
   const auto timer = job_.time("svm");
   mpi::World& world = job_.world;
   Indices receivers;  // one rank of each node that solves
-  for (double threads = 0; receivers.size() < world.nodes() && threads < static_cast<double>(problems.costs.size());) {
+  double threads = 0;
+  while (receivers.size() < world.nodes() && threads < static_cast<double>(problems.costs.size())) {
     const std::size_t node = receivers.size();
     const Indices& ranks = world.ranks_of(node);
     receivers.push_back(node == world.node() ? world.rank() : ranks[world.rank() % ranks.size()]);
@@ -115,7 +116,7 @@ PrecomputedGram TiledGram::for_libsvm(const LayerMix& mix, Tasks& problems) {
     cells_.reset();
     cells_ = std::make_unique<mpi::SharedArray<double>>(world, PrecomputedGram::cells_for(size));
   }
-  cells_->publish();  // no rank still reads the previous mix
+  cells_->publish();  // waits until no rank reads the previous mix
   const PrecomputedGram gram(cells_->values(), size);
   deliver(mix, receivers, [&](const GramTile& tile, const float* values) {
     gram.set_block(tile.rows.first, tile.columns.first, tile.rows.size(), tile.columns.size(), values);

@@ -1,19 +1,118 @@
 #include "pipeline/ingest/corpus.hpp"
 
+#include <algorithm>
+
+#include "io/corpus/entry_reader.hpp"
+#include "io/corpus/set_listing.hpp"
+#include "io/error.hpp"
+#include "io/image/decode.hpp"
 #include "io/text/text.hpp"
 #include "pipeline/dataset/copy_units.hpp"
 #include "pipeline/ingest/copy_search.hpp"
-#include "pipeline/ingest/describing.hpp"
-#include "pipeline/ingest/image_size.hpp"
 #include "pipeline/ingest/input_samples.hpp"
 #include "pipeline/ingest/listing.hpp"
 #include "pipeline/ingest/range_survey.hpp"
+#include "pipeline/model/network_files.hpp"
+#include "pipeline/options/presets.hpp"
 
 namespace imk {
 namespace {
 
 void make_bags(const Job& job, const Options& options, Corpus& corpus) {
   if (!options.corpus.columns.bag.empty()) corpus.bags = examples_of(job, corpus.inputs(), options);
+}
+
+constexpr int kLargestSmallArea = 128 * 128;  // pixels; Harris finds about 70 points in this area
+constexpr int kDecodedSide = 320;             // large enough to judge the size, and quick for a large JPEG
+
+// Whether most of the readable images have a size that `fits`.
+bool are_mostly(const io::Entries& entries, io::ImageReading reading, const std::function<bool(cv::Size)>& fits) {
+  reading.max_side = std::min(reading.max_side, kDecodedSide);
+  io::EntryReader reader;
+  int votes = 0;
+  for (const std::size_t i : io::reading_order(entries)) {
+    try {
+      io::naming_the_entry(
+          entries[i], [&] { votes += fits(io::decode_image(reader.read(entries[i]), reading).rgb.size()) ? 1 : -1; });
+    } catch (const io::BadImage&) {  // extraction gives the reason
+    }
+  }
+  return votes > 0;
+}
+
+// Collective. Chooses the preset for files of sets, or --image-size if the preset depends on it, and logs the choice.
+void fit_preset_to_inputs(Job& job, const io::Entries& entries, const io::Entries& sample,
+                          const io::ImageReading& reading, Config& config) {
+  const auto timer = job.time("index");
+  const bool has_set_files =
+      job.world.allreduce_or(std::ranges::any_of(entries, [](const io::Entry& set) { return set.width > 0; }));
+  if (has_set_files && config.prefer_preset("sets")) job.note("the inputs are sets, so the preset is sets");
+  if (!config.awaits_image_size()) return;
+  const auto is_small = [](cv::Size size) { return size.area() <= kLargestSmallArea; };
+  const bool small = job.world.broadcast_result([&] { return are_mostly(sample, reading, is_small); });
+  config.apply({{"image-size", small ? "small" : "large"}}, "");
+  if (!small) return;
+  std::string chosen;
+  for (const auto& [name, value] : settings_for_small_images(config.settings.at("preset"))) {
+    if (!config.given.contains(name)) chosen += fmt::format(" --{} {}", name, value);
+  }
+  job.note(fmt::format("the images are small, so --preset {} takes{}", config.settings.at("preset"), chosen));
+}
+
+// Warns if most images are far more elongated than a network's input. `aspect` is its width / height, or 0 for none.
+void warn_of_squeezing(const Job& job, const io::Entries& sample, const io::ImageReading& reading, double aspect) {
+  constexpr double kTellingSqueeze = 3;
+  const auto is_squeezed = [&](cv::Size size) {
+    const double distortion = size.aspectRatio() / aspect;
+    return std::max(distortion, 1 / distortion) >= kTellingSqueeze;
+  };
+  if (aspect == 0 || !job.world.is_root() || !are_mostly(sample, reading, is_squeezed)) return;
+  job.warn(fmt::format(
+      "most images are squeezed {:g} times or more to the proportions of the network's input, which loses their "
+      "detail; cut them into tiles, and make each image a bag of those with --bag-column",
+      kTellingSqueeze));
+}
+
+// The commonest number of bands among the readable images, or 3 if none is readable.
+std::size_t usual_band_count(const io::Entries& sample, const Options& options) {
+  io::ImageReading reading = options.reading;
+  reading.needs_rgb = false;
+  reading.needs_all_bands = true;
+  io::EntryReader reader;
+  Indices counts;
+  for (const std::size_t i : io::reading_order(sample))
+    counts.push_back(survey_entry(reader, sample[i], reading).bands);
+  std::erase(counts, 0);
+  std::ranges::sort(counts);
+  const auto rarer = [&](std::size_t a, std::size_t b) {
+    return std::count(counts.begin(), counts.end(), a) < std::count(counts.begin(), counts.end(), b);
+  };
+  return counts.empty() ? 3 : *std::max_element(counts.begin(), counts.end(), rarer);
+}
+
+// Collective. Unless there are `known_bands`, the images of `sample` give the number of bands. The root reads the
+// network, if there is one, and keeps it in `network`. Throws InputError if the network is unusable or faulty.
+Describer make_describer(Job& job, const Options& options, const io::Entries& entries, const io::Entries& sample,
+                         std::size_t known_bands, NetworkFiles& network) {
+  const auto timer = job.time("extract");
+  InputShape shape{.imported_dimension = imported_dimension_of(job.world, entries), .band_count = known_bands};
+  if (job.world.is_root()) network = read_network(options);
+  job.world.broadcast(shape, network.names);
+  const bool unknown = shape.imported_dimension == 0 && needs_all_bands(options) && shape.band_count == 0;
+  if (unknown) shape.band_count = job.world.broadcast_result([&] { return usual_band_count(sample, options); });
+  network.contents.resize(network.names.size());
+  for (Bytes& file : network.contents) job.world.broadcast(file);
+
+  Describer describer(options, shape, network);
+  if (!job.world.is_root()) network = {};
+  if (const std::string fault = job.world.is_root() ? describer.fault() : ""; !fault.empty()) {
+    throw io::InputError("{}: {}", options.network_file, fault);
+  }
+  job.world.barrier();
+  const Remarks remarks = describer.remarks();
+  for (const std::string& note : remarks.notes) job.note(note);
+  for (const std::string& warning : remarks.warnings) job.warn(warning);
+  return describer;
 }
 
 }  // namespace
@@ -48,7 +147,7 @@ void skip_undecodable(const Job& job, const ShardInventory& shards, const Option
     examples[i].problem = *reasons[i];
     skipped = true;
   }
-  // With too many skipped, the caller's message is more to the point than any that a new dataset might give.
+  // If too many are skipped, the caller reports that. Making the dataset could fail with a less helpful message.
   if (job.world.allreduce_or(skipped) && too_many_skipped(job, examples, options).empty()) {
     corpus.dataset = make_dataset(job, examples, options);
   }

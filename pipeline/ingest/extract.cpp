@@ -1,14 +1,17 @@
 #include "pipeline/ingest/extract.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <atomic>
 #include <future>
 #include <mutex>
+#include <opencv2/core/utility.hpp>
 
 #include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
+#include "io/text/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
-#include "pipeline/ingest/mixed_cpus.hpp"
 #include "pipeline/ingest/reading_list.hpp"
 #include "pipeline/model/entry_description.hpp"
 #include "pipeline/runtime/progress.hpp"
@@ -20,9 +23,10 @@ namespace {
 constexpr std::size_t kTailShare = 8, kTailShrink = 4;
 constexpr std::size_t kUsualMostShards = 4096;
 
+// The number of images that would fill equally many shards if all shards had the full size.
 constexpr std::size_t as_whole_shards(std::size_t images) { return images + images / kTailShare * (kTailShrink - 1); }
 
-// Where their bytes allow it.
+// Images per shard, before the limit on a shard's bytes.
 std::size_t usual_images_per_shard(std::size_t images) {
   const std::size_t few_files = divide_up(as_whole_shards(images), kUsualMostShards);
   return std::max(std::clamp<std::size_t>(images / 32, 8, 16), few_files);
@@ -57,16 +61,16 @@ ReadingList::Groups plan_shards(const ReadingList& list, std::size_t images, con
   });
 }
 
-// One rank's part. It takes a shard from its node's queue whenever the last one is begun in full. Its threads take
-// images in reading order, and whichever finishes a shard's last one starts to write it. That goes on beside
-// the thread's next images, since most of it is waiting for the disk.
+// One rank's part of the extraction. The rank's threads take the images of the open shard in reading order, and then
+// open the next shard from the node's queue. The thread that finishes a shard's last image writes the shard in the
+// background, since writing is mostly waiting for the disk.
 class Extraction {
  public:
   Extraction(const Job& job, const ReadingList& list, const std::vector<Range>& shards, const ShardInventory& store,
              TaskQueue& queue)
       : job_(job), list_(list), shards_(shards), store_(store), queue_(queue) {}
 
-  // False once the queue gives no more shards.
+  // Extracts one image. Returns false once the queue has no more shards.
   bool extract_next() {
     std::unique_lock lock(mutex_);
     if (!open_ || next_slot_ == open_->entries.size()) open_next();
@@ -75,9 +79,9 @@ class Extraction {
     const std::size_t slot = next_slot_++;
     io::Entry& entry = shard->entries[slot];
     const std::uint64_t listed = entry.content;
-    io::EntryReader& reader = own_readers_[thread_number()];
+    io::EntryReader& reader = thread_readers_[thread_number()];
     try {
-      // A streamed archive has one reader, which the threads take turns at. Anything else they read side by side.
+      // A streamed archive has one reader, so it is read under the lock. Other files are read in parallel.
       reader.prefetch(entry, stream_reader_);
       lock.unlock();
       describe_entry(store_.describer(), reader, entry, shard->descriptions[slot]);
@@ -122,8 +126,8 @@ class Extraction {
     for (std::size_t slot = 0; slot < finished.entries.size(); ++slot) {
       append_image(shard, finished.entries[slot].content, finished.descriptions[slot]);
     }
-    if (store_.describer().imported_dimension() > 0) finished.descriptions.clear();  // one huge set must not stay
-    writing = std::async([this](const io::Shard& own) { return store_.write(own); }, std::move(shard));
+    if (store_.describer().imported_dimension() > 0) finished.descriptions.clear();  // frees the buffers of huge sets
+    writing = std::async([this](const io::Shard& full) { return store_.write(full); }, std::move(shard));
     const std::lock_guard lock(mutex_);
     spare_.push_back(std::move(finished.descriptions));
   }
@@ -144,11 +148,41 @@ class Extraction {
   std::mutex mutex_;
   std::shared_ptr<OpenShard> open_;
   std::size_t next_slot_ = 0;
-  std::vector<std::vector<Description>> spare_;
+  std::vector<std::vector<Description>> spare_;  // buffers of finished shards, for reuse
   io::EntryReader stream_reader_;
-  std::vector<io::EntryReader> own_readers_{thread_count()};
+  std::vector<io::EntryReader> thread_readers_{thread_count()};
   std::vector<std::future<ShardSummary>> writings_{thread_count()};
 };
+
+std::string library_instruction_sets() {
+  std::vector<std::string> names;
+  for (const int feature :
+       {CV_CPU_SSE4_1, CV_CPU_AVX, CV_CPU_AVX2, CV_CPU_AVX512_SKX, CV_CPU_AVX_512VNNI, CV_CPU_NEON}) {
+    if (cv::checkHardwareSupport(feature)) names.push_back(cv::getHardwareFeatureName(feature));
+  }
+  return names.empty() ? "baseline" : io::join(names, "+");
+}
+
+// Collective. OpenCV and ONNX Runtime pick their instruction sets as they load, so imk cannot align them. Warns if the
+// sets differ between the ranks, or from the sets that made the run's earlier shards.
+void warn_of_mixed_cpus(const Job& job, const io::RunDirectory& run, const ShardInventory& shards) {
+  if (shards.describer().imported_dimension() > 0) return;
+  std::vector<std::string> sets = job.world.gather(std::vector{library_instruction_sets()});
+  const bool adds_to_others = job.world.allreduce_or(!shards.local_shards().empty());
+  if (!job.world.is_root()) return;
+  if (const io::Json stored = io::read_json_if_sound(run.cpus()); !stored.is_null() && adds_to_others) {
+    for (const std::string earlier : stored["instruction_sets"]) sets.push_back(earlier);
+  }
+  sets = sorted_set(std::move(sets));
+  io::write_json(run.cpus(), {{"instruction_sets", sets}});
+  if (sets.size() == 1) return;
+  job.warn(
+      fmt::format("features are extracted on CPUs with different instruction sets ({}). OpenCV and ONNX Runtime round "
+                  "differently on each, so results may depend on which node took an image. Ask for one kind of node, "
+                  "as with submit.sh --constraint; or, without a network, name the sets that some lack in "
+                  "OPENCV_CPU_DISABLE",
+                  io::join(sets, " and ")));
+}
 
 }  // namespace
 

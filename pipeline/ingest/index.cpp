@@ -1,8 +1,6 @@
 #include "pipeline/ingest/index.hpp"
 
 #include <algorithm>
-#include <set>
-#include <unordered_map>
 
 #include "io/corpus/entry_reader.hpp"
 #include "io/corpus/set_listing.hpp"
@@ -25,20 +23,23 @@ std::string source_digest(const std::vector<std::string>& corpus, const Options&
   return key.hex();
 }
 
-std::uint64_t place_of(const io::Entry& entry) { return io::Key().with(entry.stamp, entry.offset, entry.size).value(); }
+// A hash that identifies an entry's bytes without reading them, as long as the file is unchanged.
+std::uint64_t fingerprint_of(const io::Entry& entry) {
+  return io::Key().with(entry.stamp, entry.offset, entry.size).value();
+}
 
 bool lacks_hash(const io::Entry& entry) { return entry.problem.empty() && !entry.label.empty() && entry.content == 0; }
 
-// Takes them from an earlier index, for the files that have not changed since.
+// Copies `content` and `deep` from an earlier index, for the files that have not changed since.
 void reuse_hashes(const Job& job, const io::Entries& old, io::Entries& entries) {
   std::vector<mpi::Keyed<std::pair<std::uint64_t, bool>>> known;
   for (const io::Entry& entry : old) {
-    if (entry.content != 0) known.push_back({place_of(entry), {entry.content, entry.deep}});
+    if (entry.content != 0) known.push_back({fingerprint_of(entry), {entry.content, entry.deep}});
   }
   if (!job.world.allreduce_or(!known.empty())) return;
   const Indices wanted = entries_where(entries, lacks_hash);
   std::vector<std::uint64_t> places;
-  for (const std::size_t i : wanted) places.push_back(place_of(entries[i]));
+  for (const std::size_t i : wanted) places.push_back(fingerprint_of(entries[i]));
   const auto found = mpi::look_up(job.world, std::move(known), places);
   for (std::size_t k = 0; k < wanted.size(); ++k) {
     if (found[k]) std::tie(entries[wanted[k]].content, entries[wanted[k]].deep) = *found[k];
@@ -78,12 +79,12 @@ void hash_entries(Job& job, Journal& journal, io::Entries& entries) {
   std::mutex mutex;
   std::vector<mpi::Keyed<Hashed>> results;  // by the entries' numbers
   run_tasks(job, groups.tasks, [&](std::size_t task) {
-    const io::Entries own = list.entries(groups.ranges[task]);
+    const io::Entries batch = list.entries(groups.ranges[task]);
     io::Key key = io::Key().with("hash and depth");
-    for (const io::Entry& entry : own) key = key.with(place_of(entry));
-    auto hashed = journal.remember(key, [&] { return hashes_of(own); });
+    for (const io::Entry& entry : batch) key = key.with(fingerprint_of(entry));
+    auto hashed = journal.remember(key, [&] { return hashes_of(batch); });
     const std::lock_guard lock(mutex);
-    for (std::size_t i = 0; i < own.size(); ++i) results.push_back({own[i].number, std::move(hashed[i])});
+    for (std::size_t i = 0; i < batch.size(); ++i) results.push_back({batch[i].number, std::move(hashed[i])});
   });
   const std::size_t total = job.world.allreduce_sum(entries.size());
   const auto owner = [&](const auto& result) { return job.world.owner(result.key, total); };
@@ -115,7 +116,8 @@ bool has_changed_sheet(const io::StoredIndex& index) {
   return false;
 }
 
-// An index before format 4 lists no sheets. Those are the named files, and the metadata of a folder or of its splits.
+// An index before format 4 lists no sheets. The sheets are then taken to be the `named` files, and the metadata files
+// in the `named` folders and their subfolders.
 bool has_newer_sheet(const std::vector<std::string>& named, const io::Path& index) {
   namespace fs = std::filesystem;
   std::error_code absent;
@@ -132,7 +134,8 @@ bool has_newer_sheet(const std::vector<std::string>& named, const io::Path& inde
   });
 }
 
-// Labels also lie in archives, in descriptor files, and in the names of the folders that images are moved between.
+// Whether a file has changed or moved while the corpus is still there. That can change labels, which also lie in
+// archives, in descriptor files and in the names of folders.
 bool may_be_relabelled(Job& job, const io::StoredIndex& index, const std::vector<std::string>& named,
                        const io::Path& index_file) {
   io::Entries files;
@@ -152,8 +155,8 @@ bool may_be_relabelled(Job& job, const io::StoredIndex& index, const std::vector
   });
 }
 
-// The shards still hold an image whose file has gone since.
-void stand_in_for_missing_files(const Job& job, const io::Entries& old, io::Entries& entries) {
+// Entries whose files have gone keep their values from the old index, since the shards still hold their descriptors.
+void keep_missing_files(const Job& job, const io::Entries& old, io::Entries& entries) {
   const auto facts_of = [](auto& entry) {
     return std::tie(entry.size, entry.stamp, entry.content, entry.deep, entry.rows, entry.width);
   };
@@ -176,22 +179,22 @@ void stand_in_for_missing_files(const Job& job, const io::Entries& old, io::Entr
   }
 }
 
-// Whether an image of both, known by its bytes or by its place, has a label, group, fold or side that it had not.
+// Whether an image in both lists has a new label, group, fold or split. Images match by content or by location.
 bool is_relabelled(const Job& job, const io::Entries& old, const io::Entries& entries) {
-  using Said = mpi::Keyed<std::uint64_t>;  // of an image, under one of its names
-  const auto said_of = [&](const io::Entries& some) {
-    std::vector<Said> said;
+  using Labelling = mpi::Keyed<std::uint64_t>;  // the hash of an image's labels, keyed by its content or its location
+  const auto labellings_of = [&](const io::Entries& some) {
+    std::vector<Labelling> labellings;
     for (const io::Entry& entry : some) {
-      const std::uint64_t what =
+      const std::uint64_t labels =
           io::Key().with(entry.label, entry.group, entry.stratum, entry.bag, entry.fold, entry.split).value();
-      if (entry.content != 0) said.push_back({entry.content, what});
-      said.push_back({io::Key().with(entry.file, entry.offset).value(), what});
+      if (entry.content != 0) labellings.push_back({entry.content, labels});
+      labellings.push_back({io::Key().with(entry.file, entry.offset).value(), labels});
     }
-    return sorted_set(mpi::group_by_key(job.world, std::move(said)));
+    return sorted_set(mpi::group_by_key(job.world, std::move(labellings)));
   };
-  const std::vector<Said> before = said_of(old);
-  return job.world.allreduce_or(std::ranges::any_of(said_of(entries), [&](const Said& now) {
-    return std::ranges::binary_search(before, now.key, {}, &Said::key) && !std::ranges::binary_search(before, now);
+  const std::vector<Labelling> before = labellings_of(old);
+  return job.world.allreduce_or(std::ranges::any_of(labellings_of(entries), [&](const Labelling& now) {
+    return std::ranges::binary_search(before, now.key, {}, &Labelling::key) && !std::ranges::binary_search(before, now);
   }));
 }
 
@@ -221,7 +224,7 @@ Index reopen_index(Job& job, const io::RunDirectory& run, const std::vector<std:
   named.insert(named.end(), options.corpus.labels.begin(), options.corpus.labels.end());
   if (changed_sheet || may_be_relabelled(job, stored, named, run.index())) {
     Index present = list_index(job, corpus, options);
-    stand_in_for_missing_files(job, stored.entries, present.table.entries);
+    keep_missing_files(job, stored.entries, present.table.entries);
     reuse_hashes(job, stored.entries, present.table.entries);
     Journal journal(job, journal_folder(run));
     if (!changed_sheet) hash_entries(job, journal, present.table.entries);

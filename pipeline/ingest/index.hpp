@@ -4,24 +4,25 @@
 #include "io/store/index_file.hpp"
 #include "pipeline/runtime/job.hpp"
 
-// All functions are collective. Each rank holds an even share of an index's entries.
+// The index: the stored list of a corpus's entries, with their hashes. All functions are collective, and each rank
+// holds an even block of the entries.
 namespace imk {
 
 struct Index {
   io::StoredIndex table;
-  bool listed = true;  // by this job, and so not stored yet
+  bool listed = true;  // whether this job has listed the corpus, so that the index is not stored yet
 };
 
-// Its entries have no hashes yet.
+// Lists the corpus. The entries have no hashes yet.
 Index list_index(Job& job, const std::vector<std::string>& corpus, const Options& options);
 
-// The run's own, unless it was made with other options, or the corpus's labels have been corrected since. Images that
-// have merely come, gone or changed are not looked at. The folder must be claimed.
+// Loads the run's index. Lists the corpus again if the index was made with other options, or if labels have changed.
+// Images that were only added, removed or edited cause no new listing. The run folder must be claimed.
 Index reopen_index(Job& job, const io::RunDirectory& run, const std::vector<std::string>& corpus,
                    const Options& options);
 
-// Gives labelled entries their content hashes, reading only files that changed since the run's index was stored, and
-// stores it anew.
+// Gives labelled entries their content hashes, and stores the index. Reads only the files that have changed since the
+// run's index was last stored.
 void update_index(Job& job, const io::RunDirectory& run, io::StoredIndex& index);
 
 }  // namespace imk

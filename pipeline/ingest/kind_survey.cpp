@@ -21,11 +21,11 @@ struct SurveyedInput {
 
 using SurveyedInputs = std::vector<SurveyedInput>;
 
-SurveyedInputs own_inputs(const Job& job, const io::Entries& entries, const Dataset& dataset,
-                          const ShardInventory& shards) {
+SurveyedInputs local_inputs(const Job& job, const io::Entries& entries, const Dataset& dataset,
+                            const ShardInventory& shards) {
   using KindAndSize = std::pair<std::string, float>;
   std::vector<mpi::Keyed<KindAndSize>> table;
-  for (const ShardSummary& shard : shards.own_shards()) {
+  for (const ShardSummary& shard : shards.local_shards()) {
     const io::InputTable& stored = shard.inputs;
     for (std::size_t row = 0; row < stored.contents.size(); ++row) {
       table.push_back({stored.contents[row], {stored.kinds[row], stored.sizes[row]}});
@@ -39,15 +39,15 @@ SurveyedInputs own_inputs(const Job& job, const io::Entries& entries, const Data
       contents.push_back(input.content);
     }
   }
-  for (auto input = inputs.begin(); const auto& found : mpi::look_up(job.world, std::move(table), contents)) {
-    std::tie(input->kind, input->size) = found.value_or(KindAndSize());
-    ++input;
+  const auto found = mpi::look_up(job.world, std::move(table), contents);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (found[i]) std::tie(inputs[i].kind, inputs[i].size) = *found[i];
   }
   return inputs;
 }
 
 InputKinds kinds_in_training(const Job& job, SurveyedInputs inputs, bool are_sets) {
-  constexpr std::size_t kParts = 20;  // of which strays fill less than one
+  constexpr std::size_t kParts = 20;  // kinds and extreme sizes that are rarer than 1 in 20 count as outliers
   std::erase_if(inputs, [](const SurveyedInput& input) { return !input.trains; });
   const std::size_t total = job.world.allreduce_sum(inputs.size());
   std::map<std::string, std::size_t> counts;
@@ -105,7 +105,7 @@ std::string kind_warning(const Job& job, const SurveyedInputs& inputs, bool are_
       usual, odd.count(), io::some_of(others), odd.text(3));
 }
 
-// The usual sizes reach from the commonest to the first wide gap on either side.
+// The usual sizes extend from the commonest size to the first wide gap on either side, on a logarithmic scale.
 std::string size_warning(const Job& job, const SurveyedInputs& inputs, bool are_sets) {
   const auto step_of = [](double size) { return std::floor(kStepsPerDoubling * std::log2(size)); };
   std::map<double, std::size_t> counts;
@@ -133,7 +133,7 @@ std::string size_warning(const Job& job, const SurveyedInputs& inputs, bool are_
 
 KindSurvey survey_kinds(const Job& job, const io::Entries& entries, const Dataset& dataset,
                         const ShardInventory& shards) {
-  const SurveyedInputs inputs = own_inputs(job, entries, dataset, shards);
+  const SurveyedInputs inputs = local_inputs(job, entries, dataset, shards);
   const bool are_sets = shards.describer().imported_dimension() > 0;
   KindSurvey survey{.of_training_inputs = kinds_in_training(job, inputs, are_sets),
                     .warnings = {kind_warning(job, inputs, are_sets), size_warning(job, inputs, are_sets)}};

@@ -7,10 +7,10 @@ namespace imk {
 
 struct KindSurvey {
   InputKinds of_training_inputs;
-  std::vector<std::string> warnings;  // where the inputs are of several kinds, or of sizes that lie far apart
+  std::vector<std::string> warnings;  // if the inputs are of several kinds, or differ widely in size
 };
 
-// Collective. Of the dataset's images or sets, and of the members of its bags, by what the shards say of them.
+// Collective. Surveys the kinds (such as gray or color) and sizes that the shards record for the dataset's inputs.
 KindSurvey survey_kinds(const Job& job, const io::Entries& entries, const Dataset& dataset,
                         const ShardInventory& shards);
 

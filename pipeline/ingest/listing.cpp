@@ -10,24 +10,24 @@
 namespace imk {
 namespace {
 
-// Drawn by file name, so that no image outside the subset has to be read.
+// The stratified subset for --limit. It is drawn by file name, so that no image outside the subset has to be read.
 io::Entries limited(Job& job, io::Entries entries, const Options& options) {
   std::erase_if(entries, [](const io::Entry& entry) { return entry.label.empty(); });
   io::number_entries(job.world, entries);
-  using Stratum = std::tuple<std::string, io::Split, int>;
-  std::set<Stratum> names;
-  for (const io::Entry& entry : entries) names.emplace(entry.label, entry.split, entry.fold);
-  names = mpi::set_union(job.world, std::move(names));
-  const std::vector<Stratum> all_names(names.begin(), names.end());
+  using Stratum = std::tuple<std::string, io::Split, int>;  // label, split and fold
+  std::set<Stratum> strata;
+  for (const io::Entry& entry : entries) strata.emplace(entry.label, entry.split, entry.fold);
+  strata = mpi::set_union(job.world, std::move(strata));
+  const std::vector<Stratum> all_strata(strata.begin(), strata.end());
 
-  std::vector<int> own_strata;
-  std::vector<std::uint64_t> own_keys;
+  std::vector<int> local_strata;
+  std::vector<std::uint64_t> local_keys;
   for (const io::Entry& entry : entries) {
-    own_strata.push_back(static_cast<int>(place_in(all_names, {entry.label, entry.split, entry.fold})));
-    own_keys.push_back(io::Key().with(entry.label, io::Path(entry.path).filename().string()).value());
+    local_strata.push_back(static_cast<int>(place_in(all_strata, {entry.label, entry.split, entry.fold})));
+    local_keys.push_back(io::Key().with(entry.label, io::Path(entry.path).filename().string()).value());
   }
   const Sampling how{.size = options.limit, .least_of_class = 1, .seed = options.seed};
-  const Indices chosen = distributed_sample(job, Targets(std::move(own_strata)), all_names.size(), own_keys, how);
+  const Indices chosen = distributed_sample(job, Targets(std::move(local_strata)), all_strata.size(), local_keys, how);
   std::erase_if(entries, [&](const io::Entry& entry) { return !std::ranges::binary_search(chosen, entry.number); });
   io::number_entries(job.world, entries);
   return io::rebalance(job.world, std::move(entries));
@@ -40,7 +40,7 @@ io::Corpus list_inputs(Job& job, const std::vector<std::string>& corpus, const O
   io::CorpusSource source = options.corpus;
   source.paths = corpus;
   source.needs_labels = source.columns.for_training = needs_labels;
-  io::Corpus listed = io::list_corpus(job.world, source, job.notifier());
+  io::Corpus listed = io::list_corpus(job.world, source, std::bind_front(&Job::warn, &job));
   job.note("layout: " + listed.layout);
   io::Entries& entries = listed.entries;
   entries = examples_of(job, std::move(entries), options);

@@ -5,9 +5,9 @@
 
 namespace imk {
 
-// Collective. Lists the corpus and applies --limit. Each rank gets an even share of the entries. Reads no image.
+// Collective. Lists the corpus and applies --limit. Each rank gets an even block of the entries. Reads no image.
 io::Corpus list_inputs(Job& job, const std::vector<std::string>& corpus, const Options& options, bool needs_labels);
-// Collective. Those inputs, or under --bag-column their bags.
+// Collective. Returns the inputs, or under --bag-column their bags.
 io::Entries examples_of(const Job& job, io::Entries inputs, const Options& options);
 
 // The positions of the entries that pass a test.

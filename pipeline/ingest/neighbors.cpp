@@ -8,20 +8,21 @@
 namespace imk {
 namespace {
 
-// An image's place in a shuffle.
-struct Place {
-  std::uint32_t code = 0, image = 0, turn = 0;
+// An image's sort key under one Shuffle, and the rotation that the key was computed in.
+struct SortKey {
+  std::uint32_t code = 0, image = 0, rotation = 0;
 
-  auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr)
+  auto operator<=>(const SortKey&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-// Its methods are collective.
+// Sorts the images by several locality-sensitive codes, and compares the images within each block of each order. The
+// methods are collective.
 class Search {
  public:
   Search(Job& job, std::size_t images, const Signatures& signatures)
-      : own(job.world.block(images).size()), job_(job), images_(images), signatures_(signatures) {}
+      : local(job.world.block(images).size()), job_(job), images_(images), signatures_(signatures) {}
 
-  // Finds neighbors `among` some images, for those of them that are `wanted`.
+  // Finds neighbors within `among`, for the images of `among` that are `wanted`.
   void run(Images among, const ImageTest& wanted) {
     for (std::size_t number = 0; number < Shuffle::kCount && !among.empty(); ++number) {
       const Shuffle shuffle(number);
@@ -30,30 +31,30 @@ class Search {
     }
   }
 
-  std::vector<Neighborhood> own;
+  std::vector<Neighborhood> local;  // of this rank's block of the images
 
  private:
-  [[nodiscard]] Shared<Place> in_order(Images images, const Shuffle& shuffle) const {
-    const Images share = job_.world.block(images.size()).of(images);
-    std::vector<Place> places(share.size());
-    const std::vector<Range> batches = runs_of(share.size(), Shuffle::kBlock);
+  [[nodiscard]] Shared<SortKey> in_order(Images images, const Shuffle& shuffle) const {
+    const Images local_images = job_.world.block(images.size()).of(images);
+    std::vector<SortKey> keys(local_images.size());
+    const std::vector<Range> batches = runs_of(local_images.size(), Shuffle::kBlock);
     parallel_for(batches.size(), [&](std::size_t b) {
       std::vector<TurnedSignature> batch;
-      for (const std::size_t image : share.subspan(batches[b].first, batches[b].size())) {
+      for (const std::size_t image : local_images.subspan(batches[b].first, batches[b].size())) {
         batch.push_back({signatures_[image], static_cast<std::uint32_t>(image)});
       }
       const std::vector<std::uint32_t> codes = shuffle.codes_of(batch);
       for (std::size_t i = 0; i < batch.size(); ++i) {
-        places[batches[b].first + i] = {.code = codes[i], .image = batch[i].image, .turn = batch[i].turn};
+        keys[batches[b].first + i] = {.code = codes[i], .image = batch[i].image, .rotation = batch[i].turn};
       }
     });
-    return allgather_per_node(job_.world, mpi::sample_sort(job_.world, std::move(places), std::identity()));
+    return allgather_per_node(job_.world, mpi::sample_sort(job_.world, std::move(keys), std::identity()));
   }
 
-  void compare_in_blocks(const Shared<Place>& order, const ImageTest& wanted) {
-    std::vector<float> own_limits(own.size());
-    std::ranges::transform(own, own_limits.begin(), &Neighborhood::limit);
-    const Shared<float> limits = allgather_per_node(job_.world, std::move(own_limits));
+  void compare_in_blocks(const Shared<SortKey>& order, const ImageTest& wanted) {
+    std::vector<float> local_limits(local.size());
+    std::ranges::transform(local, local_limits.begin(), &Neighborhood::limit);
+    const Shared<float> limits = allgather_per_node(job_.world, std::move(local_limits));
 
     std::mutex mutex;
     std::vector<mpi::Keyed<Neighborhood>> found;
@@ -63,25 +64,25 @@ class Search {
     run_tasks(job_, tasks, [&](std::size_t number) {
       const mpi::Block range = mpi::even_block(order.size(), number, blocks);
       std::vector<TurnedSignature> block;
-      Indices asking;
-      for (const Place& place : order.subspan(range.first, range.size())) {
-        if (wanted(place.image)) asking.push_back(block.size());
-        block.push_back({signatures_[place.image], place.image, static_cast<std::uint8_t>(place.turn)});
+      Indices queries;
+      for (const SortKey& key : order.subspan(range.first, range.size())) {
+        if (wanted(key.image)) queries.push_back(block.size());
+        block.push_back({signatures_[key.image], key.image, static_cast<std::uint8_t>(key.rotation)});
       }
-      if (asking.empty()) return;
-      std::vector<Neighborhood> seen = neighborhoods_in(block, asking, limits);
+      if (queries.empty()) return;
+      std::vector<Neighborhood> seen = neighborhoods_in(block, queries, limits);
       const std::lock_guard lock(mutex);
-      for (std::size_t i = 0; i < asking.size(); ++i) found.push_back({block[asking[i]].image, std::move(seen[i])});
+      for (std::size_t i = 0; i < queries.size(); ++i) found.push_back({block[queries[i]].image, std::move(seen[i])});
     });
   }
 
-  // An image is in one block of a shuffle, so no two threads add to the same.
+  // Sends each result to its image's owner. An image is in only one block of a shuffle, so the threads need no lock.
   void deliver(std::vector<mpi::Keyed<Neighborhood>> found) {
     found = job_.world.alltoall(std::move(found), [&](const auto& row) { return job_.world.owner(row.key, images_); });
     const std::vector<Range> batches = runs_of(found.size(), Shuffle::kBlock);
     parallel_for(batches.size(), [&](std::size_t b) {
       for (const auto& [image, seen] : std::span(found).subspan(batches[b].first, batches[b].size())) {
-        own[image - job_.world.block(images_).first].add(seen);
+        local[image - job_.world.block(images_).first].add(seen);
       }
     });
   }
@@ -102,7 +103,7 @@ std::vector<Neighborhood> find_neighborhoods(Job& job, const Signatures& signatu
   Search search(job, signatures.rows.size(), signatures);
   search.run(training, std::not_fn(is_test));
   if (training.size() < all.size()) search.run(all, is_test);
-  return std::move(search.own);
+  return std::move(search.local);
 }
 
 }  // namespace imk

@@ -5,22 +5,22 @@
 
 namespace imk {
 
-// Of some inputs, held once a node.
+// The signatures of some inputs, held once per node.
 struct Signatures {
   Signature operator[](std::size_t input) const { return values.subspan(rows[input] * size, size); }
 
   Shared<std::int8_t> values;
-  Shared<std::uint32_t> rows;  // of each input; the first row is zeros
+  Shared<std::uint32_t> rows;  // each input's row in `values`; row 0 is all zeros
   std::size_t size = 0;
 };
 
-// Collective. The neighborhoods of this rank's even share of the images, among those that take part and have a pattern.
-// Training images have only each other for neighbors, so that test images have no say in the model.
 using ImageTest = std::function<bool(std::size_t image)>;
+// Collective. The approximate nearest neighbors of this rank's block of the images, among the images that take part
+// and have a nonzero signature. Training images get only training neighbors, so test images cannot affect the model.
 std::vector<Neighborhood> find_neighborhoods(Job& job, const Signatures& signatures, const ImageTest& takes_part,
                                              const ImageTest& is_test);
 
-// The bytes that this takes for an image: once a node, and on the rank that owns it.
+// Bytes per image that the search needs: once on each node, and on the rank that owns the image.
 constexpr double kNeighborNodeBytes = kSignatureSize + 48;
 constexpr double kNeighborOwnBytes = 2 * kSignatureSize + sizeof(Neighbor) * Neighborhood::kSize + 136;
 

@@ -17,7 +17,7 @@ constexpr std::size_t kSampledImages = 256, kImagesPerTask = 8;
 
 struct Scale {
   std::optional<io::ValueRange> range;
-  // False where the first deep images came to a run whose shards were already named without a range.
+  // Whether the range is part of the shards' key. It is not if deep images were added to a run that had no range.
   bool keyed = true;
 };
 
@@ -45,7 +45,8 @@ Surveys surveys_of(Job& job, const io::Entries& sample, const io::ImageReading& 
   return all;
 }
 
-// Collective. A few odd images are skipped like any other unusable one. More of them are the corpus's own kind.
+// Collective. A few images with unusable bands are skipped later. If most of the sample is unusable, the run is
+// refused.
 void check_bands_and_pages(const Job& job, const io::Entries& entries, const Surveys& surveys) {
   Indices unusable;
   std::vector<std::string> paged;
@@ -62,7 +63,7 @@ void check_bands_and_pages(const Job& job, const io::Entries& entries, const Sur
   if (!paged.empty()) job.warn("only the first page is read of TIFF files that have several: " + io::some_of(paged, 3));
 }
 
-// The range belongs to the bands that it was found in.
+// A stored range is valid only for the bands in which it was found.
 std::string bands_digest(const io::ImageReading& reading) {
   return io::Key().with(reading.rgb_bands, reading.band_count).hex();
 }
@@ -83,11 +84,6 @@ void store_scale(const io::RunDirectory& run, const io::ImageReading& reading, c
     object["keyed"] = scale->keyed;
   }
   io::write_json(run.scale(), object);
-}
-
-Scale updated(const std::optional<Scale>& stored, const std::vector<io::ImageSurvey>& surveys) {
-  if (stored && stored->range) return *stored;
-  return {.range = io::corpus_range(surveys), .keyed = !stored};
 }
 
 void describe_range(const Job& job, const io::ValueRange& range, const std::vector<io::ImageSurvey>& surveys) {
@@ -120,9 +116,9 @@ void survey_range(Job& job, const io::RunDirectory& run, const io::Entries& entr
   if (describer.imported_dimension() > 0 || reading.as_first_release) return;
   const auto timer = job.time("index");
   std::optional<Scale> scale = job.world.is_root() ? stored_scale(run, reading) : std::nullopt;
-  const bool looks = listed || job.world.broadcast_result([&] { return !scale && !reading.range; });
+  const bool reads_images = listed || job.world.broadcast_result([&] { return !scale && !reading.range; });
   std::vector<io::ImageSurvey> surveys;
-  if (looks) {
+  if (reads_images) {
     const auto may_be_deep = [](const io::Entry& entry) { return !io::is_jpeg_name(entry.path); };
     const io::Entries sample = sample_by_hash(job, entries, kSampledImages, may_be_deep);
     Surveys usual = surveys_of(job, sample, reading);
@@ -137,7 +133,8 @@ void survey_range(Job& job, const io::RunDirectory& run, const io::Entries& entr
     std::ranges::move(surveys_of(job, deep, reading).found, std::back_inserter(surveys));
   }
   if (job.world.is_root()) {
-    if (!reading.range) scale = updated(scale, surveys);
+    const bool has_range = reading.range || (scale && scale->range);
+    if (!has_range) scale = Scale{.range = io::corpus_range(surveys), .keyed = !scale};
     store_scale(run, reading, scale);
   }
   job.world.broadcast(scale);

@@ -5,15 +5,15 @@
 #include "pipeline/model/describer.hpp"
 #include "pipeline/runtime/job.hpp"
 
-// What a sample of a corpus's images says about all of them: their bands, and where black and white lie.
+// Estimates from a sample of a corpus's images their number of bands, and the pixel values of black and white.
 namespace imk {
 
 io::ImageSurvey survey_entry(io::EntryReader& reader, const io::Entry& entry, const io::ImageReading& reading);
 
-// The count that the run's last survey stored; 0 if there is none.
+// The number of bands that the run's last survey stored, or 0.
 std::size_t stored_band_count(const io::RunDirectory& run);
 
-// Collective; each rank gives its own entries, with their hashes. Gives the describer the run's range for deep images,
+// Collective. Each rank passes its block of the hashed entries. Gives the describer the run's range for deep images,
 // which is found once and then stored. Throws InputError for bands that the features cannot use. Unless the corpus was
 // `listed` afresh, a stored range is trusted and no image is read.
 void survey_range(Job& job, const io::RunDirectory& run, const io::Entries& entries, bool listed, Describer& describer);

@@ -6,19 +6,20 @@ namespace imk {
 
 ReadingList::ReadingList(Job& job, const io::Entries& entries, const Indices& chosen)
     : records_(job.world, chosen.size(), [&](std::size_t i) -> const io::Entry& { return entries[chosen[i]]; }) {
-  std::vector<Slot> own;
-  own.reserve(chosen.size());
-  for (auto record = static_cast<std::uint32_t>(job.world.exscan_sum(chosen.size())); const std::size_t i : chosen) {
+  std::vector<Slot> local;
+  local.reserve(chosen.size());
+  auto record = static_cast<std::uint32_t>(job.world.exscan_sum(chosen.size()));
+  for (const std::size_t i : chosen) {
     const io::Entry& entry = entries[i];
-    own.push_back({.file = io::Key().with(entry.file).value(),
-                   .offset = entry.offset,
-                   .size = entry.size,
-                   .record = record++,
-                   .number = static_cast<std::uint32_t>(entry.number),
-                   .parts = static_cast<std::uint32_t>(entry.parts()),
-                   .streamed = entry.is_streamed()});
+    local.push_back({.file = io::Key().with(entry.file).value(),
+                     .offset = entry.offset,
+                     .size = entry.size,
+                     .record = record++,
+                     .number = static_cast<std::uint32_t>(entry.number),
+                     .parts = static_cast<std::uint32_t>(entry.parts()),
+                     .streamed = entry.is_streamed()});
   }
-  slots_ = allgather_per_node(job.world, std::move(own));
+  slots_ = allgather_per_node(job.world, std::move(local));
   sort_members(job);
 }
 
@@ -27,21 +28,21 @@ ReadingList::ReadingList(Job& job, io::Entries sample) {
   *this = ReadingList(job, sample, first_indices(job.world.is_root() ? sample.size() : 0));
 }
 
-// Each rank takes the archives that begin in its share.
+// Sorts each archive's members by offset. Each rank sorts the archives that begin in its block.
 void ReadingList::sort_members(const Job& job) {
   const auto next_file = [&](std::size_t place) {
     while (place > 0 && place < size() && slots_[place].file == slots_[place - 1].file) ++place;
     return place;
   };
   const std::size_t start = next_file(job.world.block(size()).first), end = next_file(job.world.block(size()).last);
-  std::vector<Slot> own(slots_.data() + start, slots_.data() + end);
+  std::vector<Slot> local(slots_.data() + start, slots_.data() + end);
   slots_ = {};
-  for (auto first = own.begin(), last = first; first != own.end(); first = last) {
-    last = std::find_if(first, own.end(), [&](const Slot& slot) { return slot.file != first->file; });
+  for (auto first = local.begin(), last = first; first != local.end(); first = last) {
+    last = std::find_if(first, local.end(), [&](const Slot& slot) { return slot.file != first->file; });
     if (!std::ranges::is_sorted(first, last, {}, &Slot::offset))
       std::ranges::stable_sort(first, last, {}, &Slot::offset);
   }
-  slots_ = allgather_per_node(job.world, std::move(own));
+  slots_ = allgather_per_node(job.world, std::move(local));
 }
 
 io::Entries ReadingList::entries(Range group) const {
@@ -52,20 +53,19 @@ io::Entries ReadingList::entries(Range group) const {
 }
 
 ReadingList::Groups ReadingList::groups(std::string title, const std::function<bool(Range, Load)>& too_large) const {
-  constexpr double kBytesPerImage =
-      8000;  // beside the time that grows with its size, an image costs as much as these do
+  constexpr double kBytesPerImage = 8000;  // the fixed cost of an image, as the bytes that take equally long
   Groups groups{.tasks = {std::move(title)}};
   Load load;
   for (std::size_t place = 0; place < size(); ++place) {
-    const Load own{static_cast<double>(slots_[place].size), static_cast<double>(slots_[place].parts)};
-    load = {load.bytes + own.bytes, load.parts + own.parts};
+    const Load added{static_cast<double>(slots_[place].size), static_cast<double>(slots_[place].parts)};
+    load = {load.bytes + added.bytes, load.parts + added.parts};
     if (place == 0 || too_large({groups.ranges.back().first, place + 1}, load)) {
       groups.ranges.push_back({place, place});
       groups.tasks.costs.push_back(0);
-      load = own;
+      load = added;
     }
     ++groups.ranges.back().last;
-    groups.tasks.costs.back() += kBytesPerImage + own.bytes;
+    groups.tasks.costs.back() += kBytesPerImage + added.bytes;
   }
   return groups;
 }

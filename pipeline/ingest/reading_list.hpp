@@ -7,36 +7,36 @@
 
 namespace imk {
 
-// Entries that are to be read, held once a node, so that any rank can take any of them. They are in the corpus's order,
-// but an archive's lie front to back, which is the only cheap order for a compressed one.
+// Entries that are to be read, held once per node so that any rank can read any of them. They are in the corpus's
+// order, except that an archive's members are sorted by offset, the only cheap order for a compressed archive.
 class ReadingList {
  public:
-  // Collective. Each rank chooses some of its own entries, by their ascending positions.
+  // Collective. `chosen` are ascending positions in this rank's `entries`.
   ReadingList(Job& job, const io::Entries& entries, const Indices& chosen);
   // Collective. Every rank gives the same few entries, in any order.
   ReadingList(Job& job, io::Entries sample);
 
   [[nodiscard]] std::size_t size() const { return slots_.size(); }
-  // These are for any thread.
+  // These two are thread-safe. `number` gives an entry's number in the corpus.
   [[nodiscard]] io::Entries entries(Range group) const;
   [[nodiscard]] std::size_t number(std::size_t place) const { return slots_[place].number; }
 
-  // A task for each group, which costs as much as reading its images does.
+  // Consecutive entries, and one task for each such group, with the estimated cost of reading it.
   struct Groups {
     std::vector<Range> ranges;
     Tasks tasks;
   };
   struct Load {
-    double bytes = 0, parts = 0;  // the latter as an entry counts them
+    double bytes = 0, parts = 0;  // see io::Entry::parts
   };
   // Each group takes entries until one more would make it `too_large`.
   [[nodiscard]] Groups groups(std::string title, const std::function<bool(Range, Load)>& too_large) const;
-  // Of `size` entries, or fewer that have `most_bytes`. An archive that can only be read from its start stays whole.
+  // Groups of at most `size` entries and `most_bytes`. An archive that can only be read from its start stays whole.
   [[nodiscard]] Groups groups(std::string title, std::size_t size, double most_bytes = HUGE_VAL) const;
 
  private:
   struct Slot {
-    std::uint64_t file = 0, offset = 0, size = 0;  // the first is a hash
+    std::uint64_t file = 0, offset = 0, size = 0;  // `file` is the hash of the path
     std::uint32_t record = 0, number = 0, parts = 0;
     bool streamed = false;
   };

@@ -13,8 +13,8 @@ struct DistributedMatrix {
   [[nodiscard]] Matrix gathered(mpi::World& world, std::size_t step = 1, std::size_t receiver = 0) const;
 
   Matrix local;
-  std::size_t first = 0;  // the number of this rank's first row
-  std::size_t total = 0;  // of the rows of all ranks
+  std::size_t first = 0;  // the global index of this rank's first row
+  std::size_t total = 0;  // rows, over all ranks
 };
 
 // Some consecutive values of one row of a matrix, as a message.
@@ -28,10 +28,10 @@ struct RowSegment {
 // Builds a DistributedMatrix from rows that any rank may have computed.
 class RowRouter {
  public:
-  // Ranks get whole chunks of `grain` rows, so that sums over chunks do not depend on which shard holds an image.
+  // Ranks get whole chunks of `grain` rows, so that sums over chunks do not depend on the number of ranks or on shards.
   RowRouter(mpi::Communicator& world, std::size_t rows, std::size_t columns, std::size_t grain = kChunkRows);
 
-  // For any thread.
+  // Thread-safe.
   void put(std::size_t row, std::span<const float> values);
   // Collective. Moves the rows that have been put so far to the ranks that hold them.
   void deliver();
@@ -39,7 +39,7 @@ class RowRouter {
   DistributedMatrix matrix;
 
  private:
-  Indices block_ends_;  // of each rank
+  Indices block_ends_;  // where each rank's block of rows ends
   mpi::Exchange<RowSegment> exchange_;
 };
 

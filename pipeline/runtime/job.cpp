@@ -59,11 +59,11 @@ Job::Job(mpi::World& ranks, const Options& options)
   if (world.shares_cores()) unpin_threads();
   cv::setNumThreads(0);
   make_eigen_reproducible();
-  std::int64_t shared_sets = ~std::int64_t{0};
-  const RankFacts own{available_instruction_sets(),           memory, shared_memory, world.node(), thread_count(),
-                      static_cast<std::size_t>(world.cores())};
-  for (const RankFacts& rank : world.allgather(std::vector{own})) {
-    shared_sets &= rank.instruction_sets;
+  std::int64_t common_sets = ~std::int64_t{0};
+  const RankFacts local{available_instruction_sets(),           memory, shared_memory, world.node(), thread_count(),
+                        static_cast<std::size_t>(world.cores())};
+  for (const RankFacts& rank : world.allgather(std::vector{local})) {
+    common_sets &= rank.instruction_sets;
     memory = std::min(memory, rank.memory);
     shared_memory = std::min(shared_memory, rank.shared_memory);
     if (rank.node == world.node()) busy_cores += static_cast<double>(std::min(rank.threads, rank.cores));
@@ -72,7 +72,7 @@ Job::Job(mpi::World& ranks, const Options& options)
   }
   const double ranks_per_node = static_cast<double>(world.size()) / static_cast<double>(world.nodes());
   relay_ = std::make_unique<mpi::NodeRelay>(world, row_relay_bytes(memory, shared_memory, ranks_per_node));
-  use_instruction_sets(shared_sets);
+  use_instruction_sets(common_sets);
   io::limit_input_memory(memory, world.node_size());
   world.use_relay(relay_.get());
   world.for_each = std::bind_front(&Job::run_on_threads, this);
@@ -111,10 +111,6 @@ void Job::note(const std::string& message) const {
 }
 
 void Job::warn(const std::string& message) const { note("warning: " + message); }
-
-io::Notify Job::notifier() const {
-  return [this](const std::string& message) { warn(message); };
-}
 
 std::optional<mpi::Timers::Scope> Job::time(std::string_view stage, bool brief) {
   if (thread_number() != 0) return std::nullopt;

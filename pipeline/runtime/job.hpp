@@ -17,13 +17,13 @@
 
 namespace imk {
 
-// Before MPI starts: signals, and the cores that OpenMP has narrowed.
+// Call before MPI starts. Installs the signal handlers, and undoes OpenMP's pinning of the main thread.
 void prepare_process();
 
-// What the journal of each rank holds before it writes, whatever the time, on a node with this memory and these ranks.
+// The most bytes that one rank's journal buffers, on a node with this memory and this many ranks.
 double journal_bytes(double memory, double ranks);
 
-// The most shared memory in which such a node pools the rows that its ranks send.
+// The most shared memory that a node's relay uses to combine the messages of its ranks.
 double row_relay_bytes(double memory, double shared_memory, double ranks);
 
 // What every stage works with: the ranks and their threads, the log, and the clocks.
@@ -35,20 +35,18 @@ class Job {
   Job& operator=(const Job&) = delete;
   ~Job();
 
-  // These print on the first rank only.
+  // These two print on the root only.
   void note(const std::string& message) const;
   void warn(const std::string& message) const;
-  [[nodiscard]] io::Notify notifier() const;
 
-  // Counts time for `stage` while the result lives. On any thread but the main one, it does nothing.
+  // Counts time for `stage` while the result lives. Does nothing on any thread but the main one.
   [[nodiscard]] std::optional<mpi::Timers::Scope> time(std::string_view stage, bool brief = false);
 
-  [[nodiscard]] Reduction reduction() const;
+  [[nodiscard]] Reduction reduction() const;  // sums integers over all ranks
   [[nodiscard]] std::size_t journal_bytes() const;
-  // Of all ranks.
-  [[nodiscard]] double threads() const;
+  [[nodiscard]] double threads() const;  // summed over all ranks
 
-  // If it uses far fewer than it was given, on the first rank's node.
+  // Warns if the job uses less than half of the cores that it was given on the root's node.
   void warn_of_idle_cores() const;
 
   mpi::World& world;
@@ -56,16 +54,16 @@ class Job {
   mpi::NodeCounter task_counter;  // for the one TaskQueue that is in use
   TestHooks hooks;
   Indices rank_threads;
-  std::vector<double> node_threads;  // of all the ranks of each node
-  double memory;                     // bytes a node
-  double shared_memory;              // of those, what the ranks of a node can hold together
+  std::vector<double> node_threads;  // for each node, the threads of all its ranks
+  double memory;                     // bytes per node
+  double shared_memory;              // the part of `memory` that a node's ranks can share
   double checkpoint_seconds;
-  double busy_cores = 0;   // of this node: its ranks' threads, as far as their masks have cores for them
+  double busy_cores = 0;   // this node's threads that have a core in their affinity masks
   std::string activity;    // such as "fold 2", before each progress line
   std::string phase;       // the title of the Progress that is under way
   io::Path progress_file;  // for 'imk status'; empty for none
   double last_line = 0;    // when progress was last shown, in seconds of the job
-  Outlook outlook;         // on the first rank
+  Outlook outlook;         // used on the root only
 
  private:
   void run_on_threads(const std::string& title, std::size_t count, const mpi::Communicator::Work& work);

@@ -8,12 +8,12 @@ namespace imk {
 namespace {
 
 constexpr const char* kEnding = ".bin";
-constexpr double kDiskReserve = 1 << 30;  // left free for results, which cannot be recomputed instead of stored
+constexpr double kDiskReserve = 1 << 30;  // bytes left free for the outputs, which must be stored
 
 }  // namespace
 
 Journal::Journal(Job& job, io::Path folder)
-    : job_(job), folder_(std::move(folder)), own_part_(folder_ / ("part-" + io::unique_name() + kEnding)) {
+    : job_(job), folder_(std::move(folder)), local_part_(folder_ / ("part-" + io::unique_name() + kEnding)) {
   synchronize();
 }
 
@@ -34,23 +34,24 @@ void Journal::synchronize() {
   }
   job_.world.broadcast(names);
   parts_.assign(names.begin(), names.end());
-  std::vector<Place> found;
+  std::vector<Location> found;
   for (std::size_t part = job_.world.rank(); part < parts_.size(); part += job_.world.size()) {
     for (const io::CheckpointPlace& within : io::list_checkpoints(parts_[part])) found.push_back({part, within});
   }
-  places_.clear();
-  for (const Place& place : job_.world.allgather(found)) places_.emplace(place.within.key, place);
+  locations_.clear();
+  for (const Location& location : job_.world.allgather(found)) locations_.emplace(location.within.key, location);
 }
 
 std::optional<Bytes> Journal::find(const io::Key& key) const {
-  for (auto [place, end] = places_.equal_range(key.value()); place != end; ++place) {
-    if (auto stored = io::read_checkpoint(parts_[place->second.part], place->second.within)) return stored;
+  for (auto [location, end] = locations_.equal_range(key.value()); location != end; ++location) {
+    if (auto stored = io::read_checkpoint(parts_[location->second.part], location->second.within)) return stored;
   }
   return std::nullopt;
 }
 
 void Journal::keep_if_costly(const io::Key& key, Bytes result, std::chrono::duration<double> time) {
-  constexpr double kAlwaysKeptBytes = 512 << 10, kStoredBytesPerSecond = 50e6;  // of one rank, on a shared disk
+  // The speed of one rank on a shared disk.
+  constexpr double kAlwaysKeptBytes = 512 << 10, kStoredBytesPerSecond = 50e6;
   const auto bytes = static_cast<double>(result.size());
   if (!expendable || bytes <= std::max(kAlwaysKeptBytes, kStoredBytesPerSecond * time.count())) {
     return keep(key, std::move(result));
@@ -71,8 +72,8 @@ void Journal::keep(const io::Key& key, Bytes result) {
 io::Path Journal::state_path(const io::Key& key) const { return folder_ / ("state-" + key.hex() + kEnding); }
 
 std::optional<Bytes> Journal::find_state(const io::Key& key) const {
-  const auto places = io::list_checkpoints(state_path(key));
-  return places.empty() ? std::nullopt : io::read_checkpoint(state_path(key), places[0]);
+  const auto stored = io::list_checkpoints(state_path(key));
+  return stored.empty() ? std::nullopt : io::read_checkpoint(state_path(key), stored[0]);
 }
 
 void Journal::hold_state(const io::Key& key, Bytes state) {
@@ -87,7 +88,7 @@ void Journal::keep_state(const io::Key& key, Bytes state) {
   job_.hooks.task_done("state", key.hex());
 }
 
-Bytes Journal::shared_state(const io::Key& key) {
+Bytes Journal::broadcast_state(const io::Key& key) {
   Bytes state;
   if (job_.world.is_root()) state = find_state(key).value_or(state);
   job_.world.broadcast(state);
@@ -113,17 +114,17 @@ void Journal::flush() {
   lock.unlock();
 
   for (auto& [path, state] : states) io::replace_checkpoints(path, {{0, std::move(state)}});
-  // Small parts are worth their room on any disk.
+  // Writes of up to 1 MB skip the check for free space.
   if (results.empty() || (expendable && bytes > 1e6 && io::free_disk(folder_) < bytes + kDiskReserve)) return;
   const std::lock_guard one_writer(writing_);
-  io::append_checkpoints(own_part_, results);
+  io::append_checkpoints(local_part_, results);
 }
 
 void Journal::discard() {
   unsaved_.clear();
   unsaved_states_.clear();
   unsaved_bytes_ = 0;
-  places_.clear();
+  locations_.clear();
   job_.world.barrier();
   if (job_.world.is_root()) std::filesystem::remove_all(folder_);
   job_.world.barrier();

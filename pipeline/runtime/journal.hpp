@@ -10,9 +10,9 @@
 
 namespace imk {
 
-// Checkpoints of unfinished work, in a folder of their own. Results are named by what they are, not by who computed
-// them, so a later job of any size finds them. They are written in batches, and when the job stops or fails. Each
-// rank of a job adds its results to one file, and each state has a file that is replaced.
+// Checkpoints of unfinished work, in one folder. A result is stored under the hash of its inputs, so a later job with
+// any number of ranks finds it. Checkpoints are buffered, and written periodically and when the job stops or fails.
+// Each rank appends its results to one file, its part. An iteration's state has a separate file, which is replaced.
 class Journal {
  public:
   // Collective.
@@ -21,8 +21,8 @@ class Journal {
   Journal& operator=(const Journal&) = delete;
   ~Journal();
 
-  // The result that an earlier job stored under `key`, or else `compute()`, which is then kept, unless it is quicker to
-  // compute than to store. For any thread.
+  // Returns the result that an earlier job stored under `key`. Otherwise calls `compute` and keeps the result, unless
+  // computing is quicker than storing. Thread-safe.
   template <class Compute>
   auto remember(const io::Key& key, const Compute& compute) {
     using Result = decltype(compute());
@@ -35,10 +35,10 @@ class Journal {
   [[nodiscard]] std::optional<Bytes> find(const io::Key& key) const;
   void keep(const io::Key& key, Bytes result);
 
-  // For iterations that all ranks make in step. `restore` is collective, and leaves `state` alone if none is stored.
+  // For iterations that all ranks make together. `restore` is collective, and keeps `state` if none is stored.
   template <class State>
   void restore(const io::Key& key, State& state) {
-    if (const Bytes stored = shared_state(key); !stored.empty()) state = unpack<State>(stored);
+    if (const Bytes stored = broadcast_state(key); !stored.empty()) state = unpack<State>(stored);
   }
   template <class State>
   void save(const io::Key& key, const State& state) {
@@ -46,7 +46,7 @@ class Journal {
     stop_if_asked();
   }
 
-  // For states that belong to one rank at a time. A held state replaces the stored one at the next flush.
+  // For states that one rank handles alone. A held state replaces the stored state at the next flush.
   [[nodiscard]] std::optional<Bytes> find_state(const io::Key& key) const;
   void hold_state(const io::Key& key, Bytes state);
 
@@ -55,30 +55,30 @@ class Journal {
   void flush();
   // Collective. Makes everything that any rank has kept available to `find`.
   void synchronize();
-  // Collective. Deletes the folder, once the work is stored in a finished form.
+  // Collective. Deletes the folder. Call it once the finished result is stored.
   void discard();
 
-  // If set, results are dropped rather than written where the disk is nearly full.
+  // If set, a result is not written when the disk is nearly full, or when it is cheap to compute again.
   bool expendable = true;
 
  private:
   using Clock = std::chrono::steady_clock;
-  struct Place {
-    std::size_t part = 0;
+  struct Location {
+    std::size_t part = 0;  // an index into `parts_`
     io::CheckpointPlace within;
   };
 
   void keep_if_costly(const io::Key& key, Bytes result, std::chrono::duration<double> time);
   void keep_state(const io::Key& key, Bytes state);
   void flush_if_due();
-  Bytes shared_state(const io::Key& key);
+  Bytes broadcast_state(const io::Key& key);
   [[nodiscard]] io::Path state_path(const io::Key& key) const;
 
   Job& job_;
   io::Path folder_;
   std::vector<io::Path> parts_;
-  std::unordered_multimap<std::uint64_t, Place> places_;
-  io::Path own_part_;
+  std::unordered_multimap<std::uint64_t, Location> locations_;
+  io::Path local_part_;
 
   std::mutex mutex_, writing_;
   io::Checkpoints unsaved_;

@@ -1,5 +1,5 @@
-// Values that every rank needs, in memory that the ranks of a node share. Where that is short, as in a container, each
-// rank has a copy. Making them is collective, and so is their end.
+// Read-only arrays that every rank needs, held once per node in shared memory. If shared memory is short, as in a
+// container, each rank has a copy. Creating and destroying such an array are collective.
 #pragma once
 
 #include <numeric>
@@ -13,44 +13,43 @@ namespace imk {
 
 using FillBytes = std::function<void(std::byte*)>;
 
-// Bytes of shared memory that they leave to the work that cannot do without it.
+// Bytes of shared memory that these arrays leave free for the work that cannot do without shared memory.
 constexpr double kSparedSharedMemory = 1 << 30;
 
-// `fill` is called once for each copy.
+// An array of `size` bytes. `fill` is called once for each copy.
 Shared<std::byte> fill_per_node(mpi::World& world, std::size_t size, const FillBytes& fill,
                                 double spared = kSparedSharedMemory);
 // Every rank's bytes, in rank order. `finish` may then change each copy.
-Shared<std::byte> allgather_bytes_per_node(mpi::World& world, std::span<const std::byte> own,
+Shared<std::byte> allgather_bytes_per_node(mpi::World& world, std::span<const std::byte> local,
                                            const std::function<void(std::span<std::byte>)>& finish);
 
 // Every rank's values, in rank order.
 template <class T>
-Shared<T> allgather_per_node(mpi::World& world, std::vector<T> own,
+Shared<T> allgather_per_node(mpi::World& world, std::vector<T> local,
                              const std::type_identity_t<std::function<void(std::span<T>)>>& finish = nullptr) {
   const auto finish_bytes = [&](std::span<std::byte> all) {
     if (finish) finish({reinterpret_cast<T*>(all.data()), all.size() / sizeof(T)});
   };
   if (world.size() > 1)
-    return as_values<T>(allgather_bytes_per_node(world, std::as_bytes(std::span(own)), finish_bytes));
-  if (finish) finish(own);
-  return Shared<T>(std::move(own));
+    return as_values<T>(allgather_bytes_per_node(world, std::as_bytes(std::span(local)), finish_bytes));
+  if (finish) finish(local);
+  return Shared<T>(std::move(local));
 }
 
-// The vector that `compute` gives, which must be the same anywhere. One rank of each node calls it.
+// The vector that `compute` returns, which must be the same on every rank. `compute` is called once for each copy.
 template <class Compute>
 auto compute_per_node(mpi::World& world, const Compute& compute) {
   using T = typename decltype(compute())::value_type;
   if (world.nodes() == world.size()) return Shared<T>(compute());
   std::vector<T> values = world.node_rank() == 0 ? compute() : std::vector<T>();
-  auto size = static_cast<double>(values.size() * sizeof(T));
-  size = world.allreduce_max(size);
+  const double size = world.allreduce_max(static_cast<double>(values.size() * sizeof(T)));
   return as_values<T>(fill_per_node(world, static_cast<std::size_t>(size), [&](std::byte* to) {
     if (world.node_rank() > 0) values = compute();
     std::ranges::copy(std::as_bytes(std::span(values)), to);
   }));
 }
 
-// Stands for the numbers of so many images.
+// The sequence 0, 1, ..., count - 1, without storage.
 struct EveryImage {
   [[nodiscard]] std::size_t size() const { return count; }
   std::size_t operator[](std::size_t position) const { return position; }
@@ -58,28 +57,27 @@ struct EveryImage {
   std::size_t count = 0;
 };
 
-// Those of `images` whose positions there pass a test. Each rank tests its share.
+// The elements images[i] for which test(i) holds. Each rank tests one block of the positions.
 template <class Numbers, class Test>
 Shared<std::size_t> images_where(mpi::World& world, const Numbers& images, const Test& test) {
-  Indices own;
-  const mpi::Block share = world.block(images.size());
-  for (std::size_t position = share.first; position < share.last; ++position) {
-    if (test(position)) own.push_back(images[position]);
+  Indices local;
+  for (const std::size_t position : world.block(images.size())) {
+    if (test(position)) local.push_back(images[position]);
   }
-  return allgather_per_node(world, std::move(own));
+  return allgather_per_node(world, std::move(local));
 }
 
-// Every rank's records of any size, in rank order.
+// The records of all ranks, in rank order. They are kept serialized, so they may differ in size.
 template <class Record>
 class NodeRecords {
  public:
   NodeRecords() = default;
-  NodeRecords(mpi::World& world, std::size_t own_count, const auto& own_record) {
+  NodeRecords(mpi::World& world, std::size_t local_count, const auto& local_record) {
     Bytes packed;
     Indices sizes;
-    for (std::size_t i = 0; i < own_count; ++i) {
+    for (std::size_t i = 0; i < local_count; ++i) {
       const std::size_t start = packed.size();
-      pack_onto(packed, own_record(i));
+      pack_onto(packed, local_record(i));
       sizes.push_back(packed.size() - start);
     }
     packed_ = allgather_per_node(world, std::move(packed));
@@ -88,7 +86,7 @@ class NodeRecords {
     });
   }
 
-  // For any thread.
+  // Thread-safe.
   Record operator[](std::size_t number) const { return unpack<Record>(packed_.subspan(starts_[number])); }
 
  private:

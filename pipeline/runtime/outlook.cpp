@@ -7,7 +7,7 @@
 namespace imk {
 
 void Outlook::begin_step(double now) {
-  constexpr double kLeastShare = 0.1;  // a step that was so much quicker was stored already
+  constexpr double kLeastShare = 0.1;  // a quicker step loaded a stored result, and says nothing of the speed
   const double expected = begun_ > 0 && begun_ <= steps_.size() ? steps_[begun_ - 1] : 0;
   if (expected > 0 && now - step_start_ > kLeastShare * expected) {
     spent_ += now - step_start_;

@@ -45,11 +45,11 @@ void Progress::advance(std::size_t amount) {
   done_ += static_cast<std::int64_t>(amount);
   stop_if_asked();
   if (thread_number() != 0) return;
-  if (const auto everywhere = job_.world.poll(done_)) show(*everywhere);
+  if (const auto done_on_all_ranks = job_.world.poll(done_)) show(*done_on_all_ranks);
 }
 
 void Progress::finish() {
-  job_.world.wait_for_all(done_, [this](std::int64_t everywhere) { show(everywhere); });
+  job_.world.wait_for_all(done_, [this](std::int64_t done_on_all_ranks) { show(done_on_all_ranks); });
 }
 
 void Progress::show(std::int64_t done) {
@@ -57,7 +57,10 @@ void Progress::show(std::int64_t done) {
   static const bool terminal = isatty(STDERR_FILENO) != 0;
   const double time = job_.timers.elapsed(), before = job_.last_line;
   const double share = std::min(1.0, static_cast<double>(done) / static_cast<double>(total_));
-  if (first_share_ == 0) std::tie(first_time_, first_share_) = std::pair(time, share);
+  if (first_share_ == 0) {
+    first_time_ = time;
+    first_share_ = share;
+  }
   if (share <= first_share_ || share == 1 || time - before < (terminal ? kBarSeconds : kLineSeconds)) return;
   job_.last_line = time;
   const double left = (time - first_time_) * (1 - share) / (share - first_share_);

@@ -15,11 +15,11 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  // For any thread, after a piece of this rank's own work. Throws if the job should stop or another rank has failed.
+  // Call from any thread after a piece of local work. Throws if the job should stop or another rank has failed.
   void advance(std::size_t amount = 1);
   // Collective: waits for the other ranks.
   void finish();
-  // For work that all ranks do in step.
+  // For work that all ranks do together. `done` counts the work of all ranks.
   void show(std::int64_t done);
 
  private:
@@ -27,12 +27,12 @@ class Progress {
   std::string title_, outer_phase_;
   std::size_t total_;
   std::atomic<std::int64_t> done_ = 0;
-  // When progress was first reported, and how much. The pace is taken from there, which leaves set-up out.
+  // The time and the fraction done at the first report. The speed is measured from there, to leave out the set-up.
   double first_time_ = 0, first_share_ = 0;
   bool bar_drawn_ = false;
 };
 
-// To end a line of the log with; empty if it is not known.
+// A suffix for a log line, such as "; the run, about 3.5 min more". Empty if there is no estimate.
 std::string time_left_in_run(const Job& job, double phase_left);
 
 // Records what the job is doing, for 'imk status'.

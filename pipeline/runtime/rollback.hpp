@@ -6,16 +6,16 @@
 
 namespace imk {
 
-// Puts small files back as they were if the job fails. A job that was asked to stop has not failed: it will resume.
+// Restores small text files if the job fails. A job that was asked to stop has not failed, since it will resume.
 class Rollback {
  public:
-  // Files that are not there yet are left as the job leaves them.
+  // Files that do not exist yet are ignored.
   explicit Rollback(const std::vector<io::Path>& files);
   Rollback(const Rollback&) = delete;
   Rollback& operator=(const Rollback&) = delete;
   ~Rollback();
 
-  // From now on, a failure changes nothing back.
+  // After this call, a failure restores nothing.
   void commit() { texts_.clear(); }
 
  private:

@@ -4,6 +4,7 @@
 
 namespace imk {
 
+// The exit status of a job that a signal has stopped, and that can be resumed.
 constexpr int kStoppedStatus = 75;
 
 // Thrown at the next safe point after SIGUSR1, SIGTERM or SIGINT.
@@ -11,10 +12,10 @@ struct Stopped : std::exception {
   [[nodiscard]] const char* what() const noexcept override { return "stopped early; the same command resumes"; }
 };
 
-// After the last two of those, a process that reaches no safe point within a few seconds ends where it is. Files appear
-// whole or not at all, so that costs no more than a kill does.
+// After SIGTERM or SIGINT, a process that reaches no safe point within a few seconds exits at once. Files are written
+// atomically, so only unsaved work is lost.
 void catch_stop_signals();
 bool stop_was_asked();
-void stop_if_asked();
+void stop_if_asked();  // a safe point
 
 }  // namespace imk

@@ -12,8 +12,8 @@ inline io::Path record_path(const io::Path& folder, const std::string& kind, con
   return folder / (kind + "-" + key.hex() + ".h5");
 }
 
-// Collective. The record of this kind and key, or if that is missing or damaged, `compute()`, which is then stored.
-// The first rank's result is the one that counts, and the only one that is read.
+// Collective. Loads the record of this kind and key. If it is missing or damaged, all ranks call `compute`, and the
+// root stores its result. Only the root's return value is valid.
 template <class Compute>
 auto root_record(Job& job, const io::Path& folder, const std::string& kind, const io::Key& key,
                  const Compute& compute) {
@@ -38,18 +38,18 @@ auto root_record(Job& job, const io::Path& folder, const std::string& kind, cons
   return record;
 }
 
-// The same for a matrix that stays spread, in even shares.
+// Like root_record, for a matrix of which each rank reads or writes an even block of rows.
 template <class Compute>
 DistributedMatrix distributed_record(Job& job, const io::Path& folder, const std::string& kind, const io::Key& key,
                                      const Compute& compute) {
   const io::Path path = record_path(folder, kind, key);
   try {
     const io::JointReader file(job.world, path, kind);
-    Matrix own;
-    own.values = file.read<float>(kind);
+    Matrix local;
+    local.values = file.read<float>(kind);
     const io::Shape shape = file.head().shape(kind);
-    own.reshape(own.values.size() / shape.at(1), shape[1]);
-    return {std::move(own), job.world.block(shape[0]).first, shape[0]};
+    local.reshape(local.values.size() / shape.at(1), shape[1]);
+    return {std::move(local), job.world.block(shape[0]).first, shape[0]};
   } catch (const io::DamagedFile& damage) {
     if (std::filesystem::exists(path)) job.warn(std::string(damage.what()) + "; computing it again");
   }
@@ -62,7 +62,7 @@ DistributedMatrix distributed_record(Job& job, const io::Path& folder, const std
   return rows;
 }
 
-// A record on every rank.
+// Like root_record, but the return value is valid on every rank.
 template <class Compute>
 auto stored_record(Job& job, const io::Path& folder, const std::string& kind, const io::Key& key,
                    const Compute& compute) {

@@ -9,6 +9,8 @@
 namespace imk {
 namespace {
 
+constexpr std::size_t kTasksPerThreadInWave = 16;
+
 struct NodeReport {
   double cost_done = 0;
   Indices left;
@@ -24,9 +26,9 @@ Indices assign_to_nodes(const Job& job, std::span<const double> costs, std::size
 
 Indices tasks_of_node(const Job& job, const Tasks& tasks) {
   const Indices nodes = tasks.nodes.empty() ? assign_to_nodes(job, tasks.costs, job.world.nodes()) : tasks.nodes;
-  Indices own = first_indices(nodes.size());
-  std::erase_if(own, [&](std::size_t task) { return nodes[task] != job.world.node(); });
-  return own;
+  Indices local = first_indices(nodes.size());
+  std::erase_if(local, [&](std::size_t task) { return nodes[task] != job.world.node(); });
+  return local;
 }
 
 TaskQueue::TaskQueue(Job& job, const Tasks& tasks, Indices order)
@@ -37,25 +39,26 @@ TaskQueue::TaskQueue(Job& job, const Tasks& tasks, Indices order)
 std::optional<std::size_t> TaskQueue::take() {
   const auto threads = static_cast<std::size_t>(job_.node_threads[job_.world.node()]);
   if (movable_ && job_.world.others_wait() && job_.task_counter.taken() + threads < order_.size()) return std::nullopt;
-  const std::size_t turn = job_.task_counter.take();
-  return turn < order_.size() ? std::optional(order_[turn]) : std::nullopt;
+  const std::size_t next = job_.task_counter.take();
+  return next < order_.size() ? std::optional(order_[next]) : std::nullopt;
 }
 
 bool TaskQueue::rebalance() {
   const std::size_t taken = std::min(job_.task_counter.taken(), order_.size());
   if (!movable_ || !job_.world.allreduce_or(taken < order_.size())) return false;
   for (const std::size_t task : std::span(order_).first(taken)) cost_done_ += tasks_.costs[task];
-  std::vector<NodeReport> own;
-  if (job_.world.node_rank() == 0) own.push_back({cost_done_, {order_.data() + taken, order_.data() + order_.size()}});
+  std::vector<NodeReport> local;
+  if (job_.world.node_rank() == 0)
+    local.push_back({cost_done_, {order_.data() + taken, order_.data() + order_.size()}});
 
   Indices left;
-  std::vector<double> paces;
-  for (const NodeReport& report : job_.world.allgather(std::move(own))) {
+  std::vector<double> speeds;
+  for (const NodeReport& report : job_.world.allgather(std::move(local))) {
     left.insert(left.end(), report.left.begin(), report.left.end());
-    paces.push_back(report.cost_done + tasks_.costs[0]);  // a node that had no task yet still gets some
+    speeds.push_back(report.cost_done + tasks_.costs[0]);  // a node that had no task yet still gets some
   }
   std::sort(left.begin(), left.end());
-  const Indices nodes = mpi::assign_tasks(pick(tasks_.costs, left), paces);
+  const Indices nodes = mpi::assign_tasks(pick(tasks_.costs, left), speeds);
   order_.clear();
   for (std::size_t i = 0; i < left.size(); ++i) {
     if (nodes[i] == job_.world.node()) order_.push_back(left[i]);

@@ -7,7 +7,8 @@
 namespace imk {
 namespace {
 
-// The descriptors of all images, end to end, are cut into `size` equal strata, and each gives one.
+// A stratified sample: the concatenated descriptors of all images are cut into equal strata, and one is drawn from
+// each.
 class Draw {
  public:
   // Collective.
@@ -32,18 +33,19 @@ class Draw {
     const std::size_t first = starts_[image], last = starts_[image + 1];
     const double density = static_cast<double>(size_) / static_cast<double>(starts_.back());
     auto stratum = static_cast<std::size_t>(std::max(0.0, static_cast<double>(first) * density - 1));
-    for (; stratum < size_ && edge(stratum) < last; ++stratum) {
-      const std::size_t drawn = edge(stratum) + Random(seed_, stratum).below(edge(stratum + 1) - edge(stratum));
+    for (; stratum < size_ && stratum_start(stratum) < last; ++stratum) {
+      const std::size_t drawn =
+          stratum_start(stratum) + Random(seed_, stratum).below(stratum_start(stratum + 1) - stratum_start(stratum));
       if (drawn >= first && drawn < last) take(stratum, drawn - first);
     }
   }
 
  private:
-  [[nodiscard]] std::size_t edge(std::size_t stratum) const {
+  [[nodiscard]] std::size_t stratum_start(std::size_t stratum) const {
     return stratum * (starts_.back() / size_) + stratum * (starts_.back() % size_) / size_;
   }
 
-  Shared<std::size_t> starts_;
+  Shared<std::size_t> starts_;  // where each image's descriptors start, and then the total
   std::size_t size_ = 0;
   std::uint64_t seed_;
 };
@@ -69,14 +71,14 @@ std::vector<DistributedMatrix> sample_descriptors(const Workspace& workspace, Im
     draws.emplace_back(workspace, images, f, size, seed);
     routers.emplace_back(workspace.job.world, draws[f].size(), types[f].dimension + 2);
   }
-  const auto gives_any = [&](std::size_t position) {
+  const auto contributes = [&](std::size_t position) {
     bool any = false;
     for (const Draw& draw : draws) draw.from_image(position, [&](auto /*sample_row*/, auto /*row*/) { any = true; });
     return any;
   };
-  const auto givers = images_where(workspace.job.world, images, gives_any);
-  const auto take_rows = [&](std::size_t giver, const StoredImage& image) {
-    const std::size_t position = place_in(images, givers[giver]);
+  const auto contributors = images_where(workspace.job.world, images, contributes);
+  const auto take_rows = [&](std::size_t contributor, const StoredImage& image) {
+    const std::size_t position = place_in(images, contributors[contributor]);
     for (std::size_t f = 0; f < types.size(); ++f) {
       std::vector<float> raw(types[f].dimension + 2);
       draws[f].from_image(position, [&](std::size_t sample_row, std::size_t image_row) {
@@ -85,7 +87,7 @@ std::vector<DistributedMatrix> sample_descriptors(const Workspace& workspace, Im
       });
     }
   };
-  visit_images(workspace, "sampling descriptors", givers, take_rows, [&] {
+  visit_images(workspace, "sampling descriptors", contributors, take_rows, [&] {
     for (RowRouter& router : routers) router.deliver();
   });
   std::vector<DistributedMatrix> samples;

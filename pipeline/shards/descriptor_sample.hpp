@@ -6,8 +6,8 @@
 
 namespace imk {
 
-// Collective. For each feature type, `size` descriptors (0 for all) drawn evenly over `images`, with their positions.
-// The images ascend, and only those that give a descriptor are read.
+// Collective. For each feature type, draws `size` descriptors (0 for all) evenly from `images`, which must ascend. Each
+// row ends with the descriptor's position. Only images that contribute a descriptor are read.
 std::vector<DistributedMatrix> sample_descriptors(const Workspace& workspace, Images images, std::size_t size,
                                                   std::uint64_t seed);
 

@@ -16,8 +16,8 @@ FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, std:
     : folder_(inventory.folder()),
       describer_(inventory.describer()),
       layout_(describer_.empty_shard()),
-      shown_(first_indices(feature_count())) {
-  const auto& shards = inventory.own_shards();
+      visible_types_(first_indices(feature_count())) {
+  const auto& shards = inventory.local_shards();
   files_ = {job.world, shards.size(), [&](std::size_t s) { return std::pair(shards[s].name, shards[s].addresses); }};
   std::vector<std::uint32_t> sizes(job.world.is_root() ? 1 : 0), counts;
   for (const ShardSummary& shard : shards) {
@@ -33,10 +33,10 @@ FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, std:
 
 FeatureStore FeatureStore::for_setting(const Options& options) const {
   const Describer fewer = describer_.narrowed(options.features);
-  FeatureStore own = *this;
-  own.describer_ = fewer.with_twins(options);
-  own.shown_ = pick(shown_, describer_.numbers_of(fewer.type_names()));
-  return own;
+  FeatureStore view = *this;
+  view.describer_ = fewer.with_twins(options);
+  view.visible_types_ = pick(visible_types_, describer_.numbers_of(fewer.type_names()));
+  return view;
 }
 
 std::size_t FeatureStore::shard_of(std::size_t image) const {
@@ -46,7 +46,7 @@ std::size_t FeatureStore::shard_of(std::size_t image) const {
 
 // Identical copies share a serial number, and keep their order.
 Indices FeatureStore::stored_order(Images images) const {
-  // Many images are sorted by counting, which takes time as all that are stored.
+  // A counting sort takes time in proportion to all stored images, so it pays only for a large part of them.
   constexpr std::size_t kStoredPerCounted = 16;
   std::vector<std::uint32_t> serials;
   serials.reserve(images.size());
@@ -106,7 +106,7 @@ void FeatureStore::read(Images images, std::span<const std::size_t> batch,
     }
     io::Shard loaded = load(shard, slots);
     auto stored = std::exchange(loaded.features, {});
-    for (const std::size_t f : shown_) loaded.features.push_back(std::move(stored[f]));
+    for (const std::size_t f : visible_types_) loaded.features.push_back(std::move(stored[f]));
     for (std::size_t i = 0; i < slots.size(); ++i) visit(batch[i], {loaded, slots[i]});
     batch = batch.subspan(slots.size());
   }

@@ -7,7 +7,7 @@
 
 namespace imk {
 
-// A shard's descriptors are not what was written. A job that starts with ShardCheck::kWhole rebuilds it.
+// A shard's descriptors fail their checksum. A job that starts with ShardCheck::kWhole rebuilds the shard.
 struct DamagedShard : io::Error {
   explicit DamagedShard(const io::DamagedFile& damage)
       : io::Error("{}; run the same command again to rebuild it", damage.what()) {}
@@ -18,50 +18,51 @@ struct Batches {
   [[nodiscard]] std::span<const std::size_t> operator[](std::size_t batch) const {
     return positions.subspan(ranges[batch].first, ranges[batch].size());
   }
-  // A task for each, which costs its number of images.
+  // One task for each batch, with the batch's number of images as its cost.
   [[nodiscard]] Tasks tasks(std::string title) const;
 
   Shared<std::size_t> positions;
   std::vector<Range> ranges;
 };
 
-// Reads the descriptors of the dataset's images, which it knows by their numbers. Its tables are held once a node.
+// Reads the descriptors of the dataset's images from the shards. A stored image has a slot in its shard, and a serial
+// number that counts the slots of all shards. The tables are held once per node.
 class FeatureStore {
  public:
-  // Collective. `images` are the contents of all of them.
+  // Collective. `images` are the content hashes of the whole dataset.
   FeatureStore(const Job& job, const ShardInventory& inventory, std::span<const std::uint64_t> images);
-  // The same shards, as if they held only the features of one setting, and with that setting's twins.
+  // A view of the same shards with the feature types of one setting, including their discriminative variants.
   [[nodiscard]] FeatureStore for_setting(const Options& options) const;
 
   [[nodiscard]] const Describer& describer() const { return describer_; }
   [[nodiscard]] std::size_t feature_count() const { return describer_.types().size(); }
   [[nodiscard]] std::size_t count(std::size_t image, std::size_t feature) const {
-    return counts_[serials_[image] * layout_.features.size() + shown_[feature]];
+    return counts_[serials_[image] * layout_.features.size() + visible_types_[feature]];
   }
 
-  // Positions in `images`, shard after shard.
+  // The positions in `images`, sorted by serial number.
   [[nodiscard]] Indices stored_order(Images images) const;
-  // Collective. Those positions, cut between shards into batches of at least `size`, but for the last.
+  // Collective. Cuts stored_order into batches that end with a shard. All but the last have at least `size` images.
   [[nodiscard]] Batches batches(mpi::World& world, Images images, std::size_t size = 1) const;
 
-  // Calls `visit(position, image)` for the positions of one batch, in its order. For any thread. Throws DamagedShard.
+  // Calls `visit(position, image)` for each position of one batch, in order. Thread-safe. Throws DamagedShard.
   void read(Images images, std::span<const std::size_t> batch,
             const std::function<void(std::size_t, const StoredImage&)>& visit) const;
 
  private:
   [[nodiscard]] std::size_t shard_of(std::size_t image) const;
-  // Changes `slots` to the images' places in the result.
+  // Reads the images in `slots` of a shard, and changes `slots` to their slots in the result.
   [[nodiscard]] io::Shard load(std::size_t shard, Indices& slots) const;
 
   io::Path folder_;
   Describer describer_;
-  io::Shard layout_;  // an empty one, with every stored feature type
-  Indices shown_;     // the places there of the describer's stored types
-  // Shards are in order of name, since the order in which they were found differs between a job and its successor.
+  io::Shard layout_;       // an empty shard, with every stored feature type
+  Indices visible_types_;  // the positions in `layout_` of the describer's stored types
+  // The name and addresses of each shard. They are sorted by name, so that a resumed job has the same order.
   NodeRecords<std::pair<std::string, io::ShardAddresses>> files_;
-  Shared<std::uint32_t> first_serials_;  // of each shard, and the total last
+  Shared<std::uint32_t> first_serials_;  // of each shard, and then the total
   Shared<std::uint32_t> serials_;        // of each image
-  Shared<std::uint32_t> counts_;         // of descriptors, for each serial number and then each stored type
+  Shared<std::uint32_t> counts_;         // descriptor counts: serial numbers x stored types
 };
 
 }  // namespace imk

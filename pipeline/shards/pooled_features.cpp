@@ -1,6 +1,7 @@
 #include "pipeline/shards/pooled_features.hpp"
 
 #include "pipeline/arrays/moments.hpp"
+#include "pipeline/shards/descriptor_sample.hpp"
 
 namespace imk {
 namespace {
@@ -11,12 +12,13 @@ Indices pooled_types(const Describer& describer) {
   return whole_images.empty() ? all : whole_images;
 }
 
-// Descriptors in bytes stay in that unit, since the columns are standardized anyway.
+// Quantized descriptors are not scaled back, since the columns are standardized anyway.
 Moments moments_of(const StoredImage& image, std::size_t feature) {
-  const io::ShardFeatures& own = image.shard.features[feature];
-  const std::size_t first = own.offsets[image.slot] * own.dimension, size = image.count(feature) * own.dimension;
-  return own.quantum > 0 ? imk::moments_of(std::span(own.steps).subspan(first, size), own.dimension)
-                         : imk::moments_of(std::span(own.values).subspan(first, size), own.dimension);
+  const io::ShardFeatures& features = image.shard.features[feature];
+  const std::size_t first = features.offsets[image.slot] * features.dimension,
+                    size = image.count(feature) * features.dimension;
+  return features.quantum > 0 ? imk::moments_of(std::span(features.steps).subspan(first, size), features.dimension)
+                              : imk::moments_of(std::span(features.values).subspan(first, size), features.dimension);
 }
 
 }  // namespace
@@ -35,21 +37,16 @@ DistributedMatrix pooled_features(const Workspace& workspace) {
   const Indices types = pooled_types(describer);
   const auto images = images_where(job.world, EveryImage{workspace.dataset.size()}, [](std::size_t) { return true; });
   RowRouter router(job.world, images.size(), pooled_dimension(describer));
-  const Batches batches = workspace.store.batches(job.world, images);
-  Tasks tasks = batches.tasks("pooling features");
-  tasks.between_waves = [&] { router.deliver(); };
-  run_tasks(job, tasks, [&](std::size_t batch) {
+  const auto pool = [&](std::size_t image, const StoredImage& stored) {
     std::vector<float> pooled;
-    workspace.store.read(images, batches[batch], [&](std::size_t image, const StoredImage& stored) {
-      pooled.clear();
-      for (const std::size_t f : types) {
-        const auto [means, deviations] = moments_of(stored, f);
-        pooled.insert(pooled.end(), means.begin(), means.end());
-        if (!describer.types()[f].whole_image) pooled.insert(pooled.end(), deviations.begin(), deviations.end());
-      }
-      router.put(image, pooled);
-    });
-  });
+    for (const std::size_t f : types) {
+      const auto [means, deviations] = moments_of(stored, f);
+      pooled.insert(pooled.end(), means.begin(), means.end());
+      if (!describer.types()[f].whole_image) pooled.insert(pooled.end(), deviations.begin(), deviations.end());
+    }
+    router.put(image, pooled);
+  };
+  visit_images(workspace, "pooling features", images, pool, [&] { router.deliver(); });
   return std::move(router.matrix);
 }
 

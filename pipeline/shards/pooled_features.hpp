@@ -5,8 +5,8 @@
 
 namespace imk {
 
-// Collective. One vector for each image of the dataset, in whole chunks: a network's vectors for the whole image, or
-// without those the mean and the deviation of each kind of descriptor.
+// Collective. One row for each image of the dataset: a network's vectors for the whole image if there are any, and
+// otherwise the mean and the standard deviation of each feature type's descriptors.
 DistributedMatrix pooled_features(const Workspace& workspace);
 std::size_t pooled_dimension(const Describer& describer);
 

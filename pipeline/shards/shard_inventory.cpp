@@ -34,17 +34,19 @@ ShardInventory::ShardInventory(Job& job, io::Path folder, Describer describer, S
     for (const auto& file : io::stored_files(folder_, describer_.key().hex())) names.push_back(file.filename());
   }
   job.world.broadcast(names);
-  std::vector<ShardSummary> found(job.world.block(names.size()).size());
-  const auto own_names = std::span(names).subspan(job.world.block(names.size()).first);
-  job.world.for_each("checking shards", found.size(), [&](std::size_t i) { found[i] = examine(own_names[i], check); });
+  const auto local_names = job.world.block(names.size()).of(names);
+  std::vector<ShardSummary> found(local_names.size());
+  job.world.for_each("checking shards", found.size(),
+                     [&](std::size_t i) { found[i] = examine(local_names[i], check); });
   std::vector<std::string> damaged;
   for (std::size_t i = 0; i < found.size(); ++i) {
-    if (found[i].name.empty()) damaged.push_back(folder_ / own_names[i]);
+    if (found[i].name.empty()) damaged.push_back(folder_ / local_names[i]);
   }
   for (const std::string& path : job.world.gather(std::move(damaged))) job.warn(path + " is damaged, and is rebuilt");
   add(std::move(found));
 }
 
+// Deletes a damaged shard, and returns a summary without a name for it.
 ShardSummary ShardInventory::examine(const std::string& name, ShardCheck check) const {
   try {
     io::ShardAddresses addresses;
@@ -79,16 +81,16 @@ std::vector<std::optional<StoredFacts>> ShardInventory::find(const Contents& ima
                         .points = std::accumulate(counts.begin(), counts.end(), std::size_t{0})}});
     }
   }
-  for (auto serial = static_cast<std::uint32_t>(job_.world.exscan_sum(table.size())); auto& row : table)
-    row.value.serial = serial++;
+  auto serial = static_cast<std::uint32_t>(job_.world.exscan_sum(table.size()));
+  for (auto& row : table) row.value.serial = serial++;
   return mpi::look_up(job_.world, std::move(table), images);
 }
 
 Shared<std::uint32_t> ShardInventory::serials_of(std::span<const std::uint64_t> images) const {
   const auto block = job_.world.block(images.size()).of(images);
-  const Contents own(block.begin(), block.end());
+  const Contents local(block.begin(), block.end());
   std::vector<std::uint32_t> serials;
-  for (const auto& facts : find(own)) serials.push_back(facts.value().serial);
+  for (const auto& facts : find(local)) serials.push_back(facts.value().serial);
   return allgather_per_node(job_.world, std::move(serials));
 }
 

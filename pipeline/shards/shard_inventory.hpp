@@ -12,8 +12,8 @@ struct ShardSummary {
   io::ShardAddresses addresses;
   Contents contents;
   std::vector<std::int8_t> statuses;
-  std::vector<std::string> reasons;   // none if no image was skipped
-  std::vector<std::uint32_t> counts;  // of descriptors, for each image and then each feature type
+  std::vector<std::string> reasons;   // why each image was skipped; empty if none was
+  std::vector<std::uint32_t> counts;  // descriptor counts: images x feature types
   io::InputTable inputs;
 
   static auto fields(auto& self) {
@@ -26,14 +26,15 @@ enum class ShardCheck { kHeads, kWhole };
 
 // What the shards say of an image.
 struct StoredFacts {
-  std::uint32_t serial = 0;  // the slots of all shards are numbered through, in the order of the shards' names
+  std::uint32_t serial = 0;  // counts the slots of all shards, in the order of the shards' names
   io::ImageStatus status = io::ImageStatus::kOk;
-  std::size_t points = 0;  // of all feature types
+  std::size_t points = 0;  // descriptors, over all feature types
 
   auto operator<=>(const StoredFacts&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-// The shards of a run that belong to one set of extraction options. Each rank knows a stretch of them, by name.
+// The shards of a run that belong to one set of extraction options. Their summaries are sorted by name, and partitioned
+// over the ranks.
 class ShardInventory {
  public:
   // Collective. Looks at every such shard in `folder`, and deletes any that is damaged.
@@ -43,14 +44,14 @@ class ShardInventory {
   [[nodiscard]] const Describer& describer() const { return describer_; }
   // Writes a new shard, from any thread of any rank. That rank must then `add` it.
   [[nodiscard]] ShardSummary write(const io::Shard& shard) const;
-  [[nodiscard]] const std::vector<ShardSummary>& own_shards() const { return shards_; }
+  [[nodiscard]] const std::vector<ShardSummary>& local_shards() const { return shards_; }
 
-  // The rest is collective, and each rank gives its own shards or asks of its own images.
+  // The other methods are collective. Each rank passes different shards or images.
   void add(std::vector<ShardSummary> more);
   [[nodiscard]] std::vector<std::optional<StoredFacts>> find(const Contents& images) const;
-  // Here each rank gives all images, and all must be stored.
+  // The serial number of each image. Here every rank passes all images, which must all be stored.
   [[nodiscard]] Shared<std::uint32_t> serials_of(std::span<const std::uint64_t> images) const;
-  // Why each was skipped, if it was.
+  // Why each image was skipped, if it was.
   [[nodiscard]] std::vector<std::optional<std::string>> reasons(const Contents& images) const;
 
  private:

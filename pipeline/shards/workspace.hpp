@@ -17,13 +17,12 @@ struct Workspace {
   [[nodiscard]] std::vector<std::uint64_t> units(Images images) const { return pick(dataset.units, images); }
   // One of this rank's entries, by its number in the corpus.
   [[nodiscard]] const io::Entry& local_entry(std::size_t number) const { return entries[number - entries[0].number]; }
-  // Whether the examples are sets or bags, whose evidence needs names as well as places.
+  // Whether the examples are sets or bags, whose evidence needs names as well as positions.
   [[nodiscard]] bool has_sets_or_bags(const Options& options) const;
 
-  // The rest is collective.
-  // All images outside `fold`, ascending.
+  // The other methods are collective.
   [[nodiscard]] Shared<std::size_t> training_images(std::optional<std::size_t> fold) const;
-  // A stratified sample of `images`. The second one keeps enough of each class for inner folds.
+  // A stratified sample of `images`. The overload with a `size` keeps enough of each class for the inner folds.
   [[nodiscard]] Indices sample_of(Images images, const Sampling& how) const;
   [[nodiscard]] Indices sample_of(Images images, std::size_t size, std::uint64_t seed) const;
   [[nodiscard]] io::Entries entries_of(Images images) const;
@@ -35,7 +34,7 @@ struct Workspace {
   const Dataset& dataset;
 };
 
-// Settings with the same feature types share a workspace. Only a sweep has several.
+// Settings with the same features and discriminative variants share a workspace. Only a sweep has several.
 using TypesKey = std::array<std::vector<std::string>, 2>;
 using Workspaces = std::map<TypesKey, Workspace>;
 
