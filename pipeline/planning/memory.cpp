@@ -23,15 +23,15 @@ constexpr double kLibraryBytes = 90 * kMegabyte;
 // For what the allocator keeps, and for shared memory that monitors count in each rank.
 constexpr double kMargin = 1.15;
 constexpr double kCacheMargin = 1.01;  // a cache is one array of a known size
-// On the rank that owns it: an image's entry and its results, with their passing copies, beside their strings.
+// On the rank that owns an image: its entry and its results, with temporary copies but without its strings.
 constexpr double kOwnBytesPerImage = 600;
-// Once a node: the dataset, the feature store and the fit at hand, or the list of what is to be read.
+// Once on each node: the dataset, the feature store and the current fit, or else the reading list.
 constexpr double kNodeBytesPerImage = 230;
-// On every rank: passing lists of a fit's images, such as their labels.
+// On every rank: temporary lists of a fit's images, such as their labels.
 constexpr double kRankBytesPerImage = 20;
 constexpr double kCopiesOfDecisions = 2;   // by image, and by class
 constexpr double kShardsPerThread = 3;     // as descriptors, as a shard, and as a file's bytes
-constexpr double kReportBytesPerCell = 8;  // of the confusion matrix, as a table of text while that grows
+constexpr double kReportBytesPerCell = 8;  // for a cell of the confusion matrix, in a growing string
 
 // On disk. An image's strings are in the index and in three tables.
 constexpr double kStoredCopiesOfStrings = 4, kTableBytesPerImage = 100, kShardHeaderBytes = 8192;
@@ -39,7 +39,7 @@ constexpr double kFloatBits = 32;
 
 double table_bytes(const Workload& work) { return work.inputs * (kNodeBytesPerImage + work.path_bytes); }
 
-// Without room for them, each rank has its own.
+// The bytes of the per-image tables in shared memory. 0 if they do not fit there, so that each rank has a copy.
 double shared_tables(const Workload& work) {
   return table_bytes(work) + kSparedSharedMemory <= work.shared_memory ? table_bytes(work) : 0;
 }
@@ -65,7 +65,8 @@ MemoryNeeds::Parts resident_memory(const Workload& work) {
       {"what each thread holds", work.workers_per_node() * thread + work.largest_sets.memory(work.workers_per_node())}};
 }
 
-std::pair<std::string, Memory> survey_phase(const Workload& work) {
+// The first phase: the survey of descriptor sets if they are reduced, or else the search for near-copies.
+MemoryNeeds::Phase survey_phase(const Workload& work) {
   if (work.surveyed_width > 0) {
     return {"the survey of the sets",
             {survey_memory(work.surveyed_width, work.nodes, work.ranks_per_node, work.threads)}};
@@ -74,15 +75,15 @@ std::pair<std::string, Memory> survey_phase(const Workload& work) {
   return {"the search for near-copies", {searched * (kNeighborNodeBytes + kNeighborOwnBytes / work.nodes)}};
 }
 
-// The model's support stays while the results are made.
+// The encodings that the solver kept stay in memory while the metrics are computed.
 double scoring_memory(const Workload& work, const Plan& plan) {
   constexpr double kCopiesOfProbabilities = 2, kScoredImageBytes = 400;  // as they are computed, and sent
   constexpr double kRankedImageBytes = 64;                               // on each rank that has a class
   const double tests = std::accumulate(work.fit_tests.begin(), work.fit_tests.end(), 0.0);
-  const double own = (kScoredImageBytes + kCopiesOfProbabilities * kFloatBytes * work.classes) * tests / work.nodes;
+  const double local = (kScoredImageBytes + kCopiesOfProbabilities * kFloatBytes * work.classes) * tests / work.nodes;
   const double ranking =
       kRankedImageBytes * tests * std::min(work.workers_per_node(), std::ceil(work.classes / work.nodes));
-  return plan.solver().kept_encodings(work, plan) + own + std::max(ranking, baseline_memory(work));
+  return plan.solver().kept_encodings(work, plan) + local + std::max(ranking, baseline_memory(work));
 }
 
 double model_bytes(const Workload& work, const Plan& plan, double bits) {
@@ -90,7 +91,7 @@ double model_bytes(const Workload& work, const Plan& plan, double bits) {
   return work.options.no_model ? 0 : support * work.encoding_bytes() * bits / kFloatBits;
 }
 
-// All of it on the first rank's node.
+// For the root's node, which builds the model and the report.
 Memory finishing_memory(const Workload& work, const Plan& plan) {
   constexpr double kListedCoefficientBytes = 3 * (sizeof(std::size_t) + sizeof(double));  // solved, sent and received
   const double lists = kListedCoefficientBytes * work.classes * likely_class_support(work.largest_train, work.classes);
@@ -120,20 +121,20 @@ MemoryNeeds::MemoryNeeds(const Workload& work, const Plan& plan)
       always_shared_(shared_tables(work) + relay_in_use(work)),
       libraries_(work.ranks_per_node * kLibraryBytes),
       available_(work.memory) {
-  for (const auto& part : resident_parts_) resident_ += part.second;
+  for (const auto& part : resident_parts_) resident_ += part.bytes;
 }
 
 double MemoryNeeds::least() const {
   double most = 0;
-  for (const Phase& phase : phases_) most = std::max(most, phase.second.least);
+  for (const Phase& phase : phases_) most = std::max(most, phase.memory.least);
   return kMargin * (resident_ + most);
 }
 
-double MemoryNeeds::least_to_extract() const { return kMargin * (resident_ + phases_[0].second.least); }
+double MemoryNeeds::least_to_extract() const { return kMargin * (resident_ + phases_[0].memory.least); }
 
 double MemoryNeeds::shared() const {
   double most = 0;
-  for (const Phase& phase : phases_) most = std::max(most, phase.second.shared);
+  for (const Phase& phase : phases_) most = std::max(most, phase.memory.shared);
   return always_shared_ + most;
 }
 
@@ -146,20 +147,20 @@ double MemoryNeeds::peak_in(const Memory& phase) const {
 }
 
 const MemoryNeeds::Phase& MemoryNeeds::largest_phase() const {
-  return *std::ranges::max_element(phases_, {}, [&](const Phase& phase) { return peak_in(phase.second); });
+  return *std::ranges::max_element(phases_, {}, [&](const Phase& phase) { return peak_in(phase.memory); });
 }
 
-double MemoryNeeds::peak() const { return peak_in(largest_phase().second); }
+double MemoryNeeds::peak() const { return peak_in(largest_phase().memory); }
 
 MemoryNeeds::Parts MemoryNeeds::parts() const {
   const auto& [name, phase] = largest_phase();
   Parts parts = resident_parts_;
-  parts.emplace_back(name + ", the largest step", phase.least);
-  for (auto& part : parts) part.second *= kMargin;
-  parts.emplace_back("its cache, which shrinks to fit", kCacheMargin * std::min(phase.optional, room_for(phase)));
-  parts.emplace_back("the libraries, in each rank", libraries_);
-  std::erase_if(parts, [](const auto& part) { return part.second == 0; });
-  std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.second; });
+  parts.push_back({name + ", the largest step", phase.least});
+  for (auto& part : parts) part.bytes *= kMargin;
+  parts.push_back({"its cache, which shrinks to fit", kCacheMargin * std::min(phase.optional, room_for(phase))});
+  parts.push_back({"the libraries, in each rank", libraries_});
+  std::erase_if(parts, [](const auto& part) { return part.bytes == 0; });
+  std::ranges::stable_sort(parts, std::greater(), &Part::bytes);
   return parts;
 }
 

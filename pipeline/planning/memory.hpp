@@ -2,35 +2,44 @@
 
 #include "pipeline/planning/plan.hpp"
 
-// What a run needs in all, in bytes. Memory is for one node. Each phase states its own part, beside its allocations.
+// Estimates of a run's memory on one node, and of its disk space, in bytes. They add up the estimates that each phase
+// declares next to its own code.
 namespace imk {
 
 struct MemoryNeeds {
   MemoryNeeds(const Workload& work, const Plan& plan);
 
-  // What the job must have, with a margin. The libraries' pages are left out, since the kernel can drop them.
+  // The minimum memory, with a safety margin. Shared libraries are left out, since the system can drop their pages.
   [[nodiscard]] double least() const;
   [[nodiscard]] double least_to_extract() const;
-  // The most that the ranks of a node hold together at one time.
+  // The peak of the shared memory on a node.
   [[nodiscard]] double shared() const;
   // What is left for a phase's caches, so that `peak` stays within the job's memory.
   [[nodiscard]] double room_for(const Memory& phase) const;
   // The sum of the ranks' resident sizes, with the margin and the libraries.
   [[nodiscard]] double peak() const;
 
-  // What makes up the peak, the largest first.
-  using Parts = std::vector<std::pair<std::string, double>>;
+  struct Part {
+    std::string name;
+    double bytes = 0;
+  };
+  using Parts = std::vector<Part>;
+  struct Phase {
+    std::string name;
+    Memory memory;
+  };
+
+  // What makes up the peak, the largest part first.
   [[nodiscard]] Parts parts() const;
 
   Memory tuning, solving;
 
  private:
-  using Phase = std::pair<std::string, Memory>;
-  // With the margin, and the caches that there is room for.
+  // The peak during one phase, including the margin and as much cache as fits.
   [[nodiscard]] double peak_in(const Memory& phase) const;
   [[nodiscard]] const Phase& largest_phase() const;
 
-  Parts resident_parts_;  // held throughout
+  Parts resident_parts_;  // memory that is held in every phase
   double resident_ = 0;
   std::vector<Phase> phases_;
   double always_shared_, libraries_, available_;
@@ -38,7 +47,7 @@ struct MemoryNeeds {
 
 // The most bytes that the run folder holds, checkpoints aside.
 double disk_needed(const Workload& work, const Plan& plan);
-// Checkpoints, which are left out where the disk is short.
+// The bytes of checkpoints, which a run skips if the disk is short of space.
 double checkpoint_disk(const Workload& work, const Plan& plan);
 
 }  // namespace imk

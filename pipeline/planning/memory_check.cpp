@@ -21,7 +21,8 @@ bool fits(const Workload& work) {
   return fits_memory(work, plan) && fits_shared_memory(work, plan);
 }
 
-// More memory brings larger buffers, and perhaps another solver, so it is raised until those fit too.
+// A value of --memory that suffices. More memory brings larger buffers, and perhaps another solver, so the value is
+// raised until those fit too.
 std::string enough_memory(Workload work, const Plan& plan) {
   constexpr double kStep = 1.02;
   while (true) {
@@ -32,7 +33,8 @@ std::string enough_memory(Workload work, const Plan& plan) {
   }
 }
 
-// A change to the work, which returns its own words. It is made again and again while it returns any.
+// Changes the workload by one step, and returns the advice for that change, or "" if no further step is possible. A
+// remedy is applied repeatedly until the work fits.
 using Remedy = std::function<std::string(Workload&)>;
 
 Remedy other_solver(const std::string& name) {
@@ -54,7 +56,7 @@ Remedy halving(std::size_t Options::*option, std::size_t usual, const char* flag
   };
 }
 
-// Those that leave the results alone come first.
+// The remedies that do not change the results come first.
 std::vector<Remedy> remedies(const Workload& given, const Plan& plan) {
   constexpr double kMostNodes = 1024, kLeastImagesPerClass = 8;
   return {
@@ -84,15 +86,15 @@ std::vector<Remedy> remedies(const Workload& given, const Plan& plan) {
   };
 }
 
-// ", or use A, or B"
+// The first few remedies that make the work fit, as ", or use A, or B".
 std::string other_ways(const Workload& given, const Plan& plan) {
   constexpr std::size_t kMostNamed = 3;
   std::vector<std::string> ways;
   for (const Remedy& remedy : remedies(given, plan)) {
     Workload work = given;
-    std::string words = remedy(work);
-    while (!words.empty() && !fits(work)) words = remedy(work);
-    if (!words.empty() && ways.size() < kMostNamed) ways.push_back(words);
+    std::string advice = remedy(work);
+    while (!advice.empty() && !fits(work)) advice = remedy(work);
+    if (!advice.empty() && ways.size() < kMostNamed) ways.push_back(advice);
   }
   return ways.empty() ? "" : ", or use " + io::join(ways, ", or ");
 }
@@ -106,7 +108,7 @@ std::string memory_problem(const Workload& work, const Plan& plan) {
         "this run needs about {} of memory a node with the {} solver, and has {}. Its largest part is {} for {}. Give "
         "it --memory {}{}",
         io::byte_size(needs.least()), plan.solver_name, io::byte_size(work.memory),
-        io::byte_size(needs.parts()[0].second), needs.parts()[0].first, enough_memory(work, plan),
+        io::byte_size(needs.parts()[0].bytes), needs.parts()[0].name, enough_memory(work, plan),
         other_ways(work, plan));
   }
   if (fits_shared_memory(work, plan)) return "";

@@ -2,14 +2,14 @@
 
 #include "pipeline/planning/plan.hpp"
 
-// Refusing work that does not fit. Each remedy that is named has been tried on the estimate.
+// Refuses work that does not fit in memory. Each remedy in a message has been checked against the estimate.
 namespace imk {
 
-// If the plan does not fit, what is needed and what to change; else empty.
+// A message that says what the plan needs and what to change. Empty if the plan fits.
 std::string memory_problem(const Workload& work, const Plan& plan);
-// Throws that as an InputError.
+// Throws `memory_problem` as an InputError, unless it is empty.
 void check_memory(const Workload& work, const Plan& plan);
-// Likewise for extraction alone.
+// Throws InputError if extraction alone does not fit.
 void check_extraction_memory(const Workload& work);
 
 }  // namespace imk

@@ -26,13 +26,13 @@ Plan plan_with(const Solver& solver, const Workload& work) {
   const bool large = work.largest_train > kMostImagesForLibsvm;
   Plan plan{.solver_name = solver.traits.name,
             .tune_sample = work.options.tune_sample > 0 ? work.options.tune_sample : whole(usual_sample),
-            .batched_tuning = solver.traits.spread || (large && !solver.traits.whole_gram)};
+            .batched_tuning = solver.traits.partitioned || (large && !solver.traits.whole_gram)};
   solver.complete(work, plan);
   return plan;
 }
 
-// Whether the user's own --memory has no room for the whole matrix even in the smallest job. The job at hand and its
-// machine have no say.
+// Whether the --memory that the user gave is too small for the whole Gram matrix, even with one rank and one thread.
+// The actual job and machine are ignored, because they must not affect the results.
 bool ruled_out_by_options(const Plan& plan, Workload work) {
   if (work.options.memory == 0 || !plan.solver().traits.whole_gram) return false;
   work.nodes = work.ranks_per_node = work.threads = 1;
@@ -116,7 +116,7 @@ Plan recorded_plan(const Job& job, const io::RunDirectory& run, const Workload& 
                               {"tune_sample", plan.tune_sample},
                               {"batched_tuning", plan.batched_tuning},
                               {"instruction_set", instruction_set}});
-  // A cache fills all the room that it gets, and the system needs a part of the node.
+  // A cache fills all the memory that it is given, so leave a part of the node to the operating system.
   constexpr double kMostShareOfNode = 0.9;
   Workload here = work;
   here.memory = std::min(work.memory, kMostShareOfNode * io::physical_memory());

@@ -3,6 +3,7 @@
 #include "io/run_folder/run_directory.hpp"
 #include "pipeline/training/solvers/solver.hpp"
 
+// Chooses a run's solver and tuning sample, and checks before the run starts that the work is feasible.
 namespace imk {
 
 // Takes what the options say, and fills in "auto" from the size of the corpus.
@@ -14,7 +15,7 @@ void check_disk(const Workload& work, const Plan& plan, const io::RunDirectory& 
 // The solver, whether it is exact, and any sampling, in words.
 std::string describe_plan(const Workload& work, const Plan& plan);
 
-// For the first rank. The plan that the run recorded for these images and options, or else a new one, which it records.
+// Only for the root. Returns the plan that the run folder records under `key`, or else chooses and records a new plan.
 Plan recorded_plan(const Job& job, const io::RunDirectory& run, const Workload& work, const io::Key& key);
 
 }  // namespace imk

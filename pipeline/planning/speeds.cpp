@@ -17,7 +17,10 @@ double seconds_for(const std::function<void()>& work, double patience = kPatienc
   work();  // once to fill caches and buffers
   const double start = mpi::now();
   double repeats = 0;
-  for (; repeats == 0 || mpi::now() - start < patience; ++repeats) work();
+  do {
+    work();
+    ++repeats;
+  } while (mpi::now() - start < patience);
   return (mpi::now() - start) / repeats;
 }
 
@@ -27,7 +30,8 @@ double multiply_add_seconds(double patience) {
   return seconds_for([&] { multiply(square, square, product); }, patience) / std::pow(kSide, 3);
 }
 
-// Of a bag it takes one member, and of a set its first rows. The times are for one part.
+// Times reading and extraction, on one member of each bag and on the first rows of each set. The times in `speeds` are
+// per part (an image, a member or a row), and `parts` counts the parts that were timed.
 io::Shard time_extraction(const Describer& describer, const io::Entries& sample, Speeds& speeds, double& parts) {
   constexpr std::size_t kMostRows = 1024;
   io::Shard shard = describer.empty_shard();
@@ -65,9 +69,10 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& sample,
   return shard;
 }
 
-// As large as the real one would be. Its centers are sampled descriptors, since only its speed matters.
-Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f, const io::Shard& shard, double growth,
-                    Speeds& speeds) {
+// A vocabulary of the real size, for timing. Its centers are just sampled descriptors. Also adds the type's descriptor
+// count and clustering time to `speeds`.
+Vocabulary mock_vocabulary(const Workload& work, const FeatureType& type, std::size_t f, const io::Shard& shard,
+                           double growth, Speeds& speeds) {
   const std::size_t stored = type.twin_of.value_or(f);
   Matrix raw(4 * kChunkRows, type.dimension + 2), rows;
   for (std::size_t r = 0; r < raw.rows; ++r) {
@@ -76,8 +81,9 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
                                       raw.at(r));
   }
   Workload::Feature feature = work.features[f];
-  const FeatureSettings kept(work.options, type);
-  Vocabulary vocabulary{fit_normalization(raw, kept.scaling, kept.components, kept.position_weight, one_rank)};
+  const FeatureSettings settings(work.options, type);
+  Vocabulary vocabulary{
+      fit_normalization(raw, settings.scaling, settings.components, settings.position_weight, one_rank)};
   vocabulary.normalization.apply(raw, rows);
   vocabulary.centers = Matrix(static_cast<std::size_t>(feature.centers), rows.columns);
   for (std::size_t i = 0; i < vocabulary.centers.values.size(); ++i) {
@@ -87,7 +93,7 @@ Vocabulary stand_in(const Workload& work, const FeatureType& type, std::size_t f
       static_cast<double>(shard.features[stored].offsets.back()) / static_cast<double>(shard.contents.size());
   if (!type.whole_image) feature.points *= growth;
   speeds.points.push_back(feature.points);
-  if (type.whole_image || kept.discriminative) return vocabulary;
+  if (type.whole_image || settings.discriminative) return vocabulary;
   const double iteration = seconds_for([&] {
     FuzzyCMeansState state{vocabulary.centers};
     fuzzy_c_means(rows, state, {.max_iterations = 1}, one_rank);
@@ -113,13 +119,13 @@ Speeds measure_speeds(const Workload& work, const Describer& describer, const io
   const io::Shard shard = time_extraction(describer, sample, speeds, parts);
   speeds.read *= work.parts;
   speeds.extract *= work.parts;
-  const double growth = work.parts * static_cast<double>(shard.contents.size()) / parts;  // from the timed to the real
+  const double growth = work.parts * static_cast<double>(shard.contents.size()) / parts;  // real parts per timed part
   CenterSet vocabularies;
   KernelTerms terms;
   const std::vector<FeatureType> types = describer.with_twins(work.options).types();
   for (const FeatureType& type : types) {
     terms.push_back({vocabularies.size(), {1.0}});
-    vocabularies.push_back(stand_in(work, type, vocabularies.size(), shard, growth, speeds));
+    vocabularies.push_back(mock_vocabulary(work, type, vocabularies.size(), shard, growth, speeds));
   }
   const Encoder encoder(work.options, types, vocabularies);
   const std::size_t side = work.options.kernel.kind == KernelKind::kMatching ? 12 : 3 * kImages;
@@ -140,7 +146,8 @@ Speeds measure_speeds(const Workload& work, const Describer& describer, const io
 }
 
 Speeds likely_speeds(const Workload& work) {
-  // What a pair of a descriptor and a center, or of two selections, costs beside its product, in multiply-adds.
+  // Costs in multiply-adds, beyond the dot product: of ranking a descriptor for a center, of its membership in a
+  // center, and of the exponential of a local kernel.
   constexpr double kRanking = 40, kMembership = 60, kExponential = 14;
   Speeds speeds{.select = kShardByteSeconds * work.shard_bytes_per_image(), .multiply = multiply_add_seconds(0)};
   for (const Workload::Feature& feature : work.features) {

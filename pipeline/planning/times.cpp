@@ -3,28 +3,27 @@
 #include "pipeline/training/baseline.hpp"
 #include "pipeline/training/calibration/validation.hpp"
 #include "pipeline/training/centers/center_search.hpp"
-#include "pipeline/training/tuning/inner_svms.hpp"
 #include "pipeline/training/tuning/tuning_costs.hpp"
 
 namespace imk {
 namespace {
 
-// What a short calibration cannot measure, in seconds of one core, from runs on real corpora.
+// Seconds of one core for the steps that `measure_speeds` does not time, measured on real corpora.
 constexpr double kIndexPerImage = 12e-6, kNearCopiesPerImage = 40e-6, kShardFile = 3e-3;
-constexpr double kProblemsPerClass = 3;  // that can be solved at once: one for each inner fold
+constexpr double kProblemsPerClass = 3;  // problems that can be solved at once: one for each inner fold
 
 void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::size_t fit, Effort& effort) {
   const Options& options = work.options;
+  const double train = work.fit_trains[fit], sample = std::min(train, static_cast<double>(plan.tune_sample));
   effort.cluster += work.center_sets() * work.images * kShardByteSeconds * work.shard_bytes_per_image();
   if (searches_centers(options)) {
-    effort.cluster += search_seconds(work, work.fit_trains[fit], speeds);
-    effort.select += speeds.select * std::min(work.fit_trains[fit], static_cast<double>(plan.tune_sample));
+    effort.cluster += search_seconds(work, train, speeds);
+    effort.select += speeds.select * sample;
   }
   if (options.kernel.kind == KernelKind::kIntermediate && options.centers_from != CentersFrom::kUniform) {
     const double samples = std::max(1.0, work.center_sets() / 2);
     effort.cluster += speeds.cluster * samples * static_cast<double>(options.cluster_iterations);
   }
-  const double train = work.fit_trains[fit], sample = std::min(train, static_cast<double>(plan.tune_sample));
   add_tuning_effort(work, plan, sample, speeds, effort);
   if (sample < train) effort.select += speeds.select * train;
   plan.solver().add_effort(work, plan, train, speeds, effort);

@@ -7,10 +7,10 @@
 // How long a run will take.
 namespace imk {
 
-// By the stages' names.
+// The seconds of each stage, as an object keyed by the stage's name.
 io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& speeds);
 double total_seconds(const io::Json& stages);
-// Of each fit in turn.
+// The seconds of each fit.
 std::vector<double> fit_seconds(const Workload& work, const Plan& plan, const Speeds& speeds);
 
 }  // namespace imk

@@ -16,14 +16,14 @@ struct SolverSummary {
 };
 
 struct SvmSummary {
-  double cost = 0;         // C, which a solver may have moved from tuning's
+  double cost = 0;         // the final C, which nystrom may have changed from the tuned C
   bool converged = true;   // no SVM stopped at its limit of steps
   Indices support_counts;  // for each class
 
   static auto fields(auto& self) { return std::tie(self.cost, self.converged, self.support_counts); }
 };
 
-// What turns decision values into probabilities, familiarity and a flag.
+// Converts decision values into probabilities, familiarity and the flag of --positive.
 struct Confidence {
   Calibration calibration;
   Familiarity familiarity;
@@ -34,15 +34,15 @@ struct Confidence {
 
 constexpr std::size_t kWorstMistakes = 12, kSurestExamples = 6;
 
-// A held-out image that got wrong labels, with the evidence. For sets and bags, a few right ones are explained too.
+// A misclassified test image, with its evidence. For sets and bags, a few correct images are explained too.
 struct ExplainedImage {
   std::size_t row = 0;  // among the fit's test images
   double label_probability = 0;
-  Indices classes;                 // a class that was missed, then one that was wrongly given, where the image has them
-  std::vector<Evidence> evidence;  // for each of `classes`
-  std::size_t similar = 0;         // the most similar support image, among the fit's training images
-  double similarity = -HUGE_VAL;   // keeps this value if the SVMs have no support
-  bool is_right = false;           // `classes` then holds the image's true class
+  Indices classes;                           // the missed class, if any, and then the wrongly predicted class, if any
+  std::vector<Evidence> evidence;            // for each of `classes`
+  std::size_t similar = 0;                   // the most similar support image, among the fit's training images
+  double similarity = -HUGE_VAL;             // keeps this value if the SVMs have no support
+  bool is_right = false;                     // if set, `classes` holds the image's true class
   std::size_t image = 0, similar_image = 0;  // `row` and `similar` as numbers in the dataset
 
   static auto fields(auto& self) {
@@ -66,7 +66,7 @@ struct ImageGram {
 struct FitResult {
   const Workspace& workspace;
   const Options& options;
-  std::optional<std::size_t> fold;  // that was held out
+  std::optional<std::size_t> fold;  // the fold that was held out
   Images test;                      // the images of that fold
   SolverSummary solver;
 
@@ -75,7 +75,7 @@ struct FitResult {
   SvmSummary svms;
   Confidence confidence;
 
-  // The rest is empty unless it was asked for.
+  // The members below are empty unless they were asked for.
   DistributedMatrix decisions, baseline;  // test images x classes: the SVMs' decision values, and the baseline's logits
   std::vector<ExplainedImage> mistakes;
   ImageGram gram;

@@ -11,14 +11,14 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kSampleImages = 3000, kSampleImagesPerClass = 10;
-// The costs that are tried, times the number of columns.
+// The values of C to try, each multiplied by the number of features.
 constexpr std::array kCosts{1e1, 1e2, 1e3, 1e4, 1e5};
 constexpr std::size_t kStepsPerCost = 25, kFinalSteps = 100;
 
-using Test = std::function<bool(std::size_t image)>;
+using ImageFilter = std::function<bool(std::size_t image)>;
 
-// This rank's images that pass a test, as rows of the pooled features.
-LabelledChunks chunks_of(const Dataset& dataset, const DistributedMatrix& pooled, const Test& takes) {
+// The rows of `pooled` on this rank whose images satisfy `takes`, with their labels.
+LabelledChunks chunks_of(const Dataset& dataset, const DistributedMatrix& pooled, const ImageFilter& takes) {
   LabelledChunks chunks;
   for (const Range run : runs_of(pooled.local.rows, kChunkRows)) {
     LabelledChunk chunk{.labels = Targets::none_yet(dataset.labels.exclusive())};
@@ -32,8 +32,8 @@ LabelledChunks chunks_of(const Dataset& dataset, const DistributedMatrix& pooled
   return chunks;
 }
 
-// It rises for as long as one inner fold's loss falls, and the weights are left at the best. Images are in the order
-// of their hashes, so the first ones are a random sample.
+// Raises C while the loss on one inner fold falls, and leaves `regression` at the best weights. Images are ordered by
+// hash, so a prefix of `train` is a random sample.
 double chosen_cost(const FitResult& fold, Images train, const DistributedMatrix& pooled,
                    LogisticRegression& regression) {
   const Workspace& workspace = fold.workspace;
@@ -46,25 +46,26 @@ double chosen_cost(const FitResult& fold, Images train, const DistributedMatrix&
       return place < first.size() && first[place] == image && (inner_folds[place] == 1) == held_out;
     });
   };
-  const LabelledChunks training = part(/*held_out=*/false), judging = part(/*held_out=*/true);
+  const LabelledChunks training = part(/*held_out=*/false), validation = part(/*held_out=*/true);
 
   double best_cost = 0, least_loss = HUGE_VAL;
   for (const double scaled_cost : kCosts) {
     const double cost = scaled_cost / static_cast<double>(pooled.local.columns);
     Matrix earlier = regression.weights;
     regression.fit(training, cost, kStepsPerCost);
-    const double loss = regression.loss(judging);
+    const double loss = regression.loss(validation);
     if (loss >= least_loss) {
       regression.weights = std::move(earlier);
       break;
     }
-    std::tie(best_cost, least_loss) = std::pair(cost, loss);
+    best_cost = cost;
+    least_loss = loss;
   }
   return best_cost;
 }
 
-// Then every class is as likely beforehand, which gives the best balanced accuracy.
-void take_out_class_sizes(const Targets& labels, Matrix& weights) {
+// Subtracts each class's log prior from its bias. Equal priors give the best balanced accuracy.
+void equalize_priors(const Targets& labels, Matrix& weights) {
   const Indices sizes = labels.counts(weights.columns);
   for (std::size_t c = 0; c < sizes.size(); ++c) {
     if (sizes[c] > 0) weights.at(weights.rows - 1)[c] -= static_cast<float>(std::log(sizes[c]));
@@ -74,13 +75,15 @@ void take_out_class_sizes(const Targets& labels, Matrix& weights) {
 DistributedMatrix held_out_logits(const FitResult& fold, const DistributedMatrix& pooled) {
   const Workspace& workspace = fold.workspace;
   const Dataset& dataset = workspace.dataset;
-  const Test is_held_out = [&](std::size_t image) { return dataset.folds[image] == dataset.folds[fold.test[0]]; };
+  const ImageFilter is_held_out = [&](std::size_t image) {
+    return dataset.folds[image] == dataset.folds[fold.test[0]];
+  };
   const LabelledChunks training = chunks_of(dataset, pooled, std::not_fn(is_held_out));
   LogisticRegression regression(pooled.local, training, workspace.class_count(), workspace.job.reduction(),
                                 stop_if_asked);
   const Shared<std::size_t> train = workspace.training_images(fold.fold);
   regression.fit(training, chosen_cost(fold, train, pooled, regression), kFinalSteps);
-  if (fold.options.balance) take_out_class_sizes(workspace.labels(train), regression.weights);
+  if (fold.options.balance) equalize_priors(workspace.labels(train), regression.weights);
 
   RowRouter router(workspace.job.world, fold.test.size(), workspace.class_count(), /*grain=*/1);
   const LabelledChunks tests = chunks_of(dataset, pooled, is_held_out);

@@ -7,13 +7,13 @@
 // The baseline of every run: logistic regression on pooled features.
 namespace imk {
 
-// Collective. Fills in the `baseline` of each fold. It follows all the fits, since the folds share the pooled features,
-// which would otherwise take memory from the solvers.
+// Collective. Fills in the `baseline` of each fold. Call it after all fits: the folds share the pooled features, which
+// would otherwise take memory from the solvers.
 void add_baselines(std::span<FitResult> folds);
 
 // Bytes on a node.
 double baseline_memory(const Workload& work);
-// For all folds, once the features are pooled.
+// Seconds for all folds, without the time to pool the features.
 double baseline_seconds(const Workload& work, const Speeds& speeds);
 
 }  // namespace imk

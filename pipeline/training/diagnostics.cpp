@@ -47,21 +47,21 @@ std::optional<Approximation> measure_approximation(const FitContext& fit, Kernel
     // With all the fit's landmarks, the few images of the inner folds would be solved exactly. So the landmarks shrink
     // in proportion to the images.
     const auto train_size = static_cast<double>(fit.train.size());
-    const double share = kInnerTrainShare * static_cast<double>(sample.images.size()) / train_size;
+    const double fraction = kInnerTrainShare * static_cast<double>(sample.images.size()) / train_size;
     Plan plan = fit.plan;
-    plan.landmarks = whole(std::ceil(share * std::min(static_cast<double>(plan.landmarks), train_size)));
+    plan.landmarks = whole(std::ceil(fraction * std::min(static_cast<double>(plan.landmarks), train_size)));
 
     Matrix values;
-    Indices judged;
+    Indices held_out;
     for (const int fold : folds) {
-      append_rows(values, judge_inner_fold(fit, kernels, tuning, plan, fold));
-      std::ranges::copy(sample.images_of_fold(fold), std::back_inserter(judged));
+      append_rows(values, decide_inner_fold(fit, kernels, tuning, plan, fold));
+      std::ranges::copy(sample.images_of_fold(fold), std::back_inserter(held_out));
     }
     if (!fit.job.world.is_root()) return Approximation();
     return Approximation{.images = sample.images.size(),
                          .landmarks = plan.landmarks,
                          .exact = std::ranges::max(tuning.scores),
-                         .approximate = held_out_score(values, fit.workspace.labels(judged), fit.options.balance)};
+                         .approximate = held_out_score(values, fit.workspace.labels(held_out), fit.options.balance)};
   });
 }
 

@@ -5,13 +5,13 @@
 // What the report and 'imk export' show of a fit's inner workings. All functions are collective.
 namespace imk {
 
-// Of a few training images, sorted by their labels.
+// The Gram matrix of a few training images, sorted by label.
 ImageGram gram_sample(const FitContext& fit, KernelSources& kernels, const Tuning& tuning);
-// Of the whole dataset, in the corpus's order.
+// The Gram matrix of the whole dataset, in the corpus's order.
 ImageGram full_gram(const FitContext& fit, KernelSources& kernels, const Tuning& tuning);
 
-// Solves the inner folds with the fit's solver, to compare its score with that of tuning's exact SVMs. Nothing if the
-// fit's SVMs are like tuning's, or if the tuning sample has one group. Only the root gets the figures.
+// Solves the inner folds with the fit's approximate solver, to compare its score with that of tuning's exact SVMs.
+// Empty if the solver is exact, or if the tuning sample fills only one inner fold. Only the root gets the scores.
 std::optional<Approximation> measure_approximation(const FitContext& fit, KernelSources& kernels, const Tuning& tuning,
                                                    const Svms& svms);
 

@@ -12,29 +12,28 @@
 namespace imk {
 namespace {
 
-// The options of a model that has only these types.
-Options narrowed(const Options& options, const std::vector<FeatureType>& types) {
-  Options fewer = options;
-  std::erase_if(fewer.features, [&](const std::string& extractor) {
-    return std::none_of(types.begin(), types.end(),
-                        [&](const FeatureType& type) { return type.extractor == extractor; });
+// Removes the options of extractors that make none of `types`.
+Options options_for_types(const Options& options, const std::vector<FeatureType>& types) {
+  Options reduced = options;
+  std::erase_if(reduced.features, [&](const std::string& extractor) {
+    return std::ranges::count(types, extractor, &FeatureType::extractor) == 0;
   });
-  if (fewer.features.empty()) return options;  // imported descriptors, which have no extractor
-  fewer.settings["features"] = io::join(fewer.features, ",");
-  if (fewer.uses_network()) return fewer;
+  if (reduced.features.empty()) return options;  // imported descriptors, which have no extractor
+  reduced.settings["features"] = io::join(reduced.features, ",");
+  if (reduced.uses_network()) return reduced;
   for (const char* name : {"network-outputs", "network-mean", "network-std"})
-    fewer.settings[name] = baseline_value(name);
-  return fewer;
+    reduced.settings[name] = baseline_value(name);
+  return reduced;
 }
 
-// Collective, and for the first rank.
+// Collective. Returns on the root the part of the model that belongs to one center set.
 ModelPart part_of(const FitContext& fit, KernelSources& kernels, const Svms& svms, const Tuning& tuning,
                   std::size_t set) {
-  const Job& job = fit.workspace.job;
+  const Job& job = fit.job;
   ModelPart part{.terms = tuning.terms(set), .svms = svms.solutions[set]};
   const std::vector<Matrix> linear = std::exchange(part.svms.linear, {});
   job.world.broadcast(part.svms.reach);
-  std::vector<std::vector<std::vector<float>>> support(fit.workspace.store.feature_count());
+  std::vector<std::vector<std::vector<float>>> support(fit.workspace.store.feature_count());  // [type][image]
   const auto copy_encodings = [&](const SupportRange& piece, const Encoded& encodings) {
     if (!job.world.is_root()) return;
     for (const std::size_t f : features_of(piece.terms)) {
@@ -51,11 +50,12 @@ ModelPart part_of(const FitContext& fit, KernelSources& kernels, const Svms& svm
   for (KernelTerm& term : part.terms) {
     const Vocabulary& vocabulary = kernels.centers().sets[set][term.feature];
     const auto encodings = std::move(support[term.feature]);
-    const auto stored = [&](const Encodings& own) {
-      return Support(own, fit.options.kernel.kind, vocabulary.normalization.dimension(), fit.options.model_precision);
+    const auto as_support = [&](const Encodings& values) {
+      return Support(values, fit.options.kernel.kind, vocabulary.normalization.dimension(),
+                     fit.options.model_precision);
     };
-    part.support.push_back(stored({encodings.begin(), encodings.end()}));
-    if (!linear.empty()) part.linear.push_back(stored(encodings_in(linear[part.linear.size()])));
+    part.support.push_back(as_support({encodings.begin(), encodings.end()}));
+    if (!linear.empty()) part.linear.push_back(as_support(encodings_in(linear[part.linear.size()])));
     term.feature = part.vocabularies.size();
     part.vocabularies.push_back(vocabulary);
   }
@@ -69,7 +69,7 @@ Model make_model(const FitContext& fit, KernelSources& kernels, const Svms& svms
   const Describer& describer = workspace.store.describer();
   const Indices features = features_of(result.tuning.terms(0));
   const auto types = pick(describer.types(), features);
-  Model model{.options = narrowed(fit.options, types),
+  Model model{.options = options_for_types(fit.options, types),
               .shape = describer.shape(),
               .classes = workspace.dataset.classes,
               .calibration = result.confidence.calibration,
@@ -85,7 +85,8 @@ Model make_model(const FitContext& fit, KernelSources& kernels, const Svms& svms
   model.lineage = {.cost = svms.summary.cost,
                    .updated = fit.earlier != nullptr,
                    .search_images = kernels.centers().discriminative.search_images};
-  if (svms.are_dual) model.lineage.marks = marks_of(workspace.dataset, fit.train);  // only these can start an update
+  // An update can start only from dual coefficients.
+  if (svms.are_dual) model.lineage.marks = marks_of(workspace.dataset, fit.train);
   model.training_images = Shared(workspace.contents(fit.train));
   model.input_kinds = workspace.dataset.training_kinds;
   return model;

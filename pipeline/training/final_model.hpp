@@ -4,8 +4,8 @@
 
 namespace imk {
 
-// Collective. Gathers the support of the SVMs on the root, and gives the root all that prediction needs except for the
-// network. Feature types without weight are left out. `result` must have its tuning and its confidence.
+// Collective. Gathers the support vectors and returns the model, without its network, on the root. Feature types of
+// weight 0 are left out. `result.tuning` and `result.confidence` must be set.
 Model make_model(const FitContext& fit, KernelSources& kernels, const Svms& svms, const FitResult& result);
 
 }  // namespace imk

@@ -16,14 +16,14 @@ FitContext::FitContext(const FitTask& task)
       positive_classes(find_positive_classes(options, workspace.dataset)),
       center_sets(center_set_count(options, workspace.class_count())) {
   const Describer& describer = workspace.store.describer();
-  // Revision 1 ignored --components for imported descriptors, and its other results still hold.
+  // Revision 2 applies --components to imported descriptors. Stored results that this does not affect keep revision 1.
   const bool reduces_imported = describer.imported_dimension() > 0 && options.components.usual > 0;
   unlabelled_key = describer.key()
                        .with(options.key(Stage::kCluster), workspace.contents(train))
                        .at_revision("imported", reduces_imported ? 2 : 1);
   labelled_key =
       unlabelled_key.with(options.key(Stage::kSelect), workspace.labels(train).flat(), workspace.class_count());
-  if (searches_centers(options)) {  // the inner folds and the validation images decide which images the search sees
+  if (searches_centers(options)) {  // the search sample depends on the inner folds and the calibration set
     labelled_key = labelled_key.with(workspace.units(train), plan.tune_sample, !plan.solver().traits.validates);
   }
   if (earlier != nullptr) {
@@ -47,7 +47,7 @@ Indices FitContext::validation_among(Images images) const {
   if (!is_large && !plan.solver().traits.validates) return {};
   const Indices drawn = draw_validation_images(workspace, images, options.seed);
   if (earlier == nullptr) return drawn;
-  // An update keeps the earlier model's centers, which some of these images may have helped to choose.
+  // An update keeps its model's centers, so the images that chose those centers cannot count as held out.
   return without_units_of(earlier->model().lineage.search_images, workspace.dataset, drawn);
 }
 

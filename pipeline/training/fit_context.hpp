@@ -11,9 +11,9 @@ struct FitTask {
   const Workspace& workspace;
   const Options& options;
   const Plan& plan;
-  std::optional<std::size_t> fold;  // to hold out; without one, the fit trains on all images
+  std::optional<std::size_t> fold;  // the fold to hold out; if empty, the fit trains on all images
   std::string name;                 // for the log
-  // The model that the fit updates. It gives the centers, the tuning, and the SVMs to start from.
+  // In an update, the model that supplies the centers, the tuning and the initial SVMs.
   const EarlierModel* earlier = nullptr;
 };
 
@@ -23,13 +23,14 @@ struct FitContext : FitTask {
   explicit FitContext(const FitTask& task);
   ~FitContext() { job.activity.clear(); }
 
+  // The classes whose SVMs use this center set.
   [[nodiscard]] Indices classes_of(std::size_t center_set) const;
-  // Collective. The part of `images` that is set aside for validation, ascending. A small fit has none, unless its
-  // solver needs one.
+  // Collective. Draws the calibration set from `images`, in ascending order. A small fit has no calibration set, unless
+  // its solver needs one.
   [[nodiscard]] Indices validation_among(Images images) const;
-  // The validation images that tuning has not seen. None if they are too few to calibrate on.
+  // The calibration set without the tuning sample. Empty if too few images remain to calibrate on.
   [[nodiscard]] Indices untuned_validation() const;
-  // Whether calibration must judge inner folds, and so needs a tuning that has not seen each of them.
+  // Whether calibration holds out the inner folds, and so needs tuning to be repeated without each inner fold.
   [[nodiscard]] bool needs_nested_tuning() const;
   [[nodiscard]] io::Key center_key(std::size_t center_set) const;
   [[nodiscard]] io::Key tuning_key() const;
@@ -38,20 +39,20 @@ struct FitContext : FitTask {
   Shared<std::size_t> train;
   Images test;
   TuningSample tuning_sample;
-  // Training images whose labels have no say in discriminative centers. The final SVMs do train on them.
+  // The calibration set. The search for discriminative centers excludes these images, but the final SVMs train on them.
   Indices validation;
   Indices positive_classes;
   std::size_t center_sets;  // one, or under one-vs-rest one for each class
 
-  std::optional<WarmStart> warm_start;        // of an update
+  std::optional<WarmStart> warm_start;        // only in an update
   std::optional<Confidence> kept_confidence;  // the earlier model's, if the update changes nothing
 
-  io::Key unlabelled_key;  // of the training images, their features and the options for centers
-  io::Key labelled_key;    // of all that, the labels and the options for selection
-  std::unique_ptr<Journal> journal;
+  io::Key unlabelled_key;            // hashes the training images, their features and the options for centers
+  io::Key labelled_key;              // also hashes the labels and the options for selection
+  std::unique_ptr<Journal> journal;  // the checkpoints of unfinished steps
 };
 
-// The fewest held-out images on which probabilities and familiarity are fitted, where the fit has so many.
+// Probabilities and familiarity are fitted on at least this many held-out images, if the fit has that many.
 constexpr std::size_t kLeastCalibrationImages = 500;
 
 }  // namespace imk

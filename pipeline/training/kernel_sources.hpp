@@ -4,17 +4,16 @@
 
 namespace imk {
 
-// The kernel values of a fit, under each of its center sets. It keeps the source that was last asked for, so that the
-// next step finds that source's encodings and Gram tiles still in memory. Asking for another source frees them, and is
-// collective.
+// Provides the KernelSource of each center set of a fit. The most recent source is kept, so that the next step finds
+// its encodings and Gram tiles still in memory. Asking for a different source frees the kept one, and is collective.
 class KernelSources {
  public:
   KernelSources(const FitContext& fit, const Centers& centers) : fit_(fit), centers_(centers) {}
 
   [[nodiscard]] const Centers& centers() const { return centers_; }
-  // Given an inner fold, the source has the discriminative centers that were found without that fold.
+  // With `inner_fold`, the source uses the discriminative centers that were chosen without that fold.
   KernelSource& of(std::size_t center_set, std::size_t inner_fold = kNoInnerFold);
-  // The source has the fit's vocabularies, followed by the discriminative ones of every inner fold.
+  // A source with the fit's vocabularies, followed by the discriminative vocabularies of each inner fold.
   KernelSource& for_tuning(std::size_t center_set);
 
  private:

@@ -21,21 +21,30 @@ namespace {
 
 constexpr int kRevision = 4;
 
-// Collective. They have no evidence yet.
-std::vector<ExplainedImage> choose(const FitContext& fit, const DistributedMatrix& decisions,
-                                   const Calibration& calibration) {
-  const Job& job = fit.workspace.job;
+// A test image that may be explained. The smallest candidates are taken.
+struct Candidate {
+  double sort_key = 0;
+  std::size_t row = 0;  // among the fit's test images
+
+  auto operator<=>(const Candidate&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+// Collective. Finds the mistakes whose true labels have the lowest probability. Their evidence is left empty.
+std::vector<ExplainedImage> worst_mistakes(const FitContext& fit, const DistributedMatrix& decisions,
+                                           const Calibration& calibration) {
+  const Job& job = fit.job;
   const auto labels_of = [&](std::size_t r) { return fit.workspace.dataset.labels.of(fit.test[decisions.first + r]); };
-  std::vector<mpi::Keyed<std::pair<double, std::size_t>>> doubts;
+  std::vector<mpi::Keyed<Candidate>> candidates;  // keyed by group of linked images
   for (std::size_t r = 0; r < decisions.local.rows; ++r) {
     const auto values = decisions.local.row(r);
     if (same_labels(labels_of(r), calibration.chosen(values))) continue;
     if (!fit.workspace.dataset.is_learnable(fit.test[decisions.first + r])) continue;
     const std::uint64_t unit = fit.workspace.dataset.copies.linked_units[fit.test[decisions.first + r]];
-    doubts.push_back({unit, {calibration.probability_of(labels_of(r), values), decisions.first + r}});
+    candidates.push_back({unit, {calibration.probability_of(labels_of(r), values), decisions.first + r}});
   }
   std::vector<ExplainedImage> mistakes;
-  for (const auto& [probability, row] : mpi::smallest_of_distinct_keys(job.world, std::move(doubts), kWorstMistakes)) {
+  for (const auto& [probability, row] :
+       mpi::smallest_of_distinct_keys(job.world, std::move(candidates), kWorstMistakes)) {
     if (row < decisions.first || row >= decisions.first + decisions.local.rows) continue;
     const Labels labels = labels_of(row - decisions.first);
     const auto values = decisions.local.row(row - decisions.first);
@@ -52,20 +61,21 @@ std::vector<ExplainedImage> choose(const FitContext& fit, const DistributedMatri
   return mistakes;
 }
 
-// Collective. They have no evidence yet.
+// Collective. Finds the most confident correct image of a few classes. Their evidence is left empty.
 std::vector<ExplainedImage> surest_examples(const FitContext& fit, const DistributedMatrix& decisions,
                                             const Calibration& calibration) {
-  std::vector<mpi::Keyed<std::tuple<double, std::size_t, std::size_t>>> turns;  // by class
+  std::vector<mpi::Keyed<Candidate>> candidates;  // keyed by class
   for (std::size_t r = 0; r < decisions.local.rows; ++r) {
     const Labels labels = fit.workspace.dataset.labels.of(fit.test[decisions.first + r]);
     const auto values = decisions.local.row(r);
     if (labels.empty() || !same_labels(labels, calibration.chosen(values))) continue;
     const auto label = static_cast<std::size_t>(labels[0]);
-    turns.push_back({label, {-calibration.probability_of(labels, values), decisions.first + r, label}});
+    candidates.push_back({label, {-calibration.probability_of(labels, values), decisions.first + r}});
   }
   std::vector<ExplainedImage> examples;
-  for (const auto& [minus_probability, row, label] :
-       mpi::smallest_of_distinct_keys(fit.workspace.job.world, std::move(turns), kSurestExamples)) {
+  for (const auto& [minus_probability, row] :
+       mpi::smallest_of_distinct_keys(fit.job.world, std::move(candidates), kSurestExamples)) {
+    const auto label = static_cast<std::size_t>(fit.workspace.dataset.labels.of(fit.test[row])[0]);
     examples.push_back({.row = row,
                         .label_probability = -minus_probability,
                         .classes = {label},
@@ -75,69 +85,71 @@ std::vector<ExplainedImage> surest_examples(const FitContext& fit, const Distrib
   return examples;
 }
 
-// What one center set has to say about one mistake.
-struct Question {
+// The SVMs of one center set whose decision values are to be explained for one mistake.
+struct EvidenceRequest {
   std::size_t mistake = 0;
-  Indices sides;        // positions in the mistake's classes
+  Indices sides;        // the positions of those SVMs' classes in ExplainedImage::classes
   Matrix coefficients;  // support x sides
   std::vector<float> biases;
-  std::vector<Matrix> linear;  // for each term, sides x an encoding; or none
+  std::vector<Matrix> linear;  // nystrom's weights: for each term, sides x encoding length
 
   static auto fields(auto& self) {
     return std::tie(self.mistake, self.sides, self.coefficients, self.biases, self.linear);
   }
 };
 
-// For the first rank.
-std::vector<Question> questions_for(const SvmSet& svms, const std::vector<ExplainedImage>& mistakes) {
-  std::vector<Question> questions;
+// Only for the root, which holds the SVMs.
+std::vector<EvidenceRequest> evidence_requests(const SvmSet& svms, const std::vector<ExplainedImage>& mistakes) {
+  std::vector<EvidenceRequest> requests;
   for (std::size_t m = 0; m < mistakes.size(); ++m) {
-    Question question{m};
+    EvidenceRequest request{m};
     Indices rows;
     for (std::size_t side = 0; side < mistakes[m].classes.size(); ++side) {
       const std::size_t label = mistakes[m].classes[side];
       if (!std::binary_search(svms.classes.begin(), svms.classes.end(), label)) continue;
-      question.sides.push_back(side);
+      request.sides.push_back(side);
       rows.push_back(place_in(svms.classes, label));
     }
     if (rows.empty()) continue;
-    question.biases = pick(svms.biases, rows);
-    for (const Matrix& weights : svms.linear) question.linear.push_back(rows_of(weights, rows));
-    question.coefficients = Matrix(svms.support.size(), rows.size());
+    request.biases = pick(svms.biases, rows);
+    for (const Matrix& weights : svms.linear) request.linear.push_back(rows_of(weights, rows));
+    request.coefficients = Matrix(svms.support.size(), rows.size());
     for (std::size_t s = 0; s < svms.support.size(); ++s) {
-      for (std::size_t c = 0; c < rows.size(); ++c) question.coefficients.at(s)[c] = svms.coefficients.at(rows[c], s);
+      for (std::size_t c = 0; c < rows.size(); ++c) request.coefficients.at(s)[c] = svms.coefficients.at(rows[c], s);
     }
-    questions.push_back(std::move(question));
+    requests.push_back(std::move(request));
   }
-  return questions;
+  return requests;
 }
 
-// Collective. A rank answers the questions about its own mistakes, while the support passes by.
-void answer(const FitContext& fit, KernelSource& source, const KernelTerms& terms, const SvmSet& svms,
-            const Indices& own_mistakes, std::vector<ExplainedImage>& mistakes) {
+// Collective. Fills in the evidence and the most similar support image of `local_mistakes`, while the support images'
+// encodings are broadcast piece by piece.
+void add_evidence(const FitContext& fit, KernelSource& source, const KernelTerms& terms, const SvmSet& svms,
+                  const Indices& local_mistakes, std::vector<ExplainedImage>& mistakes) {
   const Workspace& workspace = fit.workspace;
   const Job& job = workspace.job;
-  std::vector<Question> questions = job.world.is_root() ? questions_for(svms, mistakes) : std::vector<Question>();
+  std::vector<EvidenceRequest> requests =
+      job.world.is_root() ? evidence_requests(svms, mistakes) : std::vector<EvidenceRequest>();
   Indices reach = svms.reach;
-  job.world.broadcast(questions, reach);
-  if (questions.empty()) return;
-  std::erase_if(questions, [&](const Question& q) { return std::ranges::count(own_mistakes, q.mistake) == 0; });
+  job.world.broadcast(requests, reach);
+  if (requests.empty()) return;
+  std::erase_if(requests, [&](const EvidenceRequest& q) { return std::ranges::count(local_mistakes, q.mistake) == 0; });
 
   const Encoder& encoder = source.encoder();
   std::vector<EvidenceSums> sums;
-  std::vector<float> own_values;
-  const auto read_image_of = [&](const Question& question, const auto& visit) {
-    workspace.store.read(Indices{fit.test[mistakes[question.mistake].row]}, Indices{0}, visit);
+  std::vector<float> self_values;
+  const auto read_image_of = [&](const EvidenceRequest& request, const auto& visit) {
+    workspace.store.read(Indices{fit.test[mistakes[request.mistake].row]}, Indices{0}, visit);
   };
-  for (const Question& question : questions) {
-    read_image_of(question, [&](std::size_t /*position*/, const StoredImage& stored) {
-      sums.emplace_back(encoder, workspace.store.describer().types(), terms, stored, question.sides.size());
-      EncodedBatch own(encoder, terms);
-      own.add(stored);
-      own_values.push_back(encoder.self_value(terms, own.views, 0));
+  for (const EvidenceRequest& request : requests) {
+    read_image_of(request, [&](std::size_t /*position*/, const StoredImage& stored) {
+      sums.emplace_back(encoder, workspace.store.describer().types(), terms, stored, request.sides.size());
+      EncodedBatch batch(encoder, terms);
+      batch.add(stored);
+      self_values.push_back(encoder.self_value(terms, batch.views, 0));
     });
-    for (std::size_t t = 0; t < question.linear.size(); ++t) {
-      for (std::size_t c = 0; c < question.sides.size(); ++c) sums.back().add_linear(t, c, question.linear[t].row(c));
+    for (std::size_t t = 0; t < request.linear.size(); ++t) {
+      for (std::size_t c = 0; c < request.sides.size(); ++c) sums.back().add_linear(t, c, request.linear[t].row(c));
     }
   }
 
@@ -145,28 +157,29 @@ void answer(const FitContext& fit, KernelSource& source, const KernelTerms& term
   source.in_pieces(
       support, support_ranges(support.size(), reach, terms), [&](const SupportRange& range, const Encoded& encodings) {
         const Range piece = range.support;
-        const bool constant =
+        const bool has_constant_diagonal =
             encoder.kernel().kind == KernelKind::kIntermediate && encoder.kernel().local == LocalKernel::kGaussian;
-        parallel_for(questions.size(), [&](std::size_t q) {
-          ExplainedImage& mistake = mistakes[questions[q].mistake];
+        parallel_for(requests.size(), [&](std::size_t q) {
+          ExplainedImage& mistake = mistakes[requests[q].mistake];
           for (std::size_t s = 0; s < piece.size(); ++s) {
             const auto encoding_of = [&](std::size_t f) { return encodings.features[f][s]; };
-            const double value = sums[q].add(range.terms, encoding_of, questions[q].coefficients.row(piece.first + s));
+            const double value = sums[q].add(range.terms, encoding_of, requests[q].coefficients.row(piece.first + s));
             stop_if_asked();
             if (range.terms.size() < terms.size()) continue;
             const double cosine =
-                similarity(value, own_values[q], constant ? own_values[q] : encoder.self_value(terms, encodings, s));
+                similarity(value, self_values[q],
+                           has_constant_diagonal ? self_values[q] : encoder.self_value(terms, encodings, s));
             if (cosine <= mistake.similarity) continue;
             mistake.similarity = cosine;
             mistake.similar = place_in(fit.train, support[piece.first + s]);
           }
         });
       });
-  for (std::size_t q = 0; q < questions.size(); ++q) {
-    const Question& question = questions[q];
-    read_image_of(question, [&](std::size_t /*position*/, const StoredImage& stored) {
-      for (std::size_t c = 0; c < question.sides.size(); ++c) {
-        mistakes[question.mistake].evidence[question.sides[c]] = sums[q].evidence(stored, c, question.biases[c]);
+  for (std::size_t q = 0; q < requests.size(); ++q) {
+    const EvidenceRequest& request = requests[q];
+    read_image_of(request, [&](std::size_t /*position*/, const StoredImage& stored) {
+      for (std::size_t c = 0; c < request.sides.size(); ++c) {
+        mistakes[request.mistake].evidence[request.sides[c]] = sums[q].evidence(stored, c, request.biases[c]);
       }
     });
   }
@@ -189,14 +202,14 @@ std::vector<ExplainedImage> explain_mistakes(const FitContext& fit, KernelSource
   }
   std::vector<ExplainedImage> worst = root_record(job, workspace.run.fits(), "mistakes", key, [&] {
     const auto timer = job.time("report");
-    std::vector<ExplainedImage> mistakes = choose(fit, decisions, calibration);
+    std::vector<ExplainedImage> mistakes = worst_mistakes(fit, decisions, calibration);
     if (shows_examples) std::ranges::move(surest_examples(fit, decisions, calibration), std::back_inserter(mistakes));
-    Indices own = first_indices(mistakes.size());
-    std::erase_if(own, [&](std::size_t m) { return m * job.world.size() / mistakes.size() != job.world.rank(); });
+    Indices local = first_indices(mistakes.size());
+    std::erase_if(local, [&](std::size_t m) { return m * job.world.size() / mistakes.size() != job.world.rank(); });
     for (std::size_t set = 0; set < fit.center_sets; ++set) {
-      answer(fit, kernels.of(set), result.tuning.terms(set), svms.solutions[set], own, mistakes);
+      add_evidence(fit, kernels.of(set), result.tuning.terms(set), svms.solutions[set], local, mistakes);
     }
-    return job.world.gather(pick(mistakes, own));
+    return job.world.gather(pick(mistakes, local));
   });
   job.world.broadcast(worst);
   for (ExplainedImage& mistake : worst) {

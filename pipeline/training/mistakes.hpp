@@ -4,9 +4,10 @@
 
 namespace imk {
 
-// Collective. The mistakes of which the fit is surest, worst first, and at most one of a unit. For sets and bags, the
-// surest right example of a few classes follows. They are stored, so that a later report need not read the support
-// again. `result` must have its tuning, its decisions and its confidence.
+// Collective. Returns the most confident mistakes on the test images, worst first, with at most one from each group of
+// linked images. For sets and bags, the most confident correct example of a few classes follows. The result is stored,
+// so that a later report need not read the support images again.
+// `result.tuning`, `result.decisions` and `result.confidence` must be set.
 std::vector<ExplainedImage> explain_mistakes(const FitContext& fit, KernelSources& kernels, const Svms& svms,
                                              const FitResult& result);
 

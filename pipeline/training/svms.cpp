@@ -9,24 +9,25 @@
 namespace imk {
 namespace {
 
-// The images that a set of SVMs trains on, and the inner fold whose centers they use.
+// The training images of some SVMs, the calibration set among those images, and the inner fold that the discriminative
+// centers were chosen without.
 struct TrainingImages {
   Images images, validation;
   std::size_t inner_fold = kNoInnerFold;
 };
 
-// Where tuning saw every training image, it has computed their Gram matrices already. A job that resumes after tuning
-// asks for the same layers, since a sigma's last digits depend on its place in the grid.
+// If the tuning sample is the whole training set, tuning has already computed the Gram matrices. A resumed job must ask
+// for the same layers, because the rounding of a sigma's kernel values depends on that sigma's place in the grid.
 TunedKernel tuned_kernel(const FitContext& fit, const Tuning& tuning, std::size_t set, std::size_t images) {
-  const bool tuning_has_it = fit.center_sets == 1 && tuning.images == images && !searches_centers(fit.options);
-  if (!tuning_has_it) return single_layer_kernel(tuning.terms(set));
+  const bool reuses_tuning_grams = fit.center_sets == 1 && tuning.images == images && !searches_centers(fit.options);
+  if (!reuses_tuning_grams) return single_layer_kernel(tuning.terms(set));
   const Grid grid(fit.options);
   return {.terms = tuning.terms(set),
           .layers = grid.layers(tuning.distances[set]),
           .mix = grid.mix(tuning.weights, place_in(grid.sigmas, tuning.sigma))};
 }
 
-// An update keeps its model's cost, and a single cost that is not the preset's is the user's own choice.
+// An update keeps its model's C. A single --cost that differs from the preset's is the user's choice, and is kept too.
 bool solver_may_choose_cost(const FitContext& fit) {
   const Options& options = fit.options;
   const Settings preset = preset_settings(options.settings.at("preset"), /*sweep=*/false);
@@ -47,7 +48,7 @@ io::Key solution_key(const FitContext& fit, const Tuning& tuning) {
   return key;
 }
 
-// The first center set settles the cost for the others.
+// If the solver may choose C, it does so on the first center set, and the other center sets use that C.
 std::vector<Solution> solve_center_sets(const FitContext& fit, KernelSources& kernels, const Tuning& tuning,
                                         const Plan& plan, const TrainingImages& train) {
   std::vector<Solution> solutions;
@@ -98,15 +99,14 @@ SvmSummary summarize_svms(const std::vector<Solution>& solutions, const Tuning& 
 }  // namespace
 
 Svms train_svms(const FitContext& fit, KernelSources& kernels, const Tuning& tuning) {
-  mpi::World& world = fit.job.world;
   Svms svms{.key = solution_key(fit, tuning)};
   svms.solutions = root_record(fit.job, fit.workspace.run.fits(), "svms", svms.key, [&] {
     return solve_center_sets(fit, kernels, tuning, fit.plan, {.images = fit.train, .validation = fit.validation});
   });
   svms.solutions.resize(fit.center_sets);
-  if (world.is_root()) svms.summary = summarize_svms(svms.solutions, tuning, fit.workspace.class_count());
+  if (fit.job.world.is_root()) svms.summary = summarize_svms(svms.solutions, tuning, fit.workspace.class_count());
   svms.are_dual = svms.solutions[0].linear.empty();
-  world.broadcast(svms.summary, svms.are_dual);
+  fit.job.world.broadcast(svms.summary, svms.are_dual);
   if (svms.summary.converged) return svms;
   fit.job.warn(fmt::format(
       "{}: the {} solver stopped at its limit of steps before it converged, which may cost accuracy; lower --cost",
@@ -133,8 +133,8 @@ DistributedMatrix decide_test_images(const FitContext& fit, KernelSources& kerne
   });
 }
 
-Matrix judge_inner_fold(const FitContext& fit, KernelSources& kernels, const Tuning& tuning, const Plan& plan,
-                        int fold) {
+Matrix decide_inner_fold(const FitContext& fit, KernelSources& kernels, const Tuning& tuning, const Plan& plan,
+                         int fold) {
   const Indices test = fit.tuning_sample.images_of_fold(fold), images = without(fit.tuning_sample.images, test);
   const Indices validation = fit.validation_among(images);
   const TrainingImages train{.images = images, .validation = validation, .inner_fold = static_cast<std::size_t>(fold)};

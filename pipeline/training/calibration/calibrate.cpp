@@ -2,7 +2,8 @@
 
 #include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/gram/decide.hpp"
-#include "pipeline/training/calibration/held_out_values.hpp"
+#include "pipeline/svm/calibration/rescaling.hpp"
+#include "pipeline/svm/precomputed.hpp"
 #include "pipeline/training/calibration/validation.hpp"
 
 namespace imk {
@@ -15,13 +16,60 @@ void describe(io::Like<Confidence> auto& record, const auto& member) {
 
 namespace {
 
-// With so many, a sensitivity of 0.95 has a standard error of 0.7 points.
+// With this many positive images, a sensitivity of 0.95 has a standard error of 0.7 percentage points.
 constexpr std::size_t kWantedPositives = 1000;
 
-// Holds out one part of the training images after another, until enough images and enough positive images have been
-// judged. The validation images come first, and the inner folds follow.
+// Decision values of training images, from models that were made without those images.
+struct HeldOutValues {
+  // Appends images. The first `random_count` were drawn at random, and the others were taken for being positive. The
+  // fit has `size_ratio` times as many training images as the SVMs that gave `new_values`.
+  void add(const Indices& new_images, const Matrix& new_values, std::size_t random_count, double size_ratio);
+  // Only for the root. The result predicts the same labels as `rule`, and has no threshold yet.
+  [[nodiscard]] Confidence confidence(const Dataset& dataset, const Calibration& rule, bool balanced,
+                                      const Indices& positive) const;
+
+  Indices images;
+  Matrix values;                    // images x classes, on the root
+  std::vector<double> size_ratios;  // of each image
+  double spreading_power = 0;       // as in NestedTuning
+  Indices random_rows;              // the rows that were drawn at random, and so represent all training images
+};
+
+void HeldOutValues::add(const Indices& new_images, const Matrix& new_values, std::size_t random_count,
+                        double size_ratio) {
+  std::ranges::copy(indices_in({images.size(), images.size() + random_count}), std::back_inserter(random_rows));
+  images.insert(images.end(), new_images.begin(), new_images.end());
+  size_ratios.resize(images.size(), size_ratio);
+  append_rows(values, new_values);
+}
+
+Confidence HeldOutValues::confidence(const Dataset& dataset, const Calibration& rule, bool balanced,
+                                     const Indices& positive) const {
+  if (images.empty()) return {.calibration = rule, .operating_point = {positive}};
+  const Matrix random = rows_of(values, random_rows);
+  const Calibration calibration =
+      refit_calibration(rule, random, dataset.labels.subset(pick(images, random_rows)), balanced);
+  Confidence found{calibration, Familiarity::of_held_out(random, random.rows)};
+  if (positive.empty()) return found;
+  // A threshold lies in the tail of the values, so it must allow for their larger variance under the final SVMs.
+  Matrix at_full_size = values;
+  const std::vector<double> means = ColumnMoments(random).means;
+  for (std::size_t r = 0; r < values.rows; ++r) {
+    const double growth = std::pow(size_ratios[r], spreading_power);
+    for (std::size_t c = 0; c < values.columns; ++c) {
+      float& value = at_full_size.at(r)[c];
+      if (value > kAbsentClass) value = static_cast<float>(means[c] + growth * (value - means[c]));
+    }
+  }
+  found.operating_point =
+      OperatingPoint::of_held_out(positive, calibration, at_full_size, dataset.labels.subset(images));
+  return found;
+}
+
+// Holds out one part of the training images after another, until enough images, and enough positive images, have
+// decision values. The calibration set comes first, and the inner folds follow.
 struct HeldOutParts {
-  [[nodiscard]] HeldOutValues judge() const {
+  [[nodiscard]] HeldOutValues collect_values() const {
     HeldOutValues held_out{.spreading_power = nested.spreading_power};
     const Indices& tuned = fit.tuning_sample.images;
     if (svms.are_dual && tuned.size() == fit.train.size()) {  // tuning has then held out every image already
@@ -43,10 +91,11 @@ struct HeldOutParts {
     held_out.add(untuned, values, /*random_count=*/untuned.size(), size_ratio_without(fit.validation));
   }
 
-  // On the root: validation images x classes.
+  // Returns on the root the decision values, calibration set x classes.
   [[nodiscard]] Matrix validation_values() const {
     if (svms.are_dual) {
-      // Images outside the margin have no say in a dual solution, so the rest of the support stands for all images.
+      // Only support vectors affect a dual solution, so training on the support outside the calibration set
+      // approximates training on all images outside that set.
       return solve_and_decide(tuning, kNoInnerFold, fit.validation, [&](std::size_t set) {
         const Indices rest = without(support_images(fit.job, fit.train, svms.solutions[set]), fit.validation);
         return rest.empty() ? without(fit.train, fit.validation) : rest;
@@ -65,53 +114,55 @@ struct HeldOutParts {
     std::ranges::copy_if(fit.train, std::back_inserter(fold_images), [&](std::size_t image) {
       return fit.tuning_sample.fold_of_unit(fit.workspace.dataset.units[image]) == fold;
     });
-    // Images are in the order of their hashes, so the first ones are a random sample. Only positive images follow it.
-    Indices judged = without(fold_images, sorted_set(held_out.images));
+    // Images are ordered by hash, so the first `sampled` are a random sample. Of the rest, only positives are kept.
+    Indices evaluated = without(fold_images, sorted_set(held_out.images));
     const std::size_t most = whole(validation_size(HUGE_VAL, static_cast<double>(fit.workspace.class_count())));
     const bool needs_sample = held_out.random_rows.size() < kLeastCalibrationImages;
-    const std::size_t sampled = needs_sample ? std::min(judged.size(), most) : 0;
+    const std::size_t sampled = needs_sample ? std::min(evaluated.size(), most) : 0;
     const auto is_negative = [&](std::size_t image) { return !is_positive(image); };
-    judged.erase(std::remove_if(judged.begin() + static_cast<std::ptrdiff_t>(sampled), judged.end(), is_negative),
-                 judged.end());
-    judged.resize(std::min(judged.size(), sampled + kWantedPositives));
-    if (judged.empty() || fold_images.size() == fit.train.size()) return;
+    evaluated.erase(
+        std::remove_if(evaluated.begin() + static_cast<std::ptrdiff_t>(sampled), evaluated.end(), is_negative),
+        evaluated.end());
+    evaluated.resize(std::min(evaluated.size(), sampled + kWantedPositives));
+    if (evaluated.empty() || fold_images.size() == fit.train.size()) return;
 
     const NestedChoice& choice = nested.choices[fold];
     const double solved_cost = svms.summary.cost;
     Tuning without_fold = tuning;
     without_fold.weights = choice.weights;
     without_fold.sigma *= choice.sigma_ratio;
+    // If the solver changed the tuned cost, change this fold's cost by the same factor.
     without_fold.cost = solved_cost == choice.tuned_cost ? choice.cost : solved_cost * choice.cost / choice.tuned_cost;
-    Matrix values = solve_and_decide(without_fold, fold, judged,
+    Matrix values = solve_and_decide(without_fold, fold, evaluated,
                                      [&](std::size_t /*set*/) { return without(fit.train, fold_images); });
     choice.rescaling.apply(values);
-    held_out.add(judged, values, /*random_count=*/sampled, size_ratio_without(fold_images));
+    held_out.add(evaluated, values, /*random_count=*/sampled, size_ratio_without(fold_images));
   }
 
-  // On the root: `judged` x classes, from SVMs that train on the images that `train_of` gives for each center set.
-  [[nodiscard]] Matrix solve_and_decide(const Tuning& chosen, std::size_t inner_fold, const Indices& judged,
+  // Returns on the root the decision values, `evaluated` x classes, of SVMs that train on `train_of(center set)`.
+  [[nodiscard]] Matrix solve_and_decide(const Tuning& chosen, std::size_t inner_fold, const Indices& evaluated,
                                         const std::function<Indices(std::size_t set)>& train_of) const {
     mpi::World& world = fit.job.world;
-    Matrix values(world.is_root() ? judged.size() : 0, fit.workspace.class_count());
+    Matrix values(world.is_root() ? evaluated.size() : 0, fit.workspace.class_count());
     for (std::size_t set = 0; set < fit.center_sets; ++set) {
       const Indices train = train_of(set), classes = fit.classes_of(set);
       KernelSource& source = kernels.of(set, inner_fold);
       const Solution solution =
           solve({source, train, single_layer_kernel(chosen.terms(set))},
                 {.plan = fit.plan, .classes = classes, .cost = chosen.cost, .seed = fit.options.seed});
-      const Matrix of_set = decide(source, judged, train, chosen.terms(set), solution).gathered(world);
+      const Matrix of_set = decide(source, evaluated, train, chosen.terms(set), solution).gathered(world);
       if (world.is_root()) place_columns(of_set, classes, values);
     }
     return values;
   }
 
-  [[nodiscard]] bool are_enough(const Indices& judged) const {
+  [[nodiscard]] bool are_enough(const Indices& evaluated) const {
     const auto positives_among = [&](Images images) -> std::size_t {
       return std::ranges::count_if(images, [&](std::size_t image) { return is_positive(image); });
     };
-    if (judged.size() < std::min(kLeastCalibrationImages, fit.train.size())) return false;
+    if (evaluated.size() < std::min(kLeastCalibrationImages, fit.train.size())) return false;
     if (fit.positive_classes.empty()) return true;
-    return positives_among(judged) >= std::min(kWantedPositives, positives_among(fit.train));
+    return positives_among(evaluated) >= std::min(kWantedPositives, positives_among(fit.train));
   }
 
   [[nodiscard]] bool is_positive(std::size_t image) const {
@@ -150,7 +201,7 @@ Confidence calibrate(const FitContext& fit, KernelSources& kernels, const Tuning
                      const Svms& svms) {
   const Workspace& workspace = fit.workspace;
   const auto measure = [&] {
-    const HeldOutValues held_out = HeldOutParts{fit, kernels, tuning, nested, svms}.judge();
+    const HeldOutValues held_out = HeldOutParts{fit, kernels, tuning, nested, svms}.collect_values();
     return fit.job.world.broadcast_result([&] {
       return held_out.confidence(workspace.dataset, tuning.calibration, fit.options.balance, fit.positive_classes);
     });

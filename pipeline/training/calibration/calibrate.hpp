@@ -5,9 +5,9 @@
 
 namespace imk {
 
-// Collective. The fourth step of a fit: its probabilities, its familiarity and its threshold. All three are fitted to
-// held-out decision values of training images, from SVMs, centers, weights, a sigma and a cost that were chosen without
-// those images.
+// Collective. The fourth step of a fit: fits the probabilities, the familiarity and the threshold. All three use
+// held-out decision values of training images. The SVMs, centers, weights, sigma and cost behind those values were
+// chosen without those images.
 Confidence calibrate(const FitContext& fit, KernelSources& kernels, const Tuning& tuning, const NestedTuning& nested,
                      const Svms& svms);
 

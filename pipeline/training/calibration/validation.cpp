@@ -9,16 +9,17 @@ namespace imk {
 namespace {
 
 constexpr double kGrowth = 1.5;
-// The twentieth of these that --reject 0.05 cuts off is right to 0.3 points, as a standard error.
+// With this many images, the 5% quantile of --reject 0.05 has a standard error of 0.3 percentage points.
 constexpr double kImages = 6000, kImagesPerClass = 10;
 constexpr double kLargestShare = 0.2;
-constexpr std::uint64_t kSeedOffset = 2;  // past those of the outer and the inner folds
+constexpr std::uint64_t kSeedOffset = 2;  // the outer and the inner folds use the offsets 0 and 1
 
-// Drawing folds takes one rank a long time. So a small part of many images is drawn from so many times as many, in
-// random groups.
+// Stratifying many images is slow on one rank. So whole units are first drawn at random, to about this multiple of the
+// wanted size, and only their images are stratified.
 constexpr double kMostParts = 5;
 
-// The largest groups go to the first folds, and the last may stay empty. This is the last that does not.
+// Splits `images` into stratified folds, and returns the last fold that is not empty. The first folds would have the
+// largest groups.
 Indices last_fold(const Workspace& workspace, Images images, std::size_t parts, std::uint64_t seed) {
   const auto folds = stratified_folds(workspace.labels(images), pick(workspace.dataset.units, images), parts, seed);
   const int last = std::ranges::max(folds);
@@ -45,8 +46,8 @@ Indices draw_validation_images(const Workspace& workspace, Images train, std::ui
     Random random(seed + kSeedOffset, ~workspace.dataset.units[train[i]]);
     return random.uniform(0, static_cast<double>(train.size())) <= kMostParts * wanted;
   });
-  const Images images =
-      static_cast<double>(drawn.size()) >= 2 * wanted ? Images(drawn) : train;  // which few, large groups may fail
+  // With few and large units, the random draw may give too few images.
+  const Images images = static_cast<double>(drawn.size()) >= 2 * wanted ? Images(drawn) : train;
   const auto parts =
       static_cast<std::size_t>(std::min(std::round(static_cast<double>(images.size()) / wanted), 4 * kMostParts));
   const auto part = compute_per_node(world, [&] { return last_fold(workspace, images, parts, seed + kSeedOffset); });

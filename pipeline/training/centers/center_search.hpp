@@ -4,16 +4,17 @@
 #include "pipeline/gram/kernel_source.hpp"
 #include "pipeline/training/centers/search_sample.hpp"
 
+// The search for discriminative centers: descriptors that distinguish a class from the rest.
 namespace imk {
 
 struct DiscriminativeCenters {
-  // For each feature type: the centers chosen without each inner fold in turn, and last those chosen by all images.
-  // A type with other centers has none.
+  // centers[type][fold] were chosen without that inner fold, and centers[type][kNoInnerFold] by all images. The list is
+  // empty for a type whose centers are not discriminative.
   std::vector<std::vector<Matrix>> centers;
   Contents search_images;  // the hashes of the images whose labels the search saw
 
-  // `set` with the centers that one inner fold had no say in, or for kInnerFolds with the fit's own.
-  [[nodiscard]] CenterSet put_into(CenterSet set, std::size_t judged_fold) const;
+  // Returns `set` with the centers that were chosen without `held_out_fold`, which may be kNoInnerFold.
+  [[nodiscard]] CenterSet put_into(CenterSet set, std::size_t held_out_fold) const;
 };
 
 void describe(io::Like<DiscriminativeCenters> auto& record, const auto& member) {
@@ -21,12 +22,12 @@ void describe(io::Like<DiscriminativeCenters> auto& record, const auto& member) 
   member("choosers", record.search_images);
 }
 
-// Collective. Discriminative centers among the descriptors that `source` normalizes, for those of the `features` that
-// have such centers. `key` names the result, for checkpoints.
+// Collective. Searches the descriptors, as normalized by `source`, of those `features` that take discriminative
+// centers. `key` identifies the result, for checkpoints.
 DiscriminativeCenters search_centers(const KernelSource& source, const Options& options, const Indices& features,
-                                     const SearchSample& choosers, const io::Key& key);
+                                     const SearchSample& sample, const io::Key& key);
 
-// What that takes: bytes on a node, and seconds of one core.
+// Estimates for the search: bytes on a node, and seconds of one core.
 double search_memory(const Workload& work);
 double search_seconds(const Workload& work, double train, const Speeds& speeds);
 

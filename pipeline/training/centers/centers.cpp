@@ -7,7 +7,7 @@ namespace {
 
 std::vector<CenterSet> clustered_centers(const FitContext& fit) {
   std::vector<CenterSet> sets;
-  std::optional<Clustering> clustering;  // it samples descriptors, which stored centers do not need
+  std::optional<Clustering> clustering;  // made only if needed, since its constructor samples descriptors
   for (std::size_t set = 0; set < fit.center_sets; ++set) {
     sets.push_back(stored_record(fit.job, fit.workspace.run.fits(), "centers", fit.center_key(set), [&] {
       if (!clustering) clustering.emplace(fit.workspace, fit.options, fit.train, *fit.journal);
@@ -30,7 +30,7 @@ DiscriminativeCenters searched_centers(const FitContext& fit, const CenterSet& v
   });
 }
 
-// An update keeps its model's centers. It searches only for the centers by which calibration judges inner folds.
+// An update keeps its model's centers. It searches only for the centers without each inner fold, for calibration.
 Centers inherited_centers(const FitContext& fit) {
   Centers centers{.sets = fit.earlier->centers(fit.workspace)};
   if (searches_centers(fit.options) && fit.needs_nested_tuning()) {

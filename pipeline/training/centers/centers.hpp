@@ -7,11 +7,11 @@ namespace imk {
 
 struct Centers {
   std::vector<CenterSet> sets;  // one, or one for each class
-  // Discriminative centers depend on labels, so each inner fold is judged with centers that were found without it.
+  // Discriminative centers depend on labels, so each inner fold is evaluated with centers that were chosen without it.
   DiscriminativeCenters discriminative;
 };
 
-// Collective. The first step of a fit: each feature type's normalization and centers.
+// Collective. The first step of a fit: finds each feature type's normalization and centers.
 Centers find_centers(const FitContext& fit);
 
 }  // namespace imk

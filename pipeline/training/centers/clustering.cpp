@@ -4,6 +4,7 @@
 
 #include "mpi/communicator/partition.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/cluster/fuzzifier.hpp"
 #include "pipeline/cluster/seeding.hpp"
 #include "pipeline/model/feature_settings.hpp"
@@ -19,16 +20,17 @@ Clustering::Clustering(const Workspace& workspace, const Options& options, Image
       types_(workspace.store.describer().types()) {
   auto raw = sample_descriptors(workspace, train, options.cluster_sample, options.seed);
   for (std::size_t f = 0; f < types_.size(); ++f) {
-    const FeatureSettings kept(options, types_[f]);
+    const FeatureSettings settings(options, types_[f]);
     const Reduction sum = workspace.job.reduction();
     Vocabulary& blank = blank_.emplace_back();
     if (const std::optional<std::size_t> original = types_[f].twin_of) {
       blank = blank_[*original];
-      blank.normalization.position_weight = static_cast<float>(kept.position_weight);
+      blank.normalization.position_weight = static_cast<float>(settings.position_weight);
       if (!blank.gains.empty()) blank.gains.resize(blank.normalization.dimension(), 1);  // positions keep their scale
     } else {
-      blank.normalization = fit_normalization(raw[f].local, kept.scaling, kept.components, kept.position_weight, sum);
-      blank.gains = whitening_gains(raw[f].local, blank.normalization, kept.whitening, sum);
+      blank.normalization =
+          fit_normalization(raw[f].local, settings.scaling, settings.components, settings.position_weight, sum);
+      blank.gains = whitening_gains(raw[f].local, blank.normalization, settings.whitening, sum);
     }
   }
   if (center_set_count(options, workspace.class_count()) == 1) pooled_ = normalized(std::move(raw));
@@ -55,23 +57,26 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
     return fitted;
   }
   // One-vs-rest takes half of the centers from the class's own images, and half from the rest.
-  std::vector<Shared<std::size_t>> sides(pooled_.empty() ? 0 : 1);
-  for (const bool of_class : {false, true}) {
-    if (!pooled_.empty()) break;
-    const auto on_side = [&](std::size_t i) { return workspace_.dataset.labels.has(train_[i], set) == of_class; };
-    if (auto images = images_where(workspace_.job.world, train_, on_side); !images.empty()) sides.push_back(images);
+  std::vector<Shared<std::size_t>> sides;
+  if (pooled_.empty()) {
+    for (const bool of_class : {false, true}) {
+      const auto on_side = [&](std::size_t i) { return workspace_.dataset.labels.has(train_[i], set) == of_class; };
+      if (auto images = images_where(workspace_.job.world, train_, on_side); !images.empty()) sides.push_back(images);
+    }
+  } else {
+    sides.resize(1);
   }
   for (std::size_t side = 0; side < sides.size(); ++side) {
-    std::vector<DistributedMatrix> own;
+    std::vector<DistributedMatrix> local;
     if (pooled_.empty()) {
-      own = normalized(sample_descriptors(workspace_, sides[side], options_.cluster_sample, options_.seed));
+      local = normalized(sample_descriptors(workspace_, sides[side], options_.cluster_sample, options_.seed));
     }
     Indices counts;
     for (const FeatureType& type : types_) {
       const std::size_t centers = type.whole_image || type.twin_of ? 0 : FeatureSettings(options_, type).centers;
       counts.push_back(mpi::even_block(centers, side, sides.size()).size());
     }
-    const std::vector<DistributedMatrix>& rows = own.empty() ? pooled_ : own;
+    const std::vector<DistributedMatrix>& rows = local.empty() ? pooled_ : local;
     const std::vector<Seeds> seeds = seeds_of(rows, counts);
     for (std::size_t f = 0; f < types_.size(); ++f) {
       if (counts[f] > 0) add_clusters(rows[f], f, seeds[f], key.with(side, f), fitted[f]);
@@ -102,7 +107,7 @@ void Clustering::add_uniform_centers(CenterSet& set) {
   }
 }
 
-// Seeding goes from one center to the next, so the ranks and threads take a feature type each.
+// k-means++ is sequential, so the work is parallel over the feature types instead.
 std::vector<Seeds> Clustering::seeds_of(const std::vector<DistributedMatrix>& rows, const Indices& counts) const {
   const Job& job = workspace_.job;
   std::vector<Matrix> pools(rows.size());
@@ -112,12 +117,12 @@ std::vector<Seeds> Clustering::seeds_of(const std::vector<DistributedMatrix>& ro
     pools[f] = rows[f].gathered(job.world, step, /*receiver=*/job.world.owner(f, rows.size()));
   }
   const mpi::Block types = job.world.block(rows.size());
-  std::vector<Seeds> own(types.size());
-  parallel_for(own.size(), [&](std::size_t i) {
+  std::vector<Seeds> local(types.size());
+  parallel_for(local.size(), [&](std::size_t i) {
     const std::size_t f = types.first + i;
-    if (counts[f] > 0) own[i] = seeds_in(pools[f], counts[f], options_.seed);
+    if (counts[f] > 0) local[i] = seeds_in(pools[f], counts[f], options_.seed);
   });
-  return job.world.allgather(std::move(own));
+  return job.world.allgather(std::move(local));
 }
 
 void Clustering::add_clusters(const DistributedMatrix& rows, std::size_t feature, const Seeds& seeds,
@@ -141,15 +146,13 @@ void Clustering::add_clusters(const DistributedMatrix& rows, std::size_t feature
                     given > bound ? fmt::format(", and above {:.3g} all tend to one point", bound) : "",
                     std::min(safe_fuzzifier(bound), (1 + given) / 2)));
   }
-  const Matrix& found = clusters.state.centers;
-  to.centers.values.insert(to.centers.values.end(), found.values.begin(), found.values.end());
-  to.centers.reshape(to.centers.rows + count, found.columns);
+  append_rows(to.centers, clusters.state.centers);
   to.fuzzifier = clusters.fuzzifier;
   to.movements = clusters.state.movements;
 }
 
 double clustering_memory(const Workload& work) {
-  constexpr double kRawCopies = 1.5;  // the sample, and the part of it that is on its way to another rank
+  constexpr double kRawCopies = 1.5;  // the sample, and the part of the sample that is in transit
   double floats = 0, covariance = 0;
   for (const auto& feature : work.features) {
     if (feature.twin) continue;

@@ -13,7 +13,7 @@ class Clustering {
  public:
   Clustering(const Workspace& workspace, const Options& options, Images train, Journal& journal);
 
-  // `key` names the result, for checkpoints. Discriminative centers are left to their search.
+  // Fits one center set, except for discriminative centers. `key` identifies the result, for checkpoints.
   CenterSet fit(std::size_t set, const io::Key& key);
 
  private:
@@ -28,12 +28,12 @@ class Clustering {
   Images train_;
   Journal& journal_;
   const std::vector<FeatureType>& types_;
-  CenterSet blank_;  // normalizations without centers
-  std::vector<DistributedMatrix> pooled_;
+  CenterSet blank_;                        // normalizations without centers
+  std::vector<DistributedMatrix> pooled_;  // the normalized sample of each type; empty under one-vs-rest
   bool warned_ = false;
 };
 
-// Bytes that it takes on a node.
+// Bytes that clustering takes on a node.
 double clustering_memory(const Workload& work);
 
 }  // namespace imk

@@ -1,9 +1,5 @@
 #include "pipeline/training/centers/search_sample.hpp"
 
-#include <map>
-
-#include "pipeline/training/tuning/inner_svms.hpp"
-
 namespace imk {
 namespace {
 
@@ -28,8 +24,8 @@ SearchSample::SearchSample(const Workspace& workspace, Images train, const Tunin
   const auto is_searched = [&](int label) { return std::ranges::binary_search(classes, std::size_t(label)); };
   const Sampling evenly{.size = size.sample, .least_of_class = size.sample / class_count, .seed = seed};
   for (const std::size_t image : workspace.sample_of(train, evenly)) {
-    const bool is_rival = images.size() < SearchSize::kRivals;
-    if (is_rival || std::ranges::any_of(dataset.labels.of(image), is_searched)) images.push_back(image);
+    const bool is_reference = images.size() < SearchSize::kReferenceImages;
+    if (is_reference || std::ranges::any_of(dataset.labels.of(image), is_searched)) images.push_back(image);
   }
   labels = workspace.labels(images);
   units = pick(dataset.units, images);

@@ -8,28 +8,28 @@ namespace imk {
 struct SearchSize {
   explicit SearchSize(std::size_t class_count);
 
-  static constexpr std::size_t kRivals = 512;       // images that stand for the rest, against every class
-  static constexpr std::size_t kBackground = 1024;  // descriptors of each inner fold's rivals
+  static constexpr std::size_t kReferenceImages = 512;  // images that represent the rest, against every class
+  static constexpr std::size_t kBackground = 1024;      // descriptors drawn from each inner fold's reference images
 
-  std::size_t classes;  // that get centers of their own
-  // These three are for all classes together.
-  std::size_t sample, proposers;  // images
+  std::size_t classes;  // the number of classes whose centers are searched
+  // The limits below are totals over all classes.
+  std::size_t sample, proposers;  // the images in the search sample, and those that propose candidates
   std::size_t candidates;
 };
 
-// The training images whose labels choose discriminative centers. Each belongs to an inner fold, and has no say in the
-// centers by which tuning judges that fold.
+// The training images whose labels choose discriminative centers. Each image belongs to an inner fold, and does not
+// affect the centers with which tuning evaluates that fold.
 struct SearchSample {
-  // Collective. They come from `train`, and agree with the inner folds of `tuned`.
+  // Collective. Draws the images from `train`. Their inner folds agree with those of `tuned`.
   SearchSample(const Workspace& workspace, Images train, const TuningSample& tuned, std::uint64_t seed);
 
-  Indices classes;  // that are searched
-  Indices images;   // ascending, and so in random order. The first ones are the rivals.
+  Indices classes;  // the classes whose centers are searched
+  Indices images;   // ascending, and so in random order; the reference images come first
   Targets labels;
   std::vector<std::uint64_t> units;
   std::vector<int> folds;
 
-  [[nodiscard]] std::size_t rivals() const { return std::min(images.size(), SearchSize::kRivals); }
+  [[nodiscard]] std::size_t reference_count() const { return std::min(images.size(), SearchSize::kReferenceImages); }
 };
 
 }  // namespace imk

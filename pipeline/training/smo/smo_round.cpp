@@ -1,4 +1,4 @@
-// The three parts of a round of SmoRounds.
+// The three parts of a round of SmoRounds: choosing working sets, improving them, and updating the outputs.
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/simd.hpp"
 #include "pipeline/training/smo/smo_rounds.hpp"
@@ -6,7 +6,7 @@
 namespace imk {
 namespace {
 
-// Rows that one task brings up to date. Their part of the columns stays in the CPU's cache from problem to problem.
+// The rows that one task updates. Their part of the columns stays in the CPU's cache from problem to problem.
 constexpr std::size_t kUpdatedRows = 512;
 constexpr std::size_t kBlockValuesPerThread = 1 << 20;
 
@@ -17,7 +17,7 @@ struct Nomination {
   static auto fields(auto& self) { return std::tie(self.problem, self.nominees); }
 };
 
-// A working set. Without one, the problem is finished and has a verdict, or its rows must wake.
+// A problem's next working set. If it is empty, the problem is finished, or else its shrunk rows must be checked again.
 struct Choice {
   std::size_t problem = 0;
   std::vector<Row> members;
@@ -27,7 +27,7 @@ struct Choice {
   static auto fields(auto& self) { return std::tie(self.problem, self.members, self.finished, self.verdict); }
 };
 
-// A row of a block travels as these numbers, and then its kernel values.
+// A row of a kernel block is sent as these header fields, followed by its kernel values.
 enum BlockRowHead : std::size_t { kProblem, kMember, kResidual, kHeadFloats };
 
 std::size_t block_row_floats(std::size_t members) { return kHeadFloats + round_up(members, kMaxLanes); }
@@ -41,24 +41,25 @@ std::vector<Record> records_in(const mpi::NodeRelay::Parts& parts) {
 
 }  // namespace
 
-Indices SmoRounds::solving_ranks(const Indices& some) const {
+Indices SmoRounds::solving_ranks(const Indices& subset) const {
   Indices ranks;
-  for (const std::size_t p : some) ranks.push_back(problems_[p].solving_rank);
+  for (const std::size_t p : subset) ranks.push_back(problems_[p].solving_rank);
   return sorted_set(std::move(ranks));
 }
 
-// For the problems that this rank solves. Each node trims its own before they travel.
+// Gathers the nominees of each problem on its solving rank. Each node merges and trims its nominees before sending.
 std::vector<Nominees> SmoRounds::gather_nominees() {
-  std::vector<Nomination> own(open_.size());
+  std::vector<Nomination> local(open_.size());
   parallel_for(open_.size(), [&](std::size_t i) {
     Problem& problem = problems_[open_[i]];
-    own[i] = {open_[i], problem.rows.nominate(rows_.own_rows(), problem.call)};
+    local[i] = {open_[i], problem.rows.nominate(rows_.own_rows(), problem.call)};
   });
   std::vector<Bytes> outgoing(job_.world.size());
-  for (const Nomination& nomination : own) pack_onto(outgoing[problems_[nomination.problem].solving_rank], nomination);
+  for (const Nomination& nomination : local)
+    pack_onto(outgoing[problems_[nomination.problem].solving_rank], nomination);
   const auto merged = [&](const mpi::NodeRelay::Parts& parts) {
     std::map<std::size_t, Nominees> by_problem;
-    for (const auto& [p, some] : records_in<Nomination>(parts)) by_problem[p].add(some);
+    for (const auto& [p, subset] : records_in<Nomination>(parts)) by_problem[p].add(subset);
     Bytes bytes;
     for (auto& [p, nominees] : by_problem) {
       nominees.trim(problems_[p].call.wanted);
@@ -68,7 +69,7 @@ std::vector<Nominees> SmoRounds::gather_nominees() {
   };
   std::vector<Nominees> nominees(problems_.size());
   const auto arrived = relay_.send_to_few({outgoing.begin(), outgoing.end()}, solving_ranks(open_), merged);
-  for (const auto& [p, some] : records_in<Nomination>(arrived)) nominees[p].add(some);
+  for (const auto& [p, subset] : records_in<Nomination>(arrived)) nominees[p].add(subset);
   return nominees;
 }
 
@@ -85,8 +86,8 @@ void SmoRounds::choose_working_sets() {
     choice.finished = state.finished();
     choice.verdict = state.verdict();
   });
-  const Bytes own = pack_all(choices);
-  for (Choice& choice : records_in<Choice>(relay_.allgather(own))) {
+  const Bytes local = pack_all(choices);
+  for (Choice& choice : records_in<Choice>(relay_.allgather(local))) {
     Problem& problem = problems_[choice.problem];
     problem.members = std::move(choice.members);
     problem.finished = choice.finished;
@@ -96,24 +97,25 @@ void SmoRounds::choose_working_sets() {
   std::erase_if(open_, [&](std::size_t p) { return problems_[p].members.empty(); });
 }
 
-mpi::NodeRelay::Parts SmoRounds::exchange_blocks(const Indices& some) {
+// Computes this rank's rows of the kernel blocks of some problems, and sends the rows to the solving ranks.
+mpi::NodeRelay::Parts SmoRounds::exchange_blocks(const Indices& subset) {
   std::vector<BlockRequest> requests;
-  std::vector<Indices> own_members(some.size());
+  std::vector<Indices> local_members(subset.size());
   Indices sizes(job_.world.size()), starts;
-  for (std::size_t i = 0; i < some.size(); ++i) {
-    const Problem& problem = problems_[some[i]];
+  for (std::size_t i = 0; i < subset.size(); ++i) {
+    const Problem& problem = problems_[subset[i]];
     const auto place_of = [&](std::size_t member) { return rows_.own_place(problem.members[member]); };
-    Indices& own = own_members[i];
+    Indices& local = local_members[i];
     for (std::size_t member = 0; member < problem.members.size(); ++member) {
-      if (place_of(member) != PartitionedEncodings::kAbsent) own.push_back(member);
+      if (place_of(member) != PartitionedEncodings::kAbsent) local.push_back(member);
     }
-    std::sort(own.begin(), own.end(), [&](std::size_t a, std::size_t b) { return place_of(a) < place_of(b); });
+    std::sort(local.begin(), local.end(), [&](std::size_t a, std::size_t b) { return place_of(a) < place_of(b); });
     BlockRequest& request = requests.emplace_back();
     request = {
         .kernel = problem.kernel, .columns = problem.members, .stride = block_row_floats(problem.members.size())};
-    for (const std::size_t member : own) request.places.push_back(place_of(member));
+    for (const std::size_t member : local) request.places.push_back(place_of(member));
     starts.push_back(sizes[problem.solving_rank]);
-    sizes[problem.solving_rank] += own.size() * request.stride;
+    sizes[problem.solving_rank] += local.size() * request.stride;
   }
 
   mpi::NodeRelay::Parts outgoing;
@@ -122,19 +124,19 @@ mpi::NodeRelay::Parts SmoRounds::exchange_blocks(const Indices& some) {
     block_rows_[rank].resize(sizes[rank]);
     outgoing.push_back(std::as_bytes(std::span(block_rows_[rank])));
   }
-  for (std::size_t i = 0; i < some.size(); ++i) {
-    const Problem& problem = problems_[some[i]];
-    if (own_members[i].empty()) continue;
+  for (std::size_t i = 0; i < subset.size(); ++i) {
+    const Problem& problem = problems_[subset[i]];
+    if (local_members[i].empty()) continue;
     float* head = block_rows_[problem.solving_rank].data() + starts[i];
     requests[i].out = head + kHeadFloats;
-    for (std::size_t r = 0; r < own_members[i].size(); ++r, head += requests[i].stride) {
+    for (std::size_t r = 0; r < local_members[i].size(); ++r, head += requests[i].stride) {
       head[kProblem] = static_cast<float>(i);
-      head[kMember] = static_cast<float>(own_members[i][r]);
+      head[kMember] = static_cast<float>(local_members[i][r]);
       head[kResidual] = problem.rows.residual(requests[i].places[r], problem.call.level);
     }
   }
   columns_.fill(requests);
-  return relay_.send_to_few(outgoing, solving_ranks(some));
+  return relay_.send_to_few(outgoing, solving_ranks(subset));
 }
 
 std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
@@ -145,22 +147,22 @@ std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
   const Targets& labels = source_.workspace().dataset.labels;
   std::vector<Step> steps;
   for (Indices waiting = open_; !waiting.empty();) {
-    // At one time, a rank receives a block for each of its threads, or more while they fit the CPU's cache.
-    Indices some, blocks_at(job_.world.size()), values_at(job_.world.size());
+    // In one exchange, a rank receives one block for each of its threads, or more if they fit the CPU's cache.
+    Indices subset, blocks_at(job_.world.size()), values_at(job_.world.size());
     std::erase_if(waiting, [&](std::size_t p) {
       const std::size_t rank = problems_[p].solving_rank;
       const std::size_t threads = job_.rank_threads[rank];
       values_at[rank] += problems_[p].members.size() * problems_[p].members.size();
       if (++blocks_at[rank] > threads && values_at[rank] > threads * kBlockValuesPerThread) return false;
-      some.push_back(p);
+      subset.push_back(p);
       return true;
     });
-    std::vector<SmoBlock> blocks(some.size());
-    for (const auto part : exchange_blocks(some)) {
+    std::vector<SmoBlock> blocks(subset.size());
+    for (const auto part : exchange_blocks(subset)) {
       const auto* end = reinterpret_cast<const float*>(part.data() + part.size());
       for (const auto* head = reinterpret_cast<const float*>(part.data()); head != end;) {
         const auto i = static_cast<std::size_t>(head[kProblem]), member = static_cast<std::size_t>(head[kMember]);
-        const Problem& problem = problems_[some[i]];
+        const Problem& problem = problems_[subset[i]];
         blocks[i].resize(problem.members.size());
         blocks[i].kernel[member] = head + kHeadFloats;
         blocks[i].residuals[member] = head[kResidual];
@@ -168,27 +170,27 @@ std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
         head += block_row_floats(problem.members.size());
       }
     }
-    Indices own = first_indices(some.size());
-    std::erase_if(own, [&](std::size_t i) { return !problems_[some[i]].state; });
+    Indices local = first_indices(subset.size());
+    std::erase_if(local, [&](std::size_t i) { return !problems_[subset[i]].state; });
     const std::size_t first = steps.size();
-    steps.resize(first + own.size());
-    parallel_for(own.size(), [&](std::size_t k) {
-      Problem& problem = problems_[some[own[k]]];
-      steps[first + k] = step_of(some[own[k]], problem.state->improve(problem.members, blocks[own[k]]));
+    steps.resize(first + local.size());
+    parallel_for(local.size(), [&](std::size_t k) {
+      Problem& problem = problems_[subset[local[k]]];
+      steps[first + k] = step_of(subset[local[k]], problem.state->improve(problem.members, blocks[local[k]]));
     });
   }
   return steps;
 }
 
-void SmoRounds::take(const std::vector<Step>& own_steps, const std::function<void(double)>& after_batch) {
-  const Bytes own = pack_all(own_steps);
-  auto steps = records_in<Step>(relay_.allgather(own));
+void SmoRounds::apply_steps(const std::vector<Step>& local_steps, const std::function<void(double)>& after_batch) {
+  const Bytes local = pack_all(local_steps);
+  auto steps = records_in<Step>(relay_.allgather(local));
   std::sort(steps.begin(), steps.end(), [](const Step& a, const Step& b) { return a.problem < b.problem; });
   std::vector<Row> changed;
   for (const Step& step : steps) {
     Problem& problem = problems_[step.problem];
     problem.call = step.call;
-    problem.awake = step.awake;
+    problem.active_rows = step.active_rows;
     problem.stale = problem.stale || columns_.held_rows() < rows_.size();
     problem.share_done = step.share_done;
     for (const Change& change : step.changes) {
@@ -196,7 +198,7 @@ void SmoRounds::take(const std::vector<Step>& own_steps, const std::function<voi
       const std::uint32_t place = rows_.own_place(change.row);
       if (place != PartitionedEncodings::kAbsent) problem.rows.set_coefficient(place, change.after, cost_);
     }
-    for (const Row row : step.sleepers) {
+    for (const Row row : step.shrunk_rows) {
       if (rows_.own_place(row) != PartitionedEncodings::kAbsent) problem.rows.put_to_sleep(rows_.own_place(row));
     }
   }
@@ -210,7 +212,7 @@ void SmoRounds::take(const std::vector<Step>& own_steps, const std::function<voi
   apply_cached(steps);
 }
 
-// Applies the changes whose columns are cached, and leaves the others in `steps`.
+// Applies the changes whose kernel columns are cached, and leaves the other changes in `steps`.
 void SmoRounds::apply_cached(std::vector<Step>& steps) {
   std::vector<std::vector<ColumnChange>> ready(steps.size());
   for (std::size_t s = 0; s < steps.size(); ++s) {

@@ -3,15 +3,16 @@
 #include <utility>
 
 #include "pipeline/arrays/parallel.hpp"
+
 namespace imk {
 namespace {
 
-// Columns are narrowed when only this share of their rows is still awake.
+// Cached columns are cut down to the active set once that set is smaller than this fraction of their rows.
 constexpr double kNarrowedShare = 0.8;
-// Raise it when a checkpoint's bytes take another meaning.
+// Raise this number when the format or the meaning of a checkpoint changes.
 constexpr int kStateRevision = 2;
 
-// Neighbors in number go to different nodes, which shares out the blocks that arrive.
+// Consecutive groups go to different nodes, which balances the incoming kernel blocks over the nodes.
 std::size_t rank_for(const mpi::World& world, std::size_t number) {
   const Indices& ranks = world.ranks_of(number % world.nodes());
   return ranks[number / world.nodes() % ranks.size()];
@@ -25,29 +26,29 @@ double smo_relay_bytes(double memory, double shared_memory) {
 }
 
 SmoRounds::SmoRounds(KernelSource& source, const PartitionedEncodings& rows, KernelColumns& columns,
-                     const SvmBatch& batch, Range teams, const OutputScale& scale, bool turns_pay)
+                     const SvmBatch& batch, Range groups, const OutputScale& scale, bool serial_is_faster)
     : source_(source),
       job_(source.job()),
       relay_(job_.world, smo_relay_bytes(job_.memory, job_.shared_memory)),
       rows_(rows),
       columns_(columns),
       batch_(batch),
-      turns_pay_(turns_pay) {
+      serial_is_faster_(serial_is_faster) {
   const Targets& labels = source.workspace().dataset.labels;
   std::vector<std::int8_t> signs(rows.own_rows().size());
   for (std::size_t number = 0; number < batch.problems.size(); ++number) {
     const BinaryProblem& given = batch.problems[number];
-    const std::size_t team = number % kMostTeams;
-    if (team < teams.first || team >= teams.last) continue;
+    const std::size_t group = number % kMostProblemGroups;
+    if (group < groups.first || group >= groups.last) continue;
     for (std::size_t place = 0; place < signs.size(); ++place) {
-      const bool trains = batch.own_folds[place] != given.held_out && batch.own_folds[place] != kJudgedOnly;
+      const bool trains = batch.local_folds[place] != given.held_out && batch.local_folds[place] != kNeverTrained;
       const std::int8_t sign = labels.has(rows.images()[rows.own_rows()[place]], given.label) ? 1 : -1;
       signs[place] = trains ? sign : std::int8_t{0};
     }
-    problems_.push_back({given, number, team, rank_for(job_.world, team - teams.first), SmoRows(signs, scale)});
+    problems_.push_back({given, number, group, rank_for(job_.world, group - groups.first), SmoRows(signs, scale)});
     if (problems_.back().solving_rank != job_.world.rank()) continue;
     problems_.back().state.emplace(rows.size(), batch.shrinks);
-    own_teams_[team].push_back(problems_.size() - 1);
+    local_groups_[group].push_back(problems_.size() - 1);
   }
 }
 
@@ -55,67 +56,70 @@ void SmoRounds::solve(double cost, const std::function<void(double)>& after_roun
   const bool first = std::exchange(cost_, cost) == 0;
   const std::vector<Step> steps = start(first);
   try {
-    take_large(steps);
+    apply_large_steps(steps);
     for (Indices unfinished = first_indices(problems_.size()); !unfinished.empty();) {
       run_rounds(unfinished, after_round);
       std::erase_if(unfinished, [&](std::size_t p) { return problems_[p].finished; });
-      wake(unfinished);
+      unshrink(unfinished);
     }
   } catch (...) {
-    hold_checkpoints();  // the journal writes them as the job ends
+    hold_checkpoints();  // the journal writes the checkpoints as the job ends
     throw;
   }
   hold_checkpoints();
   if (source_.journal().flush_is_due()) source_.journal().flush();
 }
 
-// Until none has a working set.
+// Runs rounds until every problem in `waiting` is optimal on its active set.
 void SmoRounds::run_rounds(Indices waiting, const std::function<void(double)>& after_round) {
-  bool in_turns = false;
+  bool is_serial = false;
   open_ = std::exchange(waiting, {});
   while (!open_.empty()) {
     choose_working_sets();
-    if (!in_turns && turns_pay_ && !open_.empty() && !columns_.has_room_for(first_block(rows_.size()) * open_.size())) {
-      in_turns = true;
+    if (!is_serial && serial_is_faster_ && !open_.empty() &&
+        !columns_.has_room_for(first_block(rows_.size()) * open_.size())) {
+      // The cache is full: continue with the first problem alone, and queue the others.
+      is_serial = true;
       waiting.assign(open_.rbegin(), open_.rend() - 1);
       open_.resize(1);
     }
     if (!open_.empty()) {
-      take(improve_blocks());
+      apply_steps(improve_blocks());
       end_round(after_round);
     } else if (!waiting.empty()) {
       open_ = {waiting.back()};
       waiting.pop_back();
       columns_.hold_rows(problems_[open_[0]].rows.awake_places());
     }
-    if (!in_turns || open_.empty()) continue;
+    if (!is_serial || open_.empty()) continue;
     const Problem& problem = problems_[open_[0]];
-    if (static_cast<double>(problem.awake) < kNarrowedShare * static_cast<double>(columns_.held_rows())) {
+    if (static_cast<double>(problem.active_rows) < kNarrowedShare * static_cast<double>(columns_.held_rows())) {
       columns_.hold_rows(problem.rows.awake_places());
     }
   }
 }
 
-// A step from no coefficients needs the columns of the whole support, which can take as long as many rounds.
-void SmoRounds::take_large(const std::vector<Step>& own_steps) {
+// Applies steps with a progress line. A step from zero coefficients needs the columns of all support vectors, which can
+// take as long as many rounds.
+void SmoRounds::apply_large_steps(const std::vector<Step>& local_steps) {
   constexpr std::size_t kProgressSteps = 1000;
   Progress progress(job_, "updating all rows", kProgressSteps);
-  take(own_steps, [&](double share) { progress.show(std::llround(kProgressSteps * share)); });
+  apply_steps(local_steps, [&](double share) { progress.show(std::llround(kProgressSteps * share)); });
 }
 
-// Stale outputs are computed anew, as one large step from no coefficients.
-void SmoRounds::wake(const Indices& some) {
+// Returns all rows of some problems to the active set. Stale outputs are recomputed as one step from zero coefficients.
+void SmoRounds::unshrink(const Indices& subset) {
   if (columns_.held_rows() < rows_.size()) columns_.hold_rows(first_indices(rows_.own_rows().size()));
-  if (some.empty()) return;
+  if (subset.empty()) return;
   std::vector<Step> steps;
-  for (const std::size_t p : some) {
+  for (const std::size_t p : subset) {
     Problem& problem = problems_[p];
     problem.rows.wake_all();
     const bool stale = std::exchange(problem.stale, false);
     if (stale) problem.rows.clear_outputs();
     if (problem.state) steps.push_back(step_of(p, stale ? problem.state->changes_from({}) : std::vector<Change>()));
   }
-  take_large(steps);
+  apply_large_steps(steps);
 }
 
 void SmoRounds::end_round(const std::function<void(double)>& after_round) {
@@ -130,15 +134,15 @@ void SmoRounds::end_round(const std::function<void(double)>& after_round) {
   stop_if_asked();
 }
 
-io::Key SmoRounds::checkpoint_key(std::size_t team) const {
-  return batch_.key.with(cost_, team).at_revision("SMO state", kStateRevision);
+io::Key SmoRounds::checkpoint_key(std::size_t group) const {
+  return batch_.key.with(cost_, group).at_revision("SMO state", kStateRevision);
 }
 
 void SmoRounds::hold_checkpoints() {
-  for (const auto& [team, own] : own_teams_) {
+  for (const auto& [group, positions] : local_groups_) {
     Bytes states;
-    for (const std::size_t p : own) pack_onto(states, *problems_[p].state);
-    source_.journal().hold_state(checkpoint_key(team), std::move(states));
+    for (const std::size_t p : positions) pack_onto(states, *problems_[p].state);
+    source_.journal().hold_state(checkpoint_key(group), std::move(states));
   }
 }
 
@@ -147,24 +151,25 @@ SmoRounds::Step SmoRounds::step_of(std::size_t problem, std::vector<Change> chan
   return {problem, state.call(), state.share_done(), rows_.size() - state.sleepers().size(), std::move(changes)};
 }
 
-// A checkpoint holds no outputs. They follow exactly from its coefficients, as one large step.
+// Starts each local problem at `cost_`, or restores its checkpoint. A checkpoint holds no outputs, because one step to
+// its coefficients reproduces them exactly.
 std::vector<SmoRounds::Step> SmoRounds::start(bool first) {
   parallel_for(problems_.size(), [&](std::size_t p) { problems_[p].rows.raise_cost(); });
   std::vector<Step> steps;
-  for (const auto& [team, own] : own_teams_) {
-    const auto stored = unpack_all<SmoState>(source_.journal().find_state(checkpoint_key(team)).value_or(Bytes()));
-    for (std::size_t i = 0; i < own.size(); ++i) {
-      SmoState& state = *problems_[own[i]].state;
+  for (const auto& [group, positions] : local_groups_) {
+    const auto stored = unpack_all<SmoState>(source_.journal().find_state(checkpoint_key(group)).value_or(Bytes()));
+    for (std::size_t i = 0; i < positions.size(); ++i) {
+      SmoState& state = *problems_[positions[i]].state;
       std::vector<Change> changes;
       if (stored.empty()) {
         state.start(cost_);
-        if (first && !batch_.starts.empty()) changes = state.start_from(batch_.starts[problems_[own[i]].number]);
+        if (first && !batch_.starts.empty()) changes = state.start_from(batch_.starts[problems_[positions[i]].number]);
       } else {
         changes = stored.at(i).changes_from(state);
         state = stored[i];
       }
-      steps.push_back(step_of(own[i], std::move(changes)));
-      steps.back().sleepers = state.sleepers();
+      steps.push_back(step_of(positions[i], std::move(changes)));
+      steps.back().shrunk_rows = state.sleepers();
     }
   }
   return steps;

@@ -1,11 +1,11 @@
-// Exact: batched SMO on rows that are spread over all ranks.
+// An exact solver: batched SMO on rows that are partitioned over all ranks.
 #include "pipeline/training/smo/batched_svms.hpp"
 #include "pipeline/training/solvers/solver.hpp"
 
 namespace imk {
 namespace {
 
-// Its time goes as the square of the images, so beyond these it has to be asked for by name.
+// The time is quadratic in the images, so above this number --solver auto does not take this solver.
 constexpr double kMostImages = 500'000;
 
 BatchSize batch_size(const Workload& work, double train) {
@@ -16,7 +16,7 @@ BatchSize batch_size(const Workload& work, double train) {
 
 class DistributedSolver : public Solver {
  public:
-  DistributedSolver() : Solver({.name = "distributed", .number = 4, .most_images = kMostImages, .spread = true}) {}
+  DistributedSolver() : Solver({.name = "distributed", .number = 4, .most_images = kMostImages, .partitioned = true}) {}
 
   [[nodiscard]] Solution solve(const TrainingRows& rows, const SvmProblem& problem) const override;
 
@@ -47,7 +47,7 @@ class DistributedSolver : public Solver {
 Solution DistributedSolver::solve(const TrainingRows& rows, const SvmProblem& problem) const {
   PartitionedEncodings& encodings = rows.source.spread(rows.images, features_of(rows.kernel.terms));
   SvmBatch batch{.family = {rows.kernel.terms, {only_layer()}},
-                 .own_folds = std::vector<int>(encodings.own_rows().size()),
+                 .local_folds = std::vector<int>(encodings.own_rows().size()),
                  .costs = {problem.cost},
                  .starts = problem.starts,
                  .key = revised(rows.key.with(traits.name, problem.classes)),

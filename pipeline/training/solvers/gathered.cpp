@@ -1,9 +1,9 @@
-// Exact: the whole Gram matrix on each node that solves, and libsvm.
+// An exact solver: gathers the whole Gram matrix on each node that has a class to solve, and runs libsvm.
+
 #include <algorithm>
 
 #include "pipeline/runtime/tasks.hpp"
 #include "pipeline/training/solvers/solver.hpp"
-#include "pipeline/training/tuning/cross_validation.hpp"
 
 namespace imk {
 namespace {

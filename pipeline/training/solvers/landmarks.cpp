@@ -6,12 +6,12 @@
 namespace imk {
 namespace {
 
-constexpr std::size_t kLeastOfClass = 10;  // where there is room
+constexpr std::size_t kLeastOfClass = 10;  // if the sample is large enough
 constexpr std::size_t kCandidatesPerLandmark = 8;
-// The very hardest images are often mislabelled or alike, so landmarks are drawn from so many times as many.
+// The very hardest images are often mislabelled or alike, so landmarks are drawn from a pool this many times larger.
 constexpr std::size_t kHardPerLandmark = 2;
-// Pooled vectors cost a small part of a selection, and get so many times the landmarks. An image's features take time
-// as the square of the landmarks, which sets the most.
+// Kernel values of pooled vectors are cheap, so those types get kPooledFactor times the landmarks. The cap is needed
+// because an image's features take time quadratic in the landmarks.
 constexpr std::size_t kPooledFactor = 10, kMostPooledLandmarks = 12'000;
 
 Indices sample_of(const TrainingRows& rows, std::size_t size, std::uint64_t seed) {
@@ -19,14 +19,15 @@ Indices sample_of(const TrainingRows& rows, std::size_t size, std::uint64_t seed
                                     rows.images, {.size = size, .least_of_class = kLeastOfClass, .seed = seed}));
 }
 
-// Rows are in the order of their hashes, so the first ones are a random sample.
+// Draws the landmarks from the rows with the smallest margins under rough SVMs. Rows are ordered by hash, so a prefix
+// of the sorted pool is a random sample.
 Indices hard_rows(const TrainingRows& rows, const SvmProblem& problem) {
   const std::size_t wanted = problem.plan.landmarks;
   const Landmarks few{.whole = sample_of(rows, std::min(wanted, LandmarkFactor::kPanel), problem.seed)};
-  const std::vector<double> leads = rough_leads(rows, features_of_rows(rows, few), problem);
+  const std::vector<double> margins = rough_margins(rows, features_of_rows(rows, few), problem);
   return rows.source.job().world.broadcast_result([&] {
-    Indices hard = first_indices(leads.size());
-    std::ranges::stable_sort(hard, {}, [&](std::size_t row) { return leads[row]; });
+    Indices hard = first_indices(margins.size());
+    std::ranges::stable_sort(hard, {}, [&](std::size_t row) { return margins[row]; });
     hard.resize(kHardPerLandmark * wanted);
     std::ranges::sort(hard);
     hard.resize(wanted);

@@ -3,9 +3,10 @@
 #include "pipeline/gram/feature_rows.hpp"
 #include "pipeline/training/solvers/solver.hpp"
 
+// The linear SVMs of the nystrom solver, solved along a path of costs. The solving functions are collective.
 namespace imk {
 
-// The linear SVMs of a problem at one cost. All but the cost is on the first rank alone.
+// The linear SVMs of a problem at one cost. Every rank has `cost`, but only the root has the other members.
 struct LinearSolution {
   double cost = 0;
   Matrix weights;   // classes x columns
@@ -13,16 +14,15 @@ struct LinearSolution {
   bool converged = true;
 };
 
-// These are collective, and the held-out rows ascend.
-//
-// Solves without the held-out rows. If the problem leaves the cost open, it goes on to neighboring costs while those
-// rows fare better. From the best solution it then solves on all rows.
+// First solves without the `held_out` rows, which must be ascending. If `problem.cost_is_open`, moves to neighboring
+// costs while the loss on those rows improves. Then solves on all rows, starting from the best solution.
 LinearSolution solve_along_costs(const TrainingRows& rows, const FeatureRows& features, const SvmProblem& problem,
                                  const Indices& held_out);
-// The leads of all rows under rough SVMs that train on them, on the first rank.
-std::vector<double> rough_leads(const TrainingRows& rows, const FeatureRows& features, const SvmProblem& problem);
+// Returns on the root the margin of each row (see `leads_of`), under rough SVMs that train on all rows.
+std::vector<double> rough_margins(const TrainingRows& rows, const FeatureRows& features, const SvmProblem& problem);
 
-// The classes that advance together. Their number changes no result, and keeps what they take near the rows' own size.
+// How many classes are solved together. The number affects no result, and keeps the solver's memory near the size of
+// the feature rows.
 std::size_t classes_at_once(std::size_t columns);
 
 }  // namespace imk

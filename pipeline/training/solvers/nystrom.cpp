@@ -1,4 +1,5 @@
-// Approximate: linear SVMs on each image's selections and its kernel values with some landmarks.
+// The approximate solver: linear SVMs on each image's encoding and on its kernel values with some landmarks.
+
 #include <algorithm>
 
 #include "pipeline/arrays/reshaping.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 constexpr double kUsualLandmarks = 4000;
 
-// What the features of a fit take, if every type has weight.
+// The dimensions of a fit's features, assuming that no feature type is dropped.
 struct Sizes {
   Sizes(const Workload& work, const Plan& plan, double train)
       : whole(std::min(train, static_cast<double>(plan.landmarks))) {
@@ -26,8 +27,8 @@ struct Sizes {
     columns += all + 2 * kSegment;
   }
 
-  double whole, all = 0;  // landmarks
-  double as_whole = 0;    // so many whole ones would cost as much
+  double whole, all = 0;  // the landmarks for every type, and those plus the extra ones for pooled types
+  double as_whole = 0;    // the number of landmarks for every type that would cost as much
   double columns = 0;
 };
 
@@ -66,8 +67,8 @@ class NystromSolver : public Solver {
                         kSampleCopies * kFloatBytes * Preconditioner::kSampleRows * sizes.columns;
     const double candidates =
         std::min(work.largest_train, static_cast<double>(landmark_candidates(whole(sizes.whole))));
-    const double judged = std::max(candidates, validation_size(work.largest_train, work.classes));
-    const double solutions = kSolutions * kFloatBytes * classes * (sizes.columns + judged);
+    const double evaluated = std::max(candidates, validation_size(work.largest_train, work.classes));
+    const double solutions = kSolutions * kFloatBytes * classes * (sizes.columns + evaluated);
     const double near = work.largest_train / work.nodes * group * NearRows::kBytesPerRowAndClass;
     return {.least = shared + rows + std::max(computing, near + work.ranks_per_node * rank + solutions),
             .shared = shared};
@@ -79,8 +80,8 @@ class NystromSolver : public Solver {
   }
 
   [[nodiscard]] double likely_support(const Workload& work, const Plan& plan, double train) const override {
-    return Sizes(work, plan, train).as_whole +
-           work.classes / work.center_sets();  // a class's weights are like an encoding
+    // A class's weights are as large as one encoding.
+    return Sizes(work, plan, train).as_whole + work.classes / work.center_sets();
   }
 
   [[nodiscard]] double solution_bytes(const Workload& work, const Plan& plan) const override {
@@ -90,8 +91,8 @@ class NystromSolver : public Solver {
 
   void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
                   Effort& effort) const override {
-    // From runs on real corpora: a solve's steps and sweeps, and in multiply-adds of a large product, the price of a
-    // near row's byte and of a weight in a step.
+    // Measured on real corpora: the steps and passes of one solve, and the cost in multiply-adds, per step, of one byte
+    // of a row near the margin and of one weight.
     constexpr double kSteps = 40, kSweeps = 4, kNearBytePrice = 12, kWeightPrice = 500;
     const Sizes sizes(work, plan, train);
     const double factoring = work.center_sets() * speeds.multiply * sizes.all * sizes.all / 2;

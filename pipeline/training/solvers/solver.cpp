@@ -1,12 +1,24 @@
 #include "pipeline/training/solvers/solver.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "io/error.hpp"
 #include "io/text/text.hpp"
 
 namespace imk {
+
+std::unique_ptr<Solver> make_gathered_solver();
+std::unique_ptr<Solver> make_distributed_solver();
+std::unique_ptr<Solver> make_nystrom_solver();
+
 namespace {
+
+// All solvers, in the order in which --solver auto tries them.
+const auto& solvers() {
+  static const std::array table{make_gathered_solver(), make_distributed_solver(), make_nystrom_solver()};
+  return table;
+}
 
 const Solver& solver_named(const std::string& name) {
   for (const auto& solver : solvers()) {
@@ -33,8 +45,8 @@ const Solver& Plan::solver() const { return solver_named(solver_name); }
 
 SolverSummary Plan::summary() const { return {solver_name, solver().traits.exact, landmarks}; }
 
-// The best sigma shrinks as support images are added, so a small sample asks for too wide a one. Landmarks fix the
-// support.
+// The best sigma shrinks as support vectors are added, so a small tuning sample overestimates sigma. This does not
+// apply with landmarks, whose number is fixed.
 bool Plan::prefers_narrow_sigma(std::size_t train) const {
   return batched_tuning && landmarks == 0 && train >= 2 * tune_sample;
 }

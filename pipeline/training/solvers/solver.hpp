@@ -5,17 +5,18 @@
 #include "pipeline/results/fit_result.hpp"
 #include "pipeline/training/solvers/training_rows.hpp"
 
+// The interface of the SVM solvers, and the plan that selects one of them.
 namespace imk {
 
 class Solver;
 
 // What a run settles before it starts.
 struct Plan {
-  // These shape the results, so they follow from the corpus and the options alone.
+  // These members affect the results, so they depend only on the corpus and the options.
   std::string solver_name;
   std::size_t landmarks = 0, tune_sample = 0;
-  bool batched_tuning = false;  // it computes kernel columns as it needs them, and not whole matrices
-  // These follow from the job: bytes a node that are left beyond the least that tuning and the solver need.
+  bool batched_tuning = false;  // tuning computes kernel columns on demand, instead of whole Gram matrices
+  // These members depend on the job: the spare bytes on a node, beyond the minimum for tuning and for the solver.
   double tuning_room = 0, solver_room = 0;
 
   [[nodiscard]] const Solver& solver() const;
@@ -32,10 +33,10 @@ struct Plan {
 // libsvm is the default for at most this many training images.
 constexpr double kMostImagesForLibsvm = 4000;
 
-// SvmSet, with what their solver has found out on the way.
+// The SVMs of one center set, with the solver's by-products.
 struct Solution : SvmSet {
-  double cost = 0;  // 0 in a record from before format 4, whose cost is tuning's
-  // From a solver that validates: the validation images x the classes, from SVMs that did not train on those images.
+  double cost = 0;  // 0 in a record from before format 4, which used the tuned cost
+  // Only from a solver that validates: calibration set x classes, from SVMs that did not train on those images.
   Matrix validation_values;
 };
 
@@ -52,48 +53,48 @@ struct SvmProblem {
   const Plan& plan;
   Indices classes;
   double cost = 1;
-  bool cost_is_open = false;  // a solver whose loss is not tuning's may look for a better one
+  bool cost_is_open = false;  // a solver with another loss than tuning's may search for a better cost
   std::uint64_t seed = 0;
-  // For each of the classes, coefficients of the rows that a solver may start from; or none.
+  // Initial coefficients for each class, which a solver may use. Empty for a cold start.
   std::vector<Svm> starts;
-  Images validation;  // the images on which a solver that validates judges itself
+  Images validation;  // the calibration set, which a solver that validates holds out at first
 
-  // Of the SVMs that a rank has: all of them, or none. Throws if a class has no hard margin.
+  // Merges `svms`, which has an SVM for each class or is empty. Throws if a class has no hard margin.
   [[nodiscard]] Solution solution(const TrainingRows& rows, const std::vector<Svm>& svms) const;
 };
 
 struct SolverTraits {
   std::string name;
-  int number = 0;          // stands for the solver in keys, so it never changes and no other solver takes it
+  int number = 0;          // identifies the solver in keys, so it must be unique and never change
   int revision = 1;        // raise it when the solution or the checkpoints change
-  double most_images = 0;  // training images up to which --solver auto takes it
-  bool exact = true;       // only for what imk tells the user
-  bool validates = false;  // it first solves without the validation images, so every fit sets some aside
-  bool indefinite_kernels = false, hard_margins = true;  // what it can solve
-  bool whole_gram = false;  // it asks for the layers of all training images, which can so be computed ahead
-  bool spread = false;      // it gathers nothing, so neither does its tuning
+  double most_images = 0;  // --solver auto takes the solver up to this many training images
+  bool exact = true;       // used only in messages and reports
+  bool validates = false;  // first solves without the calibration set, so every fit needs such a set
+  bool indefinite_kernels = false, hard_margins = true;  // the problems that the solver supports
+  bool whole_gram = false;   // uses the whole Gram matrix, which can therefore be computed ahead
+  bool partitioned = false;  // never gathers the Gram matrix, so tuning must not either
 };
 
-// One way to train the SVMs, with what it costs. To add one, write its file and its row in solvers.cpp.
+// One way to train the SVMs, with estimates of its costs. To add a solver, write its file and list it in solver.cpp.
 //
-// `solve` is collective, and the first rank's result is the one that counts, but all know its cost. That result depends
-// on neither ranks, threads nor memory. It clears SvmSet::converged if it stops at a cap. The estimates are for the
-// workload's largest fit.
+// `solve` is collective. Only the root gets the SVMs, but every rank gets Solution::cost. The result must not depend on
+// ranks, threads or memory. SvmSet::converged is false if the solver stopped at its limit of steps. The estimates are
+// for the workload's largest fit.
 class Solver {
  public:
-  explicit Solver(SolverTraits own) : traits(std::move(own)) {}
+  explicit Solver(SolverTraits solver_traits) : traits(std::move(solver_traits)) {}
   virtual ~Solver() = default;
 
   [[nodiscard]] virtual Solution solve(const TrainingRows& rows, const SvmProblem& problem) const = 0;
-  // Stores what it can compute ahead, for 'imk gram'.
+  // Stores the kernel values that can be computed ahead, for 'imk gram'.
   virtual void prepare(const TrainingRows& /*rows*/) const {}
-  // The layers whose last digits its solution depends on.
+  // The layers that the solver computes. Their rounding affects the solution, so they are part of its key.
   [[nodiscard]] virtual const KernelTerms& layers_of(const TunedKernel& kernel) const { return kernel.terms; }
 
-  // Fills in what the solver leaves to the plan, from the corpus and the options.
+  // Fills in the members of the plan that are specific to this solver, from the corpus and the options.
   virtual void complete(const Workload& /*work*/, Plan& /*plan*/) const {}
   [[nodiscard]] virtual Memory memory(const Workload& work, const Plan& plan) const = 0;
-  // Bytes of encodings that it leaves on a node, from which the support is then read.
+  // Bytes of encodings that stay on a node after solving, from which the support vectors are then read.
   [[nodiscard]] virtual double kept_encodings(const Workload& work, const Plan& plan) const;
   [[nodiscard]] virtual double checkpoint_disk(const Workload& work, const Plan& plan) const = 0;
   // A guess at the support vectors of all classes together, among `train` images.
@@ -104,7 +105,7 @@ class Solver {
   virtual void add_effort(const Workload& work, const Plan& plan, double train, const Speeds& speeds,
                           Effort& effort) const = 0;
 
-  // For the keys of its solutions and checkpoints.
+  // Adds the solver's revision to the key of a solution or a checkpoint.
   [[nodiscard]] io::Key revised(const io::Key& key) const { return key.at_revision(traits.name, traits.revision); }
 
   const SolverTraits traits;
@@ -115,10 +116,8 @@ Solution solve(const TrainingRows& rows, const SvmProblem& problem);
 
 [[noreturn]] void refuse_hard_margin(const std::string& class_name);
 
-// In the order in which --solver auto tries them.
-const std::vector<std::unique_ptr<Solver>>& solvers();
-// Those that the options allow: the one that they name, or for auto each that can solve their problem. Throws
-// InputError if they name an unknown solver, or one that cannot.
+// The solver that the options name or, for auto, every solver that supports the options. Throws InputError if the named
+// solver is unknown or does not support the options.
 std::vector<const Solver*> solvers_for(const Options& options);
 // "gathered, distributed, ...", for help and errors.
 std::string solver_names();

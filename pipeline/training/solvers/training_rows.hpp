@@ -4,7 +4,7 @@
 
 namespace imk {
 
-// A kernel, both as its terms and as a weighted sum of Gram matrices that tuning may have computed already.
+// A kernel in two forms: its `terms`, and the weighted sum `mix` of `layers` that tuning may have computed already.
 struct TunedKernel {
   KernelTerms terms, layers;
   LayerMix mix;
@@ -27,7 +27,7 @@ struct TrainingRows {
   Images images;
   TunedKernel kernel;
   Targets labels;
-  io::Key key;  // of all the above, for checkpoints
+  io::Key key;  // a hash of the images, the kernel and the labels, for checkpoints
 };
 
 }  // namespace imk

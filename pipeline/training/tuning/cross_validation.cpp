@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include "io/error.hpp"
 #include "pipeline/arrays/parallel.hpp"
-#include "pipeline/arrays/random.hpp"
 #include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/kernels/matched_distance.hpp"
-#include "pipeline/training/tuning/inner_svms.hpp"
 
 namespace imk {
 namespace {
@@ -23,7 +20,7 @@ struct RankedPoint {
   auto operator<=>(const RankedPoint&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-// For each inner fold, and last for the images outside: the vocabulary of each feature type.
+// For each inner fold, and last for the outside images: the index in `encoder` of each feature type's vocabulary.
 std::vector<Indices> vocabularies_of_folds(const Encoder& encoder, std::size_t types) {
   std::vector of_folds(kInnerFolds + 1, first_indices(types));
   Indices next_folds(types);
@@ -60,10 +57,12 @@ Tuning CrossValidation::tune() {
 std::vector<double> CrossValidation::matched_distances(KernelSource& source) const {
   Job& job = fit_.job;
   const auto timer = job.time("select");
-  // Where a few images screen the feature types first, some types will never be selected for the other images.
+  // If a small sample screens the feature types, measure on that sample, so that dropped types are never encoded for
+  // the other images.
   const Indices screened = screening_images(fit_.workspace, fit_.options, sample());
   const Indices images = screened.empty() ? sample() : pick(sample(), screened);
-  const Indices vocabularies = first_indices(source.encoder().size());  // tuning will need them all
+  // All vocabularies, because tuning reuses the encodings.
+  const Indices vocabularies = first_indices(source.encoder().size());
   const Team team{job.world.rank(), job.world.size(), job.reduction()};
   std::vector<MatchedDistance> measures;
   for (std::size_t f = 0; f < fit_.workspace.store.feature_count(); ++f) {
@@ -82,13 +81,13 @@ CrossValidation::Layers CrossValidation::layers_of(const Encoder& encoder, const
   std::vector<Indices> of_folds = vocabularies_of_folds(encoder, distances.size());
   of_folds.resize(std::ranges::max(folds_) + 1);
   Indices used;
-  for (Indices& own : of_folds) {
-    own = pick(own, types_);
-    used.insert(used.end(), own.begin(), own.end());
+  for (Indices& of_fold : of_folds) {
+    of_fold = pick(of_fold, types_);
+    used.insert(used.end(), of_fold.begin(), of_fold.end());
   }
   used = sorted_set(used);
-  for (Indices& own : of_folds) {
-    for (std::size_t& f : own) f = place_in(used, f);  // now its term among the layers
+  for (Indices& of_fold : of_folds) {
+    for (std::size_t& f : of_fold) f = place_in(used, f);  // from the vocabulary's index to its position in `terms`
   }
 
   std::vector<double> scales;
@@ -102,13 +101,13 @@ io::Key CrossValidation::key_for(const KernelSource& source, const Layers& layer
   return source.key(images_, layers.terms).with(fit_.workspace.labels(images_).flat(), grid_.costs);
 }
 
-std::vector<std::vector<double>> CrossValidation::weights_on(const Indices& chosen, bool alone, KernelSource& source,
-                                                             const Layers& layers,
+std::vector<std::vector<double>> CrossValidation::weights_on(const Indices& chosen, bool only_chosen,
+                                                             KernelSource& source, const Layers& layers,
                                                              const std::vector<WeightingTask>& tasks) const {
   if (types_.size() == 1) return {tasks.size(), {1}};
-  TiledGram& gram = source.gram(alone ? pick(images_, chosen) : images_, layers.terms);
+  TiledGram& gram = source.gram(only_chosen ? pick(images_, chosen) : images_, layers.terms);
   const auto timer = fit_.job.time("svm");
-  const WeightingSample learning{.positions = alone ? first_indices(chosen.size()) : chosen,
+  const WeightingSample learning{.positions = only_chosen ? first_indices(chosen.size()) : chosen,
                                  .labels = sample_labels_.subset(chosen),
                                  .folds = pick(folds_, chosen),
                                  .terms_of_folds = layers.of_folds};
@@ -128,12 +127,12 @@ std::vector<double> CrossValidation::for_all_types(const std::vector<double>& we
   return all;
 }
 
-// A type stays if it has weight at any sigma.
+// Drops the feature types whose weight on the screening sample is 0 at every sigma.
 void CrossValidation::drop_useless_types(KernelSource& source, const std::vector<double>& distances) {
   const Indices chosen = screening_images(fit_.workspace, fit_.options, sample());
   if (chosen.empty()) return;
   const auto weights =
-      weights_on(chosen, /*alone=*/true, source, layers_of(source.encoder(), distances), at_each_sigma());
+      weights_on(chosen, /*only_chosen=*/true, source, layers_of(source.encoder(), distances), at_each_sigma());
   std::erase_if(types_, [&](std::size_t type) {
     return std::ranges::all_of(weights, [&](const std::vector<double>& at_sigma) { return at_sigma[type] == 0; });
   });
@@ -147,7 +146,7 @@ void CrossValidation::add_center_set(const std::vector<double>& distances) {
   if (is_first_set) drop_useless_types(source, distances);
   const Layers layers = layers_of(encoder, distances);
   if (is_first_set) {
-    // Unless tuning is spread, it needs the matrices of all images anyway.
+    // Only batched tuning avoids the whole Gram matrices. Otherwise the weights are learned from those matrices.
     weights_ = weights_on(learning_images(fit_.workspace, sample(), fit_.options.seed), fit_.plan.batched_tuning,
                           source, layers, at_each_sigma());
   }
@@ -160,30 +159,31 @@ void CrossValidation::add_center_set(const std::vector<double>& distances) {
   for (const std::vector<double>& weights : weights_) svms.key = svms.key.with(weights);
 
   for (const int fold : sorted_set(folds_)) {
+    // Inner folds share their kernels, unless each fold has its own discriminative centers.
     if (svms.kernels.empty() || encoder.size() > distances.size()) {
-      FoldKernels& own =
+      FoldKernels& kernels =
           svms.kernels.emplace_back(FoldKernels{.layers = pick(svms.layers, sorted_set(layers.of_folds[fold]))});
       for (std::size_t s = 0; s < grid_.sigmas.size(); ++s)
-        own.mixes.push_back(grid_.mix(weights_[s], s, layers.of_folds[fold]));
+        kernels.mixes.push_back(grid_.mix(weights_[s], s, layers.of_folds[fold]));
     }
     svms.kernels.back().folds.push_back(fold);
   }
-  judge_inner_folds(source, svms, fit_.plan, decisions_);
+  solve_inner_folds(source, svms, fit_.plan, decisions_);
   distances_.push_back(distances);
 }
 
 std::vector<std::vector<double>> CrossValidation::outside_errors() const {
   const std::size_t first = sample_labels_.size();
   const Targets labels = fit_.workspace.labels({images_.data() + first, images_.data() + images_.size()});
-  std::vector<std::vector<double>> own;
-  for (const std::size_t point : decisions_.own_points()) {
-    auto& errors = own.emplace_back();
+  std::vector<std::vector<double>> local;
+  for (const std::size_t point : decisions_.local_points()) {
+    auto& errors = local.emplace_back();
     for (std::size_t c = 0; c < fit_.workspace.class_count(); ++c) {
       const std::vector<float> values = decisions_.at(point).column(c, {first, images_.size()});
       errors.push_back(decisions_.inseparable(point) ? NAN : error_rate(values, labels, c));
     }
   }
-  return fit_.job.world.allgather(std::move(own));
+  return fit_.job.world.allgather(std::move(local));
 }
 
 double held_out_score(const Matrix& values, const Targets& labels, bool balanced) {
@@ -217,12 +217,12 @@ GridPoint CrossValidation::best_point(const std::vector<double>& scores) const {
 }
 
 std::vector<double> CrossValidation::scores_on(const Indices& rows, bool by_loss) const {
-  const Indices own = decisions_.own_points(), classes = first_indices(fit_.workspace.class_count());
+  const Indices local = decisions_.local_points(), classes = first_indices(fit_.workspace.class_count());
   const Targets labels = sample_labels_.subset(rows);
-  std::vector<double> scores(own.size(), -1);
-  parallel_for(own.size(), [&](std::size_t i) {
-    if (decisions_.inseparable(own[i])) return;
-    const Matrix values = rows_of(decisions_.at(own[i]), rows);
+  std::vector<double> scores(local.size(), -1);
+  parallel_for(local.size(), [&](std::size_t i) {
+    if (decisions_.inseparable(local[i])) return;
+    const Matrix values = rows_of(decisions_.at(local[i]), rows);
     scores[i] = by_loss ? std::exp(-held_out_loss(values, classes, labels) / static_cast<double>(rows.size()))
                         : held_out_score(values, labels, fit_.options.balance);
   });
@@ -241,8 +241,9 @@ Tuning CrossValidation::choose() {
   tuning.weights = for_all_types(weights_[chosen_.sigma]);
   tuning.sigma = grid_.sigmas[chosen_.sigma];
   tuning.cost = grid_.costs[chosen_.cost];
+  // Only the rank that holds the best point's values can fit the calibration.
   std::vector<Calibration> rule;
-  if (std::ranges::binary_search(decisions_.own_points(), best)) {
+  if (std::ranges::binary_search(decisions_.local_points(), best)) {
     rule.push_back(fit_calibration(decisions_.at(best), sample_labels_, fit_.options.balance));
   }
   tuning.calibration = job.world.allgather(std::move(rule))[0];
@@ -256,6 +257,7 @@ void CrossValidation::adopt(const Tuning& earlier) {
   weights_.assign(grid_.sigmas.size(), pick(earlier.weights, types_));
   for (std::size_t set = 0; set < fit_.center_sets; ++set) {
     std::vector<double> distances = earlier.distances[set];
+    // Scale the grid so that its middle sigma equals the model's sigma.
     for (double& distance : distances) distance *= earlier.sigma / grid_.sigmas[chosen_.sigma];
     add_center_set(distances);
   }

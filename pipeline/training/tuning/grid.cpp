@@ -5,7 +5,8 @@ namespace imk {
 KernelTerms Grid::layers(const std::vector<double>& distances) const {
   KernelTerms terms;
   for (std::size_t f = 0; f < distances.size(); ++f) {
-    for (double& sigma : terms.emplace_back(KernelTerm{f, sigmas, 1, layer(f, 0)}).sigmas) sigma *= distances[f];
+    KernelTerm& term = terms.emplace_back(KernelTerm{f, sigmas, 1, layer(f, 0)});
+    for (double& sigma : term.sigmas) sigma *= distances[f];
   }
   return terms;
 }

@@ -8,7 +8,7 @@ namespace imk {
 
 GridDecisions::GridDecisions(mpi::World& world, const Shape& shape)
     : world_(world), values_(shape.points), inseparable_(shape.points, -1), exchange_(world) {
-  for (const std::size_t point : own_points()) values_[point] = Matrix(shape.images, shape.classes);
+  for (const std::size_t point : local_points()) values_[point] = Matrix(shape.images, shape.classes);
 }
 
 void GridDecisions::post(const Part& part) {
@@ -29,17 +29,17 @@ void GridDecisions::deliver() {
   world_.allreduce_maxima(inseparable_);
 }
 
-Indices GridDecisions::own_points() const {
+Indices GridDecisions::local_points() const {
   Indices points = first_indices(values_.size());
   std::erase_if(points, [&](std::size_t point) { return holder(point) != world_.rank(); });
   return points;
 }
 
 Matrix GridDecisions::gathered(std::size_t point, const Indices& rows) const {
-  std::vector<Matrix> own;
-  if (holder(point) == world_.rank()) own.push_back(rows_of(values_[point], rows));
-  own = world_.gather(std::move(own));
-  return own.empty() ? Matrix() : std::move(own[0]);
+  std::vector<Matrix> local;
+  if (holder(point) == world_.rank()) local.push_back(rows_of(values_[point], rows));
+  local = world_.gather(std::move(local));
+  return local.empty() ? Matrix() : std::move(local[0]);
 }
 
 std::optional<std::size_t> GridDecisions::inseparable(std::size_t point) const {

@@ -7,15 +7,15 @@
 
 namespace imk {
 
-// Held-out decision values, images x classes, at each point of the tuning grid. One rank holds each point's, and
-// later points are on later ranks.
+// Held-out decision values, images x classes, at each point of the tuning grid. The points are partitioned over the
+// ranks in order, so an allgather of per-point results is in grid order.
 class GridDecisions {
  public:
   struct Shape {
     std::size_t points = 0, images = 0, classes = 0;
   };
 
-  // Some of one class's values.
+  // The values of some images for one class at one grid point.
   struct Part {
     std::size_t point = 0, label = 0;
     std::vector<std::uint32_t> images;
@@ -26,17 +26,17 @@ class GridDecisions {
 
   GridDecisions(mpi::World& world, const Shape& shape);
 
-  // These two are for any thread of any rank, and take effect in `deliver`.
+  // Thread-safe, and callable on any rank. What is posted takes effect in `deliver`.
   void post(const Part& part);
   void post_inseparable(std::size_t point, std::size_t label);
   // Collective.
   void deliver();
 
   // The points that this rank holds.
-  [[nodiscard]] Indices own_points() const;
-  // Of one of those.
+  [[nodiscard]] Indices local_points() const;
+  // `point` must be held by this rank.
   [[nodiscard]] const Matrix& at(std::size_t point) const { return values_[point]; }
-  // Collective, and for the first rank: some rows at any point.
+  // Collective. Gathers some rows of any point on the root.
   [[nodiscard]] Matrix gathered(std::size_t point, const Indices& rows) const;
   // A class that has no hard margin at this point, if there is one.
   [[nodiscard]] std::optional<std::size_t> inseparable(std::size_t point) const;

@@ -7,10 +7,11 @@ namespace imk {
 // Tuning cross-validates on this many folds of the training images.
 constexpr std::size_t kInnerFolds = 3;
 constexpr double kInnerTrainShare = 1 - 1.0 / kInnerFolds;
-// In the place of an inner fold's number: none is held out.
+// Used as an inner fold's number, this means that no fold is held out.
 constexpr std::size_t kNoInnerFold = kInnerFolds;
 
-// The training images that tuning sees, and their inner folds. Images of one unit share a fold.
+// The training images that tuning sees, and their inner folds. The images of one unit (a group, or copies of one image)
+// are in the same fold.
 class TuningSample {
  public:
   TuningSample(const Workspace& workspace, Indices sampled, std::uint64_t seed);

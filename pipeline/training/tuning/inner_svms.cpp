@@ -6,42 +6,41 @@
 namespace imk {
 namespace {
 
-constexpr int kOutside = kInnerFolds;
-
-// A rank's rows of one fold: their places among its own, and their positions among the tuning images.
-struct OwnFold {
+// This rank's rows of one fold: their local indices, and their positions in InnerSvms::images.
+struct LocalFold {
   Indices places;
   std::vector<std::uint32_t> positions;
 };
 
-// For the mixes `kernels` of `judged`. With `whole`, their matrices are known.
-void judge(KernelSource& source, PartitionedEncodings& rows, const InnerSvms& svms, const FoldKernels& judged,
-           Range kernels, TiledGram* whole, double room, GridDecisions& decisions) {
+// Solves the mixes in the range `kernels` of `group` as one batch. `whole` has their Gram matrices, or is null if
+// kernel columns are to be computed on demand.
+void solve_folds(KernelSource& source, PartitionedEncodings& rows, const InnerSvms& svms, const FoldKernels& group,
+                 Range kernels, TiledGram* whole, double room, GridDecisions& decisions) {
   const auto timer = source.job().time("svm");
   const bool mirror = mirrored(svms.classes, source.workspace().dataset);
-  SvmBatch batch{.family = {judged.layers, pick(judged.mixes, indices_in(kernels)), whole},
-                 .own_folds = std::vector<int>(rows.own_rows().size()),
+  SvmBatch batch{.family = {group.layers, pick(group.mixes, indices_in(kernels)), whole},
+                 .local_folds = std::vector<int>(rows.own_rows().size()),
                  .costs = svms.costs,
-                 .key = svms.key.with(svms.folds, svms.classes, judged.folds, kernels.first)};
-  std::array<OwnFold, kInnerFolds + 1> own;
+                 .key = svms.key.with(svms.folds, svms.classes, group.folds, kernels.first)};
+  std::array<LocalFold, kInnerFolds + 1> local;
   for (std::size_t place = 0; place < rows.own_rows().size(); ++place) {
     const std::uint32_t position = rows.own_rows()[place];
     const int fold = svms.folds[position];
-    batch.own_folds[place] = fold == kOutside ? kJudgedOnly : fold;
-    own.at(static_cast<std::size_t>(fold)).places.push_back(place);
-    own.at(static_cast<std::size_t>(fold)).positions.push_back(position);
+    batch.local_folds[place] = fold == static_cast<int>(kNoInnerFold) ? kNeverTrained : fold;
+    local.at(static_cast<std::size_t>(fold)).places.push_back(place);
+    local.at(static_cast<std::size_t>(fold)).positions.push_back(position);
   }
   for (std::size_t kernel = 0; kernel < kernels.size(); ++kernel) {
     for (const std::size_t label : std::span(svms.classes).first(mirror ? 1 : svms.classes.size())) {
-      for (const int fold : judged.folds) batch.problems.push_back({kernel, static_cast<int>(label), fold});
+      for (const int fold : group.folds) batch.problems.push_back({kernel, static_cast<int>(label), fold});
     }
   }
 
   std::size_t in_transit = 0;
-  const auto take = [&](std::size_t cost, const SmoRounds::Problem& problem, Outcome outcome) {
+  const auto post_values = [&](std::size_t cost, const SmoRounds::Problem& problem, Outcome outcome) {
     const std::size_t point = (kernels.first + problem.kernel) * svms.costs.size() + cost;
     const auto label = static_cast<std::size_t>(problem.label);
-    const OwnFold& fold = own.at(static_cast<std::size_t>(problem.held_out));
+    const LocalFold& fold = local.at(static_cast<std::size_t>(problem.held_out));
     const auto post = [&](std::size_t as_label, double sign, double bias) {
       GridDecisions::Part part{point, as_label, fold.positions};
       for (const std::size_t place : fold.places) {
@@ -57,26 +56,26 @@ void judge(KernelSource& source, PartitionedEncodings& rows, const InnerSvms& sv
     decisions.deliver();
     in_transit = 0;
   };
-  solve_batch(source, rows, batch, room, take);
+  solve_batch(source, rows, batch, room, post_values);
   decisions.deliver();
 }
 
 }  // namespace
 
-void judge_inner_folds(KernelSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions) {
+void solve_inner_folds(KernelSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions) {
   if (plan.batched_tuning) {
     PartitionedEncodings& rows = source.spread(svms.images, features_of(svms.layers));
-    for (const FoldKernels& judged : svms.kernels) {
-      judge(source, rows, svms, judged, {0, judged.mixes.size()}, /*whole=*/nullptr, plan.tuning_room, decisions);
+    for (const FoldKernels& group : svms.kernels) {
+      solve_folds(source, rows, svms, group, {0, group.mixes.size()}, /*whole=*/nullptr, plan.tuning_room, decisions);
     }
     return;
   }
-  // A whole matrix takes half the work of its columns, and the gathered solver will use it again.
+  // By symmetry, a whole matrix takes half the work of its columns, and the gathered solver reuses it.
   TiledGram& whole = source.gram(svms.images, svms.layers);
   PartitionedEncodings rows(source.workspace(), source.encoder(), svms.images, /*features=*/{});
-  for (const FoldKernels& judged : svms.kernels) {
-    for (const Range kernel : runs_of(judged.mixes.size(), 1)) {
-      judge(source, rows, svms, judged, kernel, &whole, plan.tuning_room, decisions);
+  for (const FoldKernels& group : svms.kernels) {
+    for (const Range kernel : runs_of(group.mixes.size(), 1)) {
+      solve_folds(source, rows, svms, group, kernel, &whole, plan.tuning_room, decisions);
     }
   }
 }

@@ -7,28 +7,28 @@
 // The SVMs that tuning trains on its inner folds, by batched SMO. Their held-out values go to a GridDecisions.
 namespace imk {
 
-// The kernels by which some folds are judged.
+// The kernels with which the SVMs of some inner folds are trained.
 struct FoldKernels {
   std::vector<int> folds;
-  KernelTerms layers;           // those that the mixes need
+  KernelTerms layers;           // the layers that `mixes` refer to
   std::vector<LayerMix> mixes;  // grid point p has mix p / costs.size()
 };
 
 struct InnerSvms {
   const Indices& images;
-  // Of each image: an inner fold, or kInnerFolds for one that is judged by SVMs trained on all the inner folds.
+  // Each image's inner fold. An image with kNoInnerFold is never trained on.
   const std::vector<int>& folds;
   const Indices& classes;
   KernelTerms layers;
-  std::vector<FoldKernels> kernels;  // one for all folds, unless they have centers of their own
+  std::vector<FoldKernels> kernels;  // one shared by all folds, or one per fold with discriminative centers
   std::vector<double> costs;
-  io::Key key;  // names all of this
+  io::Key key;  // a hash of the members above, for checkpoints
 };
 
-// Collective.
-void judge_inner_folds(KernelSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions);
+// Collective. Trains the SVMs without each fold, and delivers that fold's decision values to `decisions`.
+void solve_inner_folds(KernelSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions);
 
-// The most held-out values that are on their way at once.
+// Posted decision values are delivered once there are about this many, which bounds the buffers.
 constexpr std::size_t kValuesInTransit = 1 << 20;
 
 }  // namespace imk

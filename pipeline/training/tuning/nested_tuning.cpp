@@ -1,9 +1,8 @@
-// Tuning picks what suits its own images best, so their held-out values flatter that choice. Here each inner fold is
-// judged by the weights, the sigma and the cost that the other folds choose.
+// Tuning picks what scores best on its own images, so their held-out values are optimistic. Nested tuning evaluates
+// each inner fold with the weights, the sigma and the cost that the other folds choose.
 #include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/training/tuning/cross_validation.hpp"
-#include "pipeline/training/tuning/inner_svms.hpp"
 
 namespace imk {
 
@@ -35,28 +34,28 @@ std::optional<Matrix> CrossValidation::solve_fold_again(const std::vector<int>& 
                          .kernels = {kernel},
                          .costs = {grid_.costs[point.cost]},
                          .key = key_for(source, layers).with("nested", weights, point.sigma, point.cost)};
-    judge_inner_folds(source, svms, fit_.plan, decisions);
+    solve_inner_folds(source, svms, fit_.plan, decisions);
   }
   if (decisions.inseparable(/*point=*/0)) return std::nullopt;
   return decisions.gathered(/*point=*/0, rows_of_fold(fold, /*inside=*/true));
 }
 
-// SVMs on one inner fold are compared with those on two.
+// Estimates NestedTuning::spreading_power, by comparing SVMs trained on one inner fold with SVMs trained on two.
 double CrossValidation::measure_spreading() const {
-  constexpr std::size_t kEnoughImages = 300;
+  constexpr int kEnoughImages = 300;
   constexpr double kLeastSizeRatio = 1.3;
+  constexpr int kFolds = kInnerFolds, kUnused = kNoInnerFold;
   std::vector<double> powers;
-  for (int fold = 0, judged = 0; fold < static_cast<int>(kInnerFolds) && judged < static_cast<int>(kEnoughImages);
-       ++fold) {
+  for (int fold = 0, evaluated = 0; fold < kFolds && evaluated < kEnoughImages; ++fold) {
     std::vector<int> folds = folds_;
-    std::ranges::replace(folds, (fold + 1) % static_cast<int>(kInnerFolds), static_cast<int>(kInnerFolds));
+    std::ranges::replace(folds, (fold + 1) % kFolds, kUnused);
     const auto held_out = static_cast<double>(std::ranges::count(folds, fold));
     const double more = static_cast<double>(folds.size()) - held_out;
-    const double fewer = more - static_cast<double>(std::ranges::count(folds, static_cast<int>(kInnerFolds)));
+    const double fewer = more - static_cast<double>(std::ranges::count(folds, kUnused));
     if (fewer == 0 || more < kLeastSizeRatio * fewer) continue;
     const auto values = solve_fold_again(folds, fold, chosen_, weights_[chosen_.sigma]);
     if (values) powers.push_back(spreading_power(*values, values_of_fold(fold, chosen_), more / fewer));
-    judged += static_cast<int>(held_out);
+    evaluated += static_cast<int>(held_out);
   }
   return std::clamp(mean_and_deviation(powers).mean, 0.0, 1.0);
 }
@@ -97,7 +96,7 @@ NestedTuning CrossValidation::without_each_fold() {
                               .tuned_cost = grid_.costs[chosen_.cost],
                               .rescaling = rescaling});
   }
-  // A fold that has no image of the sample has had no say.
+  // A fold with no image in the sample did not affect tuning, so it keeps the choice of all folds.
   const double cost = grid_.costs[chosen_.cost];
   nested.choices.resize(kInnerFolds, {.weights = for_all_types(weights_[chosen_.sigma]),
                                       .cost = cost,

@@ -9,7 +9,7 @@ struct TuningResult {
   NestedTuning nested;  // empty unless calibration needs it
 };
 
-// Collective. The second step of a fit: the kernel weights, sigma and C. An update takes them from its model.
+// Collective. The second step of a fit: chooses the kernel weights, sigma and C. An update takes them from its model.
 TuningResult tune(const FitContext& fit, KernelSources& kernels);
 
 }  // namespace imk

@@ -1,14 +1,13 @@
 #include "pipeline/training/tuning/tuning_costs.hpp"
 
 #include "pipeline/training/smo/batched_svms.hpp"
-#include "pipeline/training/tuning/cross_validation.hpp"
 #include "pipeline/training/tuning/inner_svms.hpp"
 #include "pipeline/training/tuning/weighting.hpp"
 
 namespace imk {
 namespace {
 
-// Tuning holds encodings and layers of each inner fold's discriminative centers too.
+// Adds a feature type for each inner fold's discriminative centers, whose encodings and layers tuning also holds.
 Workload with_inner_centers(Workload work) {
   if (!searches_centers(work.options)) return work;
   for (const Workload::Feature& feature : std::vector(work.features)) {
@@ -34,7 +33,7 @@ BatchSize batch_size(const Workload& work, double sample) {
           .costs = static_cast<double>(grid.costs.size())};
 }
 
-// A node's part of the held-out values at all grid points, and those that are on their way.
+// Bytes on a node for the held-out values of its grid points, and for the values in transit.
 double decision_bytes(const Workload& work, const BatchSize& size) {
   constexpr double kBytesInTransit = 2 * (sizeof(std::uint32_t) + kFloatBytes);
   const double point = size.rows * work.classes, points = size.kernels * size.costs;
@@ -48,7 +47,7 @@ Memory tuning_memory(const Workload& run, const Plan& plan) {
   const Workload work = with_inner_centers(run);
   const double sample = largest_sample(work, plan);
   const BatchSize size = batch_size(work, sample);
-  const double lent = fetched_encodings_memory(work, size.rows);
+  const double fetched = fetched_encodings_memory(work, size.rows);
   Memory memory;
   if (plan.batched_tuning) {
     const double learning = learning_image_count(work, sample), learning_encodings = learning * work.encoding_bytes();
@@ -57,9 +56,9 @@ Memory tuning_memory(const Workload& run, const Plan& plan) {
         partitioned_encodings_memory(work, sample) + learning_encodings + gram + weighting_memory(work, sample);
     memory = {.least = std::max(batched_memory(work, size), learning > 0 ? weighting : 0),
               .optional = batched_optional_memory(work, size),
-              .shared = lent + learning_encodings};
+              .shared = fetched + learning_encodings};
   } else {
-    // One kernel at a time, with all of its columns, and those on their way between ranks.
+    // One kernel is solved at a time. All its columns are cached, and are copied twice to move between ranks.
     const BatchSize one{.rows = size.rows, .problems = size.problems / size.kernels};
     const double copies = work.nodes * work.ranks_per_node > 1 ? 3 : 1;
     const double columns = copies * kFloatBytes * size.rows * size.rows / work.nodes;
@@ -79,7 +78,7 @@ double tuning_checkpoint_disk(const Workload& run, const Plan& plan) {
 }
 
 void add_tuning_effort(const Workload& work, const Plan& plan, double sample, const Speeds& speeds, Effort& effort) {
-  constexpr double kFurtherSigma = 0.15;  // of the first one's time
+  constexpr double kFurtherSigma = 0.15;  // the time of each further sigma, relative to the first
   const double copies = with_inner_centers(work).encoding_bytes() / work.encoding_bytes();
   effort.select += copies * speeds.select * sample;
   add_weighting_effort(work, sample, speeds, effort);

@@ -8,12 +8,13 @@
 namespace imk {
 namespace {
 
-// The search takes the cube of its images, and a handful of weights needs no more than these.
+// Learning takes time cubic in the images, and a handful of weights needs no more data than this.
 constexpr std::size_t kMostImages = 2000, kMostClasses = 200, kLeastOfClass = 6;
 constexpr std::size_t kScreenedImages = 400;
 
-// Of very many classes, it takes some, so that each still has images in every fold.
-Indices some_images(const Workspace& workspace, const Indices& sample, std::size_t size, std::uint64_t seed) {
+// A stratified subsample, as positions in `sample`. Above kMostClasses, it takes only every n-th class, so that each
+// class taken still has images in every fold.
+Indices subsample(const Workspace& workspace, const Indices& sample, std::size_t size, std::uint64_t seed) {
   const Targets targets = workspace.labels(sample);
   const std::vector<int> labels = targets.strata(targets.counts());
   const std::size_t every = divide_up(workspace.class_count(), kMostClasses);
@@ -27,13 +28,13 @@ Indices some_images(const Workspace& workspace, const Indices& sample, std::size
 }  // namespace
 
 Indices learning_images(const Workspace& workspace, const Indices& sample, std::uint64_t seed) {
-  return some_images(workspace, sample, kMostImages, seed);
+  return subsample(workspace, sample, kMostImages, seed);
 }
 
-// It pays where each inner fold has centers of its own, which make a type three times as dear.
+// Screening pays with discriminative centers, which differ for each inner fold and so triple the cost of a type.
 Indices screening_images(const Workspace& workspace, const Options& options, const Indices& sample) {
   if (!searches_centers(options) || workspace.store.feature_count() == 1) return {};
-  const Indices chosen = some_images(workspace, sample, kScreenedImages, options.seed);
+  const Indices chosen = subsample(workspace, sample, kScreenedImages, options.seed);
   return 2 * chosen.size() <= sample.size() ? chosen : Indices();
 }
 
@@ -42,9 +43,9 @@ std::vector<std::vector<double>> learn_weights(KernelSource& source, TiledGram& 
                                                const std::vector<WeightingTask>& tasks) {
   Job& job = source.job();
   std::size_t terms = 0;
-  for (const Indices& own : sample.terms_of_folds) terms = std::max(terms, std::ranges::max(own) + 1);
+  for (const Indices& of_fold : sample.terms_of_folds) terms = std::max(terms, std::ranges::max(of_fold) + 1);
 
-  // Each rank learns for one task at a time. They report in rank order, which is the order of the tasks.
+  // In each round, every rank takes one task. The allgather is in rank order, which is the order of the tasks.
   std::vector<std::vector<double>> weights;
   for (const Range round : runs_of(tasks.size(), job.world.size())) {
     WeightProblem problem{
@@ -64,15 +65,15 @@ std::vector<std::vector<double>> learn_weights(KernelSource& source, TiledGram& 
       problem.folds = pick(sample.folds, rows);
     }
     Progress progress(job, "kernel weights", tasks.size());
-    std::vector<std::vector<double>> own;
+    std::vector<std::vector<double>> local;
     if (job.world.rank() < round.size()) {
       const WeightingTask& task = tasks[round.first + job.world.rank()];
       const auto learn = [&] { return learn_kernel_weights(problem, [&] { progress.advance(0); }); };
-      own.push_back(
+      local.push_back(
           source.journal().remember(key.with(sample.folds, problem.balanced, task.sigma, task.left_out_fold), learn));
     }
     progress.finish();
-    std::ranges::move(job.world.allgather(std::move(own)), std::back_inserter(weights));
+    std::ranges::move(job.world.allgather(std::move(local)), std::back_inserter(weights));
   }
   return weights;
 }
@@ -82,20 +83,18 @@ double learning_image_count(const Workload& work, double sample) {
 }
 
 double weighting_memory(const Workload& work, double sample) {
-  const Grid grid(work.options);
   if (work.features.size() == 1) return 0;
-  const double learners = std::min(work.ranks_per_node, static_cast<double>(grid.sigmas.size()));
+  const double learners = std::min(work.ranks_per_node, static_cast<double>(work.options.sigmas.size()));
   const double images = std::min<double>(sample, kMostImages);
   return learners * kernel_weight_bytes(images, static_cast<double>(work.features.size()), work.threads);
 }
 
 void add_weighting_effort(const Workload& work, double sample, const Speeds& speeds, Effort& effort) {
   constexpr double kSlowdown = 6;  // of Eigen's portable factorization, against imk's own products
-  const Grid grid(work.options);
   if (work.features.size() == 1) return;
   const double operations =
       kernel_weight_operations(std::min<double>(sample, kMostImages), std::min<double>(work.classes, kMostClasses));
-  const double rounds = std::ceil(static_cast<double>(grid.sigmas.size()) / (work.nodes * work.ranks_per_node));
+  const double rounds = std::ceil(static_cast<double>(work.options.sigmas.size()) / (work.nodes * work.ranks_per_node));
   effort.serial_svm += rounds * kSlowdown * operations * speeds.multiply;
 }
 

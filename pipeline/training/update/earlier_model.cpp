@@ -12,7 +12,7 @@ namespace {
 
 Shared<std::byte> no_memory(std::size_t /*size*/, const std::function<void(std::byte*)>& /*fill*/) { return {}; }
 
-// The seed also draws the run's own images and folds.
+// Whether an update takes the option from its model. The seed is excepted, since it also draws the run's folds.
 bool is_inherited(const OptionSpec& spec) {
   const bool is_of_kernel = spec.stage == Stage::kCluster || spec.stage == Stage::kSelect || spec.stage == Stage::kTune;
   return (is_of_kernel && spec.name != "seed") || spec.name.starts_with("set-");
@@ -27,13 +27,13 @@ EarlierModel::EarlierModel(io::Path path) : path_(std::move(path)), model_(read_
 Options EarlierModel::options_for(Settings settings, const Settings& typed) const {
   for (const OptionSpec& spec : option_table()) {
     if (!is_inherited(spec)) continue;
-    const std::string& own = model_.options.settings.at(spec.name);
-    if (typed.contains(spec.name) && canonical_value(typed.at(spec.name)) != own) {
+    const std::string& inherited = model_.options.settings.at(spec.name);
+    if (typed.contains(spec.name) && canonical_value(typed.at(spec.name)) != inherited) {
       throw io::InputError(
           "--{} cannot be changed with --from, which keeps the model's centers and kernel; drop one of them",
           spec.name);
     }
-    settings[spec.name] = own;
+    settings[spec.name] = inherited;
   }
   Options options = parse_options(settings);
   if (options.several_labels() != model_.calibration.exclusive()) return options;
@@ -43,7 +43,7 @@ Options EarlierModel::options_for(Settings settings, const Settings& typed) cons
 
 void EarlierModel::require_same_features(const Options& options, const Describer& describer,
                                          const NetworkFiles& network) const {
-  const Options& own = model_.options;
+  const Options& trained = model_.options;
   const auto require = [&](bool same, const std::string& what) {
     if (same) return;
     throw io::InputError(
@@ -51,34 +51,34 @@ void EarlierModel::require_same_features(const Options& options, const Describer
         "train without --from",
         path_.string(), what);
   };
-  const auto option = [&](const char* name) { return fmt::format("--{} {}", name, own.settings.at(name)); };
+  const auto option = [&](const char* name) { return fmt::format("--{} {}", name, trained.settings.at(name)); };
   const std::size_t imported = model_.shape.imported_dimension;
   require(describer.imported_dimension() == imported,
           imported == 0 ? "images" : fmt::format("descriptors of {} dimensions", imported));
   if (imported > 0) return;
 
-  for (const std::string& name : own.features) {
+  for (const std::string& name : trained.features) {
     require(std::ranges::count(options.features, name) > 0, option("features"));
-    require(name == "network" || own.max_points.of(name) == options.max_points.of(name), option("max-points"));
+    require(name == "network" || trained.max_points.of(name) == options.max_points.of(name), option("max-points"));
   }
-  if (own.uses_network()) {
+  if (trained.uses_network()) {
     require(network.contents == model_.network.contents, "another --network, " + model_.network.names.at(0));
-    require(options.network.mean == own.network.mean, option("network-mean"));
-    require(options.network.deviation == own.network.deviation, option("network-std"));
+    require(options.network.mean == trained.network.mean, option("network-mean"));
+    require(options.network.deviation == trained.network.deviation, option("network-std"));
   }
-  const Describer with_twins = describer.with_twins(options);
-  require(std::ranges::count(with_twins.numbers_of(model_.types), with_twins.types().size()) == 0,
+  const Describer with_variants = describer.with_twins(options);
+  require(std::ranges::count(with_variants.numbers_of(model_.types), with_variants.types().size()) == 0,
           "the feature types " + io::join(model_.types, ", "));
 
   const io::ImageReading& reading = describer.reading();
-  require(reading.max_side == own.reading.max_side, option("max-side"));
-  require(reading.rgb_bands == own.reading.rgb_bands, option("bands"));
-  require(!needs_all_bands(own) || reading.band_count == model_.shape.band_count,
+  require(reading.max_side == trained.reading.max_side, option("max-side"));
+  require(reading.rgb_bands == trained.reading.rgb_bands, option("bands"));
+  require(!needs_all_bands(trained) || reading.band_count == model_.shape.band_count,
           io::counted(model_.shape.band_count, "band"));
-  // A run without a range has found no deep image, and the others are read alike under any.
+  // A run without a range has no deep images, and the range does not affect other images.
   if (reading.range || reading.as_first_release) {
-    require(reading.range == own.reading.range && reading.as_first_release == own.reading.as_first_release,
-            own.reading.range || own.reading.as_first_release ? option("range") : "no deep images");
+    require(reading.range == trained.reading.range && reading.as_first_release == trained.reading.as_first_release,
+            trained.reading.range || trained.reading.as_first_release ? option("range") : "no deep images");
   }
 }
 
@@ -134,8 +134,8 @@ std::vector<CenterSet> EarlierModel::centers(const Workspace& workspace) const {
   return sets;
 }
 
-// A model before format 3 does not say which of its costs won. Where no coefficient passes one, all larger ones give
-// the same solution, and ties go to the smaller.
+// A model before format 3 does not record its C. Every C above the largest coefficient gives the same solution, and
+// tuning breaks ties toward the smaller C, so the model's C is the smallest such value in its grid.
 double EarlierModel::cost() const {
   constexpr double kRounding = 1e-5;
   if (model_.lineage.cost > 0) return model_.lineage.cost;
@@ -150,7 +150,7 @@ double EarlierModel::cost() const {
 
 Tuning EarlierModel::tuning(const Workspace& workspace) const {
   const Indices features = workspace.store.describer().numbers_of(model_.types);
-  // A model's sigmas are absolute, so they stand in the place of the distances.
+  // A model's sigmas are absolute, so they serve as the distances, with a multiplier of 1.
   Tuning tuning{.weights = std::vector<double>(workspace.store.feature_count()),
                 .sigma = 1,
                 .cost = cost(),

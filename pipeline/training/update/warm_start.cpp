@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t kGone = SIZE_MAX;
 
-// For each of the old marks, its position among the present ones. Copies pair off one by one.
+// For each old mark, its position in `present`, or kGone. Equal marks are paired one to one.
 Indices present_places(const std::vector<std::uint64_t>& old, const std::vector<std::uint64_t>& present) {
   std::vector<std::pair<std::uint64_t, std::size_t>> sorted;
   for (std::size_t i = 0; i < present.size(); ++i) sorted.emplace_back(present[i], i);
@@ -24,7 +24,7 @@ Indices present_places(const std::vector<std::uint64_t>& old, const std::vector<
   return places;
 }
 
-// An SVM's coefficients add up to 0. Where support has gone, the heavier side gives way.
+// Scales down the heavier side, so that the coefficients sum to 0 again after support vectors were removed.
 void balance(std::vector<double>& coefficients) {
   double positive = 0, negative = 0;
   for (const double value : coefficients) (value > 0 ? positive : negative) += std::abs(value);
@@ -70,7 +70,7 @@ WarmStart::WarmStart(const EarlierModel& earlier, const Workspace& workspace, Im
     const bool shared = model.parts.size() == 1;
     svms_[c] = on_present_images(model.parts[shared ? 0 : *number].svms.svm(shared ? *number : 0), places);
   }
-  // Under other rules, the same bytes may be another picture.
+  // The same bytes may decode to other pixels under the reading rules from before format 4.
   const bool read_alike =
       model.shape.imported_dimension > 0 ||
       model.options.reading.before_format_4 == workspace.store.describer().reading().before_format_4;

@@ -4,7 +4,7 @@
 
 namespace imk {
 
-// For each image, a digest of its bytes and of its labels' names.
+// For each image, a hash of its bytes and its label names. An update compares these marks to find what changed.
 std::vector<std::uint64_t> marks_of(const Dataset& dataset, Images images);
 
 // An earlier model's SVMs, as a start for those of a changed set of training images.
@@ -12,9 +12,10 @@ class WarmStart {
  public:
   WarmStart(const EarlierModel& earlier, const Workspace& workspace, Images train);
 
-  // Whether the images and their labels are the model's own, so that its SVMs are the solution.
+  // Whether the images and labels are exactly those of the model, so that its SVMs are already the solution.
   [[nodiscard]] bool changes_nothing() const { return changes_nothing_; }
-  // Of these classes, on those training images that are still there under the same labels. A new class has no support.
+  // The model's SVMs for `classes`, restricted to the images that remain with the same labels. A new class's SVM is
+  // empty.
   [[nodiscard]] std::vector<Svm> svms(const Indices& classes) const { return pick(svms_, classes); }
   // For the log.
   [[nodiscard]] const std::string& summary() const { return summary_; }
