@@ -34,15 +34,16 @@ FitTasks choose_fits(Run& run) {
 std::vector<FitResult> fit_folds(Run& run, const FitTasks& tasks, bool wants_model, bool wants_report) {
   Job& job = run.job;
   const Options& options = run.settings[0];
-  run.look_ahead(wants_model, /*extracts=*/false);
+  run.estimate_remaining_steps(wants_model, /*extracts=*/false);
   job.outlook.begin_step(job.timers.elapsed());
   std::vector<FitResult> folds;
   for (const FitTask& task : tasks.folds) {
     const std::size_t fold = folds.size();
-    const FitProducts wanted{.decisions = true,
-                             .mistakes = !options.no_report || !options.no_model,  // for a later report too
-                             .diagnostics = wants_report && fold == 0,
-                             .model = wants_model && tasks.model.fold == fold};
+    const FitProducts wanted{
+        .decisions = true,
+        .mistakes = !options.no_report || !options.no_model,  // a later 'imk report' needs them too
+        .diagnostics = wants_report && fold == 0,
+        .model = wants_model && tasks.model.fold == fold};
     const FitResult& result = folds.emplace_back(run_fit(task, wanted));
     job.outlook.begin_step(job.timers.elapsed());
     job.note(fmt::format("fold {} of 0 to {} done, with sigma {:g} and C {:g}: accuracy {:.4f}{}", fold,

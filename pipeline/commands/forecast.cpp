@@ -1,12 +1,11 @@
 #include "pipeline/commands/forecast.hpp"
 
-#include "io/error.hpp"
 #include "io/system/machine.hpp"
 #include "io/text/json.hpp"
 #include "io/text/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/commands/run.hpp"
-#include "pipeline/commands/submission.hpp"
+#include "pipeline/options/kept_options.hpp"
 #include "pipeline/planning/memory.hpp"
 #include "pipeline/planning/memory_check.hpp"
 #include "pipeline/planning/times.hpp"
@@ -17,7 +16,7 @@ namespace {
 constexpr double kHour = 3600;
 constexpr double kSpareMemory = 1.25;  // since some buffers grow with the memory that a job has
 
-// The same job on half and on twice the nodes, where it fits.
+// The time of the same job on half and on twice as many nodes, if it fits in their memory.
 io::Json other_sizes(const Workload& work, const Workload& measured, const Speeds& speeds) {
   io::Json sizes = io::Json::array();
   for (const double nodes : {std::floor(work.nodes / 2), 2 * work.nodes}) {
@@ -28,6 +27,41 @@ io::Json other_sizes(const Workload& work, const Workload& measured, const Speed
     sizes.push_back({{"nodes", whole(nodes)}, {"seconds", seconds}, {"core_hours", seconds * other.cores() / kHour}});
   }
   return sizes;
+}
+
+// The path of submit.sh, relative to this program in an installation or in a checkout.
+std::string submit_script() {
+  std::error_code unknown;
+  const io::Path prefix = std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path().parent_path();
+  for (const char* place : {"share/imk/jobs/submit.sh", "jobs/submit.sh"}) {
+    if (std::filesystem::exists(prefix / place, unknown)) return prefix / place;
+  }
+  return "submit.sh";
+}
+
+// The job's time limit, with room for a poor estimate. Few queues allow more than a day, so a longer run is requeued.
+std::string time_limit(double seconds) {
+  constexpr double kSafety = 2, kStartAndWarning = 600;
+  constexpr std::size_t kStepMinutes = 15, kMinutesOfHour = 60, kMostMinutes = 24 * kMinutesOfHour;
+  const std::size_t minutes =
+      std::min(kMostMinutes, round_up(whole(std::ceil((kSafety * seconds + kStartAndWarning) / 60)), kStepMinutes));
+  return fmt::format("{:02}:{:02}:00", minutes / kMinutesOfHour, minutes % kMinutesOfHour);
+}
+
+// The submit.sh command for a run that needs about `bytes` on each node, and `seconds`.
+std::string submit_line(const Config& config, const std::string& run, const Workload& work, double bytes,
+                        double seconds) {
+  std::vector<std::string> words{submit_script()};
+  words.insert(words.end(), config.corpus.begin(), config.corpus.end());
+  const auto count = [](double number) { return std::to_string(whole(number)); };
+  words.insert(words.end(),
+               {run, "--nodes", count(work.nodes), "--ranks-per-node", count(work.ranks_per_node), "--threads",
+                count(work.threads), "--mem", io::memory_option(bytes), "--time", time_limit(seconds)});
+  Settings options = config.given;
+  options.erase("threads");
+  if (!options.empty()) words.emplace_back("--");
+  for (std::string& word : as_words(options)) words.push_back(std::move(word));
+  return io::shell_command(words);
 }
 
 std::string forecast_text(const io::Json& facts, const Workload& work, const Plan& plan) {
@@ -72,7 +106,8 @@ void forecast(mpi::World& world, const Config& asked, const ForecastRequest& req
   const std::size_t cores = static_cast<std::size_t>(world.cores()) * world.node_size();
   work.threads = static_cast<double>(options.threads > 0 ? options.threads
                                                          : std::max<std::size_t>(1, cores / request.ranks_per_node));
-  // More memory than this machine has is another machine's, whose /dev/shm has the usual half of it.
+  // If --memory exceeds this machine's memory, the plan is for another machine, whose /dev/shm is taken to have the
+  // usual half of the memory.
   work.shared_memory = job.memory > io::memory_limit() ? job.memory / 2 : job.shared_memory;
   check_centers(work);
   const Plan plan = choose_plan(work);

@@ -25,13 +25,15 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kLargestChunk = 96, kWantedChunks = 16;
-constexpr double kChunkBytes = 16 << 20;  // of sets or bags, beyond which a chunk takes no more
+constexpr double kChunkBytes = 16 << 20;  // the limit for a chunk of sets or bags
 
-// Collective. A model does not name its images, but the index of its run folder does. Elsewhere, hashes stand in.
+// Collective. Gives the support images their paths. A model need not store them, but the index of its run folder does.
+// An image that is not in the index gets its content hash instead.
 void name_support(const Job& job, const io::Path& index_file, Model& model) {
   const auto unnamed = [](const ModelPart& part) { return part.paths.size() < part.contents.size(); };
   if (std::ranges::none_of(model.parts, unnamed)) return;
-  std::vector<mpi::Keyed<std::pair<std::size_t, std::string>>> paths;
+  using NumberedPath = std::pair<std::size_t, std::string>;  // of identical files, the first in the corpus sorts first
+  std::vector<mpi::Keyed<NumberedPath>> paths;
   io::Entries inputs = io::read_index(job.world, index_file).value_or(io::StoredIndex()).entries;
   for (const io::Entry& entry : io::in_bags(job.world, std::move(inputs), /*several_labels=*/true)) {
     if (entry.split != io::Split::kTest) paths.push_back({entry.content, {entry.number, entry.path}});
@@ -47,7 +49,8 @@ void name_support(const Job& job, const io::Path& index_file, Model& model) {
     names.push_back(found ? found->second : fmt::format("{:016x}", block[names.size()]));
   }
   names = job.world.allgather(std::move(names));
-  for (auto name = names.begin(); ModelPart & part : model.parts) {
+  auto name = names.begin();
+  for (ModelPart& part : model.parts) {
     while (part.paths.size() < part.contents.size()) part.paths.push_back(std::move(*name++));
   }
 }
@@ -65,7 +68,7 @@ Model load_model(Job& job, const PredictRequest& request) {
   return model;
 }
 
-// Collective.
+// Collective. Refuses outputs of the wrong kind, and outputs that would replace an input.
 void check_outputs(const Job& job, const PredictRequest& request, const io::Corpus& corpus, const io::Path& parts) {
   io::CommandInputs inputs{.named = io::expanded(request.inputs), .entries = corpus.entries};
   inputs.named.insert(inputs.named.end(), corpus.sheets.begin(), corpus.sheets.end());
@@ -73,17 +76,15 @@ void check_outputs(const Job& job, const PredictRequest& request, const io::Corp
   if (std::filesystem::is_directory(request.output)) {
     throw io::InputError("-o {} is a folder; name a file, such as labels.csv", request.output.string());
   }
-  if (const io::Path& folder = request.extras.explain;
-      std::filesystem::exists(folder) && !std::filesystem::is_directory(folder)) {
+  const io::Path& folder = request.extras.explain;
+  if (std::filesystem::exists(folder) && !std::filesystem::is_directory(folder)) {
     throw io::InputError("--explain {} is a file; name a folder for the pictures", folder.string());
   }
   io::guard_outputs(job.world, request.output, {request.output, parts}, inputs);
-  if (const io::Path& folder = request.extras.explain; !folder.empty()) {
-    io::guard_outputs(job.world, folder, {folder / io::kExplanationEnding});
-  }
+  if (!folder.empty()) io::guard_outputs(job.world, folder, {folder / io::kExplanationEnding});
 }
 
-// Collective.
+// Collective. Refuses images for a model of descriptor sets, and sets that do not suit the model.
 void check_kind(const Job& job, const PredictRequest& request, const Describer& describer, const io::Entries& inputs) {
   const auto kind = [](std::size_t d) { return d == 0 ? "images" : fmt::format("descriptors of {} dimensions", d); };
   const std::size_t trained = describer.imported_dimension(), given = imported_dimension_of(job.world, inputs);
@@ -96,12 +97,12 @@ void check_kind(const Job& job, const PredictRequest& request, const Describer& 
                        kind(trained), request.inputs[0], kind(given));
 }
 
-// Collective.
+// Collective. Refuses descriptor sets that are too large for the memory.
 void check_sizes(const Job& job, const Classifier& classifier, const io::Entries& entries) {
   const double workers = io::ranks_on_node() * static_cast<double>(thread_count());
-  std::vector<std::tuple<double, std::string, std::string>> sizes;  // the largest comes first
-  if (const auto own = std::ranges::max_element(entries, {}, &io::Entry::rows); own != entries.end()) {
-    sizes.emplace_back(-static_cast<double>(own->rows), own->file, own->path);
+  std::vector<std::tuple<double, std::string, std::string>> sizes;  // minus the rows, the file and the path
+  if (const auto longest = std::ranges::max_element(entries, {}, &io::Entry::rows); longest != entries.end()) {
+    sizes.emplace_back(-static_cast<double>(longest->rows), longest->file, longest->path);
   }
   const auto [size, file, path] = mpi::smallest(job.world, std::move(sizes), 1).at(0);
   const LargestSets largest(job, entries, classifier.describer(), classifier.model().options);
@@ -118,30 +119,32 @@ std::vector<Range> chunks_of(const ReadingList& list, const Describer& describer
   return list.groups("predicting", too_large).ranges;
 }
 
-// Collective. Each rank writes the rows of its own inputs, from the chunks that hold them. Gives the tally of all, on
-// the first rank, and each image that was judged on one.
+// Collective. Each rank writes the rows of its block of the inputs, from the chunks that hold them. Returns the total
+// tally on the root, and each labelled prediction on exactly one rank.
 Chunk write_rows(const Job& job, const io::Path& path, const std::string& header, const ReadingList& list,
                  const std::vector<Range>& chunks, const std::function<Chunk(std::size_t)>& result_of) {
-  const auto is_own = [&](std::size_t place) {
-    return job.world.owner(list.number(place), list.size()) == job.world.rank();
+  const auto is_local = [&](std::size_t position) {
+    return job.world.owner(list.number(position), list.size()) == job.world.rank();
   };
   Chunk whole;
   io::write_joint_text(job.world, path, header, [&](const auto& add) {
     whole = {};
-    std::map<std::size_t, std::string> waiting;  // for those before them
+    std::map<std::size_t, std::string> waiting;  // rows that came before their predecessors, by entry number
     std::size_t next = job.world.block(list.size()).first;
     for (std::size_t c = 0; c < chunks.size(); ++c) {
-      Indices own;
-      for (std::size_t place = chunks[c].first; place < chunks[c].last; ++place) {
-        if (is_own(place)) own.push_back(place);
+      Indices local;
+      for (std::size_t position = chunks[c].first; position < chunks[c].last; ++position) {
+        if (is_local(position)) local.push_back(position);
       }
-      if (own.empty()) continue;
+      if (local.empty()) continue;
       Chunk chunk = result_of(c);
-      if (own[0] == chunks[c].first) {
+      // Several ranks may read a chunk. The owner of its first entry counts it.
+      if (local[0] == chunks[c].first) {
         whole.tally += chunk.tally;
-        std::ranges::move(chunk.judged, std::back_inserter(whole.judged));
+        std::ranges::move(chunk.labelled, std::back_inserter(whole.labelled));
       }
-      for (const std::size_t place : own) waiting[list.number(place)] = std::move(chunk.rows[place - chunks[c].first]);
+      for (const std::size_t position : local)
+        waiting[list.number(position)] = std::move(chunk.rows[position - chunks[c].first]);
       for (; waiting.contains(next); ++next) add(waiting.extract(next).mapped());
     }
   });
@@ -156,15 +159,15 @@ void warn_of_odd_images(const Job& job, const Tally& tally, const Classifier& cl
         "doubtful; convert them to the units of its training images",
         tally.far_from_range, tally.images, range->black, range->white));
   }
-  if (const auto& [images, ways, first_path] = tally.unlike;
+  if (const auto& [images, details, first_path] = tally.unlike;
       classifier.model().input_kinds.are_many(images, tally.images)) {
     job.warn(fmt::format(
         "{} of {} inputs, such as {}, are unlike those that trained the model, so their labels are doubtful: they {}",
-        images, tally.images, first_path, io::join(ways, "; or they ")));
+        images, tally.images, first_path, io::join(details, "; or they ")));
   }
-  if (const auto& [images, ways, first_path] = tally.unscored; images > 0) {
+  if (const auto& [images, details, first_path] = tally.unscored; images > 0) {
     job.warn(fmt::format("{} images are not scored, since the model lacks their labels, such as {}; its classes are {}",
-                         images, io::join(ways, ", "), io::some_of(classifier.classes(), /*most=*/20)));
+                         images, io::join(details, ", "), io::some_of(classifier.classes(), /*most=*/20)));
   }
   if (const std::string warning = no_points_warning(tally.without_points, tally.images); !warning.empty())
     job.warn(warning);
@@ -223,14 +226,14 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   std::vector<io::EntryReader> readers(thread_count());
   const io::Key table_key = table.key();
   const auto result_of = [&](std::size_t chunk) {
-    const io::Entries own = list.entries(chunks[chunk]);
+    const io::Entries inputs = list.entries(chunks[chunk]);
     io::Key key = table_key;
-    for (const io::Entry& entry : own) key = key.with(io::hash_bytes(pack(entry)));
+    for (const io::Entry& entry : inputs) key = key.with(io::hash_bytes(pack(entry)));
     if (const auto stored = journal.find(key)) {
       auto finished = unpack<Chunk>(*stored);
       if (table.has_its_pictures(finished)) return finished;
     }
-    Chunk fresh = table.rows_of(own, readers[thread_number()]);
+    Chunk fresh = table.rows_of(inputs, readers[thread_number()]);
     journal.keep(key, pack(fresh));
     return fresh;
   };
@@ -239,7 +242,7 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
 
   Chunk whole = write_rows(job, request.output, table.header(), list, chunks, result_of);
   const std::string figures =
-      figures_of_predictions(job.world, classifier.model(), training, whole.tally, std::move(whole.judged));
+      figures_of_predictions(job.world, classifier.model(), training, whole.tally, std::move(whole.labelled));
   if (world.is_root()) {
     for (const io::Path& temporary : half_written) std::filesystem::remove(temporary);
     warn_of_odd_images(job, whole.tally, classifier);

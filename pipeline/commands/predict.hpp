@@ -13,8 +13,8 @@ struct PredictRequest {
   std::string config_file;  // that the options came from, if any
 };
 
-// Collective. Labels the inputs, chunk by chunk. Finished chunks wait in OUTPUT.parts until the last one is done, so
-// the same request resumes.
+// Collective. 'imk predict': labels the inputs, chunk by chunk. Finished chunks are kept in OUTPUT.parts until the last
+// chunk is done, so that repeating an interrupted request resumes it.
 void predict(mpi::World& world, Options options, const PredictRequest& request);
 
 }  // namespace imk

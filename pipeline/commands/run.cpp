@@ -29,7 +29,7 @@ std::vector<Options> settings_for(const RunRequest& request, const std::optional
     solvers_for(options);  // refuses a solver that cannot serve these options
     for (const auto& [name, value] : config.kept) options.corpus.kept_options.insert("--" + name);
   }
-  // An update works from all that a sweep has extracted.
+  // An update has a single setting, with the features of all settings of a sweep.
   if (earlier && request.update) {
     settings = {earlier->options_for(with_all_features(settings).settings, request.update->typed)};
   }
@@ -40,7 +40,7 @@ std::vector<Options> settings_for(const RunRequest& request, const std::optional
   return settings;
 }
 
-// A digest of the examples with their labels, groups and folds, and of the options that choose among them.
+// A hash of the examples with their labels, groups and folds, and of the options that choose among the examples.
 io::Key dataset_key(const Job& job, const io::Entries& examples, const Options& options) {
   std::size_t sum = 0;
   for (const io::Entry& e : examples) {
@@ -127,11 +127,11 @@ void Run::check_listing() {
 }
 
 void Run::refuse_skipped(const std::string& excess) const {
-  job.world.barrier();  // until the list is there
+  job.world.barrier();  // until images.csv is written
   throw io::InputError("{}; {} lists them all", excess, directory().images().string());
 }
 
-// Those that an updated model knows, and those that --positive names.
+// Requires the classes that an updated model knows, and the classes that --positive names.
 void Run::require_classes() const {
   if (earlier && request_.update && !request_.update->may_drop_classes) earlier->require_all_classes(corpus.dataset);
   find_positive_classes(settings[0], corpus.dataset);
@@ -150,7 +150,7 @@ void Run::measure_work() {
   plan = job.world.broadcast_result([&] { return choose_plan(workloads[0]); });
 }
 
-// The range and the solver of --solver auto are not known yet, so their options are taken to apply.
+// The range of deep images and the choice of --solver auto are not known yet, so their options are assumed to apply.
 void Run::check_options() const {
   const bool has_images = corpus.describer.value().imported_dimension() == 0;
   const RunTraits traits{.has_images = has_images,
@@ -176,7 +176,7 @@ void Run::save_options() {
   write_progress(job, "starting", 0);
 }
 
-void Run::look_ahead(bool model_follows, bool extracts) {
+void Run::estimate_remaining_steps(bool model_follows, bool extracts) {
   if (!job.world.is_root() || (extracts && sweeps())) return;
   const Workload& work = workloads[0];
   std::vector<double> steps = fit_seconds(work, plan, likely_speeds(work));
@@ -214,7 +214,7 @@ void Run::extract() {
   }
 }
 
-// Settles the dataset now that every image has been decoded, and records in images.csv what became of each.
+// Finalizes the dataset now that every image has been decoded, and records each image's status in images.csv.
 void Run::review_extraction(const ShardInventory& shards) {
   const Options& options = settings[0];
   const io::Entries& examples = corpus.examples();

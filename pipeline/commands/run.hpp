@@ -12,7 +12,7 @@ namespace imk {
 // What 'imk train --from' adds to a run.
 struct UpdateRequest {
   io::Path model;
-  Settings typed;  // the options of that command
+  Settings typed;  // the options on that command line
   bool may_drop_classes = false;
 };
 
@@ -22,38 +22,38 @@ struct RunRequest {
   Config config;
   ShardCheck check = ShardCheck::kHeads;
   std::optional<UpdateRequest> update;
-  bool wants_model = false, wants_report = false;  // whatever --no-model and --no-report say
+  bool wants_model = false, wants_report = false;  // these override --no-model and --no-report
 };
 
-// One job's work on a run folder. The steps are collective, and commands take them in the order in which they stand.
+// One job's work on a run folder. The steps are collective, and commands call them in the order of their declarations.
 class Run {
  public:
   Run(mpi::World& world, RunRequest request);
 
-  // One of these two opens the corpus. The first lists it afresh, and writes nothing. The second takes the index of the
-  // folder, and includes the next two steps.
+  // A command opens the corpus in one of two ways. `list_corpus` lists it afresh, and writes nothing. `reopen_corpus`
+  // reads the folder's index, and includes `claim_folder` and `check_listing`.
   void list_corpus();
   void reopen_corpus();
-  // Locks the folder. From here on, a failure puts the folder's options back.
+  // Locks the folder. From here on, a failure restores the folder's stored options.
   void claim_folder();
   // Refuses whatever the listing alone shows to be wrong, and measures the work.
   void check_listing();
   // Refuses options that cannot apply to this corpus, and warns of those that have no effect.
   void check_options() const;
-  // Refuses a run that would not fit. It may be called again once the plan is recorded.
+  // Refuses a run that would not fit in memory. It may be called again once the plan is recorded.
   void require_memory() const;
   // Stores the options, so that later commands keep them.
   void save_options();
   // Tells the progress line which fits are to come, and whether extraction comes first.
-  void look_ahead(bool model_follows, bool extracts);
-  // Hashes the corpus if it was listed, extracts the features that no shard holds yet, and settles the folds.
+  void estimate_remaining_steps(bool model_follows, bool extracts);
+  // Hashes the corpus if it was listed, extracts the features that no shard holds yet, and finalizes the folds.
   void extract();
-  // Records the plan in the folder, or takes the one that is recorded there for the same images and options.
+  // Records the plan in the folder, or adopts the plan that is recorded there for the same images and options.
   void record_plan();
   // Stores the timings, and prints the summary that `summary_of` makes.
   void finish(const std::function<std::string(const io::RunDirectory&)>& summary_of);
 
-  // For the root, once outputs are whole. From then on, a failure leaves the new options in force.
+  // The root calls this when outputs are complete. From then on, a failure leaves the new options in force.
   void note_written(const std::vector<io::Path>& outputs, const char* name);
   void write_timings();
 
@@ -62,14 +62,14 @@ class Run {
   // The files that no output may replace. config.toml and the model of an update are not among them, since they change
   // in place.
   [[nodiscard]] io::CommandInputs files_read() const;
-  // An update has the one setting of its model.
+  // An update never sweeps, since it keeps the setting of its model.
   [[nodiscard]] bool sweeps() const { return config().sweep && !earlier; }
 
   std::optional<EarlierModel> earlier;  // the model that is updated
   std::vector<Options> settings;        // several for a sweep
   Job job;
   Corpus corpus;
-  std::vector<Workload> workloads;  // on the root: one for each setting, the one that needs most first
+  std::vector<Workload> workloads;  // on the root: one for each setting, the most demanding first
   Plan plan;
   Workspaces workspaces;
   std::vector<std::string> warnings;  // about the corpus, for the report

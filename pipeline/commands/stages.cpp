@@ -24,15 +24,15 @@ void resume_run(Run& run) {
   run.extract();
 }
 
-// Stored results can be read on a smaller machine than the one that made them.
+// Memory is not checked if the results are current, so that a smaller machine can read them.
 FitTasks plan_fits(Run& run) {
   run.record_plan();
   if (run.job.world.is_root() && !run.directory().is_current(run.directory().results())) run.require_memory();
   return choose_fits(run);
 }
 
-// The folds, and the model unless it is a fold or is not wanted.
-std::vector<FitTask> all_of(FitTasks tasks) {
+// The fits of the folds, and the fit of the model unless the model is a fold or is not wanted.
+std::vector<FitTask> all_fits(FitTasks tasks) {
   if (!tasks.model.fold && !tasks.model.options.no_model) tasks.folds.push_back(tasks.model);
   return std::move(tasks.folds);
 }
@@ -51,7 +51,7 @@ void run_command(mpi::World& world, const RunRequest& request) {
   start_run(run);
   run.require_memory();
   run.save_options();
-  run.look_ahead(/*model_follows=*/true, /*extracts=*/true);
+  run.estimate_remaining_steps(/*model_follows=*/true, /*extracts=*/true);
   run.extract();
 
   const bool wants_model = !run.settings[0].no_model, wants_report = !run.settings[0].no_report;
@@ -82,7 +82,7 @@ void extract_command(mpi::World& world, const RunRequest& request) {
   run.finish(stage_summary);
 }
 
-// The plan is left to the job that solves, unless a sweep or discriminative centers depend on it.
+// The choice of a plan is left to the job that solves, unless a sweep or discriminative centers depend on the plan.
 void cluster_command(mpi::World& world, const RunRequest& request) {
   Run run(world, request);
   resume_run(run);
@@ -90,14 +90,14 @@ void cluster_command(mpi::World& world, const RunRequest& request) {
     run.record_plan();
     run.require_memory();
   }
-  for (const FitTask& task : all_of(choose_fits(run))) store_centers(task);
+  for (const FitTask& task : all_fits(choose_fits(run))) store_centers(task);
   run.finish(stage_summary);
 }
 
 void gram_command(mpi::World& world, const RunRequest& request) {
   Run run(world, request);
   resume_run(run);
-  for (const FitTask& task : all_of(plan_fits(run))) store_gram(task);
+  for (const FitTask& task : all_fits(plan_fits(run))) store_gram(task);
   run.finish(stage_summary);
 }
 

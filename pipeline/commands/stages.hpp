@@ -13,7 +13,7 @@ void extract_command(mpi::World& world, const RunRequest& request);
 void cluster_command(mpi::World& world, const RunRequest& request);
 void gram_command(mpi::World& world, const RunRequest& request);
 void evaluate_command(mpi::World& world, const RunRequest& request);
-// With an update in the request, it writes that model again.
+// If the request has an update, this updates that model from the folder's index.
 void train_command(mpi::World& world, RunRequest request);
 // 'imk train --from', which lists the corpus again.
 void update_command(mpi::World& world, RunRequest request);

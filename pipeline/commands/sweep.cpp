@@ -14,7 +14,7 @@
 
 namespace imk {
 
-// One setting on one fold.
+// The stored result of one setting on one fold.
 struct Survey {
   Tuning tuning;
   std::vector<std::vector<double>> errors;  // on the test images, for each sigma and C, and then each class
@@ -38,14 +38,14 @@ double selected_points(const FitContext& fit, const CenterSet& centers, Images i
   const Workspace& workspace = fit.workspace;
   const auto timer = workspace.job.time("select");
   const Encoder encoder(fit.options, workspace.store.describer().types(), centers);
-  std::atomic<std::size_t> mine = 0;
+  std::atomic<std::size_t> local_count = 0;
   visit_images(workspace, "counting selections", images, [&](std::size_t /*position*/, const StoredImage& image) {
     for (std::size_t f = 0; f < workspace.store.feature_count(); ++f) {
       const std::vector<bool> selected = encoder.selected(image, f);
-      mine += std::count(selected.begin(), selected.end(), true);
+      local_count += std::count(selected.begin(), selected.end(), true);
     }
   });
-  return static_cast<double>(workspace.job.world.allreduce_sum(mine)) / static_cast<double>(images.size());
+  return static_cast<double>(workspace.job.world.allreduce_sum(local_count)) / static_cast<double>(images.size());
 }
 
 Survey survey_fold(const FitContext& fit, const Indices& test, bool with_eigenvalues) {
@@ -71,7 +71,7 @@ Survey survey_fold(const FitContext& fit, const Indices& test, bool with_eigenva
   return survey;
 }
 
-// The columns of sweep.csv that name a setting.
+// The columns of sweep.csv that name a setting: the first four, and the last two.
 struct SettingColumns {
   std::string first, last;
 
@@ -93,7 +93,7 @@ std::string csv_rows(const Workspace& workspace, const Options& options, const s
     for (const Survey& fold : folds) values.push_back(value_of(fold));
     return mean_and_deviation(values);
   };
-  const auto place = [](const std::vector<double>& values, double value) {
+  const auto index_of = [](const std::vector<double>& values, double value) {
     return static_cast<std::size_t>(std::find(values.begin(), values.end(), value) - values.begin());
   };
   const SettingColumns setting = setting_columns(options, workspace.store.describer());
@@ -105,8 +105,8 @@ std::string csv_rows(const Workspace& workspace, const Options& options, const s
       const double sigma = options.sigmas[point / costs];
       const auto error = over_folds([&](const Survey& fold) { return fold.errors[point][c]; });
       const auto nested = over_folds([&](const Survey& fold) {
-        return fold
-            .errors[place(options.sigmas, fold.tuning.sigma) * costs + place(options.costs, fold.tuning.cost)][c];
+        const std::size_t tuned_sigma = index_of(options.sigmas, fold.tuning.sigma);
+        return fold.errors[tuned_sigma * costs + index_of(options.costs, fold.tuning.cost)][c];
       });
       rows += fmt::format("{},{:g},{:.6g},{:g},{},{:.6f},{:.6f},{:.6f},{:.2f},{}\n", setting.first, sigma,
                           sigma * over_folds([&](const Survey& fold) { return fold.tuning.distances[set][0]; }).mean,

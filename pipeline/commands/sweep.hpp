@@ -7,9 +7,10 @@
 namespace imk {
 
 struct SweepOutcome {
-  // The setting for each fold, by its own inner folds. Any other fold's have seen its held-out images.
+  // The best setting for each fold, chosen by that fold's inner folds alone. The inner folds of any other fold contain
+  // this fold's held-out images.
   Indices best_in_fold;
-  std::size_t best = 0;  // for the model: the one with the best mean score over all inner folds
+  std::size_t best = 0;  // for the model: the setting with the best mean score over all inner folds
   io::Json details;      // for the report
 };
 

@@ -20,7 +20,7 @@ std::string padded(std::size_t number, std::size_t count) {
   return fmt::format("{:0{}}", number, std::to_string(count).size());
 }
 
-// Not synced, unlike a run's files: there may be a million, and they can be made again.
+// Unlike a run's files, the images are not synced to disk: there may be a million, and they can be made again.
 void write_image(const io::Path& path, const Bytes& bytes) {
   io::make_folder(path.parent_path());
   std::ofstream file(path, std::ios::binary);

@@ -12,7 +12,7 @@ struct SynthRequest {
   bool tar = false;
 };
 
-// Collective. The images depend on the request and the seed alone.
+// Collective. 'imk synth': writes a synthetic corpus, which depends only on the request and the seed.
 void synthesize(mpi::World& world, const Options& options, const SynthRequest& request);
 
 }  // namespace imk

@@ -9,10 +9,11 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kFewMembers = 4, kManyMembers = 64;
-// A share is spread as a Gaussian of about half the spacing of its descriptors, within these shares of the picture.
+// A contribution is drawn as a Gaussian whose σ is about half the spacing of the descriptors. These limits on σ are
+// fractions of the picture's side.
 constexpr float kLeastSpreadInImage = 0.025F, kLeastSpreadInSet = 0.005F, kMostSpread = 0.08F;
 
-// The median step between neighbors in a row of a grid. Scattered points get about their mean distance.
+// The median step between neighbors in a column of a grid. Scattered points get about their mean distance.
 double spacing_of(io::Coordinates points, double area) {
   std::ranges::sort(points);
   std::vector<double> steps;
@@ -55,7 +56,7 @@ Depiction::Depiction(const io::Entry& entry, io::EntryReader& reader, const Desc
   }
 }
 
-// As the describer's features see it.
+// Decodes the image with the bands and the range that feature extraction uses.
 void Depiction::show_image(std::span<const std::byte> file, const Describer& describer, int side, Member& member) {
   io::ImageReading reading = describer.reading();
   if (reading.rgb_bands.empty() && reading.band_count > 0 && reading.band_count != 3) {
@@ -68,7 +69,7 @@ void Depiction::show_image(std::span<const std::byte> file, const Describer& des
   image.rgb.convertTo(member.picture, CV_8U);
 }
 
-// A gray square for each, on a square page.
+// Draws a gray square at each descriptor's coordinates, on a square white page.
 void Depiction::show_coordinates(int side, Member& member) {
   constexpr double kMargin = 1.04, kPatchGray = 205;
   const auto [left, right] = std::ranges::minmax(member.coordinates, {}, [](const auto& point) { return point[0]; });
@@ -101,6 +102,7 @@ cv::Mat Depiction::picture() const {
   return pictures.empty() ? cv::Mat() : side_by_side(pictures, names);
 }
 
+// Visits the nonzero contributions. `evidence` lists them by feature type, and within a type by member.
 void Depiction::for_each_share(const Evidence& evidence, const Visit& visit) const {
   constexpr double kTenths = 10;  // of a pixel
   const bool is_alone = members_.size() == 1;
@@ -122,8 +124,8 @@ void Depiction::for_each_share(const Evidence& evidence, const Visit& visit) con
           share.x = std::round(kTenths * extent.width * spot.across) / kTenths;
           share.y = std::round(kTenths * extent.height * spot.down) / kTenths;
         } else if (share.index < member.coordinates.size() && !member.picture.empty()) {
-          std::tie(share.x, share.y) =
-              std::pair(member.coordinates[share.index][0], member.coordinates[share.index][1]);
+          share.x = member.coordinates[share.index][0];
+          share.y = member.coordinates[share.index][1];
           spot.across = static_cast<float>((share.x - extent.x) / extent.width);
           spot.down = static_cast<float>((share.y - extent.y) / extent.height);
           spot.spread =
@@ -160,8 +162,8 @@ std::vector<cv::Mat> Depiction::heat_maps(std::span<const Evidence> evidence, in
   }
   const std::vector<cv::Mat> maps = imk::heat_maps(marked, side);
   std::vector<cv::Mat> sheets;
-  for (const Range own : runs_of(maps.size(), shown.size())) {
-    sheets.push_back(side_by_side(std::span(maps).subspan(own.first, own.size()), names));
+  for (const Range range : runs_of(maps.size(), shown.size())) {
+    sheets.push_back(side_by_side(std::span(maps).subspan(range.first, range.size()), names));
   }
   return sheets;
 }
@@ -175,9 +177,9 @@ std::vector<Share> Depiction::shares(const Evidence& evidence) const {
 
 std::string table_of(std::span<const Share> shares) {
   std::string table = "source,index,x,y,share\n";
-  for (const Share& own : shares) {
-    const std::string place = std::isnan(own.x) ? "," : fmt::format("{:.10g},{:.10g}", own.x, own.y);
-    table += fmt::format("{},{},{},{:.6g}\n", io::csv_text(std::string(own.source)), own.index, place, own.share);
+  for (const Share& row : shares) {
+    const std::string place = std::isnan(row.x) ? "," : fmt::format("{:.10g},{:.10g}", row.x, row.y);
+    table += fmt::format("{},{},{},{:.6g}\n", io::csv_text(std::string(row.source)), row.index, place, row.share);
   }
   return table;
 }

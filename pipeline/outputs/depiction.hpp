@@ -5,38 +5,38 @@
 
 namespace imk {
 
-// One descriptor's share of a decision value.
+// One descriptor's contribution to a decision value.
 struct Share {
-  std::string_view source;  // the image or the set that it lies in
-  std::size_t index = 0;    // there
-  double x = NAN, y = NAN;  // in that one's own pixels or coordinates, if it has any
+  std::string_view source;  // the path of the descriptor's image or set
+  std::size_t index = 0;    // of the descriptor within its source
+  double x = NAN, y = NAN;  // in the source's pixels or coordinates, if it has any
   float share = 0;
 };
 
-// An entry as its files show it, so that evidence can be placed. A set is shown by its coordinates, and a bag by its
-// members.
+// A picture of one entry, on which evidence can be drawn. A descriptor set is shown by its coordinates, and a bag by
+// its members.
 class Depiction {
  public:
-  // A bag's members are in the order of its descriptors. Without `for_evidence`, only a few are read. Throws BadImage.
+  // Without `for_evidence`, only the first few members of a bag are read. Throws BadImage.
   Depiction(const io::Entry& entry, io::EntryReader& reader, const Describer& describer, int side, bool for_evidence);
 
-  // False for sets without coordinates. The next two then give nothing.
+  // False for sets without coordinates, for which `picture` and `heat_maps` return nothing.
   [[nodiscard]] bool has_picture() const;
   [[nodiscard]] cv::Mat picture() const;
-  // For each of `evidence`. Of a bag it shows the members that have most.
+  // One heat map for each element of `evidence`. A bag shows the members with the largest absolute contributions.
   [[nodiscard]] std::vector<cv::Mat> heat_maps(std::span<const Evidence> evidence, int side,
                                                std::size_t most_members) const;
-  // Those that are not zero.
+  // The nonzero contributions.
   [[nodiscard]] std::vector<Share> shares(const Evidence& evidence) const;
 
  private:
   struct Member {
     std::string path;
-    Indices counts;  // of its descriptors of each stored type; none for an image that is alone
+    Indices counts;  // of descriptors, for each stored feature type; empty for a single image
     cv::Mat picture;
-    cv::Rect2d extent;  // of the picture, in its own pixels or coordinates
+    cv::Rect2d extent;  // of the picture, in the member's pixels or coordinates
     io::Coordinates coordinates;
-    double spacing = 0;  // between those
+    double spacing = 0;  // between neighboring coordinates
   };
   using Visit = std::function<void(std::size_t member, const Share& share, const Spot& spot)>;
 
@@ -47,7 +47,7 @@ class Depiction {
   std::vector<Member> members_;
 };
 
-// As a CSV.
+// The contributions as a CSV.
 std::string table_of(std::span<const Share> shares);
 
 }  // namespace imk

@@ -6,7 +6,6 @@
 
 #include "pipeline/arrays/eigenvalues.hpp"
 #include "pipeline/options/applied.hpp"
-#include "pipeline/outputs/curves.hpp"
 #include "pipeline/outputs/methods.hpp"
 #include "pipeline/outputs/pictures.hpp"
 #include "pipeline/outputs/versions.hpp"
@@ -14,8 +13,9 @@
 namespace imk {
 namespace {
 
-constexpr std::size_t kListedSkips = 200;
+constexpr std::size_t kListedSkips = 200, kCoveragePoints = 100, kDrawnCurves = 6, kSimilarityBins = 10;
 
+// The error on the inner folds at each σ and C, averaged over the outer folds.
 io::Json grid_errors(Folds folds) {
   const Options& options = folds[0].options;
   std::vector errors(options.sigmas.size(), std::vector<double>(options.costs.size()));
@@ -55,34 +55,41 @@ std::vector<float> percentiles(std::vector<float> values) {
   return points;
 }
 
+// The percentiles of one SVM's decision values, on the held-out images of its class and on all other held-out images.
+struct ClassPercentiles {
+  std::vector<float> members, others;
+
+  static auto fields(auto& self) { return std::tie(self.members, self.others); }
+};
+
 io::Json class_details(Folds folds) {
-  std::vector<std::pair<std::vector<float>, std::vector<float>>> ranges;
+  std::vector<ClassPercentiles> ranges;
   for_each_class(folds, [&](std::size_t c, const std::vector<float>& values, const Targets& labels) {
-    std::vector<float> own, others;
+    std::vector<float> members, others;
     for (std::size_t r = 0; r < values.size(); ++r) {
-      if (values[r] > kAbsentClass) (labels.has(r, c) ? own : others).push_back(values[r]);
+      if (values[r] > kAbsentClass) (labels.has(r, c) ? members : others).push_back(values[r]);
     }
-    ranges.emplace_back(percentiles(std::move(own)), percentiles(std::move(others)));
+    ranges.push_back({percentiles(std::move(members)), percentiles(std::move(others))});
   });
   io::Json classes;
   const auto or_null = [](const std::vector<float>& points) { return points.empty() ? io::Json() : io::Json(points); };
-  for (const auto& [own, others] : folds[0].workspace.job.world.gather(std::move(ranges))) {
+  for (const auto& [members, others] : folds[0].workspace.job.world.gather(std::move(ranges))) {
     double support = 0;
     for (const FitResult& fit : folds) {
       support += static_cast<double>(fit.svms.support_counts[classes.size()]) / static_cast<double>(folds.size());
     }
-    classes.push_back({{"own", or_null(own)}, {"others", or_null(others)}, {"support_vectors", support}});
+    classes.push_back({{"own", or_null(members)}, {"others", or_null(others)}, {"support_vectors", support}});
   }
   return classes;
 }
 
 io::Json skipped_images(const Workspace& workspace) {
-  std::vector<std::tuple<std::size_t, std::string, std::string>> own;
+  std::vector<std::tuple<std::size_t, std::string, std::string>> local;
   for (const io::Entry& entry : workspace.entries) {
-    if (!entry.problem.empty() && !entry.label.empty()) own.emplace_back(entry.number, entry.path, entry.problem);
+    if (!entry.problem.empty() && !entry.label.empty()) local.emplace_back(entry.number, entry.path, entry.problem);
   }
   io::Json skipped = io::Json::array();
-  for (const auto& [number, path, reason] : mpi::smallest(workspace.job.world, std::move(own), kListedSkips)) {
+  for (const auto& [number, path, reason] : mpi::smallest(workspace.job.world, std::move(local), kListedSkips)) {
     skipped.push_back({{"path", path}, {"reason", reason}});
   }
   return skipped;
@@ -108,15 +115,126 @@ io::Json convergence(Folds folds) {
   return curves;
 }
 
+// config.toml, with only the options that had an effect on this run.
 std::string applied_options(const FitResult& fit, Config config) {
   const Describer& describer = fit.workspace.store.describer();
-  const RunTraits run{
-      .has_images = describer.imported_dimension() == 0,
-      .draws_folds = fit.workspace.dataset.protocol<Protocol::kGivenFolds, .has_landmarks = fit.solver.landmarks> 0,
-      .has_deep_images = describer.reading().range || describer.reading().as_first_release};
+  const bool draws_folds = fit.workspace.dataset.protocol < Protocol::kGivenFolds;
+  const RunTraits run{.has_images = describer.imported_dimension() == 0,
+                      .draws_folds = draws_folds,
+                      .has_landmarks = fit.solver.landmarks > 0,
+                      .has_deep_images = describer.reading().range || describer.reading().as_first_release};
   const std::vector<Options> all = config.sweep ? expand_sweep(config.settings) : std::vector{fit.options};
   config.settings = applied_settings(config.settings, all, run);
   return to_toml(config);
+}
+
+// Sorts the most confident prediction first.
+struct RankedPrediction {
+  double minus_probability = 0;
+  std::size_t entry = 0;
+  bool is_right = false;
+
+  auto operator<=>(const RankedPrediction&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+// Collective. The accuracy of the most confident 1%, 2%, ... of the predictions.
+io::Json coverage(const Job& job, const std::vector<HeldOutImage>& held_out) {
+  std::vector<RankedPrediction> ranked;
+  ranked.reserve(held_out.size());
+  for (const HeldOutImage& row : held_out) ranked.push_back({-row.probability, row.entry, row.right()});
+  ranked = mpi::sample_sort(job.world, std::move(ranked), std::identity());
+  const std::size_t total = job.world.allreduce_sum(ranked.size());
+  std::size_t taken = job.world.exscan_sum(ranked.size());
+  std::size_t right = job.world.exscan_sum(std::ranges::count(ranked, true, &RankedPrediction::is_right));
+  std::vector<std::array<double, 3>> local;
+  for (const auto& [minus_probability, entry, is_right] : ranked) {
+    right += is_right ? 1 : 0;
+    ++taken;
+    const bool reaches_next_point = taken * kCoveragePoints / total > (taken - 1) * kCoveragePoints / total;
+    if (reaches_next_point)
+      local.push_back({static_cast<double>(taken), static_cast<double>(right), -minus_probability});
+  }
+  io::Json points;
+  for (const auto& [images, hits, probability] : job.world.gather(std::move(local))) {
+    points.push_back(
+        {{"coverage", images / static_cast<double>(total)}, {"accuracy", hits / images}, {"probability", probability}});
+  }
+  return points;
+}
+
+io::Json curve_of(const std::string& name, double auc, const std::vector<CurvePoint>& points) {
+  io::Json rows;
+  for (const CurvePoint& point : points) {
+    const io::Json threshold = std::isnan(point.threshold) ? io::Json() : io::Json(point.threshold);
+    const io::Json row{threshold, point.recall, point.false_positive_rate, point.precision};
+    if (rows.empty() || rows.back() != row) rows.push_back(row);
+  }
+  return {{"name", name}, {"auc", auc}, {"points", rows}};
+}
+
+// The mean of the classes' curves at each step of recall. It has no thresholds.
+io::Json mean_curve(const std::vector<ClassScores>& classes) {
+  const auto count = static_cast<double>(classes.size());
+  std::vector<CurvePoint> mean(classes[0].curve.size(), {.threshold = NAN});
+  double auc = 0;
+  for (const ClassScores& scores : classes) {
+    auc += scores.auc.value / count;
+    for (std::size_t step = 0; step < mean.size(); ++step) {
+      mean[step].recall = static_cast<double>(step + 1) / static_cast<double>(mean.size());
+      mean[step].false_positive_rate += scores.curve[step].false_positive_rate / count;
+      mean[step].precision += scores.curve[step].precision / count;
+    }
+  }
+  return curve_of(fmt::format("mean of {} classes", classes.size()), auc, mean);
+}
+
+// Each class's curve. With many classes, their mean curve and the curves with the lowest AUC.
+io::Json class_curves(const std::vector<std::string>& names, const std::vector<ClassScores>& classes) {
+  Indices drawn = first_indices(classes.size());
+  std::erase_if(drawn, [&](std::size_t c) { return classes[c].curve.empty(); });
+  io::Json curves = io::Json::array();
+  if (drawn.size() > kDrawnCurves) {
+    curves.push_back(mean_curve(pick(classes, drawn)));
+    std::ranges::stable_sort(drawn, {}, [&](std::size_t c) { return classes[c].auc.value; });
+    drawn.resize(kDrawnCurves - 1);
+  }
+  for (const std::size_t c : drawn) curves.push_back(curve_of(names[c], classes[c].auc.value, classes[c].curve));
+  return curves;
+}
+
+// Collective. Accuracy in bins of the similarity to the nearest training image, from the most similar bin down.
+io::Json accuracy_by_similarity(const Workspace& workspace, const std::vector<HeldOutImage>& held_out) {
+  io::Json bins = io::Json::array();
+  const Copies& copies = workspace.dataset.copies;
+  if (copies.nearest_training.empty()) return bins;
+  std::vector<std::vector<GroupValue>> hits(kSimilarityBins);
+  for (const HeldOutImage& row : held_out) {
+    const float similarity = copies.nearest_training[row.image];
+    if (std::isnan(similarity)) continue;
+    const auto bin = static_cast<std::size_t>(kSimilarityBins * std::max(0.0, double{similarity}));
+    hits[std::min(bin, kSimilarityBins - 1)].push_back({row.scored.unit, row.right() ? 1 : 0});
+  }
+  for (std::size_t bin = kSimilarityBins; bin-- > 0;) {
+    const GroupSums sums = sums_by_unit(workspace.job.world, std::move(hits[bin]));
+    if (sums.images() == 0) continue;
+    bins.push_back({{"from", static_cast<double>(bin) / kSimilarityBins},
+                    {"to", static_cast<double>(bin + 1) / kSimilarityBins},
+                    {"images", sums.images()}});
+    rate_of(sums).add_to(bins.back(), "accuracy");
+  }
+  return bins;
+}
+
+io::Json report_curves(const Workspace& workspace, const Evaluation& evaluation) {
+  io::Json confidence;
+  for (const ConfidenceBin& bin : evaluation.confidence) {
+    confidence.push_back({{"count", bin.count}, {"probability", bin.probability}, {"share_right", bin.share_right}});
+  }
+  return {{"curves", class_curves(workspace.dataset.classes, evaluation.classes)},
+          {"flagging", class_curves({"positive"}, {evaluation.flagging.value_or(ClassScores())})},
+          {"confidence", confidence},
+          {"coverage", coverage(workspace.job, evaluation.held_out)},
+          {"similarity", accuracy_by_similarity(workspace, evaluation.held_out)}};
 }
 
 }  // namespace

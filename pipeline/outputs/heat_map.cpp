@@ -11,12 +11,12 @@ namespace {
 
 using Color = std::array<float, 3>;
 constexpr Color kFor{240, 110, 0}, kAgainst{20, 100, 220};
-constexpr float kMostCover = 0.8F;  // of the picture, by the strongest evidence
+constexpr float kMostCover = 0.8F;  // the opacity of the strongest evidence
 
 constexpr int kLineHeight = 18, kMargin = 6;
 constexpr double kFontScale = 0.42;
 
-// Shares for each cell of a square that stands for the picture.
+// The blurred sum of the spots, on a grid of `cells` x `cells` that covers the picture.
 cv::Mat density_of(std::span<const Spot> spots, int cells) {
   std::map<float, cv::Mat> by_spread;
   const auto cell = [&](float fraction) {
@@ -74,8 +74,8 @@ cv::Mat zoomed(const cv::Mat& picture, int side) {
 std::vector<cv::Mat> heat_maps(std::span<const Marked> pictures, int side) {
   std::vector<cv::Mat> maps;
   double strongest = 1e-30;
-  for (const Marked& own : pictures) {
-    strongest = std::max(strongest, cv::norm(maps.emplace_back(density_of(own.spots, side / 2)), cv::NORM_INF));
+  for (const Marked& marked : pictures) {
+    strongest = std::max(strongest, cv::norm(maps.emplace_back(density_of(marked.spots, side / 2)), cv::NORM_INF));
   }
   for (std::size_t i = 0; i < maps.size(); ++i) {
     cv::Mat gray;
@@ -95,9 +95,9 @@ cv::Mat side_by_side(std::span<const cv::Mat> pictures, std::span<const std::str
   const auto count = static_cast<int>(pictures.size()), columns = static_cast<int>(std::ceil(std::sqrt(count)));
   cv::Mat page((count + columns - 1) / columns * cell.height, columns * cell.width, CV_8UC3, cv::Scalar::all(255));
   for (int i = 0; i < count; ++i) {
-    const cv::Mat own = page(cv::Rect({i % columns * cell.width, i / columns * cell.height}, cell));
-    pictures[i].copyTo(own(cv::Rect({0, 0}, pictures[i].size())));
-    write_on(own, io::as_ascii(names[i]), pictures[i].rows + kLineHeight - kMargin / 2);
+    const cv::Mat tile = page(cv::Rect({i % columns * cell.width, i / columns * cell.height}, cell));
+    pictures[i].copyTo(tile(cv::Rect({0, 0}, pictures[i].size())));
+    write_on(tile, io::as_ascii(names[i]), pictures[i].rows + kLineHeight - kMargin / 2);
   }
   return page;
 }

@@ -1,13 +1,14 @@
 #include "pipeline/outputs/held_out.hpp"
 
-#include "pipeline/arrays/reshaping.hpp"
+#include "mpi/communicator/exchange.hpp"
+#include "mpi/communicator/tables.hpp"
 
 namespace imk {
 namespace {
 
 using ClassValues = mpi::Keyed<std::vector<float>>;  // the decision values of one rank's images, by class
 
-// Of a row of a fold's held-out values.
+// The prediction for one local row of `values`, which are a fold's decision values or its baseline's logits.
 ScoredImage scored_image(const FitResult& fit, const DistributedMatrix& values, std::size_t row,
                          const Calibration& calibration) {
   const Dataset& dataset = fit.workspace.dataset;
@@ -22,7 +23,7 @@ ScoredImage scored_image(const FitResult& fit, const DistributedMatrix& values, 
           .probabilities = {probabilities.begin(), probabilities.end()}};
 }
 
-// In the order of this rank's decisions.
+// The baseline's predictions, in the order of this rank's rows of decision values.
 std::vector<ScoredImage> baseline_images(Folds folds) {
   constexpr double kEvenOdds = 0.5;
   std::vector<ScoredImage> images;
@@ -65,14 +66,14 @@ HeldOut held_out_results(Folds folds) {
     const DistributedMatrix& decisions = fit.decisions;
     for (std::size_t row = 0; row < decisions.local.rows; ++row) {
       const auto values = decisions.local.row(row);
-      HeldOutImage& own = *next++;
-      own.image = fit.test[decisions.first + row];
-      own.entry = dataset.entries[own.image];
-      own.scored = scored_image(fit, decisions, row, calibration);
-      own.score = values[calibration.winner(values)];
-      own.probability = calibration.probability_of(own.scored.predicted, values);
-      own.label_probability = calibration.probability_of(own.scored.labels, values);
-      if (operating_point.is_set()) own.positive_score = operating_point.score_of(calibration, values);
+      HeldOutImage& result = *next++;
+      result.image = fit.test[decisions.first + row];
+      result.entry = dataset.entries[result.image];
+      result.scored = scored_image(fit, decisions, row, calibration);
+      result.score = values[calibration.winner(values)];
+      result.probability = calibration.probability_of(result.scored.predicted, values);
+      result.label_probability = calibration.probability_of(result.scored.labels, values);
+      if (operating_point.is_set()) result.positive_score = operating_point.score_of(calibration, values);
     }
   }
   const auto owner = [&](const HeldOutImage& row) { return job.world.owner(row.entry, dataset.inputs); };

@@ -5,8 +5,8 @@
 
 namespace imk {
 
-// Collective. images.csv, of which each rank gives its own entries. Before extraction there is no dataset and there are
-// no facts, and the points stay blank.
+// Collective. Writes images.csv, to which each rank gives its block of entries. Before extraction, `dataset` is null
+// and `facts` is empty, and the column `points` stays blank.
 void write_image_list(const Job& job, const io::Path& path, const io::Entries& entries, const Dataset* dataset,
                       const std::vector<std::optional<StoredFacts>>& facts);
 

@@ -5,7 +5,6 @@
 
 #include "io/text/text.hpp"
 #include "pipeline/model/feature_settings.hpp"
-#include "pipeline/outputs/versions.hpp"
 
 namespace imk {
 namespace {
@@ -14,7 +13,7 @@ std::string data_sentences(const Dataset& dataset) {
   const Copies& copies = dataset.copies;
   std::string text =
       fmt::format("We classified {} examples into {} {} with imk {}. ", dataset.size(), dataset.classes.size(),
-                  dataset.labels.exclusive() ? "classes" : "labels", imk_version());
+                  dataset.labels.exclusive() ? "classes" : "labels", IMK_VERSION);
   if (dataset.protocol == Protocol::kSplit) {
     text += fmt::format("The given split held out {} of them. ", dataset.held_out.size());
   } else if (dataset.protocol == Protocol::kGivenFolds) {
@@ -34,14 +33,14 @@ std::string data_sentences(const Dataset& dataset) {
 }
 
 std::string centers_text(const Options& options, const FeatureType& type) {
-  const FeatureSettings own(options, type);
+  const FeatureSettings settings(options, type);
   if (type.whole_image) return "one vector an example";
   if (options.kernel.kind == KernelKind::kMatching) return "all descriptors";
   const char* kind = "centers by fuzzy c-means";
   if (options.centers_from == CentersFrom::kOneVsRest) kind = "centers for each class by fuzzy c-means";
   if (options.centers_from == CentersFrom::kUniform) kind = "uniformly drawn centers";
-  if (own.discriminative) return fmt::format("discriminative centers, each selecting {}", own.neighbors);
-  return fmt::format("{} {}, each selecting {}", own.centers, kind, io::counted(own.neighbors, "descriptor"));
+  if (settings.discriminative) return fmt::format("discriminative centers, each selecting {}", settings.neighbors);
+  return fmt::format("{} {}, each selecting {}", settings.centers, kind, io::counted(settings.neighbors, "descriptor"));
 }
 
 std::string kernel_sentences(Folds folds) {
@@ -98,8 +97,7 @@ std::string methods_paragraph(Folds folds, bool sweep) {
          fmt::format(
              "The baseline was L2-regularized logistic regression on {}, in the same folds. Figures pool all held-out "
              "examples. The AUC is that of each class against the rest within the folds, averaged over the classes. "
-             "The 95% intervals "
-             "take groups and copies as the independent units, with DeLong's variance for the AUC.",
+             "The 95% intervals take groups and copies as the independent units, with DeLong's variance for the AUC.",
              has_vectors ? vectors : "the mean and deviation of each example's descriptors");
 }
 

@@ -4,7 +4,7 @@
 
 namespace imk {
 
-// A paragraph for a paper on what the run did.
+// Describes what the run did, as a paragraph for the methods section of a paper.
 std::string methods_paragraph(Folds folds, bool sweep);
 
 }  // namespace imk

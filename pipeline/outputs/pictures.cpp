@@ -18,7 +18,7 @@ std::string jpeg_of(const cv::Mat& pixels) { return io::base64(io::encode_jpeg(p
 // The pictures of some images. They are read in one pass, since an archive may have to be read from its start.
 class Album {
  public:
-  // Collective. Only the first rank reads them. Those in `explained`, which ascend, can show evidence.
+  // Collective. Only the root reads the images. Evidence can be drawn on the images in `explained`, which is sorted.
   Album(const Workspace& workspace, Images images, const Indices& explained) : workspace_(workspace) {
     const io::Entries entries = workspace.entries_of(images);
     if (!workspace.job.world.is_root()) return;
@@ -34,7 +34,7 @@ class Album {
     }
   }
 
-  // Null if there is none.
+  // Null if the image could not be read.
   [[nodiscard]] const Depiction* depiction(std::size_t image) const {
     return depictions_.contains(image) ? &depictions_.at(image) : nullptr;
   }
@@ -42,9 +42,9 @@ class Album {
   [[nodiscard]] io::Json picture(std::size_t image, int most_side) const {
     const Dataset& dataset = workspace_.dataset;
     io::Json picture{{"path", paths_.at(image)}, {"label", dataset.text_of(dataset.labels.of(image))}};
-    if (cv::Mat own = depiction(image) == nullptr ? cv::Mat() : depiction(image)->picture(); !own.empty()) {
-      own = zoomed(own, std::min(most_side, std::max(own.cols, own.rows)));
-      picture.update({{"jpeg", jpeg_of(own)}, {"width", own.cols}, {"height", own.rows}});
+    if (cv::Mat pixels = depiction(image) == nullptr ? cv::Mat() : depiction(image)->picture(); !pixels.empty()) {
+      pixels = zoomed(pixels, std::min(most_side, std::max(pixels.cols, pixels.rows)));
+      picture.update({{"jpeg", jpeg_of(pixels)}, {"width", pixels.cols}, {"height", pixels.rows}});
     }
     return picture;
   }
@@ -67,10 +67,10 @@ io::Json strongest_of(std::vector<Share> shares) {
   constexpr std::size_t kListed = 3;
   std::ranges::stable_sort(shares, std::greater(), &Share::share);
   io::Json listed = io::Json::array();
-  for (const Share& own : std::span(shares).first(std::min(shares.size(), kListed))) {
-    if (own.share <= 0) break;
-    listed.push_back({{"source", own.source}, {"index", own.index}, {"share", own.share}});
-    if (!std::isnan(own.x)) listed.back().update({{"x", own.x}, {"y", own.y}});
+  for (const Share& strongest : std::span(shares).first(std::min(shares.size(), kListed))) {
+    if (strongest.share <= 0) break;
+    listed.push_back({{"source", strongest.source}, {"index", strongest.index}, {"share", strongest.share}});
+    if (!std::isnan(strongest.x)) listed.back().update({{"x", strongest.x}, {"y", strongest.y}});
   }
   return listed;
 }
@@ -103,7 +103,7 @@ io::Json mistake_picture(const FitResult& fit, const Album& album, const HeldOut
   return picture;
 }
 
-// Each of the first feature type's, with whether a center selected it.
+// The image's points of the first feature type, each as x, y and whether a center selected it.
 io::Json points_of(const FitResult& fit, std::size_t image) {
   const Workspace& workspace = fit.workspace;
   const Labels labels = workspace.dataset.labels.of(image);
@@ -123,33 +123,29 @@ io::Json points_of(const FitResult& fit, std::size_t image) {
 
 struct CopyGroup {
   std::size_t number = 0, size = 0;
-  Indices images;  // its first few
+  Indices images;  // the first few
+
+  // The largest group sorts first.
+  bool operator<(const CopyGroup& other) const { return std::tie(other.size, number) < std::tie(size, other.number); }
+  static auto fields(auto& self) { return std::tie(self.number, self.size, self.images); }
 };
 
-// Collective.
+// Collective. Gives every rank the largest groups of copies.
 std::vector<CopyGroup> largest_copy_groups(const Job& job, const Dataset& dataset) {
   std::vector<mpi::Keyed<std::size_t>> members;
   for (const std::size_t image : job.world.block(dataset.size())) {
     if (const std::size_t group = dataset.copies.group_of(image); group > 0) members.push_back({group, image});
   }
-  std::map<std::size_t, Indices> own;
-  for (const auto& [group, image] : mpi::group_by_key(job.world, std::move(members))) {
-    own[group].push_back(image);
-  }
-  std::vector<std::tuple<double, std::size_t, Indices>> turns;  // by minus the size
-  for (auto& [group, images] : own) {
-    const auto size = static_cast<double>(images.size());
-    images.resize(std::min(images.size(), kCopiesOfGroup));
-    turns.emplace_back(-size, group, images);
-  }
   std::vector<CopyGroup> groups;
-  for (const auto& [minus_size, number, images] : mpi::smallest(job.world, std::move(turns), kCopyGroups)) {
-    groups.push_back({number, static_cast<std::size_t>(-minus_size), images});
+  for (const auto& [number, image] : mpi::group_by_key(job.world, std::move(members))) {
+    if (groups.empty() || groups.back().number != number) groups.push_back({number});
+    if (++groups.back().size <= kCopiesOfGroup) groups.back().images.push_back(image);
   }
-  return groups;
+  return mpi::smallest(job.world, std::move(groups), kCopyGroups);
 }
 
-// The worst mistakes of all folds, one of a unit at most; and then the surest right one of a few classes.
+// The worst mistakes of all folds, at most one from each unit. The most confident correct prediction of each of a few
+// classes follows.
 std::vector<ExplainedImage> shown_mistakes(Folds folds) {
   const Dataset& dataset = folds[0].workspace.dataset;
   std::vector<ExplainedImage> all;
@@ -171,11 +167,11 @@ io::Json report_pictures(Folds folds, const std::vector<HeldOutImage>& held_out)
   const FitResult& fold = folds[0];
   const Workspace& workspace = fold.workspace;
   const std::vector<ExplainedImage> mistakes = shown_mistakes(folds);
-  std::vector<mpi::Keyed<std::pair<std::pair<double, std::size_t>, std::size_t>>> doubts;  // turns and images, by unit
+  std::vector<mpi::Keyed<Suspect>> by_unit;
   for (const HeldOutImage& row : held_out) {
-    if (!row.right() && row.scored.is_learnable) doubts.push_back({row.scored.unit, {row.turn_by_doubt(), row.image}});
+    if (!row.right() && row.scored.is_learnable) by_unit.push_back({row.scored.unit, row.as_suspect()});
   }
-  const auto suspects = mpi::smallest_of_distinct_keys(workspace.job.world, std::move(doubts), kSuspects);
+  const auto suspects = mpi::smallest_of_distinct_keys(workspace.job.world, std::move(by_unit), kSuspects);
   const Indices samples = workspace.has_sets_or_bags(fold.options)
                               ? Indices()
                               : workspace.sample_of(fold.test, kSamples, fold.options.seed);
@@ -183,7 +179,7 @@ io::Json report_pictures(Folds folds, const std::vector<HeldOutImage>& held_out)
 
   Indices images = samples;
   for (const CopyGroup& group : copies) images.insert(images.end(), group.images.begin(), group.images.end());
-  for (const auto& [turn, image] : suspects) images.push_back(image);
+  for (const Suspect& suspect : suspects) images.push_back(suspect.image);
   Indices explained;
   for (const ExplainedImage& mistake : mistakes) {
     images.insert(images.end(), {mistake.image, mistake.similar_image});
@@ -211,8 +207,8 @@ io::Json report_pictures(Folds folds, const std::vector<HeldOutImage>& held_out)
     all[mistake.is_right ? "examples" : "mistakes"].push_back(
         mistake_picture(fold, album, row_of(mistake.image), mistake));
   }
-  for (const auto& [turn, image] : suspects) {
-    all["suspects"].push_back(held_out_picture(workspace.dataset, album, row_of(image)));
+  for (const Suspect& suspect : suspects) {
+    all["suspects"].push_back(held_out_picture(workspace.dataset, album, row_of(suspect.image)));
   }
   for (const std::size_t image : samples) {
     io::Json picture = album.picture(image, kSampleSide);

@@ -1,14 +1,12 @@
 #pragma once
 
-#include "io/text/json.hpp"
 #include "pipeline/outputs/held_out.hpp"
-#include "pipeline/results/fit_result.hpp"
 
 namespace imk {
 
-// Collective, and for the first rank: "mistakes" with their evidence, "suspects", "samples" of a fold, and the largest
-// groups of "copies". A unit has one mistake and one suspect at most. Their thumbnails are left out where the corpus
-// has moved.
+// Collective. Gives the root the fields of details.json that hold thumbnails: "mistakes" with their evidence,
+// "suspects", "samples" of the first fold, and the largest groups of "copies". A unit has at most one mistake and one
+// suspect. The thumbnail of an image that can no longer be read is left out.
 io::Json report_pictures(Folds folds, const std::vector<HeldOutImage>& held_out);
 
 }  // namespace imk

@@ -20,7 +20,7 @@ constexpr std::size_t kMostNearest = 1000;
 
 std::string number(double value) { return fmt::format("{:.6f}", value); }
 
-// Images of one name may lie in many folders and archives, so a digest of the path and the bytes follows it.
+// Many folders and archives may hold the same file name, so a hash of the path and the content is appended.
 std::string picture_name(const std::string& path, std::uint64_t content) {
   constexpr std::size_t kLongestStem = 64;
   std::string stem = io::Path(path).stem().string().substr(0, kLongestStem);
@@ -36,11 +36,11 @@ int picture_side(const io::Entry& entry) { return entry.is_set() && !entry.is_ba
 }  // namespace
 
 void Tally::Cases::add(const Cases& more) {
-  constexpr std::size_t kMostWays = 20;
+  constexpr std::size_t kMostDetails = 20;
   images += more.images;
-  ways.insert(ways.end(), more.ways.begin(), more.ways.end());
-  ways = sorted_set(std::move(ways));
-  ways.resize(std::min(ways.size(), kMostWays));
+  details.insert(details.end(), more.details.begin(), more.details.end());
+  details = sorted_set(std::move(details));
+  details.resize(std::min(details.size(), kMostDetails));
   if (first_path.empty()) first_path = more.first_path;
 }
 
@@ -149,7 +149,7 @@ Chunk PredictionRows::rows_of(io::Entries entries, io::EntryReader& reader) cons
     chunk.tally.more_pages += description.more_pages ? 1 : 0;
     const std::string difference =
         classifier_.model().input_kinds.difference(description.inputs, describer.imported_dimension() > 0);
-    if (!difference.empty()) chunk.tally.unlike.add({.images = 1, .ways = {difference}, .first_path = entry.path});
+    if (!difference.empty()) chunk.tally.unlike.add({.images = 1, .details = {difference}, .first_path = entry.path});
     slots[i] = shard.contents.size();
     append_image(shard, entry.content, description);
   }
@@ -193,7 +193,8 @@ PredictionRows::Cells PredictionRows::prediction(const io::Entry& entry, const S
   const bool unknown = familiarity < extras_.reject, blank = status == io::ImageStatus::kNoPoints;
   chunk.tally.unknown += unknown ? 1 : 0;
   chunk.tally.without_points += blank ? 1 : 0;
-  if (const auto own = classes_of(entry, chunk.tally); own && !unknown) judge(entry, *own, values, chunk);
+  if (const auto given = classes_of(entry, chunk.tally); given && !unknown)
+    score_against_labels(entry, *given, values, chunk);
 
   const char* usual_status = blank ? "no-points" : "ok";
   Cells cells{unknown ? "" : io::csv_text(label_text(classes, labels)), number(values[best[0]]),
@@ -238,7 +239,7 @@ std::optional<std::vector<int>> PredictionRows::classes_of(const io::Entry& entr
   std::vector<int> labels;
   for (const std::string& name : label_names(entry.label, exclusive_)) {
     if (!known_labels_.contains(name)) {
-      tally.unscored.add({.images = 1, .ways = {"'" + name + "'"}, .first_path = entry.path});
+      tally.unscored.add({.images = 1, .details = {"'" + name + "'"}, .first_path = entry.path});
       return std::nullopt;
     }
     labels.push_back(known_labels_.at(name));
@@ -246,26 +247,26 @@ std::optional<std::vector<int>> PredictionRows::classes_of(const io::Entry& entr
   return sorted_set(std::move(labels));
 }
 
-void PredictionRows::judge(const io::Entry& entry, std::vector<int> labels, std::span<const float> values,
-                           Chunk& chunk) const {
+void PredictionRows::score_against_labels(const io::Entry& entry, std::vector<int> labels,
+                                          std::span<const float> values, Chunk& chunk) const {
   const Model& model = classifier_.model();
   const Exposure exposure = training_.exposure_of(entry, labels);
-  JudgedImage image{.scored = {.unit = entry.group.empty() ? entry.content : io::Key().with(entry.group).value(),
-                               .labels = std::move(labels),
-                               .predicted = classifier_.labels(values)},
-                    .is_test = entry.split == io::Split::kTest,
-                    .is_unseen = exposure == Exposure::kNone};
+  LabelledPrediction image{.scored = {.unit = entry.group.empty() ? entry.content : io::Key().with(entry.group).value(),
+                                      .labels = std::move(labels),
+                                      .predicted = classifier_.labels(values)},
+                           .is_test = entry.split == io::Split::kTest,
+                           .is_unseen = exposure == Exposure::kNone};
   chunk.tally.of_training_groups += exposure == Exposure::kSharesGroup ? 1 : 0;
   chunk.tally.with_group += !entry.group.empty() || entry.is_bag() ? 1 : 0;
-  const Tally::Hits own{.images = 1, .right = image.scored.right() ? 1U : 0U};
-  chunk.tally.labelled.add(own);
-  if (image.is_test) chunk.tally.tests.add(own);
-  if (image.is_unseen) chunk.tally.unseen.add(own);
+  const Tally::Hits hit{.images = 1, .right = image.scored.right() ? 1U : 0U};
+  chunk.tally.labelled.add(hit);
+  if (image.is_test) chunk.tally.tests.add(hit);
+  if (image.is_unseen) chunk.tally.unseen.add(hit);
   if (model.classes.size() > kMostListedClasses) return;
   const std::vector<double> probabilities = classifier_.probabilities(values);
   image.scored.probabilities.assign(probabilities.begin(), probabilities.end());
   if (model.operating_point.is_set()) image.positive_score = model.operating_point.score_of(model.calibration, values);
-  chunk.judged.push_back(std::move(image));
+  chunk.labelled.push_back(std::move(image));
 }
 
 }  // namespace imk

@@ -9,8 +9,8 @@
 namespace imk {
 namespace {
 
-// What imk cannot tell about the files that were scored; empty if there is nothing.
-std::string blind_spot(const TrainingRecord& training, const Tally& tally) {
+// Says which overlap with the training images imk cannot rule out. Empty if there is none.
+std::string overlap_caveat(const TrainingRecord& training, const Tally& tally) {
   if (!training.knows_members_and_groups()) {
     return "Without the model's run folder, imk cannot tell whether a file was in one of its bags, or shares a group, "
            "such as a patient, with its training images\n";
@@ -44,47 +44,47 @@ std::string accuracy_lines(const TrainingRecord& training, const Tally& tally) {
   if (exposures.empty()) {
     const bool is_sure = training.knows_members_and_groups();
     return text + (is_sure ? "None of the files that were scored trained the model\n" : "") +
-           blind_spot(training, tally);
+           overlap_caveat(training, tally);
   }
   text += io::join(exposures, ", and ") + ", which flatters it";
   if (tally.unseen.images == 0) return text + "\n";
   text += fmt::format("; on the other {}, accuracy is {:.4f}\n", tally.unseen.images, share(tally.unseen));
-  return text + blind_spot(training, tally);
+  return text + overlap_caveat(training, tally);
 }
 
-std::string flagging_line(mpi::Communicator& world, const Model& model, const std::vector<JudgedImage>& own) {
+std::string flagging_line(mpi::Communicator& world, const Model& model, const std::vector<LabelledPrediction>& local) {
   const OperatingPoint& point = model.operating_point;
   if (!point.is_set()) return "";
   std::vector<ScoredImage> flagged;
-  flagged.reserve(own.size());
-  for (const JudgedImage& image : own) {
-    flagged.push_back(image.scored.flagged(point, image.positive_score));
-  }
-  const Scores scores = scores_of(world, scored_parts(flagged), /*classes=*/2);
+  flagged.reserve(local.size());
+  for (const LabelledPrediction& image : local) flagged.push_back(image.scored.flagged(point, image.positive_score));
+  const ClassScores scores = flagging_scores_of(world, flagged);
   if (!world.is_root()) return "";
   io::Json fields{{"positive", pick(model.classes, point.classes)},
                   {"target", model.options.sensitivity},
                   {"threshold", point.threshold}};
-  scores.classes[1].add_as_flagging(fields);
+  scores.add_as_flagging(fields);
   return flagging_sentence(fields) + "\n";
 }
 
 }  // namespace
 
 std::string figures_of_predictions(mpi::Communicator& world, const Model& model, const TrainingRecord& training,
-                                   const Tally& tally, std::vector<JudgedImage> own) {
-  // The test images, if any are marked so. Else those that did not train the model, if there are any.
+                                   const Tally& tally, std::vector<LabelledPrediction> local) {
+  // Scores only the images that are marked as test images. Failing that, only the images that did not train the model,
+  // and failing that, all images.
   std::string kind;
-  for (const auto& [flag, name] : {std::pair(&JudgedImage::is_test, "test "), {&JudgedImage::is_unseen, "unseen "}}) {
-    const std::size_t such = world.allreduce_sum(std::ranges::count(own, true, flag));
-    if (!kind.empty() || such == 0 || such == world.allreduce_sum(own.size())) continue;
-    std::erase_if(own, std::not_fn(flag));
+  for (const auto& [flag, name] :
+       {std::pair(&LabelledPrediction::is_test, "test "), {&LabelledPrediction::is_unseen, "unseen "}}) {
+    const std::size_t matching = world.allreduce_sum(std::ranges::count(local, true, flag));
+    if (!kind.empty() || matching == 0 || matching == world.allreduce_sum(local.size())) continue;
+    std::erase_if(local, std::not_fn(flag));
     kind = name;
   }
   std::string text = accuracy_lines(training, tally);
-  if (!world.allreduce_or(!own.empty())) return text;
-  const Scores scores = scores_of(world, scored_parts(own, &JudgedImage::scored), model.classes.size());
-  const std::string flagging = flagging_line(world, model, own);
+  if (!world.allreduce_or(!local.empty())) return text;
+  const Scores scores = scores_of(world, scored_parts(local, &LabelledPrediction::scored), model.classes.size());
+  const std::string flagging = flagging_line(world, model, local);
   io::Json fields{{"classes", io::Json::array()}};
   scores.add_to(fields);
   for (std::size_t c = 0; c < scores.classes.size(); ++c) {

@@ -4,9 +4,9 @@
 
 namespace imk {
 
-// Collective, and for the first rank. What 'imk predict' prints of the images whose labels it knew. `tally` is that of
-// all ranks, and `own` has this rank's images.
+// Collective. Gives the root the metrics that 'imk predict' prints for labelled images. `tally` is the sum over all
+// ranks, and `local` has this rank's images.
 std::string figures_of_predictions(mpi::Communicator& world, const Model& model, const TrainingRecord& training,
-                                   const Tally& tally, std::vector<JudgedImage> own);
+                                   const Tally& tally, std::vector<LabelledPrediction> local);
 
 }  // namespace imk

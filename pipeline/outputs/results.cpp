@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "io/corpus/telltales.hpp"
 #include "io/store/joint_file.hpp"
 #include "io/text/csv.hpp"
-#include "pipeline/outputs/breakdowns.hpp"
 #include "pipeline/report/results_file.hpp"
 
 namespace imk {
@@ -43,7 +43,7 @@ std::string predicted_cell(const Workspace& workspace, const HeldOutImage& row) 
   return io::csv_text(workspace.dataset.text_of(row.scored.predicted));
 }
 
-// With all their digits, so that the figures can be computed again from the table.
+// The probabilities keep all their digits, so that the metrics can be recomputed from the table.
 void write_probabilities(const Workspace& workspace, const std::vector<HeldOutImage>& held_out) {
   const io::Path path = workspace.run.probabilities();
   if (workspace.class_count() > kMostListedClasses) {
@@ -60,6 +60,13 @@ void write_probabilities(const Workspace& workspace, const std::vector<HeldOutIm
   });
 }
 
+struct SuspectLine {
+  Suspect suspect;
+  std::string text;
+
+  static auto fields(auto& self) { return std::tie(self.suspect, self.text); }
+};
+
 void write_tables(const Workspace& workspace, const std::vector<HeldOutImage>& held_out) {
   const Job& job = workspace.job;
   io::write_joint_text(
@@ -70,46 +77,46 @@ void write_tables(const Workspace& workspace, const std::vector<HeldOutImage>& h
         }
       });
   write_probabilities(workspace, held_out);
-  using Suspect = std::pair<std::pair<double, std::size_t>, std::string>;  // its turn, and its line
-  std::vector<Suspect> suspects;
+  std::vector<SuspectLine> suspects;
   suspects.reserve(held_out.size());
   for (const HeldOutImage& row : held_out) {
     if (!row.scored.is_learnable) continue;
-    suspects.emplace_back(row.turn_by_doubt(), fmt::format("{},{},{:.6f}\n", first_cells(workspace, row),
-                                                           predicted_cell(workspace, row), row.label_probability));
+    suspects.push_back({row.as_suspect(), fmt::format("{},{},{:.6f}\n", first_cells(workspace, row),
+                                                      predicted_cell(workspace, row), row.label_probability)});
   }
-  suspects = mpi::sample_sort(job.world, std::move(suspects), &Suspect::first);
+  suspects = mpi::sample_sort(job.world, std::move(suspects), &SuspectLine::suspect);
   io::write_joint_text(job.world, workspace.run.suspects(), "path,label,predicted,label_probability\n",
                        [&](const auto& add) {
-                         for (const Suspect& suspect : suspects) add(suspect.second);
+                         for (const SuspectLine& line : suspects) add(line.text);
                        });
 }
 
-// The counts of all ranks, on the first.
+// The confusion matrices. The constructor is collective, and only the root gets the counts.
 struct Confusions {
   Confusions(const Workspace& workspace, const std::vector<HeldOutImage>& held_out)
       : all(workspace.class_count()), by_fold(workspace.dataset.fold_count(), all) {
-    using Case = std::tuple<int, std::vector<int>, std::vector<int>>;  // a fold, labels, and what was predicted
-    std::map<Case, std::size_t> own;
+    using Outcome = std::tuple<int, std::vector<int>, std::vector<int>>;  // the fold, true and predicted labels
+    std::map<Outcome, std::size_t> local;
     for (const HeldOutImage& row : held_out) {
-      ++own[{workspace.dataset.folds[row.image], row.scored.labels, row.scored.predicted}];
+      ++local[{workspace.dataset.folds[row.image], row.scored.labels, row.scored.predicted}];
     }
     std::map<std::vector<int>, std::size_t> images;
-    for (const auto& [kind, times] :
-         workspace.job.world.gather(std::vector<std::pair<Case, std::size_t>>(own.begin(), own.end()))) {
-      const auto& [fold, labels, predicted] = kind;
+    for (const auto& [outcome, times] :
+         workspace.job.world.gather(std::vector<std::pair<Outcome, std::size_t>>(local.begin(), local.end()))) {
+      const auto& [fold, labels, predicted] = outcome;
       all.add(labels, predicted, times);
       by_fold[fold].add(labels, predicted, times);
-      commonest = std::max(commonest, images[labels] += times);
+      images[labels] += times;
+      commonest = std::max(commonest, images[labels]);
     }
   }
 
   Confusion all;
   std::vector<Confusion> by_fold;
-  std::size_t commonest = 0;  // the images that have the commonest labels
+  std::size_t commonest = 0;  // the number of images with the most common labels
 };
 
-// How a class's own SVM does, by its decision values.
+// The metrics of one class's SVM, from its decision values.
 struct SvmScores {
   double average_precision = 0, error_rate = 0;
 };
@@ -141,6 +148,117 @@ io::Json run_facts(Folds folds) {
           {"multi_label", !dataset.labels.exclusive()}};
 }
 
+using Rows = std::vector<const HeldOutImage*>;
+
+// Collective. Scores the classes of --positive against all others, with the threshold of each image's fold.
+std::optional<ClassScores> flagging_scores(Folds folds, const Rows& rows) {
+  if (folds[0].options.positive.empty()) return std::nullopt;
+  const Workspace& workspace = folds[0].workspace;
+  std::vector<ScoredImage> flagged;
+  for (const HeldOutImage* row : rows) {
+    const OperatingPoint& point = folds[workspace.dataset.folds[row->image]].confidence.operating_point;
+    flagged.push_back(row->scored.flagged(point, row->positive_score));
+  }
+  return flagging_scores_of(workspace.job.world, flagged);
+}
+
+// Collective. The metrics of `rows`, the images that have one `value` in the column of --report-by.
+io::Json stratum_results(Folds folds, const std::string& value, const Rows& rows) {
+  const Workspace& workspace = folds[0].workspace;
+  ScoredImages images;
+  for (const HeldOutImage* row : rows) images.push_back(&row->scored);
+  const Scores scores = scores_of(workspace.job.world, images, workspace.class_count());
+  const std::size_t baseline_hits =
+      workspace.job.world.allreduce_sum(std::ranges::count(rows, true, &HeldOutImage::baseline_is_right));
+  io::Json fields{{"value", value}, {"images", scores.images}, {"groups", scores.units}};
+  fields["classes"] = std::ranges::count_if(scores.classes, [](const ClassScores& one) { return one.support > 0; });
+  scores.add_to(fields);
+  fields["baseline_accuracy"] = static_cast<double>(baseline_hits) / static_cast<double>(scores.images);
+  if (const auto flagging = flagging_scores(folds, rows)) {
+    flagging->recall.add_to(fields, "sensitivity");
+    flagging->specificity.add_to(fields, "specificity");
+  }
+  return fields;
+}
+
+// Collective. A warning if the value in `column`, such as the hospital, nearly determines the label; otherwise empty.
+std::string confounding_warning(const Workspace& workspace, const std::string& column) {
+  const Dataset& dataset = workspace.dataset;
+  std::vector<io::Clue> clues;
+  for (const io::Entry& entry : workspace.entries) {
+    if (!dataset.takes(entry)) continue;
+    clues.push_back({.value = io::Key().with(entry.stratum).value(),
+                     .label = io::Key().with(entry.label).value(),
+                     .unit = dataset.copies.linked_units[place_in(dataset.contents, entry.content)]});
+  }
+  return io::telltale_statement(workspace.job.world, column, std::move(clues));
+}
+
+// Collective. The counts of near-copies and of leaked images, and the accuracy without the leaked images.
+io::Json leak_fields(const Workspace& workspace, const HeldOut& held_out) {
+  const Copies& copies = workspace.dataset.copies;
+  std::vector<GroupValue> hits;
+  for (const HeldOutImage& row : held_out.images) {
+    if (copies.leaked[row.image] == 0) hits.push_back({row.scored.unit, row.right() ? 1 : 0});
+  }
+  io::Json fields{{"near_copies", copies.were_looked_for ? io::Json(copies.images) : io::Json()},
+                  {"copy_groups", copies.groups.size()},
+                  {"leaked", workspace.job.world.allreduce_sum(held_out.images.size() - hits.size())}};
+  rate_of(sums_by_unit(workspace.job.world, std::move(hits))).add_to(fields, "accuracy_without_leaked");
+  return fields;
+}
+
+// Collective. The baseline's metrics, and their paired differences from imk's `scores`.
+io::Json baseline_fields(const Job& job, const HeldOut& held_out, const Scores& scores) {
+  std::vector<GroupValue> gains;
+  for (const HeldOutImage& row : held_out.images) {
+    gains.push_back({row.scored.unit, (row.right() ? 1 : 0) - (row.baseline_is_right ? 1 : 0)});
+  }
+  const GroupSums sums = sums_by_unit(job.world, std::move(gains));
+  io::Json fields;
+  held_out.baseline.add_to(fields);
+  fields["difference"] = sums.mean();
+  fields["interval"] = {sums.difference_interval().low, sums.difference_interval().high};
+  auc_difference(job.world, scores, held_out.baseline).add_to(fields, "auc_difference");
+  return {{"baseline", fields}};
+}
+
+// Collective. The fields for --report-by, which are null without that option.
+io::Json stratum_fields(Folds folds, const HeldOut& held_out) {
+  const Workspace& workspace = folds[0].workspace;
+  const std::string& column = folds[0].options.corpus.columns.stratum;
+  io::Json fields{{"by_column", nullptr}, {"by_warning", nullptr}, {"by", nullptr}};
+  if (column.empty()) return fields;
+  std::map<std::string, Rows> strata;
+  std::set<std::string> values;
+  for (const HeldOutImage& row : held_out.images) {
+    const std::string& value = workspace.local_entry(row.entry).stratum;
+    values.insert(value);
+    strata[value].push_back(&row);
+  }
+  fields["by_column"] = column;
+  if (const std::string statement = confounding_warning(workspace, column); !statement.empty())
+    fields["by_warning"] = statement;
+  for (const std::string& value : mpi::set_union(workspace.job.world, std::move(values))) {
+    fields["by"].push_back(stratum_results(folds, value, strata[value]));
+  }
+  return fields;
+}
+
+io::Json operating_point_fields(Folds folds, const std::optional<ClassScores>& flagging) {
+  if (!flagging) return {{"operating_point", nullptr}};
+  std::vector<double> thresholds;
+  thresholds.reserve(folds.size());
+  for (const FitResult& fit : folds) thresholds.push_back(fit.confidence.operating_point.threshold);
+  io::Json fields{
+      {"positive", pick(folds[0].workspace.dataset.classes, folds[0].confidence.operating_point.classes)},
+      {"target", folds[0].options.sensitivity},
+      {"threshold", std::accumulate(thresholds.begin(), thresholds.end(), 0.0) / static_cast<double>(folds.size())},
+      {"thresholds", thresholds}};
+  flagging->add_as_flagging(fields);
+  return {{"operating_point", fields}};
+}
+
 }  // namespace
 
 Evaluation write_results(Folds folds) {
@@ -150,7 +268,9 @@ Evaluation write_results(Folds folds) {
   HeldOut held_out = held_out_results(folds);
   const ScoredImages images = scored_parts(held_out.images, &HeldOutImage::scored);
   Scores scores = scores_of(job.world, images, workspace.class_count());
-  Evaluation evaluation{.flagging = flagging_scores(folds, held_out),
+  Rows rows;
+  for (const HeldOutImage& row : held_out.images) rows.push_back(&row);
+  Evaluation evaluation{.flagging = flagging_scores(folds, rows),
                         .confidence = confidence_bins(job.world, images, dataset.labels.exclusive())};
   const auto [all, by_fold, commonest] = Confusions(workspace, held_out.images);
   std::vector<SvmScores> svms;

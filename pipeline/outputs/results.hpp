@@ -4,7 +4,7 @@
 
 namespace imk {
 
-// What the report needs of an evaluation, beyond results.json. But for the images, it is on the first rank.
+// What the report needs of an evaluation, beyond results.json. `held_out` is distributed, and the rest is on the root.
 struct Evaluation {
   std::vector<HeldOutImage> held_out;  // without their probabilities
   std::vector<ClassScores> classes;
@@ -12,7 +12,8 @@ struct Evaluation {
   std::vector<ConfidenceBin> confidence;
 };
 
-// Collective. results.json and the tables of held-out images. Every fold must have its decisions and its baseline.
+// Collective. Writes results.json, predictions.csv, probabilities.csv and suspects.csv. Every fold must have its
+// decisions and its baseline.
 Evaluation write_results(Folds folds);
 
 }  // namespace imk

@@ -18,8 +18,9 @@ std::vector<std::uint64_t> groups_of(const io::Entry& input) {
   return hashes;
 }
 
-Shared<std::uint64_t> joined_in_order(const Job& job, std::vector<std::uint64_t> own) {
-  return allgather_per_node(job.world, sorted_set(mpi::sample_sort(job.world, std::move(own), std::identity())));
+// Collective. The distinct values of all ranks, sorted, and held once a node.
+Shared<std::uint64_t> sorted_union(const Job& job, std::vector<std::uint64_t> local) {
+  return allgather_per_node(job.world, sorted_set(mpi::sample_sort(job.world, std::move(local), std::identity())));
 }
 
 }  // namespace
@@ -41,8 +42,8 @@ void TrainingRecord::look_up_in(const Job& job, const io::RunDirectory& run) {
       std::ranges::copy(groups_of(input), std::back_inserter(groups));
     }
   }
-  members_ = joined_in_order(job, std::move(members));
-  groups_ = joined_in_order(job, std::move(groups));
+  members_ = sorted_union(job, std::move(members));
+  groups_ = sorted_union(job, std::move(groups));
   has_index_ = job.world.allreduce_sum(found) >= std::max<std::size_t>(1, model_.training_images.size());
 }
 

@@ -6,19 +6,18 @@
 
 namespace imk {
 
-// What a labelled input has to do with the training of the model that scores it.
+// How a labelled input overlaps with the training data of the model that scores it.
 enum class Exposure : std::uint8_t { kNone, kSharesGroup, kTrained };
 
-// What trained a model. The model knows its examples' hashes. Their members and their groups, whose names may be those
-// of patients, are only in the index of its run folder.
+// The data that trained a model. The model stores only its examples' hashes. The members of bags and the names of
+// groups, which may identify patients, are only in the index of the run folder.
 class TrainingRecord {
  public:
-  // From the model alone.
   explicit TrainingRecord(const Model& model);
-  // Collective. Adds what the index of a folder says of the model's examples.
+  // Collective. Reads the members and the groups of the model's examples from the index of a run folder.
   void look_up_in(const Job& job, const io::RunDirectory& run);
 
-  // For any thread. The example has its hash, and so do its members.
+  // Thread-safe. The example and its members must have their content hashes.
   [[nodiscard]] Exposure exposure_of(const io::Entry& example, Labels labels) const;
   [[nodiscard]] io::Key key() const;
   [[nodiscard]] bool knows_examples() const { return !model_.training_images.empty() || !marks_.empty(); }
@@ -27,9 +26,9 @@ class TrainingRecord {
 
  private:
   const Model& model_;
-  std::vector<std::uint64_t> marks_;        // ascending, of a model that has no hashes
+  std::vector<std::uint64_t> marks_;        // sorted; for an old model that stores no content hashes
   Shared<std::uint64_t> members_, groups_;  // hashes, ascending. Bags count as groups.
-  bool has_index_ = false;                  // with every example of the model
+  bool has_index_ = false;                  // an index was found that lists every example of the model
 };
 
 }  // namespace imk

@@ -12,8 +12,6 @@
 
 namespace imk {
 
-std::string imk_version() { return IMK_VERSION; }
-
 std::string dependency_versions() {
   return fmt::format("imk {}\n{}, HDF5 {}, OpenCV {}, libsvm {:.2f}, {}, {} kernels, file format {}", IMK_VERSION,
                      mpi::library_version(), io::hdf5_version(), cv::getVersionString(), libsvm_release() / 100.0,

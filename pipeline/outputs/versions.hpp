@@ -4,7 +4,6 @@
 
 namespace imk {
 
-std::string imk_version();
 // "imk 1.2.3", and on a second line the libraries that results depend on.
 std::string dependency_versions();
 

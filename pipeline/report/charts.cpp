@@ -17,7 +17,7 @@ constexpr const char* kBold = R"(font-weight="bold")";
 constexpr std::size_t kLabelLetters = 32;
 constexpr double kRowHeight = 16;
 
-// The last two make a scale logarithmic. Too many values get decades instead.
+// kDecades and kAtValues make a scale logarithmic. With too many values, kAtValues falls back to decades.
 enum class Ticks { kRound, kDecades, kAtValues };
 
 // Maps values to pixels, and picks round ticks.
@@ -29,11 +29,12 @@ class Scale {
     const double high = std::max(values.empty() ? 1 : warp(*values.rbegin()), low + 1e-9);
     if (kind == Ticks::kAtValues && values.size() <= 12) {
       ticks.assign(values.begin(), values.end());
-      std::tie(low_, high_) = std::pair(low - 0.03 * (high - low), high + 0.03 * (high - low));
+      low_ = low - 0.03 * (high - low);
+      high_ = high + 0.03 * (high - low);
       return;
     }
-    const double rough = high - low > 1e-8 ? (high - low) / 5 : 0.2,
-                 decade = std::pow(10, std::floor(std::log10(rough)));
+    const double rough = high - low > 1e-8 ? (high - low) / 5 : 0.2;
+    const double decade = std::pow(10, std::floor(std::log10(rough)));
     const double round = decade * (rough > 5 * decade ? 10 : (rough > 2 * decade ? 5 : 2));
     const double step = logarithmic_ ? std::max(1.0, round) : round;
     low_ = step * std::floor(low / step + 1e-9);
@@ -221,7 +222,7 @@ Drawing draw_boxes(const std::vector<std::string>& labels, const std::vector<std
 }
 
 Drawing draw(const HeatMap& map) {
-  constexpr double kSmallFont = 9, kLargeFont = 12, kDigitWidth = 0.62;  // the last as a share of the font's size
+  constexpr double kSmallFont = 9, kLargeFont = 12, kDigitWidth = 0.62;  // a digit's width is in font sizes
   const auto rows = static_cast<double>(map.rows.size()), columns = static_cast<double>(map.columns.size());
   std::size_t letters = 1;  // of the longest value
   for (const auto& row : map.values) {
@@ -230,7 +231,7 @@ Drawing draw(const HeatMap& map) {
   const auto width_at = [&](double font_size) { return 3 + kDigitWidth * font_size * static_cast<double>(letters); };
   const double cell = std::max(width_at(kSmallFont), std::clamp(640 / std::max(rows, columns), 12.0, 48.0));
   const double font_size = cell < std::max(20.0, width_at(kLargeFont)) ? kSmallFont : kLargeFont;
-  const bool flat = label_width(map.columns) - 16 <= cell;  // column names fit without turning
+  const bool flat = label_width(map.columns) - 16 <= cell;  // column names fit without rotation
   const double left = 22 + label_width(map.rows), bottom = 8 + cell * rows;
   Drawing drawing(left + cell * columns + 10, bottom + 26 + (flat ? 22 : label_width(map.columns)));
   for (std::size_t r = 0; r < map.rows.size(); ++r) {

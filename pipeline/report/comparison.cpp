@@ -21,16 +21,19 @@ constexpr std::size_t kListedClasses = 40;
 
 struct HeldOutImage {
   std::uint64_t content = 0;
-  std::array<std::string, 2> groups;  // the given one, and that of its copies
+  std::array<std::string, 2> groups;  // the group that the corpus gives, and the group of copies
   std::vector<std::string> labels, predicted;
 
   [[nodiscard]] auto identity() const { return std::tie(content, labels); }
-  [[nodiscard]] bool got(const std::string& label) const { return std::ranges::count(predicted, label) > 0; }
+  [[nodiscard]] bool was_given(const std::string& label) const { return std::ranges::count(predicted, label) > 0; }
 };
 
-// The index does not know which images could not be decoded; images.csv has a row for each of its entries.
-// Each comes with the group of its copies.
-using ListedEntry = std::pair<const io::Entry*, std::string>;
+struct ListedEntry {
+  const io::Entry* entry = nullptr;
+  std::string copy_group;
+};
+
+// The index does not know which images could not be decoded, so this also reads images.csv, which has a row an entry.
 std::vector<ListedEntry> held_out_entries(const io::RunDirectory& run, const io::Entries& entries) {
   constexpr std::size_t kStatusColumn = 2, kCopyGroupColumn = 5;
   auto rows = io::parse_csv(io::read_text(run.images()), ',');
@@ -40,12 +43,12 @@ std::vector<ListedEntry> held_out_entries(const io::RunDirectory& run, const io:
     std::vector<std::string>& cells = rows[i + 1].cells;
     cells.resize(kCopyGroupColumn + 1);
     if (entries[i].content == 0 || entries[i].split == io::Split::kTrain || cells[kStatusColumn] == "skipped") continue;
-    held_out.emplace_back(&entries[i], cells[kCopyGroupColumn]);
+    held_out.push_back({&entries[i], cells[kCopyGroupColumn]});
   }
   return held_out;
 }
 
-// In order of their identities.
+// Sorted by `identity`.
 std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
   run.require_run();
   const auto index = io::read_index(mpi::self(), run.index());
@@ -57,21 +60,22 @@ std::vector<HeldOutImage> held_out_images(const io::RunDirectory& run) {
   const auto names = [&](const std::string& cell) {
     return several ? io::labels_in(cell) : std::vector{io::composed(cell)};
   };
-  // Rows are in the corpus's order, so those of one name and label are its entries of that name and label, in turn.
-  const auto name_of = [&](const std::string& path, const std::string& label) {
+  // Several entries may share a path and a label. The rows are in the corpus's order, so each row matches the first
+  // such entry that is still unmatched.
+  const auto key_of = [&](const std::string& path, const std::string& label) {
     return std::pair(io::trimmed(path), several ? "" : io::composed(label));
   };
   std::multimap<std::pair<std::string, std::string>, ListedEntry> unmatched;
   const io::Entries examples = io::in_bags(mpi::self(), index->entries, several);
   for (const ListedEntry& listed : held_out_entries(run, examples)) {
-    unmatched.emplace(name_of(listed.first->path, listed.first->label), listed);
+    unmatched.emplace(key_of(listed.entry->path, listed.entry->label), listed);
   }
 
   std::vector<HeldOutImage> images;
   for (io::CsvRow& row : io::parse_csv(io::read_text(run.predictions()), ',')) {
     if (row.line == 1) continue;
     row.cells.resize(std::max<std::size_t>(row.cells.size(), 3));
-    const auto [entry, end] = unmatched.equal_range(name_of(row.cells[0], row.cells[1]));
+    const auto [entry, end] = unmatched.equal_range(key_of(row.cells[0], row.cells[1]));
     if (entry == end) {
       throw io::InputError("{}, line {}: not an image of this run; write the file again with 'imk evaluate {}'",
                            run.predictions().string(), row.line, run.root().string());
@@ -97,10 +101,10 @@ std::vector<Pair> pairs_of(const std::vector<HeldOutImage>& first, const std::ve
   return pairs;
 }
 
-// Images stay together if either run has them in one group.
+// The unit of each pair. Two images share a unit if either run has them in one group.
 std::vector<std::uint64_t> units_in(const std::vector<Pair>& pairs) {
   std::vector<UnitLink> links;
-  std::map<std::pair<std::size_t, std::string_view>, std::uint64_t> first_in;  // each kind of group, of each run
+  std::map<std::pair<std::size_t, std::string_view>, std::uint64_t> first_in;  // by kind and name of group
   std::vector<std::uint64_t> contents;
   for (const Pair& pair : pairs) {
     const std::uint64_t content = contents.emplace_back(pair[0]->content);
@@ -115,7 +119,7 @@ std::vector<std::uint64_t> units_in(const std::vector<Pair>& pairs) {
   return with_joined_units(std::move(contents), links);
 }
 
-class Score {
+class PairedAccuracy {
  public:
   void add(std::uint64_t unit, bool first_right, bool second_right) {
     right_[0] += first_right ? 1 : 0;
@@ -157,12 +161,12 @@ io::Json compare_runs(const io::RunDirectory& first, const io::RunDirectory& sec
                          first.root().string(), second.root().string());
   }
   const std::vector<std::uint64_t> units = units_in(pairs);
-  Score whole;
-  std::map<std::string, Score> by_class;
+  PairedAccuracy whole;
+  std::map<std::string, PairedAccuracy> by_class;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     const auto& [a, b] = pairs[i];
     whole.add(units[i], a->predicted == a->labels, b->predicted == b->labels);
-    for (const std::string& label : a->labels) by_class[label].add(units[i], a->got(label), b->got(label));
+    for (const std::string& label : a->labels) by_class[label].add(units[i], a->was_given(label), b->was_given(label));
   }
   io::Json comparison{{"runs", {first.root().string(), second.root().string()}}};
   comparison.update(whole.fields());

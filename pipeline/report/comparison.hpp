@@ -4,10 +4,10 @@
 
 namespace imk {
 
-// Two runs' accuracies on the held-out images that they share, which are paired by their bytes and labels. Differences
-// are the second's less the first's. Throws InputError if they share none.
+// 'imk compare': two runs' accuracies on their common held-out images, which are paired by content and labels. A
+// difference is the second run's value minus the first run's. Throws InputError if the runs have no common image.
 io::Json compare_runs(const io::RunDirectory& first, const io::RunDirectory& second);
-// The same for a reader.
+// Formats the result of `compare_runs` as text.
 std::string comparison_text(const io::Json& comparison);
 
 }  // namespace imk

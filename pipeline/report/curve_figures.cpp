@@ -9,34 +9,33 @@
 namespace imk {
 namespace {
 
-// Each curve has a `name`, an `auc` and `points`. They are drawn as steps, which claim nothing between thresholds.
+// ROC and precision-recall curves. Each curve has a `name`, an `auc` and `points` of threshold, recall, false positive
+// rate and precision. The curves are drawn as steps, since nothing is known between thresholds.
 Figure ranking_figure(std::string name, std::string title, std::string caption, const io::Json& curves,
                       const std::optional<Point>& marked) {
-  LineChart roc{.title = "ROC", .x_title = "1 − specificity", .y_title = "sensitivity", .diagonal = true};
+  LineChart roc{
+      .title = "ROC", .x_title = "1 − specificity", .y_title = "sensitivity", .shares = true, .diagonal = true};
   LineChart precision{.title = "precision and recall", .x_title = "recall", .y_title = "precision", .shares = true};
-  roc.shares = true;
   std::string csv = "class,threshold,recall,false_positive_rate,precision\n";
   for (const io::Json& curve : curves) {
     const std::string label = curve["name"];
-    Series rising{fmt::format("{}, AUC {:.3f}", shortened(label, /*letters=*/34), curve["auc"].get<double>()),
-                  {{0, 0}}};
-    Series falling{label};
-    rising.marks = falling.marks = false;
+    Series roc_steps{fmt::format("{}, AUC {:.3f}", shortened(label, /*letters=*/34), curve["auc"].get<double>()),
+                     {{0, 0}}};
+    Series precision_steps{label};
+    roc_steps.marks = precision_steps.marks = false;
     for (const io::Json& point : curve["points"]) {
-      const double recall = point[1], mistaken = point[2], right = point[3], earlier = rising.points.back().y;
-      rising.points.insert(rising.points.end(), {{mistaken, earlier}, {mistaken, recall}});
-      falling.points.insert(falling.points.end(), {{earlier, right}, {recall, right}});
+      const double recall = point[1], false_positives = point[2], right = point[3], earlier = roc_steps.points.back().y;
+      roc_steps.points.insert(roc_steps.points.end(), {{false_positives, earlier}, {false_positives, recall}});
+      precision_steps.points.insert(precision_steps.points.end(), {{earlier, right}, {recall, right}});
       csv += fmt::format("{},{},{},{},{}\n", io::csv_text(label), point[0].is_null() ? "" : point[0].dump(), recall,
-                         mistaken, right);
+                         false_positives, right);
     }
-    rising.points.push_back({1, 1});
-    roc.series.push_back(std::move(rising));
-    precision.series.push_back(std::move(falling));
+    roc_steps.points.push_back({1, 1});
+    roc.series.push_back(std::move(roc_steps));
+    precision.series.push_back(std::move(precision_steps));
   }
   if (marked) roc.series.push_back({"at the threshold", {*marked}});
-  Figure figure = line_figure(std::move(name), std::move(title), std::move(caption), {roc, precision});
-  figure.csv = csv;
-  return figure;
+  return line_figure(std::move(name), std::move(title), std::move(caption), {roc, precision}, csv);
 }
 
 Figure calibration_figure(const io::Json& results, const io::Json& bins) {
@@ -51,15 +50,13 @@ Figure calibration_figure(const io::Json& results, const io::Json& bins) {
     counts.series[0].points.push_back({probability, count});
     csv += fmt::format("{},{},{}\n", probability, right, count);
   }
-  Figure figure = line_figure(
+  return line_figure(
       "calibration", "Calibration",
       fmt::format("{}, in bins of a tenth. Below the diagonal, the classifier is surer than it should be. The mean gap "
                   "is {:.3f}.",
                   results["multi_label"] ? "Every label's probability" : "The probability of the predicted class",
                   results["calibration_error"].get<double>()),
-      {chart, counts});
-  figure.csv = csv;
-  return figure;
+      {chart, counts}, csv);
 }
 
 }  // namespace
@@ -96,13 +93,10 @@ Figure coverage_figure(const io::Json& details) {
     threshold.series[0].points.push_back({100 * kept, probability});
     csv += fmt::format("{:.4f},{:.4f},{:.4f}\n", kept, right, probability);
   }
-  Figure figure =
-      line_figure("coverage", "Accuracy against coverage",
-                  "Keep the most confident labels and review the rest by hand: find the accuracy you need on "
-                  "the left, and read the probability threshold at the same coverage on the right.",
-                  {accuracy, threshold});
-  figure.csv = csv;
-  return figure;
+  return line_figure("coverage", "Accuracy against coverage",
+                     "Keep the most confident labels and review the rest by hand: find the accuracy you need on "
+                     "the left, and read the probability threshold at the same coverage on the right.",
+                     {accuracy, threshold}, csv);
 }
 
 std::vector<Figure> similarity_figures(const io::Json& details) {
@@ -116,10 +110,11 @@ std::vector<Figure> similarity_figures(const io::Json& details) {
     columns[0].intervals.emplace_back(100 * ends[0], 100 * ends[1]);
     columns[1].values.push_back(bin["images"]);
   }
-  return {{"similarity", "Accuracy against similarity to the nearest training image",
-           "Similarity is that of the images' coarse patterns: 1 for copies, and 0 for two at random. If only the top "
-           "rows are accurate, expect less on new images. Whiskers are 95% intervals.",
-           draw_bars(labels, columns), to_csv("nearest training image", labels, columns)}};
+  return {bar_figure(
+      "similarity", "Accuracy against similarity to the nearest training image",
+      "Similarity is that of the images' coarse patterns: 1 for copies, and 0 for two at random. If only the top "
+      "rows are accurate, expect less on new images. Whiskers are 95% intervals.",
+      "nearest training image", labels, columns)};
 }
 
 }  // namespace imk

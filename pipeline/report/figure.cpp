@@ -5,11 +5,7 @@
 #include "io/text/csv.hpp"
 
 namespace imk {
-
-void Figure::save(const io::Path& folder) const {
-  io::write_text(folder / (name + ".svg"), drawing.svg() + "\n");
-  io::write_text(folder / (name + ".csv"), csv);
-}
+namespace {
 
 std::string to_csv(const std::vector<LineChart>& charts) {
   std::string csv =
@@ -41,21 +37,25 @@ std::string to_csv(const std::string& heading, const std::vector<std::string>& l
   return csv + "\n";
 }
 
-std::string to_csv(const HeatMap& map) {
-  std::string csv = io::csv_text(map.row_title + " \\ " + map.column_title);
-  for (const auto& column : map.columns) csv += "," + io::csv_text(column);
-  for (std::size_t r = 0; r < map.rows.size(); ++r) {
-    csv += "\n" + io::csv_text(map.rows[r]);
-    for (const auto& value : map.values[r]) csv += "," + value;
-  }
-  return csv + "\n";
+}  // namespace
+
+void Figure::save(const io::Path& folder) const {
+  io::write_text(folder / (name + ".svg"), drawing.svg() + "\n");
+  io::write_text(folder / (name + ".csv"), csv);
 }
 
-Figure line_figure(std::string name, std::string title, std::string caption, const std::vector<LineChart>& charts) {
+Figure bar_figure(const char* name, const char* title, const char* caption, const char* heading,
+                  const std::vector<std::string>& labels, const std::vector<BarColumn>& columns) {
+  return {name, title, caption, draw_bars(labels, columns), to_csv(heading, labels, columns)};
+}
+
+Figure line_figure(std::string name, std::string title, std::string caption, const std::vector<LineChart>& charts,
+                   const std::string& csv) {
   std::vector<Drawing> panels;
   panels.reserve(charts.size());
   for (const LineChart& chart : charts) panels.push_back(draw(chart));
-  return {std::move(name), std::move(title), std::move(caption), Drawing::grid(panels, 2), to_csv(charts)};
+  return {std::move(name), std::move(title), std::move(caption), Drawing::grid(panels, 2),
+          csv.empty() ? to_csv(charts) : csv};
 }
 
 }  // namespace imk

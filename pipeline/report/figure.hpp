@@ -15,12 +15,11 @@ struct Figure {
   void save(const io::Path& folder) const;
 };
 
-std::string to_csv(const std::vector<LineChart>& charts);
-std::string to_csv(const std::string& heading, const std::vector<std::string>& labels,
-                   const std::vector<BarColumn>& columns);
-std::string to_csv(const HeatMap& map);
-
-// Panels, two in a row.
-Figure line_figure(std::string name, std::string title, std::string caption, const std::vector<LineChart>& charts);
+// Draws the charts two in a row. An empty `csv` stands for a table of the charts' points.
+Figure line_figure(std::string name, std::string title, std::string caption, const std::vector<LineChart>& charts,
+                   const std::string& csv = "");
+// `heading` names the column of the labels in the CSV.
+Figure bar_figure(const char* name, const char* title, const char* caption, const char* heading,
+                  const std::vector<std::string>& labels, const std::vector<BarColumn>& columns);
 
 }  // namespace imk

@@ -9,15 +9,15 @@
 namespace imk {
 namespace {
 
-enum class Standing { kWorse, kLevel, kBetter };
+enum class BaselineVerdict { kWorse, kLevel, kBetter };
 
-Standing standing_by(const io::Json& interval) {
-  if (interval.is_null() || (interval[0] <= 0 && interval[1] >= 0)) return Standing::kLevel;
-  return interval[0] > 0 ? Standing::kBetter : Standing::kWorse;
+BaselineVerdict verdict_of(const io::Json& interval) {
+  if (interval.is_null() || (interval[0] <= 0 && interval[1] >= 0)) return BaselineVerdict::kLevel;
+  return interval[0] > 0 ? BaselineVerdict::kBetter : BaselineVerdict::kWorse;
 }
 
-const char* verdict_on(Standing accuracy, Standing auc) {
-  using enum Standing;
+const char* verdict_text(BaselineVerdict accuracy, BaselineVerdict auc) {
+  using enum BaselineVerdict;
   if (accuracy == kBetter && auc == kWorse) return "imk is better in accuracy, but worse in AUC";
   if (accuracy == kWorse && auc == kBetter) return "imk is worse in accuracy, but better in AUC";
   if (accuracy == kWorse || auc == kWorse) return "imk is no better, but worse";
@@ -27,8 +27,8 @@ const char* verdict_on(Standing accuracy, Standing auc) {
 }
 
 Finding baseline_finding(const io::Json& baseline) {
-  const io::Json &interval = baseline["interval"], auc_interval = baseline.value("auc_difference_interval", io::Json());
-  const Standing accuracy = standing_by(interval), auc = standing_by(auc_interval);
+  const io::Json &interval = baseline["interval"], &auc_interval = baseline["auc_difference_interval"];
+  const BaselineVerdict accuracy = verdict_of(interval), auc = verdict_of(auc_interval);
   std::string figures = fmt::format("accuracy {:.4f}", baseline["accuracy"].get<double>());
   std::string differences =
       fmt::format("{:+.1f} points ({:+.1f} to {:+.1f})", 100 * baseline["difference"].get<double>(),
@@ -39,8 +39,9 @@ Finding baseline_finding(const io::Json& baseline) {
                                auc_interval[0].get<double>(), auc_interval[1].get<double>());
   }
   return {fmt::format("Logistic regression on pooled features gets {}. {}: the difference is {}", figures,
-                      verdict_on(accuracy, auc), differences),
-          /*is_warning=*/std::min(accuracy, auc) == Standing::kWorse || std::max(accuracy, auc) == Standing::kLevel};
+                      verdict_text(accuracy, auc), differences),
+          /*is_warning=*/std::min(accuracy, auc) == BaselineVerdict::kWorse ||
+              std::max(accuracy, auc) == BaselineVerdict::kLevel};
 }
 
 std::vector<std::string> unlearned_classes(const io::Json& results) {

@@ -23,7 +23,7 @@ inline std::string to_markup(const io::Json& value) {
   return escape_xml(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
-// `pattern` with its {} filled in.
+// Fills the {} of `pattern` with the parts.
 template <class... Parts>
 Html html(const char* pattern, const Parts&... parts) {
   return {fmt::format(fmt::runtime(pattern), to_markup(parts)...)};
@@ -38,7 +38,7 @@ inline Html html_row(const char* tag, const io::Json& cells) {
   return html("<tr>{}</tr>\n", row);
 }
 
-// Saves the figures in `folder`, and returns them for a page.
+// Saves the figures in `folder`, and returns their markup.
 inline Html saved_figures(const std::vector<Figure>& figures, const io::Path& folder) {
   Html all;
   for (const Figure& figure : figures) {

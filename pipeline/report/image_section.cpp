@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "pipeline/report/run_figures.hpp"
-
 namespace imk {
 namespace {
 
@@ -17,14 +15,14 @@ Html labels_of(const io::Json& text) {
 
 std::string share(double value) { return fmt::format("{:+.2f}", value); }
 
-// Of a set or a bag, whose own name is `path`.
+// Lists the descriptors with the largest contributions, for the set or bag at `path`.
 Html strongest_of(const io::Json& item, const io::Json& path) {
   Html lines;
-  for (const io::Json& own : item.value("strongest", io::Json::array())) {
-    const std::string source = own["source"] == path ? "" : " of " + own["source"].get<std::string>();
+  for (const io::Json& row : item.value("strongest", io::Json::array())) {
+    const std::string source = row["source"] == path ? "" : " of " + row["source"].get<std::string>();
     const std::string place =
-        own.contains("x") ? fmt::format(" at {:.8g}, {:.8g}", own["x"].get<double>(), own["y"].get<double>()) : "";
-    lines += html("<br><small>{}: row {}{}{}</small>", fmt::format("{:+.2g}", own["share"].get<double>()), own["index"],
+        row.contains("x") ? fmt::format(" at {:.8g}, {:.8g}", row["x"].get<double>(), row["y"].get<double>()) : "";
+    lines += html("<br><small>{}: row {}{}{}</small>", fmt::format("{:+.2g}", row["share"].get<double>()), row["index"],
                   source, place);
   }
   return lines;
@@ -32,7 +30,7 @@ Html strongest_of(const io::Json& item, const io::Json& path) {
 
 Html evidence_of(const io::Json& item, const io::Json& path) {
   const double points = item["points"], pooled = item["pooled"], bias = item["bias"];
-  const std::string drawn = item.value("has_place", true)
+  const std::string drawn = item["has_place"].get<bool>()
                                 ? (item.contains("jpeg") ? "drawn " : "of its rows ") + share(points)
                                 : "no kernel in use has places to draw";
   const Html sums = item["absent"] ? html("<br><small>it had no training image</small>")
@@ -55,7 +53,20 @@ Html mistake_of(const io::Json& item) {
   return html("<div class=\"pictures mistake\">{}</div>\n", row);
 }
 
-// `pattern` with the part in its place.
+// A sample image, with the points that a center selected in white and the other points in black.
+Drawing draw_points(const io::Json& sample) {
+  const double width = sample["width"], height = sample["height"], zoom = 300 / std::max(width, height);
+  Drawing drawing(width * zoom, height * zoom);
+  drawing.image({0, 0}, {width * zoom, height * zoom}, "jpeg", sample["jpeg"].get<std::string>());
+  const double radius = sample["points"].size() > 600 ? 1.3 : 2.3;
+  for (const io::Json& point : sample["points"]) {
+    drawing.circle({point[0].get<double>() * width * zoom, point[1].get<double>() * height * zoom}, radius,
+                   point[2] ? R"(fill="#fff" stroke="#000")" : R"(fill="#000" stroke="#fff" stroke-width=".6")");
+  }
+  return drawing;
+}
+
+// Fills `pattern` with `part`. An empty part gives nothing at all.
 Html unless_empty(const char* pattern, const Html& part) { return part.markup.empty() ? part : html(pattern, part); }
 
 }  // namespace

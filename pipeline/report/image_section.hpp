@@ -4,7 +4,7 @@
 
 namespace imk {
 
-// The report's pictures and files, from details.json. Each is empty if there is nothing to show.
+// The parts of the report that show single images and files, from details.json.
 Html copy_pictures(const io::Json& details);
 Html mistake_pictures(const io::Json& details);
 Html example_pictures(const io::Json& details);

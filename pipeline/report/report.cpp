@@ -4,14 +4,13 @@
 
 #include "io/store/format.hpp"
 #include "io/text/text.hpp"
-#include "pipeline/report/best_errors.hpp"
 #include "pipeline/report/curve_figures.hpp"
+#include "pipeline/report/findings.hpp"
 #include "pipeline/report/html.hpp"
 #include "pipeline/report/image_section.hpp"
-#include "pipeline/report/result_sections.hpp"
 #include "pipeline/report/run_figures.hpp"
 #include "pipeline/report/summary.hpp"
-#include "pipeline/report/sweep_figures.hpp"
+#include "pipeline/report/sweep_section.hpp"
 
 namespace imk {
 namespace {
@@ -20,49 +19,118 @@ constexpr const char* kStyle =
 #include "style.inc"
     ;
 
-Html sweep_section(const io::RunDirectory& run, const io::Json& details) {
-  const SweepTable table(run.sweep());
-  const BestErrors best(table);
-  io::write_text(run.figures() / "table1.tex", best.latex());
-  io::write_text(run.figures() / "table1.csv", best.csv());
-  Html kernels, headings, rows, settings;
-  for (const auto& kernel : best.kernels) {
-    kernels += html(R"(<th colspan="4">{}</th>)", kernel);
-    headings += html("<th>best</th><th>σ</th><th>C</th><th>nested</th>");
+constexpr std::size_t kRowsInView = 12;
+constexpr const char* kCard = "<div>{}<b>{}</b><small>{}</small></div>";
+
+std::string three_digits(double value) { return fmt::format("{:.3f}", value); }
+
+Html card(const char* title, const io::Json& fields, const std::string& name, std::string (*text_of)(double),
+          const Html& more = {}) {
+  if (fields[name].is_null()) return {};
+  const io::Json& ends = fields[name + "_interval"];
+  return html(kCard, title, text_of(fields[name]),
+              html("95% interval {} to {}{}", text_of(ends[0]), text_of(ends[1]), more));
+}
+
+Html variation_over_folds(const io::Json& results, const char* field) {
+  std::vector<double> folds;
+  for (const io::Json& fold : results["folds"]) folds.push_back(fold[field]);
+  if (folds.size() == 1) return {};
+  return html("<br>folds {} to {}, s.d. {}", percent(std::ranges::min(folds)), percent(std::ranges::max(folds)),
+              fmt::format("{:.1f}", 100 * mean_and_deviation(folds).deviation));
+}
+
+Html headline_cards(const io::Json& results) {
+  const bool several = results["multi_label"];
+  Html cards;
+  if (several)
+    cards += html(kCard, "mean average precision", percent(results["mean_average_precision"]), "over the labels");
+  cards += card(several ? "images with every label right" : "accuracy", results, "accuracy", percent,
+                variation_over_folds(results, "accuracy"));
+  cards += card(several ? "mean recall" : "balanced accuracy", results, "balanced_accuracy", percent,
+                html("<br>macro F1 {}", percent(results["macro_f1"])));
+  cards += card("AUC", results, "auc", three_digits);
+  cards += card("baseline accuracy", results["baseline"], "accuracy", percent,
+                html("<br>majority baseline {}", percent(results["majority_baseline"])));
+  if (results["leaked"] > 0)
+    cards += card("accuracy without leaked images", results, "accuracy_without_leaked", percent);
+  if (const io::Json& point = results["operating_point"]; !point.is_null()) {
+    cards += card("sensitivity", point, "sensitivity", percent);
+    cards += card("specificity", point, "specificity", percent);
   }
-  for (const auto& row : best.rows) rows += html_row("td", row);
-  std::map<std::string, std::string> names;
-  for (std::size_t s = 0; s < table.settings.size(); ++s) {
-    const SweepSetting& setting = table.settings[s];
-    const io::Json& eigenvalue = details["eigenvalues"][s];
-    settings += html_row("td", {setting.name(), fmt::format("{:.2f}", 100 * setting.mean_of_best(&SweepRow::error)),
-                                fmt::format("{:.2f}", 100 * setting.mean_of_best(&SweepRow::nested_error)),
-                                fmt::format("{:.2g}", eigenvalue["smallest"].get<double>()), eigenvalue["sigma"]});
-    names[setting.key] = setting.name();
+  return cards;
+}
+
+// A long table shows its first rows, and the rest on a click.
+Html table_of(const io::Json& headings, const std::vector<io::Json>& rows) {
+  Html first = html_row("th", headings), rest = first;
+  for (std::size_t r = 0; r < rows.size(); ++r) (r < kRowsInView ? first : rest) += html_row("td", rows[r]);
+  constexpr const char* kTable = R"(<div class="wide"><table>{}</table></div>)";
+  if (rows.size() <= kRowsInView) return html(kTable, first);
+  return html("{}<details><summary>The other {}</summary>{}</details>", html(kTable, first), rows.size() - kRowsInView,
+              html(kTable, rest));
+}
+
+Html class_table(const io::Json& results) {
+  std::vector<io::Json> classes = results["classes"], rows;
+  const bool many = classes.size() > kRowsInView;
+  if (many) std::ranges::stable_sort(classes, {}, [](const io::Json& item) { return item["recall"].get<double>(); });
+  for (const io::Json& item : classes) {
+    rows.push_back({item["name"], item["support"], item["groups"],
+                    item["support"] == 0 ? "-" : with_interval(item, "recall"), with_interval(item, "specificity"),
+                    with_interval(item, "auc"), three_digits(item["precision"])});
   }
-  std::vector<std::string> chosen;
-  for (const std::string key : details["best_in_fold"]) chosen.push_back(names[key]);
-  const Html sampled =
-      html(R"(<p class="warning">Each fold was cut to stratified samples of {} images (--tune-sample).</p>)",
-           details["sample"]);
-  return html(R"(<h2 id="sweep">Sweep</h2>{}
-<h3>Table I: best error, with its σ and C</h3>
-<p class="note">One-against-the-rest error in %. <b>Best</b> is the paper's figure: σ and C are chosen for each class on
-the test folds, which flatters. <b>Nested</b> is the honest one: they are chosen inside the training folds, one pair for
-all classes.</p>
-<div class="wide"><table><tr><th></th>{}</tr><tr><th>class</th>{}</tr>{}</table></div>
-<details><summary>As LaTeX</summary><pre>{}</pre></details>{}
-<h3>Every setting, with its smallest eigenvalue</h3>
-<p class="note">Errors are means over classes, in %. The eigenvalue is the least over the σ grid, for the Gram matrix of
-{} images. A positive definite kernel has none below rounding, about −10⁻⁵.</p>
-<div class="wide"><table>{}{}</table></div>
-<p>The rest of this page is for the setting that each fold's own inner folds preferred: <b>{}</b>. A model has <b>{}</b>,
-which has the best mean score over all of those.</p>
+  return html(R"(<h3>By class</h3><p class="note">Held-out images, with 95% intervals.{}</p>{})",
+              many ? " The least sensitivity comes first." : "",
+              table_of({"class", "images", "groups", "sensitivity", "specificity", "AUC", "precision"}, rows));
+}
+
+Html stratum_table(const io::Json& results) {
+  if (results["by"].is_null()) return {};
+  std::vector<io::Json> strata = results["by"], rows;
+  std::ranges::stable_sort(strata, std::greater(), [](const io::Json& item) { return item["images"].get<double>(); });
+  const bool flags = !results["operating_point"].is_null();
+  io::Json headings{results["by_column"], "images", "groups", "classes", "accuracy", "baseline", "AUC"};
+  if (flags) headings.insert(headings.end(), {"sensitivity", "specificity"});
+  for (const io::Json& item : strata) {
+    io::Json row{item["value"].get<std::string>().empty() ? io::Json("(blank)") : item["value"],
+                 item["images"],
+                 item["groups"],
+                 item["classes"],
+                 with_interval(item, "accuracy"),
+                 three_digits(item["baseline_accuracy"]),
+                 with_interval(item, "auc")};
+    if (flags) row.insert(row.end(), {with_interval(item, "sensitivity"), with_interval(item, "specificity")});
+    rows.push_back(std::move(row));
+  }
+  return html(R"(<h3>By {}</h3><p class="note">The largest come first. An AUC needs two classes.</p>{})",
+              results["by_column"], table_of(headings, rows));
+}
+
+Html results_section(const io::Json& results, const io::Json& details, const io::Path& figure_folder) {
+  Html findings;
+  for (const Finding& finding : findings_in(results)) {
+    findings += html(finding.is_warning ? R"(<p class="warning">{}.</p>)" : "<p>{}.</p>", finding.text);
+  }
+  return html(R"(<h2 id="results">Results on held-out images</h2>
+<div class="cards">{}</div>{}{}{}{}
 )",
-              details["sample"] == 0 ? Html() : sampled, kernels, headings, rows, best.latex(),
-              saved_figures(sweep_figures(table), run.figures()), details["eigenvalue_images"],
-              html_row("th", {"setting", "best", "nested", "smallest eigenvalue", "at σ"}), settings,
-              io::join(chosen, "; "), names[details.value("best", "")]);
+              headline_cards(results), findings, class_table(results), stratum_table(results),
+              saved_figures(curve_figures(results, details), figure_folder));
+}
+
+Html groups_section(const io::Json& results, const io::Json& details, const io::Path& figure_folder) {
+  std::size_t held_out = 0;
+  for (const io::Json& fold : results["folds"]) held_out += fold["test_images"].get<std::size_t>();
+  Html cards = html(kCard, "independent groups", results["groups"], html("among the {} held-out images", held_out));
+  cards += results["near_copies"].is_null() ? html(kCard, "images with a near-copy", "?", "they were not looked for")
+                                            : html(kCard, "images with a near-copy", results["near_copies"],
+                                                   html("in {} groups", results["copy_groups"]));
+  cards += html(kCard, "leaked images", results["leaked"], "held out, with a copy or their group in training");
+  return html(R"(<h2 id="groups">Groups and near-copies</h2>
+<div class="cards">{}</div>{}{}
+)",
+              cards, saved_figures(similarity_figures(details), figure_folder), copy_pictures(details));
 }
 
 Html approximation_note(const io::Json& found) {
@@ -75,7 +143,7 @@ SVMs {}. It had {} landmarks there, the same share of the images as in this run.
       percent(found["approximate"]), percent(found["exact"]), found["landmarks"]);
 }
 
-// With many classes these figures are long, and open on a click.
+// With many classes, the figures by class are long, so they open on a click.
 Html mistakes_section(const io::RunDirectory& run, const Results& results, const io::Json& details) {
   constexpr std::size_t kClassesInView = 32;
   Html by_class = saved_figures(class_figures(results), run.figures());
@@ -158,9 +226,9 @@ void write_report(const io::RunDirectory& run) {
            io::some_of(names, 3), results["images"], results["classes"].size(), results["skipped"], results["protocol"],
            results["solver"], solution_kind(results), html(sweep ? R"(<a href="#sweep">Sweep</a>)" : ""));
   for (const io::Json& warning : details["warnings"]) body += html(R"(<p class="warning">{}</p>)", warning);
-  body += approximation_note(details.value("approximation", io::Json()));
+  body += approximation_note(details["approximation"]);
   if (sweep) body += sweep_section(run, details["sweep"]);
-  body += figures_section(results, details, run.figures());
+  body += results_section(results, details, run.figures());
   body += groups_section(results, details, run.figures());
   body += skipped_files(details);
   body += mistakes_section(run, stored, details);

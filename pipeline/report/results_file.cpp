@@ -11,14 +11,14 @@ namespace imk {
 namespace {
 
 constexpr std::string_view kField = "confusion", kNull = "null";
-// Inside the whole, the list of folds, a fold, its matrix, and then a row.
+// Depths in the JSON: the document is 0, the list of folds 1, a fold 2, its matrix 3, a row 4 and a cell 5.
 constexpr int kFieldDepth = 3, kRowDepth = 4, kCellDepth = 5;
 
 }  // namespace
 
 void write_results_file(const io::Path& path, const io::Json& fields, const std::vector<Confusion>& folds) {
   const std::string text = io::json_text(fields);
-  // No string holds this, since its quotes would be escaped there.
+  // This text cannot occur inside a JSON string, where its quotes would be escaped.
   const std::string gap = fmt::format("\"{}\": {}", kField, kNull);
   io::write_joint_text(mpi::self(), path, /*header=*/"", [&](const io::TakeText& add) {
     std::size_t written = 0;
@@ -40,6 +40,7 @@ Results read_results_if_sound(const io::Path& path) {
   std::vector<std::array<std::size_t, 3>> cells;  // row, column and count
   bool in_matrix = false;
   std::size_t row = 0, column = 0;
+  // Collects the nonzero cells while parsing, and drops the matrices' rows from the parsed document.
   const auto keeps = [&](int depth, Event event, const io::Json& parsed) {
     if (event == Event::key && depth <= kFieldDepth) {
       in_matrix = depth == kFieldDepth && parsed == kField;

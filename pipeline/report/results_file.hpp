@@ -3,15 +3,15 @@
 #include "io/text/json.hpp"
 #include "pipeline/evaluation/metrics.hpp"
 
-// results.json. Its confusion matrices have the square of the classes, so they pass through memory a row at a time.
+// Reads and writes results.json. Its confusion matrices have classes² cells, so they are streamed a row at a time.
 namespace imk {
 
 struct Results {
   io::Json fields;         // null for a file that is missing or damaged; the folds' `confusion` is left empty
-  Confusion confusion{0};  // of all folds
+  Confusion confusion{0};  // the sum over the folds
 };
 
-// Each fold of `fields` has a `confusion` of null, in whose place its matrix goes.
+// Each fold in `fields` must have a null `confusion`, which is replaced by that fold's matrix.
 void write_results_file(const io::Path& path, const io::Json& fields, const std::vector<Confusion>& folds);
 Results read_results_if_sound(const io::Path& path);
 // Throws DamagedFile.

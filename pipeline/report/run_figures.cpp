@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "io/image/encode.hpp"
 #include "io/text/csv.hpp"
@@ -16,7 +15,7 @@ namespace {
 using Names = std::vector<std::string>;
 using Table = std::vector<std::vector<double>>;
 
-// Past this, a confusion matrix shows only the classes with the lowest recall; its CSV keeps all.
+// With more classes, a confusion matrix shows only the classes with the lowest recall. Its CSV keeps all classes.
 constexpr std::size_t kDrawnClasses = 128;
 
 template <class T>
@@ -24,11 +23,6 @@ std::vector<T> column_of(const io::Json& list, const char* field) {
   std::vector<T> values;
   for (const io::Json& item : list) values.push_back(item[field].is_null() ? T() : item[field].get<T>());
   return values;
-}
-
-Figure bar_figure(const char* name, const char* title, const char* caption, const char* heading, const Names& labels,
-                  const std::vector<BarColumn>& columns) {
-  return {name, title, caption, draw_bars(labels, columns), to_csv(heading, labels, columns)};
 }
 
 Figure class_errors(const io::Json& results, const Names& names) {
@@ -39,11 +33,11 @@ Figure class_errors(const io::Json& results, const Names& names) {
     columns[0].intervals.emplace_back(missed(item["recall_interval"][1]), missed(item["recall_interval"][0]));
     columns[1].values.push_back(100 * item["error_rate"].get<double>());
   }
-  return bar_figure("class_errors", "Errors by class",
-                    "Left: the class's held-out images that did not get its label, with the 95% interval. Right: the "
-                    "paper's measure, the "
-                    "share of all held-out images on which the class's own SVM has the wrong sign.",
-                    "class", names, columns);
+  return bar_figure(
+      "class_errors", "Errors by class",
+      "Left: the class's held-out images that did not get its label, with the 95% interval. Right: the "
+      "paper's measure, the share of all held-out images on which the class's own SVM has the wrong sign.",
+      "class", names, columns);
 }
 
 Figure label_precisions(const io::Json& results, const Names& names) {
@@ -75,19 +69,19 @@ HeatMap confusion_of(const Confusion& counts, const Names& names, const std::vec
   return map;
 }
 
-std::string confusion_csv(const Confusion& counts, const Names& names) {
-  std::string csv = "true class \\ predicted class";
-  for (const std::string& name : names) csv += "," + io::csv_text(name);
-  for (std::size_t r = 0; r < names.size(); ++r) {
-    csv += fmt::format("\n{},{}", io::csv_text(names[r]), fmt::join(counts.row(r), ","));
+// A heat map as a CSV. `cells_of` gives the values of one row, so that a large matrix need not be held as a HeatMap.
+std::string matrix_csv(const HeatMap& map, const Names& rows, const Names& columns, const auto& cells_of) {
+  std::string csv = io::csv_text(map.row_title + " \\ " + map.column_title);
+  for (const std::string& name : columns) csv += "," + io::csv_text(name);
+  for (std::size_t r = 0; r < rows.size(); ++r) {
+    csv += fmt::format("\n{},{}", io::csv_text(rows[r]), fmt::join(cells_of(r), ","));
   }
   csv += "\n";
   return csv;
 }
 
 Figure confusion(const io::Json& results, const Confusion& counts, const Names& names) {
-  std::vector<std::size_t> classes(names.size());
-  std::iota(classes.begin(), classes.end(), 0);
+  Indices classes = first_indices(names.size());
   std::string caption = "Held-out images of all folds. Darker cells hold more of their row.";
   if (results["multi_label"]) {
     caption =
@@ -100,8 +94,9 @@ Figure confusion(const io::Json& results, const Confusion& counts, const Names& 
     classes.resize(kDrawnClasses);
     caption += fmt::format(" Only the {} classes with the lowest recall are drawn.", kDrawnClasses);
   }
-  return {"confusion", "Confusion matrix", caption, draw(confusion_of(counts, names, classes)),
-          confusion_csv(counts, names)};
+  const HeatMap map = confusion_of(counts, names, classes);
+  return {"confusion", "Confusion matrix", caption, draw(map),
+          matrix_csv(map, names, names, [&](std::size_t r) { return counts.row(r); })};
 }
 
 Figure tuning_grid(const io::Json& grid, bool several_labels) {
@@ -109,9 +104,9 @@ Figure tuning_grid(const io::Json& grid, bool several_labels) {
   double best = 1, worst = 0;
   for (const io::Json& row : grid["errors"]) {
     for (const io::Json& error : row) {
-      if (!error.is_null()) {
-        std::tie(best, worst) = std::pair(std::min<double>(best, error), std::max<double>(worst, error));
-      }
+      if (error.is_null()) continue;
+      best = std::min<double>(best, error);
+      worst = std::max<double>(worst, error);
     }
   }
   for (const io::Json& row : grid["errors"]) {
@@ -126,14 +121,14 @@ Figure tuning_grid(const io::Json& grid, bool several_labels) {
           std::string(several_labels ? "100 less the mean average precision" : "Error") +
               " in % on the inner folds of the training images, averaged over the folds. Each fold takes its own "
               "lightest cell; no held-out image has a say.",
-          draw(map), to_csv(map)};
+          draw(map), matrix_csv(map, map.rows, map.columns, [&](std::size_t r) { return map.values[r]; })};
 }
 
 Figure gram_map(const io::Json& gram) {
   const Names labels = gram["labels"];
   const std::vector<double> values = gram["values"];
   const std::size_t size = labels.size();
-  // The diagonal would take up most of the shades.
+  // The gray scale is set without the diagonal, whose large values would take up most of the shades.
   std::vector<double> sorted;
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (i % (size + 1) != 0 || size == 1) sorted.push_back(values[i]);
@@ -170,11 +165,11 @@ Figure gram_map(const io::Json& gram) {
 }
 
 Figure decision_values(const io::Json& classes, const Names& names) {
-  const Table own = column_of<std::vector<double>>(classes, "own"),
+  const Table members = column_of<std::vector<double>>(classes, "own"),
               others = column_of<std::vector<double>>(classes, "others");
   std::string csv = "class,images,p5,p25,p50,p75,p95\n";
   for (std::size_t c = 0; c < names.size(); ++c) {
-    for (const auto& [side, box] : {std::pair("own", &own[c]), std::pair("others", &others[c])}) {
+    for (const auto& [side, box] : {std::pair("own", &members[c]), std::pair("others", &others[c])}) {
       csv += io::csv_text(names[c]) + "," + side;
       for (const double value : *box) csv += fmt::format(",{:.4f}", value);
       csv += "\n";
@@ -183,7 +178,7 @@ Figure decision_values(const io::Json& classes, const Names& names) {
   return {"decision_values", "Decision values",
           "Each class's SVM on its own held-out images (filled) and on all others (hollow). Boxes span the quartiles, "
           "whiskers the 5th to the 95th percentile.",
-          draw_boxes(names, own, others, "decision value"), csv};
+          draw_boxes(names, members, others, "decision value"), csv};
 }
 
 Figure convergence(const io::Json& curves) {
@@ -231,7 +226,7 @@ std::vector<Figure> class_figures(const Results& results) {
 std::vector<Figure> fitting_figures(const io::Json& results, const io::Json& details, const io::Json& timings) {
   const Names names = column_of<std::string>(results["classes"], "name");
   std::vector<Figure> figures;
-  if (!details["grid"].is_null()) figures.push_back(tuning_grid(details["grid"], results["multi_label"]));
+  figures.push_back(tuning_grid(details["grid"], results["multi_label"]));
   figures.push_back(gram_map(details["gram"]));
   figures.push_back(decision_values(details["classes"], names));
   figures.push_back(bar_figure("support_vectors", "Support vectors", "Of each class's SVM, averaged over the folds.",
@@ -240,18 +235,6 @@ std::vector<Figure> fitting_figures(const io::Json& results, const io::Json& det
   if (!details["convergence"].empty()) figures.push_back(convergence(details["convergence"]));
   figures.push_back(stage_times(timings));
   return figures;
-}
-
-Drawing draw_points(const io::Json& sample) {
-  const double width = sample["width"], height = sample["height"], zoom = 300 / std::max(width, height);
-  Drawing drawing(width * zoom, height * zoom);
-  drawing.image({0, 0}, {width * zoom, height * zoom}, "jpeg", sample["jpeg"].get<std::string>());
-  const double radius = sample["points"].size() > 600 ? 1.3 : 2.3;
-  for (const io::Json& point : sample["points"]) {
-    drawing.circle({point[0].get<double>() * width * zoom, point[1].get<double>() * height * zoom}, radius,
-                   point[2] ? R"(fill="#fff" stroke="#000")" : R"(fill="#000" stroke="#fff" stroke-width=".6")");
-  }
-  return drawing;
 }
 
 }  // namespace imk

@@ -6,11 +6,9 @@
 
 namespace imk {
 
-// The figures of any run, from its results.json, details.json and timings.json.
+// The errors by class and the confusion matrix, from results.json.
 std::vector<Figure> class_figures(const Results& results);
+// The diagnostics of the fits, from results.json, details.json and timings.json.
 std::vector<Figure> fitting_figures(const io::Json& results, const io::Json& details, const io::Json& timings);
-
-// A sample image with its points.
-Drawing draw_points(const io::Json& sample);
 
 }  // namespace imk

@@ -13,7 +13,7 @@
 namespace imk {
 namespace {
 
-// A stage's work grows as this power of the number of images.
+// Each stage, with the power of the number of images by which its work grows.
 constexpr std::array<std::pair<const char*, double>, 7> kStages{
     {{"total", 1}, {"index", 1}, {"extract", 1}, {"cluster", 0}, {"select", 1}, {"gram", 2}, {"svm", 2}}};
 
@@ -54,7 +54,8 @@ Study read_study(const std::vector<std::string>& runs, bool weak) {
   return study;
 }
 
-// Of the repeats. A total is the whole job's seconds, or else the sum over the stages.
+// The median of one field over the repeats. The stage "total" is the sum over the stages, except that its seconds are
+// the whole job's.
 double median(const std::vector<io::Json>& repeats, const std::string& stage, const std::string& field) {
   std::vector<double> values;
   for (const io::Json& timings : repeats) {
@@ -71,16 +72,17 @@ double median(const std::vector<io::Json>& repeats, const std::string& stage, co
 std::array<double, kMeasures> measures_of(const Study& study, const Shape& shape, const std::string& stage,
                                           double power) {
   const auto& [base, base_repeats] = *study.begin();
-  const auto own = [&](const char* field) { return std::max(1e-12, median(study.at(shape), stage, field)); };
-  const double seconds = own("seconds"), cores = static_cast<double>(shape.cores) / static_cast<double>(base.cores);
+  const auto median_of = [&](const char* field) { return std::max(1e-12, median(study.at(shape), stage, field)); };
+  const double seconds = median_of("seconds"),
+               cores = static_cast<double>(shape.cores) / static_cast<double>(base.cores);
   const double work = std::pow(static_cast<double>(shape.images) / static_cast<double>(base.images), power);
   const double speedup = work * median(base_repeats, stage, "seconds") / seconds;
   return {seconds,
           speedup,
           speedup / cores,
           cores > 1 ? (1 / speedup - 1 / cores) / (1 - 1 / cores) : NAN,  // Karp and Flatt's
-          own("max_work_seconds") / own("mean_work_seconds") - 1,
-          own("communication_seconds") / seconds,
+          median_of("max_work_seconds") / median_of("mean_work_seconds") - 1,
+          median_of("communication_seconds") / seconds,
           seconds * static_cast<double>(shape.cores) / 3600};
 }
 
@@ -114,12 +116,11 @@ std::string write_scaling_study(const std::vector<std::string>& runs, const io::
                          shape.images, repeats.size(), simulated);
       for (std::size_t i = 0; i < kMeasures; ++i) {
         csv += std::isnan(m.at(i)) ? "," : fmt::format(",{:.6g}", m.at(i));
-        const LineChart blank{fmt::format("{}, {} a rank", title, io::counted(shape.threads, "thread")),
-                              "cores",
-                              kColumns.at(i),
-                              {},
-                              true,
-                              i == kSeconds || i == kSpeedup || i == kCoreHours};
+        const LineChart blank{.title = fmt::format("{}, {} a rank", title, io::counted(shape.threads, "thread")),
+                              .x_title = "cores",
+                              .y_title = kColumns.at(i),
+                              .log_x = true,
+                              .log_y = i == kSeconds || i == kSpeedup || i == kCoreHours};
         add_point(charts.at(i).try_emplace(shape.threads, blank).first->second, stage,
                   {static_cast<double>(shape.cores), m.at(i)});
       }

@@ -7,7 +7,8 @@
 
 namespace imk {
 
-// Writes scaling.csv, scaling.txt and a plot of each measure into `folder`, and returns the table.
+// 'imk scaling': compares the timings of `runs`. Writes scaling.csv, scaling.txt and a plot of each measure into
+// `folder`, and returns the table.
 std::string write_scaling_study(const std::vector<std::string>& runs, const io::Path& folder, bool weak);
 
 }  // namespace imk

@@ -84,7 +84,7 @@ std::string class_lines(const io::Json& results) {
 
 std::string solution_kind(const io::Json& results) {
   const std::string kind = results["exact"] ? "exact" : "approximate";
-  return results.value("converged", true) ? kind : kind + ", but stopped before it converged";
+  return results["converged"].get<bool>() ? kind : kind + ", but stopped before it converged";
 }
 
 std::string stage_summary(const io::RunDirectory& run) {

@@ -8,15 +8,15 @@
 // What the commands print about a run, from its files alone.
 namespace imk {
 
-// The figures beside the baselines, those of each class, and time per stage.
+// The metrics beside the baselines, the metrics of each class, and the time of each stage.
 std::string run_summary(const io::RunDirectory& run);
-// For the commands that leave no results.
+// The time of each stage and the list of output files, for commands that compute no results.
 std::string stage_summary(const io::RunDirectory& run);
 
-// A table of the `classes` of results.json, or of fields like those.
+// A table of the `classes` of results.json, or of any object with a field of that form.
 std::string class_lines(const io::Json& results);
 
-// "exact" or "approximate", and whether it converged, from results.json.
+// "exact" or "approximate", with a remark if the solver did not converge.
 std::string solution_kind(const io::Json& results);
 
 }  // namespace imk

@@ -19,9 +19,8 @@ std::string escape_xml(std::string_view text) {
     if (std::string_view("<>&\"'").find(byte) != std::string_view::npos) {
       escaped += fmt::format("&#{};", static_cast<int>(byte));
     } else {
-      escaped += static_cast<unsigned char>(byte) < ' ' && byte != '\n'
-                     ? ' '
-                     : byte;  // XML has no way to write most control characters
+      const bool is_control = static_cast<unsigned char>(byte) < ' ' && byte != '\n';  // XML cannot hold most of them
+      escaped += is_control ? ' ' : byte;
     }
   }
   return escaped;

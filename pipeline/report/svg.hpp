@@ -6,7 +6,7 @@
 
 namespace imk {
 
-// Users' text, safe inside XML elements and attributes.
+// Makes any text safe inside XML elements and attributes.
 std::string escape_xml(std::string_view text);
 // At most `letters` characters, with the middle left out of longer text.
 std::string shortened(const std::string& text, std::size_t letters);
@@ -16,7 +16,7 @@ struct Point {
   double x = 0, y = 0;
 };
 
-// A picture in the making, in pixels from its top left corner. `style` is SVG attributes.
+// An SVG picture under construction. Coordinates are pixels from the top left corner, and `style` is SVG attributes.
 class Drawing {
  public:
   Drawing(double width, double height) : width_(width), height_(height) {}
@@ -27,11 +27,11 @@ class Drawing {
   void circle(Point center, double radius, std::string_view style);
   // `at` is on the text's middle line. `anchor` is start, middle or end.
   void text(Point at, std::string_view content, std::string_view anchor = "start", std::string_view style = "");
-  // Reads upward.
+  // Text that is rotated to read upward.
   void upright_text(Point at, std::string_view content, std::string_view anchor);
   void image(Point corner, Point size, std::string_view type, std::string_view base64, std::string_view style = "");
 
-  // In rows of `columns`.
+  // Lays the panels out in rows of `columns`.
   static Drawing grid(const std::vector<Drawing>& panels, std::size_t columns);
   [[nodiscard]] std::string svg() const;
 

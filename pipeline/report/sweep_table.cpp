@@ -9,9 +9,9 @@
 namespace imk {
 namespace {
 
-// The place of `value`, which is added if it is new.
+// The index of `value`, which is appended if it is new.
 template <class T>
-std::size_t place_in(std::vector<T>& values, const T& value) {
+std::size_t find_or_append(std::vector<T>& values, const T& value) {
   const auto place = static_cast<std::size_t>(std::find(values.begin(), values.end(), value) - values.begin());
   if (place == values.size()) values.push_back(value);
   return place;
@@ -29,14 +29,14 @@ SweepSetting setting_of(const std::string& key, const std::vector<std::string>& 
   return setting;
 }
 
-// Whether it was.
+// Clears one part of the settings' names if all settings share it, and returns whether they did.
 bool clear_if_constant(std::vector<SweepSetting>& settings, std::string SweepSetting::*part) {
   if (std::ranges::adjacent_find(settings, std::not_equal_to(), part) != settings.end()) return false;
   for (SweepSetting& setting : settings) (setting.*part).clear();
   return true;
 }
 
-// A legend has no room for all four parts.
+// Drops the parts of the names that tell no settings apart, since a legend has no room for all four parts.
 void shorten_names(std::vector<SweepSetting>& settings) {
   const bool same_features = clear_if_constant(settings, &SweepSetting::features);
   const bool same_position = clear_if_constant(settings, &SweepSetting::position);
@@ -57,10 +57,11 @@ std::string SweepSetting::family() const { return name_of({features, position, m
 std::string SweepSetting::name() const { return name_of({family(), size}); }
 
 const SweepRow& SweepSetting::best(std::size_t label, double sigma) const {
-  const auto rank = [&](const SweepRow& row) {
+  const auto sort_key = [&](const SweepRow& row) {
     return std::pair(row.label != label || (sigma > 0 && row.sigma != sigma), std::isnan(row.error) ? 2 : row.error);
   };
-  return *std::min_element(rows.begin(), rows.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+  return *std::min_element(rows.begin(), rows.end(),
+                           [&](const auto& a, const auto& b) { return sort_key(a) < sort_key(b); });
 }
 
 double SweepSetting::mean_of_best(double SweepRow::*figure, double sigma) const {
@@ -77,9 +78,9 @@ SweepTable::SweepTable(const io::Path& csv) {
     const std::string key =
         io::join({cells.at(0), cells.at(1), cells.at(2), cells.at(3), cells.at(12), cells.at(13)}, ",");
     if (settings.empty() || settings.back().key != key) settings.push_back(setting_of(key, cells));
-    place_in(sigmas, number(4));
+    find_or_append(sigmas, number(4));
     settings.back().rows.push_back(
-        {number(4), number(6), number(8), number(10), number(11), place_in(classes, cells[7])});
+        {number(4), number(6), number(8), number(10), number(11), find_or_append(classes, cells[7])});
     settings.back().classes = classes.size();
   }
   shorten_names(settings);
@@ -89,7 +90,7 @@ std::vector<const SweepSetting*> SweepTable::largest() const {
   std::vector<std::string> families;
   std::vector<const SweepSetting*> chosen;
   for (const SweepSetting& setting : settings) {
-    const std::size_t place = place_in(families, setting.family());
+    const std::size_t place = find_or_append(families, setting.family());
     if (place == chosen.size()) chosen.push_back(&setting);
     if (setting.centers > chosen[place]->centers) chosen[place] = &setting;
   }

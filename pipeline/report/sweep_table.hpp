@@ -7,6 +7,7 @@
 
 namespace imk {
 
+// One row of sweep.csv: the errors of the class `label` at one σ and C.
 struct SweepRow {
   double sigma = 0, cost = 0, error = 0, nested_error = 0, selected_points = 0;
   std::size_t label = 0;
@@ -16,7 +17,7 @@ struct SweepRow {
 struct SweepSetting {
   std::string key;  // those columns, as written
   double centers = 0;
-  // The parts of its name. Some are left empty where all settings share them.
+  // The parts of the setting's name. A part may be empty if all settings share it.
   std::string method, features, position, size;
   std::size_t classes = 0;
   std::vector<SweepRow> rows;
@@ -24,9 +25,9 @@ struct SweepSetting {
   [[nodiscard]] std::string name() const;
   // The name without the number of centers.
   [[nodiscard]] std::string family() const;
-  // A class's row with the least error on the test folds, over all sigmas or at one.
+  // A class's row with the least error on the test folds, at one σ, or over all σ if `sigma` is 0.
   [[nodiscard]] const SweepRow& best(std::size_t label, double sigma = 0) const;
-  // The mean over classes of one figure of those rows.
+  // The mean over the classes of one member of their `best` rows.
   [[nodiscard]] double mean_of_best(double SweepRow::*figure, double sigma = 0) const;
 };
 
