@@ -134,7 +134,7 @@ cv::Mat upright(const cv::Mat& image, int orientation) {
 
 Image prepared(const Decoded& decoded, const ImageReading& reading) {
   if (const std::string problem = band_problem(decoded, reading); !problem.empty()) throw BadImage("{}", problem);
-  Image image{.own_size = upright_size(decoded), .more_pages = decoded.more_pages};
+  Image image{.original_size = upright_size(decoded), .more_pages = decoded.more_pages};
   ValueRange range;
   if (is_deep(decoded) && !reading.as_first_release) {
     const auto bands = bands_in_use(decoded, reading);

@@ -85,7 +85,6 @@ bool is_deep_png(std::string_view bytes) { return number_at(bytes, kBitsAt, 1) >
 
 Decoded decode_png(std::string_view bytes, const ImageReading& reading) {
   const unsigned width = number_at(bytes, kWidthAt, 4), height = number_at(bytes, kHeightAt, 4);
-  checked_size(width, height, kBytesPerPixel, reading);
   const bool deep = is_deep_png(bytes);
   const bool has_alpha = (number_at(bytes, kColorTypeAt, 1) & PNG_COLOR_MASK_ALPHA) != 0;
   const bool transparent = !reading.before_format_4 && (has_alpha || !chunk_of(bytes, "tRNS").empty());

@@ -25,7 +25,7 @@ void refuse_files_of_other_runs(const Path& output, const Path& written) {
     folder = folder.parent_path();
     const RunDirectory run(folder);
     if (!run.exists() || folder / "" == resolved(output) / "") continue;
-    for (const Path& run_file : run.own_files()) {
+    for (const Path& run_file : run.managed_files()) {
       if (!lies_within(target, run_file)) continue;
       throw InputError("writing {} would replace or change {}, which belongs to a run; choose another name",
                        output.string(), run_file.string());

@@ -91,7 +91,7 @@ bool RunDirectory::is_outdated(const Path& output) const { return fs::exists(out
 
 std::vector<Path> RunDirectory::settings_files() const { return {config(), plan(), progress(), marker()}; }
 
-std::vector<Path> RunDirectory::own_files() const {
+std::vector<Path> RunDirectory::managed_files() const {
   std::vector<Path> files{index(), features(), fits(),    checkpoints(), scale(),   basis(),
                           cpus(),  images(),   timings(), details(),     figures(), earlier_outputs()};
   std::ranges::copy(outputs(), std::back_inserter(files));

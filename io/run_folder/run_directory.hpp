@@ -60,7 +60,7 @@ class RunDirectory {
   // The small files that hold the run's options, plan, progress and marker.
   [[nodiscard]] std::vector<Path> settings_files() const;
   // Every file and folder that a command may write or delete here. Other names are the user's.
-  [[nodiscard]] std::vector<Path> own_files() const;
+  [[nodiscard]] std::vector<Path> managed_files() const;
 
  private:
   [[nodiscard]] Path marker() const { return root_ / "imk-run.txt"; }

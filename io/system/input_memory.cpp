@@ -37,6 +37,7 @@ void require_memory(double bytes, const std::string& work, const std::string& ot
 
 // An image that needs more than the rank's part of the node's memory waits until no other thread has a reservation.
 void DecodingReservation::reserve(double bytes) {
+  release();
   if (bytes <= kUncounted) return;
   require_memory(bytes, "decoding it", "skip such images with a lower --max-pixels");
   std::unique_lock lock(mutex);
@@ -45,7 +46,7 @@ void DecodingReservation::reserve(double bytes) {
   in_use += reserved_by_thread;
 }
 
-DecodingReservation::~DecodingReservation() {
+void DecodingReservation::release() {
   if (reserved_by_thread == 0) return;
   const std::lock_guard lock(mutex);
   in_use -= std::exchange(reserved_by_thread, 0);

@@ -25,10 +25,13 @@ class DecodingReservation {
   DecodingReservation() = default;
   DecodingReservation(const DecodingReservation&) = delete;
   DecodingReservation& operator=(const DecodingReservation&) = delete;
-  ~DecodingReservation();
+  ~DecodingReservation() { release(); }
 
-  // A decoder calls this once it knows the image's size. Waits until the memory is free. Throws TooLargeForMemory.
+  // A decoder calls this once it knows the image's size. It replaces the thread's earlier reservation, and waits until the memory is free. Throws TooLargeForMemory.
   static void reserve(double bytes);
+
+ private:
+  static void release();
 };
 
 }  // namespace imk::io

@@ -87,7 +87,7 @@ void Run::open(Index index) {
 
 void Run::claim_folder() {
   job.warn_of_idle_cores();
-  io::guard_outputs(job.world, directory().root(), directory().own_files(), files_read());
+  io::guard_outputs(job.world, directory().root(), directory().managed_files(), files_read());
   const auto timer = job.time("index");
   if (job.world.is_root()) {
     if (!lock_) lock_ = directory().claim();
@@ -157,7 +157,7 @@ void Run::check_options() const {
                          .draws_folds = corpus.dataset.protocol < Protocol::kGivenFolds,
                          .has_landmarks = settings[0].solver.empty() || !solvers_for(settings[0])[0]->traits.exact,
                          .has_deep_images = has_images};
-  const Settings idle = idle_options(config(), settings, traits);
+  const Settings idle = ineffective_options(config(), settings, traits);
   if (!idle.empty()) job.warn("these options do not apply to this corpus and method: " + as_flags(idle));
 }
 

@@ -33,7 +33,7 @@ double libsvm_seconds(double train, double classes, const Speeds& speeds);
 struct Effort {
   double cluster = 0, select = 0, gram = 0;
   double class_svm = 0;   // SVM work in which each class uses one core
-  double spread_svm = 0;  // SVM work that is divided among all cores
+  double parallel_svm = 0;  // SVM work that is divided among all cores
   double serial_svm = 0;  // SVM work that every rank repeats
 };
 

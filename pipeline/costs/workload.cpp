@@ -74,19 +74,19 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
   path_bytes = static_cast<double>(job.world.allreduce_sum(letters)) / inputs;
   looks_for_near_copies = options.joins_near_copies && describer.imported_dimension() == 0;
   pooled_dimension = static_cast<double>(imk::pooled_dimension(describer));
-  const Describer with_variants = describer.with_twins(options);
+  const Describer with_variants = describer.with_variants(options);
   for (const FeatureType& type : with_variants.types()) {
     Feature& feature = features.emplace_back();
     const FeatureSettings chosen(options, type);
     feature.points = type.whole_image ? 1 : parts * static_cast<double>(std::max<std::size_t>(type.max_points, 1));
     feature.raw_dimension = static_cast<double>(type.dimension);
-    feature.stored_bytes = type.twin_of ? 0 : descriptor_bytes(type);
+    feature.stored_bytes = type.variant_of ? 0 : descriptor_bytes(type);
     feature.dimension = static_cast<double>(chosen.dimension());
     feature.centers = static_cast<double>(chosen.centers);
     feature.principal_components = chosen.scaling == Scaling::kPca;
     feature.whole_image = type.whole_image;
     feature.discriminative = chosen.discriminative;
-    feature.twin = type.twin_of.has_value();
+    feature.is_variant = type.variant_of.has_value();
     feature.vectors = options.kernel.kind == KernelKind::kMatching ? feature.points : feature.centers;
   }
   for (std::size_t fold = 0; fold < dataset.fold_count(); ++fold) {

@@ -30,7 +30,7 @@ struct Workload {
     double points = 0, raw_dimension = 0, stored_bytes = 0;  // descriptors per image, and the size of one
     double dimension = 0, centers = 0;                       // as the kernel sees them
     bool principal_components = false, whole_image = false;
-    bool discriminative = false, twin = false;  // `twin`: a variant that reads another type's descriptors
+    bool discriminative = false, is_variant = false;  // `is_variant`: a variant that reads another type's descriptors
     double vectors = 0;                         // in an encoding
   };
 

@@ -47,7 +47,7 @@ class TiedCopies {
   // Gives the images of a copy group one identifier, if their tie is at most `loosest`.
   [[nodiscard]] Ids tied(const Ids& names, Tie loosest) const {
     return members.empty() ? names
-                           : compute_per_node(world_, [&] { return tied_names(names, members, ties, loosest); });
+                           : compute_per_node(world_, [&] { return merged_hashes(names, members, ties, loosest); });
   }
 
   // One image from each copy group whose tie is between `first` and `last`, inclusive.
@@ -108,7 +108,7 @@ std::vector<std::uint8_t> leaked_images(const Dataset& dataset, const GivenUnits
   });
   mark_groups_across_folds([&](const auto& visit) {
     for (std::size_t i = 0; i < copies.members.size(); ++i) {
-      if (copies.ties[i] != Tie::kStray) visit(copies.members[i].group, copies.members[i].image);
+      if (copies.ties[i] != Tie::kMinorInBag) visit(copies.members[i].group, copies.members[i].image);
     }
   });
   return leaked;
@@ -174,10 +174,10 @@ void join_copies(const Job& job, const Shared<DatasetInput>& inputs, const NearC
   };
   dataset.units = units_from(of_training, Tie::kFollowed);
   if (dataset.has_groups || !of_training.members.empty()) draw_folds(job, options, dataset);
-  dataset.copies = {.names = of_all.tied(dataset.contents, Tie::kWelding),
-                    .linked_units = units_from(of_all, Tie::kEngulfing),
-                    .engulfing = of_training.examples(Tie::kEngulfing, Tie::kEngulfing),
-                    .welding = of_all.examples(Tie::kWelding, Tie::kStray),
+  dataset.copies = {.names = of_all.tied(dataset.contents, Tie::kMergesTooMuch),
+                    .linked_units = units_from(of_all, Tie::kAbsorbsClass),
+                    .class_sized = of_training.examples(Tie::kAbsorbsClass, Tie::kAbsorbsClass),
+                    .group_merging = of_all.examples(Tie::kMergesTooMuch, Tie::kMinorInBag),
                     .leaked = compute_per_node(job.world, [&] { return leaked_images(dataset, all, of_all); }),
                     .were_looked_for = options.joins_near_copies,
                     .nearest_training = nearest_training(job, inputs, near.neighborhoods, dataset)};

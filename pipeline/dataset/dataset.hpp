@@ -21,9 +21,9 @@ struct Copies {
   // For each image, an identifier that it shares with all linked images, whose errors are correlated. Units follow
   // fewer links: none from test to training images, and none within a copy group that is most of a class.
   Shared<std::uint64_t> linked_units;
-  // One image from each copy group that is allowed to lie across folds. An `engulfing` group is most of a class. A
-  // `welding` group would merge many given groups.
-  Indices engulfing, welding;
+  // One image from each copy group that is allowed to lie across folds. A `class_sized` group is most of a class. A
+  // `group_merging` group would merge many given groups.
+  Indices class_sized, group_merging;
   Shared<std::uint8_t> leaked;   // for each image, 1 if its copy group or given group lies across folds
   bool were_looked_for = false;  // whether near-copies were searched for
   // For each held-out image, the similarity of its signature to that of the nearest training image, or NaN. Empty for

@@ -163,9 +163,9 @@ std::vector<std::string> dataset_warnings(const Job& job, const io::Entries& ent
       names.add(entry.number, entry.path);
     return names;
   };
-  report(named(dataset.copies.engulfing),
+  report(named(dataset.copies.class_sized),
          "most of a class are near-copies of one image, and are left to lie across folds, which flatters accuracy");
-  report(named(dataset.copies.welding),
+  report(named(dataset.copies.group_merging),
          "copies, such as those of a placeholder or a blank tile, would merge many groups or bags, and are "
          "left to lie across folds. Look at");
   if (!dataset.dropped_classes.empty()) {

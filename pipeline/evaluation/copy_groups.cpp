@@ -57,7 +57,7 @@ class UnitMerger {
   }
 
   Tie join(CopyMembers group, std::size_t given_groups) {
-    if (given_groups > kMostGivenGroups) return Tie::kWelding;
+    if (given_groups > kMostGivenGroups) return Tie::kMergesTooMuch;
     std::set<std::uint64_t> parts;
     for (const CopyMember& member : group) parts.insert(units_.root_of(given_.units[member.image]));
     if (parts.size() == 1) return Tie::kFollowed;
@@ -66,8 +66,8 @@ class UnitMerger {
     const auto folds = static_cast<double>(std::max(kFewestFolds, given_.folds));
     const double most_images =
         std::max<double>(kHandful, kMostFoldShares * static_cast<double>(corpus_.images) / folds);
-    if (given_groups > 1 && static_cast<double>(whole.images) > most_images) return Tie::kWelding;
-    if (absorbs_a_class(whole, parts)) return given_groups > 1 ? Tie::kWelding : Tie::kEngulfing;
+    if (given_groups > 1 && static_cast<double>(whole.images) > most_images) return Tie::kMergesTooMuch;
+    if (absorbs_a_class(whole, parts)) return given_groups > 1 ? Tie::kMergesTooMuch : Tie::kAbsorbsClass;
     for (const std::uint64_t part : parts) units_.join({*parts.begin(), part});
     sizes_[units_.root_of(*parts.begin())] = std::move(whole);
     return Tie::kFollowed;
@@ -96,10 +96,10 @@ class UnitMerger {
 void mark_minor_copies(CopyMembers members, std::span<Tie> ties) {
   std::unordered_map<std::uint32_t, float> copied_shares;
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (ties[i] == Tie::kWelding) copied_shares[members[i].image] += members[i].share;
+    if (ties[i] == Tie::kMergesTooMuch) copied_shares[members[i].image] += members[i].share;
   }
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (ties[i] == Tie::kWelding && 2 * copied_shares[members[i].image] <= 1) ties[i] = Tie::kStray;
+    if (ties[i] == Tie::kMergesTooMuch && 2 * copied_shares[members[i].image] <= 1) ties[i] = Tie::kMinorInBag;
   }
 }
 
@@ -119,14 +119,14 @@ std::vector<Tie> ties_of(CopyMembers members, const GivenUnits& given) {
   };
   for (const std::size_t g : order) set_ties(groups[g], merger.join(groups[g], reaches[g]));
   // If the merges leave fewer units than folds, none is followed.
-  if (units_up_to(given.folds, tied_names(given.units, members, ties, Tie::kFollowed)) < given.folds) {
-    for (const std::size_t g : order) set_ties(groups[g], reaches[g] > 1 ? Tie::kWelding : Tie::kEngulfing);
+  if (units_up_to(given.folds, merged_hashes(given.units, members, ties, Tie::kFollowed)) < given.folds) {
+    for (const std::size_t g : order) set_ties(groups[g], reaches[g] > 1 ? Tie::kMergesTooMuch : Tie::kAbsorbsClass);
   }
   mark_minor_copies(members, ties);
   return ties;
 }
 
-std::vector<std::uint64_t> tied_names(std::span<const std::uint64_t> hashes, CopyMembers members,
+std::vector<std::uint64_t> merged_hashes(std::span<const std::uint64_t> hashes, CopyMembers members,
                                       std::span<const Tie> ties, Tie loosest) {
   std::vector<UnitLink> links;
   const CopyMember* previous = nullptr;

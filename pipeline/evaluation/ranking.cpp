@@ -58,15 +58,15 @@ std::vector<CurvePoint> Ranking::curve(std::size_t steps) const {
 
 RankingInFolds::RankingInFolds(std::span<const float> scores, std::span<const std::uint8_t> membership,
                                const std::vector<Indices>& folds, std::size_t curve_steps)
-    : pulls(scores.size()) {
+    : influences(scores.size()) {
   std::vector<Ranking> rankings;
   double pairs = 0, ordered_pairs = 0;
   for (const Indices& fold : folds) {
     const Ranking& ranking = rankings.emplace_back(pick(scores, fold), pick(membership, fold));
     pairs += static_cast<double>(ranking.members() * ranking.others());
     for (std::size_t i = 0; i < fold.size(); ++i) {
-      pulls[fold[i]] = static_cast<double>(ranking.doubled_placement(i, membership[fold[i]] != 0)) / 2;
-      if (membership[fold[i]] != 0) ordered_pairs += pulls[fold[i]];
+      influences[fold[i]] = static_cast<double>(ranking.doubled_placement(i, membership[fold[i]] != 0)) / 2;
+      if (membership[fold[i]] != 0) ordered_pairs += influences[fold[i]];
     }
   }
   if (pairs == 0) return;
@@ -76,7 +76,7 @@ RankingInFolds::RankingInFolds(std::span<const float> scores, std::span<const st
     const Ranking& ranking = rankings[f];
     for (const std::size_t image : folds[f]) {
       const auto image_pairs = static_cast<double>(membership[image] != 0 ? ranking.others() : ranking.members());
-      pulls[image] = (pulls[image] - auc * image_pairs) / pairs;
+      influences[image] = (influences[image] - auc * image_pairs) / pairs;
     }
     const double share = static_cast<double>(ranking.members() * ranking.others()) / pairs;
     for (auto mean = curve.begin(); const CurvePoint& point : ranking.curve(curve_steps)) {

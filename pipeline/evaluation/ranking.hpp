@@ -48,7 +48,7 @@ struct RankingInFolds {
 
   double auc = NAN;  // the fraction of the pairs that are in the right order
   // For each image, how far it moves the AUC, to first order: DeLong's components.
-  std::vector<double> pulls;
+  std::vector<double> influences;
   std::vector<CurvePoint> curve;  // the folds' mean at each step of recall; empty without pairs
 };
 

@@ -32,7 +32,7 @@ Interval wilson_interval(double rate, double independent, double quantile) {
 }
 
 double variance_of(const Variation& variation) {
-  return variation.squared_pulls * variation.groups / (variation.groups - 1);
+  return variation.squared_influences * variation.groups / (variation.groups - 1);
 }
 
 }  // namespace

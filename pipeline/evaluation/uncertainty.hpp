@@ -14,7 +14,7 @@ struct Interval {
 
 // How much a figure depends on which groups were drawn.
 struct Variation {
-  double squared_pulls = 0;  // the sum over the groups of (the group's first-order influence on the figure)^2
+  double squared_influences = 0;  // the sum over the groups of (the group's first-order influence on the figure)^2
   double groups = 0, images = 0;
 };
 

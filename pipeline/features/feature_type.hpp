@@ -52,7 +52,7 @@ struct FeatureType {
   std::string mean_of;                    // if set, an image's descriptor is about the mean of that type's descriptors
   std::shared_ptr<const SetBasis> basis;  // the PCA basis in which imported sets are stored; null if they are unchanged
   // Set for a discriminative variant: the index of the type whose descriptors it reads, since it stores none itself.
-  std::optional<std::size_t> twin_of;
+  std::optional<std::size_t> variant_of;
 };
 
 }  // namespace imk

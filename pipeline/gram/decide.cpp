@@ -58,7 +58,7 @@ class Decider {
   std::vector<DecidedRow> decide_wave(Images images, Progress& progress,
                                       const std::function<void(double)>& after_piece) {
     const PartitionedEncodings wave(source_.workspace(), source_.encoder(), images, features_of(terms_));
-    const std::size_t local_count = wave.own_rows().size();
+    const std::size_t local_count = wave.local_rows().size();
     const std::size_t per_thread = round_up(divide_up(local_count + 1, thread_count()), kMaxLanes);
     const auto groups = runs_of(local_count, std::min(kTaskImages, per_thread));
     std::vector<DecisionSums> sums;
@@ -82,7 +82,7 @@ class Decider {
     for (std::size_t g = 0; g < groups.size(); ++g) {
       const Matrix values = sums[g].values(biases_);
       for (std::size_t r = 0; r < values.rows; ++r) {
-        rows.push_back({wave.images()[wave.own_rows()[groups[g].first + r]], {values.at(r), values.at(r + 1)}});
+        rows.push_back({wave.images()[wave.local_rows()[groups[g].first + r]], {values.at(r), values.at(r + 1)}});
       }
     }
     return rows;

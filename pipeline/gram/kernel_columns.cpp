@@ -35,9 +35,9 @@ KernelColumns::KernelColumns(Job& job, const Encoder& encoder, PartitionedEncodi
       progress_(progress),
       whole_capacity_(family.whole != nullptr ? rows.size() : std::min(capacity, rows.size())),
       capacity_(whole_capacity_),
-      stride_(stride_for(rows.own_rows().size())),
+      stride_(stride_for(rows.local_rows().size())),
       values_(capacity_ * family.mixes.size() * stride_),
-      places_(first_indices(rows.own_rows().size())),
+      places_(first_indices(rows.local_rows().size())),
       encodings_(rows.local_encodings()),
       held_rows_(rows.size()),
       slots_(rows.size(), kNoSlot) {
@@ -53,7 +53,7 @@ void KernelColumns::cache_all(TiledGram& whole) {
   for (const std::size_t image : images) owners.push_back(rows_.owner(image));
   for (std::size_t kernel = 0; kernel < kernels; ++kernel) {
     const auto take = [&](std::size_t row, std::size_t first_column, std::span<const float> values) {
-      float* first = values_.data() + (first_column * kernels + kernel) * stride_ + rows_.own_place(row);
+      float* first = values_.data() + (first_column * kernels + kernel) * stride_ + rows_.local_index(row);
       for (std::size_t c = 0; c < values.size(); ++c) first[c * kernels * stride_] = values[c];
     };
     whole.scatter_rows(family_.mixes[kernel], owners, take);
@@ -61,7 +61,7 @@ void KernelColumns::cache_all(TiledGram& whole) {
 }
 
 void KernelColumns::hold_rows(Indices places) {
-  const std::size_t all = rows_.own_rows().size(), stride = stride_for(places.size());
+  const std::size_t all = rows_.local_rows().size(), stride = stride_for(places.size());
   std::array<std::int64_t, 2> sums{static_cast<std::int64_t>(places.size()),
                                    std::ranges::includes(places_, places) ? 0 : 1};
   job_.world.allreduce_sums(sums);
@@ -244,7 +244,7 @@ double KernelColumns::largest_value() const {
 // Only positive definite kernels are computed column by column, and their largest value is on the diagonal.
 double KernelColumns::largest_on_diagonal() const {
   const auto timer = job_.time("gram");
-  const auto runs = runs_of(rows_.own_rows().size(), kMaxLanes);
+  const auto runs = runs_of(rows_.local_rows().size(), kMaxLanes);
   std::vector<double> largest(runs.size() + 1, std::numeric_limits<float>::min());
   parallel_for(runs.size(), [&](std::size_t i) {
     const std::size_t side = runs[i].size();

@@ -49,7 +49,7 @@ Encoded KernelSource::gather(Images images, const Indices& features) {
   return replicated_->views().subset(positions);
 }
 
-PartitionedEncodings& KernelSource::spread(Images images, const Indices& features) {
+PartitionedEncodings& KernelSource::partition(Images images, const Indices& features) {
   drop_gram();
   replicated_.reset();
   if (!partitioned_ || !std::ranges::equal(partitioned_->images(), images) || !partitioned_->has_features(features)) {
@@ -65,7 +65,7 @@ void KernelSource::in_pieces(Images images, const Indices& features,
   if (is_replicated(images, features)) return visit({0, images.size()}, gather(images, features));
   const auto known =
       partitioned_ && partitioned_->has_features(features) ? partitioned_->rows_of(images) : std::nullopt;
-  PartitionedEncodings& encodings = known ? *partitioned_ : spread(images, features);
+  PartitionedEncodings& encodings = known ? *partitioned_ : partition(images, features);
   const Indices rows = known.value_or(first_indices(images.size()));
   for (const Range piece : runs_of(rows.size(), encodings.fetch_size() / kSupportRun * kSupportRun)) {
     visit(piece, encodings.fetch(std::span(rows).subspan(piece.first, piece.size())));

@@ -28,7 +28,7 @@ class KernelSource {
   Encoded gather(Images images, const Indices& features);
 
   // The encodings of exactly these images, partitioned over the ranks. Valid until a call for others, or `drop_all`.
-  PartitionedEncodings& spread(Images images, const Indices& features);
+  PartitionedEncodings& partition(Images images, const Indices& features);
   // Calls `visit` on every rank with the images' encodings: all at once if they are replicated, and otherwise in pieces
   // that are multiples of kSupportRun.
   void in_pieces(Images images, const Indices& features, const std::function<void(Range, const Encoded&)>& visit);
@@ -36,7 +36,7 @@ class KernelSource {
   void in_pieces(Images support, const std::vector<SupportRange>& ranges,
                  const std::function<void(const SupportRange&, const Encoded&)>& visit);
 
-  // The images' Gram matrices. They are cached until a call with other arguments, `spread` or `drop_gram`.
+  // The images' Gram matrices. They are cached until a call with other arguments, `partition` or `drop_gram`.
   TiledGram& gram(Images images, const KernelTerms& terms);
   void drop_gram() { gram_.reset(); }
   void drop_all();

@@ -66,7 +66,7 @@ PartitionedEncodings::PartitionedEncodings(const Workspace& workspace, const Enc
   const auto groups = groups_of(local, kImagesPerRead);
   parallel_for(groups.size(), [&](std::size_t group) {
     store_.read(images, groups[group], [&](std::size_t row, const StoredImage& image) {
-      const std::size_t place = own_place(row);
+      const std::size_t place = local_index(row);
       encoder_.encode(image, features_, [&](std::size_t f) {
         const Encoding encoding = local_encodings_.features[f][place];
         return std::span(local_values_.data() + (encoding.data() - local_values_.data()), encoding.size());
@@ -112,7 +112,7 @@ void PartitionedEncodings::add_views(std::size_t row, const float* values, Encod
 Encoded PartitionedEncodings::fetch(std::span<const std::size_t> rows) {
   if (world_.size() == 1) {
     Indices places;
-    for (const std::size_t row : rows) places.push_back(own_place(row));
+    for (const std::size_t row : rows) places.push_back(local_index(row));
     return local_encodings_.subset(places);
   }
   // Each node's encodings lie together, so that one all-gather completes them.
@@ -137,11 +137,11 @@ Encoded PartitionedEncodings::fetch(std::span<const std::size_t> rows) {
     float* values = fetched_->values().data() + ends[nodes[i]];
     ends[nodes[i]] += floats_of(rows[i]);
     add_views(rows[i], values, views);
-    if (own_place(rows[i]) != kAbsent) local.emplace_back(rows[i], values);
+    if (local_index(rows[i]) != kAbsent) local.emplace_back(rows[i], values);
   }
   parallel_for(local.size(), [&](std::size_t i) {
     const auto [row, values] = local[i];
-    std::copy_n(local_encodings_.features[features_[0]][own_place(row)].data(), floats_of(row), values);
+    std::copy_n(local_encodings_.features[features_[0]][local_index(row)].data(), floats_of(row), values);
   });
   fetched_->merge(node_starts);
   return views;

@@ -27,11 +27,11 @@ class PartitionedEncodings {
   // The rows of `images`. Empty unless all of them are held here, and the images held here ascend.
   [[nodiscard]] std::optional<Indices> rows_of(Images images) const;
 
-  [[nodiscard]] const std::vector<std::uint32_t>& own_rows() const { return local_rows_; }
+  [[nodiscard]] const std::vector<std::uint32_t>& local_rows() const { return local_rows_; }
   [[nodiscard]] const Encoded& local_encodings() const { return local_encodings_; }
   [[nodiscard]] std::size_t owner(std::size_t row) const;
   // The row's index among this rank's rows, or kAbsent.
-  [[nodiscard]] std::uint32_t own_place(std::size_t row) const {
+  [[nodiscard]] std::uint32_t local_index(std::size_t row) const {
     const std::size_t place = global_index_[row] - first_index_;
     return place < local_rows_.size() ? static_cast<std::uint32_t>(place) : kAbsent;
   }

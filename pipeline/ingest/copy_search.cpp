@@ -162,7 +162,7 @@ std::vector<std::int8_t> verdicts_on(const CopySearch& search, std::span<const U
     job.world.for_each("confirming near-copies", local_pairs.size(), [&](std::size_t pair) {
       const Thumbnail *one = thumbnail_of(local_pairs[pair].one), *other = thumbnail_of(local_pairs[pair].other);
       if (one == nullptr || other == nullptr) return;
-      verdicts[pair] = show_one_picture(*one, *other) ? kOnePicture : kDifferent;
+      verdicts[pair] = show_same_picture(*one, *other) ? kOnePicture : kDifferent;
     });
     return job.world.allgather(std::move(verdicts));
   });

@@ -8,7 +8,7 @@
 namespace imk {
 namespace {
 
-// An image's sort key under one Shuffle, and the rotation that the key was computed in.
+// An image's sort key under one SignatureHash, and the rotation that the key was computed in.
 struct SortKey {
   std::uint32_t code = 0, image = 0, rotation = 0;
 
@@ -24,9 +24,9 @@ class Search {
 
   // Finds neighbors within `among`, for the images of `among` that are `wanted`.
   void run(Images among, const ImageTest& wanted) {
-    for (std::size_t number = 0; number < Shuffle::kCount && !among.empty(); ++number) {
-      const Shuffle shuffle(number);
-      const bool repeats_the_first = among.size() <= Shuffle::kBlock && number > 0 && !shuffle.turns();
+    for (std::size_t number = 0; number < SignatureHash::kCount && !among.empty(); ++number) {
+      const SignatureHash shuffle(number);
+      const bool repeats_the_first = among.size() <= SignatureHash::kBlock && number > 0 && !shuffle.reorients();
       if (!repeats_the_first) compare_in_blocks(in_order(among, shuffle), wanted);
     }
   }
@@ -34,18 +34,18 @@ class Search {
   std::vector<Neighborhood> local;  // of this rank's block of the images
 
  private:
-  [[nodiscard]] Shared<SortKey> in_order(Images images, const Shuffle& shuffle) const {
+  [[nodiscard]] Shared<SortKey> in_order(Images images, const SignatureHash& shuffle) const {
     const Images local_images = job_.world.block(images.size()).of(images);
     std::vector<SortKey> keys(local_images.size());
-    const std::vector<Range> batches = runs_of(local_images.size(), Shuffle::kBlock);
+    const std::vector<Range> batches = runs_of(local_images.size(), SignatureHash::kBlock);
     parallel_for(batches.size(), [&](std::size_t b) {
-      std::vector<TurnedSignature> batch;
+      std::vector<OrientedSignature> batch;
       for (const std::size_t image : local_images.subspan(batches[b].first, batches[b].size())) {
         batch.push_back({signatures_[image], static_cast<std::uint32_t>(image)});
       }
       const std::vector<std::uint32_t> codes = shuffle.codes_of(batch);
       for (std::size_t i = 0; i < batch.size(); ++i) {
-        keys[batches[b].first + i] = {.code = codes[i], .image = batch[i].image, .rotation = batch[i].turn};
+        keys[batches[b].first + i] = {.code = codes[i], .image = batch[i].image, .rotation = batch[i].orientation};
       }
     });
     return allgather_per_node(job_.world, mpi::sample_sort(job_.world, std::move(keys), std::identity()));
@@ -58,12 +58,12 @@ class Search {
 
     std::mutex mutex;
     std::vector<mpi::Keyed<Neighborhood>> found;
-    const std::size_t blocks = divide_up(order.size(), Shuffle::kBlock);
+    const std::size_t blocks = divide_up(order.size(), SignatureHash::kBlock);
     Tasks tasks = equal_tasks("looking for near-copies", blocks);
     tasks.between_waves = [&] { deliver(std::exchange(found, {})); };
     run_tasks(job_, tasks, [&](std::size_t number) {
       const mpi::Block range = mpi::even_block(order.size(), number, blocks);
-      std::vector<TurnedSignature> block;
+      std::vector<OrientedSignature> block;
       Indices queries;
       for (const SortKey& key : order.subspan(range.first, range.size())) {
         if (wanted(key.image)) queries.push_back(block.size());
@@ -79,7 +79,7 @@ class Search {
   // Sends each result to its image's owner. An image is in only one block of a shuffle, so the threads need no lock.
   void deliver(std::vector<mpi::Keyed<Neighborhood>> found) {
     found = job_.world.alltoall(std::move(found), [&](const auto& row) { return job_.world.owner(row.key, images_); });
-    const std::vector<Range> batches = runs_of(found.size(), Shuffle::kBlock);
+    const std::vector<Range> batches = runs_of(found.size(), SignatureHash::kBlock);
     parallel_for(batches.size(), [&](std::size_t b) {
       for (const auto& [image, seen] : std::span(found).subspan(batches[b].first, batches[b].size())) {
         local[image - job_.world.block(images_).first].add(seen);

@@ -22,6 +22,6 @@ std::vector<Neighborhood> find_neighborhoods(Job& job, const Signatures& signatu
 
 // Bytes per image that the search needs: once on each node, and on the rank that owns the image.
 constexpr double kNeighborNodeBytes = kSignatureSize + 48;
-constexpr double kNeighborOwnBytes = 2 * kSignatureSize + sizeof(Neighbor) * Neighborhood::kSize + 136;
+constexpr double kNeighborOwnerBytes = 2 * kSignatureSize + sizeof(Neighbor) * Neighborhood::kSize + 136;
 
 }  // namespace imk

@@ -18,7 +18,7 @@ Indices usable_slots(const io::Shard& images) {
 Classifier::Classifier(Model model)
     : model_(std::move(model)),
       describer_(Describer(model_.options, model_.shape, std::exchange(model_.network, {}), model_.types)
-                     .with_twins(model_.options)),
+                     .with_variants(model_.options)),
       key_(describer_.with_findings(model_.options.method_key())) {
   key_ = key_.with(io::join(model_.classes, "\n"), model_.calibration.slopes, model_.options.model_precision);
   key_ = key_.with(model_.calibration.offsets, model_.calibration.thresholds, model_.familiarity.scores);

@@ -111,14 +111,14 @@ Describer Describer::narrowed(const std::vector<std::string>& extractors) const 
   return fewer;
 }
 
-Describer Describer::with_twins(const Options& options) const {
+Describer Describer::with_variants(const Options& options) const {
   Describer more = *this;
-  const std::vector<std::string> extractors = twinned_features(options);
+  const std::vector<std::string> extractors = features_with_variants(options);
   for (std::size_t t = 0; t < types_.size(); ++t) {
     if (types_[t].whole_image || std::ranges::count(extractors, types_[t].extractor) == 0) continue;
     FeatureType& variant = more.types_.emplace_back(types_[t]);
     variant.name += kVariantSuffix;
-    variant.twin_of = t;
+    variant.variant_of = t;
   }
   return more;
 }
@@ -134,7 +134,7 @@ std::size_t Describer::signature_size() const {
 }
 
 std::size_t Describer::stored_type_count() const {
-  return static_cast<std::size_t>(std::ranges::count(types_, std::optional<std::size_t>(), &FeatureType::twin_of));
+  return static_cast<std::size_t>(std::ranges::count(types_, std::optional<std::size_t>(), &FeatureType::variant_of));
 }
 
 Indices Describer::numbers_of(const std::vector<std::string>& names) const {

@@ -55,7 +55,7 @@ class Describer {
   [[nodiscard]] Describer narrowed(const std::vector<std::string>& extractors) const;
   // A copy with the discriminative variants that the options ask for, after its other types. A variant reads its
   // original's descriptors, so descriptions and shards hold nothing for it.
-  [[nodiscard]] Describer with_twins(const Options& options) const;
+  [[nodiscard]] Describer with_variants(const Options& options) const;
   // A copy that also computes each input's signature, for the search for near-copies.
   [[nodiscard]] Describer with_signatures() const;
   [[nodiscard]] std::size_t stored_type_count() const;

@@ -49,7 +49,7 @@ Encoder::Encoder(const Options& options, const std::vector<FeatureType>& types, 
     IMK_CHECK(type_of(f) < types.size());
     const FeatureType& type = types[type_of(f)];
     selectors_.emplace_back(vocabularies_[f].centers, FeatureSettings(options, type).neighbors);
-    stored_types_.push_back(type.twin_of.value_or(type_of(f)));
+    stored_types_.push_back(type.variant_of.value_or(type_of(f)));
     const auto alike = [&](std::size_t other) {
       return stored_types_[other] == stored_types_[f] &&
              pack(vocabularies_[other].normalization) == pack(vocabularies_[f].normalization);

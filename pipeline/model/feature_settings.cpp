@@ -5,7 +5,7 @@
 namespace imk {
 
 FeatureSettings::FeatureSettings(const Options& options, const FeatureType& type)
-    : discriminative(type.twin_of || (options.centers_from == CentersFrom::kDiscriminative &&
+    : discriminative(type.variant_of || (options.centers_from == CentersFrom::kDiscriminative &&
                                       searches_centers(options) && !type.whole_image)),
       scaling(type.scaling),
       components(type.dimension),

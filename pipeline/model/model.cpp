@@ -69,7 +69,7 @@ Options options_in(const io::FileReader& file, const io::Path& path) {
 
 }  // namespace
 
-std::uint64_t mark_of(std::uint64_t content, const std::string& labels) {
+std::uint64_t labelled_image_hash(std::uint64_t content, const std::string& labels) {
   return io::Key().with(content, labels).value();
 }
 

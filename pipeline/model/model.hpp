@@ -66,7 +66,7 @@ void describe(io::Like<OperatingPoint> auto& record, const auto& member) {
 }
 
 // The hash of a training image and its labels, as in Lineage::marks.
-std::uint64_t mark_of(std::uint64_t content, const std::string& labels);
+std::uint64_t labelled_image_hash(std::uint64_t content, const std::string& labels);
 
 void write_model(const Model& model, const io::Path& path);
 // Throws InputError for a damaged model, or one from a later release.

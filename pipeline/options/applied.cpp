@@ -23,7 +23,7 @@ bool applies(const OptionSpec& spec, const Options& options, const RunTraits& ru
       {"position-weight", run.has_images},
       {"centers", has_centers},
       {"centers-from", has_centers},
-      {"also-discriminative", !twinned_features(options).empty() || options.settings.at("preset") == "network"},
+      {"also-discriminative", !features_with_variants(options).empty() || options.settings.at("preset") == "network"},
       {"neighbors", has_centers},
       {"fuzzifier", clusters},
       {"cluster-iterations", clusters},
@@ -48,7 +48,7 @@ Settings applied_settings(Settings settings, const std::vector<Options>& all, co
   return settings;
 }
 
-Settings idle_options(const Config& config, const std::vector<Options>& all, const RunTraits& run) {
+Settings ineffective_options(const Config& config, const std::vector<Options>& all, const RunTraits& run) {
   const Settings applied = applied_settings(config.given, all, run);
   Config plain = default_config(config.sweep);
   plain.apply({{"preset", config.settings.at("preset")}}, "");

@@ -14,6 +14,6 @@ struct RunTraits {
 Settings applied_settings(Settings settings, const std::vector<Options>& all, const RunTraits& run);
 // The options that this command was given, but that do not affect its results. Throws InputError for an option that
 // could have no effect on any corpus.
-Settings idle_options(const Config& config, const std::vector<Options>& all, const RunTraits& run);
+Settings ineffective_options(const Config& config, const std::vector<Options>& all, const RunTraits& run);
 
 }  // namespace imk

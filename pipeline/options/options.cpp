@@ -95,7 +95,7 @@ io::Key Options::method_key() const {
   return key(Stage::kExtract).with(key(Stage::kCluster), key(Stage::kSelect), key(Stage::kTune), key(Stage::kSolve));
 }
 
-std::vector<std::string> twinned_features(const Options& options) {
+std::vector<std::string> features_with_variants(const Options& options) {
   const bool plain = options.centers_from == CentersFrom::kPooled || options.centers_from == CentersFrom::kUniform;
   if (options.kernel.kind != KernelKind::kIntermediate || !plain) return {};
   std::vector<std::string> names = options.also_discriminative;
@@ -107,7 +107,7 @@ std::vector<std::string> twinned_features(const Options& options) {
 
 bool searches_centers(const Options& options) {
   if (options.kernel.kind != KernelKind::kIntermediate) return false;
-  return options.centers_from == CentersFrom::kDiscriminative || !twinned_features(options).empty();
+  return options.centers_from == CentersFrom::kDiscriminative || !features_with_variants(options).empty();
 }
 
 std::size_t center_set_count(const Options& options, std::size_t classes) {

@@ -95,7 +95,7 @@ struct Options {
 std::size_t center_set_count(const Options& options, std::size_t classes);
 // The features in use that get a discriminative variant from --also-discriminative. Empty under the Matching kernel,
 // and with one-vs-rest or discriminative centers.
-std::vector<std::string> twinned_features(const Options& options);
+std::vector<std::string> features_with_variants(const Options& options);
 // Whether a fit searches for discriminative centers, for any feature type.
 bool searches_centers(const Options& options);
 

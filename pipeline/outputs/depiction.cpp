@@ -65,7 +65,7 @@ void Depiction::show_image(std::span<const std::byte> file, const Describer& des
   reading.max_side = side;
   reading.needs_rgb = true;
   const io::Image image = io::decode_image(file, reading);
-  member.extent = {cv::Point2d(), cv::Size2d(image.own_size)};
+  member.extent = {cv::Point2d(), cv::Size2d(image.original_size)};
   image.rgb.convertTo(member.picture, CV_8U);
 }
 

@@ -27,7 +27,7 @@ std::string data_sentences(const Dataset& dataset) {
   const char* folds = dataset.protocol < Protocol::kGivenFolds ? "folds and inner folds" : "inner folds";
   return text + fmt::format("A search found {} copies and near-copies in {}, which the {} kept together{}. ",
                             copies.images, io::counted(copies.groups.size(), "group"), folds,
-                            copies.engulfing.empty() && copies.welding.empty()
+                            copies.class_sized.empty() && copies.group_merging.empty()
                                 ? ""
                                 : ", unless a group was most of its class or would have joined many given groups");
 }

@@ -94,7 +94,7 @@ Variation variation_of_mean(mpi::Communicator& world, const std::vector<double>&
   std::vector<double> of_chunks(divide_up(influences.size(), kChunkRows));
   for (std::size_t i = 0; i < influences.size(); ++i) of_chunks[i / kChunkRows] += influences[i] * influences[i];
   of_chunks = world.gather(std::move(of_chunks));
-  return {.squared_pulls = std::accumulate(of_chunks.begin(), of_chunks.end(), 0.0) / (classes * classes),
+  return {.squared_influences = std::accumulate(of_chunks.begin(), of_chunks.end(), 0.0) / (classes * classes),
           .groups = static_cast<double>(scores.units),
           .images = static_cast<double>(scores.images)};
 }
@@ -143,7 +143,7 @@ class ClassScorer {
         GroupSums::Group& side = column.labelled[image] != 0 ? in_class : outside;
         side.sum += column.labelled[image] == column.predicted[image] ? 1 : 0;
         ++side.images;
-        auc_influence += Influences::fixed(ranking.pulls[image]);
+        auc_influence += Influences::fixed(ranking.influences[image]);
       }
       if (in_class.images > 0) {
         ++recalls[in_class];
@@ -160,7 +160,7 @@ class ClassScorer {
     scores.recall = rate_of(GroupSums(recalls));
     scores.specificity = rate_of(GroupSums(specificities));
     if (std::isnan(ranking.auc)) return scores;
-    const Variation variation{.squared_pulls = auc_squares,
+    const Variation variation{.squared_influences = auc_squares,
                               .groups = static_cast<double>(units_.size()),
                               .images = static_cast<double>(order_.size())};
     const auto fewest_units = static_cast<double>(std::min(scores.units, scores.other_units));

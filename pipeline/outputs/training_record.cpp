@@ -51,7 +51,7 @@ Exposure TrainingRecord::exposure_of(const io::Entry& example, Labels labels) co
   const auto has_trained = [&](const io::Entry& input) {
     return std::ranges::binary_search(model_.training_images, input.content) ||
            std::ranges::binary_search(members_, input.content) ||
-           std::ranges::binary_search(marks_, mark_of(input.content, label_text(model_.classes, labels)));
+           std::ranges::binary_search(marks_, labelled_image_hash(input.content, label_text(model_.classes, labels)));
   };
   if (has_trained(example) || std::ranges::any_of(example.members, has_trained)) return Exposure::kTrained;
   for (const io::Entry& input : example.inputs()) {

@@ -72,7 +72,7 @@ MemoryNeeds::Phase survey_phase(const Workload& work) {
             {survey_memory(work.surveyed_width, work.nodes, work.ranks_per_node, work.threads)}};
   }
   const double searched = work.looks_for_near_copies ? work.images * work.parts : 0;
-  return {"the search for near-copies", {searched * (kNeighborNodeBytes + kNeighborOwnBytes / work.nodes)}};
+  return {"the search for near-copies", {searched * (kNeighborNodeBytes + kNeighborOwnerBytes / work.nodes)}};
 }
 
 // The encodings that the solver kept stay in memory while the metrics are computed.

@@ -73,7 +73,7 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& sample,
 // count and clustering time to `speeds`.
 Vocabulary mock_vocabulary(const Workload& work, const FeatureType& type, std::size_t f, const io::Shard& shard,
                            double growth, Speeds& speeds) {
-  const std::size_t stored = type.twin_of.value_or(f);
+  const std::size_t stored = type.variant_of.value_or(f);
   Matrix raw(4 * kChunkRows, type.dimension + 2), rows;
   for (std::size_t r = 0; r < raw.rows; ++r) {
     const std::size_t slot = r % shard.contents.size();
@@ -122,7 +122,7 @@ Speeds measure_speeds(const Workload& work, const Describer& describer, const io
   const double growth = work.parts * static_cast<double>(shard.contents.size()) / parts;  // real parts per timed part
   CenterSet vocabularies;
   KernelTerms terms;
-  const std::vector<FeatureType> types = describer.with_twins(work.options).types();
+  const std::vector<FeatureType> types = describer.with_variants(work.options).types();
   for (const FeatureType& type : types) {
     terms.push_back({vocabularies.size(), {1.0}});
     vocabularies.push_back(mock_vocabulary(work, type, vocabularies.size(), shard, growth, speeds));

@@ -49,7 +49,7 @@ io::Json seconds_of_fits(const Workload& work, const Effort& effort) {
   return {{"cluster", effort.cluster / cores},
           {"select", effort.select / cores},
           {"gram", effort.gram / cores},
-          {"svm", effort.class_svm / class_cores + effort.spread_svm / cores + effort.serial_svm}};
+          {"svm", effort.class_svm / class_cores + effort.parallel_svm / cores + effort.serial_svm}};
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, std:
 FeatureStore FeatureStore::for_setting(const Options& options) const {
   const Describer fewer = describer_.narrowed(options.features);
   FeatureStore view = *this;
-  view.describer_ = fewer.with_twins(options);
+  view.describer_ = fewer.with_variants(options);
   view.visible_types_ = pick(visible_types_, describer_.numbers_of(fewer.type_names()));
   return view;
 }

@@ -38,6 +38,6 @@ struct Workspace {
 using TypesKey = std::array<std::vector<std::string>, 2>;
 using Workspaces = std::map<TypesKey, Workspace>;
 
-inline TypesKey types_key(const Options& options) { return {options.features, twinned_features(options)}; }
+inline TypesKey types_key(const Options& options) { return {options.features, features_with_variants(options)}; }
 
 }  // namespace imk

@@ -101,11 +101,11 @@ def fold_sizes(run):
 
 
 @pytest.mark.parametrize("placeholder", [0, 1])
-def test_a_placeholder_welds_no_groups_and_leaks_only_itself(run, tmp_path, placeholder):
+def test_a_placeholder_merges_no_groups_and_leaks_only_itself(run, tmp_path, placeholder):
     sheet = write_sources(tmp_path, lambda source: [placeholder] * (source < 13))
     done = imk("run", sheet, "-o", run, *QUICK, ranks=2)
     assert (results(run)["groups"], results(run)["leaked"]) == (16, 13) and max(fold_sizes(run)) <= 20
-    assert "would weld many groups" in done.stderr and f"/{placeholder}.jpg" in done.stderr
+    assert "would merge many groups" in done.stderr and f"/{placeholder}.jpg" in done.stderr
 
 
 def test_a_chain_of_copies_does_not_fill_one_fold(run, tmp_path):
@@ -115,7 +115,7 @@ def test_a_chain_of_copies_does_not_fill_one_fold(run, tmp_path):
 
 def test_bags_share_a_fold_for_a_near_copy_and_not_for_a_blank_tile(run, tmp_path):
     sheet = write_sources(tmp_path, lambda source: [0, 1 + source % 8], header="bag")
-    assert "would weld many" in imk("run", sheet, "-o", run, "--bag-column", "bag", *QUICK, ranks=3).stderr
+    assert "would merge many" in imk("run", sheet, "-o", run, "--bag-column", "bag", *QUICK, ranks=3).stderr
     folds = collections.defaultdict(set)
     for row in rows(run / "predictions.csv"):
         folds[int(row["path"].split("-")[1]) % 8].add(row["fold"])

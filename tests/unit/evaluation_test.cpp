@@ -93,8 +93,8 @@ TEST(Ranking, ComparesImagesOnlyWithinTheirFold) {
   const RankingInFolds ranking(scores, membership, {{0, 1, 2}, {3, 4}}, /*curve_steps=*/2);
   EXPECT_DOUBLE_EQ(ranking.auc, 2.0 / 3);
   EXPECT_DOUBLE_EQ(ranking.curve.back().false_positive_rate, 1.0 / 3);
-  EXPECT_DOUBLE_EQ(ranking.pulls[4], -2.0 / 9);
-  EXPECT_EQ(ranking.pulls[5], 0);
+  EXPECT_DOUBLE_EQ(ranking.influences[4], -2.0 / 9);
+  EXPECT_EQ(ranking.influences[5], 0);
   EXPECT_TRUE(std::isnan(RankingInFolds(scores, membership, {{1, 2}, {0, 3}}, /*curve_steps=*/2).auc));
 }
 

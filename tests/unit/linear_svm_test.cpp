@@ -68,7 +68,7 @@ TEST(LandmarkFactor, GivesFeaturesWhoseProductsAreTheKernelEvenWithRepeatedLandm
           std::copy_n(gram.at(r) + columns.first, columns.size(), out.values + r * out.stride);
         }
       },
-      Crew());
+      NodeProcesses());
   Matrix values = gram;
   append_rows(values, Matrix(factor.size() - gram.rows, gram.columns));
   Matrix features = values;

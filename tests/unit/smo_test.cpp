@@ -29,7 +29,7 @@ Svm solve_in_rounds(const Matrix& gram, const std::vector<int>& labels, double c
     const std::vector<Row> members = state.choose(rows.nominate(numbers, state.call()));
     if (state.finished()) return state.svm();
     if (members.empty()) {
-      rows.wake_all();
+      rows.unshrink_all();
       continue;
     }
     Matrix kernel(members.size(), round_up(members.size(), kMaxLanes));
@@ -130,15 +130,15 @@ TEST(BatchedSmo, RowsFarOnTheSafeSideSleepAndAreWokenBeforeTheVerdict) {
   std::vector<float> column(kMaxLanes);
   std::ranges::copy(std::array{1.0F, -1.0F, -3.0F}, column.begin());  // the margins are 1, 1 and 3
   rows.apply(std::array{ColumnChange{column.data(), 0, 1}}, {0, kMaxLanes});
-  EXPECT_TRUE(rows.nominate(numbers, {.wanted = 2, .sleep_beyond = 2.5}).sleepers.empty());
-  const Nominees nominees = rows.nominate(numbers, {.wanted = 2, .sleep_beyond = 1.5});
-  EXPECT_EQ(nominees.sleepers, std::vector<Row>{2});
-  EXPECT_EQ(rows.awake_places(), (Indices{0, 1}));
+  EXPECT_TRUE(rows.nominate(numbers, {.wanted = 2, .shrink_beyond = 2.5}).shrunk_rows.empty());
+  const Nominees nominees = rows.nominate(numbers, {.wanted = 2, .shrink_beyond = 1.5});
+  EXPECT_EQ(nominees.shrunk_rows, std::vector<Row>{2});
+  EXPECT_EQ(rows.active_places(), (Indices{0, 1}));
 
   SmoState state(numbers.size(), /*shrinks=*/true);
   state.start(1);
   EXPECT_TRUE(state.choose(nominees).empty() && !state.finished());
-  rows.wake_all();
+  rows.unshrink_all();
   EXPECT_TRUE(state.choose(rows.nominate(numbers, state.call())).empty() && state.finished());
 }
 

@@ -28,16 +28,16 @@ void for_each_oriented_term(std::uint8_t orientation, const auto& visit) {
 }
 
 // A row of floats for each image's oriented signature, followed by `spare` zeros.
-Matrix oriented_rows(std::span<const TurnedSignature> images, std::size_t spare = 0) {
+Matrix oriented_rows(std::span<const OrientedSignature> images, std::size_t spare = 0) {
   Matrix rows(images.size(), kSignatureSize + spare);
   for (std::size_t r = 0; r < images.size(); ++r) {
     const Signature signature = images[r].signature;
     float* row = rows.at(r);
-    if (images[r].turn == 0) {
+    if (images[r].orientation == 0) {
       std::ranges::copy(signature, row);
       continue;
     }
-    for_each_oriented_term(images[r].turn, [&](std::size_t from, std::size_t to, float sign) {
+    for_each_oriented_term(images[r].orientation, [&](std::size_t from, std::size_t to, float sign) {
       row[to] = sign * static_cast<float>(signature[from]);
     });
   }
@@ -52,7 +52,7 @@ Matrix random_directions(std::size_t count, Random& random) {
 }
 
 // Squared distances from the wanted images to the block. With two extra columns, one product is |a|^2 + |b|^2 - 2 a.b.
-void measure_distances(std::span<const TurnedSignature> block, const Indices& wanted, Matrix& distances) {
+void measure_distances(std::span<const OrientedSignature> block, const Indices& wanted, Matrix& distances) {
   Matrix all = oriented_rows(block, /*spare=*/2);
   for (std::size_t r = 0; r < all.rows; ++r) {
     all.at(r)[kSignatureSize] = squared_norm(all.row(r));
@@ -81,7 +81,7 @@ float bound_on_nearest(std::span<const float> distances) {
 
 }  // namespace
 
-Shuffle::Shuffle(std::size_t number) {
+SignatureHash::SignatureHash(std::size_t number) {
   Random random(number);
   directions_ = random_directions(kDigits * kDirections, random);
   if (number % 2 == 0) return;
@@ -95,12 +95,12 @@ Shuffle::Shuffle(std::size_t number) {
   }
 }
 
-std::vector<std::uint32_t> Shuffle::codes_of(std::span<TurnedSignature> images) const {
+std::vector<std::uint32_t> SignatureHash::codes_of(std::span<OrientedSignature> images) const {
   Matrix along;
-  if (turns()) {
+  if (reorients()) {
     multiply(oriented_rows(images), orientation_scores_, along);
     for (std::size_t r = 0; r < images.size(); ++r) {
-      images[r].turn = static_cast<std::uint8_t>(std::max_element(along.at(r), along.at(r + 1)) - along.at(r));
+      images[r].orientation = static_cast<std::uint8_t>(std::max_element(along.at(r), along.at(r + 1)) - along.at(r));
     }
   }
   multiply(oriented_rows(images), directions_, along);
@@ -134,7 +134,7 @@ float Neighborhood::reach() const {
   return std::max(kFractionOfLastNeighbor * last_neighbor, kFractionOfQuartile * upper_quartile);
 }
 
-std::vector<Neighborhood> neighborhoods_in(std::span<const TurnedSignature> block, const Indices& wanted,
+std::vector<Neighborhood> neighborhoods_in(std::span<const OrientedSignature> block, const Indices& wanted,
                                            std::span<const float> limits) {
   thread_local Matrix distances;
   measure_distances(block, wanted, distances);

@@ -14,25 +14,25 @@ namespace imk {
 constexpr float kUnrelated = 2 * kSignatureLength * kSignatureLength;
 
 // An image's signature, in one of the eight orientations that mirroring and rotating by right angles give.
-struct TurnedSignature {
+struct OrientedSignature {
   Signature signature;
   std::uint32_t image = 0;
-  std::uint8_t turn = 0;  // the orientation; 0 leaves the image as it is
+  std::uint8_t orientation = 0;  // 0 leaves the image as it is
 };
 
 // One hash function. Sorting images by their hash codes tends to put close signatures together. Every second function
 // first brings each image into a canonical orientation, which its rotated and mirrored copies share.
-class Shuffle {
+class SignatureHash {
  public:
   static constexpr std::size_t kCount = 8;
   // The sorted images are cut into blocks of at most this many, and compared only within a block.
   static constexpr std::size_t kBlock = 512;
 
-  explicit Shuffle(std::size_t number);
+  explicit SignatureHash(std::size_t number);
 
-  [[nodiscard]] bool turns() const { return orientation_scores_.columns > 0; }  // whether it reorients images
+  [[nodiscard]] bool reorients() const { return orientation_scores_.columns > 0; }  // whether it reorients images
   // Sets each image's orientation, and returns the hash codes.
-  [[nodiscard]] std::vector<std::uint32_t> codes_of(std::span<TurnedSignature> images) const;
+  [[nodiscard]] std::vector<std::uint32_t> codes_of(std::span<OrientedSignature> images) const;
 
  private:
   Matrix orientation_scores_, directions_;  // a column for each orientation, and for each hash direction
@@ -65,7 +65,7 @@ struct Neighborhood {
 
 // The neighborhoods, within `block`, of the images at the positions `wanted`. `limits` holds every image's
 // Neighborhood::limit() so far, indexed by image.
-std::vector<Neighborhood> neighborhoods_in(std::span<const TurnedSignature> block, const Indices& wanted,
+std::vector<Neighborhood> neighborhoods_in(std::span<const OrientedSignature> block, const Indices& wanted,
                                            std::span<const float> limits);
 
 }  // namespace imk

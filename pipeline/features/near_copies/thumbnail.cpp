@@ -77,7 +77,7 @@ Thumbnail Thumbnail::of(const cv::Mat& pixels) {
   return thumbnail;
 }
 
-bool show_one_picture(const Thumbnail& first, const Thumbnail& second) {
+bool show_same_picture(const Thumbnail& first, const Thumbnail& second) {
   constexpr int kRotationsAndMirrors = 8;
   const int side = std::min(first.side, second.side);
   const cv::Mat fixed = detail_of(first, side);

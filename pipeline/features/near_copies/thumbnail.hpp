@@ -22,6 +22,6 @@ struct Thumbnail {
 
 // Whether the fine detail agrees in every part of the thumbnails, after some rotation or mirroring. Look-alikes, pages
 // of one form and frames of a fixed camera agree only in some parts.
-bool show_one_picture(const Thumbnail& first, const Thumbnail& second);
+bool show_same_picture(const Thumbnail& first, const Thumbnail& second);
 
 }  // namespace imk

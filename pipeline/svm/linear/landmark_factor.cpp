@@ -55,7 +55,7 @@ void LandmarkFactor::invert_diagonal(std::size_t panel) {
 }
 
 // A panel's columns are kernel values like any other image's, so each finished panel advances all later ones a step.
-void LandmarkFactor::compute(const Gram& gram, const Crew& crew) {
+void LandmarkFactor::compute(const Gram& gram, const NodeProcesses& crew) {
   Indices own;  // this process's unfinished panels, longest first
   for (std::size_t panel = panels_; panel-- > 0;) {
     if (panel % crew.size == crew.member) own.push_back(panel);

@@ -7,7 +7,7 @@
 namespace imk {
 
 // Processes that share memory, and work on it together.
-struct Crew {
+struct NodeProcesses {
   std::size_t member = 0, size = 1;
   // A barrier, which also makes the writes of the other processes visible.
   std::function<void()> meet = [] {};
@@ -28,7 +28,7 @@ class LandmarkFactor {
 
   // Collective over `crew`. `gram` must add the block G[0 to columns.last, columns] to `out`, which holds zeros.
   using Gram = std::function<void(Range columns, Strided<float> out)>;
-  void compute(const Gram& gram, const Crew& crew);
+  void compute(const Gram& gram, const NodeProcesses& crew);
 
   // The number of landmarks, padded to whole panels. The matrices below have this many rows.
   [[nodiscard]] std::size_t size() const { return panels_ * kPanel; }

@@ -56,7 +56,7 @@ void Nominees::sort() {
 void Nominees::add(const Nominees& more) {
   rising.insert(rising.end(), more.rising.begin(), more.rising.end());
   falling.insert(falling.end(), more.falling.begin(), more.falling.end());
-  sleepers.insert(sleepers.end(), more.sleepers.begin(), more.sleepers.end());
+  shrunk_rows.insert(shrunk_rows.end(), more.shrunk_rows.begin(), more.shrunk_rows.end());
 }
 
 SmoRows::SmoRows(const std::vector<std::int8_t>& signs, const OutputScale& scale)
@@ -106,9 +106,9 @@ Nominees SmoRows::nominate(std::span<const Row> rows, const Call& call) {
     const float pull = residual(place, call.level);
     const float up = kAllowed[(flags_[place] & kRises) / kRises] + pull;
     const float down = kAllowed[(flags_[place] & kFalls) / kFalls] - pull;
-    if (std::max(up, down) < -call.sleep_beyond) {
-      put_to_sleep(place);
-      nominees.sleepers.push_back(rows[place]);
+    if (std::max(up, down) < -call.shrink_beyond) {
+      shrink_row(place);
+      nominees.shrunk_rows.push_back(rows[place]);
       continue;
     }
     rising.offer(up, rows[place]);
@@ -118,13 +118,13 @@ Nominees SmoRows::nominate(std::span<const Row> rows, const Call& call) {
   return nominees;
 }
 
-void SmoRows::put_to_sleep(std::size_t place) { flags_[place] |= kShrunk; }
+void SmoRows::shrink_row(std::size_t place) { flags_[place] |= kShrunk; }
 
-void SmoRows::wake_all() {
+void SmoRows::unshrink_all() {
   for (std::uint8_t& flags : flags_) flags &= ~kShrunk;
 }
 
-Indices SmoRows::awake_places() const {
+Indices SmoRows::active_places() const {
   Indices places = first_indices(flags_.size());
   std::erase_if(places, [&](std::size_t place) { return (flags_[place] & kShrunk) != 0; });
   return places;

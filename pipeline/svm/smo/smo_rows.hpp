@@ -18,7 +18,7 @@ struct Candidate {
 // The rows that violate the optimality conditions most. Each side has its strongest row, and then only positive pulls.
 struct Nominees {
   std::vector<Candidate> rising, falling;
-  std::vector<Row> sleepers;  // the rows that have just left the active set
+  std::vector<Row> shrunk_rows;  // the rows that have just left the active set
 
   // Keeps the `count` strongest of each side, in no order. Ties go to the lower row, so the result does not depend on
   // how the rows are partitioned over ranks.
@@ -26,7 +26,7 @@ struct Nominees {
   // Strongest first.
   void sort();
   void add(const Nominees& more);
-  static auto fields(auto& self) { return std::tie(self.rising, self.falling, self.sleepers); }
+  static auto fields(auto& self) { return std::tie(self.rising, self.falling, self.shrunk_rows); }
 };
 
 // What the rank that solves an SVM asks of the ranks that nominate rows.
@@ -34,7 +34,7 @@ struct Call {
   double level = 0;        // what residuals and pulls are measured from: the best guess at the bias
   std::size_t wanted = 0;  // the most rows that either side need nominate
   // A row at a bound is shrunk if its pull is below minus this. A shrunk row is neither nominated nor kept up to date.
-  double sleep_beyond = HUGE_VAL;
+  double shrink_beyond = HUGE_VAL;
 };
 
 // The part of one SVM that concerns this rank's rows: their outputs, and which way each coefficient can move.
@@ -60,9 +60,9 @@ class SmoRows {
   // `rows` has the number of each of the rank's rows.
   Nominees nominate(std::span<const Row> rows, const Call& call);
 
-  void put_to_sleep(std::size_t place);
-  void wake_all();
-  [[nodiscard]] Indices awake_places() const;
+  void shrink_row(std::size_t place);
+  void unshrink_all();
+  [[nodiscard]] Indices active_places() const;
 
  private:
   OutputScale scale_;

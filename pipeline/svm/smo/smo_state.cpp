@@ -79,8 +79,8 @@ void SmoState::conclude(double bias, Outcome outcome, bool one_sided) {
 
 std::vector<Row> SmoState::choose(Nominees nominees) {
   if (finished_) return {};
-  const auto& [rising, falling, sleepers] = nominees;
-  shrunk_rows_.insert(shrunk_rows_.end(), sleepers.begin(), sleepers.end());
+  const auto& [rising, falling, shrunk_rows] = nominees;
+  shrunk_rows_.insert(shrunk_rows_.end(), shrunk_rows.begin(), shrunk_rows.end());
   if (rising.empty() || falling.empty()) {
     conclude(rising.empty() ? kAbsentClass : 1, Outcome::kConverged, /*one_sided=*/true);
     return {};

@@ -51,10 +51,10 @@ class SmoState {
   std::vector<Change> improve(const std::vector<Row>& members, SmoBlock& block);
 
   [[nodiscard]] Call call() const {
-    return {.level = verdict_.bias, .wanted = size_ / 2, .sleep_beyond = shrink_beyond_};
+    return {.level = verdict_.bias, .wanted = size_ / 2, .shrink_beyond = shrink_beyond_};
   }
   [[nodiscard]] bool finished() const { return finished_; }
-  [[nodiscard]] const std::vector<Row>& sleepers() const { return shrunk_rows_; }
+  [[nodiscard]] const std::vector<Row>& shrunk_rows() const { return shrunk_rows_; }
   // A rough guess at the progress, from 0 to 1.
   [[nodiscard]] double share_done() const;
   [[nodiscard]] const Verdict& verdict() const { return verdict_; }

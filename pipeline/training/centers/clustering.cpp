@@ -23,7 +23,7 @@ Clustering::Clustering(const Workspace& workspace, const Options& options, Image
     const FeatureSettings settings(options, types_[f]);
     const Reduction sum = workspace.job.reduction();
     Vocabulary& blank = blank_.emplace_back();
-    if (const std::optional<std::size_t> original = types_[f].twin_of) {
+    if (const std::optional<std::size_t> original = types_[f].variant_of) {
       blank = blank_[*original];
       blank.normalization.position_weight = static_cast<float>(settings.position_weight);
       if (!blank.gains.empty()) blank.gains.resize(blank.normalization.dimension(), 1);  // positions keep their scale
@@ -73,7 +73,7 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
     }
     Indices counts;
     for (const FeatureType& type : types_) {
-      const std::size_t centers = type.whole_image || type.twin_of ? 0 : FeatureSettings(options_, type).centers;
+      const std::size_t centers = type.whole_image || type.variant_of ? 0 : FeatureSettings(options_, type).centers;
       counts.push_back(mpi::even_block(centers, side, sides.size()).size());
     }
     const std::vector<DistributedMatrix>& rows = local.empty() ? pooled_ : local;
@@ -88,7 +88,7 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
 void Clustering::add_uniform_centers(CenterSet& set) {
   const Encoder encoder(options_, types_, blank_);
   for (std::size_t f = 0; f < types_.size(); ++f) {
-    if (types_[f].whole_image || types_[f].twin_of) continue;
+    if (types_[f].whole_image || types_[f].variant_of) continue;
     const std::size_t d = encoder.dimension(f);
     std::vector<double> extremes(2 * d, -HUGE_VAL);  // the largest -x in each dimension, then the largest x
     std::mutex mutex;
@@ -155,7 +155,7 @@ double clustering_memory(const Workload& work) {
   constexpr double kRawCopies = 1.5;  // the sample, and the part of the sample that is in transit
   double floats = 0, covariance = 0;
   for (const auto& feature : work.features) {
-    if (feature.twin) continue;
+    if (feature.is_variant) continue;
     floats += work.cluster_sample(feature) * (kRawCopies * (feature.raw_dimension + 2) + feature.dimension);
     if (feature.principal_components)
       covariance = std::max(covariance, covariance_bytes(feature.raw_dimension, work.threads));

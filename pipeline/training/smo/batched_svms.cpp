@@ -189,7 +189,7 @@ void add_batched_effort(const Workload& work, const BatchSize& size, double room
   const double half = block_of(size) / 2;
   const double block = std::min(size.rows, half + std::min(half, size.rows / work.classes));
   const double blocks = size.costs * size.problems * kLeastRounds + changes / block;
-  effort.spread_svm +=
+  effort.parallel_svm +=
       speeds.multiply * (kOutputPrice * changes * size.rows + kBlockEntryPrice * blocks * block * block);
 
   double columns = columns_together(size, work.classes, batch_bytes(work, size).columns_in(room, size.rows));

@@ -52,7 +52,7 @@ std::vector<Nominees> SmoRounds::gather_nominees() {
   std::vector<Nomination> local(open_.size());
   parallel_for(open_.size(), [&](std::size_t i) {
     Problem& problem = problems_[open_[i]];
-    local[i] = {open_[i], problem.rows.nominate(rows_.own_rows(), problem.call)};
+    local[i] = {open_[i], problem.rows.nominate(rows_.local_rows(), problem.call)};
   });
   std::vector<Bytes> outgoing(job_.world.size());
   for (const Nomination& nomination : local)
@@ -104,7 +104,7 @@ mpi::NodeRelay::Parts SmoRounds::exchange_blocks(const Indices& subset) {
   Indices sizes(job_.world.size()), starts;
   for (std::size_t i = 0; i < subset.size(); ++i) {
     const Problem& problem = problems_[subset[i]];
-    const auto place_of = [&](std::size_t member) { return rows_.own_place(problem.members[member]); };
+    const auto place_of = [&](std::size_t member) { return rows_.local_index(problem.members[member]); };
     Indices& local = local_members[i];
     for (std::size_t member = 0; member < problem.members.size(); ++member) {
       if (place_of(member) != PartitionedEncodings::kAbsent) local.push_back(member);
@@ -195,11 +195,11 @@ void SmoRounds::apply_steps(const std::vector<Step>& local_steps, const std::fun
     problem.share_done = step.share_done;
     for (const Change& change : step.changes) {
       changed.push_back(static_cast<Row>(change.row));
-      const std::uint32_t place = rows_.own_place(change.row);
+      const std::uint32_t place = rows_.local_index(change.row);
       if (place != PartitionedEncodings::kAbsent) problem.rows.set_coefficient(place, change.after, cost_);
     }
     for (const Row row : step.shrunk_rows) {
-      if (rows_.own_place(row) != PartitionedEncodings::kAbsent) problem.rows.put_to_sleep(rows_.own_place(row));
+      if (rows_.local_index(row) != PartitionedEncodings::kAbsent) problem.rows.shrink_row(rows_.local_index(row));
     }
   }
   const std::vector<Row> missing = columns_.missing(std::array{std::span<const Row>(changed)});
@@ -226,7 +226,7 @@ void SmoRounds::apply_cached(std::vector<Step>& steps) {
     });
   }
   const std::size_t padded = round_up(columns_.places().size(), kMaxLanes);
-  const bool narrowed = columns_.places().size() < rows_.own_rows().size();
+  const bool narrowed = columns_.places().size() < rows_.local_rows().size();
   const std::size_t even = round_up(divide_up(padded + 1, thread_count()), kMaxLanes);
   const auto runs = runs_of(padded, std::min(kUpdatedRows, even));
   parallel_for(runs.size(), [&](std::size_t run) {

@@ -35,14 +35,14 @@ SmoRounds::SmoRounds(KernelSource& source, const PartitionedEncodings& rows, Ker
       batch_(batch),
       serial_is_faster_(serial_is_faster) {
   const Targets& labels = source.workspace().dataset.labels;
-  std::vector<std::int8_t> signs(rows.own_rows().size());
+  std::vector<std::int8_t> signs(rows.local_rows().size());
   for (std::size_t number = 0; number < batch.problems.size(); ++number) {
     const BinaryProblem& given = batch.problems[number];
     const std::size_t group = number % kMostProblemGroups;
     if (group < groups.first || group >= groups.last) continue;
     for (std::size_t place = 0; place < signs.size(); ++place) {
       const bool trains = batch.local_folds[place] != given.held_out && batch.local_folds[place] != kNeverTrained;
-      const std::int8_t sign = labels.has(rows.images()[rows.own_rows()[place]], given.label) ? 1 : -1;
+      const std::int8_t sign = labels.has(rows.images()[rows.local_rows()[place]], given.label) ? 1 : -1;
       signs[place] = trains ? sign : std::int8_t{0};
     }
     problems_.push_back({given, number, group, rank_for(job_.world, group - groups.first), SmoRows(signs, scale)});
@@ -89,12 +89,12 @@ void SmoRounds::run_rounds(Indices waiting, const std::function<void(double)>& a
     } else if (!waiting.empty()) {
       open_ = {waiting.back()};
       waiting.pop_back();
-      columns_.hold_rows(problems_[open_[0]].rows.awake_places());
+      columns_.hold_rows(problems_[open_[0]].rows.active_places());
     }
     if (!is_serial || open_.empty()) continue;
     const Problem& problem = problems_[open_[0]];
     if (static_cast<double>(problem.active_rows) < kNarrowedShare * static_cast<double>(columns_.held_rows())) {
-      columns_.hold_rows(problem.rows.awake_places());
+      columns_.hold_rows(problem.rows.active_places());
     }
   }
 }
@@ -109,12 +109,12 @@ void SmoRounds::apply_large_steps(const std::vector<Step>& local_steps) {
 
 // Returns all rows of some problems to the active set. Stale outputs are recomputed as one step from zero coefficients.
 void SmoRounds::unshrink(const Indices& subset) {
-  if (columns_.held_rows() < rows_.size()) columns_.hold_rows(first_indices(rows_.own_rows().size()));
+  if (columns_.held_rows() < rows_.size()) columns_.hold_rows(first_indices(rows_.local_rows().size()));
   if (subset.empty()) return;
   std::vector<Step> steps;
   for (const std::size_t p : subset) {
     Problem& problem = problems_[p];
-    problem.rows.wake_all();
+    problem.rows.unshrink_all();
     const bool stale = std::exchange(problem.stale, false);
     if (stale) problem.rows.clear_outputs();
     if (problem.state) steps.push_back(step_of(p, stale ? problem.state->changes_from({}) : std::vector<Change>()));
@@ -148,7 +148,7 @@ void SmoRounds::hold_checkpoints() {
 
 SmoRounds::Step SmoRounds::step_of(std::size_t problem, std::vector<Change> changes) const {
   const SmoState& state = *problems_[problem].state;
-  return {problem, state.call(), state.share_done(), rows_.size() - state.sleepers().size(), std::move(changes)};
+  return {problem, state.call(), state.share_done(), rows_.size() - state.shrunk_rows().size(), std::move(changes)};
 }
 
 // Starts each local problem at `cost_`, or restores its checkpoint. A checkpoint holds no outputs, because one step to
@@ -169,7 +169,7 @@ std::vector<SmoRounds::Step> SmoRounds::start(bool first) {
         state = stored[i];
       }
       steps.push_back(step_of(positions[i], std::move(changes)));
-      steps.back().shrunk_rows = state.sleepers();
+      steps.back().shrunk_rows = state.shrunk_rows();
     }
   }
   return steps;

@@ -45,9 +45,9 @@ class DistributedSolver : public Solver {
 };
 
 Solution DistributedSolver::solve(const TrainingRows& rows, const SvmProblem& problem) const {
-  PartitionedEncodings& encodings = rows.source.spread(rows.images, features_of(rows.kernel.terms));
+  PartitionedEncodings& encodings = rows.source.partition(rows.images, features_of(rows.kernel.terms));
   SvmBatch batch{.family = {rows.kernel.terms, {only_layer()}},
-                 .local_folds = std::vector<int>(encodings.own_rows().size()),
+                 .local_folds = std::vector<int>(encodings.local_rows().size()),
                  .costs = {problem.cost},
                  .starts = problem.starts,
                  .key = revised(rows.key.with(traits.name, problem.classes)),

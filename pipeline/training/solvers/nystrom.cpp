@@ -99,7 +99,7 @@ class NystromSolver : public Solver {
     effort.gram += (speeds.gram * sizes.as_whole + factoring) * (train + work.nodes * sizes.all / 2);
     const double weights = kLikelySolves * speeds.multiply * work.classes * sizes.columns;
     const double near = std::min(train, 2 * likely_class_support(train, work.classes));
-    effort.spread_svm += weights * (kSweeps * train + kSteps * kNearBytePrice * near);
+    effort.parallel_svm += weights * (kSweeps * train + kSteps * kNearBytePrice * near);
     effort.serial_svm += weights * kSteps * kWeightPrice / work.threads;
   }
 

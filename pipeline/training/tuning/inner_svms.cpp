@@ -19,12 +19,12 @@ void solve_folds(KernelSource& source, PartitionedEncodings& rows, const InnerSv
   const auto timer = source.job().time("svm");
   const bool mirror = mirrored(svms.classes, source.workspace().dataset);
   SvmBatch batch{.family = {group.layers, pick(group.mixes, indices_in(kernels)), whole},
-                 .local_folds = std::vector<int>(rows.own_rows().size()),
+                 .local_folds = std::vector<int>(rows.local_rows().size()),
                  .costs = svms.costs,
                  .key = svms.key.with(svms.folds, svms.classes, group.folds, kernels.first)};
   std::array<LocalFold, kInnerFolds + 1> local;
-  for (std::size_t place = 0; place < rows.own_rows().size(); ++place) {
-    const std::uint32_t position = rows.own_rows()[place];
+  for (std::size_t place = 0; place < rows.local_rows().size(); ++place) {
+    const std::uint32_t position = rows.local_rows()[place];
     const int fold = svms.folds[position];
     batch.local_folds[place] = fold == static_cast<int>(kNoInnerFold) ? kNeverTrained : fold;
     local.at(static_cast<std::size_t>(fold)).places.push_back(place);
@@ -64,7 +64,7 @@ void solve_folds(KernelSource& source, PartitionedEncodings& rows, const InnerSv
 
 void solve_inner_folds(KernelSource& source, const InnerSvms& svms, const Plan& plan, GridDecisions& decisions) {
   if (plan.batched_tuning) {
-    PartitionedEncodings& rows = source.spread(svms.images, features_of(svms.layers));
+    PartitionedEncodings& rows = source.partition(svms.images, features_of(svms.layers));
     for (const FoldKernels& group : svms.kernels) {
       solve_folds(source, rows, svms, group, {0, group.mixes.size()}, /*whole=*/nullptr, plan.tuning_room, decisions);
     }

@@ -66,7 +66,7 @@ void EarlierModel::require_same_features(const Options& options, const Describer
     require(options.network.mean == trained.network.mean, option("network-mean"));
     require(options.network.deviation == trained.network.deviation, option("network-std"));
   }
-  const Describer with_variants = describer.with_twins(options);
+  const Describer with_variants = describer.with_variants(options);
   require(std::ranges::count(with_variants.numbers_of(model_.types), with_variants.types().size()) == 0,
           "the feature types " + io::join(model_.types, ", "));
 

@@ -49,7 +49,7 @@ std::vector<std::uint64_t> marks_of(const Dataset& dataset, Images images) {
   std::vector<std::uint64_t> marks;
   marks.reserve(images.size());
   for (const std::size_t image : images) {
-    marks.push_back(mark_of(dataset.contents[image], dataset.text_of(dataset.labels.of(image))));
+    marks.push_back(labelled_image_hash(dataset.contents[image], dataset.text_of(dataset.labels.of(image))));
   }
   return marks;
 }
