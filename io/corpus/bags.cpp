@@ -11,7 +11,7 @@
 namespace imk::io {
 namespace {
 
-std::string row_of(const Entry& member) {
+std::string member_in_words(const Entry& member) {
   return member.line > 0 ? fmt::format("{} on line {}", member.path, member.line) : member.path;
 }
 
@@ -20,25 +20,27 @@ std::string side_of(const Entry& entry) {
   return entry.fold < 0 ? "" : std::to_string(entry.fold);
 }
 
-// The first member that has a value for it, if one has. Any other value is a conflict.
+// The first member whose `text_of` is not empty, or else the first of all. Adds a conflict if a later member has
+// another value.
 template <class TextOf>
-const Entry& spokesman(const Entries& members, const char* what, const TextOf& text_of, Examples& conflicts) {
+const Entry& first_with_value(const Entries& members, const char* what, const TextOf& text_of, Examples& conflicts) {
   const Entry* first = nullptr;
   for (const Entry& member : members) {
-    const std::string own = std::invoke(text_of, member);
-    if (first == nullptr && !own.empty()) first = &member;
-    if (own.empty() || own == std::invoke(text_of, *first)) continue;
-    conflicts.add(first->number, fmt::format("'{}' has the {} '{}' ({}) and '{}' ({})", member.bag, what,
-                                             std::invoke(text_of, *first), row_of(*first), own, row_of(member)));
+    const std::string value = std::invoke(text_of, member);
+    if (first == nullptr && !value.empty()) first = &member;
+    if (value.empty() || value == std::invoke(text_of, *first)) continue;
+    conflicts.add(first->number,
+                  fmt::format("'{}' has the {} '{}' ({}) and '{}' ({})", member.bag, what, std::invoke(text_of, *first),
+                              member_in_words(*first), value, member_in_words(member)));
     break;
   }
   return first == nullptr ? members[0] : *first;
 }
 
 Entry bag_of(Entries members, bool several_labels, Examples& conflicts) {
-  const Entry& side = spokesman(members, "folds or sides", side_of, conflicts);
+  const Entry& side = first_with_value(members, "folds or sides", side_of, conflicts);
   Entry bag{.path = members[0].bag,
-            .group = spokesman(members, "groups", &Entry::group, conflicts).group,
+            .group = first_with_value(members, "groups", &Entry::group, conflicts).group,
             .stratum = members[0].stratum,
             .file = members[0].file,
             .offset = members[0].offset,
@@ -46,7 +48,7 @@ Entry bag_of(Entries members, bool several_labels, Examples& conflicts) {
             .fold = side.fold,
             .split = side.split,
             .storage = members[0].storage};
-  if (!several_labels) bag.label = spokesman(members, "labels", &Entry::label, conflicts).label;
+  if (!several_labels) bag.label = first_with_value(members, "labels", &Entry::label, conflicts).label;
   for (const Entry& member : members) {
     if (several_labels) bag.label = joined_lists(bag.label, member.label);
     if (member.stratum != bag.stratum) bag.stratum = "several";
@@ -59,12 +61,6 @@ Entry bag_of(Entries members, bool several_labels, Examples& conflicts) {
   bag.members = std::move(members);
   if (std::ranges::count(bag.members, 0U, &Entry::content) == 0) bag.content = order_members(bag);
   return bag;
-}
-
-Entries renumbered(mpi::Communicator& world, Entries entries) {
-  entries = mpi::sample_sort(world, std::move(entries), &Entry::number);
-  number_entries(world, entries);
-  return rebalance(world, std::move(entries));
 }
 
 }  // namespace
@@ -93,24 +89,26 @@ std::uint64_t order_members(Entry& bag) {
 }
 
 Entries in_bags(mpi::Communicator& world, Entries inputs, bool several_labels) {
-  if (!world.allreduce_or(!std::ranges::all_of(inputs, &std::string::empty, &Entry::bag))) return inputs;
+  if (!any_entry_has(world, inputs, &Entry::bag)) return inputs;
   inputs = world.alltoall(std::move(inputs), [&](const Entry& input) {
     return input.bag.empty() ? world.rank() : Key().with(input.bag).value() % world.size();
   });
   Entries examples;
   std::map<std::string, Entries> members;
   for (Entry& input : inputs) {
-    Entries& place = input.bag.empty() ? examples : members[input.bag];
-    place.push_back(std::move(input));
+    Entries& destination = input.bag.empty() ? examples : members[input.bag];
+    destination.push_back(std::move(input));
   }
   Examples conflicts;
-  for (auto& [name, own] : members) examples.push_back(bag_of(std::move(own), several_labels, conflicts));
+  for (auto& [name, of_bag] : members) examples.push_back(bag_of(std::move(of_bag), several_labels, conflicts));
   conflicts.allgather(world);
   if (conflicts.count() > 0) {
     throw InputError("a bag is one example, but {}; make its rows agree, or name another --bag-column",
                      conflicts.text(3));
   }
-  return renumbered(world, std::move(examples));
+  examples = mpi::sample_sort(world, std::move(examples), &Entry::number);
+  number_entries(world, examples);
+  return rebalance(world, std::move(examples));
 }
 
 Entries out_of_bags(mpi::Communicator& world, Entries bags) {

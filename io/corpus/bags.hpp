@@ -2,20 +2,19 @@
 
 #include "io/corpus/entry.hpp"
 
-// Several images or sets as one example. All functions but the last are collective, and the first two give entries that
-// are spread evenly.
+// A bag is several images or descriptor sets that count as one example. All functions but `order_members` are
+// collective. `in_bags` and `out_of_bags` return entries that are evenly distributed.
 namespace imk::io {
 
-// An entry for each bag, where its first member stood, and each input that is in none as it is. A bag has the label,
-// group and side that its members give, and their hash once they have theirs. Throws InputError if they disagree.
+// Replaces the members of each bag by one entry, at the position of the first member. A bag takes its members' label,
+// group, fold and split, and gets a hash if all members have one. Throws InputError if the members disagree.
 Entries in_bags(mpi::Communicator& world, Entries inputs, bool several_labels);
-// The members again, each with its bag's label, group and side.
+// Replaces each bag by its members, which take the bag's label, group, fold and split.
 Entries out_of_bags(mpi::Communicator& world, Entries bags);
-// Gives a problem to the inputs that share a bag with one of the `missing` rows of a sheet.
+// Sets `problem` on the inputs that share a bag with a `missing` row, which is a sheet's row that names no input.
 void mark_incomplete_bags(mpi::Communicator& world, Entries& inputs, const Entries& missing);
 
-// Puts the members in the order of their hashes, so that neither their names nor the sheet's order matter, and gives
-// the bag's.
+// Sorts the members by their hashes, so that neither their names nor the sheet's order matter. Returns the bag's hash.
 std::uint64_t order_members(Entry& bag);
 
 }  // namespace imk::io

@@ -2,16 +2,17 @@
 
 #include "io/corpus/layout.hpp"
 
+// Refuses folder layouts whose names would probably be mistaken for classes.
 namespace imk::io {
 
-// Images that would be labelled by a name on the way to them.
+// Images that would take their label from one component of their path.
 struct NamedImages {
   Step label;
-  std::vector<Step> below;  // the folders below that one
+  std::vector<Step> below;  // the folders below `label`
   std::size_t count = 0;
 };
 
-// Throws InputError, with what to type, where those names may well not be the classes.
-void refuse_doubtful_classes(const std::vector<NamedImages>& places);
+// Throws InputError, which names the options to give, if those components may well not be the classes.
+void refuse_doubtful_classes(const std::vector<NamedImages>& locations);
 
 }  // namespace imk::io

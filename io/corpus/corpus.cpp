@@ -1,22 +1,17 @@
 #include "io/corpus/corpus.hpp"
 
 #include <algorithm>
-#include <set>
 
-#include "io/corpus/archive_listing.hpp"
 #include "io/corpus/bags.hpp"
-#include "io/corpus/descriptor_sets.hpp"
-#include "io/corpus/folder.hpp"
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/label_sheets.hpp"
 #include "io/corpus/labels.hpp"
 #include "io/corpus/layout.hpp"
-#include "io/corpus/manifest.hpp"
 #include "io/corpus/masks.hpp"
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
-#include "io/corpus/sample_labels.hpp"
 #include "io/corpus/set_listing.hpp"
+#include "io/corpus/sources.hpp"
 #include "io/corpus/spellings.hpp"
 #include "io/error.hpp"
 #include "io/sets/set_file.hpp"
@@ -34,7 +29,7 @@ constexpr const char* kWhatToGive =
     "give a folder with a subfolder of images or sets for each class, a CSV manifest, tar or zip archives, or "
     "descriptors in an .h5 file";
 
-// Each path from the folder that they all share, so that it keeps every name that tells it from the others.
+// Each path relative to the deepest folder above all of them, which keeps the components that tell the paths apart.
 std::vector<std::string> distinct_names(const std::vector<std::string>& paths) {
   std::vector<Path> whole;
   whole.reserve(paths.size());
@@ -51,7 +46,7 @@ std::vector<std::string> distinct_names(const std::vector<std::string>& paths) {
   return names;
 }
 
-// Archives given one by one go by their file names, unless two share one.
+// Archives that are arguments go by their file names, preceded by their folders' names if two file names are equal.
 Entries archive_files(const std::vector<std::string>& paths) {
   Entries archives;
   std::set<std::string> names;
@@ -62,7 +57,7 @@ Entries archive_files(const std::vector<std::string>& paths) {
   if (names.size() < archives.size()) {
     for (Entry& archive : archives) archive.path = Path(archive.file).parent_path().filename() / archive.path;
   }
-  std::sort(archives.begin(), archives.end(), [](const Entry& a, const Entry& b) { return a.path < b.path; });
+  std::ranges::sort(archives, {}, &Entry::path);
   return archives;
 }
 
@@ -81,7 +76,7 @@ void refuse_foreign_file(const Path& path) {
 
 enum class ArgumentKind { kArchive, kFolder, kInput, kDescriptors, kManifest };
 
-// Throws InputError for one that is none of those.
+// `alone` says that `path` is the only argument. Throws InputError for a path of no ArgumentKind.
 ArgumentKind kind_of(const Path& path, bool alone, bool for_training) {
   const std::string extension = lowercase(path.extension().string());
   if (fs::is_directory(path)) return ArgumentKind::kFolder;
@@ -103,7 +98,8 @@ ArgumentKind kind_of(const Path& path, bool alone, bool for_training) {
   return ArgumentKind::kManifest;
 }
 
-// All ranks take the same steps, each with its own entries.
+// Lists a corpus in two phases: the `add_` methods find and filter the inputs of each argument, and `settle_labels`
+// then gives them labels, groups and splits. All ranks take the same steps, each with its part of the entries.
 class Lister {
  public:
   Lister(mpi::Communicator& world, const CorpusSource& source, const Notify& notify)
@@ -116,37 +112,37 @@ class Lister {
     std::vector<ArgumentKind> kinds;
     std::vector<std::string> archives, manifests;
     for (std::size_t i = 0; world_.is_root() && i < paths_.size(); ++i) {
-      if (kinds.emplace_back(kind_of(paths_[i], paths_.size() == 1, source_.needs_labels)) == ArgumentKind::kArchive) {
-        archives.push_back(paths_[i]);
-      }
+      kinds.push_back(kind_of(paths_[i], paths_.size() == 1, source_.needs_labels));
+      if (kinds.back() == ArgumentKind::kArchive) archives.push_back(paths_[i]);
       if (kinds.back() == ArgumentKind::kManifest) manifests.push_back(paths_[i]);
     }
     if (world_.is_root()) label_sheets_ = read_label_sheets(source_, manifests, notify_);
-    named_files_ = std::make_unique<NamedFiles>(world_, label_sheets_);
+    named_files_ = scatter_named_files(world_, label_sheets_);
     const auto names = world_.broadcast_result([&] { return distinct_names(paths_); });
     world_.broadcast(kinds);
     if (world_.allreduce_or(!archives.empty())) add_archives(with_states(archive_files(archives)), {});
-    Entries images;  // that are named one after another
+    Entries images;  // consecutive arguments that are single files are added together
     for (std::size_t i = 0; i < paths_.size(); ++i) {
       const Path path = paths_[i];
-      const auto top = paths_.size() > 1 ? std::vector{Step{names[i], Step::Kind::kArgument}} : std::vector<Step>();
+      const auto top =
+          paths_.size() > 1 ? std::vector{Step{.name = names[i], .is_container = true}} : std::vector<Step>();
       if (kinds[i] == ArgumentKind::kFolder) add_folder(path, top);
       if (kinds[i] == ArgumentKind::kManifest) add_manifest(fs::absolute(path), top);
       if (kinds[i] == ArgumentKind::kDescriptors) add_descriptor_sets(fs::absolute(path));
       if (kinds[i] != ArgumentKind::kInput) continue;
       if (world_.is_root()) images.push_back({.path = path, .file = fs::absolute(path)});
       const bool more_follow = i + 1 < kinds.size() && kinds[i + 1] == ArgumentKind::kInput;
-      if (!more_follow) add_unplaced(with_states(std::exchange(images, {})), "files");
+      if (!more_follow) add_without_locations(with_states(std::exchange(images, {})), "files");
     }
     check_what_was_found();
-    const Layout layout = settle_labels();
-    std::string text = in_words(layout);
+    std::string text = in_words(settle_labels());
     return {std::move(entries_), std::move(text), std::move(sheets_)};
   }
 
  private:
   [[nodiscard]] bool needs_own_labels() const { return source_.needs_labels && source_.labels.empty(); }
 
+  // Distributes the root's files over the ranks, which read their sizes and stamps.
   Entries with_states(Entries files) {
     number_entries(world_, files);
     files = rebalance(world_, std::move(files));
@@ -163,18 +159,28 @@ class Lister {
       }
     }
     if (count_ > 0) return;
-    if (world_.allreduce_or(!filtered_names_.empty())) {
+    if (world_.allreduce_or(!filtered_hashes_.empty())) {
       throw InputError("--include and --exclude leave nothing of {}; change them", some_of(source_.paths));
     }
     throw InputError("{} holds no images{}; {}", some_of(source_.paths),
                      ignored_.empty() ? "" : ", only files such as " + ignored_, kWhatToGive);
   }
 
-  void require_values(const char* option, const std::string& column, std::string Entry::*values) const {
-    if (column.empty() || (!source_.needs_labels && values != &Entry::bag)) return;
-    if (world_.allreduce_or(!std::ranges::all_of(entries_, &std::string::empty, values))) return;
-    throw InputError("{} '{}': no sheet or .json file gives an image a value of that name; check its spelling", option,
-                     column);
+  // Refuses an option whose column has given no entry a value. Prediction needs no column but that of the bags.
+  void refuse_missing_columns() const {
+    const SheetColumns& named = source_.columns;
+    const auto require = [&](const char* option, const std::string& column, std::string Entry::*field) {
+      if (column.empty() || any_entry_has(world_, entries_, field)) return;
+      throw InputError("{} '{}': no sheet or .json file gives an image a value of that name; check its spelling",
+                       option, column);
+    };
+    if (source_.needs_labels) require("--group-column", named.group, &Entry::group);
+    if (source_.needs_labels) require("--report-by", named.stratum, &Entry::stratum);
+    require("--bag-column", named.bag, &Entry::bag);
+    if (named.split.empty() || named.split == "none" || !source_.needs_labels) return;
+    const auto has_split = [](const Entry& entry) { return entry.split != Split::kNone; };
+    if (world_.allreduce_or(std::ranges::any_of(entries_, has_split))) return;
+    throw InputError("--split-column '{}': no sheet has a column of that name; check its spelling", named.split);
   }
 
   void require_few_strata() const {
@@ -189,10 +195,11 @@ class Lister {
                      source_.columns.stratum, kMostStrata);
   }
 
-  // 'imk predict' is often given the options of its run, for inputs that have no sheet.
-  void refuse_idle_options() const {
-    const auto refuse_if = [&](bool is_idle, const char* option, const char* needed) {
-      if (!is_idle || !source_.needs_labels || source_.kept_options.contains(option)) return;
+  // Refuses options that nothing in the corpus would use. Prediction is exempt, since it is often given the options of
+  // its run for inputs that have no sheet.
+  void refuse_unused_options() const {
+    const auto refuse_if = [&](bool is_unused, const char* option, const char* needed) {
+      if (!is_unused || !source_.needs_labels || source_.kept_options.contains(option)) return;
       throw InputError("{} is for {}, and {} has none; drop that option", option, needed, some_of(source_.paths));
     };
     const bool has_sheet = !sheets_.empty() || !source_.labels.empty() || has_label_column_;
@@ -200,31 +207,32 @@ class Lister {
     refuse_if(!source_.columns.label.empty() && !has_sheet, "--label-column",
               "a sheet or .json files with that column");
     refuse_if(!source_.image_root.empty() && !kinds_.contains(kInManifest), "--image-root", "a manifest's paths");
-    const auto has_level = [&](const Place& place) {
-      return std::ranges::count(place.steps, source_.class_level, &Step::level) > 0;
+    const auto has_level = [&](const Location& location) {
+      return std::ranges::count(location.steps, source_.class_level, &Step::level) > 0;
     };
-    refuse_if(source_.class_level > 0 && !world_.allreduce_or(std::ranges::any_of(places_, has_level)), "--class-level",
-              "class folders at that depth");
+    refuse_if(source_.class_level > 0 && !world_.allreduce_or(std::ranges::any_of(locations_, has_level)),
+              "--class-level", "class folders at that depth");
   }
 
+  // Of a sheet's rows that name no input, keeps those that belong to a bag.
   void note_unmatched(Entries rows) {
     std::erase_if(rows, [](const Entry& row) { return row.bag.empty(); });
     std::ranges::move(rows, std::back_inserter(unmatched_members_));
   }
 
-  // A member that --include or --exclude has left out is not missing.
+  // The bag members that a sheet lists and the corpus lacks. One that --include or --exclude left out is not missing.
   Entries missing_members() {
-    std::vector<std::uint64_t> names;
-    for (const Entry& row : unmatched_members_) names.push_back(hash_of_name(row.path));
-    const auto were_filtered = mpi::look_up(world_, std::move(filtered_names_), names);
+    std::vector<std::uint64_t> hashes;
+    for (const Entry& row : unmatched_members_) hashes.push_back(hash_of_name(row.path));
+    const auto were_filtered = mpi::look_up(world_, std::move(filtered_hashes_), hashes);
     Entries missing;
-    for (std::size_t i = 0; i < names.size(); ++i) {
+    for (std::size_t i = 0; i < hashes.size(); ++i) {
       if (!were_filtered[i]) missing.push_back(std::move(unmatched_members_[i]));
     }
     return missing;
   }
 
-  // Each sheet's labels lie over those of the sheets before it, and a blank takes none away.
+  // A later sheet's label replaces an earlier sheet's, but a blank cell replaces nothing.
   void join_label_sheets() {
     label_sheets_.resize(source_.labels.size());
     label_sources_.clear();
@@ -243,22 +251,13 @@ class Lister {
     for (std::size_t i = 0; i < labels.size(); ++i) entries_[i].label = std::move(labels[i]);
   }
 
-  void require_named_split() const {
-    const std::string& column = source_.columns.split;
-    if (column.empty() || column == "none" || !source_.needs_labels) return;
-    if (world_.allreduce_or(
-            std::ranges::any_of(entries_, [](const Entry& entry) { return entry.split != Split::kNone; })))
-      return;
-    throw InputError("--split-column '{}': no sheet has a column of that name; check its spelling", column);
-  }
-
   Layout settle_labels() {
     const bool by_sheet = !source_.labels.empty();
-    refuse_idle_options();
+    refuse_unused_options();
     if (!by_sheet) read_samples_labels(world_, entries_, source_, notify_);
     const LayoutRules rules{
         .class_level = source_.class_level, .labels_follow = by_sheet, .for_training = source_.needs_labels};
-    Layout layout = read_layout(world_, std::move(places_), rules, entries_, notify_);
+    Layout layout = read_layout(world_, std::move(locations_), rules, entries_, notify_);
     entries_ = rebalance(world_, std::move(entries_));
     const bool names_a_column = !source_.columns.label.empty() && !source_.kept_options.contains("--label-column");
     if (names_a_column && !by_sheet && !layout.labels.empty() && !has_label_column_) {
@@ -276,17 +275,14 @@ class Lister {
     }
     blank_hidden_sides(world_, entries_, notify_);
     settle_spellings(world_, entries_, notify_);
-    require_values("--group-column", source_.columns.group, &Entry::group);
-    require_values("--report-by", source_.columns.stratum, &Entry::stratum);
-    require_values("--bag-column", source_.columns.bag, &Entry::bag);
-    require_named_split();
+    refuse_missing_columns();
     mark_incomplete_bags(world_, entries_, missing_members());
     require_few_strata();
     settle_split(world_, entries_, notify_);
     return layout;
   }
 
-  // Archives are only ever excluded, since --include is about the images in them.
+  // Applies --include and --exclude. Archives are only ever excluded, since --include is about the images in them.
   void filter(Entries& files, bool are_archives = false) {
     const FileFilter& filter = source_.filter;
     for (const auto* globs : {&filter.include, &filter.exclude}) {
@@ -296,41 +292,40 @@ class Lister {
       }
     }
     std::erase_if(files, [&](const Entry& file) {
-      const bool goes = are_archives ? filter.excludes(file) : !filter.takes(file);
-      if (goes) filtered_names_.push_back({hash_of_name(file.path), true});
-      return goes;
+      const bool is_left_out = are_archives ? filter.excludes(file) : !filter.takes(file);
+      if (is_left_out) filtered_hashes_.push_back({hash_of_name(file.path), true});
+      return is_left_out;
     });
-  }
-
-  // Empty but on the first rank.
-  Sheet sheet_of(const Path& file, SheetUse use) {
-    sheets_.push_back(file);
-    return world_.is_root() ? read_sheet(file, source_.columns, use, notify_) : Sheet();
   }
 
   void add_descriptor_sets(const Path& file) {
     label_sources_.insert("/labels");
     const bool several_labels = source_.columns.several_labels;
-    add_unplaced(world_.is_root() ? list_descriptor_sets(file, needs_own_labels(), several_labels, notify_) : Entries(),
-                 "descriptor sets");
+    add_without_locations(
+        world_.is_root() ? list_descriptor_sets(file, needs_own_labels(), several_labels, notify_) : Entries(),
+        "descriptor sets");
   }
 
   void add_manifest(const Path& file, const std::vector<Step>& top) {
     const Path root = source_.image_root.empty() ? file.parent_path() : Path(source_.image_root);
-    Entries rows = find_files(world_, sheet_of(file, source_.use_of_manifests()).rows, root, notify_);
+    sheets_.push_back(file);
+    Entries rows;
+    if (world_.is_root()) rows = read_sheet(file, source_.columns, source_.use_of_manifests(), notify_).rows;
+    rows = find_files(world_, std::move(rows), root, notify_);
     filter(rows);
     for (Entry& row : rows) {
       if (row.label.empty()) row.label = kLeftUnlabelled;
     }
-    places_.push_back({top, entries_.size(), entries_.size() + rows.size()});
+    locations_.push_back({top, entries_.size(), entries_.size() + rows.size()});
     has_label_column_ = true;
     label_sources_.insert("the manifest");
     append(std::move(rows), kInManifest);
   }
 
-  // Its images or sets; or else its tars; or else its zips. A stray picture beside archives is not the corpus.
+  // Adds the folder's images or sets; or else its tars; or else its zips. In training, pictures that lie directly in a
+  // folder of tars, with no metadata file, are ignored.
   void add_folder(const Path& path, const std::vector<Step>& top) {
-    constexpr std::size_t kArraysBesideAnArchive = 4;  // at most, such as its embeddings
+    constexpr std::size_t kArraysBesideAnArchive = 4;  // at most; such arrays may be the archive's embeddings
     const Path root = fs::absolute(path);
     Entries files = list_folder(world_, root, notify_);
     const auto count = [&](const auto& test) {
@@ -341,17 +336,17 @@ class Lister {
     const auto in_a_class = [](const std::string& name) {
       return is_image_name(name) && name.find('/') != std::string::npos;
     };
-    const bool strays = needs_own_labels() && any(is_tar_name) && !any(in_a_class) && !any(is_metadata_name);
+    const bool ignores_pictures = needs_own_labels() && any(is_tar_name) && !any(in_a_class) && !any(is_metadata_name);
     const auto is_array_name = [](const std::string& name) { return is_set_name(name) || is_pickle_name(name); };
     const bool mostly_arrays = count(is_array_name) > kArraysBesideAnArchive * count(is_archive_name);
-    const bool loose = (any(is_image_name) && !strays) || mostly_arrays;
-    const auto wanted = loose ? is_input_name : any(is_tar_name) ? is_tar_name : is_archive_name;
+    const bool has_loose_files = (any(is_image_name) && !ignores_pictures) || mostly_arrays;
+    const auto wanted = has_loose_files ? is_input_name : any(is_tar_name) ? is_tar_name : is_archive_name;
 
     Entries sheets;
     Examples ignored;
     std::erase_if(files, [&](const Entry& file) {
       if (std::ranges::count(source_.labels, file.file) > 0) return true;
-      if (loose && is_metadata_name(file.path) && !source_.filter.excludes(file)) {
+      if (has_loose_files && is_metadata_name(file.path) && !source_.filter.excludes(file)) {
         sheets.push_back(file);
       } else if (!wanted(file.path)) {
         ignored.add(file.number, file.path);
@@ -360,7 +355,7 @@ class Lister {
     });
     ignored.allgather(world_);
     if (ignored.count() > 0) {
-      const char* kind = loose || !world_.allreduce_or(!files.empty()) ? "images" : "archives";
+      const char* kind = has_loose_files || !world_.allreduce_or(!files.empty()) ? "images" : "archives";
       notify_(fmt::format("{}: ignoring files that are not {}: {}", root.string(), kind, ignored.text()));
       ignored_ = ignored.text(2);
     }
@@ -371,10 +366,10 @@ class Lister {
     }
 
     const std::size_t first = entries_.size();
-    if (loose) {
+    if (has_loose_files) {
       note_unmatched(
           apply_metadata(world_, files, std::move(metadata), source_.columns, source_.use_of_metadata(), notify_));
-      add_placed(std::move(files), /*in_archives=*/false, top, "folders");
+      add_with_locations(std::move(files), /*in_archives=*/false, top, "folders");
     } else {
       add_archives(std::move(files), top);
     }
@@ -393,25 +388,27 @@ class Lister {
     }
     std::erase_if(found, [](const Entry& entry) { return entry.file.empty(); });
     for (const std::string& warning : mpi::set_union(world_, warnings)) notify_(warning);
-    add_placed(std::move(found), /*in_archives=*/true, top, kind);
+    add_with_locations(std::move(found), /*in_archives=*/true, top, kind);
   }
 
-  void add_placed(Entries more, bool in_archives, const std::vector<Step>& top, const std::string& kind) {
+  // Adds inputs of folders or archives, whose paths may give their classes and split.
+  void add_with_locations(Entries more, bool in_archives, const std::vector<Step>& top, const std::string& kind) {
     filter(more);
-    named_files_->mark(more);
+    mark_named_files(world_, named_files_, more);
     leave_out_companions(world_, more, notify_);
     leave_out_masks(world_, more, source_.filter, notify_);
     if (in_archives && source_.labels.empty()) mark_samples_without_labels(world_, more);
-    if (world_.allreduce_or(!std::ranges::all_of(more, &std::string::empty, &Entry::label))) {
+    if (any_entry_has(world_, more, &Entry::label)) {
       has_label_column_ = true;
       label_sources_.insert(in_archives ? "samples' .cls, .json or metadata files" : "metadata files");
     }
     const std::size_t first = entries_.size();
     append(std::move(more), kind);
-    add_places(entries_, first, in_archives, top, places_);
+    add_locations(entries_, first, in_archives, top, locations_);
   }
 
-  void add_unplaced(Entries more, const std::string& kind) {
+  // Adds inputs whose paths are not interpreted.
+  void add_without_locations(Entries more, const std::string& kind) {
     filter(more);
     append(std::move(more), kind);
   }
@@ -444,16 +441,17 @@ class Lister {
 
   Entries entries_;
   std::size_t count_ = 0;  // of all ranks' entries
-  std::vector<Place> places_;
+  std::vector<Location> locations_;
   std::vector<std::string> sheets_;
-  std::vector<Sheet> label_sheets_;  // on the first rank, until they are joined
-  std::unique_ptr<NamedFiles> named_files_;
-  std::string ignored_;  // some files that are no images
+  std::vector<Sheet> label_sheets_;  // on the root, until they are joined
+  std::vector<std::string> named_files_;
+  std::string ignored_;  // a few of the ignored files, for a message
   std::set<std::string> matched_globs_;
-  std::vector<mpi::Keyed<bool>> filtered_names_;
+  // The `hash_of_name` of each file that --include or --exclude left out.
+  std::vector<mpi::Keyed<bool>> filtered_hashes_;
   Entries unmatched_members_;                    // rows of bags that name no input
-  bool has_label_column_ = false;                // in a manifest, in metadata files or in the samples' own
-  std::set<std::string> kinds_, label_sources_;  // in words
+  bool has_label_column_ = false;                // in a manifest, in metadata files or in samples' sidecars
+  std::set<std::string> kinds_, label_sources_;  // as the summary words them
 };
 
 }  // namespace
@@ -471,7 +469,7 @@ std::vector<std::string> expanded(const std::vector<std::string>& patterns) {
 }
 
 SheetUse CorpusSource::use_of_manifests() const {
-  if (!labels.empty()) return SheetUse::kBeneath;
+  if (!labels.empty()) return SheetUse::kOverridden;
   return needs_labels ? SheetUse::kLabels : SheetUse::kPrediction;
 }
 

@@ -6,6 +6,7 @@
 #include "io/corpus/file_filter.hpp"
 #include "io/corpus/sheet.hpp"
 
+// The entry point of this folder: turns the user's arguments into a list of inputs with labels, groups and splits.
 namespace imk::io {
 
 struct CorpusSource {
@@ -16,21 +17,23 @@ struct CorpusSource {
   FileFilter filter;
   std::size_t class_level = 0;  // the folder below the corpus that names the class, from 1; 0 to go by the names
   bool needs_labels = true;
-  std::set<std::string> kept_options;  // by the run folder, which may have had another corpus
+  std::set<std::string> kept_options;  // options taken from the run folder, which may have had another corpus
 
   [[nodiscard]] SheetUse use_of_manifests() const;
-  [[nodiscard]] SheetUse use_of_metadata() const { return labels.empty() ? SheetUse::kMetadata : SheetUse::kBeneath; }
+  [[nodiscard]] SheetUse use_of_metadata() const {
+    return labels.empty() ? SheetUse::kMetadata : SheetUse::kOverridden;
+  }
 };
 
 struct Corpus {
-  Entries entries;                  // this rank's even share of the inputs, without their content hashes
-  std::string layout;               // what was understood, for the first rank's log
+  Entries entries;                  // this rank's block of the inputs, without their content hashes
+  std::string layout;               // a summary of what was found, for the root's log
   std::vector<std::string> sheets;  // the files beside the images that were read for labels, groups or folds
 };
 
-// The source's paths, with their braces expanded.
+// Expands the braces in each pattern, unless a file has that very name.
 std::vector<std::string> expanded(const std::vector<std::string>& patterns);
-// Collective. The ranks share the folders and archives. A sheet is one file, which the first rank reads and hands out.
+// Collective. The ranks list folders and archives in parallel. The root reads each sheet and scatters its rows.
 Corpus list_corpus(mpi::Communicator& world, const CorpusSource& source, const Notify& notify);
 
 }  // namespace imk::io

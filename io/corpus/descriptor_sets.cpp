@@ -1,11 +1,9 @@
-#include "io/corpus/descriptor_sets.hpp"
-
 #include <algorithm>
 #include <set>
 
 #include "io/corpus/label_column.hpp"
-#include "io/corpus/missing_labels.hpp"
 #include "io/corpus/sheet.hpp"
+#include "io/corpus/sources.hpp"
 #include "io/error.hpp"
 #include "io/store/hdf5_api.hpp"
 #include "io/text/text.hpp"
@@ -59,7 +57,7 @@ std::vector<std::string> read_texts(const Path& file, const char* name) {
   return texts;
 }
 
-// Fills in what the file says of each set.
+// Fills in each set's label, path, group, and split or fold, from the file's datasets.
 void read_columns(const Path& file, bool needs_labels, bool several_labels, Entries& sets, const Notify& notify) {
   const std::vector<std::string> names = h5::names_in(h5::open_file(file));
   std::set<std::string> unused(names.begin(), names.end());

@@ -31,14 +31,15 @@ void look_at_files(mpi::Communicator& world, Entries& entries) {
                  [&](std::size_t i) { entries[i] = with_file_state(std::move(entries[i])); });
 }
 
-Entries list_each(mpi::Communicator& world, const Entries& holders, const std::function<Entries(const Entry&)>& list) {
-  constexpr std::size_t kSpareShare = 8;  // for those that come when the ranks even out their shares
-  std::vector<Entries> parts(holders.size());
-  world.for_each("listing", holders.size(), [&](std::size_t i) { parts[i] = list(holders[i]); });
+Entries list_each(mpi::Communicator& world, const Entries& containers,
+                  const std::function<Entries(const Entry&)>& list) {
+  constexpr std::size_t kSpareDivisor = 8;  // reserves an eighth more, for the entries that `rebalance` brings
+  std::vector<Entries> parts(containers.size());
+  world.for_each("listing", containers.size(), [&](std::size_t i) { parts[i] = list(containers[i]); });
   std::size_t count = 0;
   for (const Entries& part : parts) count += part.size();
   Entries all;
-  all.reserve(count + count / kSpareShare);
+  all.reserve(count + count / kSpareDivisor);
   for (Entries& part : parts) {
     std::ranges::move(part, std::back_inserter(all));
     part = Entries();
@@ -46,8 +47,13 @@ Entries list_each(mpi::Communicator& world, const Entries& holders, const std::f
   return all;
 }
 
+bool any_entry_has(mpi::Communicator& world, const Entries& entries, std::string Entry::*field) {
+  return world.allreduce_or(!std::ranges::all_of(entries, &std::string::empty, field));
+}
+
 std::size_t number_entries(mpi::Communicator& world, Entries& entries, std::size_t first) {
-  for (std::size_t number = first + world.exscan_sum(entries.size()); Entry & entry : entries) entry.number = number++;
+  std::size_t number = first + world.exscan_sum(entries.size());
+  for (Entry& entry : entries) entry.number = number++;
   return first + world.allreduce_sum(entries.size());
 }
 
@@ -59,13 +65,13 @@ Entries rebalance(mpi::Communicator& world, Entries entries) {
 }
 
 Entries fetch_entries(mpi::Communicator& world, const Entries& entries, std::span<const std::size_t> numbers) {
-  std::vector<std::pair<std::size_t, Entry>> own;
+  std::vector<std::pair<std::size_t, Entry>> local;
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     const bool here = !entries.empty() && numbers[i] >= entries[0].number && numbers[i] <= entries.back().number;
-    if (here) own.emplace_back(i, entries[numbers[i] - entries[0].number]);
+    if (here) local.emplace_back(i, entries[numbers[i] - entries[0].number]);
   }
   Entries fetched(numbers.size());
-  for (auto& [i, entry] : world.allgather(std::move(own))) fetched[i] = std::move(entry);
+  for (auto& [i, entry] : world.allgather(std::move(local))) fetched[i] = std::move(entry);
   return fetched;
 }
 

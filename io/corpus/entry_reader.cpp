@@ -10,7 +10,7 @@
 namespace imk::io {
 namespace {
 
-// A larger file shows its first bytes before it is read whole.
+// Of a file larger than kSmallFile, the first bytes are checked before all of it is read.
 constexpr std::uint64_t kSmallFile = 8 << 20, kFirstBytes = 512;
 constexpr std::uint64_t kLargestFile = std::uint64_t{4} << 30U;
 
@@ -22,7 +22,7 @@ void check_large_image(std::span<const std::byte> start, std::uint64_t size) {
 }
 
 void check_large_set(std::span<const std::byte> /*start*/, std::uint64_t size) {
-  constexpr double kCopies = 3;  // which HDF5 makes as it opens a file in memory
+  constexpr double kCopies = 3;  // HDF5 copies a file as it opens it in memory
   require_memory(kCopies * static_cast<double>(size), "reading it from its archive", "unpack the archive");
 }
 
@@ -131,11 +131,7 @@ std::shared_ptr<const Bytes> EntryReader::bytes_of(const Entry& entry, EntryRead
 
 void EntryReader::read_into(const Entry& entry, Bytes& bytes) {
   if (!entry.problem.empty()) throw BadImage("{}", entry.problem);
-  if (entry.storage == Storage::kPlain) return read_plain(entry, bytes);
-  read_streamed(entry, bytes);
-}
-
-void EntryReader::read_plain(const Entry& entry, Bytes& bytes) {
+  if (entry.storage != Storage::kPlain) return read_streamed(entry, bytes);
   if (!plain_ || plain_->path() != entry.file) plain_ = std::make_unique<InputFile>(entry.file);
   if (entry.size > kSmallFile) {
     plain_->read(entry.offset, kFirstBytes, bytes);

@@ -1,5 +1,3 @@
-#include "io/corpus/folder.hpp"
-
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <utility>
 
 #include "io/corpus/names.hpp"
+#include "io/corpus/sources.hpp"
 #include "io/error.hpp"
 #include "io/hash.hpp"
 #include "io/run_folder/run_directory.hpp"
@@ -17,7 +16,7 @@ namespace imk::io {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::uint64_t kLinked = 1;  // the size of a folder's entry, if a link leads to it
+constexpr std::uint64_t kLinked = 1;  // stands in the `size` of a folder's entry if the folder is a symbolic link
 
 std::uint64_t identity_of(const Path& folder) {
   struct stat status {};
@@ -25,8 +24,8 @@ std::uint64_t identity_of(const Path& folder) {
   return Key().with(status.st_dev, status.st_ino).value();
 }
 
-// What lies directly in the folder `path` below `file`. The paths of subfolders end in a slash, and run folders are
-// left out.
+// The files and subfolders directly in `folder.file`/`folder.path`, except clutter and run folders. A subfolder's path
+// ends in a slash, and its `stamp` is its `identity_of`.
 Entries read_folder(const Entry& folder) {
   const Path root = folder.file;
   std::error_code error;
@@ -49,10 +48,10 @@ Entries read_folder(const Entry& folder) {
   return found;
 }
 
-// Visits each folder once. Links wait until no real folder is left, so that a folder goes by its own name if it has one
-// here.
+// A breadth-first walk that visits each folder once. Links wait until no real folder is left, so that a folder inside
+// the corpus goes by its real name.
 struct Walk {
-  // Of the subfolders that were found last, and of the links that wait.
+  // The folders to read next: the unvisited ones among `found`, or if there are none, among the waiting links.
   Entries next_level(Entries found) {
     Entries folders, level;
     for (Entry& folder : found) (folder.size == kLinked ? links : folders).push_back(std::move(folder));
@@ -78,9 +77,9 @@ struct Walk {
 }  // namespace
 
 Entries list_folder(mpi::Communicator& world, const Path& root, const Notify& notify) {
-  Walk walk;  // the first rank's
-  Entries files,
-      level = walk.next_level(world.is_root() ? Entries{{.file = root, .stamp = identity_of(root)}} : Entries());
+  Walk walk;  // used on the root only
+  Entries files;
+  Entries level = walk.next_level(world.is_root() ? Entries{{.file = root, .stamp = identity_of(root)}} : Entries());
   while (number_entries(world, level) > 0) {
     Entries folders;
     for (Entry& found : list_each(world, rebalance(world, std::move(level)), read_folder)) {

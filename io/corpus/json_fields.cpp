@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kDeepestNesting = 100;  // since copying and printing JSON recurse
 
-// Python writes NaN and Infinity, which are no JSON.
+// Python writes NaN and Infinity, which are not valid JSON.
 std::string with_null_for_nan(std::string_view text) {
   std::string strict;
   bool in_string = false;
@@ -58,8 +58,8 @@ std::optional<Fields> json_fields(const std::string& text) {
 }
 
 std::string field_named(const Fields& fields, const std::string& name) {
-  for (const auto& [own, value] : fields) {
-    if (lowercase(own) == lowercase(name)) return value;
+  for (const auto& [field, value] : fields) {
+    if (lowercase(field) == lowercase(name)) return value;
   }
   return "";
 }
@@ -74,9 +74,9 @@ std::string json_lines_as_csv(const Path& file, const std::string& text) {
     if (!fields) throw InputError("{}, line {}: not a JSON object; each line must hold one", file.string(), number);
     std::vector<std::string> cells;
     for (auto [name, value] : *fields) {
-      const auto column = static_cast<std::size_t>(std::find(names.begin(), names.end(), name) - names.begin());
+      const auto column = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
       if (column == names.size()) names.push_back(name);
-      std::replace(value.begin(), value.end(), '\n', ' ');
+      std::ranges::replace(value, '\n', ' ');
       cells.resize(std::max(cells.size(), column + 1));
       cells[column] = csv_text(value);
     }

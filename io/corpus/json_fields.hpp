@@ -12,10 +12,10 @@ namespace imk::io {
 
 using Fields = std::vector<std::pair<std::string, std::string>>;
 
-// Each field's name and value, as text. Null and Python's NaN are empty, and a list or an object stays JSON. Nothing if
-// this is no object. Throws std::invalid_argument if it is nested too deeply.
+// Each field's name and value, as text. Null and Python's NaN are empty, and a list or an object stays JSON. Returns
+// nothing if `text` is not an object. Throws std::invalid_argument if it is nested too deeply.
 std::optional<Fields> json_fields(const std::string& text);
-// In any case; empty if there is no such field.
+// Ignores upper and lower case. Empty if there is no such field.
 std::string field_named(const Fields& fields, const std::string& name);
 
 // A header of all the fields' names, and then a row for each line.

@@ -14,7 +14,7 @@ namespace imk::io {
 namespace {
 
 using Items = std::vector<std::string>;
-using Lists = std::map<std::string, Items>;  // by the cell, each different one once
+using Lists = std::map<std::string, Items>;  // the items of each distinct cell
 
 bool is_number(const std::string& item) { return parse_number(item).has_value(); }
 
@@ -27,7 +27,7 @@ Items parts_between(const std::string& text, char separator) {
   return parts;
 }
 
-// Among AF, AS and EU, it is North America.
+// Among codes such as AF, AS and EU, "NA" may be North America rather than a missing label.
 void refuse_doubtful_na(const LabelColumn& column) {
   const auto is_code = [](const std::string* cell) {
     return cell->empty() ||
@@ -44,7 +44,7 @@ void refuse_doubtful_na(const LabelColumn& column) {
 
 void blank_missing_labels(const LabelColumn& column, const Notify& notify) {
   refuse_doubtful_na(column);
-  // "None" is a usual class among names, but among numbers it is Python's.
+  // "None" is a usual class among names, but among numbers it is Python's missing value.
   const auto is_no_name = [](const std::string* cell) {
     return cell->empty() || *cell == "None" || is_word_for_missing(*cell) || is_number(*cell);
   };
@@ -57,7 +57,7 @@ void blank_missing_labels(const LabelColumn& column, const Notify& notify) {
     notify(fmt::format("{}: taken for no label: {}", column.source, some_of({words.begin(), words.end()})));
 }
 
-// Whether "bike day" or "sea;sunset" are lists: their parts are numbers, or come again in other cells.
+// Whether cells such as "bike day" or "sea;sunset" are lists: their parts are numbers, or recur in other cells.
 bool are_lists_between(char separator, const Lists& lists, const LabelColumn& column) {
   std::map<std::string, std::size_t> uses;
   std::vector<Items> joined;
@@ -77,7 +77,7 @@ bool are_lists_between(char separator, const Lists& lists, const LabelColumn& co
       column.source, abridged(join(joined[0], " ")));
 }
 
-// Where no image has several labels as they are written, --multi-label says that something else must part them.
+// If --multi-label is given but no image has several labels so far, the lists may have another separator than a bar.
 void split_at_other_separators(Lists& lists, const LabelColumn& column, const Notify& notify) {
   const auto is_list = [](const auto& list) {
     const auto& [cell, items] = list;
@@ -95,7 +95,7 @@ void split_at_other_separators(Lists& lists, const LabelColumn& column, const No
   }
 }
 
-// Whether each list has a 0 or a 1 for every label. Throws for other vectors, whose numbers are no labels either.
+// Whether the lists are multi-hot vectors. Throws InputError for other vectors, whose numbers are not labels either.
 bool are_flags(const Lists& lists, const LabelColumn& column) {
   const std::size_t length = lists.begin()->second.size();
   bool one_length = length > 1, flags = true, numbers = true, fractions = false;
@@ -121,13 +121,13 @@ bool are_flags(const Lists& lists, const LabelColumn& column) {
       column.source, abridged(lists.rbegin()->first));
 }
 
-// Each label is named by its place, from 0.
-Items places_of_ones(const Items& flags) {
-  Items places;
-  for (std::size_t place = 0; place < flags.size(); ++place) {
-    if (flag_in(flags[place]) == true) places.push_back(std::to_string(place));
+// The labels of a multi-hot vector are the positions of its ones, from 0.
+Items positions_of_ones(const Items& flags) {
+  Items positions;
+  for (std::size_t position = 0; position < flags.size(); ++position) {
+    if (flag_in(flags[position]) == true) positions.push_back(std::to_string(position));
   }
-  return places;
+  return positions;
 }
 
 void read_lists(const LabelColumn& column, const Notify& notify) {
@@ -146,7 +146,7 @@ void read_lists(const LabelColumn& column, const Notify& notify) {
     notify(column.source + ": lists of 0 and 1 are flags, so each label is named by its place in them, from 0");
   for (std::string* cell : column.cells) {
     const auto list = lists.find(*cell);
-    *cell = list == lists.end() ? "" : label_list(flags ? places_of_ones(list->second) : list->second);
+    *cell = list == lists.end() ? "" : label_list(flags ? positions_of_ones(list->second) : list->second);
   }
 }
 

@@ -45,7 +45,7 @@ std::string take_quoted(std::string_view& text) {
   return unescaped.is_string() ? unescaped.get<std::string>() : item;
 }
 
-// Takes one from the front, and the separator after it. NumPy writes 'a', b'a', np.str_('a'), 1. and np.int64(1).
+// Takes one item from the front of `text`. NumPy writes 'a', b'a', np.str_('a'), 1. and np.int64(1).
 std::string take_item(std::string_view& text, const char* separators) {
   const bool typed = text.starts_with("np.") && text.find('(') < text.find_first_of(separators);
   if (typed) text.remove_prefix(text.find('(') + 1);
@@ -60,7 +60,7 @@ std::string take_item(std::string_view& text, const char* separators) {
   return item;
 }
 
-// Commas part the items, and so do spaces between numbers or quoted texts, as in NumPy's arrays.
+// Commas separate the items, and so do spaces between numbers or quoted texts, as in NumPy's arrays.
 std::vector<std::string> listed_items(std::string_view inside) {
   const auto is_value = [](const std::string& word) {
     return word.empty() || word == "..." || word == "nan" || word == "True" || word == "False" || parse_number(word);

@@ -10,13 +10,14 @@
 namespace imk::io {
 namespace {
 
-// A patient who has no file there keeps the row, which may still name a folder or begin a file's name.
+// Replaces each patient's row by a row for each file that `sheets_of_files` list for that patient. The row of a patient
+// without such files stays, since it may still be a prefix row.
 void name_files(const std::vector<std::string>& sheets_of_files, const SheetColumns& named, Sheet& patients) {
   const SheetColumns by_patient{.path = named.path, .group = patients.column_of_patients, .split = "none"};
   const Notify told_elsewhere = [](const std::string& /*remark*/) {};
   std::multimap<std::string, std::string> files;
   for (const std::string& sheet : sheets_of_files) {
-    for (const Entry& row : read_sheet(sheet, by_patient, SheetUse::kBeneath, told_elsewhere).rows) {
+    for (const Entry& row : read_sheet(sheet, by_patient, SheetUse::kOverridden, told_elsewhere).rows) {
       files.emplace(plain_name(row.group), row.path);
     }
   }
@@ -42,7 +43,7 @@ std::vector<Sheet> read_label_sheets(const CorpusSource& source, const std::vect
     if (!columns.empty()) sheets_of_files.push_back(all[i]);
     named.of_other_sheets.insert(named.of_other_sheets.end(), columns.begin(), columns.end());
   }
-  const SheetUse use = source.labels.size() == 1 ? SheetUse::kSole : SheetUse::kOneOfSeveral;
+  const SheetUse use = source.labels.size() == 1 ? SheetUse::kOnlySheet : SheetUse::kOneOfSeveral;
   std::vector<Sheet> sheets;
   for (const std::string& file : source.labels) {
     Sheet& sheet = sheets.emplace_back(read_sheet(file, named, use, notify));
@@ -54,7 +55,7 @@ std::vector<Sheet> read_label_sheets(const CorpusSource& source, const std::vect
   }
   if (!sheets.empty() && std::ranges::none_of(sheets, &Sheet::has_labels)) {
     throw InputError("none of {} has a column '{}'; name the one of labels with --label-column", some_of(source.labels),
-                     named.label.empty() ? "label" : named.label);
+                     named.label_name());
   }
   return sheets;
 }

@@ -4,8 +4,8 @@
 
 namespace imk::io {
 
-// The sheets of --labels, in their order. Where one of patients shares a column with a sheet of files, among them or
-// among the `manifests`, it gets a row for each of a patient's files.
+// Reads the sheets of --labels, in their order. A sheet that lists patients instead of files is joined to the sheets
+// and `manifests` that list files and have its column of patients, and so gets a row for each file.
 std::vector<Sheet> read_label_sheets(const CorpusSource& source, const std::vector<std::string>& manifests,
                                      const Notify& notify);
 

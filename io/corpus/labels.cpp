@@ -5,7 +5,7 @@
 
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
-#include "io/corpus/wide_rows.hpp"
+#include "io/corpus/prefix_rows.hpp"
 #include "io/error.hpp"
 #include "io/text/examples.hpp"
 #include "io/text/text.hpp"
@@ -23,19 +23,27 @@ std::size_t shared_folders(Path a, Path b) {
   return count;
 }
 
+std::string normal_path(const std::string& written) { return composed(Path(with_slashes(written)).lexically_normal()); }
+
 using Positions = std::vector<std::size_t>;
+
+// If several rows match one entry, the row with the greatest MatchQuality is taken.
+struct MatchQuality {
+  bool as_written = false;         // the row's extension did not have to be dropped
+  std::size_t shared_folders = 0;  // with the entry's path on disk; SIZE_MAX if the row is a tail of the entry's path
+
+  auto operator<=>(const MatchQuality&) const = default;  // NOLINT(modernize-use-nullptr)
+};
 
 struct Match {
   Positions entries;  // several only if they bear the very same name in one file, as descriptor sets can
-  // Of several rows for an entry, the one that fits best is its own: first by the extension, and among those that are
-  // longer than its path, by its place on disk.
-  std::pair<bool, std::size_t> fit;
+  MatchQuality fit;
 };
 
 // Finds entries by any tail of their paths, with their extension, another, or none.
-class Finder {
+class EntryFinder {
  public:
-  Finder(std::span<const Entry> entries, const Path& sheet, const std::string& folder)
+  EntryFinder(std::span<const Entry> entries, const Path& sheet, const std::string& folder)
       : entries_(entries), sheet_(sheet) {
     paths_.reserve(entries.size());
     for (const Entry& entry : entries) paths_.push_back(composed(entry.path.substr(folder.size())));
@@ -47,9 +55,9 @@ class Finder {
     }
   }
 
-  // It has no entries if there are none.
+  // The entries that a row's path names; possibly none.
   [[nodiscard]] Match find(const std::string& written) const {
-    const std::string name = composed(Path(with_slashes(written)).lexically_normal());
+    const std::string name = normal_path(written);
     Match match = find_name(name, written, /*as_written=*/true);
     const std::string_view stem = without_picture_extension(name);
     if (!match.entries.empty() || stem == name) return match;
@@ -61,9 +69,9 @@ class Finder {
  private:
   [[nodiscard]] Match find_name(std::string_view name, const std::string& written, bool as_written) const {
     const auto any = [](std::size_t /*entry*/) { return true; };
-    if (Positions found = only(name, written, any); !found.empty()) return {found, {as_written, SIZE_MAX}};
+    if (Positions found = unambiguous(name, written, any); !found.empty()) return {found, {as_written, SIZE_MAX}};
     for (const std::string_view tail : tails_of(name)) {
-      const Positions found = only(tail, written, [&](std::size_t i) { return is_whole_path(tail, i); });
+      const Positions found = unambiguous(tail, written, [&](std::size_t i) { return is_whole_path(tail, i); });
       if (!found.empty()) return {found, {as_written, shared_folders(name, composed(entries_[found[0]].file))}};
     }
     return {};
@@ -75,8 +83,9 @@ class Finder {
     return named.size() == tail.size() || is_archive_name(named.substr(0, named.size() - tail.size() - 1));
   }
 
+  // The `allowed` entries that go by `name`, or the entries whose whole path it is. Throws InputError if they differ.
   template <class Allowed>
-  [[nodiscard]] Positions only(std::string_view name, const std::string& written, const Allowed& allowed) const {
+  [[nodiscard]] Positions unambiguous(std::string_view name, const std::string& written, const Allowed& allowed) const {
     Positions whole, found;
     for (auto [item, end] = by_name_.equal_range(name); item != end; ++item) {
       if (paths_[item->second] == name) whole.push_back(item->second);
@@ -111,7 +120,7 @@ void take_label(const Entry& row, const Match& match, const Path& file, const st
   entry.label = row.label.empty() ? no_label : row.label;
 }
 
-// A word for none does not take away what the corpus itself says.
+// A word for a missing value, such as NA, does not replace what the corpus itself says.
 bool replaces(const std::string& cell, const std::string& present) {
   return !cell.empty() && (present.empty() || !is_word_for_missing(cell));
 }
@@ -123,20 +132,21 @@ void take_other_cells(const Entry& row, const Sheet& sheet, Entry& entry) {
   if (row.fold >= 0 || row.split != Split::kNone) std::tie(entry.fold, entry.split) = std::tie(row.fold, row.split);
 }
 
-// The files of one slide or patient belong in one fold, unless such rows are little more than the classes.
-void take_wide_rows(const WideRows& wide, const Sheet& sheet, const Path& file, std::span<Entry> entries,
-                    const Notify& notify) {
-  if (wide.by_number.empty()) return;
+// Applies prefix rows to the entries that have no row to themselves. The files of one prefix row, such as a slide or a
+// patient, also become one group, unless there are fewer than two such rows for each class.
+void take_prefix_rows(const PrefixRows& prefix_rows, const Sheet& sheet, const Path& file, std::span<Entry> entries,
+                      const Notify& notify) {
+  if (prefix_rows.by_number.empty()) return;
   std::set<std::string> labels;
-  for (const auto& [number, row] : wide.by_number) labels.insert(row.label);
-  const bool are_groups = wide.by_number.size() >= 2 * labels.size();
+  for (const auto& [number, row] : prefix_rows.by_number) labels.insert(row.label);
+  const bool are_groups = prefix_rows.by_number.size() >= 2 * labels.size();
   notify(fmt::format("{}: {} name a folder or begin names, such as '{}'{}", file.string(),
-                     counted(wide.by_number.size(), "row"), wide.by_number.begin()->second.path,
+                     counted(prefix_rows.by_number.size(), "row"), prefix_rows.by_number.begin()->second.path,
                      are_groups ? "; the files of each stay in one fold" : ""));
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    const std::optional<std::size_t>& number = wide.of_entries[i];
+    const std::optional<std::size_t>& number = prefix_rows.of_entries[i];
     if (!number) continue;
-    const Entry& row = wide.by_number.at(*number);
+    const Entry& row = prefix_rows.by_number.at(*number);
     Entry& entry = entries[i];
     if (!entry.has_row && !row.label.empty()) entry.label = row.label;
     if (!entry.has_row) take_other_cells(row, sheet, entry);
@@ -149,22 +159,23 @@ bool share_a_tail(const std::string& first, const std::string& second) {
   return ("/" + first).ends_with("/" + second) || ("/" + second).ends_with("/" + first);
 }
 
-// Takes all rows that could name one of the entries. Returns those that do not.
+// `sheet` must hold all rows that could name one of `entries`. Applies them, and returns the rows that name none.
 Entries join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file, const std::string& folder,
                   const std::string& no_label) {
-  const Finder finder(entries, file, folder);
+  const EntryFinder finder(entries, file, folder);
   std::vector<Match> matches;
-  std::vector<decltype(Match::fit)> best_fits(entries.size());
+  std::vector<MatchQuality> best_fits(entries.size());
   for (const Entry& row : sheet.rows) {
     const Match& match = matches.emplace_back(finder.find(row.path));
     for (const std::size_t entry : match.entries) best_fits[entry] = std::max(best_fits[entry], match.fit);
   }
 
-  for (Entry& entry : sheet.has_labels ? entries : std::span<Entry>()) {
+  for (Entry& entry : entries) {
+    entry.has_row = false;
+    if (!sheet.has_labels) continue;
     entry.label = no_label;
-    entry.own_label_file = false;
+    entry.label_from_sidecar = false;
   }
-  for (Entry& entry : entries) entry.has_row = false;
   Entries unmatched;
   for (std::size_t r = 0; r < sheet.rows.size(); ++r) {
     const Entry& row = sheet.rows[r];
@@ -173,8 +184,8 @@ Entries join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file
       unmatched.push_back(row);
       continue;
     }
-    for (const std::size_t place : match.entries) {
-      Entry& entry = entries[place];
+    for (const std::size_t position : match.entries) {
+      Entry& entry = entries[position];
       if (sheet.has_labels) take_label(row, match, file, no_label, entry);
       take_other_cells(row, sheet, entry);
       entry.has_row = true;
@@ -184,6 +195,13 @@ Entries join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file
   return unmatched;
 }
 
+struct FileMark {
+  std::string path;
+  bool is_named = false;
+
+  static auto fields(auto& self) { return std::tie(self.path, self.is_named); }
+};
+
 }  // namespace
 
 std::uint64_t hash_of_name(const std::string& path) {
@@ -191,52 +209,50 @@ std::uint64_t hash_of_name(const std::string& path) {
   return Key().with(std::string_view(name).substr(0, name.find('.'))).value();
 }
 
-NamedFiles::NamedFiles(mpi::Communicator& world, const std::vector<Sheet>& sheets) : world_(world) {
+std::vector<std::string> scatter_named_files(mpi::Communicator& world, const std::vector<Sheet>& sheets) {
   std::vector<std::string> paths;
   for (const Sheet& sheet : sheets) {
     for (const Entry& row : sheet.rows) {
-      if (is_image_name(row.path) || is_set_name(row.path))
-        paths.push_back(composed(Path(with_slashes(row.path)).lexically_normal()));
+      if (is_image_name(row.path) || is_set_name(row.path)) paths.push_back(normal_path(row.path));
     }
   }
-  paths_ = world.alltoall(std::move(paths), [&](const std::string& path) { return hash_of_name(path) % world.size(); });
+  return world.alltoall(std::move(paths), [&](const std::string& path) { return hash_of_name(path) % world.size(); });
 }
 
-void NamedFiles::mark(Entries& files) const {
-  if (!world_.allreduce_or(!paths_.empty())) return;
-  using Mark = std::pair<std::string, bool>;  // a file's path, and whether it is named
-  std::vector<Mark> marks;
-  for (const Entry& file : files) marks.emplace_back(composed(file.path), file.is_named);
-  const auto keeper = [&](const Mark& mark) { return hash_of_name(mark.first) % world_.size(); };
-  world_.alltoall_and_back(marks, keeper, [&](std::vector<Mark>& kept) {
-    std::unordered_multimap<std::string_view, Mark*> by_name;
-    for (Mark& mark : kept) by_name.emplace(file_name(mark.first), &mark);
-    for (const std::string& path : paths_) {
-      std::vector<Mark*> named;
+void mark_named_files(mpi::Communicator& world, const std::vector<std::string>& named_files, Entries& files) {
+  if (!world.allreduce_or(!named_files.empty())) return;
+  std::vector<FileMark> marks;
+  for (const Entry& file : files) marks.push_back({composed(file.path), file.is_named});
+  const auto rank_for_name = [&](const FileMark& mark) { return hash_of_name(mark.path) % world.size(); };
+  world.alltoall_and_back(marks, rank_for_name, [&](std::vector<FileMark>& arrived) {
+    std::unordered_multimap<std::string_view, FileMark*> by_name;
+    for (FileMark& mark : arrived) by_name.emplace(file_name(mark.path), &mark);
+    for (const std::string& path : named_files) {
+      std::vector<FileMark*> named;
       for (auto [item, end] = by_name.equal_range(file_name(path)); item != end; ++item) {
-        if (share_a_tail(path, item->second->first)) named.push_back(item->second);
+        if (share_a_tail(path, item->second->path)) named.push_back(item->second);
       }
-      if (named.size() == 1) named[0]->second = true;
+      if (named.size() == 1) named[0]->is_named = true;
     }
   });
-  for (std::size_t i = 0; i < files.size(); ++i) files[i].is_named = marks[i].second;
+  for (std::size_t i = 0; i < files.size(); ++i) files[i].is_named = marks[i].is_named;
 }
 
 Entries join_labels(mpi::Communicator& world, std::span<Entry> entries, Sheet sheet, const Path& file,
                     const std::string& folder, const std::string& no_label, const Notify& notify) {
-  const auto keeper = [&](const Entry& entry) { return hash_of_name(entry.path) % world.size(); };
+  const auto rank_for_name = [&](const Entry& entry) { return hash_of_name(entry.path) % world.size(); };
   world.broadcast(sheet.has_labels, sheet.has_own_groups, sheet.column_of_patients);
   const std::size_t rows = number_entries(world, sheet.rows);
-  sheet.rows = world.alltoall(std::move(sheet.rows), keeper);
-  Entries lent(std::move_iterator(entries.begin()), std::move_iterator(entries.end()));
+  sheet.rows = world.alltoall(std::move(sheet.rows), rank_for_name);
+  Entries local(std::move_iterator(entries.begin()), std::move_iterator(entries.end()));
   Entries unmatched;
-  world.alltoall_and_back(lent, keeper,
+  world.alltoall_and_back(local, rank_for_name,
                           [&](Entries& named) { unmatched = join_rows(named, sheet, file, folder, no_label); });
-  std::ranges::move(lent, entries.begin());
+  std::ranges::move(local, entries.begin());
   const std::size_t rows_of_files = sheet.column_of_patients.empty() ? rows - world.allreduce_sum(unmatched.size()) : 0;
-  const WideRows wide = find_wide_rows(world, entries, folder, unmatched, rows_of_files, file);
-  take_wide_rows(wide, sheet, file, entries, notify);
-  std::erase_if(unmatched, [&](const Entry& row) { return wide.by_number.contains(row.number); });
+  const PrefixRows prefix_rows = find_prefix_rows(world, entries, folder, unmatched, rows_of_files, file);
+  take_prefix_rows(prefix_rows, sheet, file, entries, notify);
+  std::erase_if(unmatched, [&](const Entry& row) { return prefix_rows.by_number.contains(row.number); });
   Examples names;
   for (const Entry& row : unmatched) names.add(row.number, row.path);
   names.allgather(world);
@@ -249,9 +265,8 @@ Entries join_labels(mpi::Communicator& world, std::span<Entry> entries, Sheet sh
 Entries apply_metadata(mpi::Communicator& world, Entries& entries, std::vector<MetadataFile> files,
                        const SheetColumns& columns, SheetUse use, const Notify& notify) {
   const auto folder_of = [](const MetadataFile& file) { return file.path.substr(0, file.path.rfind('/') + 1); };
-  // A deeper one has the last word.
-  std::stable_sort(files.begin(), files.end(),
-                   [&](const auto& a, const auto& b) { return folder_of(a) < folder_of(b); });
+  // A deeper file is applied later, and so wins.
+  std::ranges::stable_sort(files, {}, folder_of);
   Entries unmatched;
   for (const MetadataFile& file : files) {
     auto rows = world.is_root() ? read_metadata(file.name, file.bytes, columns, use, notify) : std::nullopt;

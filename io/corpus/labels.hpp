@@ -4,41 +4,36 @@
 
 #include "io/corpus/sheet.hpp"
 
+// Joins the rows of sheets to the inputs that they name.
 namespace imk::io {
 
-// However a row names an image, their file names agree up to the first dot.
+// A hash of the file name up to its first dot. A row and the image that it names have the same hash, however the row
+// spells the path, so the hash can bring both to one rank.
 std::uint64_t hash_of_name(const std::string& path);
 
-// The files that sheets name with their extensions, which are never left out as masks or companions. It is collective.
-class NamedFiles {
- public:
-  // The first rank gives the sheets.
-  NamedFiles(mpi::Communicator& world, const std::vector<Sheet>& sheets);
-  void mark(Entries& files) const;
+// Files that a sheet names with their extensions are never left out as masks or companions. Both functions are
+// collective. The first scatters such paths from the root's sheets by `hash_of_name`; the second sets `is_named`.
+std::vector<std::string> scatter_named_files(mpi::Communicator& world, const std::vector<Sheet>& sheets);
+void mark_named_files(mpi::Communicator& world, const std::vector<std::string>& named_files, Entries& files);
 
- private:
-  mpi::Communicator& world_;
-  std::vector<std::string> paths_;  // this rank's, by `hash_of_name`
-};
-
-// Gives `entries` what a sheet's rows say of them, of their folders, or of how their names begin. A group, fold or
-// split that it does not give stays. If it has labels, entries without one get `no_label`. `folder` is how the entries'
-// paths begin where the sheet lies, or empty. It is collective, and the first rank gives the sheet. Each rank gets some
-// of the rows that name no entry.
+// Collective; the root gives the sheet. Copies the cells of each row to the entries that it names as a file, a folder
+// or a name prefix. An entry keeps a group, fold or split that the sheet does not give. If the sheet has labels,
+// entries without one get `no_label`. `folder` is the prefix of the entries' paths at which the sheet lies, or empty.
+// Returns this rank's part of the rows that name no entry.
 Entries join_labels(mpi::Communicator& world, std::span<Entry> entries, Sheet sheet, const Path& file,
                     const std::string& folder, const std::string& no_label, const Notify& notify);
 
-// For an image that a metadata file or its sample could label and does not, so that its folder does not label it
-// instead.
+// A placeholder label for an image that a sheet or sidecar could label and does not. It keeps the image's folder from
+// labelling it instead, and `read_layout` clears it.
 inline const std::string kLeftUnlabelled = "\n";
 
 struct MetadataFile {
   std::string path;   // as an entry's would be
   Path name;          // for messages
-  std::string bytes;  // on the first rank
+  std::string bytes;  // on the root
 };
-// Collective. Labels the images beside and below each file. `entries` are sorted by path. It returns the rows that name
-// none, likewise.
+// Collective. Labels the images beside and below each file. `entries` must be sorted by path. Returns this rank's part
+// of the rows that name no entry.
 Entries apply_metadata(mpi::Communicator& world, Entries& entries, std::vector<MetadataFile> files,
                        const SheetColumns& columns, SheetUse use, const Notify& notify);
 

@@ -1,5 +1,3 @@
-#include "io/corpus/manifest.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include <unordered_set>
 
 #include "io/corpus/names.hpp"
+#include "io/corpus/sources.hpp"
 #include "io/text/text.hpp"
 
 namespace imk::io {
@@ -22,16 +21,16 @@ class Spellings {
     for (const Path& part : relative.lexically_normal()) {
       std::vector<Path> below;
       for (const Path& folder : found) {
-        for (Path& item : part == "/" || part == ".." ? std::vector{folder / part} : named(folder, part)) {
-          below.push_back(std::move(item));
-        }
+        std::vector<Path> items = part == "/" || part == ".." ? std::vector{folder / part} : named(folder, part);
+        std::ranges::move(items, std::back_inserter(below));
       }
       found = std::move(below);
     }
     return found;
   }
 
-  // The same, or if there are none, those with another extension that are not among the `listed` files.
+  // Like `files_for`, but if that finds nothing, the inputs with another extension that are not among the `listed`
+  // files.
   std::vector<Path> files_like(const Path& root, const Path& relative, const std::unordered_set<std::string>& listed) {
     std::vector<Path> found = files_for(root, relative);
     if (!found.empty()) return found;
@@ -44,11 +43,11 @@ class Spellings {
   using Names = std::unordered_multimap<std::string, std::string>;  // from a spelling to the name itself
 
   std::vector<Path> named(const Path& folder, const std::string& written) {
-    const auto [place, fresh] = folders_.try_emplace(folder);
-    if (fresh) place->second = names_in(folder);
+    const auto [cached, fresh] = folders_.try_emplace(folder);
+    if (fresh) cached->second = names_in(folder);
     const std::string spelling = composed(written);
     std::vector<Path> whole_names, stems;
-    for (auto [item, end] = place->second.equal_range(spelling); item != end; ++item) {
+    for (auto [item, end] = cached->second.equal_range(spelling); item != end; ++item) {
       (composed(item->second) == spelling ? whole_names : stems).push_back(folder / item->second);
     }
     std::vector<Path> files = whole_names.empty() ? stems : whole_names;
@@ -81,7 +80,7 @@ Path without_folders(const std::string& written, std::size_t count) {
   return join({parts.begin() + static_cast<std::ptrdiff_t>(std::min(count, parts.size() - 1)), parts.end()}, "/");
 }
 
-// The fewest folders to leave out at the start of every path, so that most of a few rows are found; 0 if none helps.
+// The fewest leading folders to drop from every path so that most of a sample of rows are found; 0 if none helps.
 std::size_t surplus_folders(const Entries& rows, const Path& root, Spellings& spellings) {
   constexpr std::size_t kTriedRows = 20, kMostFolders = 16;
   const std::size_t step = std::max<std::size_t>(1, rows.size() / kTriedRows);
@@ -98,20 +97,20 @@ std::size_t surplus_folders(const Entries& rows, const Path& root, Spellings& sp
 // Leaving out folders that tell two rows apart would give one image both of their labels.
 bool stay_apart(const Entries& rows, std::size_t surplus) {
   std::unordered_map<std::string, std::string_view> written;
-  return std::all_of(rows.begin(), rows.end(), [&](const Entry& row) {
+  return std::ranges::all_of(rows, [&](const Entry& row) {
     return written.try_emplace(without_folders(row.path, surplus), row.path).first->second == row.path;
   });
 }
 
-constexpr const char* kRespelt = "found by another spelling";  // a problem, until that file is looked at
+constexpr const char* kRespelt = "found by another spelling";  // a row's `problem` until the new file is checked
 
 bool lost(const Entry& row) { return !row.problem.empty(); }
 
-// Takes all of a manifest's rows.
+// Looks for other spellings of the paths that were not found. `rows` must be the whole manifest.
 void find_lost_files(Entries& rows, const Path& root, const Notify& notify) {
   if (rows.empty()) return;
   Spellings spellings;
-  std::size_t surplus = std::all_of(rows.begin(), rows.end(), lost) ? surplus_folders(rows, root, spellings) : 0;
+  std::size_t surplus = std::ranges::all_of(rows, lost) ? surplus_folders(rows, root, spellings) : 0;
   if (surplus > 0 && !stay_apart(rows, surplus)) surplus = 0;
   if (surplus > 0) {
     notify(fmt::format("no path of the manifest lies below {}, so they are shortened: {} is taken for {}",
@@ -137,8 +136,8 @@ void find_lost_files(Entries& rows, const Path& root, const Notify& notify) {
 Entries find_files(mpi::Communicator& world, Entries rows, const Path& root, const Notify& notify) {
   number_entries(world, rows);
   rows = rebalance(world, std::move(rows));
-  for (Entry& row : rows) row.file = root / with_slashes(row.path);
   for (Entry& row : rows) {
+    row.file = root / with_slashes(row.path);
     if (!is_pickle_name(row.file)) continue;
     const Path converted = Path(row.file).replace_extension(".npy");
     if (file_state(converted).problem.empty()) row.file = converted;

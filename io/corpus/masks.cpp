@@ -29,14 +29,14 @@ bool is_mask_word(const std::string& word) {
   return words.contains(word);
 }
 
-// These show the photo's own scene, and are not flat.
+// Such images show the same scene as their photo, so the test for flat pixels would miss them.
 bool is_view_word(const std::string& word) {
   return word == "depth" || word == "thumb" || word == "thumbnail" || word == "overlay";
 }
 
-// Images whose names make them suspect in one way.
+// The reason why an image's name suggests a mask. Images with the same reason are kept or left out together.
 struct MaskKind {
-  enum class Sign { kWordInName, kWordInFolder, kTwinOfJpeg };
+  enum class Sign { kWordInName, kWordInFolder, kNamedLikeJpeg };
   Sign sign = Sign::kWordInName;
   std::string word;
   bool beside_photo = false;
@@ -45,7 +45,7 @@ struct MaskKind {
   static auto fields(auto& self) { return std::tie(self.sign, self.word, self.beside_photo); }
 };
 
-// A word in an image's name, and the photo that it would then belong to: as 001_mask and mask_001 do to 001.
+// A word in an image's name, and the photo that the image would then belong to: 001 for both 001_mask and mask_001.
 struct Hint {
   std::string word, photo;
 };
@@ -93,10 +93,12 @@ class Suspects {
       const bool beside_photo = formats_.contains(hash_of(photo));
       if (beside_photo || is_mask_word(word)) return MaskKind{MaskKind::Sign::kWordInName, word, beside_photo};
     }
-    const auto twin = is_jpeg_name(entry.path) ? formats_.end() : formats_.find(hash_of(stem));
-    if (twin != formats_.end() && twin->second == kJpeg) return MaskKind{MaskKind::Sign::kTwinOfJpeg, "", true};
+    const auto same_stem = is_jpeg_name(entry.path) ? formats_.end() : formats_.find(hash_of(stem));
+    if (same_stem != formats_.end() && same_stem->second == kJpeg)
+      return MaskKind{MaskKind::Sign::kNamedLikeJpeg, "", true};
     const std::string_view folder = stem.substr(0, stem.size() - file_name(stem).size());
-    if (folder != last_folder_) std::tie(last_folder_, of_last_folder_) = std::pair(folder, by_folder(folder));
+    if (folder != last_folder_) of_last_folder_ = by_folder(folder);
+    last_folder_ = folder;
     return of_last_folder_;
   }
 
@@ -112,15 +114,16 @@ class Suspects {
     return std::nullopt;
   }
 
-  // Of the images that this rank's names lead to, by the hashes of their paths without extensions. A JPEG comes first.
+  // The formats of the photos that this rank's images may belong to, by the hash of the path without its extension. If
+  // several files share that path, a JPEG wins.
   std::unordered_map<std::uint64_t, Format> formats_;
   std::string_view last_folder_;
   std::optional<MaskKind> of_last_folder_;
 };
 
-// Nearly all of it has one of a few values; or, as a JPEG blurs those, is nearly black or nearly white.
+// Whether nearly all pixels have one of a few values or, since JPEG blurs those, are nearly black or nearly white.
 bool is_flat(const cv::Mat& rgb) {
-  constexpr double kFlatShare = 0.9;
+  constexpr double kFlatFraction = 0.9;
   constexpr std::ptrdiff_t kFewValues = 16, kNearAnEnd = 24;
   cv::Mat gray;
   cv::cvtColor(rgb, gray, cv::COLOR_RGB2GRAY);
@@ -130,7 +133,7 @@ bool is_flat(const cv::Mat& rgb) {
                              std::accumulate(counts.end() - kNearAnEnd, counts.end(), 0.0);
   std::sort(counts.rbegin(), counts.rend());
   const double commonest = std::accumulate(counts.begin(), counts.begin() + kFewValues, 0.0);
-  return std::max(at_the_ends, commonest) >= kFlatShare * static_cast<double>(gray.total());
+  return std::max(at_the_ends, commonest) >= kFlatFraction * static_cast<double>(gray.total());
 }
 
 bool are_mostly_flat(mpi::Communicator& world, const Entries& entries, const Positions& images) {

@@ -4,9 +4,8 @@
 
 namespace imk::io {
 
-// Removes masks and the like from the images of a folder or of archives, unless the filter asks for them. Names say
-// which images could be masks, and the pixels of a few say whether they are: a class may well be called "mask".
-// It is collective.
+// Collective. Removes masks and the like from the images of a folder or of archives, unless --include or a sheet names
+// them. Names say which images could be masks, and the pixels of a few decide: a class may well be called "mask".
 void leave_out_masks(mpi::Communicator& world, Entries& entries, const FileFilter& filter, const Notify& notify);
 
 }  // namespace imk::io

@@ -12,9 +12,9 @@ using Rows = std::vector<SheetRow>;
 using RowField = std::string SheetRow::*;
 
 struct Pattern {
-  // It starts with a value, has blanks, and never has one value in two rows in a row.
+  // The column starts with a value, has blanks, and never repeats a value in consecutive rows.
   bool could_be_merged = false;
-  std::size_t values = 0, single_values = 0;  // cells; and of those, the ones whose value no other has
+  std::size_t values = 0, single_values = 0;  // filled cells, and those whose value occurs only once
   std::size_t above_a_blank = 0;
 };
 
@@ -49,10 +49,10 @@ class Filler {
  public:
   Filler(Rows& rows, const Path& file, const Notify& notify) : rows_(rows), file_(file), notify_(notify) {}
 
-  // As they stand, merged labels leave each class one image, or one on each side of a split; or each group one.
+  // Unfilled, merged labels leave one labelled image in each class, on each side of a split, or in each group.
   void fill_labels() {
     const Pattern labels = pattern_of(rows_, &SheetRow::label);
-    if (labels_start_with(rows_, &SheetRow::bag)) return;  // its other members need none
+    if (labels_start_with(rows_, &SheetRow::bag)) return;  // one label is enough for a whole bag
     if (!labels.could_be_merged || 2 * labels.above_a_blank <= labels.values) return;
     const bool by_group = labels_start_with(rows_, &SheetRow::group);
     const bool with_groups = by_group && pattern_of(rows_, &SheetRow::group).could_be_merged;
@@ -60,12 +60,12 @@ class Filler {
     if (by_group) refuse(&SheetRow::label, "label", "or write NA for an image that has none");
   }
 
-  // As they stand, merged groups have one image each.
+  // Unfilled, merged groups have one image each.
   void fill_groups() {
-    constexpr double kLeastSingleShare = 0.5;
+    constexpr double kLeastSingleFraction = 0.5;
     const Pattern groups = pattern_of(rows_, &SheetRow::group);
     if (!groups.could_be_merged || !lacks_some(&SheetRow::group)) return;
-    if (static_cast<double>(groups.single_values) < kLeastSingleShare * static_cast<double>(groups.values)) return;
+    if (static_cast<double>(groups.single_values) < kLeastSingleFraction * static_cast<double>(groups.values)) return;
     const auto changes_label = [](const SheetRow& above, const SheetRow& row) {
       return row.group.empty() && !row.label.empty() && !above.label.empty() && row.label != above.label;
     };
@@ -76,16 +76,17 @@ class Filler {
     fill(&SheetRow::group, "group");
   }
 
-  // A labelled image cannot do without.
+  // Every labelled image needs a split or fold, so a blank there cannot be meant.
   void fill_sides() {
     if (pattern_of(rows_, &SheetRow::side).could_be_merged && lacks_some(&SheetRow::side))
       fill(&SheetRow::side, "split or fold");
   }
 
-  // As they stand, merged strata or bags have one image each.
+  // Unfilled, merged strata or bags have one image each.
   void fill_lone_values(RowField column, const char* name) {
-    const Pattern own = pattern_of(rows_, column);
-    if (own.could_be_merged && 2 * own.above_a_blank > own.values && 2 * own.single_values > own.values) {
+    const Pattern pattern = pattern_of(rows_, column);
+    if (pattern.could_be_merged && 2 * pattern.above_a_blank > pattern.values &&
+        2 * pattern.single_values > pattern.values) {
       fill(column, name);
     }
   }
@@ -109,7 +110,7 @@ class Filler {
     return true;
   }
 
-  // Among the labelled rows, or in a sheet without labels among all.
+  // Whether `column` is blank in a labelled row, or in any row if the sheet has no labels.
   [[nodiscard]] bool lacks_some(RowField column) const {
     const bool labelled = !std::ranges::all_of(rows_, &std::string::empty, &SheetRow::label);
     return std::ranges::any_of(

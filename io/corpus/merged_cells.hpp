@@ -12,8 +12,8 @@ struct SheetRow {
   bool label_is_quoted = false;
 };
 
-// A spreadsheet saves merged cells as a value in their first row, and blanks below. This fills them in, where a column
-// would say next to nothing otherwise. Throws InputError where it could mean either.
+// A spreadsheet saves merged cells as a value in their first row, and blanks below. This fills such blanks in, if the
+// column would say next to nothing otherwise. Throws InputError if the blanks could be either merged or meant.
 void fill_merged_cells(std::vector<SheetRow>& rows, const Path& file, bool keeps_blank_labels, const Notify& notify);
 
 }  // namespace imk::io

@@ -29,7 +29,7 @@ void blank_hidden_sides(mpi::Communicator& world, Entries& entries, const Notify
   with_minus_one = mpi::set_union(world, std::move(with_minus_one));
   if (with_minus_one.empty()) return;
   with_others = mpi::set_union(world, std::move(with_others));
-  // Where -1 is a class of the other sides, one fold may well have no other.
+  // If -1 occurs beside other labels on any side, it is a class, and one fold may well have no other class.
   const auto has_class = [&](const Side& side) { return with_others.contains(side); };
   if (with_minus_one.size() + with_others.size() < 2 || std::ranges::any_of(with_minus_one, has_class)) return;
   std::size_t count = 0;

@@ -9,8 +9,8 @@ namespace imk::io {
 bool is_word_for_missing(const std::string& cell);
 bool is_minus_one(const std::string& cell);
 
-// Collective. A side of a split or a fold whose labels are all -1 has had them hidden, and loses them, unless -1 is a
-// class of another side too.
+// Collective. Data sets hide their test labels as -1. This clears the labels of each side or fold that has only -1,
+// unless another side or fold has -1 among other labels.
 void blank_hidden_sides(mpi::Communicator& world, Entries& entries, const Notify& notify);
 
 }  // namespace imk::io

@@ -34,7 +34,7 @@ std::size_t word_end(std::string_view name, std::size_t start) {
   return end;
 }
 
-// What one pair of braces stands for; nothing if it is neither a range nor a list.
+// The texts that one pair of braces stands for; none if `inside` is neither a range nor a list.
 std::vector<std::string> alternatives(const std::string& inside) {
   static const std::regex range(R"((\d{1,9})\.\.(\d{1,9}))");
   std::smatch ends;
@@ -51,8 +51,7 @@ std::vector<std::string> alternatives(const std::string& inside) {
 }  // namespace
 
 bool is_clutter(std::string_view path) {
-  const auto parts = split(path, '/');
-  return std::any_of(parts.begin(), parts.end(), [](const std::string& part) {
+  return std::ranges::any_of(split(path, '/'), [](const std::string& part) {
     return (part.starts_with('.') && part != "." && part != "..") || part.ends_with(kExplanationEnding) ||
            is_one_of(lowercase(part), {"__macosx", "thumbs.db", "desktop.ini", "@eadir"});
   });
@@ -83,7 +82,7 @@ bool is_metadata_name(std::string_view path) {
   return is_one_of(lowercase(file_name(path)), {"metadata.csv", "metadata.jsonl"});
 }
 
-bool is_holder_name(std::string_view folder) {
+bool is_generic_folder_name(std::string_view folder) {
   return is_unlabelled_name(folder) || is_one_of(lowercase(folder), {"images", "imgs", "img", "jpegimages"});
 }
 
@@ -145,7 +144,7 @@ Split split_named(std::string_view word) {
 SplitInName split_in_name(std::string_view name) {
   std::vector<std::string_view> words = words_of(name);
   std::erase_if(words, [](std::string_view word) { return split_named(word) == Split::kNone; });
-  // In eval_train and dev_test, the other word tells the side.
+  // In eval_train and dev_test, "train" and "test" decide the side.
   const auto is_vague = [](std::string_view word) { return is_one_of(lowercase(word), {"dev", "eval", "evaluation"}); };
   if (!std::ranges::all_of(words, is_vague)) std::erase_if(words, is_vague);
 

@@ -7,19 +7,19 @@
 // What the names of files and folders say about a corpus.
 namespace imk::io {
 
-// How the pictures of 'imk predict --explain' end.
+// The file ending of the pictures that 'imk predict --explain' writes.
 inline constexpr std::string_view kExplanationEnding = ".imk.png";
 
-// Hidden files and folders, what file managers leave behind, and those pictures, anywhere in a relative path.
+// Whether any component of a relative path is hidden, was left by a file manager, or is a picture of --explain.
 bool is_clutter(std::string_view path);
 // By extension. Includes formats that imk cannot decode, so that such files are reported and not overlooked.
 bool is_image_name(std::string_view path);
 bool is_npy_name(std::string_view path);
-// That, or HDF5.
+// A descriptor set: .npy or HDF5.
 bool is_set_name(std::string_view path);
-// PyTorch's.
+// PyTorch's .pt or .pth.
 bool is_pickle_name(std::string_view path);
-// Any of those three.
+// An image, a descriptor set or a pickle.
 bool is_input_name(std::string_view path);
 bool is_jpeg_name(std::string_view path);
 bool is_tar_name(std::string_view path);
@@ -28,17 +28,18 @@ bool is_archive_name(std::string_view path);
 // metadata.csv or metadata.jsonl.
 bool is_metadata_name(std::string_view path);
 // "images" and the like, which say where images are and not what they show.
-bool is_holder_name(std::string_view folder);
+bool is_generic_folder_name(std::string_view folder);
 bool is_unlabelled_name(std::string_view folder);
 
-// A file's own name, and that without its extension, which for an archive may be ".tar.gz".
+// The last component of a path.
 std::string_view file_name(std::string_view path);
+// An archive's extension may have two parts, as in ".tar.gz".
 std::string_view without_extension(std::string_view path);
-// Without the extension of an image, or of a format that images are converted from, as in slide.svs. Any other stays.
+// Drops the extension of an input, or of a format that images are converted from, as in slide.svs. Any other stays.
 std::string_view without_picture_extension(std::string_view path);
 // "a/b/c", "b/c" and "c".
 std::vector<std::string_view> tails_of(std::string_view path);
-// Its runs of letters, which also end at a capital after a small letter.
+// The runs of letters in a name. A run also ends at a capital after a small letter.
 std::vector<std::string_view> words_of(std::string_view name);
 
 inline constexpr const char* kDigits = "0123456789";
@@ -46,7 +47,7 @@ std::string without_digits(std::string name);
 // Without the dashes, underscores, dots, slashes and spaces at its ends.
 std::string without_separators(const std::string& name);
 
-// "train", "test", "val", "dev", "eval" and their usual spellings.
+// The side for "train", "test", "val", "dev", "eval" and their usual spellings; kNone for any other word.
 Split split_named(std::string_view word);
 
 struct SplitInName {

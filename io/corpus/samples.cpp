@@ -17,16 +17,16 @@ std::string_view up_to_first_dot(std::string_view name) { return name.substr(0, 
 
 bool is_cls(const std::string& name) { return lowercase(name).ends_with(".cls"); }
 
-class Keys {
+class SampleKeys {
  public:
-  explicit Keys(std::span<const std::string> names) {
+  explicit SampleKeys(std::span<const std::string> names) {
     for (const std::string& name : names) {
       auto& stems = is_input_name(name) ? images_ : is_cls(name) ? classes_ : objects_;
       stems.insert(without_extension(name));
     }
   }
 
-  // Names with dots of their own, as in img.001.jpg and img.001.cls, keep those.
+  // The key of a member's sample. Names that contain dots, as img.001.jpg and img.001.cls do, keep them in the key.
   [[nodiscard]] std::string_view of(std::string_view name) const {
     const std::string_view stem = without_extension(name), key = up_to_first_dot(name);
     if (classes_.contains(stem) && images_.contains(stem)) return stem;
@@ -45,9 +45,10 @@ bool share_a_name(std::span<const std::string> names, const Positions& a, const 
                             [&](auto x, auto y) { return names[x] == names[y]; }) != a.end();
 }
 
-// A sample's members normally follow each other. Where they lie apart, each run joins the first sample that lacks it.
+// A sample's members are normally consecutive. Otherwise, each run of members joins the first sample that has the same
+// key and none of the run's names.
 std::vector<Positions> members_by_sample(std::span<const std::string> names) {
-  const Keys keys(names);
+  const SampleKeys keys(names);
   std::vector<Positions> samples;
   std::unordered_map<std::string_view, Positions> samples_by_key;
   for (std::size_t next = 0; next < names.size();) {
@@ -68,9 +69,9 @@ std::vector<Positions> members_by_sample(std::span<const std::string> names) {
   return samples;
 }
 
-// The least is the sample's picture: an image before a set, and the one with a bare extension, or else one that is not
-// called a mask.
-auto rank_of(const std::string& name) {
+// A sort key whose least member is the sample's input. It prefers an image to a set, a bare extension to "seg.png", a
+// name that suggests no mask, and then a JPEG.
+auto preference_of(const std::string& name) {
   const std::string view = lowercase(view_of(name));
   const auto mentions = [&](const char* word) { return view.find(word) != std::string::npos; };
   const bool derived =
@@ -92,14 +93,15 @@ std::vector<Sample> samples_of(std::span<const std::string> names) {
         images.push_back(member);
         continue;
       }
-      auto& own = is_cls(names[member]) ? sample.cls : sample.json;
-      if (!own || names[member].size() < names[*own].size()) own = member;  // 1.json rather than 1.seg.json
+      auto& sidecar = is_cls(names[member]) ? sample.cls : sample.json;
+      if (!sidecar || names[member].size() < names[*sidecar].size()) sidecar = member;  // 1.json rather than 1.seg.json
     }
     if (images.empty()) continue;
-    std::sort(images.begin(), images.end(), [&](auto a, auto b) { return rank_of(names[a]) < rank_of(names[b]); });
+    std::sort(images.begin(), images.end(),
+              [&](auto a, auto b) { return preference_of(names[a]) < preference_of(names[b]); });
     sample.image = images[0];
     for (const std::size_t other : std::span(images).subspan(1)) {
-      // With nothing to tie them together, 1.jpg and 1.png are two images.
+      // Without a sidecar to tie them together, 1.jpg and 1.png are two samples.
       const bool apart =
           !sample.cls && !sample.json && without_extension(names[other]) == without_extension(names[sample.image]);
       if (apart) {

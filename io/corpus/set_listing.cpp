@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "io/corpus/descriptor_sets.hpp"
 #include "io/corpus/entry_reader.hpp"
 #include "io/corpus/labels.hpp"
 #include "io/corpus/names.hpp"
+#include "io/corpus/sources.hpp"
 #include "io/error.hpp"
 #include "io/text/examples.hpp"
 #include "io/text/text.hpp"
@@ -19,24 +19,24 @@ bool is_image(const Entry& entry) { return !entry.is_set() && !is_pickle(entry);
 
 using Test = std::function<bool(const Entry&)>;
 
-bool are_strays(std::size_t odd, std::size_t usual) {
-  constexpr std::size_t kUsualForAStray = 20, kLeastStrays = 2;
-  return odd < usual && odd <= std::max(kLeastStrays, usual / kUsualForAStray);
+// Whether `odd` files are few enough beside the `usual` ones to be there by accident.
+bool are_few(std::size_t odd, std::size_t usual) {
+  constexpr std::size_t kUsualForEachOdd = 20, kAlwaysFew = 2;
+  return odd < usual && odd <= std::max(kAlwaysFew, usual / kUsualForEachOdd);
 }
 
-// Whether those of one kind are more than companions of the usual kind, and a few strays.
-bool are_many_without_a_namesake(mpi::Communicator& world, const Entries& files, const Test& is_of_kind,
-                                 const Test& is_usual) {
-  std::vector<mpi::Keyed<bool>> usual_names;
+// Whether more than a few files of one kind share their name with no file of the usual kind.
+bool are_many_unpaired(mpi::Communicator& world, const Entries& files, const Test& is_of_kind, const Test& is_usual) {
+  std::vector<mpi::Keyed<bool>> usual_hashes;
   std::vector<std::uint64_t> names;
   for (const Entry& file : files) {
-    if (is_usual(file)) usual_names.push_back({hash_of_name(file.path), true});
+    if (is_usual(file)) usual_hashes.push_back({hash_of_name(file.path), true});
     if (is_of_kind(file)) names.push_back(hash_of_name(file.path));
   }
-  const std::size_t usual = world.allreduce_sum(usual_names.size());
+  const std::size_t usual = world.allreduce_sum(usual_hashes.size());
   const std::size_t alone = world.allreduce_sum(
-      std::ranges::count(mpi::look_up(world, std::move(usual_names), names), std::optional<bool>()));
-  return !are_strays(alone, usual);
+      std::ranges::count(mpi::look_up(world, std::move(usual_hashes), names), std::optional<bool>()));
+  return !are_few(alone, usual);
 }
 
 Examples examples_of(mpi::Communicator& world, const Entries& entries, const Test& test) {
@@ -48,10 +48,10 @@ Examples examples_of(mpi::Communicator& world, const Entries& entries, const Tes
   return examples;
 }
 
-// A few rows of a manifest of images are skipped, as any other file is that is no image.
-void skip_strays(mpi::Communicator& world, Entries& entries) {
+// If a manifest of images lists a few arrays, they are skipped like any other file that is not an image.
+void skip_few_arrays(mpi::Communicator& world, Entries& entries) {
   const std::size_t images = world.allreduce_sum(std::ranges::count_if(entries, is_image));
-  if (!are_strays(world.allreduce_sum(entries.size()) - images, images)) return;
+  if (!are_few(world.allreduce_sum(entries.size()) - images, images)) return;
   for (Entry& entry : entries) {
     if (is_image(entry) || !entry.problem.empty()) continue;
     entry.problem = "it is an array of NumPy, HDF5 or PyTorch, and sets cannot be mixed with images";
@@ -78,8 +78,10 @@ void refuse_pickles(mpi::Communicator& world, const Entries& entries) {
 }
 
 void refuse_mixture(mpi::Communicator& world, const Entries& entries, const Test& is_used) {
-  const Examples sets = examples_of(world, entries, [&](const Entry& own) { return is_used(own) && own.is_set(); });
-  const Examples images = examples_of(world, entries, [&](const Entry& own) { return is_used(own) && is_image(own); });
+  const Examples sets =
+      examples_of(world, entries, [&](const Entry& entry) { return is_used(entry) && entry.is_set(); });
+  const Examples images =
+      examples_of(world, entries, [&](const Entry& entry) { return is_used(entry) && is_image(entry); });
   if (sets.count() == 0 || images.count() == 0) return;
   throw InputError("the corpus mixes sets ({}) with images ({}); take one kind, as with --include '*.npy' or --exclude",
                    sets.text(3), images.text(3));
@@ -113,17 +115,17 @@ std::size_t usual_width(mpi::Communicator& world, const Entries& entries) {
     if (entry.width > 0) ++counts[entry.width];
   }
   counts = mpi::sum_counts(world, counts);
-  return counts.empty() ? 0 : std::ranges::max_element(counts, {}, [](const auto& own) { return own.second; })->first;
+  return counts.empty() ? 0 : std::ranges::max_element(counts, {}, [](const auto& item) { return item.second; })->first;
 }
 
-// As STAMP leaves a picture of each slide beside its features.
+// If sheets name only sets, the pictures of the same names are previews, such as STAMP writes beside a slide's
+// features.
 void leave_out_previews(mpi::Communicator& world, Entries& files, const Notify& notify) {
   const auto names = [&](const Test& is_of_kind) {
     return world.allreduce_or(
         std::ranges::any_of(files, [&](const Entry& file) { return file.is_named && is_of_kind(file); }));
   };
-  if (!names(&Entry::is_set) || names(is_image) || are_many_without_a_namesake(world, files, is_image, &Entry::is_set))
-    return;
+  if (!names(&Entry::is_set) || names(is_image) || are_many_unpaired(world, files, is_image, &Entry::is_set)) return;
   const Examples previews = examples_of(world, files, is_image);
   std::erase_if(files, is_image);
   if (previews.count() > 0) notify("ignoring the pictures beside the sets that a sheet names: " + previews.text(3));
@@ -135,18 +137,18 @@ void leave_out_companions(mpi::Communicator& world, Entries& files, const Notify
   if (!world.allreduce_or(!std::ranges::all_of(files, is_image))) return;
   leave_out_previews(world, files, notify);
   const std::size_t images = world.allreduce_sum(std::ranges::count_if(files, is_image));
-  const auto is_own_set = [&](const Entry& file) {
+  const auto is_input_set = [&](const Entry& file) {
     const bool is_plain_hdf5 = !file.is_in_archive() && !is_npy_name(file.path);
-    return file.is_set() && (images == 0 || !is_plain_hdf5 || holds_one_set(file.file));  // it may be a model, for one
+    return file.is_set() && (images == 0 || !is_plain_hdf5 || holds_one_set(file.file));  // it may hold a model
   };
-  const bool takes_sets = are_many_without_a_namesake(world, files, is_own_set, is_image);
-  const bool takes_pickles = images == 0 && are_many_without_a_namesake(world, files, is_pickle, &Entry::is_set);
+  const bool takes_sets = are_many_unpaired(world, files, is_input_set, is_image);
+  const bool takes_pickles = images == 0 && are_many_unpaired(world, files, is_pickle, &Entry::is_set);
 
   Examples left_out;
   std::erase_if(files, [&](const Entry& file) {
-    const bool goes = is_pickle(file) ? !takes_pickles : file.is_set() && !takes_sets && !file.is_named;
-    if (goes) left_out.add(0, file.path);
-    return goes;
+    const bool is_left_out = is_pickle(file) ? !takes_pickles : file.is_set() && !takes_sets && !file.is_named;
+    if (is_left_out) left_out.add(0, file.path);
+    return is_left_out;
   });
   left_out.allgather(world);
   if (left_out.count() == 0) return;
@@ -158,7 +160,7 @@ void measure_sets(mpi::Communicator& world, Entries& entries, bool for_training)
   const auto is_used = [&](const Entry& entry) {
     return entry.problem.empty() && !(for_training && entry.label.empty());
   };
-  skip_strays(world, entries);
+  skip_few_arrays(world, entries);
   refuse_pickles(world, entries);
   std::vector<std::size_t> sets;
   for (std::size_t i = 0; i < entries.size(); ++i) {

@@ -10,7 +10,6 @@
 #include "io/corpus/label_column.hpp"
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/merged_cells.hpp"
-#include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/sheet_header.hpp"
 #include "io/corpus/telltales.hpp"
@@ -26,7 +25,8 @@ class SheetReader {
  public:
   SheetReader(const Path& file, Header header, bool several_labels)
       : file_(file), header_(std::move(header)), several_labels_(several_labels) {
-    for (const std::size_t place : header_.flag_columns) flag_names_.push_back(clean_label(header_.names.cells[place]));
+    for (const std::size_t position : header_.flag_columns)
+      flag_names_.push_back(clean_label(header_.names.cells[position]));
   }
 
   void check_header(const Notify& notify) const {
@@ -41,16 +41,17 @@ class SheetReader {
     }
     if (!unused.empty()) {
       notify(fmt::format("{}: unused columns: {}{}", file_.string(), some_of(unused, kListedColumns),
-                         has(kGroup) ? "" : " (--group-column keeps related images in one fold)"));
+                         header_.has(kGroup) ? "" : " (--group-column keeps related images in one fold)"));
     }
-    if (has(kFold) && has(kSplit)) {
+    if (header_.has(kFold) && header_.has(kSplit)) {
       notify(fmt::format("{}: '{}' is used and '{}' is not", file_.string(), header_.name_of(kSplit),
                          header_.name_of(kFold)));
     }
   }
 
-  // By a sample of the rows. A column that is named as a label is another spelling of it.
-  void warn_of_telltales(std::span<const CsvRow> rows, const Notify& notify) const {
+  // Warns of unused columns that nearly predict the label, judged on a sample of the rows. A column whose name suggests
+  // a label is skipped, since it is probably the label in another form.
+  void warn_of_confounders(std::span<const CsvRow> rows, const Notify& notify) const {
     const CsvRow& names = header_.names;
     constexpr std::size_t kSampledRows = 10'000, kMostColumns = 50;
     constexpr std::array kWordsForLabel{"label", "class", "target", "categor"};
@@ -70,8 +71,6 @@ class SheetReader {
     }
   }
 
-  [[nodiscard]] bool has(Column column) const { return header_.has(column); }
-
   [[nodiscard]] SheetRow texts_of(const CsvRow& row) const {
     if (row.unclosed_quote) fail(row.line, "a quote is never closed; close it");
     if (row.cells.size() > header_.names.cells.size()) {
@@ -84,14 +83,14 @@ class SheetReader {
                    .group = cell(row, kGroup),
                    .stratum = cell(row, kStratum),
                    .bag = cell(row, kBag),
-                   .side = cell(row, has(kSplit) ? kSplit : kFold)};
+                   .side = cell(row, header_.has(kSplit) ? kSplit : kFold)};
     if (texts.path.empty()) fail(row.line, "the path is blank; fill it in or delete the row");
     const std::size_t label_at = header_.columns[kLabel];
     texts.label_is_quoted = label_at < row.quoted.size() && row.quoted[label_at];
     return texts;
   }
 
-  // A row without a label may have anything for its side.
+  // The split or fold of a row without a label need not be valid.
   [[nodiscard]] Entry entry_of(SheetRow row) const {
     Entry entry{.path = std::move(row.path),
                 .label = std::move(row.label),
@@ -100,15 +99,15 @@ class SheetReader {
                 .bag = std::move(row.bag),
                 .line = static_cast<std::uint32_t>(row.line)};
     try {
-      if (has(kSplit)) entry.split = parse_split(row.side);
-      if (has(kFold) && !has(kSplit)) entry.fold = parse_fold(row.side);
+      if (header_.has(kSplit)) entry.split = parse_split(row.side);
+      if (header_.has(kFold) && !header_.has(kSplit)) entry.fold = parse_fold(row.side);
     } catch (const std::invalid_argument& problem) {
       if (!entry.label.empty()) fail(row.line, problem.what());
     }
     return entry;
   }
 
-  // Adds a later row of the same image.
+  // Merges `more`, a later row of the same image, into `to`.
   void add_labels(std::size_t line, Entry more, Entry& to) const {
     if (to.label.empty()) std::swap(to, more);
     if (more.label.empty()) return;
@@ -158,7 +157,7 @@ LabelColumn labels_of(std::vector<SheetRow>& rows, const Path& file, const Sheet
   for (SheetRow& row : rows) {
     column.marks_text = column.marks_text || row.label_is_quoted;
     if (column.several && !images.insert(image_of(row.path)).second) column.repeats_rows = true;
-    if (row.label != "NA" || !row.label_is_quoted) column.cells.push_back(&row.label);  // R's way to write the text
+    if (row.label != "NA" || !row.label_is_quoted) column.cells.push_back(&row.label);  // R quotes NA if it is text
   }
   return column;
 }
@@ -181,7 +180,7 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
   recognize_columns(file, body, columns, use, notify, header);
   const SheetReader reader(file, header, columns.several_labels);
   reader.check_header(notify);
-  if (use != SheetUse::kBeneath && use != SheetUse::kPrediction) reader.warn_of_telltales(body, notify);
+  if (use != SheetUse::kOverridden && use != SheetUse::kPrediction) reader.warn_of_confounders(body, notify);
 
   std::vector<SheetRow> rows;
   for (CsvRow& row : body) {
@@ -189,24 +188,24 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
     row = {};
   }
   if (!json) fill_merged_cells(rows, file, /*keeps_blank_labels=*/use == SheetUse::kOneOfSeveral, notify);
-  if (use == SheetUse::kBeneath) {
+  if (use == SheetUse::kOverridden) {
     for (SheetRow& row : rows) row.label.clear();
   } else if (header.flag_columns.empty()) {
     read_label_column(labels_of(rows, file, columns, use), notify);
   }
 
-  Sheet sheet{.has_labels = reader.has(kLabel) && use != SheetUse::kBeneath,
+  Sheet sheet{.has_labels = header.has(kLabel) && use != SheetUse::kOverridden,
               .column_of_patients = header.is_of_patients ? header.name_of(kPath) : "",
               .has_own_groups =
                   !header.is_of_patients || (header.has(kGroup) && header.columns[kGroup] != header.columns[kPath])};
-  std::unordered_map<std::string, std::size_t> places;  // by image, where repeated rows add up
+  std::unordered_map<std::string, std::size_t> positions;  // each image's position in `sheet.rows`
   for (SheetRow& row : rows) {
     const std::size_t line = row.line;
     Entry entry = reader.entry_of(std::move(row));
-    std::size_t place = sheet.rows.size();
-    if (columns.several_labels) place = places.try_emplace(image_of(entry.path), place).first->second;
-    if (place < sheet.rows.size()) {
-      reader.add_labels(line, std::move(entry), sheet.rows[place]);
+    std::size_t position = sheet.rows.size();
+    if (columns.several_labels) position = positions.try_emplace(image_of(entry.path), position).first->second;
+    if (position < sheet.rows.size()) {
+      reader.add_labels(line, std::move(entry), sheet.rows[position]);
     } else {
       sheet.rows.push_back(std::move(entry));
     }
@@ -255,8 +254,7 @@ Sheet read_sheet(const Path& file, const SheetColumns& columns, SheetUse use, co
 }
 
 std::vector<std::string> columns_beside_paths(const Path& file, const SheetColumns& columns) try {
-  const Header header = find_header(file, as_csv(file, read_sheet_bytes(file)), columns, SheetUse::kBeneath);
-  return header.names.cells;
+  return find_header(file, as_csv(file, read_sheet_bytes(file)), columns, SheetUse::kOverridden).names.cells;
 } catch (const MissingColumn&) {
   return {};
 }
@@ -264,9 +262,9 @@ std::vector<std::string> columns_beside_paths(const Path& file, const SheetColum
 std::optional<Sheet> read_metadata(const Path& file, const std::string& bytes, const SheetColumns& columns,
                                    SheetUse use, const Notify& notify) try {
   Sheet sheet = parse_sheet(file, bytes, columns, use, notify);
-  if (!sheet.has_labels && use != SheetUse::kBeneath) {
+  if (!sheet.has_labels && use != SheetUse::kOverridden) {
     notify(fmt::format("not used for labels: {} has no column '{}'; name one with --label-column", file.string(),
-                       columns.label.empty() ? "label" : columns.label));
+                       columns.label_name()));
   }
   return sheet;
 } catch (const MissingColumn& missing) {

@@ -4,46 +4,48 @@
 
 #include "io/corpus/entry.hpp"
 
+// Reads sheets: tables with a row for each input, in CSV or JSON lines. A manifest is a sheet given as the corpus.
 namespace imk::io {
 
-// Header names; empty stands for the usual one.
+// The column names that the user gave. An empty name stands for the default.
 struct SheetColumns {
   std::string path, label, group, split;
-  std::string stratum, bag;     // have no usual name
+  std::string stratum, bag;     // these have no default
   bool several_labels = false;  // a label cell is a list, and repeated rows add up
   bool for_training = true;
-  std::vector<std::string> of_other_sheets;  // by which a sheet without paths may be joined to those
+  std::vector<std::string> of_other_sheets;  // the other sheets' columns, by which a sheet without paths may be joined
 
-  // The columns of 0 and 1 that `label` names, if it is a list.
+  [[nodiscard]] std::string label_name() const { return label.empty() ? "label" : label; }
+  // The names of the 0/1 columns, if `label` is a comma-separated list of them.
   [[nodiscard]] std::vector<std::string> flags() const;
 };
 
 // What a sheet is read for.
 enum class SheetUse {
-  kLabels,        // a manifest gives the labels, and must have them
-  kSole,          // so does the one sheet of --labels, which may be of patients
-  kOneOfSeveral,  // as that, but the labels and the named columns may be another sheet's
-  kMetadata,      // it gives them if it has them
-  kBeneath,       // another sheet will replace its labels, and the named columns may be that one's
+  kLabels,        // a manifest, which must have labels
+  kOnlySheet,     // the only sheet of --labels, which must have labels and may list patients instead of files
+  kOneOfSeveral,  // one of several such sheets; the labels and the named columns may be in another
+  kMetadata,      // a metadata file, whose labels are optional
+  kOverridden,    // a sheet of --labels will replace the labels, and may be the one with the named columns
   kPrediction,    // labels only serve to print an accuracy
 };
 
 struct Sheet {
   Entries rows;  // with `path`, `label`, `group`, `stratum`, `bag`, `line`, `fold` and `split` filled in
   bool has_labels = false;
-  std::string column_of_patients;  // that stands in for the paths, if one does
-  bool has_own_groups = true;      // other than those patients
+  std::string column_of_patients;  // the column that stands in for the paths, if one does
+  bool has_own_groups = true;      // false if the only groups are those patients
 };
 
-// A manifest. It is CSV, or JSON lines if its name ends in .jsonl.
+// The file is CSV, or JSON lines if its name ends in .jsonl.
 Sheet read_sheet(const Path& file, const SheetColumns& columns, SheetUse use, const Notify& notify);
-// All names in its header, or none if it has no column of paths.
+// All names in the file's header, or none if it has no column of paths.
 std::vector<std::string> columns_beside_paths(const Path& file, const SheetColumns& columns);
-// A manifest from the bytes of a metadata.csv or metadata.jsonl. Nothing, and a warning, if it names no images.
+// Parses the bytes of a metadata.csv or metadata.jsonl. Warns and returns nothing if it has no column of paths.
 std::optional<Sheet> read_metadata(const Path& file, const std::string& bytes, const SheetColumns& columns,
                                    SheetUse use, const Notify& notify);
 
-// As long as the longest path.
+// In bytes: the length of the longest path.
 constexpr std::size_t kLongestCell = 4096;
 
 // A cell's text as a label or a group.
@@ -52,7 +54,7 @@ std::string clean_label(std::string text);
 Split parse_split(const std::string& text);
 std::int32_t parse_fold(std::string text);
 
-// A path from a sheet, with Windows' backslashes turned round.
+// A path from a sheet, with Windows' backslashes replaced by slashes.
 std::string with_slashes(std::string path);
 
 }  // namespace imk::io

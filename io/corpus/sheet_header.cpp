@@ -12,9 +12,9 @@ namespace imk::io {
 namespace {
 
 using ColumnNames = std::vector<std::string>;
-using Places = std::vector<std::size_t>;
+using Positions = std::vector<std::size_t>;
 
-// As in Hugging Face's metadata files; and in the sheets of STAMP, CLAM and TRIDENT.
+// The default names include those of Hugging Face's metadata files and of the sheets of STAMP, CLAM and TRIDENT.
 const ColumnNames kNamesOfPaths{"path", "file_name", "file name", "filename", "slide_id", "wsi"};
 const ColumnNames kNamesOfPatients{"case_id", "patient", "patient_id", "patient id", "patientid"};
 
@@ -22,22 +22,23 @@ std::string or_usual(const std::string& named, const char* usual) { return named
 
 std::size_t first_of(const Header& header, const ColumnNames& names) {
   for (const std::string& name : names) {
-    if (const std::size_t place = header.find(name); place != kAbsent) return place;
+    if (const std::size_t position = header.find(name); position != kAbsent) return position;
   }
   return kAbsent;
 }
 
-// Beside other sheets, a named column may be only theirs.
-bool has_other_sheets(SheetUse use) { return use == SheetUse::kBeneath || use == SheetUse::kOneOfSeveral; }
+// If there are other sheets, a column that the user named need not be in this one.
+bool has_other_sheets(SheetUse use) { return use == SheetUse::kOverridden || use == SheetUse::kOneOfSeveral; }
 
 bool needs_labels(const SheetColumns& named, SheetUse use) {
-  return use == SheetUse::kLabels || use == SheetUse::kSole || (use == SheetUse::kPrediction && !named.label.empty());
+  return use == SheetUse::kLabels || use == SheetUse::kOnlySheet ||
+         (use == SheetUse::kPrediction && !named.label.empty());
 }
 
-void place_labels(const SheetColumns& named, SheetUse use, Header& header) {
+void locate_labels(const SheetColumns& named, SheetUse use, Header& header) {
   std::size_t& label = header.columns[kLabel];
-  label = header.find(or_usual(named.label, "label"));
-  if (label == kAbsent && use != SheetUse::kBeneath && !named.flags().empty()) {
+  label = header.find(named.label_name());
+  if (label == kAbsent && use != SheetUse::kOverridden && !named.flags().empty()) {
     for (const std::string& name : named.flags()) header.flag_columns.push_back(header.find(name));
     label = header.flag_columns[0];
   }
@@ -46,13 +47,13 @@ void place_labels(const SheetColumns& named, SheetUse use, Header& header) {
   if (use == SheetUse::kOneOfSeveral) label = header.find("label");
 }
 
-// A sheet of --labels may name patients, or whatever else it shares with another sheet, in the place of files.
-void place_paths(const SheetColumns& named, SheetUse use, Header& header) {
+// A sheet of --labels without paths may be keyed by patients, or by any column that it shares with another sheet.
+void locate_paths(const SheetColumns& named, SheetUse use, Header& header) {
   std::size_t& path = header.columns[kPath];
   path = header.find(named.path);
   const bool has_usual_name = named.path.empty() || named.path == "path";
   if (path == kAbsent && (has_usual_name || has_other_sheets(use))) path = first_of(header, kNamesOfPaths);
-  const bool is_joined = use == SheetUse::kSole || use == SheetUse::kOneOfSeveral;
+  const bool is_joined = use == SheetUse::kOnlySheet || use == SheetUse::kOneOfSeveral;
   if (path != kAbsent || !is_joined || !(has_usual_name || !named.of_other_sheets.empty())) return;
   ColumnNames keys = kNamesOfPatients;
   keys.push_back(named.bag);
@@ -63,9 +64,9 @@ void place_paths(const SheetColumns& named, SheetUse use, Header& header) {
   header.is_of_patients = path != kAbsent;
 }
 
-void place_columns(const SheetColumns& named, SheetUse use, Header& header) {
-  place_labels(named, use, header);
-  place_paths(named, use, header);
+void locate_columns(const SheetColumns& named, SheetUse use, Header& header) {
+  locate_labels(named, use, header);
+  locate_paths(named, use, header);
   header.columns[kGroup] = header.find(or_usual(named.group, "group"));
   if (named.group.empty() && !header.has(kGroup)) header.columns[kGroup] = first_of(header, kNamesOfPatients);
   header.columns[kFold] = header.find("fold");
@@ -79,38 +80,40 @@ void place_columns(const SheetColumns& named, SheetUse use, Header& header) {
                       file.string(), header.names.line, name, some_of(header.names.cells, kListedColumns), option);
 }
 
-std::string cell_at(const CsvRow& row, std::size_t place) {
-  return place < row.cells.size() ? clean_label(row.cells[place]) : "";
+std::string cell_at(const CsvRow& row, std::size_t position) {
+  return position < row.cells.size() ? clean_label(row.cells[position]) : "";
 }
 
-// Whether it has training rows and others, and no word that is no side.
-bool holds_sides(std::span<const CsvRow> rows, std::size_t place) {
+// Whether the column holds only sides of a split, with both training and held-out rows.
+bool holds_sides(std::span<const CsvRow> rows, std::size_t position) {
   std::set<Split> sides;
   for (const CsvRow& row : rows) {
-    const std::string cell = cell_at(row, place);
+    const std::string cell = cell_at(row, position);
     if (cell.empty() || is_word_for_missing(cell)) continue;
-    if (*sides.insert(split_named(cell)).first == Split::kNone) return false;
+    const Split side = split_named(cell);
+    if (side == Split::kNone) return false;
+    sides.insert(side);
   }
   return sides.contains(Split::kTrain) && sides.size() > 1;
 }
 
-Places unclaimed_columns(const Header& header, const std::function<bool(std::size_t)>& fits) {
-  Places places;
-  for (std::size_t place = 0; place < header.names.cells.size(); ++place) {
-    if ((!header.uses(place) || place == header.columns[kFold]) && fits(place)) places.push_back(place);
+Positions unused_columns(const Header& header, const std::function<bool(std::size_t)>& fits) {
+  Positions positions;
+  for (std::size_t position = 0; position < header.names.cells.size(); ++position) {
+    if ((!header.uses(position) || position == header.columns[kFold]) && fits(position)) positions.push_back(position);
   }
-  return places;
+  return positions;
 }
 
-std::string names_at(const Header& header, const Places& places) {
+std::string names_at(const Header& header, const Positions& positions) {
   ColumnNames names;
-  for (const std::size_t place : places) names.push_back(header.names.cells[place]);
+  for (const std::size_t position : positions) names.push_back(header.names.cells[position]);
   return some_of(names, kListedColumns);
 }
 
 void recognize_split(const Path& file, std::span<const CsvRow> rows, bool must_choose, const Notify& notify,
                      Header& header) {
-  const Places splits = unclaimed_columns(header, [&](std::size_t place) { return holds_sides(rows, place); });
+  const Positions splits = unused_columns(header, [&](std::size_t position) { return holds_sides(rows, position); });
   if (splits.size() > 1 && must_choose) {
     throw InputError("{}: the columns {} each hold a split; name one with --split-column, or give --split-column none",
                      file.string(), names_at(header, splits));
@@ -122,12 +125,13 @@ void recognize_split(const Path& file, std::span<const CsvRow> rows, bool must_c
 }
 
 void recognize_flags(const Path& file, std::span<const CsvRow> rows, const Notify& notify, Header& header) {
-  const Places flags = unclaimed_columns(header, [&](std::size_t place) {
-    const auto has_flag = [&](const CsvRow& row) { return flag_in(cell_at(row, place)).has_value(); };
-    return place != header.columns[kFold] && std::ranges::all_of(rows, has_flag);
+  const Positions flags = unused_columns(header, [&](std::size_t position) {
+    const auto has_flag = [&](const CsvRow& row) { return flag_in(cell_at(row, position)).has_value(); };
+    return position != header.columns[kFold] && std::ranges::all_of(rows, has_flag);
   });
   const auto has_one_set = [&](const CsvRow& row) {
-    return std::ranges::count_if(flags, [&](std::size_t place) { return flag_in(cell_at(row, place)) == true; }) == 1;
+    return std::ranges::count_if(flags,
+                                 [&](std::size_t position) { return flag_in(cell_at(row, position)) == true; }) == 1;
   };
   if (flags.size() < 2 || rows.empty() || !std::ranges::all_of(rows, has_one_set)) return;
   header.flag_columns = flags;
@@ -138,22 +142,22 @@ void recognize_flags(const Path& file, std::span<const CsvRow> rows, const Notif
 
 }  // namespace
 
-bool Header::uses(std::size_t place) const {
-  return std::ranges::count(columns, place) + std::ranges::count(flag_columns, place) > 0;
+bool Header::uses(std::size_t position) const {
+  return std::ranges::count(columns, position) + std::ranges::count(flag_columns, position) > 0;
 }
 
 std::size_t Header::find(const std::string& name, std::size_t from) const {
   const std::string wanted = lowercase(name);
-  for (std::size_t place = from; place < names.cells.size() && !name.empty(); ++place) {
-    if (lowercase(names.cells[place]) == wanted) return place;
+  for (std::size_t position = from; position < names.cells.size() && !name.empty(); ++position) {
+    if (lowercase(names.cells[position]) == wanted) return position;
   }
   return kAbsent;
 }
 
 Header find_header(const Path& file, std::string_view text, const SheetColumns& named, SheetUse use) {
   constexpr std::size_t kHeaderSearchBytes = 1 << 16;
-  // Of a row that is no header, the width says which one was meant for it.
-  const auto promise_of = [](const Header& header) {
+  // Ranks the candidates for the header. If no row has a known name, the widest is the one to show in the error.
+  const auto merit_of = [](const Header& header) {
     const bool names_nothing = !header.has(kPath) && !header.has(kLabel);
     return std::tuple(header.has(kPath), header.has(kLabel), names_nothing ? header.names.cells.size() : 0);
   };
@@ -163,8 +167,8 @@ Header find_header(const Path& file, std::string_view text, const SheetColumns& 
     auto rows = parse_csv(text.substr(0, kHeaderSearchBytes), delimiter);
     for (std::size_t row = 0; row < rows.size() && !(best.has(kPath) && best.has(kLabel)); ++row) {
       Header header{.delimiter = delimiter, .row = row, .names = std::move(rows[row])};
-      place_columns(named, use, header);
-      if (promise_of(header) > promise_of(best)) best = std::move(header);
+      locate_columns(named, use, header);
+      if (merit_of(header) > merit_of(best)) best = std::move(header);
     }
   }
   if (best.names.cells.empty()) {
@@ -185,7 +189,7 @@ void recognize_columns(const Path& file, std::span<const CsvRow> rows, const She
   if (header.has(kFold) && holds_sides(rows, header.columns[kFold])) header.columns[kFold] = kAbsent;
   if (header.has(kLabel) || !needs_labels(named, use)) return;
   if (named.label.empty()) recognize_flags(file, rows, notify, header);
-  if (!header.has(kLabel)) refuse_header(file, header, or_usual(named.label, "label"), "--label-column");
+  if (!header.has(kLabel)) refuse_header(file, header, named.label_name(), "--label-column");
 }
 
 }  // namespace imk::io

@@ -21,22 +21,23 @@ struct Header {
   char delimiter = ',';
   std::size_t row = 0;  // among the sheet's rows
   CsvRow names;
+  // The position of each Column in a row, or kAbsent.
   std::array<std::size_t, kColumns> columns{};
-  std::vector<std::size_t> flag_columns;  // of 0 and 1, which give the labels together
-  bool is_of_patients = false;            // it has no paths, so another column stands in for them
+  std::vector<std::size_t> flag_columns;  // positions of the 0/1 columns that give the labels together
+  bool is_of_patients = false;            // the sheet has no paths, so another column stands in for them
 
   [[nodiscard]] bool has(Column column) const { return columns.at(column) != kAbsent; }
-  [[nodiscard]] bool uses(std::size_t place) const;
+  [[nodiscard]] bool uses(std::size_t position) const;
   [[nodiscard]] const std::string& name_of(Column column) const { return names.cells.at(columns.at(column)); }
-  // Whatever its capitals.
+  // The position of the first column of that name at or after `from`, ignoring case; or kAbsent.
   [[nodiscard]] std::size_t find(const std::string& name, std::size_t from = 0) const;
 };
 
 // The first row, under any delimiter, that names the paths and the labels, or else the paths. Throws MissingColumn.
 Header find_header(const Path& file, std::string_view text, const SheetColumns& named, SheetUse use);
 
-// Finds a split, and flags that are one label, among the columns that no name has claimed. Throws MissingColumn if the
-// sheet must have labels and has none.
+// Finds a split column, and one-hot label columns, by the values of the columns that are still unused. Throws
+// MissingColumn if the sheet must have labels and has none.
 void recognize_columns(const Path& file, std::span<const CsvRow> rows, const SheetColumns& named, SheetUse use,
                        const Notify& notify, Header& header);
 

@@ -17,12 +17,13 @@ struct NameColumn {
   const char* name;
 };
 
-// A table with a gap holds its whole numbers as 7.0.
+// pandas writes 7 as 7.0 in a column that has a missing value.
 std::string without_point(const std::string& text) {
   return text.ends_with(".0") && parse_number(text) ? text.substr(0, text.rfind('.')) : text;
 }
 
-// Among EU and APAC, NA is North America. Among numbered patients it is none, and so it is where it outnumbers words.
+// Whether "NA" is a value, as North America is among EU and APAC. It is, if most other values have no digits; but where
+// NA outnumbers the other values, most of them must be codes in capitals.
 bool is_na_a_name(mpi::Communicator& world, const Entries& entries, const NameColumn& column) {
   std::size_t others = 0, words = 0, codes = 0;
   for (const Entry& entry : entries) {
@@ -60,7 +61,8 @@ void join_spellings(mpi::Communicator& world, Entries& entries, const NameColumn
   }
   const auto firsts = mpi::look_up(world, std::move(spellings), keys);
   std::set<std::string> joined;
-  for (auto first = firsts.begin(); auto& [cell, replacement] : replacements) {
+  auto first = firsts.begin();
+  for (auto& [cell, replacement] : replacements) {
     replacement = (first++)->value();
     if (replacement != cell) joined.insert(fmt::format("'{}' and '{}'", replacement, cell));
   }

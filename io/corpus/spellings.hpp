@@ -8,8 +8,8 @@ namespace imk::io {
 // The same for all spellings of a group's name: P-3, p_3 and P 3; or 7, 007 and 7.0.
 std::string plain_name(const std::string& name);
 
-// Collective. Blanks the groups, bags and values that stand for none, and gives each of the others, and each label, one
-// spelling.
+// Collective. Blanks the groups, bags and strata that are words for a missing value. Then gives each label, group, bag
+// and stratum one spelling.
 void settle_spellings(mpi::Communicator& world, Entries& entries, const Notify& notify);
 
 }  // namespace imk::io

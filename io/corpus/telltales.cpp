@@ -8,15 +8,12 @@ namespace imk::io {
 namespace {
 
 constexpr std::size_t kLeastImages = 20;
-constexpr double kMostErrorsLeft = 0.2;  // of those that the commonest label makes
+constexpr double kMostErrorsLeft = 0.2;  // as a fraction of the errors of always guessing the commonest label
 
 using Counts = std::map<std::uint64_t, std::size_t>;  // by label
 
-std::uint64_t commonest_label(const Counts& counts) {
-  return std::ranges::max_element(counts, {}, &Counts::value_type::second)->first;
-}
-
-// `units` are those of one value.
+// Takes the label counts of each group that has one value of the column. Guesses each group's label as the commonest in
+// the other groups, or as `fallback`, and returns how many images that gets right.
 std::size_t guessed_right(const std::map<std::uint64_t, Counts>& units, std::uint64_t fallback) {
   Counts totals;
   for (const auto& unit : units) {
@@ -26,35 +23,37 @@ std::size_t guessed_right(const std::map<std::uint64_t, Counts>& units, std::uin
   std::ranges::stable_sort(ranking, std::greater(), [](const auto& counted) { return counted.second; });
   std::size_t right = 0;
   for (const auto& unit : units) {
-    const auto own_count = [&](std::uint64_t label) { return unit.second.contains(label) ? unit.second.at(label) : 0; };
+    const auto count_in_unit = [&](std::uint64_t label) {
+      return unit.second.contains(label) ? unit.second.at(label) : 0;
+    };
     std::uint64_t guess = fallback;
     std::size_t most = 0;
     for (const auto& [label, count] : ranking) {
       if (count <= most) break;
-      if (count - own_count(label) > most) std::tie(guess, most) = std::pair(label, count - own_count(label));
+      if (count - count_in_unit(label) > most) std::tie(guess, most) = std::pair(label, count - count_in_unit(label));
     }
-    right += own_count(guess);
+    right += count_in_unit(guess);
   }
   return right;
 }
 
 }  // namespace
 
-std::string telltale_statement(mpi::Communicator& world, const std::string& column, std::vector<Clue> own) {
-  const std::size_t images = world.allreduce_sum(own.size());
+std::string telltale_statement(mpi::Communicator& world, const std::string& column, std::vector<Clue> local) {
+  const std::size_t images = world.allreduce_sum(local.size());
   if (images < kLeastImages) return "";
   Counts sizes;
-  for (const Clue& clue : own) ++sizes[clue.label];
+  for (const Clue& clue : local) ++sizes[clue.label];
   sizes = mpi::sum_counts(world, sizes);
-  const std::uint64_t commonest = commonest_label(sizes);
+  const std::uint64_t commonest = std::ranges::max_element(sizes, {}, &Counts::value_type::second)->first;
 
-  own = world.alltoall(std::move(own), [&](const Clue& clue) { return clue.value % world.size(); });
-  std::ranges::sort(own);
+  local = world.alltoall(std::move(local), [&](const Clue& clue) { return clue.value % world.size(); });
+  std::ranges::sort(local);
   std::size_t right = 0;
   std::map<std::uint64_t, Counts> units;
-  for (std::size_t i = 0; i < own.size(); ++i) {
-    ++units[own[i].unit][own[i].label];
-    if (i + 1 == own.size() || own[i + 1].value != own[i].value)
+  for (std::size_t i = 0; i < local.size(); ++i) {
+    ++units[local[i].unit][local[i].label];
+    if (i + 1 == local.size() || local[i + 1].value != local[i].value)
       right += guessed_right(std::exchange(units, {}), commonest);
   }
   const double accuracy = static_cast<double>(world.allreduce_sum(right)) / static_cast<double>(images);

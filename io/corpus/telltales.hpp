@@ -13,8 +13,8 @@ struct Clue {
   auto operator<=>(const Clue&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-// Collective. It guesses each label from the images of other groups that have the same value. If that is nearly always
-// right, this says so in a sentence, and else it is empty.
-std::string telltale_statement(mpi::Communicator& world, const std::string& column, std::vector<Clue> own);
+// Collective. Guesses each label from the images of other groups that have the same value in the column. Returns a
+// warning if that is nearly always right, and an empty text otherwise.
+std::string telltale_statement(mpi::Communicator& world, const std::string& column, std::vector<Clue> local);
 
 }  // namespace imk::io
