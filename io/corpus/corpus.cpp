@@ -146,7 +146,7 @@ class Lister {
   Entries with_states(Entries files) {
     number_entries(world_, files);
     files = rebalance(world_, std::move(files));
-    look_at_files(world_, files);
+    stat_files(world_, files);
     return files;
   }
 

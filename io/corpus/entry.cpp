@@ -26,7 +26,7 @@ std::vector<std::uint64_t> contents_of(const Entries& entries) {
   return contents;
 }
 
-void look_at_files(mpi::Communicator& world, Entries& entries) {
+void stat_files(mpi::Communicator& world, Entries& entries) {
   world.for_each("listing", entries.size(),
                  [&](std::size_t i) { entries[i] = with_file_state(std::move(entries[i])); });
 }

@@ -80,7 +80,7 @@ std::vector<std::uint64_t> contents_of(const Entries& entries);
 
 // The functions below are collective.
 // Applies `with_file_state` to each entry.
-void look_at_files(mpi::Communicator& world, Entries& entries);
+void stat_files(mpi::Communicator& world, Entries& entries);
 // Concatenates what `list` finds in each of this rank's folders or archives.
 Entries list_each(mpi::Communicator& world, const Entries& containers,
                   const std::function<Entries(const Entry&)>& list);

@@ -74,7 +74,7 @@ std::vector<std::size_t> reading_order(std::span<const Entry> entries) {
   return positions;
 }
 
-void naming_the_entry(const Entry& entry, const std::function<void()>& work) try {
+void attribute_memory_errors(const Entry& entry, const std::function<void()>& work) try {
   work();
 } catch (const TooLargeForMemory& large) {
   throw InputError("{}: {}", entry.path, large.what());
@@ -87,7 +87,7 @@ std::span<const std::byte> EntryReader::read(const Entry& entry) {
   if (entry.is_streamed() && prefetched_.contains({entry.file, entry.offset})) return *bytes_of(entry, *this);
   thread_local Bytes bytes;
   if (bytes.capacity() > 2 * kSmallFile) bytes = Bytes();  // so that one huge file does not cost its memory for good
-  naming_the_entry(entry, [&] { read_into(entry, bytes); });
+  attribute_memory_errors(entry, [&] { read_into(entry, bytes); });
   return bytes;
 }
 
@@ -125,7 +125,7 @@ void EntryReader::prefetch(const Entry& entry, EntryReader& other) {
 std::shared_ptr<const Bytes> EntryReader::bytes_of(const Entry& entry, EntryReader& reader) const {
   if (const auto held = prefetched_.find({entry.file, entry.offset}); held != prefetched_.end()) return held->second;
   const auto bytes = std::make_shared<Bytes>();
-  naming_the_entry(entry, [&] { reader.read_into(entry, *bytes); });
+  attribute_memory_errors(entry, [&] { reader.read_into(entry, *bytes); });
   return bytes;
 }
 

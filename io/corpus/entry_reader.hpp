@@ -23,7 +23,7 @@ struct ChangedInput : Error {
 };
 
 // Runs `work`. If memory runs short, throws an error that names `entry`.
-void naming_the_entry(const Entry& entry, const std::function<void()>& work);
+void attribute_memory_errors(const Entry& entry, const std::function<void()>& work);
 
 // Fetches images and sets. Throws BadImage for one that cannot be read. Not thread-safe.
 class EntryReader {

@@ -93,7 +93,7 @@ Entries list_folder(mpi::Communicator& world, const Path& root, const Notify& no
   }
   files = mpi::sample_sort(world, std::move(files), &Entry::path);
   number_entries(world, files);
-  look_at_files(world, files);
+  stat_files(world, files);
   return files;
 }
 

@@ -142,7 +142,7 @@ Entries find_files(mpi::Communicator& world, Entries rows, const Path& root, con
     const Path converted = Path(row.file).replace_extension(".npy");
     if (file_state(converted).problem.empty()) row.file = converted;
   }
-  look_at_files(world, rows);
+  stat_files(world, rows);
   if (!world.allreduce_or(std::ranges::any_of(rows, lost))) return rows;
   world.alltoall_and_back(rows, mpi::Communicator::to_root<Entry>,
                           [&](Entries& all) { find_lost_files(all, root, notify); });

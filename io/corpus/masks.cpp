@@ -143,7 +143,8 @@ bool are_mostly_flat(mpi::Communicator& world, const Entries& entries, const Pos
   std::size_t flat = 0, varied = 0;
   for (const std::size_t i : sample) {
     try {
-      naming_the_entry(entries[i], [&] { ++(is_flat(decode_image(reader.read(entries[i]), {}).rgb) ? flat : varied); });
+      attribute_memory_errors(entries[i],
+                              [&] { ++(is_flat(decode_image(reader.read(entries[i]), {}).rgb) ? flat : varied); });
     } catch (const BadImage&) {  // extraction gives the reason
     }
   }

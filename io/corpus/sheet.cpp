@@ -6,13 +6,13 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "io/corpus/confounders.hpp"
 #include "io/corpus/json_fields.hpp"
 #include "io/corpus/label_column.hpp"
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/merged_cells.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/sheet_header.hpp"
-#include "io/corpus/telltales.hpp"
 #include "io/error.hpp"
 #include "io/hash.hpp"
 #include "io/text/csv.hpp"
@@ -58,7 +58,7 @@ class SheetReader {
     for (std::size_t i = 0; i < std::min(names.cells.size(), kMostColumns); ++i) {
       const auto is_in_name = [&](const char* word) { return lowercase(names.cells[i]).find(word) != kAbsent; };
       if (header_.uses(i) || std::ranges::any_of(kWordsForLabel, is_in_name)) continue;
-      std::vector<Clue> clues;
+      std::vector<ConfounderRow> clues;
       for (std::size_t r = 0; r < rows.size(); r += 1 + rows.size() / kSampledRows) {
         const std::string label = cell(rows[r], kLabel), group = cell(rows[r], kGroup);
         if (label.empty() || i >= rows[r].cells.size()) continue;
@@ -66,7 +66,7 @@ class SheetReader {
                          .label = Key().with(label).value(),
                          .unit = group.empty() ? r : Key().with(group).value()});
       }
-      const std::string statement = telltale_statement(mpi::self(), names.cells[i], std::move(clues));
+      const std::string statement = confounder_warning(mpi::self(), names.cells[i], std::move(clues));
       if (!statement.empty()) notify(fmt::format("{}: {}", file_.string(), statement));
     }
   }

@@ -19,7 +19,7 @@ bool may_be_deep(std::span<const std::byte> file);
 struct Image {
   cv::Mat rgb;                  // if ImageReading::needs_rgb
   std::vector<cv::Mat> bands;   // if ImageReading::band_count > 0
-  cv::Size original_size;            // upright, before shrinking
+  cv::Size original_size;       // upright, before shrinking
   bool far_from_range = false;  // the values of a deep image fit ImageReading::range badly
   bool more_pages = false;      // the file has pages that were not read
 };

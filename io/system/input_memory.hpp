@@ -27,7 +27,8 @@ class DecodingReservation {
   DecodingReservation& operator=(const DecodingReservation&) = delete;
   ~DecodingReservation() { release(); }
 
-  // A decoder calls this once it knows the image's size. It replaces the thread's earlier reservation, and waits until the memory is free. Throws TooLargeForMemory.
+  // A decoder calls this once it knows the image's size. It replaces the thread's earlier reservation, and waits until
+  // the memory is free. Throws TooLargeForMemory.
   static void reserve(double bytes);
 
  private:

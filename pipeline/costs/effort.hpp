@@ -32,9 +32,9 @@ double libsvm_seconds(double train, double classes, const Speeds& speeds);
 // The estimated work of a run, in seconds of one core.
 struct Effort {
   double cluster = 0, select = 0, gram = 0;
-  double class_svm = 0;   // SVM work in which each class uses one core
+  double class_svm = 0;     // SVM work in which each class uses one core
   double parallel_svm = 0;  // SVM work that is divided among all cores
-  double serial_svm = 0;  // SVM work that every rank repeats
+  double serial_svm = 0;    // SVM work that every rank repeats
 };
 
 }  // namespace imk

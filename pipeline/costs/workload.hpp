@@ -31,7 +31,7 @@ struct Workload {
     double dimension = 0, centers = 0;                       // as the kernel sees them
     bool principal_components = false, whole_image = false;
     bool discriminative = false, is_variant = false;  // `is_variant`: a variant that reads another type's descriptors
-    double vectors = 0;                         // in an encoding
+    double vectors = 0;                               // in an encoding
   };
 
   // Collective. Each rank passes its block of the entries.

@@ -127,7 +127,7 @@ std::vector<Tie> ties_of(CopyMembers members, const GivenUnits& given) {
 }
 
 std::vector<std::uint64_t> merged_hashes(std::span<const std::uint64_t> hashes, CopyMembers members,
-                                      std::span<const Tie> ties, Tie loosest) {
+                                         std::span<const Tie> ties, Tie loosest) {
   std::vector<UnitLink> links;
   const CopyMember* previous = nullptr;
   for (std::size_t i = 0; i < members.size(); ++i) {

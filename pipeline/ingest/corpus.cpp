@@ -32,7 +32,7 @@ bool are_mostly(const io::Entries& entries, io::ImageReading reading, const std:
   int votes = 0;
   for (const std::size_t i : io::reading_order(entries)) {
     try {
-      io::naming_the_entry(
+      io::attribute_memory_errors(
           entries[i], [&] { votes += fits(io::decode_image(reader.read(entries[i]), reading).rgb.size()) ? 1 : -1; });
     } catch (const io::BadImage&) {  // extraction gives the reason
     }

@@ -144,7 +144,7 @@ bool may_be_relabelled(Job& job, const io::StoredIndex& index, const std::vector
     if (entry.problem.empty() && !same_file) files.push_back({.file = entry.file, .stamp = entry.stamp});
   }
   io::Entries now = files;
-  io::look_at_files(job.world, now);
+  io::stat_files(job.world, now);
   const bool touched =
       job.world.allreduce_or(!std::ranges::equal(files, now, {}, &io::Entry::stamp, &io::Entry::stamp));
   if (!job.world.allreduce_or(std::ranges::any_of(now, &std::string::empty, &io::Entry::problem))) return false;

@@ -99,7 +99,7 @@ void describe_range(const Job& job, const io::ValueRange& range, const std::vect
 
 io::ImageSurvey survey_entry(io::EntryReader& reader, const io::Entry& entry, const io::ImageReading& reading) try {
   io::ImageSurvey survey;
-  io::naming_the_entry(entry, [&] { survey = io::survey_image(reader.read(entry), reading); });
+  io::attribute_memory_errors(entry, [&] { survey = io::survey_image(reader.read(entry), reading); });
   return survey;
 } catch (const io::BadImage&) {
   return {};  // extraction gives the reason

@@ -7,7 +7,7 @@ namespace imk {
 namespace {
 
 void describe_input(const Describer& describer, io::EntryReader& reader, io::Entry& input, Description& out) try {
-  io::naming_the_entry(input, [&] {
+  io::attribute_memory_errors(input, [&] {
     if (describer.imported_dimension() > 0) {
       input.content = describer.describe(*reader.open_set(input), out);
       return;

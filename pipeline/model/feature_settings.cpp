@@ -6,7 +6,7 @@ namespace imk {
 
 FeatureSettings::FeatureSettings(const Options& options, const FeatureType& type)
     : discriminative(type.variant_of || (options.centers_from == CentersFrom::kDiscriminative &&
-                                      searches_centers(options) && !type.whole_image)),
+                                         searches_centers(options) && !type.whole_image)),
       scaling(type.scaling),
       components(type.dimension),
       centers(type.whole_image ? 1 : options.centers.of(type.extractor, discriminative)),

@@ -138,7 +138,7 @@ Chunk PredictionRows::rows_of(io::Entries entries, io::EntryReader& reader) cons
       reader.prefetch(entry, reader);
       describe_entry(describer, reader, entry, description);
       if (!extras_.explain.empty() && description.problem.empty()) {
-        io::naming_the_entry(entry, [&] {
+        io::attribute_memory_errors(entry, [&] {
           depictions[i].emplace(entry, reader, describer, picture_side(entry), /*for_evidence=*/true);
         });
       }

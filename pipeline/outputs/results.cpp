@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "io/corpus/telltales.hpp"
+#include "io/corpus/confounders.hpp"
 #include "io/store/joint_file.hpp"
 #include "io/text/csv.hpp"
 #include "pipeline/report/results_file.hpp"
@@ -184,14 +184,14 @@ io::Json stratum_results(Folds folds, const std::string& value, const Rows& rows
 // Collective. A warning if the value in `column`, such as the hospital, nearly determines the label; otherwise empty.
 std::string confounding_warning(const Workspace& workspace, const std::string& column) {
   const Dataset& dataset = workspace.dataset;
-  std::vector<io::Clue> clues;
+  std::vector<io::ConfounderRow> clues;
   for (const io::Entry& entry : workspace.entries) {
     if (!dataset.takes(entry)) continue;
     clues.push_back({.value = io::Key().with(entry.stratum).value(),
                      .label = io::Key().with(entry.label).value(),
                      .unit = dataset.copies.linked_units[place_in(dataset.contents, entry.content)]});
   }
-  return io::telltale_statement(workspace.job.world, column, std::move(clues));
+  return io::confounder_warning(workspace.job.world, column, std::move(clues));
 }
 
 // Collective. The counts of near-copies and of leaked images, and the accuracy without the leaked images.

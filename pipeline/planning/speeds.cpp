@@ -52,7 +52,7 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& sample,
       } else {
         const auto bytes = reader.read(input);
         read = mpi::now();
-        io::naming_the_entry(input, [&] { describer.describe(bytes, description); });
+        io::attribute_memory_errors(input, [&] { describer.describe(bytes, description); });
       }
     } catch (const io::BadImage& bad) {
       description.problem = bad.what();

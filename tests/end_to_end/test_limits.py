@@ -7,6 +7,7 @@ import tarfile
 import h5py
 import numpy as np
 import pytest
+from PIL import Image
 from tools import SMALL, blob_sets, images_of, imk, refusal, tar_bytes, write_sets
 
 TINY = [*SMALL, "--folds", 2, "--cluster-sample", 2000, "--no-report", "--threads", 1]
@@ -56,3 +57,12 @@ def test_a_huge_network(corpus, run, tmp_path, size, word):
         file.truncate(size)
     message = refusal("extract", corpus, "-o", run, "--network", network, "--memory", "1G")
     assert "net.onnx" in message and word in message
+
+
+def test_large_pictures_give_their_memory_back(run, tmp_path):
+    """Each of them takes a tenth of what the job has for decoding."""
+    for i in range(24):
+        (folder := tmp_path / "c" / "ab"[i % 2]).mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (2000, 1600), (i, 0, 0)).save(folder / f"{i}.png")
+    imk("extract", tmp_path / "c", "-o", run, *TINY, "--memory", "300M", "--near-copies", "ignore", timeout=120)
+    assert sum(len(h5py.File(shard)["content"]) for shard in run.glob("features/*.h5")) == 24

@@ -1,4 +1,4 @@
-#include "io/corpus/telltales.hpp"
+#include "io/corpus/confounders.hpp"
 
 #include <fmt/format.h>
 
@@ -39,15 +39,15 @@ std::size_t guessed_right(const std::map<std::uint64_t, Counts>& units, std::uin
 
 }  // namespace
 
-std::string telltale_statement(mpi::Communicator& world, const std::string& column, std::vector<Clue> local) {
+std::string confounder_warning(mpi::Communicator& world, const std::string& column, std::vector<ConfounderRow> local) {
   const std::size_t images = world.allreduce_sum(local.size());
   if (images < kLeastImages) return "";
   Counts sizes;
-  for (const Clue& clue : local) ++sizes[clue.label];
+  for (const ConfounderRow& clue : local) ++sizes[clue.label];
   sizes = mpi::sum_counts(world, sizes);
   const std::uint64_t commonest = std::ranges::max_element(sizes, {}, &Counts::value_type::second)->first;
 
-  local = world.alltoall(std::move(local), [&](const Clue& clue) { return clue.value % world.size(); });
+  local = world.alltoall(std::move(local), [&](const ConfounderRow& clue) { return clue.value % world.size(); });
   std::ranges::sort(local);
   std::size_t right = 0;
   std::map<std::uint64_t, Counts> units;

@@ -7,14 +7,14 @@
 namespace imk::io {
 
 // Hashes of an image's value in the column, its labels, and its group.
-struct Clue {
+struct ConfounderRow {
   std::uint64_t value = 0, label = 0, unit = 0;
 
-  auto operator<=>(const Clue&) const = default;  // NOLINT(modernize-use-nullptr)
+  auto operator<=>(const ConfounderRow&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // Collective. Guesses each label from the images of other groups that have the same value in the column. Returns a
 // warning if that is nearly always right, and an empty text otherwise.
-std::string telltale_statement(mpi::Communicator& world, const std::string& column, std::vector<Clue> local);
+std::string confounder_warning(mpi::Communicator& world, const std::string& column, std::vector<ConfounderRow> local);
 
 }  // namespace imk::io
