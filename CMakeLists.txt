@@ -138,8 +138,9 @@ endfunction()
 imk_layer(mpi/communicator)
 imk_layer(mpi/world PUBLIC imk_communicator PRIVATE MPI::MPI_CXX)
 imk_layer(io PUBLIC imk_communicator fmt::fmt opencv_core nlohmann_json::nlohmann_json
-          PRIVATE HDF5::HDF5 opencv_imgproc opencv_imgcodecs JPEG::JPEG PNG::PNG TIFF::TIFF
+          PRIVATE HDF5::HDF5 opencv_imgproc ${CMAKE_DL_LIBS} JPEG::JPEG PNG::PNG TIFF::TIFF
                   LibArchive::LibArchive ZLIB::ZLIB PkgConfig::GLib imk::exif imk::tiffxx imk::webp imk::xxhash)
+target_compile_definitions(imk_io PRIVATE IMK_OPENCV_CODECS="$<TARGET_SONAME_FILE_NAME:opencv_imgcodecs>")
 
 # Register tiles are arrays of vectors, which instruction sets without a fixed vector size cannot hold.
 target_compile_definitions(imk::highway INTERFACE
@@ -170,12 +171,11 @@ imk_layer(pipeline/outputs PUBLIC imk_results PRIVATE imk_report opencv_imgproc)
 imk_layer(pipeline/commands PUBLIC imk_planning imk_outputs PRIVATE imk_report imk_synthetic)
 imk_layer(pipeline/cli PUBLIC imk_commands PRIVATE imk_report CLI11::CLI11)
 target_compile_definitions(imk_outputs PRIVATE IMK_VERSION="${PROJECT_VERSION}")
-# These layers hold no hot loop, and compile twice as fast without full optimization.
-foreach(layer options report planning commands cli)
+# Only the mathematics gains from full optimization. The other layers compile up to twice as fast without it.
+foreach(layer options report costs planning commands cli)
   target_compile_options(imk_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
-
-foreach(layer model runtime dataset shards ingest costs gram results training outputs)
+foreach(layer io model runtime dataset shards ingest gram results training outputs)
   target_compile_options(imk_${layer} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
 
@@ -241,7 +241,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin, libopencv-imgcodecs${OpenCV_VERSION_MAJOR}0${OpenCV_VERSION_MINOR}")
 include(CPack)
 
 if(IMK_TESTS)

@@ -1,6 +1,7 @@
 // The choice of a decoder, what the decoders share, and the formats that OpenCV decodes.
 #include "io/image/formats.hpp"
 
+#include <dlfcn.h>
 #include <libexif/exif-data.h>
 
 #include <array>
@@ -19,14 +20,23 @@ namespace {
 
 using namespace std::string_view_literals;
 
+// OpenCV's codecs bring over a hundred libraries, whose loading would double the time that a command takes to start.
+// So they are loaded only once an image needs them.
+cv::Mat opencv_imdecode(cv::InputArray bytes, int flags) {
+  static void* const library = dlopen(IMK_OPENCV_CODECS, RTLD_LAZY);
+  static void* const function = library == nullptr ? nullptr : dlsym(library, "_ZN2cv8imdecodeERKNS_11_InputArrayEi");
+  if (function == nullptr) throw InputError("BMP and PNM files need OpenCV's {}; install it", IMK_OPENCV_CODECS);
+  return reinterpret_cast<cv::Mat (*)(cv::InputArray, int)>(function)(bytes, flags);
+}
+
 // Decodes RGB at the file's depth. With `alpha`, it also decodes the opacity, and OpenCV then ignores the EXIF
 // orientation. `format` names the format in the error message.
 Decoded decode_with_opencv(std::string_view bytes, const char* format, bool alpha = false) {
   if (bytes.size() > INT_MAX) throw BadImage("the file is larger than 2 GB");
   cv::Mat image;  // not from a canvas: for a damaged header, OpenCV would return the canvas's old pixels
   try {
-    image = cv::imdecode(cv::_InputArray(bytes.data(), static_cast<int>(bytes.size())),
-                         alpha ? cv::IMREAD_UNCHANGED : cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH);
+    image = opencv_imdecode(cv::_InputArray(bytes.data(), static_cast<int>(bytes.size())),
+                            alpha ? cv::IMREAD_UNCHANGED : cv::IMREAD_COLOR | cv::IMREAD_ANYDEPTH);
   } catch (const cv::Exception& error) {
     if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
   }

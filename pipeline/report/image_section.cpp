@@ -41,8 +41,10 @@ Html evidence_of(const io::Json& item, const io::Json& path) {
 }
 
 Html mistake_of(const io::Json& item) {
-  Html row = html("<div>{}is {}<br>taken for {}, {} sure<br><small>{}</small></div>", picture_of(item),
-                  labels_of(item["label"]), labels_of(item["predicted"]), percent(item["probability"]), item["path"]);
+  const Html verdict =
+      item["label"] == item["predicted"] ? html("right") : html("taken for {}", labels_of(item["predicted"]));
+  Html row = html("<div>{}is {}<br>{}, {} sure<br><small>{}</small></div>", picture_of(item), labels_of(item["label"]),
+                  verdict, percent(item["probability"]), item["path"]);
   for (const io::Json& evidence : item["evidence"]) row += evidence_of(evidence, item["path"]);
   if (item.contains("similar")) {
     const io::Json& similar = item["similar"];
