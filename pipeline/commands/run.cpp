@@ -77,12 +77,12 @@ void Run::reopen_corpus() {
 }
 
 void Run::open(Index index) {
-  const std::size_t known_bands = job.world.is_root() && !index.listed ? stored_band_count(directory()) : 0;
+  const std::size_t stored_bands = job.world.is_root() ? stored_band_count(directory()) : 0;
   const auto options_of = [&](const Config& /*the request's*/) {
     settings = settings_for(request_, earlier);
     return with_all_features(settings);
   };
-  corpus = open_corpus(job, std::move(index), request_.config, options_of, known_bands);
+  corpus = open_corpus(job, std::move(index), request_.config, options_of, stored_bands);
 }
 
 void Run::claim_folder() {

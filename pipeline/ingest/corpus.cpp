@@ -73,8 +73,9 @@ void warn_of_squeezing(const Job& job, const io::Entries& sample, const io::Imag
       kTellingSqueeze));
 }
 
-// The commonest number of bands among the readable images, or 3 if none is readable.
-std::size_t usual_band_count(const io::Entries& sample, const Options& options) {
+// The commonest number of bands among the readable images, or 3 if none is readable. A run folder's `stored` number
+// wins as long as one of the images has it, so that the folder's shards stay in use.
+std::size_t usual_band_count(const io::Entries& sample, const Options& options, std::size_t stored) {
   io::ImageReading reading = options.reading;
   reading.needs_rgb = false;
   reading.needs_all_bands = true;
@@ -83,6 +84,7 @@ std::size_t usual_band_count(const io::Entries& sample, const Options& options) 
   for (const std::size_t i : io::reading_order(sample))
     counts.push_back(survey_entry(reader, sample[i], reading).bands);
   std::erase(counts, 0);
+  if (std::ranges::count(counts, stored) > 0) return stored;
   std::ranges::sort(counts);
   const auto rarer = [&](std::size_t a, std::size_t b) {
     return std::count(counts.begin(), counts.end(), a) < std::count(counts.begin(), counts.end(), b);
@@ -90,16 +92,19 @@ std::size_t usual_band_count(const io::Entries& sample, const Options& options) 
   return counts.empty() ? 3 : *std::max_element(counts.begin(), counts.end(), rarer);
 }
 
-// Collective. Unless there are `known_bands`, the images of `sample` give the number of bands. The root reads the
-// network, if there is one, and keeps it in `network`. Throws InputError if the network is unusable or faulty.
-Describer make_describer(Job& job, const Options& options, const io::Entries& entries, const io::Entries& sample,
-                         std::size_t known_bands, NetworkFiles& network) {
+// Collective. If the corpus was listed afresh, the images of `sample` give the number of bands. The root reads the
+// network, if there is one, and keeps it in `corpus`. Throws InputError if the network is unusable or faulty.
+Describer make_describer(Job& job, const Options& options, const io::Entries& sample, std::size_t stored_bands,
+                         Corpus& corpus) {
   const auto timer = job.time("extract");
-  InputShape shape{.imported_dimension = imported_dimension_of(job.world, entries), .band_count = known_bands};
+  NetworkFiles& network = corpus.network;
+  InputShape shape{.imported_dimension = imported_dimension_of(job.world, corpus.inputs()),
+                   .band_count = corpus.index.listed ? 0 : stored_bands};
   if (job.world.is_root()) network = read_network(options);
   job.world.broadcast(shape, network.names);
   const bool unknown = shape.imported_dimension == 0 && needs_all_bands(options) && shape.band_count == 0;
-  if (unknown) shape.band_count = job.world.broadcast_result([&] { return usual_band_count(sample, options); });
+  if (unknown)
+    shape.band_count = job.world.broadcast_result([&] { return usual_band_count(sample, options, stored_bands); });
   network.contents.resize(network.names.size());
   for (Bytes& file : network.contents) job.world.broadcast(file);
 
@@ -118,13 +123,12 @@ Describer make_describer(Job& job, const Options& options, const io::Entries& en
 }  // namespace
 
 Corpus open_corpus(Job& job, Index index, Config& config, const std::function<Options(const Config&)>& options_of,
-                   std::size_t known_bands) {
+                   std::size_t stored_bands) {
   Corpus corpus{.index = std::move(index)};
   const io::Entries sample = sample_by_file_size(job, corpus.inputs());
   fit_preset_to_inputs(job, corpus.inputs(), sample, options_of(config).reading, config);
   const Options options = options_of(config);
-  const Describer& describer =
-      corpus.describer.emplace(make_describer(job, options, corpus.inputs(), sample, known_bands, corpus.network));
+  const Describer& describer = corpus.describer.emplace(make_describer(job, options, sample, stored_bands, corpus));
   if (corpus.index.listed) warn_of_squeezing(job, sample, describer.reading(), describer.remarks().input_aspect);
   make_bags(job, options, corpus);
   return corpus;

@@ -22,9 +22,9 @@ struct Corpus {
 };
 
 // Adapts the preset in `config` to a sample of the inputs, and loads the feature extractors. `options_of` gives the
-// options of a config. `known_bands` is the number of bands that the run folder has stored, or 0.
+// options of a config. `stored_bands` is the number of bands that the run folder has stored, or 0.
 Corpus open_corpus(Job& job, Index index, Config& config, const std::function<Options(const Config&)>& options_of,
-                   std::size_t known_bands);
+                   std::size_t stored_bands);
 
 // Hashes the inputs if they were listed afresh, and gives the describer the range of deep images.
 void hash_corpus(Job& job, const io::RunDirectory& run, const Options& options, Corpus& corpus);

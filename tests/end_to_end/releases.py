@@ -24,7 +24,7 @@ TINY = "--centers 6 --max-points 12 --cluster-iterations 4 --components 8 --fold
 # The command, the corpus, and further options.
 FINISHED = {
     "gathered": "run corpus",
-    "working-set": "run corpus --solver working-set --no-report",
+    "working-set": "run corpus --solver distributed --no-report",  # which has replaced that solver
     "nystrom": "run corpus --solver nystrom --landmarks 12 --no-report",
     "matching": "run corpus --kernel matching --no-report",
     "two-features": "run corpus --features opponent-jets,dense-sift --no-report",

@@ -29,8 +29,6 @@ def test_clear_pixels_are_mid_gray(pictures, tmp_path, suffix):
     files = sorted(tmp_path.iterdir())
     found = extract(files, tmp_path)
     assert same_jets(found, "shown.png", f"kept.{suffix}") and same_jets(found, "shown.png", f"other.{suffix}")
-    (tmp_path / "old").mkdir()
-    assert not same_jets(extract(files, tmp_path / "old", "--pixel-rules", 3), f"kept.{suffix}", f"other.{suffix}")
 
 
 @pytest.mark.parametrize(

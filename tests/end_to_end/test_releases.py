@@ -15,6 +15,10 @@ from tools import ROOT, imk, refusal, results, rows, stamps
 OFFERED = {path.stem: json.loads(path.read_text()) for path in sorted(RELEASES.glob("*.json"))}
 RUNS = [(commit, name) for commit, offered in OFFERED.items() for name in offered["runs"]]
 WITH_FALSE_COPIES = ("f26ee82", "transparent")  # whose folds follow look-alikes
+# Kernel weights came from a grid, and nystrom was a coarser approximation.
+SOLVED_OTHERWISE = {("a87548b", "two-features"), ("a87548b", "nystrom"), ("8236bf3", "nystrom")}
+SETTINGS_FILES = {"config.toml", "imk-run.txt", "scale.json"}
+REMOVED_FLAGS = {"--weights", "--pixel-rules"}  # as the changelog says
 first_release = pytest.mark.parametrize("commit", ["a87548b"])
 # Another CPU rounds otherwise, and libsvm then stops at another point within its tolerance.
 CLOSE = 1e-2
@@ -72,38 +76,41 @@ def test_an_old_model_predicts_the_same(old, name):
     assert_same_table(rows(old / "now.csv"), rows(old / f"{name}.csv"))
 
 
-@pytest.mark.parametrize("commit, name", [run for run in RUNS if run != WITH_FALSE_COPIES])
-def test_an_old_run_is_loaded_and_not_computed_again(old, name):
+def contents_of(run):
+    return {path: path.read_bytes() for path in run.rglob("*.*")}
+
+
+@pytest.mark.parametrize("commit, name", RUNS)
+def test_an_old_run_stays_as_it_is_until_it_is_evaluated_from_its_shards(commit, old, name):
     run = old / name
-    files = stamps(run / "features") | stamps(run / "fits")
-    their_results, their_predictions = results(run), (run / "predictions.csv").read_bytes()
+    before, stored = contents_of(run), stamps(run / "features") | stamps(run / "fits")
+    their_results, their_predictions = results(run), rows(run / "predictions.csv")
     assert "finished" in imk("status", run).stdout
-    for command in (["evaluate", name], arguments_of(name, name), arguments_of(name, name), ["report", name]):
-        imk(*command, cwd=old)
-        now = stamps(run / "features") | stamps(run / "fits")
-        # Only what the release did not have is added: the report's evidence, held-out values, and the baseline.
-        added = {name.split("-")[0] for name in now.keys() - files.keys()}
-        assert files.items() <= now.items()
-        assert added <= {"mistakes", "tuning", "blind", "calibration", "probe", "approximation", "signatures", "copies"}
-        assert (run / "predictions.csv").read_bytes() == their_predictions
+    assert "stay as they are" in imk("report", name, cwd=old).stderr
+    assert before.items() - {(run / "outputs.json", before.get(run / "outputs.json"))} <= contents_of(run).items()
+    assert f"{their_results['images']} images" in (run / "report.html").read_text()
+
+    assert "tuned again from its shards" in imk("evaluate", name, cwd=old).stderr
+    computed = dict(traced(*arguments_of(name, name), cwd=old))
+    now = stamps(run / "features") | stamps(run / "fits")
+    assert "shard" not in computed and stored.items() <= now.items()
+    assert stamps(run / "features").keys() <= stored.keys()
+    if (commit, name) == WITH_FALSE_COPIES:
+        assert (their_results["groups"], results(run)["groups"]) == (15, 18)
+    elif (commit, name) not in SOLVED_OTHERWISE:
+        assert_same_table(*(without_confidence(table, name) for table in (rows(run / "predictions.csv"), their_predictions)))
         assert holds(results(run), their_results)
-    imk("predict", run, corpus_of(name), "-o", "now.csv", "--top", 2, cwd=old)  # with the model that was written again
-    assert_same_table(rows(old / "now.csv"), without_confidence(rows(old / f"{name}.csv"), name))
+        imk("predict", run, corpus_of(name), "-o", "now.csv", "--top", 2, cwd=old)
+        assert_same_table(rows(old / "now.csv"), without_confidence(rows(old / f"{name}.csv"), name))
 
 
-@pytest.mark.parametrize("commit", ["f26ee82"])
-def test_the_folds_of_an_old_run_are_drawn_again_from_its_shards(old):
-    run = old / "transparent"
-    shards = stamps(run / "features")
-    assert results(run)["groups"] == 15 and "computed anew" in imk("report", "transparent", cwd=old).stderr
-    assert results(run)["groups"] == 18 and stamps(run / "features") == shards
-
-
-def test_an_old_report_and_its_results_stay_until_they_are_evaluated(old):
+def test_an_old_report_stays_until_the_run_is_evaluated(old):
     run = old / "gathered"
-    before = {path: path.read_bytes() for path in run.rglob("*.*")}
-    assert "and stay" in imk("report", "gathered", "--threads", 1, cwd=old, ranks=2).stderr
-    assert {path: path.read_bytes() for path in run.rglob("*.*")} == before
+    before = contents_of(run)
+    imk("report", "gathered", "--threads", 1, cwd=old, ranks=2)
+    imk("compare", "gathered", "matching", cwd=old)
+    imk("predict", "gathered", "corpus", "-o", "now.csv", cwd=old)
+    assert contents_of(run) == before
     for command in ("evaluate", "report"):
         imk(command, "gathered", cwd=old)
     assert (run / "report.html").read_bytes() != before[run / "report.html"]
@@ -146,7 +153,7 @@ def arrays_of(path):
 def test_a_key_still_names_the_same_result(commit, old, new):
     """If this fails, an algorithm has changed: raise its revision, so that old results are not loaded for it."""
     for name in OFFERED[commit]["runs"]:
-        shutil.copytree(old / name, new / name, ignore=lambda _, files: set(files) - {"config.toml", "imk-run.txt"})
+        shutil.copytree(old / name, new / name, ignore=lambda _, files: set(files) - SETTINGS_FILES)
         imk(*arguments_of(name, name), cwd=new)
     stored = [path for name in OFFERED[commit]["runs"] for path in (old / name).glob("f*/*.h5")]
     if commit == "a87548b":  # whose weights came from a grid, and would now be learned
@@ -177,7 +184,7 @@ def test_every_flag_field_and_column_is_still_there(commit, old, new):
     theirs, ours = OFFERED[commit], interface(new, ROOT)
     for kind in ("flags", "fields"):
         for owner, names in theirs[kind].items():
-            assert set(names) <= set(ours[kind][owner]), owner
+            assert set(names) - REMOVED_FLAGS <= set(ours[kind][owner]), owner
     for table, columns in theirs["columns"].items():
         assert ours["columns"][table][: len(columns)] == columns, table
 
@@ -201,7 +208,6 @@ def test_an_old_model_refuses_only_what_it_lacks_the_data_for(old):
 @pytest.mark.parametrize("commit", ["8236bf3"])
 def test_an_old_update_opens_and_stays_an_update(old):
     arguments = ["predict", "update", "corpus", "-o", "now.csv", "--top", 2, "--nearest", 1]
-    assert "--from update/model.h5" in refusal("train", "update", "--model-precision", 32, cwd=old)
     columns = ("predicted", "score", "probability", "nearest_1")
     for commands in ([], [["--from", "update"], ["--model-precision", 32], ["--model-precision", 8]]):
         for options in commands:

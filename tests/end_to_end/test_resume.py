@@ -23,6 +23,15 @@ def all_tasks(corpus, tmp_path_factory):
     return traced("run", corpus, "-o", tmp_path_factory.mktemp("traced"), *EAGER)
 
 
+@pytest.fixture(scope="module")
+def report_tasks(corpus, reference, tmp_path_factory):
+    """What every job computes for the report's picture of the Gram matrix, even in a finished folder."""
+    finished = shutil.copytree(reference, tmp_path_factory.mktemp("finished") / "run")
+    tasks = {task for task in traced("run", corpus, "-o", finished, *SMALL) if task[0] == "Gram blocks"}
+    assert len(tasks) <= 3
+    return tasks
+
+
 def places_of(kind, tasks):
     """How many tasks are done when each of this kind is. The report's are left out, since every job writes it anew."""
     return [number for number, task in enumerate(stored(tasks), 1) if task[0] == kind]
@@ -45,13 +54,13 @@ def steps(*jobs):
 
 @pytest.mark.parametrize("ranks", [0, 2])
 @pytest.mark.parametrize("kind", [*KINDS, "output"])
-def test_a_killed_run_finishes_the_same_on_other_ranks(corpus, reference, all_tasks, run, kind, ranks):
+def test_a_killed_run_finishes_the_same_on_other_ranks(corpus, reference, all_tasks, report_tasks, run, kind, ranks):
     choice = random.Random(f"{kind} {ranks}")
     count = choice.choice(places_of(kind, all_tasks))
     before = traced("run", corpus, "-o", run, *EAGER, ranks=ranks, stop=(count, signal.SIGKILL))
     finished = stamps(run / "features") | stamps(run / "fits")
     after = traced("run", corpus, "-o", run, *SMALL, ranks=choice.choice([1, 2, 3]))
-    assert len(before) >= count and not repeated(before, after)
+    assert len(before) >= count and repeated(before, after) <= report_tasks
     assert steps(before, after) == steps(all_tasks)
     assert outputs(run) == outputs(reference)
     assert (run / "model.h5").read_bytes() == (reference / "model.h5").read_bytes()
