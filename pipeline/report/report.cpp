@@ -243,15 +243,14 @@ std::string report_on_earlier_results(const io::RunDirectory& run) {
       "and pictures, run 'imk evaluate', which computes them anew, and then 'imk report'.";
   if (run.is_current(run.report())) return notice + "\n";
   const auto lock = run.claim();
-  Results stored = read_results(run.results());
-  io::Json& results = stored.fields;
-  results.emplace("multi_label", false);  // which the first release did not state
+  const Results stored = read_results(run.results());
+  const io::Json& results = stored.fields;
   clear_outdated_figures(run);
   const Html body =
       html(R"(<h1>Results</h1><p class="warning">{}</p>
 <p>Accuracy {}, and balanced accuracy {}, on {} images in {} classes; {}.</p>{})",
            notice, percent(results["accuracy"]), percent(results["balanced_accuracy"]), results["images"],
-           results["classes"].size(), results["protocol"], saved_figures(class_figures(stored), run.figures()));
+           results["classes"].size(), results["protocol"], saved_figures({confusion_figure(stored)}, run.figures()));
   write_page(run, "results", body);
   run.note_written({run.report()});
   return notice + " report.html shows what results.json holds.\n";

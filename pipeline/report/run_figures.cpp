@@ -80,25 +80,6 @@ std::string matrix_csv(const HeatMap& map, const Names& rows, const Names& colum
   return csv;
 }
 
-Figure confusion(const io::Json& results, const Confusion& counts, const Names& names) {
-  Indices classes = first_indices(names.size());
-  std::string caption = "Held-out images of all folds. Darker cells hold more of their row.";
-  if (results["multi_label"]) {
-    caption =
-        "The diagonal has the labels that were found. Elsewhere, an image lost its row's label and wrongly got its "
-        "column's.";
-  }
-  if (classes.size() > kDrawnClasses) {
-    const auto recalls = column_of<double>(results["classes"], "recall");
-    std::stable_sort(classes.begin(), classes.end(), [&](auto a, auto b) { return recalls[a] < recalls[b]; });
-    classes.resize(kDrawnClasses);
-    caption += fmt::format(" Only the {} classes with the lowest recall are drawn.", kDrawnClasses);
-  }
-  const HeatMap map = confusion_of(counts, names, classes);
-  return {"confusion", "Confusion matrix", caption, draw(map),
-          matrix_csv(map, names, names, [&](std::size_t r) { return counts.row(r); })};
-}
-
 Figure tuning_grid(const io::Json& grid, bool several_labels) {
   HeatMap map{"σ, relative", "C", grid["sigmas"], grid["costs"]};
   double best = 1, worst = 0;
@@ -214,12 +195,33 @@ Figure stage_times(const io::Json& timings) {
 
 }  // namespace
 
+Figure confusion_figure(const Results& stored) {
+  const auto& [results, counts] = stored;
+  const Names names = column_of<std::string>(results["classes"], "name");
+  Indices classes = first_indices(names.size());
+  std::string caption = "Held-out images of all folds. Darker cells hold more of their row.";
+  if (results.value("multi_label", false)) {
+    caption =
+        "The diagonal has the labels that were found. Elsewhere, an image lost its row's label and wrongly got its "
+        "column's.";
+  }
+  if (classes.size() > kDrawnClasses) {
+    const auto recalls = column_of<double>(results["classes"], "recall");
+    std::stable_sort(classes.begin(), classes.end(), [&](auto a, auto b) { return recalls[a] < recalls[b]; });
+    classes.resize(kDrawnClasses);
+    caption += fmt::format(" Only the {} classes with the lowest recall are drawn.", kDrawnClasses);
+  }
+  const HeatMap map = confusion_of(counts, names, classes);
+  return {"confusion", "Confusion matrix", caption, draw(map),
+          matrix_csv(map, names, names, [&](std::size_t r) { return stored.confusion.row(r); })};
+}
+
 std::vector<Figure> class_figures(const Results& results) {
   const Names names = column_of<std::string>(results.fields["classes"], "name");
   std::vector<Figure> figures;
   if (results.fields["multi_label"]) figures.push_back(label_precisions(results.fields, names));
   figures.push_back(class_errors(results.fields, names));
-  figures.push_back(confusion(results.fields, results.confusion, names));
+  figures.push_back(confusion_figure(results));
   return figures;
 }
 

@@ -17,6 +17,7 @@ RUNS = [(commit, name) for commit, offered in OFFERED.items() for name in offere
 WITH_FALSE_COPIES = ("f26ee82", "transparent")  # whose folds follow look-alikes
 # Kernel weights came from a grid, and nystrom was a coarser approximation.
 SOLVED_OTHERWISE = {("a87548b", "two-features"), ("a87548b", "nystrom"), ("8236bf3", "nystrom")}
+RENAMED = {"working-set": "distributed"}
 SETTINGS_FILES = {"config.toml", "imk-run.txt", "scale.json"}
 REMOVED_FLAGS = {"--weights", "--pixel-rules"}  # as the changelog says
 first_release = pytest.mark.parametrize("commit", ["a87548b"])
@@ -50,7 +51,7 @@ def holds(ours, theirs):
         return all(name in MENDED or holds(ours[name], value) for name, value in theirs.items())
     if isinstance(theirs, list):
         return len(ours) == len(theirs) and all(map(holds, ours, theirs))
-    return ours == theirs
+    return ours == RENAMED.get(theirs, theirs)
 
 
 def assert_same_table(ours, theirs):
@@ -101,7 +102,10 @@ def test_an_old_run_stays_as_it_is_until_it_is_evaluated_from_its_shards(commit,
         assert_same_table(*(without_confidence(table, name) for table in (rows(run / "predictions.csv"), their_predictions)))
         assert holds(results(run), their_results)
         imk("predict", run, corpus_of(name), "-o", "now.csv", "--top", 2, cwd=old)
-        assert_same_table(rows(old / "now.csv"), without_confidence(rows(old / f"{name}.csv"), name))
+        theirs = without_confidence(rows(old / f"{name}.csv"), name)
+        for row in theirs:  # a support vector's other classes tie at the margin
+            row.pop("predicted_2", None)
+        assert_same_table(rows(old / "now.csv"), theirs)
 
 
 def test_an_old_report_stays_until_the_run_is_evaluated(old):
