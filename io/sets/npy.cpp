@@ -15,12 +15,22 @@ constexpr std::string_view kSignature = "\x93NUMPY";
 constexpr std::size_t kVersionBytes = 2, kLongestHeader = 4096;
 constexpr const char* kFix = "save one array of numbers with numpy.save";
 
-std::string field_of(const std::string& header, const char* name, const char* value) {
-  std::smatch found;
-  std::regex_search(header, found, std::regex(fmt::format(R"(['"]{}['"]\s*:\s*{})", name, value)));
-  if (found.empty()) throw BadImage("its header has no plain {}; {}", name, kFix);
-  return found[1];
-}
+// A field of the header. Its pattern takes longer to compile than a small file takes to read, so make each one once.
+class HeaderField {
+ public:
+  HeaderField(const char* name, const char* value)
+      : name_(name), pattern_(fmt::format(R"(['"]{}['"]\s*:\s*{})", name, value)) {}
+
+  [[nodiscard]] std::string in(const std::string& header) const {
+    std::smatch found;
+    if (!std::regex_search(header, found, pattern_)) throw BadImage("its header has no plain {}; {}", name_, kFix);
+    return found[1];
+  }
+
+ private:
+  const char* name_;
+  std::regex pattern_;
+};
 
 NumpyType numpy_type_of(const std::string& type) {
   if (type[1] == 'O') {
@@ -38,10 +48,13 @@ class Npy : public SetFile {
  public:
   Npy(ReadAt read_at, std::uint64_t size) : read_at_(std::move(read_at)) {
     const std::string header = read_header(size);
-    type_ = numpy_type_of(field_of(header, "descr", R"(['"]([<>|=][a-zA-Z]\d{0,3})[^'"]*['"])"));
-    by_columns_ = field_of(header, "fortran_order", "(True|False)") == "True";
+    static const HeaderField descr_field("descr", R"(['"]([<>|=][a-zA-Z]\d{0,3})[^'"]*['"])");
+    static const HeaderField fortran_order_field("fortran_order", "(True|False)");
+    static const HeaderField shape_field("shape", R"(\(((\d{1,15},? ?)*)\))");
+    type_ = numpy_type_of(descr_field.in(header));
+    by_columns_ = fortran_order_field.in(header) == "True";
     std::vector<std::size_t> shape;
-    for (const std::string& length : split(field_of(header, "shape", R"(\(((\d{1,15},? ?)*)\))"), ',')) {
+    for (const std::string& length : split(shape_field.in(header), ',')) {
       if (!trimmed(length).empty()) shape.push_back(std::stoull(length));
     }
     set_shape(shape);

@@ -7,7 +7,7 @@
 
 #include "io/error.hpp"
 #include "io/hash.hpp"
-#include "io/store/stored_file.hpp"
+#include "io/store/record.hpp"
 
 namespace imk::io {
 namespace {
@@ -15,32 +15,33 @@ namespace {
 constexpr const char* kKind = "shard";
 constexpr int kChecksumsSince = 2;  // the format version that added a checksum for each image
 constexpr int kSignaturesSince = 4, kInputsSince = 5;
-constexpr std::size_t kPositionBytes = 2 * sizeof(float);
 
-std::size_t descriptor_bytes(const ShardFeatures& features) {
-  return features.dimension * (features.quantum > 0 ? 1 : sizeof(float));
+// Calls `visit(features, name, rows)` for each array of a shard that has a row for each descriptor, in the order of
+// ShardAddresses.
+void for_each_array(Like<Shard> auto& shard, const auto& visit) {
+  for (auto& features : shard.features) {
+    visit(features, features.name + "/descriptors", features.descriptors);
+    if (features.grid.empty()) visit(features, features.name + "/positions", features.positions);
+  }
 }
 
 std::uint64_t checksum_of(const Shard& shard, std::size_t slot) {
   std::uint64_t checksum = 0;
-  for (const ShardFeatures& features : shard.features) {
-    const auto add = [&](std::span<const std::byte> rows, std::size_t row_bytes) {
-      checksum =
-          hash_bytes(rows.subspan(features.offsets[slot] * row_bytes, features.count(slot) * row_bytes), checksum);
-    };
-    add(features.quantum > 0 ? std::as_bytes(std::span(features.steps)) : std::as_bytes(std::span(features.values)),
-        descriptor_bytes(features));
-    add(std::as_bytes(std::span(features.positions)), kPositionBytes);
-  }
+  for_each_array(shard, [&](const ShardFeatures& features, const std::string& /*name*/, const PackedRows& rows) {
+    const std::size_t row_bytes = rows.layout().bytes();
+    const auto of_image =
+        std::span(rows.bytes).subspan(features.offsets[slot] * row_bytes, features.count(slot) * row_bytes);
+    checksum = hash_bytes(of_image, checksum);
+  });
   return checksum;
 }
 
 template <class File>
 ShardAddresses addresses_in(const File& file, const Shard& shard) {
   std::vector<std::string> names{"checksum"};
-  for (const ShardFeatures& features : shard.features) {
-    names.insert(names.end(), {features.name + "/descriptors", features.name + "/positions"});
-  }
+  for_each_array(shard, [&](const ShardFeatures& /*features*/, const std::string& name, const PackedRows& /*rows*/) {
+    names.push_back(name);
+  });
   ShardAddresses addresses;
   for (const std::string& name : names) {
     const auto address = file.address(name);
@@ -96,14 +97,19 @@ class ShardFile {
     }
   }
 
-  // Reads the rows of the images in `slots` into `rows`, concatenated. Consecutive slots take a single read.
+  // Fills `rows` with those of the images in `slots`. Consecutive slots take a single read.
   void read_rows(std::uint64_t address, const std::vector<std::uint64_t>& offsets, std::span<const std::size_t> slots,
-                 std::span<std::byte> rows, std::size_t row_bytes) const {
+                 PackedRows& rows) const {
+    const std::size_t row_bytes = rows.layout().bytes();
+    std::size_t count = 0;
+    for (const std::size_t slot : slots) count += offsets[slot + 1] - offsets[slot];
+    rows.bytes.resize(count * row_bytes);
+    std::span<std::byte> unread = rows.bytes;
     for (std::size_t first = 0, last = 1; first < slots.size(); first = last++) {
       while (last < slots.size() && slots[last] == slots[last - 1] + 1) ++last;
       const std::size_t size = (offsets[slots[last - 1] + 1] - offsets[slots[first]]) * row_bytes;
-      read(address + offsets[slots[first]] * row_bytes, rows.first(size));
-      rows = rows.subspan(size);
+      read(address + offsets[slots[first]] * row_bytes, unread.first(size));
+      unread = unread.subspan(size);
     }
   }
 
@@ -114,35 +120,26 @@ class ShardFile {
 
 }  // namespace
 
-void ShardFeatures::append(std::span<const float> descriptors, std::span<const float> new_positions) {
-  offsets.push_back(offsets.back() + descriptors.size() / dimension);
-  positions.insert(positions.end(), new_positions.begin(), new_positions.end());
-  if (quantum == 0) {
-    values.insert(values.end(), descriptors.begin(), descriptors.end());
-    return;
-  }
-  const std::size_t first = steps.size();
-  steps.resize(first + descriptors.size());
-  std::transform(descriptors.begin(), descriptors.end(), steps.data() + first, [scale = 1 / quantum](float value) {
-    const int rounded = static_cast<int>(value * scale + 1024.5F) - 1024;  // truncation rounds down above zero
-    return static_cast<std::int8_t>(std::clamp(rounded, -127, 127));
-  });
+void ShardFeatures::append(std::span<const float> values, std::span<const std::int8_t> steps,
+                           std::span<const float> new_positions) {
+  offsets.push_back(offsets.back() + new_positions.size() / 2);
+  descriptors.append(values);
+  const auto packed = std::as_bytes(steps);
+  descriptors.bytes.insert(descriptors.bytes.end(), packed.begin(), packed.end());
+  if (grid.empty()) positions.append(new_positions);
 }
 
-void ShardFeatures::append(std::span<const std::int8_t> new_steps, std::span<const float> new_positions) {
-  offsets.push_back(offsets.back() + new_steps.size() / dimension);
-  positions.insert(positions.end(), new_positions.begin(), new_positions.end());
-  steps.insert(steps.end(), new_steps.begin(), new_steps.end());
+std::size_t ShardFeatures::row_bytes() const {
+  return descriptors.layout().bytes() + (grid.empty() ? positions.layout().bytes() : 0);
 }
 
-void ShardFeatures::copy(std::size_t row, float* out) const {
-  if (quantum == 0) {
-    std::copy_n(values.data() + row * dimension, dimension, out);
-    return;
+// Every image has a whole grid, or for a bag several, so the grid repeats through all rows of the shard.
+void ShardFeatures::unpack_positions(std::size_t first, std::size_t count, float* out) const {
+  if (grid.empty()) return positions.unpack(first, count, out);
+  for (std::size_t at = 2 * first % grid.size(); count > 0; --count, out += 2) {
+    std::copy_n(&grid[at], 2, out);
+    at = at + 2 == grid.size() ? 0 : at + 2;
   }
-  const std::int8_t* from = steps.data() + row * dimension;
-  std::transform(from, from + dimension, out,
-                 [step = quantum](std::int8_t count) { return static_cast<float>(count) * step; });
 }
 
 void InputTable::append(const InputTable& more) {
@@ -165,16 +162,17 @@ ShardAddresses write_shard(const Path& path, const Shard& shard) {
   std::vector<std::uint64_t> checksums;
   for (std::size_t slot = 0; slot < shard.contents.size(); ++slot) checksums.push_back(checksum_of(shard, slot));
   file.write("checksum", checksums);
+  for_each_array(shard, [&](const ShardFeatures& features, const std::string& name, const PackedRows& rows) {
+    file.write(name, rows.layout().element, rows.bytes, {features.offsets.back(), rows.layout().columns});
+  });
+  // imk itself reads only the offsets. The rest tells other programs how to unpack the rows.
   for (const ShardFeatures& features : shard.features) {
-    const std::size_t rows = features.offsets.back();
-    file.attribute(features.name + "_quantum", static_cast<double>(features.quantum));
-    if (features.quantum > 0) {
-      file.write(features.name + "/descriptors", features.steps, {rows, features.dimension});
-    } else {
-      file.write(features.name + "/descriptors", features.values, {rows, features.dimension});
-    }
-    file.write(features.name + "/positions", features.positions, {rows, 2});
     file.write(features.name + "/offsets", features.offsets);
+    file.attribute(features.name + "_quantum", static_cast<double>(features.descriptors.quantum));
+    if (!features.grid.empty()) file.write(features.name + "/grid", features.grid, {features.grid.size() / 2, 2});
+    if (features.descriptors.packing != Packing::kLevels) continue;
+    file.write(features.name + "/levels", kLevelValues);
+    file.write(features.name + "/deviations", features.descriptors.deviations);
   }
   ShardAddresses addresses = addresses_in(file, shard);
   file.commit();
@@ -184,14 +182,11 @@ ShardAddresses write_shard(const Path& path, const Shard& shard) {
 Shard read_shard(const Path& path, Shard shard) {
   const FileReader file(path, kKind);
   read_head(file, shard);
-  for (ShardFeatures& features : shard.features) {
-    if (features.quantum > 0) {
-      features.steps = read_counted<std::int8_t>(file, features.name + "/descriptors");
-    } else {
-      features.values = read_counted<float>(file, features.name + "/descriptors");
-    }
-    features.positions = read_counted<float>(file, features.name + "/positions");
-  }
+  for_each_array(shard, [&](const ShardFeatures& /*features*/, const std::string& name, PackedRows& rows) {
+    rows.bytes.resize(file.count(name) * rows.layout().value_bytes);
+    file.read(name, rows.layout().element, rows.bytes);
+    count_bytes_read(rows.bytes.size());
+  });
   if (file.version() >= kChecksumsSince) read_counted<std::uint64_t>(file, "checksum");
   return shard;
 }
@@ -206,21 +201,15 @@ Shard read_shard_head(const Path& path, Shard shard, ShardAddresses& addresses) 
 Shard read_shard_images(const Path& path, Shard shard, const ShardAddresses& addresses,
                         std::span<const std::size_t> slots) {
   const ShardFile file(path);
-  for (std::size_t f = 0; f < shard.features.size(); ++f) {
-    ShardFeatures& features = shard.features[f];
+  auto address = addresses.begin();  // of the checksums, which the arrays follow
+  for_each_array(shard, [&](const ShardFeatures& features, const std::string& /*name*/, PackedRows& rows) {
+    file.read_rows(*++address, features.offsets, slots, rows);
+  });
+  for (ShardFeatures& features : shard.features) {
     const std::vector<std::uint64_t> stored = std::exchange(features.offsets, {0});
     for (const std::size_t slot : slots) {
       features.offsets.push_back(features.offsets.back() + stored[slot + 1] - stored[slot]);
     }
-    const std::size_t rows = features.offsets.back();
-    features.steps.resize(features.quantum > 0 ? rows * features.dimension : 0);
-    features.values.resize(features.quantum > 0 ? 0 : rows * features.dimension);
-    features.positions.resize(2 * rows);
-    const auto descriptors = features.quantum > 0 ? std::as_writable_bytes(std::span(features.steps))
-                                                  : std::as_writable_bytes(std::span(features.values));
-    file.read_rows(addresses[1 + 2 * f], stored, slots, descriptors, descriptor_bytes(features));
-    file.read_rows(addresses[2 + 2 * f], stored, slots, std::as_writable_bytes(std::span(features.positions)),
-                   kPositionBytes);
   }
   const auto [first, last] = std::minmax_element(slots.begin(), slots.end());
   std::vector<std::uint64_t> checksums(*last + 1 - *first);

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "io/store/packed_rows.hpp"
 #include "io/system/files.hpp"
 
 // A shard is an HDF5 file with the extracted descriptors of some images. An image's slot is its position in the shard.
@@ -14,20 +15,19 @@ namespace imk::io {
 // The concatenated descriptors of one feature type for the images of a shard.
 struct ShardFeatures {
   std::string name;
-  std::size_t dimension = 0;
-  // If positive, descriptors are quantized to multiples of `quantum`, and are held in `steps` instead of `values`.
-  float quantum = 0;
-
+  PackedRows descriptors;
+  PackedRows positions{.columns = 2};  // x / width - 1/2 and y / height - 1/2 of each descriptor
+  // The positions of an image's descriptors, if all images have the same ones. `positions` then holds no rows.
+  std::vector<float> grid;
   std::vector<std::uint64_t> offsets{0};  // each image's first row, and then the number of rows
-  std::vector<float> values;
-  std::vector<std::int8_t> steps;
-  std::vector<float> positions;  // x / width - 1/2 and y / height - 1/2 of each descriptor
 
-  void append(std::span<const float> descriptors, std::span<const float> new_positions);
-  void append(std::span<const std::int8_t> new_steps, std::span<const float> new_positions);
+  // Appends an image. Its descriptors are given as `values`, or else as `steps` that are already packed.
+  void append(std::span<const float> values, std::span<const std::int8_t> steps, std::span<const float> new_positions);
   [[nodiscard]] std::size_t count(std::size_t image) const { return offsets[image + 1] - offsets[image]; }
-  // Writes one descriptor to `out`, as floats.
-  void copy(std::size_t row, float* out) const;
+  // The bytes of one descriptor with its position.
+  [[nodiscard]] std::size_t row_bytes() const;
+  // Writes the positions of `count` rows from row `first` on.
+  void unpack_positions(std::size_t first, std::size_t count, float* out) const;
 };
 
 enum class ImageStatus : std::int8_t { kOk, kNoPoints, kSkipped };
@@ -51,13 +51,13 @@ struct Shard {
   InputTable inputs;  // format 4 stores only the signatures of single images, and earlier formats nothing
 };
 
-// Where a shard's arrays begin in its file: the images' checksums, then each feature type's descriptors and positions.
-// Empty for a file that can only be read whole.
+// Where a shard's arrays begin in its file: the images' checksums, then each feature type's descriptors and, unless
+// it has a grid, its positions. Empty for a file that can only be read whole.
 using ShardAddresses = std::vector<std::uint64_t>;
 
 ShardAddresses write_shard(const Path& path, const Shard& shard);
 
-// In the three readers, `shard` must have the names, dimensions and quanta of its features. They throw DamagedFile.
+// In the three readers, `shard` must have the names and packings of its features. They throw DamagedFile.
 Shard read_shard(const Path& path, Shard shard);
 // Reads everything except the descriptors and their positions.
 Shard read_shard_head(const Path& path, Shard shard, ShardAddresses& addresses);

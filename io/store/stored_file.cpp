@@ -13,11 +13,22 @@
 namespace imk::io {
 namespace {
 
+// IEEE 754's 16-bit floats, as h5py defines them. HDF5 before 1.14.4 has no such type of its own.
+hid_t make_float16_type() {
+  const hid_t type = H5Tcopy(H5T_NATIVE_FLOAT);
+  H5Tset_fields(type, /*spos=*/15, /*epos=*/10, /*esize=*/5, /*mpos=*/0, /*msize=*/10);
+  H5Tset_size(type, 2);
+  H5Tset_ebias(type, 15);
+  H5Tlock(type);
+  return type;
+}
+
 // Not for kText, whose HDF5 type depends on the width.
 hid_t type_of(Element element) {
+  static const hid_t float16 = make_float16_type();
   // In the order of Element.
-  const std::array types{H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE, H5T_NATIVE_INT8,  H5T_NATIVE_UINT8,
-                         H5T_NATIVE_INT32, H5T_NATIVE_INT64,  H5T_NATIVE_UINT64};
+  const std::array types{H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE, H5T_NATIVE_INT8,   H5T_NATIVE_UINT8,
+                         H5T_NATIVE_INT32, H5T_NATIVE_INT64,  H5T_NATIVE_UINT64, float16};
   return types.at(static_cast<std::size_t>(element));
 }
 

@@ -22,7 +22,7 @@ std::string hdf5_version();
 
 using Shape = std::vector<std::size_t>;
 
-enum class Element { kFloat32, kFloat64, kInt8, kByte, kInt32, kInt64, kUint64, kText };
+enum class Element { kFloat32, kFloat64, kInt8, kByte, kInt32, kInt64, kUint64, kFloat16, kText };
 constexpr Element element_of(const float*) { return Element::kFloat32; }
 constexpr Element element_of(const double*) { return Element::kFloat64; }
 constexpr Element element_of(const std::int8_t*) { return Element::kInt8; }
@@ -58,6 +58,7 @@ class FileWriter {
           shape.empty() ? Shape{values.size()} : shape);
   }
   void write(const std::string& name, const std::vector<std::string>& texts);
+  void write(const std::string& name, Element element, std::span<const std::byte> bytes, const Shape& shape);
 
   // See FileReader::address.
   [[nodiscard]] std::optional<std::uint64_t> address(const std::string& name) const;
@@ -72,7 +73,6 @@ class FileWriter {
   void commit();
 
  private:
-  void write(const std::string& name, Element element, std::span<const std::byte> bytes, const Shape& shape);
   void write_typed(const std::string& name, std::int64_t type, std::span<const std::byte> bytes, const Shape& shape);
   h5::Id create(const std::string& name, std::int64_t type, const Shape& shape, bool reserved);
   void attach(std::int64_t object, const std::string& name, std::int64_t type, const void* value);
@@ -92,6 +92,7 @@ class FileReader {
   [[nodiscard]] double number(const std::string& attribute) const;
   [[nodiscard]] std::string text(const std::string& attribute) const;
   [[nodiscard]] Shape shape(const std::string& name) const;
+  [[nodiscard]] std::size_t count(const std::string& name) const;
   // The file offset of a dataset's bytes, if they are stored contiguously and unfiltered.
   [[nodiscard]] std::optional<std::uint64_t> address(const std::string& name) const;
 
@@ -106,6 +107,8 @@ class FileReader {
     require(values.size() == count(name), name);
     read(name, element_of(values.data()), std::as_writable_bytes(values));
   }
+  // `bytes` must have the size of the whole dataset.
+  void read(const std::string& name, Element element, std::span<std::byte> bytes) const;
   [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
 
   // A block of a dataset's rows, in the stored type and not yet verified.
@@ -120,8 +123,6 @@ class FileReader {
   void require(bool sound, const std::string& part) const;
 
  private:
-  [[nodiscard]] std::size_t count(const std::string& name) const;
-  void read(const std::string& name, Element element, std::span<std::byte> bytes) const;
   void read_typed(const std::string& name, std::int64_t type, std::span<std::byte> bytes) const;
 
   Path path_;

@@ -4,6 +4,7 @@
 #include <Eigen/QR>
 
 #include "pipeline/arrays/check.hpp"
+#include "pipeline/arrays/multiply.hpp"
 #include "pipeline/arrays/random.hpp"
 
 namespace imk {
@@ -39,7 +40,39 @@ Eigenpairs largest_pairs(const Eigen::VectorXd& values, const MatrixXd& vectors,
   return pairs;
 }
 
+// Modified Gram-Schmidt.
+void orthonormalize_rows(Matrix& rows) {
+  const auto row = [&](std::size_t r) {
+    return Eigen::Map<Eigen::VectorXf>(rows.at(r), static_cast<Index>(rows.columns));
+  };
+  for (std::size_t r = 0; r < rows.rows; ++r) {
+    for (std::size_t earlier = 0; earlier < r; ++earlier) row(r) -= row(r).dot(row(earlier)) * row(earlier);
+    row(r).normalize();
+  }
+}
+
 }  // namespace
+
+Matrix leading_span(Matrix symmetric, std::size_t count) {
+  constexpr int kSpanIterations = 8;
+  // Of the mean eigenvalue. The ridge changes no eigenvector, and keeps the rows independent if the rank is low.
+  constexpr float kRidge = 0.01F;
+  const std::size_t size = symmetric.rows;
+  float trace = 0;
+  for (std::size_t k = 0; k < size; ++k) trace += symmetric.at(k)[k];
+  for (float& value : symmetric.values) value = trace > 0 ? value / trace : 0;
+  for (std::size_t k = 0; k < size; ++k) symmetric.at(k)[k] += kRidge / static_cast<float>(size);
+
+  Random random(0);
+  Matrix span(count, size), product;
+  for (float& value : span.values) value = static_cast<float>(random.uniform(-1, 1));
+  for (int iteration = 0; iteration < kSpanIterations; ++iteration) {
+    multiply(span, symmetric, product);
+    std::swap(span, product);
+    orthonormalize_rows(span);
+  }
+  return span;
+}
 
 Eigenpairs leading_eigenpairs(const std::vector<double>& symmetric, std::size_t size, std::size_t count) {
   IMK_CHECK(symmetric.size() == size * size && count <= size);

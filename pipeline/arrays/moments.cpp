@@ -4,17 +4,15 @@
 #include <cmath>
 
 namespace imk {
-namespace {
 
 // Sums offsets from the first row, so that a large mean does not cancel the digits of a small variance.
-template <class Value>
-Moments moments_from_first_row(std::span<const Value> rows, std::size_t columns) {
+Moments moments_of(std::span<const float> rows, std::size_t columns) {
   const std::vector<float> origin(rows.data(), rows.data() + columns);
   std::vector<float> sums(columns), squares(columns);
   std::size_t count = 0;
-  for (const Value* row = rows.data(); row < rows.data() + rows.size(); row += columns, ++count) {
+  for (const float* row = rows.data(); row < rows.data() + rows.size(); row += columns, ++count) {
     for (std::size_t k = 0; k < columns; ++k) {
-      const float offset = static_cast<float>(row[k]) - origin[k];
+      const float offset = row[k] - origin[k];
       sums[k] += offset;
       squares[k] += offset * offset;
     }
@@ -26,14 +24,6 @@ Moments moments_from_first_row(std::span<const Value> rows, std::size_t columns)
     moments.deviations.push_back(std::sqrt(std::max(0.0F, squares[k] / static_cast<float>(count) - shift * shift)));
   }
   return moments;
-}
-
-}  // namespace
-
-Moments moments_of(std::span<const float> rows, std::size_t columns) { return moments_from_first_row(rows, columns); }
-
-Moments moments_of(std::span<const std::int8_t> rows, std::size_t columns) {
-  return moments_from_first_row(rows, columns);
 }
 
 }  // namespace imk

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -13,6 +12,5 @@ struct Moments {
 
 // `rows` is row-major, and holds at least one row.
 Moments moments_of(std::span<const float> rows, std::size_t columns);
-Moments moments_of(std::span<const std::int8_t> rows, std::size_t columns);
 
 }  // namespace imk

@@ -29,6 +29,10 @@ void append_rows(Matrix& matrix, const Matrix& more) {
   matrix.columns = more.columns;
 }
 
+void subtract_from(Matrix& matrix, const Matrix& other) {
+  std::ranges::transform(matrix.values, other.values, matrix.values.begin(), std::minus<>());
+}
+
 void scale_columns(Matrix& matrix, const std::vector<float>& factors) {
   for (std::size_t r = 0; r < matrix.rows; ++r) {
     std::transform(factors.begin(), factors.end(), matrix.at(r), matrix.at(r), std::multiplies<>());

@@ -31,6 +31,10 @@ HWY_INLINE float sum_of(Vector vector) { return hn::GetLane(hn::SumOfLanes(Float
 HWY_INLINE float max_of(Vector vector) { return hn::GetLane(hn::MaxOfLanes(Floats(), vector)); }
 HWY_INLINE float min_of(Vector vector) { return hn::GetLane(hn::MinOfLanes(Floats(), vector)); }
 
+HWY_INLINE Vector load_bytes(const std::int8_t* from) {
+  return hn::ConvertTo(Floats(), hn::PromoteTo(Ints(), hn::LoadU(hn::Rebind<std::int8_t, Floats>(), from)));
+}
+
 // Bit i is set if lane i is.
 HWY_INLINE unsigned bits_of(hn::Mask<Floats> mask) {
   std::array<std::uint8_t, 8> bytes{};

@@ -190,9 +190,10 @@ void Run::extract() {
   hash_corpus(job, directory(), settings[0], corpus);
   Describer& describer = corpus.describer.value();
   if (earlier && job.world.is_root()) earlier->require_same_features(settings[0], describer, corpus.network);
-  if (describer.reduces_sets() && !earlier) survey_basis(job, directory(), corpus.inputs(), describer);
   job.world.barrier();  // until the root has accepted an earlier model
-  if (describer.reduces_sets() && earlier) describer.use_basis(earlier->model().shape.basis);
+  const Bases* inherited = earlier ? &earlier->model().shape.bases : nullptr;
+  std::vector<io::Shard> surveyed = survey_bases(job, directory(), corpus.inputs(), inherited, describer);
+  if (!settings[0].corpus.columns.bag.empty()) surveyed.clear();  // shards hold whole bags
   method_ = describer.with_findings(Options{config().settings}.method_key());
 
   const auto timer = job.time("index");
@@ -203,7 +204,7 @@ void Run::extract() {
                        io::counted(thread_count(), "thread")));
   ShardInventory shards(job, directory().features(), describer.with_signatures(), request_.check);
   job.outlook.begin_step(job.timers.elapsed());
-  extract_missing(job, directory(), corpus.examples(), dataset, shards);
+  extract_missing(job, directory(), corpus.examples(), dataset, std::move(surveyed), shards);
   review_extraction(shards);
 
   const FeatureStore store(job, shards, dataset.contents);

@@ -6,6 +6,7 @@
 #include "io/corpus/names.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/features/near_copies/signature.hpp"
+#include "pipeline/ingest/basis_fitting.hpp"
 #include "pipeline/ingest/extract.hpp"
 #include "pipeline/model/feature_settings.hpp"
 #include "pipeline/shards/pooled_features.hpp"
@@ -70,7 +71,7 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
     letters += entry.path.size() + entry.file.size() + entry.label.size();
   }
   parts = static_cast<double>(job.world.allreduce_sum(sizes)) / images;
-  if (describer.reduces_sets()) surveyed_width = static_cast<double>(describer.imported_dimension());
+  survey_bytes = basis_fit_memory(job, describer);
   path_bytes = static_cast<double>(job.world.allreduce_sum(letters)) / inputs;
   looks_for_near_copies = options.joins_near_copies && describer.imported_dimension() == 0;
   pooled_dimension = static_cast<double>(imk::pooled_dimension(describer));
@@ -82,6 +83,7 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
     feature.raw_dimension = static_cast<double>(type.dimension);
     feature.stored_bytes = type.variant_of ? 0 : descriptor_bytes(type);
     feature.dimension = static_cast<double>(chosen.dimension());
+    feature.kernel_dimension = static_cast<double>(chosen.kernel_dimension());
     feature.centers = static_cast<double>(chosen.centers);
     feature.principal_components = chosen.scaling == Scaling::kPca;
     feature.whole_image = type.whole_image;
@@ -127,7 +129,7 @@ Workload Workload::with_all_outputs() const {
 
 double Workload::encoding_bytes() const {
   double bytes = 0;
-  for (const Feature& feature : features) bytes += kFloatBytes * feature.vectors * (feature.dimension + 1);
+  for (const Feature& feature : features) bytes += kFloatBytes * feature.vectors * (feature.kernel_dimension + 1);
   return bytes;
 }
 

@@ -28,7 +28,8 @@ class LargestSets {
 struct Workload {
   struct Feature {
     double points = 0, raw_dimension = 0, stored_bytes = 0;  // descriptors per image, and the size of one
-    double dimension = 0, centers = 0;                       // as the kernel sees them
+    double dimension = 0, centers = 0;                       // of the selection
+    double kernel_dimension = 0;                             // less than `dimension` if each center has axes of its own
     bool principal_components = false, whole_image = false;
     bool discriminative = false, is_variant = false;  // `is_variant`: a variant that reads another type's descriptors
     double vectors = 0;                               // in an encoding
@@ -62,10 +63,10 @@ struct Workload {
   double images = 0;  // that the run uses
   double inputs = 0;  // that the index lists, including unlabelled and skipped ones
   double classes = 0;
-  double largest_train = 0;   // training images of the largest fit
-  double model_train = 0;     // training images of the model, whether or not it is wanted
-  double parts = 1;           // per entry, on average: descriptors of a set, or images of a bag
-  double surveyed_width = 0;  // the dimension of sets before their reduction to a basis, or 0
+  double largest_train = 0;  // training images of the largest fit
+  double model_train = 0;    // training images of the model, whether or not it is wanted
+  double parts = 1;          // per entry, on average: descriptors of a set, or images of a bag
+  double survey_bytes = 0;   // on a node, to fit the bases in which cells or sets are stored
   double pooled_dimension = 0;
   double path_bytes = 0;  // of an entry's strings, on average
 

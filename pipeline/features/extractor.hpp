@@ -58,6 +58,7 @@ class Extractor {
 struct NetworkSettings {
   std::vector<std::string> outputs;
   std::vector<double> mean, deviation;  // one value, or one for each of R, G and B, for pixels from 0 to 1
+  std::size_t cell_components = 0;      // the principal components in which cells are stored; 0 stores all channels
   bool before_format_4 = false;         // for models of earlier formats, which allow at most 8 tokens before a grid
 };
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/features/normalization/basis.hpp"
 #include "pipeline/features/normalization/normalization.hpp"
-#include "pipeline/features/normalization/set_basis.hpp"
 
 namespace cv {
 class Mat;
@@ -47,10 +47,12 @@ struct FeatureType {
   float quantum = 0;           // if positive, a descriptor is stored as multiples of this, a byte each
   std::size_t max_points = 0;  // descriptors per image; 0 if there is no bound
   bool has_positions = true;
-  bool whole_image = false;               // has one descriptor per image, and so needs no centers
-  bool reducible = false;                 // switches to PCA if --components is below the dimension
-  std::string mean_of;                    // if set, an image's descriptor is about the mean of that type's descriptors
-  std::shared_ptr<const SetBasis> basis;  // the PCA basis in which imported sets are stored; null if they are unchanged
+  bool whole_image = false;            // has one descriptor per image, and so needs no centers
+  bool reducible = false;              // switches to PCA if --components is below the dimension
+  std::string mean_of;                 // if set, an image's descriptor is about the mean of that type's descriptors
+  std::vector<float> grid;             // the positions of an image's descriptors, if all images have the same ones
+  bool compact = false;                // floats are stored in 16 bits, and the positions of a grid not at all
+  std::shared_ptr<const Basis> basis;  // if set, descriptors are stored as `dimension` components in this basis
   // Set for a discriminative variant: the index of the type whose descriptors it reads, since it stores none itself.
   std::optional<std::size_t> variant_of;
 };

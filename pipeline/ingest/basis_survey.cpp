@@ -1,113 +1,118 @@
 #include "pipeline/ingest/basis_survey.hpp"
 
-#include "io/corpus/entry_reader.hpp"
 #include "io/error.hpp"
+#include "io/store/record.hpp"
 #include "mpi/communicator/tables.hpp"
-#include "pipeline/arrays/random.hpp"
-#include "pipeline/ingest/input_samples.hpp"
-#include "pipeline/ingest/reading_list.hpp"
-#include "pipeline/model/encoder.hpp"
-#include "pipeline/runtime/distributed_matrix.hpp"
+#include "pipeline/arrays/parallel.hpp"
+#include "pipeline/ingest/basis_fitting.hpp"
+#include "pipeline/model/stored_bases.hpp"
 
 namespace imk {
 namespace {
 
-constexpr std::size_t kSampledSets = 1024, kSampledRows = 32768, kSetsPerTask = 16;
 constexpr const char* kKind = "basis";
 
-struct FittedBasis {
-  SetBasis basis;
-  std::vector<std::uint64_t> sets;  // the hashes of the sampled sets, ascending
+// A run folder keeps all bases that it has fitted, since shards in any of them may come into use again.
+struct KeptBases {
+  Bases bases;
+  Contents sample;
+  std::uint64_t extraction = 0;  // the key of the options and the network that made the images' cells; 0 for sets
 };
 
-void describe(io::Like<FittedBasis> auto& record, const auto& member) {
-  member("basis", record.basis);
-  member("sets", record.sets);
-}
-
-bool trains(const io::Entry& set) { return set.content != 0 && set.split != io::Split::kTest; }
-
-io::Entries sample_of(const Job& job, const io::Entries& sets) {
-  return sample_by_hash(job, sets, kSampledSets, trains);
-}
-
-FittedBasis fit_basis(Job& job, const io::Entries& sets, const Describer& describer) {
-  const io::Entries sample = sample_of(job, sets);
-  FittedBasis fitted{.sets = io::contents_of(sample)};
-  Indices starts{0};  // where each set starts among the sampled rows
-  for (const io::Entry& set : sample)
-    starts.push_back(starts.back() + std::min(set.rows, kSampledRows / sample.size()));
-  const ReadingList list(job, sample);
-  auto groups = list.groups("surveying", kSetsPerTask);
-
-  const std::size_t width = describer.imported_dimension();
-  RowRouter router(job.world, starts.back(), width + 2);  // raw descriptors have two columns for a position
-  groups.tasks.between_waves = [&] { router.deliver(); };
-  run_tasks(job, groups.tasks, [&](std::size_t group) {
-    io::EntryReader reader;
-    std::vector<float> raw(width + 2);
-    for (const io::Entry& entry : list.entries(groups.ranges[group])) {
-      const std::size_t place = place_in(fitted.sets, entry.content), count = starts[place + 1] - starts[place];
-      Random random(entry.content);
-      try {
-        const auto set = reader.open_set(entry);
-        if (set->width() != width || set->rows() != entry.rows) throw io::BadImage("its shape has changed");
-        for (std::size_t r = 0; r < count; ++r) {
-          const Range stratum{r * entry.rows / count, (r + 1) * entry.rows / count};
-          set->read(stratum.first + random.below(stratum.size()), std::span(raw).first(width));
-          router.put(starts[place] + r, raw);
-        }
-      } catch (const io::BadImage& bad) {
-        throw io::ChangedInput(entry, bad.what());
-      }
-    }
-  });
-  fitted.basis = SetBasis::fitted(router.matrix.local, describer.types()[0].dimension, job.reduction());
-  return fitted;
-}
-
-FittedBasis stored_basis(const io::Path& path) try {
-  FittedBasis fitted;
-  read_record(io::FileReader(path, kKind), kKind, fitted);
-  return fitted;
+std::vector<KeptBases> read_kept_bases(const io::Path& path) try {
+  const io::FileReader file(path, kKind);
+  std::vector<KeptBases> all(file.version() == 4 ? 1 : file.read<std::size_t>("count").at(0));
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const std::string group = file.version() == 4 ? "basis" : std::to_string(i);
+    all[i].bases = read_bases(file, group, /*of_format_4=*/"basis/basis");
+    read_record(file, group + "/sets", all[i].sample);
+    if (file.version() > 4) read_record(file, group + "/extraction", all[i].extraction);
+  }
+  return all;
 } catch (const io::DamagedFile&) {
   return {};
 }
 
-// A stored basis stays valid if it has the right shape, none of its sampled sets is now only a test set, and those that
-// are still training sets are more than half of both the stored sample and a new one.
-bool is_still_valid(const Job& job, const FittedBasis& fitted, const io::Entries& sets, const Describer& describer) {
+void write_kept_bases(const io::Path& path, const std::vector<KeptBases>& all) {
+  io::FileWriter file(path, kKind);
+  write_record(file, "count", all.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const std::string group = std::to_string(i);
+    write_bases(file, group, all[i].bases);
+    write_record(file, group + "/sets", all[i].sample);
+    write_record(file, group + "/extraction", all[i].extraction);
+  }
+  file.commit();
+}
+
+bool covers_all_types(const Bases& bases, const Describer& describer) {
+  return std::ranges::all_of(pick(describer.types(), describer.types_with_bases()), [&](const FeatureType& type) {
+    if (!bases.contains(type.name)) return false;
+    const Matrix& axes = bases.at(type.name).axes;
+    return axes.rows == type.basis->axes.rows && axes.columns == type.dimension;
+  });
+}
+
+// Collective. Whether bases that were fitted on `sample` still suit the corpus, for which a new sample would have
+// `new_size` inputs.
+bool suits_corpus(const Job& job, const Contents& sample, std::size_t new_size, const io::Entries& inputs,
+                  bool of_sets) {
   std::set<std::uint64_t> training, held_out;
-  for (const io::Entry& set : sets) {
-    if (std::ranges::binary_search(fitted.sets, set.content)) (trains(set) ? training : held_out).insert(set.content);
+  for (const io::Entry& input : inputs) {
+    if (!std::ranges::binary_search(sample, input.content)) continue;
+    (input.split == io::Split::kTest ? held_out : training).insert(input.content);
   }
   training = mpi::set_union(job.world, std::move(training));
   held_out = mpi::set_union(job.world, std::move(held_out));
-  const Matrix& axes = fitted.basis.axes;
-  const bool fits = axes.rows == describer.imported_dimension() && axes.columns == describer.types()[0].dimension;
-  const std::size_t wanted = std::max(fitted.sets.size(), sample_of(job, sets).size());
-  return fits && std::ranges::includes(training, held_out) && 2 * training.size() > wanted;
+  // New bases would send every image through the network again. So those of cells are given up only if their sample
+  // was a small trial, or from another corpus.
+  if (!of_sets) return 2 * sample.size() > new_size && !(training.empty() && held_out.empty());
+  return std::ranges::includes(training, held_out) && 2 * training.size() > std::max(sample.size(), new_size);
+}
+
+std::vector<io::Shard> shards_of(std::vector<DescribedGroup> groups, const Describer& describer) {
+  std::vector<io::Shard> shards(groups.size(), describer.empty_shard());
+  parallel_for(groups.size(), [&](std::size_t g) {
+    auto [contents, descriptions] = std::move(groups[g]);
+    for (std::size_t i = 0; i < contents.size(); ++i) {
+      describer.project_onto_bases(descriptions[i]);
+      append_image(shards[g], contents[i], descriptions[i]);
+    }
+  });
+  return shards;
 }
 
 }  // namespace
 
-void survey_basis(Job& job, const io::RunDirectory& run, const io::Entries& sets, Describer& describer) {
-  const auto timer = job.time("index");
-  FittedBasis fitted = stored_basis(run.basis());
-  if (job.world.allreduce_or(!is_still_valid(job, fitted, sets, describer))) {
-    fitted = fit_basis(job, sets, describer);
-    if (job.world.is_root()) {
-      io::FileWriter file(run.basis(), kKind);
-      write_record(file, kKind, fitted);
-      file.commit();
-    }
+std::vector<io::Shard> survey_bases(Job& job, const io::RunDirectory& run, const io::Entries& inputs,
+                                    const Bases* inherited, Describer& describer) {
+  if (describer.types_with_bases().empty()) return {};
+  const bool of_sets = describer.imported_dimension() > 0;
+  const auto timer = job.time(of_sets ? "index" : "extract");
+  const std::uint64_t extraction = of_sets ? 0 : describer.key().value();
+  const io::Entries sample = sample_for_bases(job, inputs, describer);
+  std::vector<KeptBases> kept = read_kept_bases(run.basis());
+  if (job.world.allreduce_or(kept.empty())) kept.clear();
+  const auto suitable = std::ranges::find_if(kept, [&](const KeptBases& one) {
+    return one.extraction == extraction && covers_all_types(one.bases, describer) &&
+           suits_corpus(job, one.sample, sample.size(), inputs, of_sets);
+  });
+  if (suitable != kept.end()) {
+    Bases bases = inherited != nullptr ? *inherited : Bases();
+    bases.merge(suitable->bases);
+    describer.use_bases(bases);
+    return {};
   }
-  describer.use_basis(std::move(fitted.basis));
-}
 
-double survey_memory(double width, double nodes, double ranks_per_node, double threads) {
-  constexpr double kRawCopies = 1.5;  // the sample, and the part of it that is on its way to another rank
-  return kRawCopies * kSampledRows * sizeof(float) * width / nodes + ranks_per_node * covariance_bytes(width, threads);
+  // A folder without bases of its own adopts those of the model, so that a later run can use the update's shards.
+  BasisFit fit = inherited != nullptr ? BasisFit{.bases = *inherited, .sample = io::contents_of(sample)}
+                                      : fit_bases(job, sample, describer.with_signatures());
+  describer.use_bases(fit.bases);
+  if (job.world.is_root() && !fit.bases.empty() && (inherited == nullptr || !of_sets)) {
+    kept.push_back({.bases = fit.bases, .sample = fit.sample, .extraction = extraction});
+    write_kept_bases(run.basis(), kept);
+  }
+  return shards_of(std::move(fit.described), describer);
 }
 
 }  // namespace imk

@@ -6,12 +6,10 @@
 
 namespace imk {
 
-// Collective. Gives the describer the principal components to which it reduces descriptor sets. This basis is fitted on
-// a sample of the training sets, without labels. The run folder keeps it while it would not change much, so that adding
-// sets leaves the shards valid.
-void survey_basis(Job& job, const io::RunDirectory& run, const io::Entries& sets, Describer& describer);
-
-// Bytes per node that survey_basis needs for descriptors of this width.
-double survey_memory(double width, double nodes, double ranks_per_node, double threads);
+// Collective. Gives the describer the bases in which it stores cells or sets, if it needs any. The run folder keeps
+// them, so that its shards stay valid as inputs and labels are added. `inherited` are the bases of a model that the run
+// updates, or null. If the bases had to be fitted, returns this rank's shards of the images that were described for it.
+std::vector<io::Shard> survey_bases(Job& job, const io::RunDirectory& run, const io::Entries& inputs,
+                                    const Bases* inherited, Describer& describer);
 
 }  // namespace imk

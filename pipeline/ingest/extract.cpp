@@ -186,10 +186,7 @@ void warn_of_mixed_cpus(const Job& job, const io::RunDirectory& run, const Shard
 
 }  // namespace
 
-double descriptor_bytes(const FeatureType& type) {
-  constexpr std::size_t kPositionBytes = 2 * sizeof(float);
-  return static_cast<double>(type.dimension * (type.quantum > 0 ? 1 : sizeof(float)) + kPositionBytes);
-}
+double descriptor_bytes(const FeatureType& type) { return static_cast<double>(empty_features(type).row_bytes()); }
 
 ShardLoad::ShardLoad(const Describer& describer) {
   for (const FeatureType& type : std::span(describer.types()).first(describer.stored_type_count())) {
@@ -209,11 +206,22 @@ std::size_t shard_count(std::size_t images, double image_bytes) {
 }
 
 void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
-                     ShardInventory& store) {
+                     std::vector<io::Shard> surveyed, ShardInventory& store) {
   const auto timer = job.time("extract");
+  const bool stores_surveyed =
+      job.world.allreduce_or(!surveyed.empty()) && !job.world.allreduce_or(!store.local_shards().empty());
+  if (stores_surveyed) {
+    warn_of_mixed_cpus(job, run, store);
+    std::vector<ShardSummary> summaries(surveyed.size());
+    job.world.for_each("storing shards", surveyed.size(),
+                       [&](std::size_t s) { summaries[s] = store.write(surveyed[s]); });
+    for (const ShardSummary& summary : summaries) job.hooks.task_done("shard", summary.name);
+    store.add(std::move(summaries));
+  }
+  surveyed.clear();
   const ReadingList list(job, entries, missing_entries(job, dataset, store));
   if (list.size() == 0) return;
-  warn_of_mixed_cpus(job, run, store);
+  if (!stores_surveyed) warn_of_mixed_cpus(job, run, store);
   const auto [shards, tasks] = plan_shards(list, dataset.size(), store.describer());
   job.note(fmt::format("extracting {} of {} images into {} shards", list.size(), dataset.size(), shards.size()));
 

@@ -23,8 +23,9 @@ struct ShardLoad {
 std::size_t images_per_shard(std::size_t images, double image_bytes);
 std::size_t shard_count(std::size_t images, double image_bytes);
 
-// Collective. Extracts the images that `store` lacks into new shards. Each rank passes its block of the entries.
+// Collective. Extracts the images that `store` lacks into new shards. Each rank passes its block of the entries, and
+// the shards that it made in the survey of the bases.
 void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
-                     ShardInventory& store);
+                     std::vector<io::Shard> surveyed, ShardInventory& store);
 
 }  // namespace imk

@@ -13,6 +13,8 @@
 #define HWY_TARGET_INCLUDE "pipeline/kernels/selection.cpp"
 #include <hwy/foreach_target.h>
 
+#include <cmath>
+
 #include "pipeline/arrays/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -125,6 +127,36 @@ void average_rows(const Matrix& set, const std::uint32_t* rows, std::size_t k, M
   }
 }
 
+// Several sums keep the additions from waiting for each other.
+void project_rows(const Matrix& selections, const CenterAxes& axes, Matrix& out) {
+  constexpr std::size_t kSums = 4;
+  const std::size_t d = selections.columns, width = axes.count;
+  for (std::size_t center = 0; center < selections.rows; ++center) {
+    const float* selection = selections.at(center);
+    const std::int8_t* own_axes = &axes.steps[center * d * width];
+    // The last vector overlaps the one before it, rather than run past the row.
+    for (std::size_t next = 0; width >= kLanes && next < width; next += kLanes) {
+      const std::size_t at = std::min(next, width - kLanes);
+      const auto add_term = [&](std::size_t k, Vector sum) HWY_ATTR {
+        return hn::MulAdd(splat(selection[k]), load_bytes(own_axes + k * width + at), sum);
+      };
+      Vector sums[kSums] = {splat(0), splat(0), splat(0), splat(0)};
+      std::size_t k = 0;
+      for (; k + kSums <= d; k += kSums) {
+        for (std::size_t s = 0; s < kSums; ++s) sums[s] = add_term(k + s, sums[s]);
+      }
+      for (; k < d; ++k) sums[0] = add_term(k, sums[0]);
+      const Vector sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+      store(hn::Mul(sum, splat(CenterAxes::kStep)), out.at(center) + at);
+    }
+    for (std::size_t at = 0; width < kLanes && at < width; ++at) {
+      float sum = 0;
+      for (std::size_t k = 0; k < d; ++k) sum += selection[k] * static_cast<float>(own_axes[k * width + at]);
+      out.at(center)[at] = sum * CenterAxes::kStep;
+    }
+  }
+}
+
 }  // namespace imk::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -133,6 +165,7 @@ namespace imk {
 
 HWY_EXPORT(nearest_rows);
 HWY_EXPORT(average_rows);
+HWY_EXPORT(project_rows);
 
 Selector::Selector(const Matrix& centers, std::size_t neighbors)
     : centers_(centers.rows),
@@ -172,6 +205,17 @@ void Selector::select(const Matrix& set, Matrix& selections) const {
   nearest(set, rows);
   selections.reshape(centers_, set.columns);
   HWY_DYNAMIC_DISPATCH(average_rows)(set, rows.data(), rows.size() / centers_, selections);
+}
+
+void CenterAxes::append(const Matrix& axes) {
+  count = axes.columns;
+  for (const float value : axes.values) steps.push_back(static_cast<std::int8_t>(std::lrint(value / kStep)));
+}
+
+void CenterAxes::project(const Matrix& selections, Matrix& out) const {
+  IMK_CHECK(steps.size() == selections.values.size() * count);
+  out.reshape(selections.rows, count);
+  HWY_DYNAMIC_DISPATCH(project_rows)(selections, *this, out);
 }
 
 }  // namespace imk

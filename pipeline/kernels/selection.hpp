@@ -24,4 +24,19 @@ class Selector {
   Matrix transposed_;  // a column for each center, padded to whole vectors, above a row of ones
 };
 
+// For each center, a few directions onto which its selection is projected. They are rounded to bytes, since reading
+// them takes longer than multiplying by them.
+struct CenterAxes {
+  static constexpr float kStep = 1.0F / 127;
+
+  std::size_t count = 0;           // for each center; 0 if selections stay whole
+  std::vector<std::int8_t> steps;  // centers x dimension x count
+
+  // Adds the next center's axes, which are columns of unit length.
+  void append(const Matrix& axes);
+  // Projects each center's row of `selections`. Reshapes `out`.
+  void project(const Matrix& selections, Matrix& out) const;
+  static auto fields(auto& self) { return std::tie(self.count, self.steps); }
+};
+
 }  // namespace imk

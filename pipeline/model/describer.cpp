@@ -53,7 +53,8 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
   if (shape.imported_dimension > 0) {
     if (!network.empty())
       throw io::InputError("a network needs images, and this corpus holds descriptors; drop --network");
-    add_set_types(options, shape.basis);
+    add_set_types(options);
+    use_bases(shape.bases);
     return;
   }
   if (options.set_mean || options.set_components > 0) {
@@ -67,24 +68,43 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
     if (!kind.sees_all_bands) reading_.needs_rgb = true;
     const ExtractorSettings settings{
         .band_count = shape.band_count, .network_files = &network, .only_types = with_original_types(only_types)};
-    add_step(name, make_extractor(kind, options, settings));
+    const std::shared_ptr<const Extractor> extractor = make_extractor(kind, options, settings);
+    add_step(name, extractor, extractor->types());
   }
+  for (FeatureType& type : types_) type.compact = options.compact_descriptors;
   for (const auto& file : network.contents) add_finding(io::Key().with(io::hash_bytes(file)));
   if (needs_all_bands(options)) {
     reading_.needs_all_bands = true;
     reading_.band_count = shape.band_count;
     add_finding(io::Key().with(shape.band_count));
   }
+  use_bases(shape.bases);
 }
 
-InputShape Describer::shape() const {
-  return {imported_dimension(), reading_.band_count, reduces_sets() ? *types_[0].basis : SetBasis()};
+InputShape Describer::shape() const { return {imported_dimension(), reading_.band_count, *bases_}; }
+
+Indices Describer::types_with_bases() const {
+  Indices numbers = first_indices(stored_type_count());
+  std::erase_if(numbers, [&](std::size_t t) { return !types_[t].basis; });
+  return numbers;
 }
 
-void Describer::add_step(const std::string& name, std::shared_ptr<const Extractor> extractor) {
-  const std::size_t first = types_.size();
-  for (FeatureType& type : extractor->types()) types_.push_back(std::move(type));
-  extractors_.push_back({name, std::move(extractor), {first, types_.size()}});
+void Describer::use_bases(const Bases& bases) {
+  bases_ = std::make_shared<Bases>(bases);
+  for (const std::size_t t : types_with_bases()) {
+    const auto found = bases_->find(types_[t].name);
+    if (found == bases_->end()) continue;
+    const Basis& basis = found->second;
+    IMK_CHECK(basis.axes.rows == types_[t].basis->axes.rows && basis.axes.columns == types_[t].dimension);
+    add_finding(io::Key().with(basis.gains, basis.center, basis.axes.values, basis.reach));
+    types_[t].basis = {bases_, &basis};
+  }
+}
+
+void Describer::add_step(const std::string& name, std::shared_ptr<const Extractor> extractor,
+                         std::span<const FeatureType> types) {
+  extractors_.push_back({name, std::move(extractor), {types_.size(), types_.size() + types.size()}});
+  types_.insert(types_.end(), types.begin(), types.end());
 }
 
 void Describer::add_finding(const io::Key& finding) {
@@ -105,7 +125,7 @@ Describer Describer::narrowed(const std::vector<std::string>& extractors) const 
   for (const std::string& name : extractors) {
     const auto step = std::ranges::find(extractors_, name, &Step::name);
     IMK_CHECK(step != extractors_.end());
-    fewer.add_step(name, step->extractor);
+    fewer.add_step(name, step->extractor, std::span(types_).subspan(step->types.first, step->types.size()));
     fewer.key_ = fewer.key_.with(name);
   }
   return fewer;
@@ -193,6 +213,11 @@ void Describer::clear(Description& out) const {
 }
 
 void Describer::describe(std::span<const std::byte> bytes, Description& out) const {
+  describe_before_bases(bytes, out);
+  project_onto_bases(out);
+}
+
+void Describer::describe_before_bases(std::span<const std::byte> bytes, Description& out) const {
   IMK_CHECK(imported_dimension() == 0);
   describe_image([&] { return io::decode_image(bytes, reading_); }, out);
 }
@@ -200,6 +225,15 @@ void Describer::describe(std::span<const std::byte> bytes, Description& out) con
 void Describer::describe_pixels(const cv::Mat& pixels, Description& out) const {
   IMK_CHECK(imported_dimension() == 0 && !pixels.empty());
   describe_image([&] { return io::prepare_image(pixels, reading_); }, out);
+  project_onto_bases(out);
+}
+
+void Describer::project_onto_bases(Description& description) const {
+  thread_local Matrix components;
+  for (const std::size_t t : types_with_bases()) {
+    types_[t].basis->project(description.sets[t].values, components);
+    description.sets[t].values.assign(components.values.begin(), components.values.end());
+  }
 }
 
 void Describer::describe_image(const std::function<io::Image()>& load, Description& out) const {
@@ -229,20 +263,31 @@ Thumbnail Describer::thumbnail_of(std::span<const std::byte> bytes) const {
 io::Shard Describer::empty_shard() const {
   io::Shard shard;
   for (const FeatureType& type : std::span(types_).first(stored_type_count())) {
-    shard.features.push_back({type.name, type.dimension, type.quantum});
+    shard.features.push_back(empty_features(type));
   }
   return shard;
+}
+
+io::ShardFeatures empty_features(const FeatureType& type) {
+  const io::Packing floats = type.compact ? io::Packing::kFloat16 : io::Packing::kFloat32;
+  io::ShardFeatures features{.name = type.name,
+                             .descriptors = {.columns = type.dimension, .packing = floats, .quantum = type.quantum}};
+  if (type.quantum > 0) {
+    features.descriptors.packing = io::Packing::kSteps;
+  } else if (type.basis) {
+    features.descriptors.packing = io::Packing::kLevels;
+    features.descriptors.deviations = type.basis->deviations;
+  }
+  features.positions.packing = floats;
+  if (type.compact) features.grid = type.grid;
+  return features;
 }
 
 void append_image(io::Shard& shard, std::uint64_t content, const Description& description) {
   auto status = description.problem.empty() ? io::ImageStatus::kOk : io::ImageStatus::kSkipped;
   for (std::size_t f = 0; f < shard.features.size(); ++f) {
     const DescriptorSet& set = description.sets[f];
-    if (set.steps.empty()) {
-      shard.features[f].append(set.values, set.positions);
-    } else {
-      shard.features[f].append(set.steps, set.positions);
-    }
+    shard.features[f].append(set.values, set.steps, set.positions);
     if (set.no_points) status = io::ImageStatus::kNoPoints;
   }
   shard.contents.push_back(content);

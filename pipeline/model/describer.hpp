@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "io/image/decode.hpp"
@@ -19,11 +20,14 @@ struct Description {
   io::InputTable inputs;  // with signatures if the describer makes them
 };
 
+// The bases in which descriptors are stored, by the name of their feature type.
+using Bases = std::map<std::string, Basis>;
+
 // What only the corpus can say about its descriptors.
 struct InputShape {
   std::size_t imported_dimension = 0;  // of the user's own descriptors; 0 for images
   std::size_t band_count = 0;          // of the images, if an extractor sees all bands
-  SetBasis basis;                      // in which sets are reduced; empty until it has been fitted
+  Bases bases;                         // empty until they have been fitted
 
   static auto fields(auto& self) { return std::tie(self.imported_dimension, self.band_count); }
 };
@@ -41,7 +45,8 @@ class Describer {
   [[nodiscard]] const std::vector<FeatureType>& types() const { return types_; }
   [[nodiscard]] std::size_t imported_dimension() const { return imported_dimension_; }
   [[nodiscard]] InputShape shape() const;
-  [[nodiscard]] bool reduces_sets() const { return !types_.empty() && types_[0].basis; }
+  // The numbers of the stored types that have a basis.
+  [[nodiscard]] Indices types_with_bases() const;
   [[nodiscard]] const io::ImageReading& reading() const { return reading_; }
   [[nodiscard]] const io::Key& key() const { return key_; }
   // Adds to `key` what the descriptors depend on beyond the options: a network's bytes, the number of bands, and a
@@ -49,8 +54,8 @@ class Describer {
   [[nodiscard]] io::Key with_findings(const io::Key& key) const { return findings_ ? key.with(*findings_) : key; }
   // Sets the range of pixel values that was found for the corpus. If `keyed`, the range enters the keys of results.
   void use_range(const io::ValueRange& range, bool keyed);
-  // Sets the basis in which sets are reduced. Until then, a placeholder of the same shape is used.
-  void use_basis(SetBasis basis);
+  // Sets the bases of the types that `bases` names. Until then, a type has a stand-in of the same shape.
+  void use_bases(const Bases& bases);
   // A copy with only these extractors, in this order.
   [[nodiscard]] Describer narrowed(const std::vector<std::string>& extractors) const;
   // A copy with the discriminative variants that the options ask for, after its other types. A variant reads its
@@ -69,6 +74,9 @@ class Describer {
 
   // These methods are thread-safe, and reuse the memory of `out`. The bytes are those of an image file.
   void describe(std::span<const std::byte> bytes, Description& out) const;
+  // The two steps of `describe`, for images from which the bases are yet to be fitted.
+  void describe_before_bases(std::span<const std::byte> bytes, Description& out) const;
+  void project_onto_bases(Description& description) const;
   // Returns the set's hash. Throws BadImage.
   std::uint64_t describe(const io::SetFile& set, Description& out) const;
   // Pixels of any depth, gray, RGB or in bands, give the same descriptors as a file with these pixels.
@@ -86,14 +94,16 @@ class Describer {
     Range types;  // the feature types that the extractor makes
   };
 
-  void add_set_types(const Options& options, const SetBasis& basis);
-  void add_step(const std::string& name, std::shared_ptr<const Extractor> extractor);
+  void add_set_types(const Options& options);
+  void add_step(const std::string& name, std::shared_ptr<const Extractor> extractor,
+                std::span<const FeatureType> types);
   void add_finding(const io::Key& finding);
   void clear(Description& out) const;
   void describe_image(const std::function<io::Image()>& load, Description& out) const;
 
   std::vector<Step> extractors_;
   std::vector<FeatureType> types_;
+  std::shared_ptr<const Bases> bases_;
   std::size_t imported_dimension_;
   bool makes_signatures_ = false;
   io::ImageReading reading_;
@@ -101,6 +111,8 @@ class Describer {
   std::optional<io::Key> findings_;
 };
 
+// The part of a shard that holds this type, without images.
+io::ShardFeatures empty_features(const FeatureType& type);
 void append_image(io::Shard& shard, std::uint64_t content, const Description& description);
 
 }  // namespace imk

@@ -3,13 +3,12 @@
 #include <opencv2/core.hpp>
 
 #include "io/error.hpp"
-#include "pipeline/arrays/check.hpp"
 #include "pipeline/model/describer.hpp"
 #include "pipeline/model/set_signature.hpp"
 
 namespace imk {
 
-void Describer::add_set_types(const Options& options, const SetBasis& basis) {
+void Describer::add_set_types(const Options& options) {
   const std::size_t width = imported_dimension_, components = std::min(width, options.set_components);
   key_ = key_.with(width);
   types_ = {{.name = kImported, .extractor = kImported, .dimension = width, .has_positions = false, .reducible = true}};
@@ -25,15 +24,8 @@ void Describer::add_set_types(const Options& options, const SetBasis& basis) {
   }
   if (components == 0) return;
   types_[0].dimension = components;
-  types_[0].quantum = SetBasis::kQuantum;
-  types_[0].basis = std::make_shared<SetBasis>(SetBasis::stand_in(width, components));
-  if (!basis.is_empty()) use_basis(basis);
-}
-
-void Describer::use_basis(SetBasis basis) {
-  IMK_CHECK(basis.axes.rows == imported_dimension_ && basis.axes.columns == types_[0].dimension);
-  add_finding(io::Key().with(basis.gains, basis.center, basis.axes.values, basis.reach));
-  types_[0].basis = std::make_shared<SetBasis>(std::move(basis));
+  types_[0].quantum = Basis::kQuantum;
+  types_[0].basis = std::make_shared<Basis>(Basis::stand_in(width, components, /*of_cells=*/false));
 }
 
 std::uint64_t Describer::describe(const io::SetFile& set, Description& out) const {
@@ -42,10 +34,11 @@ std::uint64_t Describer::describe(const io::SetFile& set, Description& out) cons
     throw io::BadImage("its width is {}, where {} is needed; extract it with the same network", set.width(), width);
   }
   clear(out);
+  const Basis* basis = types_[0].basis.get();
   DescriptorSet& local = out.sets[0];
   local.positions.resize(2 * set.rows());
-  local.steps.resize(reduces_sets() ? set.rows() * stored : 0);
-  local.values.reserve(reduces_sets() ? 0 : set.rows() * width);
+  local.steps.resize(basis != nullptr ? set.rows() * stored : 0);
+  local.values.reserve(basis != nullptr ? 0 : set.rows() * width);
   std::vector<double> sums(width);
   std::size_t done = 0;
   double squares = 0;
@@ -53,8 +46,8 @@ std::uint64_t Describer::describe(const io::SetFile& set, Description& out) cons
   const std::uint64_t content = set.stream([&](std::span<const float> values) {
     if (makes_signatures_) signature.add(values, width);
     squares += cv::norm(cv::_InputArray(values.data(), static_cast<int>(values.size())), cv::NORM_L2SQR);
-    if (reduces_sets()) {
-      types_[0].basis->reduce(values, std::span(local.steps).subspan(done * stored));
+    if (basis != nullptr) {
+      basis->project_to_steps(values, std::span(local.steps).subspan(done * stored));
     } else {
       local.values.insert(local.values.end(), values.begin(), values.end());
     }
@@ -66,7 +59,7 @@ std::uint64_t Describer::describe(const io::SetFile& set, Description& out) cons
   out.inputs.sizes = {static_cast<float>(std::sqrt(squares / static_cast<double>(done * width)))};
   if (makes_signatures_) std::memcpy(out.inputs.signatures.data(), &signature, sizeof(signature));
   if (out.sets.size() == 1) return content;
-  for (std::size_t k = 0; reduces_sets() && k < width; ++k) sums[k] *= types_[0].basis->gains[k];
+  for (std::size_t k = 0; basis != nullptr && k < width; ++k) sums[k] *= basis->gains[k];
   std::ranges::transform(sums, out.sets[1].add_for_whole_image(width).begin(),
                          [&](double sum) { return static_cast<float>(sum / static_cast<double>(done)); });
   return content;

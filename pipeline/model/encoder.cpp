@@ -60,8 +60,6 @@ Encoder::Encoder(const Options& options, const std::vector<FeatureType>& types, 
   }
 }
 
-std::size_t Encoder::dimension(std::size_t feature) const { return vocabularies_[feature].normalization.dimension(); }
-
 std::size_t Encoder::encoding_floats(std::size_t feature, std::size_t descriptors) const {
   return encoding_size(kernel_.kind == KernelKind::kMatching ? descriptors : vocabularies_[feature].centers.rows,
                        dimension(feature));
@@ -72,12 +70,14 @@ const Matrix& Encoder::normalized(const StoredImage& image, std::size_t feature)
   Matrix& set = held;  // so that helping threads write to this thread's matrix, not to their own
   const std::size_t stored = stored_type_of(feature);
   const std::vector<Range> pieces = image.pieces(stored);
-  set.reshape(image.count(stored), dimension(feature));
+  const Normalization& normalization = vocabularies_[feature].normalization;
+  set.reshape(image.count(stored), normalization.dimension());
   with_idle_threads(pieces.size(), [&](std::size_t p) {
-    thread_local Matrix raw, piece;
-    image.copy_rows(stored, pieces[p], raw);
-    vocabularies_[feature].normalization.apply(raw, pieces.size() == 1 ? set : piece);
-    if (pieces.size() > 1) std::ranges::copy(piece.values, set.at(pieces[p].first));
+    thread_local Matrix descriptors, positions;
+    image.copy_descriptors(stored, pieces[p], descriptors);
+    image.copy_positions(stored, pieces[p], positions);
+    normalization.apply(descriptors.rows, {descriptors.at(0), descriptors.columns},
+                        {positions.at(0), positions.columns}, set.at(pieces[p].first));
   });
   return set;
 }
@@ -92,21 +92,24 @@ void Encoder::encode(const StoredImage& image, Indices features,
   }
 }
 
-void Encoder::encode_set(const Matrix& set, std::size_t feature, std::span<float> encoding) const {
-  thread_local Matrix vectors;
+void Encoder::select(const Matrix& set, std::size_t feature, Matrix& vectors) const {
   if (kernel_.kind == KernelKind::kMatching) {
     vectors = set;
   } else {
     selectors_[feature].select(set, vectors);
     // Subtracting the center leaves a Gaussian unchanged, and the smaller vectors' dot products round less.
-    if (near_centers_ && kernel_.local == LocalKernel::kGaussian) {
-      const auto& centers = vocabularies_[feature].centers.values;
-      std::transform(vectors.values.begin(), vectors.values.end(), centers.begin(), vectors.values.begin(),
-                     std::minus<>());
-    }
+    if (near_centers_ && kernel_.local == LocalKernel::kGaussian)
+      subtract_from(vectors, vocabularies_[feature].centers);
   }
   scale_columns(vectors, vocabularies_[feature].gains);
-  write_encoding(vectors, encoding);
+}
+
+void Encoder::encode_set(const Matrix& set, std::size_t feature, std::span<float> encoding) const {
+  thread_local Matrix vectors, projected;
+  select(set, feature, vectors);
+  const CenterAxes& axes = vocabularies_[feature].axes;
+  if (axes.count > 0) axes.project(vectors, projected);
+  write_encoding(axes.count > 0 ? projected : vectors, encoding);
 }
 
 std::vector<std::uint32_t> Encoder::sources(const StoredImage& image, std::size_t feature) const {

@@ -13,6 +13,10 @@ struct Vocabulary {
   Matrix centers;            // none for the Matching kernel
   double fuzzifier = 0;
   std::vector<double> movements;  // of the centers, in each iteration of fuzzy c-means
+  CenterAxes axes;
+
+  // Of the vectors that the kernel compares.
+  [[nodiscard]] std::size_t dimension() const { return axes.count > 0 ? axes.count : normalization.dimension(); }
 };
 // One for each feature type. All classes share a center set, or under one-vs-rest each has its own.
 using CenterSet = std::vector<Vocabulary>;
@@ -23,11 +27,9 @@ void describe(io::Like<Normalization> auto& record, const auto& member) {
   member("position_weight", record.position_weight);
 }
 
-void describe(io::Like<SetBasis> auto& record, const auto& member) {
-  member("gains", record.gains);
-  member("center", record.center);
-  member("axes", record.axes);
-  member("reach", record.reach);
+void describe(io::Like<CenterAxes> auto& record, const auto& member) {
+  member("count", record.count);
+  member("steps", record.steps);
 }
 
 void describe(io::Like<Vocabulary> auto& record, const auto& member) {
@@ -36,6 +38,7 @@ void describe(io::Like<Vocabulary> auto& record, const auto& member) {
   member("centers", record.centers);
   member("fuzzifier", record.fuzzifier);
   member("movements", record.movements);
+  member("axes", record.axes, io::Since{5});
 }
 
 // Views of images as the kernel sees them: a list of encodings for each feature type.
@@ -82,11 +85,13 @@ class Encoder {
   [[nodiscard]] std::size_t type_of(std::size_t feature) const { return reads_[feature]; }
   // The type under which a shard holds the descriptors. A discriminative variant reads those of its original.
   [[nodiscard]] std::size_t stored_type_of(std::size_t feature) const { return stored_types_[feature]; }
-  [[nodiscard]] std::size_t dimension(std::size_t feature) const;
+  [[nodiscard]] std::size_t dimension(std::size_t feature) const { return vocabularies_[feature].dimension(); }
   [[nodiscard]] std::size_t encoding_floats(std::size_t feature, std::size_t descriptors) const;
 
   // The image's normalized descriptors. Valid until this thread's next call.
   [[nodiscard]] const Matrix& normalized(const StoredImage& image, std::size_t feature) const;
+  // What each center selects from a normalized set, before it is projected onto the center's axes. Reshapes `vectors`.
+  void select(const Matrix& set, std::size_t feature, Matrix& vectors) const;
   // Writes the image's encoding for each of `features` where `encoding_of` says.
   void encode(const StoredImage& image, Indices features,
               const std::function<std::span<float>(std::size_t feature)>& encoding_of) const;

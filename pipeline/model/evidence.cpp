@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "pipeline/arrays/reshaping.hpp"
+#include "pipeline/arrays/moments.hpp"
 #include "pipeline/model/svm_set.hpp"
 
 namespace imk {
@@ -19,45 +19,44 @@ std::optional<std::size_t> type_with_places(const std::vector<FeatureType>& type
   return type - types.begin();
 }
 
-// The linear function `slopes` at each cell of a network. The cells are scaled so that their mean has unit length, and
-// then normalized as that mean would be.
-std::vector<double> values_at_cells(const StoredImage& image, std::size_t type, const Vocabulary& of_mean,
-                                    const std::vector<double>& slopes) {
-  Matrix cells, parts;
-  image.copy_rows(type, {0, image.count(type)}, cells);
-  std::vector<float> mean(cells.columns - 2);
-  for (std::size_t cell = 0; cell < cells.rows; ++cell) {
-    for (std::size_t k = 0; k < mean.size(); ++k) mean[k] += cells.at(cell)[k] / static_cast<float>(cells.rows);
-  }
-  if (const float length = std::sqrt(squared_norm(mean)); length > 0) {
-    for (float& value : cells.values) value /= length;
-  }
-  of_mean.normalization.apply(cells, parts);
-  scale_columns(parts, of_mean.gains);
-  std::vector<double> values(parts.rows);
-  for (std::size_t r = 0; r < parts.rows; ++r)
-    values[r] = std::inner_product(slopes.begin(), slopes.end(), parts.at(r), 0.0);
-  return values;
+// The length of the mean of a network's cells, as far as their stored components show it.
+double length_of_mean(const StoredImage& image, std::size_t type, const Basis* basis) {
+  Matrix cells;
+  image.copy_descriptors(type, {0, image.count(type)}, cells);
+  const std::vector<float> stored = moments_of(cells.values, cells.columns).means;
+  if (basis == nullptr) return std::sqrt(squared_norm(stored));
+  std::vector<float> mean = basis->center;
+  for (std::size_t k = 0; k < mean.size(); ++k) mean[k] += static_cast<float>(dot_product(basis->axes.row(k), stored));
+  return std::sqrt(squared_norm(mean));
 }
 
-// The same at each descriptor of a set, as far as its stored components show it.
-std::vector<double> values_in_set(const StoredImage& image, const SetBasis* basis, const Vocabulary& of_mean,
-                                  std::vector<double> slopes) {
+// The value of each stored descriptor of `type` under the linear function `slopes` of their normalized mean.
+std::vector<double> values_at_descriptors(const StoredImage& image, const std::vector<FeatureType>& types,
+                                          std::size_t type, const Vocabulary& of_mean, std::vector<double> slopes) {
   const Normalization& normalization = of_mean.normalization;
+  const Basis* basis = types[type].basis.get();
+  // A network's mean is stored at unit length.
+  const double length = types[type].extractor == kImported ? 1 : length_of_mean(image, type, basis);
   std::vector<double> stored_slopes(basis == nullptr ? 0 : basis->axes.columns);
   double offset = 0;
   for (std::size_t k = 0; k < slopes.size(); ++k) {
     slopes[k] *= normalization.projection.values[k] * (of_mean.gains.empty() ? 1 : of_mean.gains[k]);
-    offset += slopes[k] * ((basis == nullptr ? 0 : basis->center[k]) - normalization.mean[k]);
-    for (std::size_t c = 0; c < stored_slopes.size(); ++c)
+    offset -= slopes[k] * normalization.mean[k];
+    if (length > 0) slopes[k] /= length;
+    if (basis == nullptr) continue;
+    offset += slopes[k] * basis->center[k];
+    for (std::size_t c = 0; c < stored_slopes.size(); ++c) {
       stored_slopes[c] += slopes[k] * basis->reach * basis->axes.at(k)[c];
+    }
   }
   if (basis != nullptr) slopes = stored_slopes;
-  std::vector<double> values(image.count(0));
-  std::vector<float> raw(slopes.size() + 2);
-  for (std::size_t r = 0; r < values.size(); ++r) {
-    image.copy_row(0, r, raw.data());
-    values[r] = std::inner_product(slopes.begin(), slopes.end(), raw.begin(), offset);
+  std::vector<double> values;
+  Matrix stored;
+  for (const Range piece : image.pieces(type)) {
+    image.copy_descriptors(type, piece, stored);
+    for (std::size_t r = 0; r < stored.rows; ++r) {
+      values.push_back(std::inner_product(slopes.begin(), slopes.end(), stored.at(r), offset));
+    }
   }
   return values;
 }
@@ -114,9 +113,7 @@ double EvidenceSums::share_out(const Term& term, const StoredImage& image, std::
   }
   if (!term.slopes.empty()) {
     const Vocabulary& of_mean = encoder_.vocabularies()[term.feature];
-    const std::vector<double> values =
-        types_[type].has_positions ? values_at_cells(image, type, of_mean, term.slopes[which])
-                                   : values_in_set(image, types_[type].basis.get(), of_mean, term.slopes[which]);
+    const std::vector<double> values = values_at_descriptors(image, types_, type, of_mean, term.slopes[which]);
     for (std::size_t r = 0; r < values.size(); ++r) shares[r] += values[r] / static_cast<double>(values.size());
   }
   return sum_of(shares) - before;
@@ -151,11 +148,11 @@ Evidence EvidenceSums::evidence(const StoredImage& image, std::size_t which, dou
   for (const auto& [type, of_type] : shares) {
     evidence.types.push_back(type);
     evidence.shares.insert(evidence.shares.end(), of_type.begin(), of_type.end());
-    const io::ShardFeatures& stored = image.shard.features[type];
-    const auto positions = std::span(stored.positions).subspan(2 * stored.offsets[image.slot]);
-    for (std::size_t point = 0; types_[type].has_positions && point < of_type.size(); ++point) {
-      evidence.across.push_back(positions[2 * point] + 0.5F);
-      evidence.down.push_back(positions[2 * point + 1] + 0.5F);
+    Matrix positions;
+    if (types_[type].has_positions) image.copy_positions(type, {0, of_type.size()}, positions);
+    for (std::size_t point = 0; point < positions.rows; ++point) {
+      evidence.across.push_back(positions.at(point)[0] + 0.5F);
+      evidence.down.push_back(positions.at(point)[1] + 0.5F);
       evidence.spacings.push_back(1 / std::sqrt(static_cast<float>(of_type.size())));
     }
   }

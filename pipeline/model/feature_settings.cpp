@@ -17,6 +17,9 @@ FeatureSettings::FeatureSettings(const Options& options, const FeatureType& type
   const std::size_t asked = options.components.of(type.extractor);
   if (type.reducible && asked > 0 && asked < components) scaling = Scaling::kPca;
   if (scaling == Scaling::kPca) components = std::min(components, asked > 0 ? asked : type.components);
+  const std::size_t axes = options.center_components.of(type.extractor, discriminative);
+  const bool has_centers = options.kernel.kind == KernelKind::kIntermediate && !type.whole_image;
+  if (has_centers && axes < dimension()) center_components = axes;
 }
 
 }  // namespace imk

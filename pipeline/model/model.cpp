@@ -2,6 +2,7 @@
 
 #include "io/error.hpp"
 #include "io/store/stored_texts.hpp"
+#include "pipeline/model/stored_bases.hpp"
 #include "pipeline/options/config.hpp"
 #include "pipeline/options/table.hpp"
 
@@ -78,7 +79,7 @@ void write_model(const Model& model, const io::Path& path) {
   file.write("options", std::vector{method_options(model.options)});
   file.write("classes", model.classes);
   write_record(file, "imported_dimension", model.shape.imported_dimension);
-  write_record(file, "set_basis", model.shape.basis);
+  write_bases(file, "bases", model.shape.bases);
   write_record(file, "calibration", model.calibration);
   write_record(file, "familiarity", model.familiarity);
   write_record(file, "operating_point", model.operating_point);
@@ -100,7 +101,9 @@ void write_model(const Model& model, const io::Path& path) {
 
 Model read_model(const io::Path& path, const SupportMemory& memory) try {
   const io::FileReader file(path, "model");
-  Model model{.options = options_in(file, path), .classes = file.texts("classes")};
+  Model model;
+  model.options = options_in(file, path);
+  model.classes = file.texts("classes");
   read_record(file, "imported_dimension", model.shape.imported_dimension);
   read_record(file, "calibration", model.calibration);
   if (file.version() >= 2) {
@@ -112,7 +115,7 @@ Model read_model(const io::Path& path, const SupportMemory& memory) try {
     read_record(file, "lineage", model.lineage);
   }
   if (file.version() >= 4) {
-    read_record(file, "set_basis", model.shape.basis);
+    model.shape.bases = read_bases(file, "bases", /*of_format_4=*/"set_basis");
     read_record(file, "operating_point", model.operating_point);
     const std::size_t count = file.shape("training_images").at(0);
     model.training_images = as_values<std::uint64_t>(memory(count * sizeof(std::uint64_t), [&](std::byte* to) {

@@ -6,17 +6,22 @@ namespace imk {
 
 std::vector<Range> StoredImage::pieces(std::size_t feature) const { return runs_of(count(feature), kRowsOfPiece); }
 
-void StoredImage::copy_row(std::size_t feature, std::size_t row, float* out) const {
+void StoredImage::copy_descriptors(std::size_t feature, Range rows, Matrix& out) const {
   const io::ShardFeatures& features = shard.features[feature];
-  const std::size_t at = features.offsets[slot] + row;
-  features.copy(at, out);
-  out[features.dimension] = features.positions[2 * at];
-  out[features.dimension + 1] = features.positions[2 * at + 1];
+  out.reshape(rows.size(), features.descriptors.columns);
+  features.descriptors.unpack(features.offsets[slot] + rows.first, rows.size(), out.at(0));
 }
 
-void StoredImage::copy_rows(std::size_t feature, Range rows, Matrix& raw) const {
-  raw.reshape(rows.size(), shard.features[feature].dimension + 2);
-  for (std::size_t r = 0; r < raw.rows; ++r) copy_row(feature, rows.first + r, raw.at(r));
+void StoredImage::copy_positions(std::size_t feature, Range rows, Matrix& out) const {
+  const io::ShardFeatures& features = shard.features[feature];
+  out.reshape(rows.size(), 2);
+  features.unpack_positions(features.offsets[slot] + rows.first, rows.size(), out.at(0));
+}
+
+void StoredImage::copy_row(std::size_t feature, std::size_t row, float* out) const {
+  const io::ShardFeatures& features = shard.features[feature];
+  features.descriptors.unpack(features.offsets[slot] + row, /*count=*/1, out);
+  features.unpack_positions(features.offsets[slot] + row, /*count=*/1, out + features.descriptors.columns);
 }
 
 }  // namespace imk

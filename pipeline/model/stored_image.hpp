@@ -15,8 +15,9 @@ struct StoredImage {
   [[nodiscard]] std::vector<Range> pieces(std::size_t feature) const;
   // Writes one descriptor, followed by its position.
   void copy_row(std::size_t feature, std::size_t row, float* out) const;
-  // Reshapes `raw`, and fills it with rows as `copy_row` writes them.
-  void copy_rows(std::size_t feature, Range rows, Matrix& raw) const;
+  // These two reshape `out`.
+  void copy_descriptors(std::size_t feature, Range rows, Matrix& out) const;
+  void copy_positions(std::size_t feature, Range rows, Matrix& out) const;
 };
 
 }  // namespace imk

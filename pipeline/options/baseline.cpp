@@ -56,7 +56,11 @@ std::map<int, Settings> make_baseline() {
                         {"near-copies", "ignore"}, {"report-by", ""},       {"positive", ""},
                         {"sensitivity", "0.95"},   {"bag-column", ""},      {"set-components", "all"},
                         {"set-mean", "false"},     {"tune-by", "accuracy"}};
-  const Settings fifth{{"split-column", ""}};
+  const Settings fifth{{"split-column", ""},
+                       {"cell-components", "all"},
+                       {"descriptor-bits", "32"},
+                       {"center-components", "all"},
+                       {"fixed-weight", "0"}};
   return {{1, first}, {2, second}, {3, third}, {4, fourth}, {5, fifth}};
 }
 
@@ -91,6 +95,14 @@ void upgrade_stored_settings(Settings& settings, int format_version) {
 
 bool is_earlier_pixel_rule(const std::string& option, const std::string& value) {
   return (option == "pixel-rules" || option == "range") && value == baseline_value(option);
+}
+
+bool is_earlier_storage(const std::string& option, const Settings& stored) {
+  const auto has_baseline = [&](const std::string& name) { return stored.at(name) == baseline_value(name); };
+  if (option == "descriptor-bits" || option == "cell-components") return has_baseline(option);
+  // The network preset of format 4 took four times as many jets.
+  return option == "max-points" && stored.at(option) == "1200" && stored.at("preset") == "network" &&
+         has_baseline("cell-components");
 }
 
 }  // namespace imk

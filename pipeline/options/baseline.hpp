@@ -19,4 +19,7 @@ void upgrade_stored_settings(Settings& settings, int format_version);
 // models that have one must keep it.
 bool is_earlier_pixel_rule(const std::string& option, const std::string& value);
 
+// Whether the `stored` value of this option makes the larger shards that earlier releases made by default.
+bool is_earlier_storage(const std::string& option, const Settings& stored);
+
 }  // namespace imk

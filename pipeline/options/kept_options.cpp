@@ -36,12 +36,13 @@ bool extract_alike(const Config& first, const Config& second) {
   });
 }
 
-// Keeps the folder's earlier pixel rules if that makes its stored descriptors reusable. If the features must be
-// extracted again anyway, the current rules apply.
-Config with_stored_pixel_rules(const Config& config, const Config& stored, const Settings& typed) {
+// Keeps an earlier release's ways of reading pixels and storing descriptors, if that makes the folder's shards
+// reusable.
+Config with_stored_extraction(const Config& config, const Config& stored, const Settings& typed) {
   Config as_stored = config;
   for (const auto& [name, value] : stored.settings) {
-    if (is_earlier_pixel_rule(name, value) && !typed.contains(name)) as_stored.settings[name] = value;
+    const bool is_earlier = is_earlier_pixel_rule(name, value) || is_earlier_storage(name, stored.settings);
+    if (is_earlier && !typed.contains(name)) as_stored.settings[name] = value;
   }
   return extract_alike(as_stored, stored) ? as_stored : config;
 }
@@ -63,7 +64,7 @@ Config with_changes(const Config& stored, bool sweep, const OptionChanges& chang
 
   Config config = default_config(sweep);
   config.apply(kept, "");
-  config = with_stored_pixel_rules(changes.over(std::move(config)), stored, typed);
+  config = with_stored_extraction(changes.over(std::move(config)), stored, typed);
   for (const auto& [name, value] : earlier) {
     const bool says_nothing = name == "image-size" || (name == "preset" && value == find_option(name)->fallback);
     if (!says_nothing) (config.settings.at(name) == value ? config.kept : config.dropped)[name] = value;

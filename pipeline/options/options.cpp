@@ -48,6 +48,12 @@ void check_combination(const Options& options) {
   if (options.positive.empty() && options.settings.at("sensitivity") != find_option("sensitivity")->fallback) {
     throw io::InputError("--sensitivity is a share of some classes; name those with --positive");
   }
+  const std::size_t stored = options.network.cell_components, wanted = options.components.of("network");
+  if (options.uses_network() && stored > 0 && wanted > stored) {
+    throw io::InputError(
+        "--components {0} is more than the {1} that shards hold of a network's cells; add --cell-components {0}",
+        wanted, stored);
+  }
   if (options.sigmas.size() * options.costs.size() > kMostGridPoints) {
     throw io::InputError("--sigma and --cost make more than {} pairs to try; shorten those lists", kMostGridPoints);
   }

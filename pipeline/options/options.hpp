@@ -60,10 +60,11 @@ struct Options {
   io::ImageReading reading;  // without the fields that depend on the features and the corpus
   std::string network_file;
   NetworkSettings network;
+  bool compact_descriptors = false;
   std::size_t set_components = 0;
   bool set_mean = false;
 
-  PerFeature<std::size_t> components, centers, neighbors;
+  PerFeature<std::size_t> components, centers, neighbors, center_components;
   PerFeature<double> position_weight, whitening, fuzzifier;
   CentersFrom centers_from = CentersFrom::kPooled;
   std::vector<std::string> also_discriminative;
@@ -71,6 +72,7 @@ struct Options {
 
   Kernel kernel;
   std::vector<double> sigmas, costs;  // ascending
+  double fixed_weight = 0;
   bool balance = false, tunes_by_loss = false;
   std::string solver;  // empty for auto. The table of solvers checks it.
   std::size_t landmarks = 0, tune_sample = 0;

@@ -141,6 +141,12 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.network.mean = parse_channel_values(text, /*positive=*/false); }},
       {"network-std", "LIST", "auto", kExtract, "likewise, what pixels are then divided by",
        [](Options& o, Text text) { o.network.deviation = parse_channel_values(text, /*positive=*/true); }},
+      {"cell-components", "N", "128", kExtract, "of a network's cells that are stored, 4 bits each; all stores bytes",
+       [](Options& o, Text text) { o.network.cell_components = parse_count(text, 1, "all"); }},
+      {"descriptor-bits", "BITS", "16", kExtract, "16 or 32 for each stored float of an image's descriptors",
+       [](Options& o, Text text) {
+         o.compact_descriptors = parse_choice(text, std::array{"16", "32"}) == 0;
+       }},
       {"set-components", "N", "all", kExtract, "of a set's descriptors that are stored, a byte each; all copies them",
        into(&Options::set_components, count(1, "all"))},
       {"set-mean", "", "false", kExtract, "add a kernel on each set's mean", into(&Options::set_mean, parse_flag)},
@@ -175,6 +181,8 @@ std::vector<OptionSpec> make_table() {
 
       {"neighbors", "K", "5", kSelect, "a center selects the mean of this many descriptors (per feature)",
        into(&Options::neighbors, count(1), {kDiscriminative})},
+      {"center-components", "N", "all", kSelect, "axes of its own onto which each center projects (per feature)",
+       into(&Options::center_components, count(1, "all"), {kDiscriminative})},
       {"local-kernel", "WORD", "gaussian", kSelect, "gaussian, linear or polynomial",
        [](Options& o, Text text) {
          o.kernel.local = choice<LocalKernel>(text, std::array{"gaussian", "linear", "polynomial"});
@@ -197,6 +205,9 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) {
          o.tunes_by_loss = parse_choice(text, std::array{"accuracy", "loss"}) == 1;
        }},
+      {"fixed-weight", "SHARE", "0", kTune,
+       "of the kernel weights that is not learned, but divided among discriminative kernels",
+       into(&Options::fixed_weight, parse_share)},
       {"tune-sample", "N", "auto", kTune, "training images on which sigma and C are chosen, at most",
        into(&Options::tune_sample, count(4, "auto"))},
 

@@ -24,13 +24,19 @@ void write_descriptors(const FitResult& fit, const Encoder& encoder, Images imag
   for (const std::size_t image : images) {
     offsets.push_back(offsets.back() + static_cast<std::int64_t>(store.count(image, 0)));
   }
-  Matrix descriptors(offsets.back(), encoder.dimension(0));
+  Matrix descriptors(offsets.back(), encoder.vocabularies()[0].normalization.dimension());
   store.read(images, store.stored_order(images), [&](std::size_t position, const StoredImage& image) {
     const Matrix& set = encoder.normalized(image, 0);
     std::copy(set.values.begin(), set.values.end(), descriptors.at(offsets[position]));
   });
   write_record(file, "descriptors", descriptors);
   file.write("offsets", offsets);
+}
+
+void write_axes(const Vocabulary& vocabulary, io::FileWriter& file) {
+  std::vector<float> axes;
+  for (const std::int8_t steps : vocabulary.axes.steps) axes.push_back(static_cast<float>(steps) * CenterAxes::kStep);
+  file.write("axes", axes, {vocabulary.centers.rows, vocabulary.centers.columns, vocabulary.axes.count});
 }
 
 }  // namespace
@@ -65,6 +71,7 @@ void export_hdf5(const FitResult& fit, const io::Path& path) {
   file.attribute("fuzzifier", encoder.vocabularies()[0].fuzzifier);
   write_descriptors(fit, encoder, fit.gram.images, file);
   if (const auto& gains = encoder.vocabularies()[0].gains; !gains.empty()) file.write("gains", gains);
+  if (encoder.vocabularies()[0].axes.count > 0) write_axes(encoder.vocabularies()[0], file);
   file.write("labels", workspace.labels(fit.gram.images).flat());
   file.write("classes", workspace.dataset.classes);
   file.write("train", training_flags(fit));

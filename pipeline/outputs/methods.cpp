@@ -39,8 +39,12 @@ std::string centers_text(const Options& options, const FeatureType& type) {
   const char* kind = "centers by fuzzy c-means";
   if (options.centers_from == CentersFrom::kOneVsRest) kind = "centers for each class by fuzzy c-means";
   if (options.centers_from == CentersFrom::kUniform) kind = "uniformly drawn centers";
-  if (settings.discriminative) return fmt::format("discriminative centers, each selecting {}", settings.neighbors);
-  return fmt::format("{} {}, each selecting {}", settings.centers, kind, io::counted(settings.neighbors, "descriptor"));
+  const std::string axes =
+      settings.center_components == 0 ? "" : fmt::format(" along {} axes", settings.center_components);
+  if (settings.discriminative)
+    return fmt::format("discriminative centers, each selecting {}{}", settings.neighbors, axes);
+  return fmt::format("{} {}, each selecting {}{}", settings.centers, kind,
+                     io::counted(settings.neighbors, "descriptor"), axes);
 }
 
 std::string kernel_sentences(Folds folds) {
@@ -56,11 +60,13 @@ std::string kernel_sentences(Folds folds) {
   if (options.uses_network()) {
     text = fmt::format("The network {} stayed frozen. ", io::Path(options.network_file).filename().string());
   }
-  if (const Describer& describer = folds[0].workspace.store.describer(); describer.reduces_sets()) {
-    text = fmt::format(
-        "Descriptors were stored as {} principal components, which were found without labels in a sample of {}. ",
-        describer.types()[0].dimension,
-        folds[0].workspace.dataset.protocol == Protocol::kSplit ? "the training sets" : "all sets");
+  const Describer& describer = folds[0].workspace.store.describer();
+  if (const Indices reduced = describer.types_with_bases(); !reduced.empty()) {
+    const bool of_sets = describer.imported_dimension() > 0,
+               has_split = folds[0].workspace.dataset.protocol == Protocol::kSplit;
+    text += fmt::format("{} stored as {} principal components, which were found without labels in a sample of {} {}. ",
+                        of_sets ? "Descriptors were" : "Its cells were", describer.types()[reduced[0]].dimension,
+                        has_split ? "the training" : "all", of_sets ? "sets" : "images");
   }
   const bool intermediate = options.kernel.kind == KernelKind::kIntermediate;
   const std::string local =

@@ -112,10 +112,10 @@ io::Json points_of(const FitResult& fit, std::size_t image) {
   io::Json points;
   workspace.store.read(Indices{image}, Indices{0}, [&](std::size_t /*position*/, const StoredImage& stored) {
     const std::vector<bool> selected = encoder.selected(stored, 0);
-    Matrix raw;
-    stored.copy_rows(0, {0, stored.count(0)}, raw);
-    for (std::size_t r = 0; r < raw.rows; ++r) {
-      points.push_back({raw.row(r).last(2)[0] + 0.5, raw.row(r).last(2)[1] + 0.5, selected[r]});
+    Matrix positions;
+    stored.copy_positions(0, {0, stored.count(0)}, positions);
+    for (std::size_t r = 0; r < positions.rows; ++r) {
+      points.push_back({positions.at(r)[0] + 0.5, positions.at(r)[1] + 0.5, selected[r]});
     }
   });
   return points;

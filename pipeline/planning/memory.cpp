@@ -5,10 +5,10 @@
 
 #include "pipeline/evaluation/metrics.hpp"
 #include "pipeline/gram/decide.hpp"
-#include "pipeline/ingest/basis_survey.hpp"
 #include "pipeline/ingest/extract.hpp"
 #include "pipeline/ingest/neighbors.hpp"
 #include "pipeline/training/baseline.hpp"
+#include "pipeline/training/centers/center_axes.hpp"
 #include "pipeline/training/centers/center_search.hpp"
 #include "pipeline/training/centers/clustering.hpp"
 #include "pipeline/training/tuning/tuning_costs.hpp"
@@ -65,14 +65,12 @@ MemoryNeeds::Parts resident_memory(const Workload& work) {
       {"what each thread holds", work.workers_per_node() * thread + work.largest_sets.memory(work.workers_per_node())}};
 }
 
-// The first phase: the survey of descriptor sets if they are reduced, or else the search for near-copies.
+// The larger of the two phases around extraction: the survey of the bases, and the search for near-copies.
 MemoryNeeds::Phase survey_phase(const Workload& work) {
-  if (work.surveyed_width > 0) {
-    return {"the survey of the sets",
-            {survey_memory(work.surveyed_width, work.nodes, work.ranks_per_node, work.threads)}};
-  }
   const double searched = work.looks_for_near_copies ? work.images * work.parts : 0;
-  return {"the search for near-copies", {searched * (kNeighborNodeBytes + kNeighborOwnerBytes / work.nodes)}};
+  const double searching = searched * (kNeighborNodeBytes + kNeighborOwnerBytes / work.nodes);
+  if (work.survey_bytes > searching) return {"the survey of the descriptors", {work.survey_bytes}};
+  return {"the search for near-copies", {searching}};
 }
 
 // The encodings that the solver kept stay in memory while the metrics are computed.
@@ -112,12 +110,13 @@ MemoryNeeds::MemoryNeeds(const Workload& work, const Plan& plan)
     : tuning(tuning_memory(work, plan)),
       solving(plan.solver().memory(work, plan)),
       resident_parts_(resident_memory(work)),
-      phases_{survey_phase(work),
-              {"finding centers", {.least = std::max(clustering_memory(work), search_memory(work))}},
-              {"tuning", tuning},
-              {"the solver", solving},
-              {"the figures and the baseline", {.least = scoring_memory(work, plan)}},
-              {"the model and the report", finishing_memory(work, plan)}},
+      phases_{
+          survey_phase(work),
+          {"finding centers", {.least = std::max({clustering_memory(work), search_memory(work), axes_memory(work)})}},
+          {"tuning", tuning},
+          {"the solver", solving},
+          {"the figures and the baseline", {.least = scoring_memory(work, plan)}},
+          {"the model and the report", finishing_memory(work, plan)}},
       always_shared_(shared_tables(work) + relay_in_use(work)),
       libraries_(work.ranks_per_node * kLibraryBytes),
       available_(work.memory) {

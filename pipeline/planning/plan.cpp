@@ -13,6 +13,8 @@ namespace imk {
 namespace {
 
 constexpr double kTuneSample = 4000, kTuneSamplePerClass = 10;
+// With discriminative centers, tuning encodes and compares each image once for every inner fold.
+constexpr double kDiscriminativeTuneSample = 2000;
 
 Plan with_room(const Workload& work, Plan plan) {
   const MemoryNeeds needs(work, plan);
@@ -22,7 +24,8 @@ Plan with_room(const Workload& work, Plan plan) {
 }
 
 Plan plan_with(const Solver& solver, const Workload& work) {
-  const double usual_sample = std::max(kTuneSample, kTuneSamplePerClass * work.classes);
+  const double usual_sample = std::max(searches_centers(work.options) ? kDiscriminativeTuneSample : kTuneSample,
+                                       kTuneSamplePerClass * work.classes);
   const bool large = work.largest_train > kMostImagesForLibsvm;
   Plan plan{.solver_name = solver.traits.name,
             .tune_sample = work.options.tune_sample > 0 ? work.options.tune_sample : whole(usual_sample),

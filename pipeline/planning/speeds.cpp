@@ -89,6 +89,8 @@ Vocabulary mock_vocabulary(const Workload& work, const FeatureType& type, std::s
   for (std::size_t i = 0; i < vocabulary.centers.values.size(); ++i) {
     vocabulary.centers.values[i] = rows.values[i % rows.values.size()];
   }
+  vocabulary.axes.count = settings.center_components;
+  vocabulary.axes.steps.resize(vocabulary.centers.values.size() * vocabulary.axes.count);
   feature.points =
       static_cast<double>(shard.features[stored].offsets.back()) / static_cast<double>(shard.contents.size());
   if (!type.whole_image) feature.points *= growth;
@@ -154,7 +156,7 @@ Speeds likely_speeds(const Workload& work) {
     const double projection = feature.principal_components ? feature.raw_dimension * feature.dimension : 0;
     const double pairs = feature.vectors * (work.options.kernel.kind == KernelKind::kMatching ? feature.vectors : 1);
     speeds.select += speeds.multiply * feature.points * (projection + feature.centers * (feature.dimension + kRanking));
-    speeds.gram += speeds.multiply * pairs * (feature.dimension + kExponential);
+    speeds.gram += speeds.multiply * pairs * (feature.kernel_dimension + kExponential);
     speeds.points.push_back(feature.points);
     if (feature.whole_image || feature.discriminative) continue;
     speeds.cluster +=

@@ -2,6 +2,7 @@
 
 #include "pipeline/training/baseline.hpp"
 #include "pipeline/training/calibration/validation.hpp"
+#include "pipeline/training/centers/center_axes.hpp"
 #include "pipeline/training/centers/center_search.hpp"
 #include "pipeline/training/tuning/tuning_costs.hpp"
 
@@ -16,6 +17,7 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
   const Options& options = work.options;
   const double train = work.fit_trains[fit], sample = std::min(train, static_cast<double>(plan.tune_sample));
   effort.cluster += work.center_sets() * work.images * kShardByteSeconds * work.shard_bytes_per_image();
+  effort.cluster += axes_seconds(work, train, speeds);
   if (searches_centers(options)) {
     effort.cluster += search_seconds(work, train, speeds);
     effort.select += speeds.select * sample;

@@ -12,15 +12,6 @@ Indices pooled_types(const Describer& describer) {
   return whole_images.empty() ? all : whole_images;
 }
 
-// Quantized descriptors are not scaled back, since the columns are standardized anyway.
-Moments moments_of(const StoredImage& image, std::size_t feature) {
-  const io::ShardFeatures& features = image.shard.features[feature];
-  const std::size_t first = features.offsets[image.slot] * features.dimension,
-                    size = image.count(feature) * features.dimension;
-  return features.quantum > 0 ? imk::moments_of(std::span(features.steps).subspan(first, size), features.dimension)
-                              : imk::moments_of(std::span(features.values).subspan(first, size), features.dimension);
-}
-
 }  // namespace
 
 std::size_t pooled_dimension(const Describer& describer) {
@@ -39,8 +30,10 @@ DistributedMatrix pooled_features(const Workspace& workspace) {
   RowRouter router(job.world, images.size(), pooled_dimension(describer));
   const auto pool = [&](std::size_t image, const StoredImage& stored) {
     std::vector<float> pooled;
+    Matrix descriptors;
     for (const std::size_t f : types) {
-      const auto [means, deviations] = moments_of(stored, f);
+      stored.copy_descriptors(f, {0, stored.count(f)}, descriptors);
+      const auto [means, deviations] = moments_of(descriptors.values, descriptors.columns);
       pooled.insert(pooled.end(), means.begin(), means.end());
       if (!describer.types()[f].whole_image) pooled.insert(pooled.end(), deviations.begin(), deviations.end());
     }

@@ -4,7 +4,7 @@
 // the rows H and -B A' in the rows T. So all classes and kernels share one factorization.
 #include "pipeline/svm/kernel_weights.hpp"
 
-#include <Eigen/Cholesky>
+#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -13,13 +13,13 @@
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/arrays/reshaping.hpp"
+#include "pipeline/svm/linear/landmark_factor.hpp"
 #include "pipeline/svm/logistic/lbfgs.hpp"
 #include "pipeline/svm/logistic/logistic.hpp"
 
 namespace imk {
 namespace {
-
-using Rows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 constexpr int kEvaluations = 25;
 constexpr double kTolerance = 1e-3;
@@ -31,15 +31,47 @@ constexpr double kLossFloor = 1;
 // Dropping kernels may add this much to that logarithm in all, which is about 1% of the loss.
 constexpr double kDroppingAllowance = 0.01;
 
+enum class Gradient { kWanted, kNotWanted };
+
 struct Loss {
   double value = 0;
   std::vector<double> by_weight;
   double by_log_slope = 0;
 };
 
-Eigen::Map<Rows> rows_of(Matrix& matrix) {
-  return {matrix.at(0), static_cast<Eigen::Index>(matrix.rows), static_cast<Eigen::Index>(matrix.columns)};
-}
+constexpr std::size_t kPanel = LandmarkFactor::kPanel;
+
+// Solves (K + ridge I) X = B, where K is the square at the top of a matrix. Reads only the blocks of kPanel x kPanel
+// that lie on the diagonal or above it.
+class RidgeSolver {
+ public:
+  RidgeSolver(const Matrix& kernel, double ridge)
+      : size_(kernel.columns), memory_(LandmarkFactor::floats_for(size_)), factor_(memory_, size_) {
+    const auto copy_columns = [&](Range columns, Strided<float> out) {
+      for (std::size_t r = 0; r < columns.last; ++r) {
+        float* row = out.values + r * out.stride;
+        std::copy_n(kernel.at(r) + columns.first, columns.size(), row);
+        if (r >= columns.first) row[r - columns.first] += static_cast<float>(ridge);
+      }
+    };
+    factor_.compute(copy_columns, NodeProcesses());
+  }
+
+  [[nodiscard]] bool is_definite() const { return factor_.has_full_rank(); }
+  // Replaces B, the first rows of `values`, by X.
+  void solve(Matrix& values) const {
+    Matrix padded(factor_.size(), values.columns);
+    std::copy_n(values.at(0), size_ * values.columns, padded.at(0));
+    factor_.to_features(padded);
+    factor_.to_coefficients(padded);
+    std::copy_n(padded.at(0), size_ * values.columns, values.at(0));
+  }
+
+ private:
+  std::size_t size_;
+  std::vector<float> memory_;
+  LandmarkFactor factor_;
+};
 
 std::vector<const Matrix*> grams_of(const WeightProblem& problem, int fold) {
   std::vector<const Matrix*> all;
@@ -56,6 +88,10 @@ class Fold {
     const auto held_out =
         std::stable_partition(order_.begin(), order_.end(), [&](auto i) { return problem.folds[i] != fold; });
     trained_ = static_cast<std::size_t>(held_out - order_.begin());
+    for (std::size_t c = 0; c < trained_; ++c) {
+      if (c == 0 || order_[c] != order_[c - 1] + 1) runs_.push_back({c, c});
+      ++runs_.back().last;
+    }
     known_.resize(class_weights.size());
     for (std::size_t r = 0; r < trained_; ++r) {
       for (const int label : labels(r)) known_[label] = true;
@@ -63,21 +99,20 @@ class Fold {
   }
 
   // Returns nothing if the weighted sum is not positive definite.
-  [[nodiscard]] std::optional<Loss> loss(const std::vector<double>& weights, double slope, double ridge) const {
+  [[nodiscard]] std::optional<Loss> loss(const std::vector<double>& weights, double slope, double ridge,
+                                         Gradient gradient) const {
     const std::size_t m = trained_, held = order_.size() - m, classes = known_.size();
     Loss loss{.by_weight = std::vector<double>(weights.size())};
     if (m == 0 || held == 0) return loss;
-    Matrix kernel = weighted_sum(weights);
-    Eigen::MatrixXf square = rows_of(kernel).topRows(static_cast<Eigen::Index>(m));
-    square.diagonal().array() += static_cast<float>(ridge);
-    const Eigen::LLT<Eigen::Ref<Eigen::MatrixXf>> factors(square);
-    if (factors.info() != Eigen::Success) return std::nullopt;
+    const Matrix& kernel = weighted_sum(weights);
+    const RidgeSolver solver(kernel, ridge);
+    if (!solver.is_definite()) return std::nullopt;
 
     Matrix a(m, classes), scores(held, classes);
     for (std::size_t r = 0; r < m; ++r) {
       for (const int label : labels(r)) a.at(r)[label] = 1;
     }
-    factors.solveInPlace(rows_of(a));
+    solver.solve(a);
     multiply({.rows = held,
               .depth = m,
               .columns = classes,
@@ -93,48 +128,78 @@ class Fold {
         add_logistic_losses(scores.row(r - m), order_[r], slope, derivatives.row(r), loss);
       }
     }
+    if (gradient == Gradient::kNotWanted) return loss;
     multiply({.rows = m,
               .depth = held,
               .columns = classes,
               .left = transposed(kernel.at(m), m),
               .right = {derivatives.at(m), classes},
               .out = {derivatives.at(0), classes}});
-    auto above = rows_of(derivatives).topRows(static_cast<Eigen::Index>(m));
-    factors.solveInPlace(above);
-    above *= -1;
-
-    Matrix a_transposed(classes, m);
-    rows_of(a_transposed) = rows_of(a).transpose();
-    multiply(derivatives, a_transposed, kernel);
-    loss.by_weight = products_with_grams(kernel);
+    solver.solve(derivatives);
+    std::transform(derivatives.at(0), derivatives.at(m), derivatives.at(0), std::negate<>());
+    loss.by_weight = products_with_grams(derivatives, a);
     return loss;
   }
 
  private:
   [[nodiscard]] Labels labels(std::size_t row) const { return problem_.labels.of(order_[row]); }
 
-  [[nodiscard]] Matrix weighted_sum(const std::vector<double>& weights) const {
-    Matrix kernel(order_.size(), trained_), sum(1, order_.size());
-    for (std::size_t r = 0; r < kernel.rows; ++r) {
-      std::fill(sum.values.begin(), sum.values.end(), 1.0F);
-      for (std::size_t k = 0; k < weights.size(); ++k) {
-        const float* row = grams_[k]->at(order_[r]);
-        for (std::size_t c = 0; c < sum.columns; ++c) sum.values[c] += static_cast<float>(weights[k]) * row[c];
-      }
-      for (std::size_t c = 0; c < trained_; ++c) kernel.at(r)[c] = sum.values[order_[c]];
+  // K[T,T] is symmetric, so a training image's row is needed only from its block on the diagonal.
+  [[nodiscard]] std::size_t first_column(std::size_t row) const { return row < trained_ ? row / kPanel * kPanel : 0; }
+
+  // Calls `visit(column, values)` for the needed part of one Gram matrix's row, in pieces that lie together in memory.
+  void for_pieces_of_row(std::size_t kernel, std::size_t row, const auto& visit) const {
+    for (const Range run : runs_) {
+      const std::size_t first = std::max(run.first, first_column(row));
+      if (first >= run.last) continue;
+      visit(first, Eigen::VectorXf::Map(grams_[kernel]->at(order_[row]) + order_[first],
+                                        static_cast<Eigen::Index>(run.last - first)));
     }
-    return kernel;
   }
 
-  [[nodiscard]] std::vector<double> products_with_grams(const Matrix& derivative) const {
-    const auto size = static_cast<Eigen::Index>(order_.size());
-    std::vector<double> products(grams_.size());
-    Eigen::VectorXf by_image = Eigen::VectorXf::Zero(size);
-    for (std::size_t r = 0; r < derivative.rows; ++r) {
-      for (std::size_t c = 0; c < trained_; ++c) by_image[static_cast<Eigen::Index>(order_[c])] = derivative.at(r)[c];
-      for (std::size_t k = 0; k < products.size(); ++k) {
-        products[k] += by_image.dot(Eigen::Map<const Eigen::VectorXf>(grams_[k]->at(order_[r]), size));
+  // Valid until this thread's next call.
+  [[nodiscard]] const Matrix& weighted_sum(const std::vector<double>& weights) const {
+    thread_local Matrix sum;
+    sum.reshape(order_.size(), trained_);
+    for (std::size_t r = 0; r < sum.rows; ++r) {
+      std::fill(sum.at(r) + first_column(r), sum.at(r + 1), 1.0F);
+      for (std::size_t k = 0; k < weights.size(); ++k) {
+        if (weights[k] == 0) continue;
+        for_pieces_of_row(k, r, [&](std::size_t column, const auto& values) {
+          Eigen::VectorXf::Map(sum.at(r) + column, values.size()) += static_cast<float>(weights[k]) * values;
+        });
       }
+    }
+    return sum;
+  }
+
+  // The inner product of each Gram matrix with `derivatives` A', which is the loss's derivative by K. A block above
+  // the diagonal also takes the derivative of its mirror image.
+  [[nodiscard]] std::vector<double> products_with_grams(const Matrix& derivatives, const Matrix& a) const {
+    const Matrix a_transposed = transpose_of(a), derivatives_transposed = transpose_of(derivatives);
+    std::vector<double> products(grams_.size());
+    Matrix block(kPanel, trained_);
+    for (std::size_t top = 0; top < order_.size();) {
+      const std::size_t bottom = std::min(top + kPanel, top < trained_ ? trained_ : order_.size());
+      const auto add_product = [&](const Matrix& left, const Matrix& right, std::size_t column, bool accumulate) {
+        multiply({.rows = bottom - top,
+                  .depth = a.columns,
+                  .columns = trained_ - column,
+                  .left = as_stored(left.at(top), left.columns),
+                  .right = {right.at(0) + column, right.columns},
+                  .out = {block.at(0) + column, trained_},
+                  .accumulate = accumulate});
+      };
+      add_product(derivatives, a_transposed, first_column(top), /*accumulate=*/false);
+      if (bottom < trained_) add_product(a, derivatives_transposed, bottom, /*accumulate=*/true);
+      for (std::size_t r = top; r < bottom; ++r) {
+        for (std::size_t k = 0; k < products.size(); ++k) {
+          for_pieces_of_row(k, r, [&](std::size_t column, const auto& values) {
+            products[k] += values.dot(Eigen::VectorXf::Map(block.at(r - top) + column, values.size()));
+          });
+        }
+      }
+      top = bottom;
     }
     return products;
   }
@@ -173,6 +238,7 @@ class Fold {
   const std::vector<double>& class_weights_;
   Indices order_;
   std::size_t trained_ = 0;
+  std::vector<Range> runs_;  // the columns whose images are consecutive; few, if the images are sorted by fold
   std::vector<bool> known_;  // for each class, whether it has a training image
 };
 
@@ -213,7 +279,7 @@ class Search {
     double least = HUGE_VAL;
     for (int evaluation = 0; evaluation < kEvaluations && !descent.done(); ++evaluation) {
       const std::vector<double> shares = shares_at(descent.point());
-      const auto loss = total_loss(shares, descent.point().back());
+      const auto loss = total_loss(shares, descent.point().back(), Gradient::kWanted);
       if (!loss) return std::nullopt;
       const double mean = std::inner_product(shares.begin(), shares.end(), loss->by_weight.begin(), 0.0);
       std::vector<double> gradient;
@@ -239,11 +305,12 @@ class Search {
   }
 
   // log(loss + kLossFloor) over all folds, with its derivatives by the shares.
-  [[nodiscard]] std::optional<Loss> total_loss(const std::vector<double>& shares, double log_slope) const {
+  [[nodiscard]] std::optional<Loss> total_loss(const std::vector<double>& shares, double log_slope,
+                                               Gradient gradient) const {
     between_steps_();
     std::vector<std::optional<Loss>> losses(folds_.size());
     parallel_for(folds_.size(), [&](std::size_t fold) {
-      losses[fold] = folds_[fold].loss(weights_of(shares), kFirstSlope * std::exp(log_slope), ridge_);
+      losses[fold] = folds_[fold].loss(weights_of(shares), kFirstSlope * std::exp(log_slope), ridge_, gradient);
     });
     if (std::find(losses.begin(), losses.end(), std::nullopt) != losses.end()) return std::nullopt;
     double sum = kLossFloor;
@@ -266,7 +333,7 @@ class Search {
       std::vector<double> fewer = shares;
       fewer[k] = 0;
       fewer = with_sum_one(fewer);
-      const auto loss = total_loss(fewer, log_slope);
+      const auto loss = total_loss(fewer, log_slope, Gradient::kNotWanted);
       if (loss && loss->value <= least + kDroppingAllowance) shares = fewer;
     }
     return shares;

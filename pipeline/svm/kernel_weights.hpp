@@ -10,7 +10,7 @@ namespace imk {
 struct WeightProblem {
   std::vector<Matrix> grams;  // of the same images, one for each kernel
   Targets labels;
-  std::vector<int> folds;
+  std::vector<int> folds;  // the search is quickest if these ascend
   double cost = 1;
   bool balanced = false;  // every class counts alike
   // If the folds have different kernels: for each fold, the positions in `grams` of the kernels to be weighted.

@@ -51,8 +51,7 @@ ModelPart part_of(const FitContext& fit, KernelSources& kernels, const Svms& svm
     const Vocabulary& vocabulary = kernels.centers().sets[set][term.feature];
     const auto encodings = std::move(support[term.feature]);
     const auto as_support = [&](const Encodings& values) {
-      return Support(values, fit.options.kernel.kind, vocabulary.normalization.dimension(),
-                     fit.options.model_precision);
+      return Support(values, fit.options.kernel.kind, vocabulary.dimension(), fit.options.model_precision);
     };
     part.support.push_back(as_support({encodings.begin(), encodings.end()}));
     if (!linear.empty()) part.linear.push_back(as_support(encodings_in(linear[part.linear.size()])));

@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 IMK = os.environ.get("IMK", str(ROOT / "build/imk"))
 RELEASE = ROOT / "build-release-a87548b/imk"
+LAST_RELEASE = os.environ.get("LAST_RELEASE", str(ROOT / "build-release-f26ee82/imk"))
 DINOV2, DINOV2_FLOATS = ROOT / "build/dinov2-8.onnx", ROOT / "build/dinov2-32.onnx"
 SHARED = ROOT.parent / "shared"
 MOBILENET = [
@@ -52,7 +53,7 @@ def imk(*arguments, ranks=2, threads=1, program=IMK):
 
 class Run:
     def __init__(self, scratch, corpus, *options, **job):
-        self.folder = Path(tempfile.mkdtemp(dir=scratch))
+        self.corpus, self.folder = corpus, Path(tempfile.mkdtemp(dir=scratch))
         self.seconds = imk("run", corpus, "-o", self.folder, *options, **job)[0]
         self.accuracy = json.loads((self.folder / "results.json").read_text())["accuracy"]
         timings = json.loads((self.folder / "timings.json").read_text())

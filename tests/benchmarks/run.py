@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from commands import commands
 from eight_bits import network_accuracy, network_speed
 from evaluation import evaluation, tiles
 from harness import (
@@ -42,6 +43,7 @@ from large_corpora import (
     solvers,
     ten_million,
 )
+from light_kernels import light_accuracy, light_fashion, light_plan, small_sets
 from sets import large_sets, lung, rare_patches, row_chunks
 
 FIVE_SIGMAS = "0.175,0.35,0.7,1.4,2.8"
@@ -267,9 +269,13 @@ if __name__ == "__main__":
         network_speed,
         network_accuracy,
         lung,
+        commands,
+        light_accuracy,
+        light_plan,
+        light_fashion,
     )
     large = (balance, fashion, million, ten_million, owners, solvers, classes, capacity, simulated, update)
-    large += (landmarks, small_cache, rare_patches, large_sets, row_chunks)
+    large += (landmarks, small_cache, rare_patches, large_sets, row_chunks, small_sets)
     groups = {group.__name__: group for group in (*with_shared, scaling, *large)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
         if chosen not in groups:

@@ -4,8 +4,9 @@
 # Builds, and measures each target beside its peer. Run it on an idle machine.
 # Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, ten_million, owners, classes,
 # landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, attentive, suspects, unknown,
-# update, several, python, evaluation, tiles, network_accuracy, lung, rare_patches, large_sets and row_chunks; and
-# release, solvers and network_speed, which build a release beside this one.
+# update, several, python, evaluation, tiles, network_accuracy, lung, rare_patches, large_sets, small_sets and
+# row_chunks; and release, solvers, network_speed, commands, light_accuracy, light_plan and light_fashion, which build
+# a release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh
@@ -33,7 +34,7 @@ if wants python; then
   pip_install . opencv-python-headless
   export PACKAGE_PYTHON=$scratch/bin/python
 fi
-if wants 'dinov2|attentive|tiles|network_speed|network_accuracy'; then
+if wants 'dinov2|attentive|tiles|network_speed|network_accuracy|light_accuracy|light_plan'; then
   for bits in 8 32; do
     [[ -f build/dinov2-$bits.onnx ]] || jobs/get-network.sh -o "build/dinov2-$bits.onnx" --precision "$bits"
   done
@@ -48,4 +49,5 @@ if wants owners; then
 fi
 if wants 'release|solvers'; then build_release a87548b; fi
 if wants network_speed; then build_release 8236bf3; fi
+if wants 'commands|light_accuracy|light_plan|light_fashion'; then build_release f26ee82; fi
 /usr/bin/python3 tests/benchmarks/run.py "$@"

@@ -46,7 +46,7 @@ def test_extreme_sizes_and_unusable_files(corpus, tmp_path):
     # Headers alone, so that these can only be refused before they are decoded.
     (tmp_path / "vast.pgm").write_bytes(b"P5\n# comment\n30000 30000\n255\n")
     (tmp_path / "vast.png").write_bytes(
-        (tmp_path / "dot.png").read_bytes()[:16] + (30000).to_bytes(4, "big") * 2 + b"\x08"
+        (tmp_path / "dot.png").read_bytes()[:16] + (30000).to_bytes(4, "big") * 2 + b"\x08\x00"
     )
     reasons = {
         "a.gif": "unsupported",

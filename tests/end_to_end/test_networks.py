@@ -61,7 +61,8 @@ def first_image(corpus, run, network, *options):
                 for name in (name for name in shard if name.startswith("network:")):
                     own = slice(*shard[name]["offsets"][slot : slot + 2])
                     step = shard.attrs[f"{name}_quantum"] or 1
-                    found[name] = shard[name]["descriptors"][own] * step, shard[name]["positions"][own]
+                    positions = shard[name]["grid"][()] if "grid" in shard[name] else shard[name]["positions"][own]
+                    found[name] = shard[name]["descriptors"][own].astype("f4") * step, positions
                 return found
 
 
@@ -183,7 +184,7 @@ def test_the_model_holds_the_network(corpus, tmp_path, run, options):
 
 def test_a_network_without_weight_is_left_out_of_the_model(corpus, tmp_path, run):
     network = write_network(tmp_path / "blank.onnx", ["blank"])
-    imk("run", corpus, "-o", run, *SMALL, "--network", network, *NORMALIZATION, "--folds", 2)
+    imk("run", corpus, "-o", run, *SMALL, "--network", network, *NORMALIZATION, "--folds", 2, "--fixed-weight", 0)
     idle = {f"network:blank{part}": 0 for part in ("", ":mean", ":discriminative")}
     assert results(run)["folds"][0]["weights"] == {**idle, "opponent-jets": 1}
     with h5py.File(run / "model.h5") as model:

@@ -69,13 +69,15 @@ def test_the_evidence_lies_on_the_object(tmp_path, run):
     write_objects(tmp_path / "old", 30, seed=1)
     boxes = write_objects(tmp_path / "new", 6, seed=2)
     imk("run", tmp_path / "old", "-o", run, "--centers", 32, "--position-weight", 0, "--folds", 2, "--no-report")
+    inside = []
     for row in predicted(run, tmp_path / "new", tmp_path, "--explain", tmp_path / "why"):
         picture = np.asarray(Image.open(tmp_path / "why" / row["explanation"])).astype(int)
         side = picture.shape[1]
         orange = picture[:side, :, 0] - picture[:side, :, 2]
         strong = orange > orange.max() / 2
         top, bottom, left, right = (side * boxes[row["explanation"].split("-")[0]]).astype(int)
-        assert strong[top:bottom, left:right].sum() > 0.7 * strong.sum()  # on a tenth of the area
+        inside.append(strong[top:bottom, left:right].sum() / strong.sum())
+    assert len(inside) == 12 and np.mean(inside) > 0.8 and min(inside) > 0.5  # on a tenth of the area
 
 
 def test_the_table_is_in_the_upright_pixels_of_a_large_turned_photo(corpus, reference, tmp_path):

@@ -238,7 +238,7 @@ def test_wide_sets_are_not_copied_and_added_ones_leave_the_shards(tmp_path, run)
     imk("extract", folder, "-o", tmp_path / "anew", *FEW)
     imk("train", tmp_path / "anew", "--from", run / "model.h5")
     with h5py.File(run / "model.h5") as earlier, h5py.File(tmp_path / "anew/model.h5") as updated:
-        assert np.array_equal(earlier["set_basis/axes"], updated["set_basis/axes"])
+        assert np.array_equal(earlier["bases/0/axes"], updated["bases/0/axes"])
     assert "Accuracy 1.0" in imk("predict", tmp_path / "anew", folder, "-o", tmp_path / "out.csv").stdout
 
 

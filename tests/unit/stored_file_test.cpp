@@ -11,20 +11,22 @@ namespace {
 
 TEST(Shard, NoDamageIsEverReadAsData) {
   const TemporaryFolder folder;
-  const io::Shard empty{.features = {{"plain", 2}, {"bytes", 2, 0.25}}};
+  const io::Shard empty{.features = {{"plain", {2}}, {"bytes", {2, io::Packing::kSteps, 0.25}}}};
   io::Shard shard{{11}, {0}, {"why"}, empty.features};
-  for (auto& features : shard.features) features.append(std::vector{0.5F, -1.0F}, std::vector{0.1F, 0.2F});
+  for (auto& features : shard.features)
+    features.append(std::vector{0.5F, -1.0F}, /*steps=*/{}, std::vector{0.1F, 0.2F});
   io::write_shard(folder / "shard.h5", shard);
   const auto bytes_of = [](const io::Shard& s) {
     Bytes bytes = pack(s.contents);
     pack_onto(bytes, s.reasons);
     for (const auto& f : s.features) {
       std::apply([&](const auto&... part) { (pack_onto(bytes, part), ...); },
-                 std::tie(f.values, f.steps, f.positions, f.offsets));
+                 std::tie(f.descriptors.bytes, f.positions.bytes, f.offsets));
     }
     return bytes;
   };
-  EXPECT_EQ(io::read_shard(folder / "shard.h5", empty).features[1].steps, (std::vector<std::int8_t>{2, -4}));
+  EXPECT_EQ(io::read_shard(folder / "shard.h5", empty).features[1].descriptors.bytes,
+            pack(std::array<std::int8_t, 2>{2, -4}));
   const std::string sound = io::read_text(folder / "shard.h5");
   std::size_t refused = 0;
   for (std::size_t at = 0; at < sound.size(); at += 7) {

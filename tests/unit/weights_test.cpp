@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/svm/kernel_weights.hpp"
 #include "tests/unit/support.hpp"
 
@@ -20,9 +21,10 @@ Matrix gram_of(double signal, unsigned bit, Random& random) {
   return gram;
 }
 
-std::vector<double> weights_of(std::vector<Matrix> grams) {
+std::vector<double> weights_of(std::vector<Matrix> grams, const Indices& order = first_indices(kImages)) {
+  for (Matrix& gram : grams) gram = rows_of(transpose_of(rows_of(gram, order)), order);
   WeightProblem problem{.grams = std::move(grams), .cost = 30};
-  for (std::size_t i = 0; i < kImages; ++i) {
+  for (const std::size_t i : order) {
     problem.labels.add(std::array{static_cast<int>(i % kClasses)});
     problem.folds.push_back(static_cast<int>(i / kClasses % 3));
   }
@@ -35,6 +37,14 @@ TEST(KernelWeights, GoToTheKernelsThatEachKnowAPartAndNoneToNoise) {
   EXPECT_GT(std::min(weights[0], weights[2]), 0.05);
   EXPECT_EQ(weights[1], 0);
   EXPECT_NEAR(weights[0] + weights[2], 1, 1e-12);
+}
+
+TEST(KernelWeights, DoNotDependOnTheOrderOfTheImages) {
+  Random random(4);
+  const std::vector grams{gram_of(1.5, 0, random), gram_of(1, 1, random)};
+  Indices by_fold = first_indices(kImages);
+  std::ranges::stable_sort(by_fold, std::greater<>(), [](std::size_t i) { return i / kClasses % 3; });
+  EXPECT_NEAR(weights_of(grams)[0], weights_of(grams, by_fold)[0], 1e-3);
 }
 
 TEST(KernelWeights, MakeUpForAKernelWhoseValuesHardlyVary) {

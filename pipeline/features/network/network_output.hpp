@@ -20,7 +20,7 @@ class NetworkOutput {
  private:
   enum class Part { kCells, kMean, kFirstVector };
 
-  void add_cells(std::span<const float> values, std::size_t count, DescriptorSet& out) const;
+  void add_cells(std::span<const float> values, const FeatureType& type, DescriptorSet& out) const;
   void add_mean(std::span<const float> values, DescriptorSet& out) const;
   void copy_vector(std::span<const float> values, std::size_t vector, std::span<float> descriptor) const;
   void normalize(std::span<float> descriptor) const;

@@ -6,7 +6,7 @@
 
 #include "pipeline/arrays/check.hpp"
 #include "pipeline/arrays/eigenvalues.hpp"
-#include "pipeline/arrays/multiply.hpp"
+#include "pipeline/arrays/standardize.hpp"
 
 namespace imk {
 namespace {
@@ -122,29 +122,32 @@ Matrix principal_axes(const Moments& moments, std::size_t components) {
 }  // namespace
 
 void Normalization::apply(const Matrix& raw, Matrix& out) const {
-  const std::size_t d = mean.size(), width = projection.columns;
-  IMK_CHECK(raw.columns == d + 2);
+  IMK_CHECK(raw.columns == mean.size() + 2);
   out.reshape(raw.rows, dimension());
-  if (projection.rows == 1) {
-    for (std::size_t r = 0; r < raw.rows; ++r) {
-      for (std::size_t k = 0; k < d; ++k) out.at(r)[k] = (raw.at(r)[k] - mean[k]) * projection.values[k];
-    }
-  } else {
-    const auto project = [&](std::size_t rows, LeftFactor from, Strided<float> to) {
+  if (raw.rows > 0) apply(raw.rows, {raw.at(0), raw.columns}, {raw.at(0) + mean.size(), raw.columns}, out.at(0));
+}
+
+void Normalization::apply(std::size_t rows, Strided<const float> descriptors, Strided<const float> positions,
+                          float* out) const {
+  const std::size_t d = mean.size(), width = projection.columns, stride = dimension();
+  const bool projects = projection.rows > 1;
+  std::vector<float> shift(projects ? width : 0);
+  if (projects) {
+    const auto project = [&](std::size_t count, LeftFactor from, Strided<float> to) {
       multiply(
-          {.rows = rows, .depth = d, .columns = width, .left = from, .right = {projection.at(0), width}, .out = to});
+          {.rows = count, .depth = d, .columns = width, .left = from, .right = {projection.at(0), width}, .out = to});
     };
-    std::vector<float> shift(width);
     project(1, as_stored(mean.data(), d), {shift.data(), width});
-    project(raw.rows, as_stored(raw.at(0), raw.columns), {out.at(0), out.columns});
-    for (std::size_t r = 0; r < raw.rows; ++r) {
-      for (std::size_t k = 0; k < width; ++k) out.at(r)[k] -= shift[k];
-    }
+    project(rows, as_stored(descriptors.values, descriptors.stride), {out, stride});
   }
-  for (float& value : out.values) value = std::min(kFarthest, std::max(-kFarthest, value));
-  for (std::size_t r = 0; position_weight > 0 && r < raw.rows; ++r) {
-    out.at(r)[width] = position_weight * raw.at(r)[d];
-    out.at(r)[width + 1] = position_weight * raw.at(r)[d + 1];
+  for (std::size_t r = 0; r < rows; ++r, out += stride) {
+    if (projects) {
+      for (std::size_t k = 0; k < width; ++k) out[k] = std::min(kFarthest, std::max(-kFarthest, out[k] - shift[k]));
+    } else {
+      standardize(descriptors.values + r * descriptors.stride, mean, projection.at(0), kFarthest, out);
+    }
+    for (std::size_t k = 0; width + k < stride; ++k)
+      out[width + k] = position_weight * positions.values[r * positions.stride + k];
   }
 }
 

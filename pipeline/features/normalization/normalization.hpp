@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pipeline/arrays/exact_sum.hpp"
-#include "pipeline/arrays/matrix.hpp"
+#include "pipeline/arrays/multiply.hpp"
 
 namespace imk {
 
@@ -24,6 +24,8 @@ struct Normalization {
   [[nodiscard]] std::size_t dimension() const { return projection.columns + (position_weight > 0 ? 2 : 0); }
   // Each row of `raw` is a descriptor followed by its two coordinates. Reshapes `out`.
   void apply(const Matrix& raw, Matrix& out) const;
+  // The same for descriptors and positions that lie apart.
+  void apply(std::size_t rows, Strided<const float> descriptors, Strided<const float> positions, float* out) const;
   static auto fields(auto& self) { return std::tie(self.mean, self.projection, self.position_weight); }
 };
 

@@ -77,6 +77,14 @@ void LandmarkFactor::compute(const Gram& gram, const NodeProcesses& crew) {
   }
 }
 
+bool LandmarkFactor::has_full_rank() const {
+  for (std::size_t landmark = 0; landmark < landmarks_; ++landmark) {
+    const std::size_t panel = landmark / kPanel, within = landmark % kPanel;
+    if (!(block(panel, panel)[within * kPanel + within] > 0)) return false;
+  }
+  return true;
+}
+
 void LandmarkFactor::to_features(Matrix& values) const {
   IMK_CHECK(values.rows == size());
   for (std::size_t panel = 0; panel < panels_; ++panel) substitute(panel, values.at(0), values.columns);

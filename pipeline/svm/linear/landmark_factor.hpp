@@ -32,6 +32,8 @@ class LandmarkFactor {
 
   // The number of landmarks, padded to whole panels. The matrices below have this many rows.
   [[nodiscard]] std::size_t size() const { return panels_ * kPanel; }
+  // Whether no landmark has the feature 0, as with a positive definite Gram matrix.
+  [[nodiscard]] bool has_full_rank() const;
   // Replaces each column of kernel values by its features.
   void to_features(Matrix& values) const;
   // Replaces each column of feature weights by the coefficients of the kernel values that give the same outputs.

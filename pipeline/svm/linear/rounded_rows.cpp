@@ -22,10 +22,6 @@ constexpr float kMostSteps = 127;
 constexpr std::size_t kRowsAtOnce = 4;
 constexpr std::size_t kFetchedAhead = 8 * kSegment;
 
-HWY_INLINE Vector load_bytes(const std::int8_t* from) {
-  return hn::ConvertTo(Floats(), hn::PromoteTo(Ints(), hn::LoadU(Bytes(), from)));
-}
-
 void round_segments(std::span<const float> values, Row row) {
   for (std::size_t first = 0; first < values.size(); first += kSegment) {
     Vector largest = splat(std::numeric_limits<float>::min() * kMostSteps);

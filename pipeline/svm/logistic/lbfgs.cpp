@@ -11,12 +11,11 @@ constexpr std::size_t kMemory = 10;
 constexpr double kSufficientDecrease = 1e-4, kShortestStep = 1e-10;
 
 double dot(std::span<const double> a, std::span<const double> b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
 }
 
-std::vector<double> plus(std::span<const double> a, double factor, std::span<const double> b) {
-  std::vector<double> sum(a.size());
-  for (std::size_t i = 0; i < a.size(); ++i) sum[i] = a[i] + factor * b[i];
+std::vector<double> plus(std::vector<double> sum, double factor, std::span<const double> other) {
+  for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += factor * other[i];
   return sum;
 }
 
@@ -32,7 +31,7 @@ void Lbfgs::step(double value, std::span<const double> gradient) {
   } else {
     if (!best_.empty()) {
       small_steps_ = value_ - value <= tolerance_ * std::abs(value) ? small_steps_ + 1 : 0;
-      auto move = plus(trial_, -1, best_), change = plus(gradient, -1, gradient_);
+      auto move = plus(trial_, -1, best_), change = plus({gradient.begin(), gradient.end()}, -1, gradient_);
       if (dot(move, change) > 0) {
         moves_.push_back(std::move(move));
         changes_.push_back(std::move(change));
@@ -53,16 +52,18 @@ void Lbfgs::step(double value, std::span<const double> gradient) {
 // The two-loop recursion.
 void Lbfgs::choose_direction() {
   direction_ = gradient_;
-  std::vector<double> weights(moves_.size());
+  std::vector<double> weights(moves_.size()), curvatures(moves_.size());
   for (std::size_t i = moves_.size(); i-- > 0;) {
-    weights[i] = dot(moves_[i], direction_) / dot(moves_[i], changes_[i]);
-    direction_ = plus(direction_, -weights[i], changes_[i]);
+    curvatures[i] = dot(moves_[i], changes_[i]);
+    weights[i] = dot(moves_[i], direction_) / curvatures[i];
+    direction_ = plus(std::move(direction_), -weights[i], changes_[i]);
   }
   const double scale = moves_.empty() ? 1 / std::max(1.0, std::sqrt(dot(gradient_, gradient_)))
-                                      : dot(moves_.back(), changes_.back()) / dot(changes_.back(), changes_.back());
+                                      : curvatures.back() / dot(changes_.back(), changes_.back());
   for (double& value : direction_) value *= scale;
   for (std::size_t i = 0; i < moves_.size(); ++i) {
-    direction_ = plus(direction_, weights[i] - dot(changes_[i], direction_) / dot(moves_[i], changes_[i]), moves_[i]);
+    const double correction = weights[i] - dot(changes_[i], direction_) / curvatures[i];
+    direction_ = plus(std::move(direction_), correction, moves_[i]);
   }
   for (double& value : direction_) value = -value;
   length_ = 1;

@@ -4,6 +4,7 @@
 
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/arrays/simd.hpp"
+#include "pipeline/arrays/standardize.hpp"
 #include "pipeline/svm/logistic/lbfgs.hpp"
 #include "pipeline/svm/logistic/logistic.hpp"
 #include "pipeline/svm/logistic/softmax.hpp"
@@ -70,12 +71,8 @@ const Matrix& LogisticRegression::standardized(const Indices& rows) const {
   thread_local Matrix buffer;
   buffer.reshape(rows.size(), weights.rows);
   for (std::size_t r = 0; r < rows.size(); ++r) {
-    const float* from = features_.at(rows[r]);
-    float* to = buffer.at(r);
-    for (std::size_t k = 0; k < means_.size(); ++k) {
-      to[k] = std::max(-kFarthest, std::min(kFarthest, (from[k] - means_[k]) * scales_[k]));
-    }
-    to[means_.size()] = 1;
+    standardize(features_.at(rows[r]), means_, scales_.data(), kFarthest, buffer.at(r));
+    buffer.row(r).back() = 1;
   }
   return buffer;
 }

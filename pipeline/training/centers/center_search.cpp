@@ -11,8 +11,10 @@
 #include "pipeline/arrays/random.hpp"
 #include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/cluster/discriminative.hpp"
+#include "pipeline/cluster/probes.hpp"
 #include "pipeline/model/feature_settings.hpp"
 #include "pipeline/shards/descriptor_sample.hpp"
+#include "pipeline/training/centers/center_axes.hpp"
 
 namespace imk {
 namespace {
@@ -45,27 +47,6 @@ struct Choice {
   std::size_t type = 0, held_out_fold = 0, candidate = 0;
   bool is_first = false;  // whether this is the first choice of its class
   double gain = 0;
-};
-
-// Query points. `distances_to` gives the squared distance from each point to its nearest row in a set.
-class Probes {
- public:
-  explicit Probes(Matrix points) : points_(std::move(points)), selector_(points_, /*neighbors=*/1) {}
-
-  [[nodiscard]] Matrix distances_to(const Matrix& set) const {
-    Matrix distances(points_.rows, 1);
-    if (set.rows == 0) return distances;
-    std::vector<std::uint32_t> nearest;
-    selector_.nearest(set, nearest);
-    for (std::size_t p = 0; p < points_.rows; ++p) {
-      distances.values[p] = squared_distance(points_.row(p), set.row(nearest[p]));
-    }
-    return distances;
-  }
-
- private:
-  Matrix points_;
-  Selector selector_;
 };
 
 Matrix farthest_rows(const Matrix& set, const Matrix& background, std::size_t count) {
@@ -311,7 +292,7 @@ class Search {
       const bool matches = choice.type == type && choice.held_out_fold == held_out_fold;
       if (matches && rows.size() < wanted_[type]) rows.push_back(choice.candidate);
     }
-    if (rows.empty()) return {1, source_.encoder().dimension(features_[type])};
+    if (rows.empty()) return {1, source_.encoder().vocabularies()[features_[type]].normalization.dimension()};
     return rows_of(candidates_[type].descriptors, rows);
   }
 
@@ -329,14 +310,26 @@ class Search {
 
 CenterSet DiscriminativeCenters::put_into(CenterSet set, std::size_t held_out_fold) const {
   for (std::size_t f = 0; f < centers.size(); ++f) {
-    if (!centers[f].empty()) set[f].centers = centers[f][held_out_fold];
+    if (centers[f].empty()) continue;
+    set[f].centers = centers[f][held_out_fold];
+    if (!axes.empty()) set[f].axes = axes[f][held_out_fold];
   }
   return set;
 }
 
 DiscriminativeCenters search_centers(const KernelSource& source, const Options& options, const Indices& features,
                                      const SearchSample& sample, const io::Key& key) {
-  return Search(source, options, features, sample, key).run();
+  DiscriminativeCenters found = Search(source, options, features, sample, key).run();
+  found.axes.resize(found.centers.size());
+  for (std::size_t f = 0; f < found.centers.size(); ++f) {
+    Vocabulary vocabulary = source.encoder().vocabularies()[f];
+    for (std::size_t fold = 0; fold < found.centers[f].size(); ++fold) {
+      vocabulary.centers = found.centers[f][fold];
+      found.axes[f].push_back(
+          fit_center_axes(source.workspace(), options, f, vocabulary, sample.first_without(fold, kImagesForAxes)));
+    }
+  }
+  return found;
 }
 
 double search_memory(const Workload& work) {

@@ -1,5 +1,7 @@
 #include "pipeline/training/centers/centers.hpp"
 
+#include "pipeline/model/feature_settings.hpp"
+#include "pipeline/training/centers/center_axes.hpp"
 #include "pipeline/training/centers/clustering.hpp"
 
 namespace imk {
@@ -15,6 +17,27 @@ std::vector<CenterSet> clustered_centers(const FitContext& fit) {
     }));
   }
   return sets;
+}
+
+// Gives axes to the centers that were found without labels. Those of discriminative centers come from their search.
+void add_axes(const FitContext& fit, std::size_t set, CenterSet& vocabularies) {
+  Indices features = first_indices(vocabularies.size());
+  std::erase_if(features, [&](std::size_t f) {
+    const FeatureSettings settings(fit.options, fit.workspace.store.describer().types()[f]);
+    return settings.discriminative || settings.center_components == 0;
+  });
+  if (features.empty()) return;
+  // Images are numbered by their hashes, so the first ones are a random sample.
+  const Images images = Images(fit.train).first(std::min(kImagesForAxes, fit.train.size()));
+  const io::Key key = fit.center_key(set).with(fit.options.key(Stage::kSelect));
+  std::vector<CenterAxes> axes = stored_record(fit.job, fit.workspace.run.fits(), "axes", key, [&] {
+    std::vector<CenterAxes> fitted;
+    for (const std::size_t f : features) {
+      fitted.push_back(fit_center_axes(fit.workspace, fit.options, f, vocabularies[f], images));
+    }
+    return fitted;
+  });
+  for (std::size_t i = 0; i < features.size(); ++i) vocabularies[features[i]].axes = std::move(axes[i]);
 }
 
 // `vocabularies` give the normalization of each feature type.
@@ -47,6 +70,7 @@ Centers find_centers(const FitContext& fit) {
   const auto timer = fit.job.time("cluster");
   if (fit.earlier != nullptr) return inherited_centers(fit);
   Centers centers{.sets = clustered_centers(fit)};
+  for (std::size_t set = 0; set < fit.center_sets; ++set) add_axes(fit, set, centers.sets[set]);
   if (!searches_centers(fit.options)) return centers;
   centers.discriminative = searched_centers(fit, centers.sets[0], first_indices(fit.workspace.store.feature_count()));
   centers.sets[0] = centers.discriminative.put_into(centers.sets[0], kNoInnerFold);

@@ -89,7 +89,7 @@ void Clustering::add_uniform_centers(CenterSet& set) {
   const Encoder encoder(options_, types_, blank_);
   for (std::size_t f = 0; f < types_.size(); ++f) {
     if (types_[f].whole_image || types_[f].variant_of) continue;
-    const std::size_t d = encoder.dimension(f);
+    const std::size_t d = blank_[f].normalization.dimension();
     std::vector<double> extremes(2 * d, -HUGE_VAL);  // the largest -x in each dimension, then the largest x
     std::mutex mutex;
     visit_images(workspace_, "bounding descriptors", train_, [&](std::size_t /*position*/, const StoredImage& image) {

@@ -33,4 +33,12 @@ SearchSample::SearchSample(const Workspace& workspace, Images train, const Tunin
   for (const std::uint64_t unit : units) folds.push_back(tuned.fold_of_unit(unit));
 }
 
+Indices SearchSample::first_without(std::size_t held_out_fold, std::size_t count) const {
+  Indices chosen;
+  for (std::size_t i = 0; i < std::min(count, images.size()); ++i) {
+    if (folds[i] != static_cast<int>(held_out_fold)) chosen.push_back(images[i]);
+  }
+  return chosen;
+}
+
 }  // namespace imk

@@ -30,6 +30,8 @@ struct SearchSample {
   std::vector<int> folds;
 
   [[nodiscard]] std::size_t reference_count() const { return std::min(images.size(), SearchSize::kReferenceImages); }
+  // Those of the first `count` images that are not in the inner fold `held_out_fold`, which may be kNoInnerFold.
+  [[nodiscard]] Indices first_without(std::size_t held_out_fold, std::size_t count) const;
 };
 
 }  // namespace imk

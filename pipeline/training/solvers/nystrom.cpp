@@ -19,8 +19,8 @@ struct Sizes {
       : whole(std::min(train, static_cast<double>(plan.landmarks))) {
     double pooled_bytes = 0;
     for (const Workload::Feature& feature : work.features) {
-      columns += feature.vectors * feature.dimension;
-      if (feature.vectors == 1) pooled_bytes += kFloatBytes * (feature.dimension + 1);
+      columns += feature.vectors * feature.kernel_dimension;
+      if (feature.vectors == 1) pooled_bytes += kFloatBytes * (feature.kernel_dimension + 1);
     }
     all = pooled_bytes > 0 ? std::min(train, static_cast<double>(pooled_landmarks(plan.landmarks))) : whole;
     as_whole = whole + (all - whole) * pooled_bytes / work.encoding_bytes();

@@ -111,8 +111,11 @@ std::vector<std::vector<double>> CrossValidation::weights_on(const Indices& chos
                                  .labels = sample_labels_.subset(chosen),
                                  .folds = pick(folds_, chosen),
                                  .terms_of_folds = layers.of_folds};
-  return learn_weights(source, gram, key_for(source, layers).with("weights", chosen), grid_, fit_.options, learning,
-                       tasks);
+  auto all = learn_weights(source, gram, key_for(source, layers).with("weights", chosen), grid_, fit_.options, learning,
+                           tasks);
+  const std::vector<FeatureType> types = pick(fit_.workspace.store.describer().types(), types_);
+  for (std::vector<double>& weights : all) add_fixed_weights(fit_.options, types, weights);
+  return all;
 }
 
 std::vector<WeightingTask> CrossValidation::at_each_sigma() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/model/feature_settings.hpp"
 #include "pipeline/runtime/progress.hpp"
 #include "pipeline/svm/kernel_weights.hpp"
 
@@ -9,7 +10,7 @@ namespace imk {
 namespace {
 
 // Learning takes time cubic in the images, and a handful of weights needs no more data than this.
-constexpr std::size_t kMostImages = 2000, kMostClasses = 200, kLeastOfClass = 6;
+constexpr std::size_t kMostImages = 1200, kMostClasses = 200, kLeastOfClass = 6;
 constexpr std::size_t kScreenedImages = 400;
 
 // A stratified subsample, as positions in `sample`. Above kMostClasses, it takes only every n-th class, so that each
@@ -56,6 +57,7 @@ std::vector<std::vector<double>> learn_weights(KernelSource& source, TiledGram& 
       if (sorted_set(sample.folds).size() > 1) {
         std::erase_if(rows, [&](std::size_t row) { return sample.folds[row] == task.left_out_fold; });
       }
+      std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return sample.folds[row]; });
       for (std::size_t term = 0; term < terms; ++term) {
         Matrix gram = layers.matrix({{grid.layer(term, task.sigma), 1.0}}, pick(sample.positions, rows), rank);
         if (rank == job.world.rank()) problem.grams.push_back(std::move(gram));
@@ -78,6 +80,15 @@ std::vector<std::vector<double>> learn_weights(KernelSource& source, TiledGram& 
   return weights;
 }
 
+void add_fixed_weights(const Options& options, const std::vector<FeatureType>& types, std::vector<double>& weights) {
+  Indices discriminative = first_indices(types.size());
+  std::erase_if(discriminative, [&](std::size_t t) { return !FeatureSettings(options, types[t]).discriminative; });
+  if (discriminative.empty()) return;
+  for (double& weight : weights) weight *= 1 - options.fixed_weight;
+  for (const std::size_t t : discriminative)
+    weights[t] += options.fixed_weight / static_cast<double>(discriminative.size());
+}
+
 double learning_image_count(const Workload& work, double sample) {
   return work.features.size() > 1 ? std::min<double>(sample, kMostImages) : 0;
 }
@@ -90,7 +101,7 @@ double weighting_memory(const Workload& work, double sample) {
 }
 
 void add_weighting_effort(const Workload& work, double sample, const Speeds& speeds, Effort& effort) {
-  constexpr double kSlowdown = 6;  // of Eigen's portable factorization, against imk's own products
+  constexpr double kSlowdown = 2;  // for summing the Gram matrices, beside the products
   if (work.features.size() == 1) return;
   const double operations =
       kernel_weight_operations(std::min<double>(sample, kMostImages), std::min<double>(work.classes, kMostClasses));

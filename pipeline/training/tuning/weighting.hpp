@@ -31,6 +31,11 @@ std::vector<std::vector<double>> learn_weights(KernelSource& source, TiledGram& 
                                                const Grid& grid, const Options& options, const WeightingSample& sample,
                                                const std::vector<WeightingTask>& tasks);
 
+// Mixes the learned `weights` of `types` with equal weights on those that have discriminative centers, by
+// --fixed-weight. Inner folds resemble each other more than they resemble new images, so weights that are learned on
+// them rely on too few kernels.
+void add_fixed_weights(const Options& options, const std::vector<FeatureType>& types, std::vector<double>& weights);
+
 // Estimates for a tuning sample of `sample` images: the images used, the bytes on a node beyond the Gram matrices, and
 // the time.
 double learning_image_count(const Workload& work, double sample);

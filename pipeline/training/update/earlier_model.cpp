@@ -15,7 +15,9 @@ Shared<std::byte> no_memory(std::size_t /*size*/, const std::function<void(std::
 // Whether an update takes the option from its model. The seed is excepted, since it also draws the run's folds.
 bool is_inherited(const OptionSpec& spec) {
   const bool is_of_kernel = spec.stage == Stage::kCluster || spec.stage == Stage::kSelect || spec.stage == Stage::kTune;
-  return (is_of_kernel && spec.name != "seed") || spec.name.starts_with("set-");
+  const bool is_of_storage =
+      spec.name.starts_with("set-") || spec.name == "cell-components" || spec.name == "descriptor-bits";
+  return (is_of_kernel && spec.name != "seed") || is_of_storage;
 }
 
 }  // namespace
@@ -102,6 +104,7 @@ io::Key EarlierModel::key() const {
     key = key.with(key_of(part.terms), part.svms.coefficients.values, part.svms.biases);
     for (const Vocabulary& vocabulary : part.vocabularies) {
       key = key.with(vocabulary.centers.values, vocabulary.normalization.mean);
+      if (vocabulary.axes.count > 0) key = key.with(vocabulary.axes.steps);
     }
   }
   return key;

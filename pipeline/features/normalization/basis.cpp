@@ -1,4 +1,4 @@
-#include "pipeline/features/normalization/set_basis.hpp"
+#include "pipeline/features/normalization/basis.hpp"
 
 #include <cmath>
 #include <opencv2/core.hpp>
@@ -31,44 +31,60 @@ std::vector<float> gains_for(const MeanAndCovariance& moments) {
 
 }  // namespace
 
-void SetBasis::reduce(std::span<const float> descriptors, std::span<std::int8_t> steps) const {
+void Basis::project(std::span<const float> descriptors, Matrix& components) const {
+  thread_local Matrix offsets;
+  offsets.reshape(descriptors.size() / axes.rows, axes.rows);
+  for (std::size_t r = 0; r < offsets.rows; ++r) {
+    const float* descriptor = &descriptors[r * axes.rows];
+    for (std::size_t k = 0; k < axes.rows; ++k) offsets.at(r)[k] = descriptor[k] * gains[k] - center[k];
+  }
+  multiply(offsets, axes, components);
+}
+
+void Basis::project_to_steps(std::span<const float> descriptors, std::span<std::int8_t> steps) const {
   constexpr std::size_t kRowsOfTask = 96;
   const std::vector<Range> pieces = runs_of(descriptors.size() / axes.rows, kRowsOfTask);
   with_idle_threads(pieces.size(), [&](std::size_t piece) {
-    thread_local Matrix offsets, components;
+    thread_local Matrix components;
     const Range rows = pieces[piece];
-    offsets.reshape(rows.size(), axes.rows);
-    for (std::size_t r = 0; r < offsets.rows; ++r) {
-      const float* descriptor = &descriptors[(rows.first + r) * axes.rows];
-      for (std::size_t k = 0; k < axes.rows; ++k) offsets.at(r)[k] = descriptor[k] * gains[k] - center[k];
-    }
-    multiply(offsets, axes, components);
+    project(descriptors.subspan(rows.first * axes.rows, rows.size() * axes.rows), components);
     cv::Mat values(1, static_cast<int>(components.values.size()), CV_32F, components.values.data());
     values = cv::min(cv::max(values, -reach), reach);
     values.convertTo(cv::Mat(values.size(), CV_8S, &steps[rows.first * axes.columns]), CV_8S, 1.0 / kQuantum / reach);
   });
 }
 
-SetBasis SetBasis::stand_in(std::size_t width, std::size_t components) {
-  SetBasis basis{
+Basis Basis::stand_in(std::size_t width, std::size_t components, bool of_cells) {
+  Basis basis{
       .gains = std::vector(width, 1.0F), .center = std::vector<float>(width), .axes = Matrix(width, components)};
   for (std::size_t c = 0; c < components; ++c) basis.axes.at(c)[c] = 1;
+  if (of_cells) basis.deviations.assign(components, 1 / std::sqrt(static_cast<float>(width)));  // of a unit vector
   return basis;
 }
 
-SetBasis SetBasis::fitted(const Matrix& sample, std::size_t components, const Reduction& sum_over_ranks) {
-  // The reach, in deviations of the first component. A descriptor that is clamped there is still far from the rest.
+Basis Basis::fitted_to(const Matrix& sample, const Reduction& sum_over_ranks) const {
+  // The reach of sets, in deviations of the first component. A descriptor that is clamped there is still far from the
+  // rest.
   constexpr double kDeviations = 8;
+  // Cells have unit length. A component that hardly varies in the sample keeps this range for other images.
+  constexpr double kLeastCellVariance = 1e-8;
+  const bool of_cells = !deviations.empty();
+  const std::size_t width = axes.rows;
   MeanAndCovariance moments = mean_and_covariance(sample, sum_over_ranks);
-  SetBasis basis{.gains = gains_for(moments), .center = moments.mean};
-  const std::size_t width = basis.gains.size();
+  Basis basis{.gains = of_cells ? std::vector(width, 1.0F) : gains_for(moments), .center = moments.mean};
   for (std::size_t row = 0; row < width; ++row) {
     basis.center[row] *= basis.gains[row];
     for (std::size_t k = 0; k < width; ++k) moments.covariance[row * width + k] *= basis.gains[row] * basis.gains[k];
   }
-  const Eigenpairs pairs = leading_eigenpairs(moments.covariance, width, components);
+  const Eigenpairs pairs = leading_eigenpairs(moments.covariance, width, axes.columns);
   basis.axes = transpose_of(pairs.vectors);
-  if (pairs.values[0] > 0) basis.reach = static_cast<float>(kDeviations * std::sqrt(pairs.values[0]));
+  if (of_cells) {
+    for (const double variance : pairs.values) {
+      basis.deviations.push_back(static_cast<float>(std::sqrt(std::max(variance, kLeastCellVariance))));
+    }
+  } else if (pairs.values[0] > 0) {
+    basis.reach = static_cast<float>(kDeviations * std::sqrt(pairs.values[0]));
+  }
   return basis;
 }
 
