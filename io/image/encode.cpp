@@ -5,6 +5,7 @@
 #include <jpeglib.h>
 // clang-format on
 #include <png.h>
+#include <zlib.h>
 
 #include <stdexcept>
 
@@ -41,19 +42,25 @@ Bytes encode_jpeg(const cv::Mat& rgb, int quality) {
 }
 
 Bytes encode_png(const cv::Mat& gray_or_rgb) {
-  png_image png{.version = PNG_IMAGE_VERSION,
-                .width = static_cast<png_uint_32>(gray_or_rgb.cols),
-                .height = static_cast<png_uint_32>(gray_or_rgb.rows),
-                .format = static_cast<png_uint_32>(gray_or_rgb.channels() == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB),
-                .flags = PNG_IMAGE_FLAG_FAST};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
-  Bytes bytes(size);
-  const auto row_stride = static_cast<png_int_32>(gray_or_rgb.step);
-  if (png_image_write_to_memory(&png, bytes.data(), &size, /*convert_to_8_bit=*/0, gray_or_rgb.data, row_stride,
-                                /*colormap=*/nullptr) == 0) {
-    throw std::runtime_error(png.message);
-  }
-  bytes.resize(size);
+  const auto fail = [](png_structp /*png*/, const char* message) { throw std::runtime_error(message); };
+  png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, fail, nullptr);
+  png_infop info = png_create_info_struct(png);
+  if (info == nullptr) throw std::bad_alloc();
+  Bytes bytes;
+  const auto append = [](png_structp to, png_bytep data, std::size_t size) {
+    append_raw(*static_cast<Bytes*>(png_get_io_ptr(to)), std::as_bytes(std::span(data, size)));
+  };
+  png_set_write_fn(png, &bytes, append, /*output_flush_fn=*/nullptr);
+  // Differences to the row above, without a search for repeats, are the quickest way to a small file of a photo.
+  png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_UP);
+  png_set_compression_strategy(png, Z_RLE);
+  png_set_IHDR(png, info, gray_or_rgb.cols, gray_or_rgb.rows, /*bit_depth=*/8,
+               gray_or_rgb.channels() == 1 ? PNG_COLOR_TYPE_GRAY : PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
+               PNG_COMPRESSION_TYPE_BASE, PNG_FILTER_TYPE_BASE);
+  png_write_info(png, info);
+  for (int y = 0; y < gray_or_rgb.rows; ++y) png_write_row(png, gray_or_rgb.ptr(y));
+  png_write_end(png, info);
+  png_destroy_write_struct(&png, &info);
   return bytes;
 }
 

@@ -209,7 +209,8 @@ NearCopies copied_images(const CopySearch& search, const Signatures& signatures)
     }
     return false;
   };
-  NearCopies found{.neighborhoods = find_neighborhoods(job, signatures, std::not_fn(is_repeat_on_same_side), is_test)};
+  NearCopies found{.neighborhoods = find_neighborhoods(job, signatures, std::not_fn(is_repeat_on_same_side), is_test,
+                                                       search.run.fits())};
 
   std::vector<float> local_reaches(found.neighborhoods.size());
   std::ranges::transform(found.neighborhoods, local_reaches.begin(), &Neighborhood::reach);

@@ -3,6 +3,7 @@
 #include "mpi/communicator/tables.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/runtime/node_arrays.hpp"
+#include "pipeline/runtime/stored_record.hpp"
 #include "pipeline/runtime/tasks.hpp"
 
 namespace imk {
@@ -92,10 +93,55 @@ class Search {
   const Signatures& signatures_;
 };
 
+constexpr const char* kNeighborsKind = "neighbors";
+
+// Collective. Each image has a row of Neighborhood::kSize neighbors, which is padded with infinite distances.
+void write_neighborhoods(Job& job, const io::Path& path, const std::vector<Neighborhood>& local) {
+  std::vector<float> distances, quartiles;
+  std::vector<std::int32_t> images;
+  for (const Neighborhood& neighborhood : local) {
+    std::vector<Neighbor> nearest = neighborhood.nearest;
+    nearest.resize(Neighborhood::kSize, {.distance = HUGE_VALF});
+    for (const Neighbor& neighbor : nearest) {
+      distances.push_back(neighbor.distance);
+      images.push_back(static_cast<std::int32_t>(neighbor.image));
+    }
+    quartiles.push_back(neighborhood.upper_quartile);
+  }
+  io::JointWriter file(job.world, path, kNeighborsKind);
+  file.write("distances", distances, Neighborhood::kSize);
+  file.write("images", images, Neighborhood::kSize);
+  file.write("upper_quartile", quartiles);
+  file.commit();
+}
+
+// Collective. Throws DamagedFile.
+std::vector<Neighborhood> read_neighborhoods(Job& job, const io::Path& path) {
+  const io::JointReader file(job.world, path, kNeighborsKind);
+  const auto distances = file.read<float>("distances");
+  const auto images = file.read<std::int32_t>("images");
+  std::vector<Neighborhood> local;
+  for (const float quartile : file.read<float>("upper_quartile")) local.push_back({.upper_quartile = quartile});
+  for (std::size_t i = 0; i < distances.size(); ++i) {
+    if (distances[i] == HUGE_VALF) continue;
+    local[i / Neighborhood::kSize].nearest.push_back({distances[i], static_cast<std::uint32_t>(images[i])});
+  }
+  return local;
+}
+
 }  // namespace
 
 std::vector<Neighborhood> find_neighborhoods(Job& job, const Signatures& signatures, const ImageTest& takes_part,
-                                             const ImageTest& is_test) {
+                                             const ImageTest& is_test, const io::Path& folder) {
+  std::size_t digest = 0;
+  for (const std::size_t image : job.world.block(signatures.rows.size())) {
+    digest += io::Key().with(image, signatures[image], takes_part(image), is_test(image)).value();
+  }
+  const io::Path path = record_path(folder, kNeighborsKind, io::Key().with(job.world.allreduce_sum(digest)));
+  try {
+    return read_neighborhoods(job, path);
+  } catch (const io::DamagedFile&) {  // or missing
+  }
   const auto all = images_where(job.world, EveryImage{signatures.rows.size()}, [&](std::size_t image) {
     return takes_part(image) && std::ranges::any_of(signatures[image], [](std::int8_t term) { return term != 0; });
   });
@@ -103,6 +149,7 @@ std::vector<Neighborhood> find_neighborhoods(Job& job, const Signatures& signatu
   Search search(job, signatures.rows.size(), signatures);
   search.run(training, std::not_fn(is_test));
   if (training.size() < all.size()) search.run(all, is_test);
+  write_neighborhoods(job, path, search.local);
   return std::move(search.local);
 }
 

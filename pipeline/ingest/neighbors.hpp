@@ -17,8 +17,9 @@ struct Signatures {
 using ImageTest = std::function<bool(std::size_t image)>;
 // Collective. The approximate nearest neighbors of this rank's block of the images, among the images that take part
 // and have a nonzero signature. Training images get only training neighbors, so test images cannot affect the model.
+// The result is stored in `folder`, under the hash of all that it depends on.
 std::vector<Neighborhood> find_neighborhoods(Job& job, const Signatures& signatures, const ImageTest& takes_part,
-                                             const ImageTest& is_test);
+                                             const ImageTest& is_test, const io::Path& folder);
 
 // Bytes per image that the search needs: once on each node, and on the rank that owns the image.
 constexpr double kNeighborNodeBytes = kSignatureSize + 48;

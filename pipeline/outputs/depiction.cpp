@@ -9,6 +9,8 @@ namespace imk {
 namespace {
 
 constexpr std::size_t kFewMembers = 4, kManyMembers = 64;
+// Enlarging a tiny image further shows nothing more, and compressing the picture is most of the time of --explain.
+constexpr int kMostZoom = 4, kLeastSide = 256;
 // A contribution is drawn as a Gaussian whose σ is about half the spacing of the descriptors. These limits on σ are
 // fractions of the picture's side.
 constexpr float kLeastSpreadInImage = 0.025F, kLeastSpreadInSet = 0.005F, kMostSpread = 0.08F;
@@ -153,6 +155,10 @@ std::vector<cv::Mat> Depiction::heat_maps(std::span<const Evidence> evidence, in
   std::ranges::stable_sort(shown, std::greater(), [&](std::size_t m) { return weights[m]; });
   shown.resize(std::min(shown.size(), most_members));
   std::ranges::sort(shown);
+
+  int longest = 0;
+  for (const std::size_t m : shown) longest = std::max({longest, members_[m].picture.cols, members_[m].picture.rows});
+  side = std::min(side, std::max(kLeastSide, kMostZoom * longest));
 
   std::vector<Marked> marked;
   std::vector<std::string> names;

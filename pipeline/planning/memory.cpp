@@ -171,7 +171,8 @@ double disk_needed(const Workload& work, const Plan& plan) {
   constexpr double kListedProbabilityBytes = 13;
   const double listed = work.classes <= kMostListedClasses ? kListedProbabilityBytes : 0;
   const double decisions = (2 * kFloatBytes + listed) * work.classes;  // and the baseline's
-  const double image = work.shard_bytes_per_image() + decisions;
+  const double neighbors = work.looks_for_near_copies ? work.parts * Neighborhood::kSize * sizeof(Neighbor) : 0;
+  const double image = work.shard_bytes_per_image() + neighbors + decisions;
   const double listing = work.inputs * (kStoredCopiesOfStrings * work.path_bytes + kTableBytesPerImage);
   const double headers = kShardHeaderBytes * work.shards();
   const double coefficients = static_cast<double>(work.fit_trains.size()) * plan.solver().solution_bytes(work, plan);

@@ -25,6 +25,7 @@ FitContext::FitContext(const FitTask& task)
       unlabelled_key.with(options.key(Stage::kSelect), workspace.labels(train).flat(), workspace.class_count());
   if (searches_centers(options)) {  // the search sample depends on the inner folds and the calibration set
     labelled_key = labelled_key.with(workspace.units(train), plan.tune_sample, !plan.solver().traits.validates);
+    labelled_key = labelled_key.at_revision("search", 2);  // measures distances in whole numbers
   }
   if (earlier != nullptr) {
     unlabelled_key = unlabelled_key.with(earlier->key());

@@ -3,10 +3,11 @@
 import tempfile
 from pathlib import Path
 
-from harness import IMK, LAST_RELEASE, MOBILENET, SHARED, imk, row
+from harness import IMK, LAST_RELEASE, MOBILENET, SHARED, imk, row, timed
 from in_use import read_table
 
 CORPORA = {"small": SHARED / "corpora/four-objects.csv", "large": SHARED / "corpora/scenes.csv"}
+WITHOUT_RANKS = {"plan", "status", "compare"}
 
 
 def seconds_of_commands(scratch, program, corpus, options):
@@ -27,7 +28,10 @@ def seconds_of_commands(scratch, program, corpus, options):
     }
     if "--network" not in options:
         commands["export"] = ["export", run, "-o", scratch / "fold.h5"]
-    return {name: imk(*words, program=program)[0] for name, words in commands.items()}
+    return {
+        name: (timed(program, *words) if name in WITHOUT_RANKS else imk(*words, program=program))[0]
+        for name, words in commands.items()
+    }
 
 
 def commands(scratch):

@@ -14,13 +14,12 @@ def head_seconds(run, program):
     """Fits the run again from its shards."""
     shutil.rmtree(run.folder / "fits")
     imk("run", run.corpus, "-o", run.folder, program=program)
+    return seconds_after_extraction(run)
+
+
+def seconds_after_extraction(run):
     stages = json.loads((run.folder / "timings.json").read_text())["stages"]
     return sum(stages[name]["seconds"] for name in AFTER_EXTRACTION)
-
-
-def head_row(work, theirs, ours, target, rounds=3):
-    ratios = [head_seconds(theirs, LAST_RELEASE) / head_seconds(ours, IMK) for _ in range(rounds)]
-    median_row(work, ratios, target)
 
 
 def shard_bytes_per_image(run):
@@ -37,7 +36,8 @@ def light_accuracy(scratch):
         row(f"points lost, {corpus}", losses[-1], "<= 0.8", f"{ours.accuracy:.4f} against {theirs.accuracy:.4f}")
         row("  KB of shards an image", shard_bytes_per_image(ours) / 1000, "<= 70")
         if corpus == "plankton":
-            head_row("  speed-up of all stages after extraction", theirs, ours, ">= 2.5")
+            ratios = [head_seconds(theirs, LAST_RELEASE) / head_seconds(ours, IMK) for _ in range(3)]
+            median_row("  speed-up of all stages after extraction", ratios, ">= 2.5")
         for run in (theirs, ours):
             shutil.rmtree(run.folder)
     row("points lost on average", statistics.mean(losses), "<= 0.2")
@@ -61,7 +61,8 @@ def light_fashion(scratch):
     options = [*MOBILENET, "--limit", 20_000]
     theirs, ours = (Run(scratch, scratch / "shards", *options, program=program) for program in (LAST_RELEASE, IMK))
     row("Fashion-MNIST, points lost", 100 * (theirs.accuracy - ours.accuracy), "<= 0.8", f"{ours.accuracy:.4f}")
-    head_row("  speed-up of all stages after extraction", theirs, ours, ">= 3", rounds=1)
+    old, new = seconds_after_extraction(theirs), seconds_after_extraction(ours)
+    row("  speed-up of all stages after extraction", old / new, ">= 3", f"{new:.0f} s against {old:.0f} s")
     network = MOBILENET[1].stat().st_size
     old, new = ((run.folder / "model.h5").stat().st_size - network for run in (theirs, ours))
     row("  model without its network, over the release's", new / old, "<= 0.333", f"{new / 1e6:.0f} MB")

@@ -61,6 +61,17 @@ def test_every_kind_of_copy_shares_a_fold_on_any_ranks(copied, run, tmp_path):
     assert results(run)["near_copies"] is None
 
 
+def test_a_later_command_finds_the_same_copies_without_a_search(copied, run):
+    imk("run", copied, "-o", run, *QUICK, ranks=3)
+    (stored,) = run.glob("fits/neighbors-*")
+    listed, written = (run / "images.csv").read_bytes(), stored.stat().st_mtime_ns
+    imk("evaluate", run, ranks=2)
+    assert (run / "images.csv").read_bytes() == listed and stored.stat().st_mtime_ns == written
+    stored.write_bytes(stored.read_bytes()[:-100])
+    imk("evaluate", run)
+    assert (run / "images.csv").read_bytes() == listed and stored.stat().st_mtime_ns > written
+
+
 def test_near_copies_join_the_given_groups(copied, run, tmp_path):
     """Picture 0 is grouped with the copy of picture 2, and so with that picture."""
     tied = {"0-own.jpg", "2-reshot.jpg"}
