@@ -38,10 +38,15 @@ std::vector<T> read_all(const Path& file, const char* name, hid_t type, std::siz
 std::vector<std::string> read_texts(const Path& file, const char* name) {
   const h5::Id type(H5Dget_type(open_dataset(file, name, 1)));
   std::vector<std::string> texts;
-  if (H5Tget_class(type) != H5T_STRING) {
-    for (const double text : read_all<double>(file, name, H5T_NATIVE_DOUBLE)) {
-      texts.push_back(fmt::format("{}", text));
-    }
+  const auto add_numbers = [&](const auto& numbers) {
+    for (const auto number : numbers) texts.push_back(fmt::to_string(number));
+  };
+  if (H5Tget_class(type) == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_NONE) {
+    add_numbers(read_all<std::uint64_t>(file, name, H5T_NATIVE_UINT64));
+  } else if (H5Tget_class(type) == H5T_INTEGER) {
+    add_numbers(read_all<std::int64_t>(file, name, H5T_NATIVE_INT64));
+  } else if (H5Tget_class(type) != H5T_STRING) {
+    add_numbers(read_all<double>(file, name, H5T_NATIVE_DOUBLE));
   } else if (H5Tis_variable_str(type) > 0) {
     for (char* text : read_all<char*>(file, name, type)) {
       texts.push_back(trimmed(text == nullptr ? "" : text));

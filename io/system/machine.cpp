@@ -67,10 +67,11 @@ double allotted_cores(std::size_t ranks) {
 }
 
 std::size_t launched_ranks() {
-  const bool is_interactive = std::getenv("SLURM_PTY_PORT") != nullptr;  // only one task of such a step runs the shell
-  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    const char* count = std::getenv(variable);
-    if (count != nullptr && !is_interactive) return static_cast<std::size_t>(parse_number(count).value_or(1));
+  std::vector variables{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+  // Slurm sets the last two for an interactive step too, though only one of its tasks runs the shell.
+  if (std::getenv("SLURM_PTY_PORT") != nullptr) variables.resize(1);
+  for (const char* variable : variables) {
+    if (const char* count = std::getenv(variable)) return static_cast<std::size_t>(parse_number(count).value_or(1));
   }
   return 1;
 }

@@ -5,7 +5,7 @@
 // If the fuzzifier is too large for the data, all centers silently merge. These functions predict and detect that.
 namespace imk {
 
-// The fuzzifier above which it is stable for all centers to lie at the mean: 1 / (1 - 2 lambda), where lambda is the
+// The fuzzifier above which all centers can collapse onto the mean: 1 / (1 - 2 lambda), where lambda is the
 // largest eigenvalue of the mean of z z' / |z|^2 over the centered rows z. Infinite if lambda reaches 1/2.
 double collapse_fuzzifier(const Matrix& pool);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "pipeline/arrays/random.hpp"
 #include "pipeline/arrays/reshaping.hpp"

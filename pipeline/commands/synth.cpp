@@ -13,7 +13,7 @@
 namespace imk {
 namespace {
 
-constexpr std::size_t kWantedShards = 4, kLargestShard = 5000;
+constexpr std::size_t kWantedParts = 4, kLargestPart = 5000;
 constexpr int kJpegQuality = 90;
 
 std::string padded(std::size_t number, std::size_t count) {
@@ -45,11 +45,11 @@ void synthesize(mpi::World& world, const Options& options, const SynthRequest& r
     objects.emplace_back(label, cv::Size(request.width, request.height), options.seed);
   }
   const std::size_t total = request.classes * request.per_class;
-  const std::size_t size = std::min(kLargestShard, divide_up(total, kWantedShards)), shards = divide_up(total, size);
-  run_tasks(job, equal_tasks("drawing", shards), [&](std::size_t shard) {
+  const std::size_t size = std::min(kLargestPart, divide_up(total, kWantedParts)), parts = divide_up(total, size);
+  run_tasks(job, equal_tasks("drawing", parts), [&](std::size_t part) {
     std::optional<io::TarWriter> tar;
-    if (request.tar) tar.emplace(request.folder / fmt::format("shard-{}.tar", padded(shard, shards)));
-    for (std::size_t i = shard * size; i < std::min(total, (shard + 1) * size); ++i) {
+    if (request.tar) tar.emplace(request.folder / fmt::format("shard-{}.tar", padded(part, parts)));
+    for (std::size_t i = part * size; i < std::min(total, (part + 1) * size); ++i) {
       const std::size_t label = i % request.classes, number = i / request.classes;
       const char* side = number + request.test_per_class < request.per_class ? "train/" : "test/";
       const std::string name = fmt::format("{}class-{}/{}.jpg", request.test_per_class > 0 ? side : "",

@@ -35,33 +35,34 @@ std::vector<CopyMember> copy_members(std::span<const DatasetInput> inputs, std::
   return members;
 }
 
-// Copy groups, and which of them tie their images together. The constructor and the methods are collective.
+// Copy groups, and which of them verdict their images together. The constructor and the methods are collective.
 class TiedCopies {
  public:
   TiedCopies(const Job& job, std::span<const DatasetInput> inputs, std::span<const UnitLink> links,
              const GivenUnits& given)
       : members(compute_per_node(job.world, [&] { return copy_members(inputs, links, given); })),
-        ties(compute_per_node(job.world, [&] { return ties_of(members, given); })),
+        verdicts(compute_per_node(job.world, [&] { return merge_verdicts(members, given); })),
         world_(job.world) {}
 
-  // Gives the images of a copy group one identifier, if their tie is at most `loosest`.
-  [[nodiscard]] Ids tied(const Ids& names, Tie loosest) const {
-    return members.empty() ? names
-                           : compute_per_node(world_, [&] { return merged_hashes(names, members, ties, loosest); });
+  // Gives the images of a copy group one identifier, if their verdict is at most `last_merged`.
+  [[nodiscard]] Ids tied(const Ids& names, MergeVerdict last_merged) const {
+    return members.empty()
+               ? names
+               : compute_per_node(world_, [&] { return merged_hashes(names, members, verdicts, last_merged); });
   }
 
-  // One image from each copy group whose tie is between `first` and `last`, inclusive.
-  [[nodiscard]] Indices examples(Tie first, Tie last) const {
+  // One image from each copy group whose verdict is between `first` and `last`, inclusive.
+  [[nodiscard]] Indices examples(MergeVerdict first, MergeVerdict last) const {
     Indices images;
     for (std::size_t i = 0; i < members.size(); ++i) {
       const bool starts_group = i == 0 || members[i].group != members[i - 1].group;
-      if (starts_group && ties[i] >= first && ties[i] <= last) images.push_back(members[i].image);
+      if (starts_group && verdicts[i] >= first && verdicts[i] <= last) images.push_back(members[i].image);
     }
     return images;
   }
 
   Shared<CopyMember> members;
-  Shared<Tie> ties;
+  Shared<MergeVerdict> verdicts;
 
  private:
   mpi::World& world_;
@@ -73,7 +74,7 @@ std::vector<std::uint64_t> ids_from_contents(std::span<const std::uint64_t> unit
                                              const TiedCopies& copies) {
   std::vector<bool> is_split_copy(units.size());
   for (std::size_t i = 0; i < copies.members.size(); ++i) {
-    if (copies.ties[i] != Tie::kFollowed) is_split_copy[copies.members[i].image] = true;
+    if (copies.verdicts[i] != MergeVerdict::kMerged) is_split_copy[copies.members[i].image] = true;
   }
   std::unordered_map<std::uint64_t, std::uint64_t> names;
   for (const bool split_copy : {false, true}) {
@@ -108,7 +109,7 @@ std::vector<std::uint8_t> leaked_images(const Dataset& dataset, const GivenUnits
   });
   mark_groups_across_folds([&](const auto& visit) {
     for (std::size_t i = 0; i < copies.members.size(); ++i) {
-      if (copies.ties[i] != Tie::kMinorInBag) visit(copies.members[i].group, copies.members[i].image);
+      if (copies.verdicts[i] != MergeVerdict::kMinorInBag) visit(copies.members[i].group, copies.members[i].image);
     }
   });
   return leaked;
@@ -167,17 +168,17 @@ void join_copies(const Job& job, const Shared<DatasetInput>& inputs, const NearC
   const TiedCopies of_training =
       dataset.protocol == Protocol::kSplit ? TiedCopies(job, inputs, near.training_links, training) : of_all;
 
-  const auto units_from = [&](const TiedCopies& tied, Tie loosest) {
-    const Ids units = tied.tied(groups, loosest);
+  const auto units_from = [&](const TiedCopies& tied, MergeVerdict last_merged) {
+    const Ids units = tied.tied(groups, last_merged);
     return dataset.has_groups ? compute_per_node(job.world, [&] { return ids_from_contents(units, dataset, tied); })
                               : units;
   };
-  dataset.units = units_from(of_training, Tie::kFollowed);
+  dataset.units = units_from(of_training, MergeVerdict::kMerged);
   if (dataset.has_groups || !of_training.members.empty()) draw_folds(job, options, dataset);
-  dataset.copies = {.names = of_all.tied(dataset.contents, Tie::kMergesTooMuch),
-                    .linked_units = units_from(of_all, Tie::kAbsorbsClass),
-                    .class_sized = of_training.examples(Tie::kAbsorbsClass, Tie::kAbsorbsClass),
-                    .group_merging = of_all.examples(Tie::kMergesTooMuch, Tie::kMinorInBag),
+  dataset.copies = {.names = of_all.tied(dataset.contents, MergeVerdict::kMergesTooMuch),
+                    .linked_units = units_from(of_all, MergeVerdict::kAbsorbsClass),
+                    .class_sized = of_training.examples(MergeVerdict::kAbsorbsClass, MergeVerdict::kAbsorbsClass),
+                    .group_merging = of_all.examples(MergeVerdict::kMergesTooMuch, MergeVerdict::kMinorInBag),
                     .leaked = compute_per_node(job.world, [&] { return leaked_images(dataset, all, of_all); }),
                     .were_looked_for = options.joins_near_copies,
                     .nearest_training = nearest_training(job, inputs, near.neighborhoods, dataset)};

@@ -56,21 +56,22 @@ class UnitMerger {
     }
   }
 
-  Tie join(CopyMembers group, std::size_t given_groups) {
-    if (given_groups > kMostGivenGroups) return Tie::kMergesTooMuch;
+  MergeVerdict join(CopyMembers group, std::size_t given_groups) {
+    if (given_groups > kMostGivenGroups) return MergeVerdict::kMergesTooMuch;
     std::set<std::uint64_t> parts;
     for (const CopyMember& member : group) parts.insert(units_.root_of(given_.units[member.image]));
-    if (parts.size() == 1) return Tie::kFollowed;
+    if (parts.size() == 1) return MergeVerdict::kMerged;
     UnitSize whole;
     for (const std::uint64_t part : parts) whole.add(sizes_.at(part));
     const auto folds = static_cast<double>(std::max(kFewestFolds, given_.folds));
     const double most_images =
         std::max<double>(kHandful, kMostFoldShares * static_cast<double>(corpus_.images) / folds);
-    if (given_groups > 1 && static_cast<double>(whole.images) > most_images) return Tie::kMergesTooMuch;
-    if (absorbs_a_class(whole, parts)) return given_groups > 1 ? Tie::kMergesTooMuch : Tie::kAbsorbsClass;
+    if (given_groups > 1 && static_cast<double>(whole.images) > most_images) return MergeVerdict::kMergesTooMuch;
+    if (absorbs_a_class(whole, parts))
+      return given_groups > 1 ? MergeVerdict::kMergesTooMuch : MergeVerdict::kAbsorbsClass;
     for (const std::uint64_t part : parts) units_.join({*parts.begin(), part});
     sizes_[units_.root_of(*parts.begin())] = std::move(whole);
-    return Tie::kFollowed;
+    return MergeVerdict::kMerged;
   }
 
  private:
@@ -92,46 +93,48 @@ class UnitMerger {
   JoinedUnits units_;
 };
 
-// A bag that consists mostly of such copies is a copy itself, and keeps its tie.
-void mark_minor_copies(CopyMembers members, std::span<Tie> ties) {
+// A bag that consists mostly of such copies is a copy itself, and keeps its verdict.
+void mark_minor_copies(CopyMembers members, std::span<MergeVerdict> verdicts) {
   std::unordered_map<std::uint32_t, float> copied_shares;
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (ties[i] == Tie::kMergesTooMuch) copied_shares[members[i].image] += members[i].share;
+    if (verdicts[i] == MergeVerdict::kMergesTooMuch) copied_shares[members[i].image] += members[i].share;
   }
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (ties[i] == Tie::kMergesTooMuch && 2 * copied_shares[members[i].image] <= 1) ties[i] = Tie::kMinorInBag;
+    if (verdicts[i] == MergeVerdict::kMergesTooMuch && 2 * copied_shares[members[i].image] <= 1)
+      verdicts[i] = MergeVerdict::kMinorInBag;
   }
 }
 
 }  // namespace
 
-std::vector<Tie> ties_of(CopyMembers members, const GivenUnits& given) {
-  std::vector<Tie> ties(members.size());
-  if (members.empty()) return ties;
+std::vector<MergeVerdict> merge_verdicts(CopyMembers members, const GivenUnits& given) {
+  std::vector<MergeVerdict> verdicts(members.size());
+  if (members.empty()) return verdicts;
   const std::vector<CopyMembers> groups = copy_groups_in(members);
   // The copy groups that reach the fewest given groups are the likeliest to be true copies, and come first.
   Indices reaches, order = first_indices(groups.size());
   for (const CopyMembers group : groups) reaches.push_back(given_groups_in(group, given));
   std::ranges::stable_sort(order, {}, [&](std::size_t group) { return reaches[group]; });
   UnitMerger merger(members, given);
-  const auto set_ties = [&](CopyMembers group, Tie tie) {
-    std::fill_n(ties.begin() + (group.data() - members.data()), group.size(), tie);
+  const auto set_ties = [&](CopyMembers group, MergeVerdict verdict) {
+    std::fill_n(verdicts.begin() + (group.data() - members.data()), group.size(), verdict);
   };
   for (const std::size_t g : order) set_ties(groups[g], merger.join(groups[g], reaches[g]));
   // If the merges leave fewer units than folds, none is followed.
-  if (units_up_to(given.folds, merged_hashes(given.units, members, ties, Tie::kFollowed)) < given.folds) {
-    for (const std::size_t g : order) set_ties(groups[g], reaches[g] > 1 ? Tie::kMergesTooMuch : Tie::kAbsorbsClass);
+  if (units_up_to(given.folds, merged_hashes(given.units, members, verdicts, MergeVerdict::kMerged)) < given.folds) {
+    for (const std::size_t g : order)
+      set_ties(groups[g], reaches[g] > 1 ? MergeVerdict::kMergesTooMuch : MergeVerdict::kAbsorbsClass);
   }
-  mark_minor_copies(members, ties);
-  return ties;
+  mark_minor_copies(members, verdicts);
+  return verdicts;
 }
 
 std::vector<std::uint64_t> merged_hashes(std::span<const std::uint64_t> hashes, CopyMembers members,
-                                         std::span<const Tie> ties, Tie loosest) {
+                                         std::span<const MergeVerdict> verdicts, MergeVerdict last_merged) {
   std::vector<UnitLink> links;
   const CopyMember* previous = nullptr;
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (ties[i] > loosest) continue;
+    if (verdicts[i] > last_merged) continue;
     if (previous != nullptr && previous->group == members[i].group)
       links.push_back({hashes[previous->image], hashes[members[i].image]});
     previous = &members[i];

@@ -28,19 +28,21 @@ struct GivenUnits {
   std::size_t folds = 0;
 };
 
-// kFollowed if a copy group merges its units, and else the reason why it does not.
-enum class Tie : std::uint8_t {
-  kFollowed,
+// kMerged if a copy group merges its units, and else the reason why it does not. The order matters to
+// `merged_hashes`. If merging would leave fewer units than folds, every group gets one of the two reasons.
+enum class MergeVerdict : std::uint8_t {
+  kMerged,
   kAbsorbsClass,   // one unit would hold most of a class, which the other folds would then lack
   kMergesTooMuch,  // one unit would hold many given groups, or too much of the corpus, as with a placeholder
   kMinorInBag,     // likewise, but the copies are a small part of their bag, such as blank tiles, and leak nothing
 };
 
-// The tie of each member. All members of a copy group have the same tie, except for any with kMinorInBag.
-std::vector<Tie> ties_of(CopyMembers members, const GivenUnits& given);
+// The verdict of each member. All members of a copy group have the same verdict, except for any with kMinorInBag.
+std::vector<MergeVerdict> merge_verdicts(CopyMembers members, const GivenUnits& given);
 
-// The images' hashes, `hashes`, where the members of a copy group whose tie is at most `loosest` share one hash.
+// The images' hashes, `hashes`, where the members of a copy group whose verdict is at most `last_merged` share one
+// hash.
 std::vector<std::uint64_t> merged_hashes(std::span<const std::uint64_t> hashes, CopyMembers members,
-                                         std::span<const Tie> ties, Tie loosest);
+                                         std::span<const MergeVerdict> verdicts, MergeVerdict last_merged);
 
 }  // namespace imk

@@ -1,6 +1,7 @@
 #include "pipeline/model/evidence.hpp"
 
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "pipeline/arrays/moments.hpp"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "pipeline/kernels/parts.hpp"
 #include "pipeline/model/encoder.hpp"
 

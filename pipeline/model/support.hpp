@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 
 #include "pipeline/kernels/rounding.hpp"
 #include "pipeline/model/encoder.hpp"

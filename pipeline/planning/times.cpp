@@ -1,7 +1,7 @@
 #include "pipeline/planning/times.hpp"
 
 #include "pipeline/training/baseline.hpp"
-#include "pipeline/training/calibration/validation.hpp"
+#include "pipeline/training/calibration/calibration_set.hpp"
 #include "pipeline/training/centers/center_axes.hpp"
 #include "pipeline/training/centers/center_search.hpp"
 #include "pipeline/training/tuning/tuning_costs.hpp"
@@ -36,7 +36,7 @@ void add_fit(const Workload& work, const Plan& plan, const Speeds& speeds, std::
     const double rows = outgrows_tuning(train, sample) ? support : kInnerTrainShare * train;
     effort.select += speeds.select * rows;
     plan.solver().add_effort(work, plan, rows, speeds, effort);
-    tests += validation_size(train, work.classes);
+    tests += calibration_set_size(train, work.classes);
   }
   for (std::size_t fold = 0; fold < kInnerFolds && sample < train && !options.positive.empty(); ++fold) {
     effort.select += speeds.select * kInnerTrainShare * train;

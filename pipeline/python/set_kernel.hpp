@@ -17,7 +17,8 @@ struct RowViews {
   [[nodiscard]] Encodings encodings() const;
 };
 
-// The IM kernel on descriptor sets in memory, by the steps that a run takes for imported descriptors.
+// The IM kernel on descriptor sets in memory, by the steps that a run takes for imported descriptors. It has no
+// whitening, axes or discriminative centers.
 class SetKernel {
  public:
   SetKernel(const Options& options, std::size_t dimension);
@@ -29,7 +30,7 @@ class SetKernel {
                               const StopCheck& check) const;
   // The absolute sigma, from the training sets' encodings.
   [[nodiscard]] double sigma(const Vocabulary& vocabulary, const RowViews& encodings) const;
-  // Adds the kernel values, rows x columns, to `out`.
+  // Writes the kernel values, rows x columns, to `out`, which must hold zeros.
   void gram(const Vocabulary& vocabulary, double sigma, const RowViews& rows, const RowViews& columns,
             std::span<float> out, const StopCheck& check) const;
 

@@ -7,6 +7,8 @@
 
 namespace imk {
 
+// The tuning sample, the calibration set and the search sample are all drawn from the training images. The test images
+// are only scored.
 FitResult run_fit(const FitTask& task, const FitProducts& wanted) {
   const FitContext fit(task);
   const Centers centers = find_centers(fit);

@@ -12,7 +12,7 @@ struct FitProducts {
   bool decisions = false;
   bool mistakes = false;     // requires `decisions`
   bool diagnostics = false;  // for the report: a sample of the Gram matrix, and what an approximate solver loses
-  bool full_gram = false;    // the Gram matrix of the whole dataset, in the corpus's order
+  bool full_gram = false;    // the Gram matrix of the whole dataset, in the corpus's order; not with `diagnostics`
   bool model = false;
 };
 

@@ -21,15 +21,17 @@ struct FitTask {
 struct FitContext : FitTask {
   // Collective.
   explicit FitContext(const FitTask& task);
-  ~FitContext() { job.activity.clear(); }
+  ~FitContext() { job.activity.clear(); }  // so that later log lines do not name this fit
 
   // The classes whose SVMs use this center set.
   [[nodiscard]] Indices classes_of(std::size_t center_set) const;
   // Collective. Draws the calibration set from `images`, in ascending order. A small fit has no calibration set, unless
   // its solver needs one.
-  [[nodiscard]] Indices validation_among(Images images) const;
-  // The calibration set without the tuning sample. Empty if too few images remain to calibrate on.
-  [[nodiscard]] Indices untuned_validation() const;
+  [[nodiscard]] Indices calibration_set_among(Images images) const;
+  // Collective.
+  [[nodiscard]] Shared<std::size_t> outside_calibration_set() const;
+  // Whether the calibration set is large enough to calibrate on, and had no say in tuning.
+  [[nodiscard]] bool calibrates_on_its_set() const;
   // Whether calibration holds out the inner folds, and so needs tuning to be repeated without each inner fold.
   [[nodiscard]] bool needs_nested_tuning() const;
   [[nodiscard]] io::Key center_key(std::size_t center_set) const;
@@ -38,18 +40,24 @@ struct FitContext : FitTask {
   Job& job;
   Shared<std::size_t> train;
   Images test;
+  // Whole units that the search for discriminative centers excludes, and in a large fit tuning too. The final SVMs
+  // train on them.
+  Indices calibration_set;
   TuningSample tuning_sample;
-  // The calibration set. The search for discriminative centers excludes these images, but the final SVMs train on them.
-  Indices validation;
   Indices positive_classes;
   std::size_t center_sets;  // one, or under one-vs-rest one for each class
 
   std::optional<WarmStart> warm_start;        // only in an update
   std::optional<Confidence> kept_confidence;  // the earlier model's, if the update changes nothing
 
-  io::Key unlabelled_key;            // hashes the training images, their features and the options for centers
-  io::Key labelled_key;              // also hashes the labels and the options for selection
+  io::Key key_without_labels;        // hashes the training images, their features and the options for centers
+  io::Key key_with_labels;           // also hashes the labels and the options for selection
   std::unique_ptr<Journal> journal;  // the checkpoints of unfinished steps
+
+ private:
+  // Whether the training images are many more than tuning takes.
+  [[nodiscard]] bool is_large() const;
+  [[nodiscard]] Indices draw_tuning_sample() const;
 };
 
 // Probabilities and familiarity are fitted on at least this many held-out images, if the fit has that many.

@@ -13,7 +13,7 @@ KernelSource& KernelSources::source_for(const io::Key& key, const std::function<
 
 KernelSource& KernelSources::of(std::size_t center_set, std::size_t inner_fold) {
   const Options& options = fit_.options;
-  const io::Key key = searches_centers(options) ? fit_.labelled_key.with(inner_fold)
+  const io::Key key = searches_centers(options) ? fit_.key_with_labels.with(inner_fold)
                                                 : fit_.center_key(center_set).with(options.key(Stage::kSelect));
   return source_for(key, [&] {
     CenterSet vocabularies = centers_.sets[center_set];
@@ -24,7 +24,7 @@ KernelSource& KernelSources::of(std::size_t center_set, std::size_t inner_fold) 
 
 KernelSource& KernelSources::for_tuning(std::size_t center_set) {
   if (!searches_centers(fit_.options)) return of(center_set);
-  return source_for(fit_.labelled_key.with("inner centers"), [&] {
+  return source_for(fit_.key_with_labels.with("inner centers"), [&] {
     const DiscriminativeCenters& discriminative = centers_.discriminative;
     CenterSet vocabularies = centers_.sets[0];
     Indices feature_types = first_indices(vocabularies.size());

@@ -12,7 +12,7 @@ namespace {
 // The training images of some SVMs, the calibration set among those images, and the inner fold that the discriminative
 // centers were chosen without.
 struct TrainingImages {
-  Images images, validation;
+  Images images, calibration_set;
   std::size_t inner_fold = kNoInnerFold;
 };
 
@@ -36,7 +36,7 @@ bool solver_may_choose_cost(const FitContext& fit) {
 
 io::Key solution_key(const FitContext& fit, const Tuning& tuning) {
   const Solver& solver = fit.plan.solver();
-  io::Key key = solver.revised(fit.labelled_key.with(tuning.cost, solver.traits.number, fit.plan.landmarks));
+  io::Key key = solver.revised(fit.key_with_labels.with(tuning.cost, solver.traits.number, fit.plan.landmarks));
   if (solver.traits.validates) {
     key = key.with(solver_may_choose_cost(fit), fit.plan.tune_sample, fit.workspace.units(fit.train));
   }
@@ -59,7 +59,7 @@ std::vector<Solution> solve_center_sets(const FitContext& fit, KernelSources& ke
                              .cost_is_open = set == 0 && solver_may_choose_cost(fit),
                              .seed = fit.options.seed,
                              .starts = fit.warm_start ? fit.warm_start->svms(fit.classes_of(set)) : std::vector<Svm>(),
-                             .validation = train.validation};
+                             .calibration_set = train.calibration_set};
     if (fit.warm_start && fit.warm_start->changes_nothing()) {
       solutions.push_back({merge_svms(problem.classes, problem.starts), problem.cost});
       continue;
@@ -101,7 +101,8 @@ SvmSummary summarize_svms(const std::vector<Solution>& solutions, const Tuning& 
 Svms train_svms(const FitContext& fit, KernelSources& kernels, const Tuning& tuning) {
   Svms svms{.key = solution_key(fit, tuning)};
   svms.solutions = root_record(fit.job, fit.workspace.run.fits(), "svms", svms.key, [&] {
-    return solve_center_sets(fit, kernels, tuning, fit.plan, {.images = fit.train, .validation = fit.validation});
+    return solve_center_sets(fit, kernels, tuning, fit.plan,
+                             {.images = fit.train, .calibration_set = fit.calibration_set});
   });
   svms.solutions.resize(fit.center_sets);
   if (fit.job.world.is_root()) svms.summary = summarize_svms(svms.solutions, tuning, fit.workspace.class_count());
@@ -136,8 +137,9 @@ DistributedMatrix decide_test_images(const FitContext& fit, KernelSources& kerne
 Matrix decide_inner_fold(const FitContext& fit, KernelSources& kernels, const Tuning& tuning, const Plan& plan,
                          int fold) {
   const Indices test = fit.tuning_sample.images_of_fold(fold), images = without(fit.tuning_sample.images, test);
-  const Indices validation = fit.validation_among(images);
-  const TrainingImages train{.images = images, .validation = validation, .inner_fold = static_cast<std::size_t>(fold)};
+  const Indices calibration_set = fit.calibration_set_among(images);
+  const TrainingImages train{
+      .images = images, .calibration_set = calibration_set, .inner_fold = static_cast<std::size_t>(fold)};
   const std::vector<Solution> solutions = solve_center_sets(fit, kernels, tuning, plan, train);
   return decide_center_sets(fit, kernels, tuning, solutions, train, test).gathered(fit.job.world);
 }

@@ -3,7 +3,7 @@
 
 #include "pipeline/gram/decide.hpp"
 #include "pipeline/options/config.hpp"
-#include "pipeline/training/calibration/validation.hpp"
+#include "pipeline/training/calibration/calibration_set.hpp"
 #include "tests/distributed/ranks.hpp"
 #include "tests/unit/support.hpp"
 
@@ -37,7 +37,7 @@ class Problem {
   // These are collective. Only the first rank's result counts.
   Solution solve(const Plan& plan, const std::vector<Svm>& starts = {}, bool cost_is_open = false) {
     const TrainingRows rows(source_, train_, single_layer_kernel(terms_));
-    const Indices validation = draw_validation_images(workspace_, train_, /*seed=*/0);
+    const Indices validation = draw_calibration_set(workspace_, train_, /*seed=*/0);
     Solution svms = plan.solver().solve(rows, {.plan = plan,
                                                .classes = first_indices(dataset_.classes.size()),
                                                .cost = cost_,

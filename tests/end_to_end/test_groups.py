@@ -3,10 +3,11 @@
 import collections
 import json
 
+import h5py
 import numpy as np
 import pytest
 from test_near_copies import picture, save
-from tools import QUICK, imk, refusal, results, rows, write_manifest
+from tools import QUICK, blob_sets, imk, refusal, results, rows, write_manifest, write_sets
 
 BARE = ["--centers", 4, "--no-model", "--no-report"]
 
@@ -144,3 +145,12 @@ def test_a_plan_counts_only_the_rows_that_a_run_uses(slides, tmp_path):
     assert json.loads(imk("plan", sheet, "--json").stdout)["images"] == 20
     write_manifest(sheet, ["path", "label"], table[20:])
     assert "no usable labelled" in refusal("run", sheet, "-o", tmp_path / "run", "--preset", "sets")
+
+
+@pytest.mark.parametrize("first, dtype", [(2**60, "i8"), (2**63, "u8")])
+def test_long_numbers_of_groups_in_a_file_of_sets_stay_apart(run, tmp_path, first, dtype):
+    sets = write_sets(tmp_path / "sets.h5", *blob_sets(24))
+    with h5py.File(sets, "r+") as file:
+        file["groups"] = np.array([first + number // 2 for number in range(24)], dtype)
+    imk("run", sets, "-o", run, *QUICK)
+    assert results(run)["groups"] == 12

@@ -113,6 +113,7 @@ def test_ranks_that_mpi_has_not_joined_are_refused(corpus, run, count):
     assert "started 4 ranks" in call(arguments, env={count: "4"}, status=2).stderr and not run.exists()
     call(["mpirun", "-n", 1, *arguments], env={count: "4"})
     call(arguments, env={count: "4", "SLURM_PTY_PORT": "1"})
+    call(arguments, env={count: "4", "SLURM_PTY_PORT": "1", "OMPI_COMM_WORLD_SIZE": "4"}, status=2)
 
 
 def test_a_python_that_is_too_old_is_named(tmp_path):

@@ -35,7 +35,7 @@ cv::Mat detail_of(const Thumbnail& thumbnail, int side) {
   cv::Mat detail = blurred(levels, kDetailScale * pixel) - blurred(levels, 2 * kDetailScale * pixel);
   cv::Mat deviation = blurred(detail.mul(detail), kEnergyScale * pixel);
   cv::sqrt(deviation + cv::mean(deviation)[0] + kLeastEnergy, deviation);
-  cv::normalize(detail / deviation, detail, /*alpha=*/kSide);
+  cv::normalize(detail / deviation, detail, /*alpha=*/kSide);  // the L2 norm at which a pixel's mean energy is 1
   return detail;
 }
 

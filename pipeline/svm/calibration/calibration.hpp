@@ -18,7 +18,7 @@ struct Calibration {
   bool never_empty = false;             // an image that reaches no threshold gets its likeliest class
 
   [[nodiscard]] bool exclusive() const { return thresholds.empty(); }
-  // The likeliest classes, best first. Without a fit, or with one shared slope, the order of decision values.
+  // The likeliest classes, best first. If `slopes` is empty or all are equal, this is the order of the decision values.
   [[nodiscard]] Indices ranking(std::span<const float> decisions, std::size_t count) const;
   [[nodiscard]] std::size_t winner(std::span<const float> decisions) const;
   [[nodiscard]] std::vector<int> chosen(std::span<const float> decisions) const;

@@ -4,7 +4,7 @@
 #include "pipeline/gram/decide.hpp"
 #include "pipeline/svm/calibration/rescaling.hpp"
 #include "pipeline/svm/precomputed.hpp"
-#include "pipeline/training/calibration/validation.hpp"
+#include "pipeline/training/calibration/calibration_set.hpp"
 
 namespace imk {
 
@@ -76,35 +76,33 @@ struct HeldOutParts {
       held_out.add(tuned, nested.values, /*random_count=*/tuned.size(), /*size_ratio=*/1 / kInnerTrainShare);
       return held_out;
     }
-    add_validation_images(held_out);
+    add_calibration_set(held_out);
     for (int fold = 0; fold < static_cast<int>(kInnerFolds) && !are_enough(held_out.images); ++fold) {
       add_inner_fold(fold, held_out);
     }
     return held_out;
   }
 
-  void add_validation_images(HeldOutValues& held_out) const {
-    const Indices untuned = fit.untuned_validation();
-    if (untuned.empty()) return;
-    Matrix values = validation_values();
-    if (fit.job.world.is_root()) values = rows_of(values, places_in(fit.validation, untuned));
-    held_out.add(untuned, values, /*random_count=*/untuned.size(), size_ratio_without(fit.validation));
+  void add_calibration_set(HeldOutValues& held_out) const {
+    if (!fit.calibrates_on_its_set()) return;
+    const Indices& images = fit.calibration_set;
+    held_out.add(images, calibration_set_values(), /*random_count=*/images.size(), size_ratio_without(images));
   }
 
   // Returns on the root the decision values, calibration set x classes.
-  [[nodiscard]] Matrix validation_values() const {
+  [[nodiscard]] Matrix calibration_set_values() const {
     if (svms.are_dual) {
       // Only support vectors affect a dual solution, so training on the support outside the calibration set
       // approximates training on all images outside that set.
-      return solve_and_decide(tuning, kNoInnerFold, fit.validation, [&](std::size_t set) {
-        const Indices rest = without(support_images(fit.job, fit.train, svms.solutions[set]), fit.validation);
-        return rest.empty() ? without(fit.train, fit.validation) : rest;
+      return solve_and_decide(tuning, kNoInnerFold, fit.calibration_set, [&](std::size_t set) {
+        const Indices rest = without(support_images(fit.job, fit.train, svms.solutions[set]), fit.calibration_set);
+        return rest.empty() ? without(fit.train, fit.calibration_set) : rest;
       });
     }
     if (!fit.job.world.is_root()) return {};
-    Matrix values(fit.validation.size(), fit.workspace.class_count());
+    Matrix values(fit.calibration_set.size(), fit.workspace.class_count());
     for (std::size_t set = 0; set < fit.center_sets; ++set) {
-      place_columns(svms.solutions[set].validation_values, fit.classes_of(set), values);
+      place_columns(svms.solutions[set].calibration_set_values, fit.classes_of(set), values);
     }
     return values;
   }
@@ -116,7 +114,7 @@ struct HeldOutParts {
     });
     // Images are ordered by hash, so the first `sampled` are a random sample. Of the rest, only positives are kept.
     Indices evaluated = without(fold_images, sorted_set(held_out.images));
-    const std::size_t most = whole(validation_size(HUGE_VAL, static_cast<double>(fit.workspace.class_count())));
+    const std::size_t most = whole(calibration_set_size(HUGE_VAL, static_cast<double>(fit.workspace.class_count())));
     const bool needs_sample = held_out.random_rows.size() < kLeastCalibrationImages;
     const std::size_t sampled = needs_sample ? std::min(evaluated.size(), most) : 0;
     const auto is_negative = [&](std::size_t image) { return !is_positive(image); };

@@ -43,13 +43,11 @@ void add_axes(const FitContext& fit, std::size_t set, CenterSet& vocabularies) {
 // `vocabularies` give the normalization of each feature type.
 DiscriminativeCenters searched_centers(const FitContext& fit, const CenterSet& vocabularies, const Indices& features) {
   const Workspace& workspace = fit.workspace;
-  return stored_record(fit.job, workspace.run.fits(), "search", fit.labelled_key, [&] {
-    const auto may_be_seen = [&](std::size_t i) { return !std::ranges::binary_search(fit.validation, fit.train[i]); };
-    const SearchSample sample(workspace, images_where(fit.job.world, fit.train, may_be_seen), fit.tuning_sample,
-                              fit.options.seed);
+  return stored_record(fit.job, workspace.run.fits(), "search", fit.key_with_labels, [&] {
+    const SearchSample sample(workspace, fit.outside_calibration_set(), fit.tuning_sample, fit.options.seed);
     const Encoder encoder(fit.options, workspace.store.describer().types(), vocabularies);
-    const KernelSource source(workspace, encoder, fit.unlabelled_key, *fit.journal);
-    return search_centers(source, fit.options, features, sample, fit.labelled_key);
+    const KernelSource source(workspace, encoder, fit.key_without_labels, *fit.journal);
+    return search_centers(source, fit.options, features, sample, fit.key_with_labels);
   });
 }
 

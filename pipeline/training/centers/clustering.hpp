@@ -13,7 +13,8 @@ class Clustering {
  public:
   Clustering(const Workspace& workspace, const Options& options, Images train, Journal& journal);
 
-  // Fits one center set, except for discriminative centers. `key` identifies the result, for checkpoints.
+  // Fits one center set. A type with discriminative centers gets only its normalization here.
+  // `key` identifies the result, for checkpoints.
   CenterSet fit(std::size_t set, const io::Key& key);
 
  private:

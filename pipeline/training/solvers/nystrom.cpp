@@ -4,7 +4,7 @@
 
 #include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/svm/linear/linear_svms.hpp"
-#include "pipeline/training/calibration/validation.hpp"
+#include "pipeline/training/calibration/calibration_set.hpp"
 #include "pipeline/training/solvers/landmarks.hpp"
 #include "pipeline/training/solvers/linear_path.hpp"
 
@@ -16,19 +16,19 @@ constexpr double kUsualLandmarks = 4000;
 // The dimensions of a fit's features, assuming that no feature type is dropped.
 struct Sizes {
   Sizes(const Workload& work, const Plan& plan, double train)
-      : whole(std::min(train, static_cast<double>(plan.landmarks))) {
+      : of_all_types(std::min(train, static_cast<double>(plan.landmarks))) {
     double pooled_bytes = 0;
     for (const Workload::Feature& feature : work.features) {
       columns += feature.vectors * feature.kernel_dimension;
       if (feature.vectors == 1) pooled_bytes += kFloatBytes * (feature.kernel_dimension + 1);
     }
-    all = pooled_bytes > 0 ? std::min(train, static_cast<double>(pooled_landmarks(plan.landmarks))) : whole;
-    as_whole = whole + (all - whole) * pooled_bytes / work.encoding_bytes();
+    all = pooled_bytes > 0 ? std::min(train, static_cast<double>(pooled_landmarks(plan.landmarks))) : of_all_types;
+    equivalent = of_all_types + (all - of_all_types) * pooled_bytes / work.encoding_bytes();
     columns += all + 2 * kSegment;
   }
 
-  double whole, all = 0;  // the landmarks for every type, and those plus the extra ones for pooled types
-  double as_whole = 0;    // the number of landmarks for every type that would cost as much
+  double of_all_types, all = 0;  // the landmarks for every type, and those plus the extra ones for pooled types
+  double equivalent = 0;         // the number of landmarks for every type that would cost as much
   double columns = 0;
 };
 
@@ -55,7 +55,7 @@ class NystromSolver : public Solver {
     const Sizes sizes(work, plan, work.largest_train);
     const double classes = work.classes / work.center_sets();
     const double group = std::min(classes, static_cast<double>(classes_at_once(whole(sizes.columns))));
-    const double shared = sizes.as_whole * work.encoding_bytes() +
+    const double shared = sizes.equivalent * work.encoding_bytes() +
                           kFloatBytes * static_cast<double>(LandmarkFactor::floats_for(whole(sizes.all)));
     const double row = RoundedRows::row_bytes(sizes.columns);
     const double rows = work.largest_train / work.nodes * (row + 2 * sizeof(std::size_t));
@@ -66,8 +66,8 @@ class NystromSolver : public Solver {
     const double rank = group * linear_svm_bytes(sizes.columns) +
                         kSampleCopies * kFloatBytes * Preconditioner::kSampleRows * sizes.columns;
     const double candidates =
-        std::min(work.largest_train, static_cast<double>(landmark_candidates(whole(sizes.whole))));
-    const double evaluated = std::max(candidates, validation_size(work.largest_train, work.classes));
+        std::min(work.largest_train, static_cast<double>(landmark_candidates(whole(sizes.of_all_types))));
+    const double evaluated = std::max(candidates, calibration_set_size(work.largest_train, work.classes));
     const double solutions = kSolutions * kFloatBytes * classes * (sizes.columns + evaluated);
     const double near = work.largest_train / work.nodes * group * NearRows::kBytesPerRowAndClass;
     return {.least = shared + rows + std::max(computing, near + work.ranks_per_node * rank + solutions),
@@ -81,11 +81,11 @@ class NystromSolver : public Solver {
 
   [[nodiscard]] double likely_support(const Workload& work, const Plan& plan, double train) const override {
     // A class's weights are as large as one encoding.
-    return Sizes(work, plan, train).as_whole + work.classes / work.center_sets();
+    return Sizes(work, plan, train).equivalent + work.classes / work.center_sets();
   }
 
   [[nodiscard]] double solution_bytes(const Workload& work, const Plan& plan) const override {
-    const double held_out = validation_size(work.largest_train, work.classes);
+    const double held_out = calibration_set_size(work.largest_train, work.classes);
     return kFloatBytes * work.classes * (Sizes(work, plan, work.largest_train).columns + held_out);
   }
 
@@ -96,7 +96,7 @@ class NystromSolver : public Solver {
     constexpr double kSteps = 40, kSweeps = 4, kNearBytePrice = 12, kWeightPrice = 500;
     const Sizes sizes(work, plan, train);
     const double factoring = work.center_sets() * speeds.multiply * sizes.all * sizes.all / 2;
-    effort.gram += (speeds.gram * sizes.as_whole + factoring) * (train + work.nodes * sizes.all / 2);
+    effort.gram += (speeds.gram * sizes.equivalent + factoring) * (train + work.nodes * sizes.all / 2);
     const double weights = kLikelySolves * speeds.multiply * work.classes * sizes.columns;
     const double near = std::min(train, 2 * likely_class_support(train, work.classes));
     effort.parallel_svm += weights * (kSweeps * train + kSteps * kNearBytePrice * near);
@@ -108,7 +108,7 @@ class NystromSolver : public Solver {
 };
 
 Solution NystromSolver::solve(const TrainingRows& rows, const SvmProblem& problem) const {
-  const Indices held_out = places_in(rows.images, problem.validation);
+  const Indices held_out = places_in(rows.images, problem.calibration_set);
   const Landmarks landmarks = choose_landmarks(rows, problem, held_out);
   const FeatureRows features = features_of_rows(rows, landmarks);
   LinearSolution linear = solve_along_costs(rows, features, problem, held_out);

@@ -37,7 +37,7 @@ constexpr double kMostImagesForLibsvm = 4000;
 struct Solution : SvmSet {
   double cost = 0;  // 0 in a record from before format 4, which used the tuned cost
   // Only from a solver that validates: calibration set x classes, from SVMs that did not train on those images.
-  Matrix validation_values;
+  Matrix calibration_set_values;
 };
 
 void describe(io::Like<Solution> auto& record, const auto& member) {
@@ -45,7 +45,7 @@ void describe(io::Like<Solution> auto& record, const auto& member) {
   std::conditional_t<kWritten, const SvmSet, SvmSet>& svms = record;
   describe(svms, member);
   member("cost", record.cost, io::Since{4});
-  member("held_out", record.validation_values, io::Since{4});
+  member("held_out", record.calibration_set_values, io::Since{4});
 }
 
 // The SVMs of `classes`, each against the rest of the rows.
@@ -57,7 +57,7 @@ struct SvmProblem {
   std::uint64_t seed = 0;
   // Initial coefficients for each class, which a solver may use. Empty for a cold start.
   std::vector<Svm> starts;
-  Images validation;  // the calibration set, which a solver that validates holds out at first
+  Images calibration_set;  // a solver that validates holds these out at first
 
   // Merges `svms`, which has an SVM for each class or is empty. Throws if a class has no hard margin.
   [[nodiscard]] Solution solution(const TrainingRows& rows, const std::vector<Svm>& svms) const;

@@ -161,9 +161,9 @@ void CrossValidation::add_center_set(const std::vector<double>& distances) {
                  .key = key_for(source, layers)};
   for (const std::vector<double>& weights : weights_) svms.key = svms.key.with(weights);
 
+  const bool folds_have_own_centers = encoder.size() > distances.size();  // and else they share their kernels
   for (const int fold : sorted_set(folds_)) {
-    // Inner folds share their kernels, unless each fold has its own discriminative centers.
-    if (svms.kernels.empty() || encoder.size() > distances.size()) {
+    if (svms.kernels.empty() || folds_have_own_centers) {
       FoldKernels& kernels =
           svms.kernels.emplace_back(FoldKernels{.layers = pick(svms.layers, sorted_set(layers.of_folds[fold]))});
       for (std::size_t s = 0; s < grid_.sigmas.size(); ++s)

@@ -19,8 +19,8 @@ void describe(io::Like<NestedTuning> auto& record, const auto& member) {
 
 TuningResult tune(const FitContext& fit, KernelSources& kernels) {
   // Both records come from one cross-validation, which runs only if either record is missing.
-  std::optional<CrossValidation> validation;
-  const auto cross_validate = [&] { return validation.emplace(fit, kernels).tune(); };
+  std::optional<CrossValidation> cross_validation;
+  const auto cross_validate = [&] { return cross_validation.emplace(fit, kernels).tune(); };
   const io::Path folder = fit.workspace.run.fits();
 
   TuningResult result;
@@ -29,9 +29,9 @@ TuningResult tune(const FitContext& fit, KernelSources& kernels) {
   if (!fit.needs_nested_tuning()) return result;
 
   result.nested = root_record(fit.job, folder, "nested", fit.tuning_key().with(fit.positive_classes.empty()), [&] {
-    if (fit.earlier != nullptr) validation.emplace(fit, kernels).adopt(result.tuning);
-    if (!validation) cross_validate();
-    return validation->without_each_fold();
+    if (fit.earlier != nullptr) cross_validation.emplace(fit, kernels).adopt(result.tuning);
+    if (!cross_validation) cross_validate();
+    return cross_validation->without_each_fold();
   });
   fit.job.world.broadcast(result.nested.choices);
   return result;

@@ -1,4 +1,4 @@
-#include "pipeline/training/calibration/validation.hpp"
+#include "pipeline/training/calibration/calibration_set.hpp"
 
 #include <cmath>
 
@@ -34,14 +34,14 @@ Indices last_fold(const Workspace& workspace, Images images, std::size_t parts, 
 
 bool outgrows_tuning(double train, double tuned) { return train >= kGrowth * tuned; }
 
-double validation_size(double train, double classes) {
+double calibration_set_size(double train, double classes) {
   return std::min(kLargestShare * train, std::max(kImages, kImagesPerClass * classes));
 }
 
-Indices draw_validation_images(const Workspace& workspace, Images train, std::uint64_t seed) {
+Indices draw_calibration_set(const Workspace& workspace, Images train, std::uint64_t seed) {
   mpi::World& world = workspace.job.world;
   const double wanted =
-      validation_size(static_cast<double>(train.size()), static_cast<double>(workspace.class_count()));
+      calibration_set_size(static_cast<double>(train.size()), static_cast<double>(workspace.class_count()));
   const auto drawn = images_where(world, train, [&](std::size_t i) {
     Random random(seed + kSeedOffset, ~workspace.dataset.units[train[i]]);
     return random.uniform(0, static_cast<double>(train.size())) <= kMostParts * wanted;
@@ -54,7 +54,7 @@ Indices draw_validation_images(const Workspace& workspace, Images train, std::ui
   return part.size() < train.size() ? Indices(part.begin(), part.end()) : Indices();
 }
 
-Indices without_units_of(const Contents& seen, const Dataset& dataset, Indices validation) {
+Indices without_units_of(const Contents& seen, const Dataset& dataset, Indices calibration_set) {
   constexpr std::size_t kLeastLeft = 50;
   std::set<std::uint64_t> units;
   for (const std::uint64_t content : seen) {
@@ -62,8 +62,8 @@ Indices without_units_of(const Contents& seen, const Dataset& dataset, Indices v
     if (image < dataset.size() && dataset.contents[image] == content) units.insert(dataset.units[image]);
   }
   const std::size_t dropped =
-      std::erase_if(validation, [&](std::size_t image) { return units.contains(dataset.units[image]); });
-  return dropped > 0 && validation.size() < kLeastLeft ? Indices() : validation;
+      std::erase_if(calibration_set, [&](std::size_t image) { return units.contains(dataset.units[image]); });
+  return dropped > 0 && calibration_set.size() < kLeastLeft ? Indices() : calibration_set;
 }
 
 }  // namespace imk
