@@ -94,7 +94,7 @@ class World final : public Communicator {
   void allgather_bytes(std::span<const std::byte> local, const Resizer& resize) override;
   void multicast_bytes(std::span<const std::byte> local, const std::vector<std::size_t>& receivers,
                        const Resizer& resize);
-  std::vector<Bytes> alltoall_directly(const Messages& outgoing);
+  std::vector<Bytes> alltoall_directly(const Messages& messages);
   void transfer(const Messages& outgoing, const std::vector<std::span<std::byte>>& incoming);
 
   std::unique_ptr<Handles> handles_;

@@ -57,7 +57,7 @@ Indices FitContext::draw_tuning_sample() const {
 
 Indices FitContext::calibration_set_among(Images images) const {
   if (!is_large() && !plan.solver().traits.validates) return {};
-  const Indices drawn = draw_calibration_set(workspace, images, options.seed);
+  Indices drawn = draw_calibration_set(workspace, images, options.seed);
   if (earlier == nullptr) return drawn;
   // An update keeps its model's centers, so the images that chose those centers cannot count as held out.
   return without_units_of(earlier->model().lineage.search_images, workspace.dataset, drawn);

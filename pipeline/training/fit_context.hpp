@@ -60,7 +60,4 @@ struct FitContext : FitTask {
   [[nodiscard]] Indices draw_tuning_sample() const;
 };
 
-// Probabilities and familiarity are fitted on at least this many held-out images, if the fit has that many.
-constexpr std::size_t kLeastCalibrationImages = 500;
-
 }  // namespace imk

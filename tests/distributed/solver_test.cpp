@@ -43,7 +43,7 @@ class Problem {
                                                .cost = cost_,
                                                .cost_is_open = cost_is_open,
                                                .starts = starts,
-                                               .validation = validation});
+                                               .calibration_set = validation});
     journal_.discard();
     return svms;
   }

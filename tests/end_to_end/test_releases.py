@@ -99,7 +99,8 @@ def test_an_old_run_stays_as_it_is_until_it_is_evaluated_from_its_shards(commit,
     if (commit, name) == WITH_FALSE_COPIES:
         assert (their_results["groups"], results(run)["groups"]) == (15, 18)
     elif (commit, name) not in SOLVED_OTHERWISE:
-        assert_same_table(*(without_confidence(table, name) for table in (rows(run / "predictions.csv"), their_predictions)))
+        our_predictions = rows(run / "predictions.csv")
+        assert_same_table(without_confidence(our_predictions, name), without_confidence(their_predictions, name))
         assert holds(results(run), their_results)
         imk("predict", run, corpus_of(name), "-o", "now.csv", "--top", 2, cwd=old)
         theirs = without_confidence(rows(old / f"{name}.csv"), name)

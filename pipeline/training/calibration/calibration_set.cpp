@@ -18,11 +18,16 @@ constexpr std::uint64_t kSeedOffset = 2;  // the outer and the inner folds use t
 // wanted size, and only their images are stratified.
 constexpr double kMostParts = 5;
 
-// Splits `images` into stratified folds, and returns the last fold that is not empty. The first folds would have the
-// largest groups.
+// Splits `images` into stratified folds, and returns the last fold that is large enough to calibrate on, or else the
+// last that is not empty. The first folds have the largest groups, and the very first is never taken.
 Indices last_fold(const Workspace& workspace, Images images, std::size_t parts, std::uint64_t seed) {
   const auto folds = stratified_folds(workspace.labels(images), pick(workspace.dataset.units, images), parts, seed);
-  const int last = std::ranges::max(folds);
+  int last = std::ranges::max(folds);
+  for (int fold = last; fold > 0; --fold) {
+    if (static_cast<std::size_t>(std::ranges::count(folds, fold)) < kLeastCalibrationImages) continue;
+    last = fold;
+    break;
+  }
   Indices part;
   for (std::size_t i = 0; i < images.size(); ++i) {
     if (folds[i] == last) part.push_back(images[i]);

@@ -6,6 +6,9 @@
 // choose its cost on them.
 namespace imk {
 
+// Probabilities and familiarity are fitted on at least this many held-out images, if the fit has that many.
+constexpr std::size_t kLeastCalibrationImages = 500;
+
 // Whether `train` images so outnumber the `tuned` images of the tuning sample that a calibration set can be set
 // aside.
 bool outgrows_tuning(double train, double tuned);

@@ -102,9 +102,9 @@ void SmoRounds::run_rounds(Indices waiting, const std::function<void(double)>& a
 // Applies steps with a progress line. A step from zero coefficients needs the columns of all support vectors, which can
 // take as long as many rounds.
 void SmoRounds::apply_large_steps(const std::vector<Step>& local_steps) {
-  constexpr std::size_t kProgressSteps = 1000;
-  Progress progress(job_, "updating all rows", kProgressSteps);
-  apply_steps(local_steps, [&](double share) { progress.show(std::llround(kProgressSteps * share)); });
+  constexpr std::size_t kStepsShown = 1000;
+  Progress progress(job_, "updating all rows", kStepsShown);
+  apply_steps(local_steps, [&](double share) { progress.show(std::llround(kStepsShown * share)); });
 }
 
 // Returns all rows of some problems to the active set. Stale outputs are recomputed as one step from zero coefficients.
