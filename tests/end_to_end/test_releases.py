@@ -48,10 +48,12 @@ def new(commit, old, tmp_path):
 def holds(ours, theirs):
     """Whether one JSON value is the other, but for further fields and mended ones."""
     if isinstance(theirs, dict):
+        if "weights" in theirs:  # which another factorization rounds otherwise
+            theirs = {**theirs, "weights": pytest.approx(theirs["weights"], abs=1e-3)}
         return all(name in MENDED or holds(ours[name], value) for name, value in theirs.items())
     if isinstance(theirs, list):
         return len(ours) == len(theirs) and all(map(holds, ours, theirs))
-    return ours == RENAMED.get(theirs, theirs)
+    return ours == (RENAMED.get(theirs, theirs) if isinstance(theirs, str) else theirs)
 
 
 def assert_same_table(ours, theirs):

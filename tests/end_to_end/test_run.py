@@ -85,7 +85,7 @@ def test_every_method_learns_and_is_independent_of_ranks(corpus, tmp_path, optio
 def test_stage_commands_of_different_sizes_equal_one_run(corpus, reference, run):
     imk("extract", corpus, "-o", run, *SMALL, ranks=3)
     imk("cluster", run, ranks=2)
-    assert len(stamps(run / "fits")) == 5
+    assert len(stamps(run / "fits", "centers-*")) == 5 and not stamps(run / "fits", "tuning-*")
     imk("gram", run, ranks=3)
     assert list(run.glob("checkpoints/*/part-*")) and not (run / "results.json").exists()
     assert "waiting" in imk("status", run).stdout

@@ -13,12 +13,12 @@ def around(random, count, *mean):
     return [center + 0.4 * random.normal(size=8) + random.normal(size=(6, 8)) for _ in range(count)]
 
 
-def write_split(path, random, signal, negatives, positives):
-    """Beside the training sets, it has 400 positive test sets and 10 others."""
-    counts = (negatives, positives, 10, 400)
+def write_split(path, random, signal, negatives, positives, negative_tests=10):
+    """Beside the training sets, it has 400 positive test sets and some others."""
+    counts = (negatives, positives, negative_tests, 400)
     sets = [own for side, count in enumerate(counts) for own in around(random, count, signal * (side % 2))]
     with h5py.File(write_sets(path, sets, np.repeat([0, 1, 0, 1], counts)), "a") as file:
-        file["split"] = ["train"] * (negatives + positives) + ["test"] * 410
+        file["split"] = ["train"] * (negatives + positives) + ["test"] * (negative_tests + 400)
     return path
 
 
@@ -34,7 +34,8 @@ def test_a_weak_signal_is_found_as_often_as_asked(tmp_path):
 
 @pytest.mark.parametrize("options", [[], ["--solver", "distributed"], ["--solver", "nystrom", "--landmarks", 60]])
 def test_a_large_corpus_uses_all_its_positives_on_any_ranks(run, tmp_path, options):
-    sets = write_split(tmp_path / "sets.h5", np.random.default_rng(0), 1.5, negatives=2900, positives=100)
+    random = np.random.default_rng(0)
+    sets = write_split(tmp_path / "sets.h5", random, 1.5, negatives=2900, positives=100, negative_tests=200)
     arguments = ["run", sets, *OPTIONS, "--tune-sample", 150, *options]
     imk(*arguments, "-o", run)
     with h5py.File(run / "model.h5") as model:
