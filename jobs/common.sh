@@ -134,6 +134,9 @@ pip_install() { "$scratch/bin/pip" install --quiet --disable-pip-version-check "
 # Lets the builds of a checkout share their object files. It needs ccache.
 use_compiler_cache() {
   export CXX=${CXX:-g++} CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=${CCACHE_DIR:-$jobs/../build-cache}
+  # A folder's files are compiled through one file in the build folder, so build folders must lie side by side.
+  CCACHE_BASEDIR=$(realpath "$jobs/..")
+  export CCACHE_BASEDIR
 }
 
 # build_imk FOLDER [CMAKE OPTION...], in a checkout.

@@ -38,7 +38,7 @@ Settings preset_settings(const std::string& preset, bool sweep) {
         {"center-components", "32:discriminative=24"},
         {"position-weight", "0.5:opponent-jets=1:discriminative=0"},
         {"whitening", "0:network=0.5"},
-        {"sigma", "1,2"},
+        {"sigma", "0.5,1,2"},
         {"fixed-weight", "0.5"},
         {"cost", "30"}}},
       {"sets",

@@ -28,8 +28,6 @@ constexpr double kFirstSlope = 10;  // scores lie between about 0 and 1
 constexpr double kLeastRidge = 1e-3, kRidgeGrowth = 4;
 // The search minimizes log(loss + this), so it ends once less than about one image is in doubt.
 constexpr double kLossFloor = 1;
-// Dropping kernels may add this much to that logarithm in all, which is about 1% of the loss.
-constexpr double kDroppingAllowance = 0.01;
 
 enum class Gradient { kWanted, kNotWanted };
 
@@ -260,7 +258,9 @@ std::vector<double> with_sum_one(std::vector<double> values) {
 class Search {
  public:
   Search(const WeightProblem& problem, const std::function<void()>& between_steps)
-      : between_steps_(between_steps), class_weights_(class_weights_of(problem)) {
+      : between_steps_(between_steps),
+        dropping_allowance_(problem.dropping_allowance),
+        class_weights_(class_weights_of(problem)) {
     const int last_fold = *std::max_element(problem.folds.begin(), problem.folds.end());
     for (int fold = 0; fold <= last_fold; ++fold) folds_.emplace_back(problem, fold, class_weights_);
     for (const Matrix* gram : grams_of(problem, /*fold=*/0)) {
@@ -334,12 +334,13 @@ class Search {
       fewer[k] = 0;
       fewer = with_sum_one(fewer);
       const auto loss = total_loss(fewer, log_slope, Gradient::kNotWanted);
-      if (loss && loss->value <= least + kDroppingAllowance) shares = fewer;
+      if (loss && loss->value <= least + dropping_allowance_) shares = fewer;
     }
     return shares;
   }
 
   const std::function<void()>& between_steps_;
+  double dropping_allowance_;
   std::vector<double> class_weights_;
   std::vector<Fold> folds_;
   std::vector<double> scales_;  // the factor that brings each kernel's mean diagonal to 1

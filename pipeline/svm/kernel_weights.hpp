@@ -12,7 +12,8 @@ struct WeightProblem {
   Targets labels;
   std::vector<int> folds;  // the search is quickest if these ascend
   double cost = 1;
-  bool balanced = false;  // every class counts alike
+  bool balanced = false;             // every class counts alike
+  double dropping_allowance = 0.01;  // the share by which dropping kernels may raise the loss, in all
   // If the folds have different kernels: for each fold, the positions in `grams` of the kernels to be weighted.
   std::vector<Indices> grams_of_folds;
 };

@@ -78,7 +78,7 @@ io::Key FitContext::center_key(std::size_t center_set) const {
 io::Key FitContext::tuning_key() const {
   const Indices& images = tuning_sample.images;
   return key_with_labels.with(options.key(Stage::kTune), workspace.contents(images), workspace.units(images),
-                              plan.batched_tuning, plan.prefers_narrow_sigma(train.size()));
+                              plan.batched_tuning, plan.far_exceeds_tuning(train.size()));
 }
 
 }  // namespace imk

@@ -34,7 +34,7 @@ def calls(scratch):
 
     for size, manifest in CORPORA.items():
         for features, options in (("no network", {}), ("MobileNetV2", MOBILENET_KEYWORDS)):
-            options = {**options, "multi_label": manifest.stem == "scenes"}
+            options = {**options, "multi_label": True} if manifest.stem == "scenes" else options
             paths = [manifest.parent / line["path"] for line in read_table(manifest)]
             folder = Path(tempfile.mkdtemp(dir=scratch))
             seconds = {"run": best_of(1, lambda: imk.run(manifest, folder, ranks=2, quiet=True, **options))}

@@ -7,7 +7,8 @@ source "$root/jobs/common.sh"
 
 make_python_environment
 pip_install --upgrade pip
-pip_install "${root}[test]" -Ccmake.define.IMK_WARNINGS_AS_ERRORS=ON
+rm -rf -- "$root/build-python"
+pip_install "${root}[test]" -Ccmake.define.IMK_WARNINGS_AS_ERRORS=ON -Cbuild-dir="$root/build-python"
 cd "$scratch"
 permit_local_mpirun
 bin/mypy --strict --ignore-missing-imports --cache-dir=/dev/null "$root/pipeline/python/imk"

@@ -47,7 +47,7 @@ SolverSummary Plan::summary() const { return {solver_name, solver().traits.exact
 
 // The best sigma shrinks as support vectors are added, so a small tuning sample overestimates sigma. This does not
 // apply with landmarks, whose number is fixed.
-bool Plan::prefers_narrow_sigma(std::size_t train) const {
+bool Plan::far_exceeds_tuning(std::size_t train) const {
   return batched_tuning && landmarks == 0 && train >= 2 * tune_sample;
 }
 

@@ -21,8 +21,9 @@ struct Plan {
 
   [[nodiscard]] const Solver& solver() const;
   [[nodiscard]] SolverSummary summary() const;
-  // Whether tuning prefers the narrower of two sigmas that are about as good, for a fit of this many images.
-  [[nodiscard]] bool prefers_narrow_sigma(std::size_t train) const;
+  // Whether an exact fit has so many more images than its tuning sample that tuning should lean toward a narrower
+  // sigma, which suits more images, and toward fewer kernels, whose values then take most of the time.
+  [[nodiscard]] bool far_exceeds_tuning(std::size_t train) const;
 
   static auto fields(auto& self) {
     return std::tie(self.solver_name, self.landmarks, self.tune_sample, self.batched_tuning, self.tuning_room,

@@ -110,7 +110,8 @@ std::vector<std::vector<double>> CrossValidation::weights_on(const Indices& chos
   const WeightingSample learning{.positions = only_chosen ? first_indices(chosen.size()) : chosen,
                                  .labels = sample_labels_.subset(chosen),
                                  .folds = pick(folds_, chosen),
-                                 .terms_of_folds = layers.of_folds};
+                                 .terms_of_folds = layers.of_folds,
+                                 .prefers_few_kernels = fit_.plan.far_exceeds_tuning(fit_.train.size())};
   auto all = learn_weights(source, gram, key_for(source, layers).with("weights", chosen), grid_, fit_.options, learning,
                            tasks);
   const std::vector<FeatureType> types = pick(fit_.workspace.store.describer().types(), types_);
@@ -207,14 +208,19 @@ GridPoint CrossValidation::best_point(const std::vector<double>& scores) const {
   }
   std::sort(ranking.begin(), ranking.end());
   const RankedPoint best = ranking[0];
-  if (!fit_.plan.prefers_narrow_sigma(fit_.train.size())) return {best.sigma, best.cost};
+  if (!fit_.plan.far_exceeds_tuning(fit_.train.size())) return {best.sigma, best.cost};
 
-  // The next narrower sigma wins if it is within a standard error of the best.
+  // A narrower sigma wins if it is within a standard error of the best: the next one, or in a still larger fit the one
+  // after it.
+  constexpr std::size_t kSamplesForTwoSteps = 8;
+  const std::size_t most_steps = fit_.train.size() >= kSamplesForTwoSteps * fit_.plan.tune_sample ? 2 : 1;
   const double score = std::max(0.0, -best.minus_score);
   const double standard_error = std::sqrt(score * (1 - score) / static_cast<double>(sample_labels_.size()));
-  for (const RankedPoint& point : ranking) {
-    if (point.sigma + 1 == best.sigma && point.minus_score < best.minus_score + standard_error)
-      return {point.sigma, point.cost};
+  for (std::size_t steps = most_steps; steps > 0; --steps) {
+    for (const RankedPoint& point : ranking) {
+      const bool is_as_good = point.minus_score < best.minus_score + standard_error;
+      if (point.sigma + steps == best.sigma && is_as_good) return {point.sigma, point.cost};
+    }
   }
   return {best.sigma, best.cost};
 }

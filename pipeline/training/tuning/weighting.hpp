@@ -18,6 +18,7 @@ struct WeightingSample {
   Targets labels;
   std::vector<int> folds;
   std::vector<Indices> terms_of_folds;  // for each fold, the number of each feature type's term among the layers
+  bool prefers_few_kernels = false;
 };
 
 struct WeightingTask {
