@@ -33,15 +33,19 @@ def test_a_weak_signal_is_found_as_often_as_asked(tmp_path):
 
 
 @pytest.mark.parametrize("options", [[], ["--solver", "distributed"], ["--solver", "nystrom", "--landmarks", 60]])
-def test_a_large_corpus_uses_all_its_positives_on_any_ranks(run, tmp_path, options):
-    random = np.random.default_rng(0)
-    sets = write_split(tmp_path / "sets.h5", random, 1.5, negatives=2900, positives=100, negative_tests=200)
-    arguments = ["run", sets, *OPTIONS, "--tune-sample", 150, *options]
-    imk(*arguments, "-o", run)
-    with h5py.File(run / "model.h5") as model:
-        assert len(model["operating_point/scores"]) == 100
-    point = results(run)["operating_point"]
-    assert 0.9 < point["sensitivity"] < 0.995 and point["specificity"] > 0.3
+def test_a_large_corpus_uses_all_its_positives_on_any_ranks(tmp_path, options):
+    """A threshold from 100 positives scatters by several points, so the sensitivity is the mean of eight corpora."""
+    points = []
+    for seed in range(8):
+        random, run = np.random.default_rng(seed), tmp_path / str(seed)
+        sets = write_split(tmp_path / f"{seed}.h5", random, 1.5, negatives=2900, positives=100, negative_tests=200)
+        arguments = ["run", sets, *OPTIONS, "--tune-sample", 150, *options]
+        imk(*arguments, "-o", run)
+        with h5py.File(run / "model.h5") as model:
+            assert len(model["operating_point/scores"]) == 100
+        points.append(results(run)["operating_point"])
+    assert 0.92 < np.mean([point["sensitivity"] for point in points]) < 0.985
+    assert np.mean([point["specificity"] for point in points]) > 0.3
     imk(*arguments, "-o", tmp_path / "three", ranks=3)
     assert (tmp_path / "three/model.h5").read_bytes() == (run / "model.h5").read_bytes()
 
