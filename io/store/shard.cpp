@@ -16,18 +16,18 @@ constexpr const char* kKind = "shard";
 constexpr int kChecksumsSince = 2;  // the format version that added a checksum for each image
 constexpr int kSignaturesSince = 4, kInputsSince = 5;
 
-// Calls `visit(features, name, rows)` for each array of a shard that has a row for each descriptor, in the order of
-// ShardAddresses.
+// Calls `visit(features, suffix, rows)` for each array of a shard that has a row for each descriptor, in the order of
+// ShardAddresses. The array's dataset is the feature type's name followed by `suffix`.
 void for_each_array(Like<Shard> auto& shard, const auto& visit) {
   for (auto& features : shard.features) {
-    visit(features, features.name + "/descriptors", features.descriptors);
-    if (features.grid.empty()) visit(features, features.name + "/positions", features.positions);
+    visit(features, "/descriptors", features.descriptors);
+    if (features.grid.empty()) visit(features, "/positions", features.positions);
   }
 }
 
 std::uint64_t checksum_of(const Shard& shard, std::size_t slot) {
   std::uint64_t checksum = 0;
-  for_each_array(shard, [&](const ShardFeatures& features, const std::string& /*name*/, const PackedRows& rows) {
+  for_each_array(shard, [&](const ShardFeatures& features, const char* /*suffix*/, const PackedRows& rows) {
     const std::size_t row_bytes = rows.layout().bytes();
     const auto of_image =
         std::span(rows.bytes).subspan(features.offsets[slot] * row_bytes, features.count(slot) * row_bytes);
@@ -39,8 +39,8 @@ std::uint64_t checksum_of(const Shard& shard, std::size_t slot) {
 template <class File>
 ShardAddresses addresses_in(const File& file, const Shard& shard) {
   std::vector<std::string> names{"checksum"};
-  for_each_array(shard, [&](const ShardFeatures& /*features*/, const std::string& name, const PackedRows& /*rows*/) {
-    names.push_back(name);
+  for_each_array(shard, [&](const ShardFeatures& features, const char* suffix, const PackedRows& /*rows*/) {
+    names.push_back(features.name + suffix);
   });
   ShardAddresses addresses;
   for (const std::string& name : names) {
@@ -124,8 +124,7 @@ void ShardFeatures::append(std::span<const float> values, std::span<const std::i
                            std::span<const float> new_positions) {
   offsets.push_back(offsets.back() + new_positions.size() / 2);
   descriptors.append(values);
-  const auto packed = std::as_bytes(steps);
-  descriptors.bytes.insert(descriptors.bytes.end(), packed.begin(), packed.end());
+  append_raw(descriptors.bytes, std::as_bytes(steps));
   if (grid.empty()) positions.append(new_positions);
 }
 
@@ -162,8 +161,9 @@ ShardAddresses write_shard(const Path& path, const Shard& shard) {
   std::vector<std::uint64_t> checksums;
   for (std::size_t slot = 0; slot < shard.contents.size(); ++slot) checksums.push_back(checksum_of(shard, slot));
   file.write("checksum", checksums);
-  for_each_array(shard, [&](const ShardFeatures& features, const std::string& name, const PackedRows& rows) {
-    file.write(name, rows.layout().element, rows.bytes, {features.offsets.back(), rows.layout().columns});
+  for_each_array(shard, [&](const ShardFeatures& features, const char* suffix, const PackedRows& rows) {
+    file.write(features.name + suffix, rows.layout().element, rows.bytes,
+               {features.offsets.back(), rows.layout().columns});
   });
   // imk itself reads only the offsets. The rest tells other programs how to unpack the rows.
   for (const ShardFeatures& features : shard.features) {
@@ -182,7 +182,8 @@ ShardAddresses write_shard(const Path& path, const Shard& shard) {
 Shard read_shard(const Path& path, Shard shard) {
   const FileReader file(path, kKind);
   read_head(file, shard);
-  for_each_array(shard, [&](const ShardFeatures& /*features*/, const std::string& name, PackedRows& rows) {
+  for_each_array(shard, [&](const ShardFeatures& features, const char* suffix, PackedRows& rows) {
+    const std::string name = features.name + suffix;
     rows.bytes.resize(file.count(name) * rows.layout().value_bytes);
     file.read(name, rows.layout().element, rows.bytes);
     count_bytes_read(rows.bytes.size());
@@ -202,7 +203,7 @@ Shard read_shard_images(const Path& path, Shard shard, const ShardAddresses& add
                         std::span<const std::size_t> slots) {
   const ShardFile file(path);
   auto address = addresses.begin();  // of the checksums, which the arrays follow
-  for_each_array(shard, [&](const ShardFeatures& features, const std::string& /*name*/, PackedRows& rows) {
+  for_each_array(shard, [&](const ShardFeatures& features, const char* /*suffix*/, PackedRows& rows) {
     file.read_rows(*++address, features.offsets, slots, rows);
   });
   for (ShardFeatures& features : shard.features) {

@@ -116,14 +116,14 @@ std::vector<MergeVerdict> merge_verdicts(CopyMembers members, const GivenUnits& 
   for (const CopyMembers group : groups) reaches.push_back(given_groups_in(group, given));
   std::ranges::stable_sort(order, {}, [&](std::size_t group) { return reaches[group]; });
   UnitMerger merger(members, given);
-  const auto set_ties = [&](CopyMembers group, MergeVerdict verdict) {
+  const auto set_verdicts = [&](CopyMembers group, MergeVerdict verdict) {
     std::fill_n(verdicts.begin() + (group.data() - members.data()), group.size(), verdict);
   };
-  for (const std::size_t g : order) set_ties(groups[g], merger.join(groups[g], reaches[g]));
-  // If the merges leave fewer units than folds, none is followed.
+  for (const std::size_t g : order) set_verdicts(groups[g], merger.join(groups[g], reaches[g]));
+  // If the merges leave fewer units than folds, no group merges.
   if (units_up_to(given.folds, merged_hashes(given.units, members, verdicts, MergeVerdict::kMerged)) < given.folds) {
     for (const std::size_t g : order)
-      set_ties(groups[g], reaches[g] > 1 ? MergeVerdict::kMergesTooMuch : MergeVerdict::kAbsorbsClass);
+      set_verdicts(groups[g], reaches[g] > 1 ? MergeVerdict::kMergesTooMuch : MergeVerdict::kAbsorbsClass);
   }
   mark_minor_copies(members, verdicts);
   return verdicts;

@@ -1,6 +1,7 @@
 #include "pipeline/kernels/selection.hpp"
 
 #include <bit>
+#include <cmath>
 #include <limits>
 
 #include "pipeline/arrays/check.hpp"
@@ -12,8 +13,6 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "pipeline/kernels/selection.cpp"
 #include <hwy/foreach_target.h>
-
-#include <cmath>
 
 #include "pipeline/arrays/simd-inl.hpp"
 

@@ -28,7 +28,7 @@ struct FitContext : FitTask {
   // Collective. Draws the calibration set from `images`, in ascending order. A small fit has no calibration set, unless
   // its solver needs one.
   [[nodiscard]] Indices calibration_set_among(Images images) const;
-  // Collective.
+  // Collective. The other training images.
   [[nodiscard]] Shared<std::size_t> outside_calibration_set() const;
   // Whether the calibration set is large enough to calibrate on, and had no say in tuning.
   [[nodiscard]] bool calibrates_on_its_set() const;

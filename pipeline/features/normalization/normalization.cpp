@@ -146,8 +146,11 @@ void Normalization::apply(std::size_t rows, Strided<const float> descriptors, St
     } else {
       standardize(descriptors.values + r * descriptors.stride, mean, projection.at(0), kFarthest, out);
     }
-    for (std::size_t k = 0; width + k < stride; ++k)
-      out[width + k] = position_weight * positions.values[r * positions.stride + k];
+    if (position_weight > 0) {
+      const float* position = positions.values + r * positions.stride;
+      out[width] = position_weight * position[0];
+      out[width + 1] = position_weight * position[1];
+    }
   }
 }
 

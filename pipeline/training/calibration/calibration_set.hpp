@@ -2,8 +2,7 @@
 
 #include "pipeline/shards/workspace.hpp"
 
-// Draws a fit's calibration set. The fit calibrates on these images, and a solver may
-// choose its cost on them.
+// Draws a fit's calibration set. The fit calibrates on these images, and a solver may choose its cost on them.
 namespace imk {
 
 // Probabilities and familiarity are fitted on at least this many held-out images, if the fit has that many.

@@ -312,7 +312,7 @@ CenterSet DiscriminativeCenters::put_into(CenterSet set, std::size_t held_out_fo
   for (std::size_t f = 0; f < centers.size(); ++f) {
     if (centers[f].empty()) continue;
     set[f].centers = centers[f][held_out_fold];
-    if (!axes.empty()) set[f].axes = axes[f][held_out_fold];
+    set[f].axes = axes[f][held_out_fold];
   }
   return set;
 }

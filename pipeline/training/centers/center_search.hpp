@@ -11,7 +11,7 @@ struct DiscriminativeCenters {
   // centers[type][fold] were chosen without that inner fold, and centers[type][kNoInnerFold] by all images. The list is
   // empty for a type whose centers are not discriminative.
   std::vector<std::vector<Matrix>> centers;
-  std::vector<std::vector<CenterAxes>> axes;  // of those centers, which saw the same labels; empty in files of format 4
+  std::vector<std::vector<CenterAxes>> axes;  // of those centers, which saw the same labels
   Contents search_images;                     // the hashes of the images whose labels the search saw
 
   // Returns `set` with the centers and axes that were chosen without `held_out_fold`, which may be kNoInnerFold.
@@ -20,7 +20,7 @@ struct DiscriminativeCenters {
 
 void describe(io::Like<DiscriminativeCenters> auto& record, const auto& member) {
   member("centers", record.centers);
-  member("axes", record.axes, io::Since{5});
+  member("axes", record.axes);
   member("choosers", record.search_images);
 }
 

@@ -12,7 +12,7 @@ namespace {
 // Learning takes time cubic in the images, and a handful of weights needs no more data than this.
 constexpr std::size_t kMostImages = 1200, kMostClasses = 200, kLeastOfClass = 6;
 constexpr std::size_t kScreenedImages = 400;
-constexpr double kAllowanceOfLargeFits = 0.04;
+constexpr double kAllowanceOfLargeFits = 0.04;  // see WeightProblem::dropping_allowance
 
 // A stratified subsample, as positions in `sample`. Above kMostClasses, it takes only every n-th class, so that each
 // class taken still has images in every fold.
