@@ -193,7 +193,7 @@ class ArchiveLister {
 Entries list_archive(const Entry& archive, const CorpusSource& source) {
   SheetColumns fields = source.columns;
   fields.path.clear();
-  if (!source.labels.empty()) fields.label.clear();  // --label-column then names a column of that sheet
+  if (!source.reads_own_labels()) fields.label.clear();  // --label-column then names a column of that sheet
   Listing listing{fields, source.filter};
   ArchiveReader reader(archive.file);
   ArchiveLister(archive, archive.path, std::nullopt, listing).list(reader);

@@ -94,7 +94,7 @@ void refuse_repeated_subfolders(const std::vector<NamedImages>& locations, std::
   const Subfolder& first = subfolders.at(*repeated.begin());
   throw InputError(
       "the folders {0} hold the same subfolders, so either could be the classes; give --class-level {1} for {0}, or "
-      "--class-level {2} for {3}",
+      "--class-level {2} for {3}, or --class-level none",
       some_names(first.parents), first.example->label.level, first.example->below[depth].level, some_names(repeated));
 }
 

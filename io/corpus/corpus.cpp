@@ -185,7 +185,7 @@ class Lister {
 
   void require_few_strata() const {
     constexpr std::size_t kMostStrata = 1000;
-    if (source_.columns.stratum.empty()) return;
+    if (source_.columns.stratum.empty() || !source_.needs_labels) return;
     std::set<std::string> values;
     for (const Entry& entry : entries_) {
       if (values.size() <= kMostStrata) values.insert(entry.stratum);
@@ -210,8 +210,9 @@ class Lister {
     const auto has_level = [&](const Location& location) {
       return std::ranges::count(location.steps, source_.class_level, &Step::level) > 0;
     };
-    refuse_if(source_.class_level > 0 && !world_.allreduce_or(std::ranges::any_of(locations_, has_level)),
-              "--class-level", "class folders at that depth");
+    const bool names_a_level = source_.class_level > 0 && source_.class_level != kNoClassLevel;
+    refuse_if(names_a_level && !world_.allreduce_or(std::ranges::any_of(locations_, has_level)), "--class-level",
+              "class folders at that depth");
   }
 
   // Of a sheet's rows that name no input, keeps those that belong to a bag.
@@ -232,31 +233,32 @@ class Lister {
     return missing;
   }
 
-  // A later sheet's label replaces an earlier sheet's, but a blank cell replaces nothing.
-  void join_label_sheets() {
-    label_sheets_.resize(source_.labels.size());
-    label_sources_.clear();
-    std::vector<std::string> labels(entries_.size());
-    for (std::size_t s = 0; s < label_sheets_.size(); ++s) {
-      const Path file = sheets_.emplace_back(source_.labels[s]);
-      const bool has_labels = world_.allreduce_or(label_sheets_[s].has_labels);
-      note_unmatched(
-          join_labels(world_, entries_, std::move(label_sheets_[s]), file, /*folder=*/"", /*no_label=*/"", notify_));
-      if (!has_labels) continue;
-      label_sources_.insert(file.filename());
-      for (std::size_t i = 0; i < labels.size(); ++i) {
-        if (!entries_[i].label.empty()) labels[i] = std::move(entries_[i].label);
-      }
+  void take_labels_of_sheets(bool own_are_names) {
+    JoinedSheets joined =
+        join_label_sheets(world_, source_, std::move(label_sheets_), own_are_names, entries_, notify_);
+    sheets_.insert(sheets_.end(), source_.labels.begin(), source_.labels.end());
+    if (!joined.keeps_own_labels) label_sources_.clear();
+    label_sources_.merge(joined.with_labels);
+    note_unmatched(std::move(joined.unmatched));
+  }
+
+  // Unless a sheet has a column of that name, --report-by folder gives each input the folder or archive that holds it.
+  void take_folders_for_strata() {
+    if (source_.columns.stratum != "folder" || any_entry_has(world_, entries_, &Entry::stratum)) return;
+    for (Entry& entry : entries_) {
+      const Path folder = Path(entry.path).parent_path();
+      entry.stratum = folder.empty() ? "." : folder;
     }
-    for (std::size_t i = 0; i < labels.size(); ++i) entries_[i].label = std::move(labels[i]);
   }
 
   Layout settle_labels() {
     const bool by_sheet = !source_.labels.empty();
     refuse_unused_options();
-    if (!by_sheet) read_samples_labels(world_, entries_, source_, notify_);
-    const LayoutRules rules{
-        .class_level = source_.class_level, .labels_follow = by_sheet, .for_training = source_.needs_labels};
+    if (source_.reads_own_labels()) read_samples_labels(world_, entries_, source_, notify_);
+    const LayoutRules rules{.class_level = source_.class_level,
+                            .labels_follow = by_sheet,
+                            .reads_own_labels = source_.reads_own_labels(),
+                            .for_training = source_.needs_labels};
     Layout layout = read_layout(world_, std::move(locations_), rules, entries_, notify_);
     entries_ = rebalance(world_, std::move(entries_));
     const bool names_a_column = !source_.columns.label.empty() && !source_.kept_options.contains("--label-column");
@@ -267,7 +269,8 @@ class Lister {
           source_.columns.label, layout.labels);
     }
     if (!layout.labels.empty()) label_sources_.insert(layout.labels);
-    if (by_sheet) join_label_sheets();
+    if (by_sheet) take_labels_of_sheets(/*own_are_names=*/!layout.labels.empty());
+    take_folders_for_strata();
     for (Entry& entry : entries_) {
       if (source_.columns.several_labels) entry.label = as_label_list(entry.label);
       for (std::string* name : {&entry.path, &entry.label, &entry.group, &entry.stratum, &entry.bag})
@@ -278,7 +281,7 @@ class Lister {
     refuse_missing_columns();
     mark_incomplete_bags(world_, entries_, missing_members());
     require_few_strata();
-    settle_split(world_, entries_, notify_);
+    settle_split(world_, entries_, source_.columns.with_unlabelled, notify_);
     return layout;
   }
 
@@ -301,8 +304,9 @@ class Lister {
   void add_descriptor_sets(const Path& file) {
     label_sources_.insert("/labels");
     const bool several_labels = source_.columns.several_labels;
+    const bool needs_labels = needs_own_labels() && !source_.columns.with_unlabelled;
     add_without_locations(
-        world_.is_root() ? list_descriptor_sets(file, needs_own_labels(), several_labels, notify_) : Entries(),
+        world_.is_root() ? list_descriptor_sets(file, needs_labels, several_labels, notify_) : Entries(),
         "descriptor sets");
   }
 
@@ -397,7 +401,7 @@ class Lister {
     mark_named_files(world_, named_files_, more);
     leave_out_companions(world_, more, notify_);
     leave_out_masks(world_, more, source_.filter, notify_);
-    if (in_archives && source_.labels.empty()) mark_samples_without_labels(world_, more);
+    if (in_archives && source_.reads_own_labels()) mark_samples_without_labels(world_, more);
     if (any_entry_has(world_, more, &Entry::label)) {
       has_label_column_ = true;
       label_sources_.insert(in_archives ? "samples' .cls, .json or metadata files" : "metadata files");
@@ -469,7 +473,7 @@ std::vector<std::string> expanded(const std::vector<std::string>& patterns) {
 }
 
 SheetUse CorpusSource::use_of_manifests() const {
-  if (!labels.empty()) return SheetUse::kOverridden;
+  if (!labels.empty()) return columns.with_unlabelled ? SheetUse::kMetadata : SheetUse::kOverridden;
   return needs_labels ? SheetUse::kLabels : SheetUse::kPrediction;
 }
 

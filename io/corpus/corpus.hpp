@@ -9,6 +9,8 @@
 // The entry point of this folder: turns the user's arguments into a list of inputs with labels, groups and splits.
 namespace imk::io {
 
+constexpr std::size_t kNoClassLevel = SIZE_MAX;  // for folders that are no classes
+
 struct CorpusSource {
   std::vector<std::string> paths;   // folders, manifests, archives, images, or HDF5 descriptor sets; or brace patterns
   std::vector<std::string> labels;  // sheets that replace the corpus's own labels; a later one wins
@@ -19,9 +21,11 @@ struct CorpusSource {
   bool needs_labels = true;
   std::set<std::string> kept_options;  // options taken from the run folder, which may have had another corpus
 
+  // Whether the labels of folders, manifests and sidecars may be used; see join_label_sheets.
+  [[nodiscard]] bool reads_own_labels() const { return labels.empty() || columns.with_unlabelled; }
   [[nodiscard]] SheetUse use_of_manifests() const;
   [[nodiscard]] SheetUse use_of_metadata() const {
-    return labels.empty() ? SheetUse::kMetadata : SheetUse::kOverridden;
+    return reads_own_labels() ? SheetUse::kMetadata : SheetUse::kOverridden;
   }
 };
 

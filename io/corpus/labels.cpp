@@ -23,7 +23,7 @@ std::size_t shared_folders(Path a, Path b) {
   return count;
 }
 
-std::string normal_path(const std::string& written) { return composed(Path(with_slashes(written)).lexically_normal()); }
+std::string normal_path(const std::string& written) { return Path(comparable_path(written)).lexically_normal(); }
 
 using Positions = std::vector<std::size_t>;
 
@@ -46,7 +46,7 @@ class EntryFinder {
   EntryFinder(std::span<const Entry> entries, const Path& sheet, const std::string& folder)
       : entries_(entries), sheet_(sheet) {
     paths_.reserve(entries.size());
-    for (const Entry& entry : entries) paths_.push_back(composed(entry.path.substr(folder.size())));
+    for (const Entry& entry : entries) paths_.push_back(comparable_path(entry.path.substr(folder.size())));
     for (std::size_t i = 0; i < paths_.size(); ++i) {
       for (const std::string_view tail : tails_of(paths_[i])) {
         by_name_.emplace(tail, i);
@@ -170,12 +170,6 @@ Entries join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file
     for (const std::size_t entry : match.entries) best_fits[entry] = std::max(best_fits[entry], match.fit);
   }
 
-  for (Entry& entry : entries) {
-    entry.has_row = false;
-    if (!sheet.has_labels) continue;
-    entry.label = no_label;
-    entry.label_from_sidecar = false;
-  }
   Entries unmatched;
   for (std::size_t r = 0; r < sheet.rows.size(); ++r) {
     const Entry& row = sheet.rows[r];
@@ -195,6 +189,20 @@ Entries join_rows(std::span<Entry> entries, const Sheet& sheet, const Path& file
   return unmatched;
 }
 
+// Collective. The entries that a row could name. A sheet may have a few rows for millions of entries.
+Positions with_name_of_a_row(mpi::Communicator& world, std::span<const Entry> entries, const Entries& rows) {
+  std::vector<mpi::Keyed<bool>> of_rows;
+  for (const Entry& row : rows) of_rows.push_back({hash_of_name(row.path), true});
+  std::vector<std::uint64_t> of_entries;
+  for (const Entry& entry : entries) of_entries.push_back(hash_of_name(entry.path));
+  const auto found = mpi::look_up(world, std::move(of_rows), of_entries);
+  Positions positions;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (found[i]) positions.push_back(i);
+  }
+  return positions;
+}
+
 struct FileMark {
   std::string path;
   bool is_named = false;
@@ -205,7 +213,7 @@ struct FileMark {
 }  // namespace
 
 std::uint64_t hash_of_name(const std::string& path) {
-  const std::string name = composed(Path(with_slashes(path)).lexically_normal().filename());
+  const std::string name = Path(normal_path(path)).filename();
   return Key().with(std::string_view(name).substr(0, name.find('.'))).value();
 }
 
@@ -222,7 +230,7 @@ std::vector<std::string> scatter_named_files(mpi::Communicator& world, const std
 void mark_named_files(mpi::Communicator& world, const std::vector<std::string>& named_files, Entries& files) {
   if (!world.allreduce_or(!named_files.empty())) return;
   std::vector<FileMark> marks;
-  for (const Entry& file : files) marks.push_back({composed(file.path), file.is_named});
+  for (const Entry& file : files) marks.push_back({comparable_path(file.path), file.is_named});
   const auto rank_for_name = [&](const FileMark& mark) { return hash_of_name(mark.path) % world.size(); };
   world.alltoall_and_back(marks, rank_for_name, [&](std::vector<FileMark>& arrived) {
     std::unordered_multimap<std::string_view, FileMark*> by_name;
@@ -244,11 +252,19 @@ Entries join_labels(mpi::Communicator& world, std::span<Entry> entries, Sheet sh
   world.broadcast(sheet.has_labels, sheet.has_own_groups, sheet.column_of_patients);
   const std::size_t rows = number_entries(world, sheet.rows);
   sheet.rows = world.alltoall(std::move(sheet.rows), rank_for_name);
-  Entries local(std::move_iterator(entries.begin()), std::move_iterator(entries.end()));
-  Entries unmatched;
+  for (Entry& entry : entries) {
+    entry.has_row = false;
+    if (!sheet.has_labels) continue;
+    entry.label = no_label;
+    entry.label_from_sidecar = false;
+  }
+  const Positions candidates = with_name_of_a_row(world, entries, sheet.rows);
+  Entries local, unmatched;
+  local.reserve(candidates.size());
+  for (const std::size_t i : candidates) local.push_back(std::move(entries[i]));
   world.alltoall_and_back(local, rank_for_name,
                           [&](Entries& named) { unmatched = join_rows(named, sheet, file, folder, no_label); });
-  std::ranges::move(local, entries.begin());
+  for (std::size_t k = 0; k < local.size(); ++k) entries[candidates[k]] = std::move(local[k]);
   const std::size_t rows_of_files = sheet.column_of_patients.empty() ? rows - world.allreduce_sum(unmatched.size()) : 0;
   const PrefixRows prefix_rows = find_prefix_rows(world, entries, folder, unmatched, rows_of_files, file);
   take_prefix_rows(prefix_rows, sheet, file, entries, notify);

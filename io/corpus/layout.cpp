@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "io/corpus/class_doubts.hpp"
+#include "io/corpus/corpus.hpp"
 #include "io/corpus/labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/text/examples.hpp"
@@ -203,10 +204,11 @@ Interpretation interpret(const std::vector<Location>& locations, std::optional<s
   return found;
 }
 
-Interpretation by_names(const std::vector<Location>& locations, bool some_are_given) {
+Interpretation by_names(const std::vector<Location>& locations, bool some_are_given, bool labels_follow) {
   Interpretation found = interpret(locations, find_split_level(locations), some_are_given);
   // If no labels remain beside the split, its folders may be classes that merely have names such as "train".
-  if (!some_are_given && found.labels.empty()) found = interpret(locations, std::nullopt, some_are_given);
+  if (!some_are_given && !labels_follow && found.labels.empty())
+    found = interpret(locations, std::nullopt, some_are_given);
   for (Reading& reading : found.readings) {
     if (is_unlabelled_name(reading.label.name)) found.classless.insert(std::exchange(reading.label.name, ""));
   }
@@ -223,7 +225,8 @@ Interpretation by_class_level(const std::vector<Location>& locations, std::size_
       step.name = "class";
     }
   }
-  Interpretation found{.labels = fmt::format("the folders of level {}", class_level)};
+  Interpretation found;
+  if (class_level != kNoClassLevel) found.labels = fmt::format("the folders of level {}", class_level);
   const auto split_level = find_split_level(without_classes);
   for (std::size_t p = 0; p < locations.size(); ++p) {
     found.readings.push_back(reading_of(locations[p], split_level));
@@ -246,8 +249,8 @@ std::vector<NamedImages> labelled_by_names(const std::vector<Location>& location
 // Takes the locations of all ranks, and fills in the label and side that their paths give.
 Layout read_names(std::vector<Location>& locations, const LayoutRules& rules, bool some_are_given,
                   const Notify& notify) {
-  const Interpretation found =
-      rules.class_level > 0 ? by_class_level(locations, rules.class_level) : by_names(locations, some_are_given);
+  const Interpretation found = rules.class_level > 0 ? by_class_level(locations, rules.class_level)
+                                                     : by_names(locations, some_are_given, rules.labels_follow);
   if (rules.for_training && !rules.labels_follow && rules.class_level == 0) {
     refuse_doubtful_classes(labelled_by_names(locations, found.readings));
   }
@@ -259,7 +262,7 @@ Layout read_names(std::vector<Location>& locations, const LayoutRules& rules, bo
     locations[p].side = reading.side;
     locations[p].outside = reading.outside;
   }
-  if (!found.classless.empty() && !some_are_given && found.labels != kByContainers) {
+  if (!found.classless.empty() && !some_are_given && !rules.labels_follow && found.labels != kByContainers) {
     notify(fmt::format(
         "a folder named '{}' is no class, so the images in it are unlabelled; give their labels with --labels",
         *found.classless.begin()));
@@ -297,7 +300,7 @@ Layout read_layout(mpi::Communicator& world, std::vector<Location> locations, co
   for (Location& location : locations) {
     location.without_labels = std::ranges::count_if(entries_of(location), &std::string::empty, &Entry::label);
   }
-  const bool some_are_given = rules.labels_follow || any_entry_has(world, entries, &Entry::label);
+  const bool some_are_given = !rules.reads_own_labels || any_entry_has(world, entries, &Entry::label);
   Layout layout;
   world.alltoall_and_back(locations, mpi::Communicator::to_root<Location>, [&](std::vector<Location>& all) {
     if (world.is_root()) layout = read_names(all, rules, some_are_given, notify);
@@ -323,9 +326,12 @@ Layout read_layout(mpi::Communicator& world, std::vector<Location> locations, co
   return layout;
 }
 
-void settle_split(mpi::Communicator& world, Entries& entries, const Notify& notify) {
+void settle_split(mpi::Communicator& world, Entries& entries, bool with_unlabelled, const Notify& notify) {
+  const auto has_side = [](const Entry& entry) { return entry.split != Split::kNone; };
+  const bool fills_sides = with_unlabelled && world.allreduce_or(std::ranges::any_of(entries, has_side));
   std::set<Split> labelled, all;
-  for (const Entry& entry : entries) {
+  for (Entry& entry : entries) {
+    if (fills_sides && !has_side(entry)) entry.split = Split::kTrain;
     all.insert(entry.split);
     if (!entry.label.empty()) labelled.insert(entry.split);
   }
@@ -341,7 +347,7 @@ void settle_split(mpi::Communicator& world, Entries& entries, const Notify& noti
   }
   for (Entry& entry : entries) {
     if (entry.split == Split::kValidation) entry.split = tests ? Split::kTrain : Split::kTest;
-    if (only_trains) entry.split = Split::kNone;
+    if (only_trains && !(with_unlabelled && entry.label.empty())) entry.split = Split::kNone;
   }
 }
 

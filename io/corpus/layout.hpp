@@ -41,9 +41,10 @@ struct Layout {
 };
 
 struct LayoutRules {
-  std::size_t class_level = 0;  // --class-level; 0 to go by the names
-  bool labels_follow = false;   // a sheet of --labels will give the labels
-  bool for_training = true;     // names that leave the classes in doubt are then refused
+  std::size_t class_level = 0;   // --class-level; 0 to go by the names
+  bool labels_follow = false;    // a sheet of --labels will give the labels
+  bool reads_own_labels = true;  // the names' labels may be used all the same
+  bool for_training = true;      // names that leave the classes in doubt are then refused
 };
 
 // Collective. Gives each entry the split and the label that its path implies, unless it has them already. The root
@@ -52,7 +53,8 @@ Layout read_layout(mpi::Communicator& world, std::vector<Location> locations, co
                    Entries& entries, const Notify& notify);
 
 // Collective, once labels are final. Validation images join the training side if there are labelled test images, and
-// are held out otherwise. If nothing labelled is held out, there is no split.
-void settle_split(mpi::Communicator& world, Entries& entries, const Notify& notify);
+// are held out otherwise. If nothing labelled is held out, there is no split. `with_unlabelled`, the images without a
+// label keep their sides all the same, and labelled images on no side of a split train.
+void settle_split(mpi::Communicator& world, Entries& entries, bool with_unlabelled, const Notify& notify);
 
 }  // namespace imk::io

@@ -4,6 +4,7 @@
 
 #include "io/corpus/names.hpp"
 #include "io/corpus/sheet.hpp"
+#include "io/corpus/spellings.hpp"
 #include "io/error.hpp"
 #include "io/text/text.hpp"
 #include "mpi/communicator/tables.hpp"
@@ -11,9 +12,11 @@
 namespace imk::io {
 namespace {
 
-// How a row matches: its path is a tail of a folder's path; its path begins the name of a file or folder; or a tail of
-// its path is a folder's whole path.
-enum class MatchKind : std::uint8_t { kTailOfFolder, kStartOfName, kWholeFolder };
+// How a row matches: its path is a tail of a folder's path; its path begins the name of a file or folder; a tail of its
+// path is a folder's whole path; or its path is the name of a bag.
+enum class MatchKind : std::uint8_t { kTailOfFolder, kStartOfName, kWholeFolder, kBag };
+
+std::uint64_t key_of_bag(const std::string& name) { return Key().with(MatchKind::kBag, plain_name(name)).value(); }
 
 // SLIDE.svs, SLIDE.tar and SLIDE are one folder.
 std::uint64_t key_of(MatchKind kind, std::string_view name) {
@@ -54,6 +57,7 @@ struct RowKey {
 std::vector<RowKey> keys_of_rows(const Entries& rows, bool only_plain_folders) {
   std::vector<RowKey> row_keys;
   for (const Entry& row : rows) {
+    row_keys.push_back({key_of_bag(row.path), row.number, row.label});
     const std::string name = composed((Path(with_slashes(row.path)) / "").lexically_normal().parent_path());
     if (only_plain_folders && parse_number(std::string(without_picture_extension(file_name(name))))) continue;
     const auto add = [&](MatchKind kind, std::string_view part) {
@@ -94,6 +98,7 @@ std::vector<std::optional<RowsOfKey>> most_specific_rows(mpi::Communicator& worl
   std::vector<std::uint64_t> keys;
   std::vector<std::size_t> entry_of_key;
   for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (!entries[i].bag.empty()) keys.push_back(key_of_bag(entries[i].bag));
     std::ranges::copy(keys_of_path(composed(entries[i].path.substr(folder.size()))), std::back_inserter(keys));
     entry_of_key.resize(keys.size(), i);
   }

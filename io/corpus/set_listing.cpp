@@ -156,9 +156,9 @@ void leave_out_companions(mpi::Communicator& world, Entries& files, const Notify
                      : "ignoring files that are not images, of which --include can take the sets: " + left_out.text());
 }
 
-void measure_sets(mpi::Communicator& world, Entries& entries, bool for_training) {
+void measure_sets(mpi::Communicator& world, Entries& entries, bool for_training, bool with_unlabelled) {
   const auto is_used = [&](const Entry& entry) {
-    return entry.problem.empty() && !(for_training && entry.label.empty());
+    return entry.problem.empty() && (!for_training || with_unlabelled || !entry.label.empty());
   };
   skip_few_arrays(world, entries);
   refuse_pickles(world, entries);

@@ -12,7 +12,8 @@ void leave_out_companions(mpi::Communicator& world, Entries& files, const Notify
 
 // Gives each set its rows and width. Throws InputError for PyTorch's files, and for sets among images. An unreadable
 // set gets a `problem`. In training, such a set is an InputError, and so is one with another width than most.
-void measure_sets(mpi::Communicator& world, Entries& entries, bool for_training);
+// Training measures only labelled sets, unless `with_unlabelled`.
+void measure_sets(mpi::Communicator& world, Entries& entries, bool for_training, bool with_unlabelled);
 
 // Each case in `bad` is a set's name with what is wrong. Throws InputError if any rank has a case.
 void refuse_bad_sets(mpi::Communicator& world, Examples bad);

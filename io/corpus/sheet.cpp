@@ -11,6 +11,7 @@
 #include "io/corpus/label_column.hpp"
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/merged_cells.hpp"
+#include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
 #include "io/corpus/sheet_header.hpp"
 #include "io/error.hpp"
@@ -151,13 +152,16 @@ class SheetReader {
 
 std::string image_of(const std::string& written) { return composed(with_slashes(written)); }
 
-LabelColumn labels_of(std::vector<SheetRow>& rows, const Path& file, const SheetColumns& columns, SheetUse use) {
+// R quotes NA if it is text, and the labelling page quotes every label.
+LabelColumn labels_of(std::vector<SheetRow>& rows, const Path& file, const SheetColumns& columns, SheetUse use,
+                      bool is_of_picks) {
   LabelColumn column{.source = file, .several = columns.several_labels, .for_training = use != SheetUse::kPrediction};
   std::unordered_set<std::string> images;
   for (SheetRow& row : rows) {
     column.marks_text = column.marks_text || row.label_is_quoted;
     if (column.several && !images.insert(image_of(row.path)).second) column.repeats_rows = true;
-    if (row.label != "NA" || !row.label_is_quoted) column.cells.push_back(&row.label);  // R quotes NA if it is text
+    const bool looks_missing = is_of_picks ? is_word_for_missing(row.label) : row.label == "NA";
+    if (!looks_missing || !row.label_is_quoted) column.cells.push_back(&row.label);
   }
   return column;
 }
@@ -187,17 +191,19 @@ Sheet parse_sheet(const Path& file, const std::string& bytes, const SheetColumns
     rows.push_back(reader.texts_of(row));
     row = {};
   }
-  if (!json) fill_merged_cells(rows, file, /*keeps_blank_labels=*/use == SheetUse::kOneOfSeveral, notify);
+  if (!json && !header.is_of_picks())
+    fill_merged_cells(rows, file, /*keeps_blank_labels=*/use == SheetUse::kOneOfSeveral, notify);
   if (use == SheetUse::kOverridden) {
     for (SheetRow& row : rows) row.label.clear();
   } else if (header.flag_columns.empty()) {
-    read_label_column(labels_of(rows, file, columns, use), notify);
+    read_label_column(labels_of(rows, file, columns, use, header.is_of_picks()), notify);
   }
 
   Sheet sheet{.has_labels = header.has(kLabel) && use != SheetUse::kOverridden,
               .column_of_patients = header.is_of_patients ? header.name_of(kPath) : "",
               .has_own_groups =
-                  !header.is_of_patients || (header.has(kGroup) && header.columns[kGroup] != header.columns[kPath])};
+                  !header.is_of_patients || (header.has(kGroup) && header.columns[kGroup] != header.columns[kPath]),
+              .is_of_picks = header.is_of_picks()};
   std::unordered_map<std::string, std::size_t> positions;  // each image's position in `sheet.rows`
   for (SheetRow& row : rows) {
     const std::size_t line = row.line;
@@ -247,6 +253,28 @@ std::int32_t parse_fold(std::string text) {
 std::string with_slashes(std::string path) {
   std::replace(path.begin(), path.end(), '\\', '/');
   return path;
+}
+
+std::string comparable_path(const std::string& path) { return with_slashes(printable(composed(trimmed(path)))); }
+
+std::vector<PageAnswer> read_page_answers(const Path& file) try {
+  constexpr int kHexadecimal = 16;
+  const std::string text = as_csv(file, read_sheet_bytes(file));
+  const Header header = find_header(file, text, {}, SheetUse::kMetadata);
+  if (!header.is_of_picks()) return {};
+  const std::size_t hashes = header.find("hash"), doubts = header.find("unsure");
+  std::vector<PageAnswer> answers;
+  for (const CsvRow& row : parse_csv(text, header.delimiter)) {
+    // A hash starts with a letter, so that a spreadsheet does not take it for a number.
+    const std::string hash = cell_at(row, hashes);
+    if (!hash.starts_with('x')) continue;
+    answers.push_back({.content = std::strtoull(&hash[1], nullptr, kHexadecimal),
+                       .has_label = !cell_at(row, header.columns[kLabel]).empty(),
+                       .is_unsure = !cell_at(row, doubts).empty()});
+  }
+  return answers;
+} catch (const MissingColumn&) {
+  return {};
 }
 
 Sheet read_sheet(const Path& file, const SheetColumns& columns, SheetUse use, const Notify& notify) {

@@ -13,6 +13,7 @@ struct SheetColumns {
   std::string stratum, bag;     // these have no default
   bool several_labels = false;  // a label cell is a list, and repeated rows add up
   bool for_training = true;
+  bool with_unlabelled = false;  // inputs without a label are used too, so no sheet needs a column of labels
   std::vector<std::string> of_other_sheets;  // the other sheets' columns, by which a sheet without paths may be joined
 
   [[nodiscard]] std::string label_name() const { return label.empty() ? "label" : label; }
@@ -35,7 +36,19 @@ struct Sheet {
   bool has_labels = false;
   std::string column_of_patients;  // the column that stands in for the paths, if one does
   bool has_own_groups = true;      // false if the only groups are those patients
+  bool is_of_picks = false;        // 'imk pick' or its page wrote the sheet
 };
+
+// The columns that 'imk pick' writes after the path and the label, and those that its page adds.
+inline const std::vector<std::string> kPickColumns{"proposed", "probability", "unsure", "hash"};
+
+// What the labelling page recorded beside an image's label.
+struct PageAnswer {
+  std::uint64_t content = 0;  // the hash of the image that the page showed
+  bool has_label = false, is_unsure = false;
+};
+// One answer for each row of a sheet that the page saved, and none for any other sheet.
+std::vector<PageAnswer> read_page_answers(const Path& file);
 
 // The file is CSV, or JSON lines if its name ends in .jsonl.
 Sheet read_sheet(const Path& file, const SheetColumns& columns, SheetUse use, const Notify& notify);
@@ -56,5 +69,8 @@ std::int32_t parse_fold(std::string text);
 
 // A path from a sheet, with Windows' backslashes replaced by slashes.
 std::string with_slashes(std::string path);
+// The form in which a row's path and an input's path are compared. It is the same for a path and for a cell that holds
+// the path as `printable` shows it.
+std::string comparable_path(const std::string& path);
 
 }  // namespace imk::io

@@ -44,7 +44,7 @@ void locate_labels(const SheetColumns& named, SheetUse use, Header& header) {
   }
   if (label != kAbsent) return;
   header.flag_columns.clear();
-  if (use == SheetUse::kOneOfSeveral) label = header.find("label");
+  if (use == SheetUse::kOneOfSeveral || header.is_of_picks()) label = header.find("label");
 }
 
 // A sheet of --labels without paths may be keyed by patients, or by any column that it shares with another sheet.
@@ -52,7 +52,8 @@ void locate_paths(const SheetColumns& named, SheetUse use, Header& header) {
   std::size_t& path = header.columns[kPath];
   path = header.find(named.path);
   const bool has_usual_name = named.path.empty() || named.path == "path";
-  if (path == kAbsent && (has_usual_name || has_other_sheets(use))) path = first_of(header, kNamesOfPaths);
+  if (path == kAbsent && (has_usual_name || has_other_sheets(use) || header.is_of_picks()))
+    path = first_of(header, kNamesOfPaths);
   const bool is_joined = use == SheetUse::kOnlySheet || use == SheetUse::kOneOfSeveral;
   if (path != kAbsent || !is_joined || !(has_usual_name || !named.of_other_sheets.empty())) return;
   ColumnNames keys = kNamesOfPatients;
@@ -78,10 +79,6 @@ void locate_columns(const SheetColumns& named, SheetUse use, Header& header) {
 [[noreturn]] void refuse_header(const Path& file, const Header& header, const std::string& name, const char* option) {
   throw MissingColumn("{}, line {}: no column is named '{}' (found: {}); add a header row, or name the column with {}",
                       file.string(), header.names.line, name, some_of(header.names.cells, kListedColumns), option);
-}
-
-std::string cell_at(const CsvRow& row, std::size_t position) {
-  return position < row.cells.size() ? clean_label(row.cells[position]) : "";
 }
 
 // Whether the column holds only sides of a split, with both training and held-out rows.
@@ -142,7 +139,12 @@ void recognize_flags(const Path& file, std::span<const CsvRow> rows, const Notif
 
 }  // namespace
 
+std::string cell_at(const CsvRow& row, std::size_t position) {
+  return position < row.cells.size() ? clean_label(row.cells[position]) : "";
+}
+
 bool Header::uses(std::size_t position) const {
+  if (std::ranges::count(kPickColumns, names.cells[position]) > 0 && is_of_picks()) return true;
   return std::ranges::count(columns, position) + std::ranges::count(flag_columns, position) > 0;
 }
 
@@ -189,7 +191,8 @@ void recognize_columns(const Path& file, std::span<const CsvRow> rows, const She
   if (header.has(kFold) && holds_sides(rows, header.columns[kFold])) header.columns[kFold] = kAbsent;
   if (header.has(kLabel) || !needs_labels(named, use)) return;
   if (named.label.empty()) recognize_flags(file, rows, notify, header);
-  if (!header.has(kLabel)) refuse_header(file, header, named.label_name(), "--label-column");
+  if (header.has(kLabel) || (named.with_unlabelled && named.label.empty())) return;
+  refuse_header(file, header, named.label_name(), "--label-column");
 }
 
 }  // namespace imk::io

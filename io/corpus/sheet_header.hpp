@@ -27,11 +27,15 @@ struct Header {
   bool is_of_patients = false;            // the sheet has no paths, so another column stands in for them
 
   [[nodiscard]] bool has(Column column) const { return columns.at(column) != kAbsent; }
+  [[nodiscard]] bool is_of_picks() const { return find(kPickColumns[0]) != kAbsent; }
   [[nodiscard]] bool uses(std::size_t position) const;
   [[nodiscard]] const std::string& name_of(Column column) const { return names.cells.at(columns.at(column)); }
   // The position of the first column of that name at or after `from`, ignoring case; or kAbsent.
   [[nodiscard]] std::size_t find(const std::string& name, std::size_t from = 0) const;
 };
+
+// A row's cleaned cell, or an empty string if the row ends before `position`.
+std::string cell_at(const CsvRow& row, std::size_t position);
 
 // The first row, under any delimiter, that names the paths and the labels, or else the paths. Throws MissingColumn.
 Header find_header(const Path& file, std::string_view text, const SheetColumns& named, SheetUse use);

@@ -92,8 +92,8 @@ bool RunDirectory::is_outdated(const Path& output) const { return fs::exists(out
 std::vector<Path> RunDirectory::settings_files() const { return {config(), plan(), progress(), marker()}; }
 
 std::vector<Path> RunDirectory::managed_files() const {
-  std::vector<Path> files{index(), features(), fits(),    checkpoints(), scale(),   basis(),
-                          cpus(),  images(),   timings(), details(),     figures(), earlier_outputs()};
+  std::vector<Path> files{index(),  features(), fits(),    checkpoints(), scale(),           basis(), cpus(),
+                          images(), timings(),  details(), figures(),     earlier_outputs(), picks()};
   std::ranges::copy(outputs(), std::back_inserter(files));
   std::ranges::copy(settings_files(), std::back_inserter(files));
   return files;

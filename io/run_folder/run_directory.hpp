@@ -32,6 +32,7 @@ class RunDirectory {
   [[nodiscard]] Path scale() const { return root_ / "scale.json"; }
   [[nodiscard]] Path basis() const { return root_ / "basis.h5"; }
   [[nodiscard]] Path cpus() const { return root_ / "cpus.json"; }
+  [[nodiscard]] Path picks() const { return root_ / "picks.json"; }
   [[nodiscard]] Path progress() const { return root_ / "progress.json"; }
   [[nodiscard]] Path images() const { return root_ / "images.csv"; }
   [[nodiscard]] Path predictions() const { return root_ / "predictions.csv"; }

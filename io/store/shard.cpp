@@ -25,13 +25,15 @@ void for_each_array(Like<Shard> auto& shard, const auto& visit) {
   }
 }
 
+std::span<const std::byte> bytes_of_image(const ShardFeatures& features, const PackedRows& rows, std::size_t slot) {
+  const std::size_t row_bytes = rows.layout().bytes();
+  return std::span(rows.bytes).subspan(features.offsets[slot] * row_bytes, features.count(slot) * row_bytes);
+}
+
 std::uint64_t checksum_of(const Shard& shard, std::size_t slot) {
   std::uint64_t checksum = 0;
   for_each_array(shard, [&](const ShardFeatures& features, const char* /*suffix*/, const PackedRows& rows) {
-    const std::size_t row_bytes = rows.layout().bytes();
-    const auto of_image =
-        std::span(rows.bytes).subspan(features.offsets[slot] * row_bytes, features.count(slot) * row_bytes);
-    checksum = hash_bytes(of_image, checksum);
+    checksum = hash_bytes(bytes_of_image(features, rows, slot), checksum);
   });
   return checksum;
 }
@@ -126,6 +128,12 @@ void ShardFeatures::append(std::span<const float> values, std::span<const std::i
   descriptors.append(values);
   append_raw(descriptors.bytes, std::as_bytes(steps));
   if (grid.empty()) positions.append(new_positions);
+}
+
+void ShardFeatures::append(const ShardFeatures& other, std::size_t slot) {
+  offsets.push_back(offsets.back() + other.count(slot));
+  append_raw(descriptors.bytes, bytes_of_image(other, other.descriptors, slot));
+  if (grid.empty()) append_raw(positions.bytes, bytes_of_image(other, other.positions, slot));
 }
 
 std::size_t ShardFeatures::row_bytes() const {

@@ -23,6 +23,8 @@ struct ShardFeatures {
 
   // Appends an image. Its descriptors are given as `values`, or else as `steps` that are already packed.
   void append(std::span<const float> values, std::span<const std::int8_t> steps, std::span<const float> new_positions);
+  // Appends an image of another shard, as it is packed there.
+  void append(const ShardFeatures& other, std::size_t slot);
   [[nodiscard]] std::size_t count(std::size_t image) const { return offsets[image + 1] - offsets[image]; }
   // The bytes of one descriptor with its position.
   [[nodiscard]] std::size_t row_bytes() const;

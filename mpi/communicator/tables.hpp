@@ -84,15 +84,21 @@ std::vector<Keyed<Value>> group_by_key(Communicator& world, std::vector<Keyed<Va
   return local;
 }
 
-// Takes the smallest value of each key, and gives every rank the `count` smallest of these values, ascending.
+// The smallest value of each key, on the rank that holds the key.
 template <class Value>
-std::vector<Value> smallest_of_distinct_keys(Communicator& world, std::vector<Keyed<Value>> local, std::size_t count) {
+std::vector<Value> first_of_each_key(Communicator& world, std::vector<Keyed<Value>> local) {
   local = group_by_key(world, std::move(local));
   std::vector<Value> values;
   for (std::size_t i = 0; i < local.size(); ++i) {
     if (i == 0 || local[i].key != local[i - 1].key) values.push_back(local[i].value);
   }
-  return smallest(world, std::move(values), count);
+  return values;
+}
+
+// Takes the smallest value of each key, and gives every rank the `count` smallest of these values, ascending.
+template <class Value>
+std::vector<Value> smallest_of_distinct_keys(Communicator& world, std::vector<Keyed<Value>> local, std::size_t count) {
+  return smallest(world, first_of_each_key(world, std::move(local)), count);
 }
 
 // For each of this rank's `keys`, the smallest value that any rank's `table` has under that key, if there is one.

@@ -34,8 +34,10 @@ void add_argument(CLI::App& app, const Argument& argument, Invocation& invocatio
   if (argument.kind == Argument::Kind::kFlag) {
     app.add_flag_callback(
         argument.name, [set] { set({"true"}); }, argument.help);
-  } else if (argument.kind == Argument::Kind::kMany) {
-    app.add_option_function<std::vector<std::string>>(argument.name, set, argument.help)->required()->type_name("");
+  } else if (argument.kind == Argument::Kind::kMany || argument.kind == Argument::Kind::kAnyNumber) {
+    app.add_option_function<std::vector<std::string>>(argument.name, set, argument.help)
+        ->required(argument.kind == Argument::Kind::kMany)
+        ->type_name("");
   } else {
     app.add_option_function<std::string>(
            argument.name, [set](const std::string& value) { set({value}); }, argument.help)

@@ -5,7 +5,9 @@
 #include "io/error.hpp"
 #include "io/run_folder/output_guard.hpp"
 #include "io/text/text.hpp"
+#include "pipeline/commands/count.hpp"
 #include "pipeline/commands/forecast.hpp"
+#include "pipeline/commands/pick.hpp"
 #include "pipeline/commands/predict.hpp"
 #include "pipeline/commands/stages.hpp"
 #include "pipeline/commands/synth.hpp"
@@ -22,6 +24,20 @@ using enum Argument::Kind;
 
 constexpr const char* kOutput = "-o,--output";
 constexpr const char* kCheck = "--check";
+constexpr const char* kNumber = "-n,--number";
+
+bool any_option(const std::string& /*option*/) { return true; }
+
+bool about_resources(const std::string& option) { return option == "threads" || option == "memory"; }
+
+bool about_long_jobs(const std::string& option) { return about_resources(option) || option == "checkpoint-seconds"; }
+
+bool about_inputs(const std::string& option) {
+  const bool is_for_training = option == "limit" || option == "report-by" || option == "with-unlabelled";
+  return about_long_jobs(option) || (find_option(option)->stage == Stage::kIndex && !is_for_training);
+}
+
+bool about_synthesis(const std::string& option) { return option == "threads" || option == "seed"; }
 
 Options options_of(const Invocation& call) { return parse_options(call.options.over(default_config(false)).settings); }
 
@@ -54,10 +70,11 @@ RunRequest stage_request(const Invocation& call) {
   return request_of(run, config_for_stage(run, call.options), call);
 }
 
-auto from_corpus(const RunCommand& command, bool sweep) {
+auto from_corpus(const RunCommand& command, bool sweep, bool needs_classes = true) {
   return [=](mpi::World& world, const Invocation& call) {
     const io::RunDirectory run(call.text(kOutput));
     RunRequest request = request_of(run, config_for_corpus(run, sweep, call.options), call);
+    request.needs_classes = needs_classes;
     for (const auto& path : call.list("CORPUS")) request.config.corpus.push_back(std::filesystem::absolute(path));
     explain_kept_options(request, [&] { call.flag(kCheck) ? check_command(world, request) : command(world, request); });
   };
@@ -72,7 +89,9 @@ auto from_run(const RunCommand& command) {
 
 void run_export(mpi::World& world, const Invocation& call) {
   const std::string format = call.text("--format");
-  if (format != "hdf5" && format != "libsvm") throw io::InputError("--format '{}': expected hdf5 or libsvm", format);
+  if (format == "vectors") return export_vectors_command(world, stage_request(call), call.text(kOutput));
+  if (format != "hdf5" && format != "libsvm")
+    throw io::InputError("--format '{}': expected hdf5, libsvm or vectors", format);
   export_command(world, stage_request(call),
                  {.fold = call.count("--fold", 0),
                   .for_libsvm = format == "libsvm",
@@ -113,10 +132,39 @@ void run_predict(mpi::World& world, const Invocation& call) {
   if (!(extras.reject >= 0 && extras.reject <= 1)) {
     throw io::InputError("--reject '{}': expected a share from 0 to 1, such as 0.05", call.text("--reject"));
   }
-  if (call.flag("--explain")) extras.explain = call.text("--explain");
-  predict(world, options_of(call),
-          {model_at(call.text("MODEL")), call.text(kOutput), call.list("IMAGES"), extras, call.flag(kCheck),
-           call.options.config_file});
+  extras.explain = call.text_if_given("--explain");
+  const PredictRequest request{
+      model_at(call.text("MODEL")), call.text(kOutput), call.list("IMAGES"), extras, call.flag(kCheck),
+      call.options.config_file};
+  if (!request.inputs.empty()) return predict(world, options_of(call), request);
+  const io::RunDirectory run(request.model.has_parent_path() ? request.model.parent_path() : ".");
+  if (!run.exists() || run.model().filename() != request.model.filename()) {
+    throw io::InputError("name the images to label, or give a run folder in place of {} to label its own",
+                         call.text("MODEL"));
+  }
+  for (const auto& [name, value] : call.options.flags) {
+    if (!about_long_jobs(name)) throw io::InputError("--{} is for images that are named; drop it, or name them", name);
+  }
+  predict_from_shards(world, request_of(run, config_for_stage(run, call.options), call), request);
+}
+
+void run_pick(mpi::World& world, const Invocation& call) {
+  const PickRequest wanted{.output = call.text(kOutput),
+                           .count = call.count(kNumber, 1),
+                           .seed = call.count("--seed", 0),
+                           .of_class = call.text_if_given("--class"),
+                           .like = call.list("--like"),
+                           .at_random = call.flag("--random")};
+  const std::array ways{call.flag("--class"), call.flag("--like"), call.flag("--random")};
+  if (std::ranges::count(ways, true) > 1) throw io::InputError("give only one of --class, --like and --random");
+  pick_command(world, stage_request(call), wanted);
+}
+
+void run_count(mpi::World& world, const Invocation& call) {
+  count_command(world, stage_request(call),
+                {.output = call.text(kOutput),
+                 .column = call.text_if_given("--report-by"),
+                 .audit = call.text_if_given("--audit")});
 }
 
 void run_compare(mpi::World& world, const Invocation& call) {
@@ -156,17 +204,6 @@ void run_scaling(mpi::World& world, const Invocation& call) {
   if (world.is_root()) io::say(stdout, write_scaling_study(call.list("RUN"), call.text(kOutput), call.flag("--weak")));
 }
 
-bool any_option(const std::string& /*option*/) { return true; }
-
-bool about_resources(const std::string& option) { return option == "threads" || option == "memory"; }
-
-bool about_inputs(const std::string& option) {
-  return about_resources(option) || option == "checkpoint-seconds" ||
-         (find_option(option)->stage == Stage::kIndex && option != "limit" && option != "report-by");
-}
-
-bool about_synthesis(const std::string& option) { return option == "threads" || option == "seed"; }
-
 std::vector<Command> make_commands() {
   const Argument corpus{
       "CORPUS", "images or sets: class folders, a CSV manifest, or tar or zip archives; or sets in one HDF5 file", "",
@@ -191,10 +228,10 @@ std::vector<Command> make_commands() {
        any_option,
        from_corpus(run_command, /*sweep=*/true)},
       {"predict",
-       "Label new images with a model",
+       "Label new images with a model, or a run folder's own from their shards",
        "imk predict run/model.h5 new-photos/ -o labels.csv --top 3",
        {{"MODEL", "a model.h5, or its run folder"},
-        {"IMAGES", "image files, folders, manifests or archives", "", kMany},
+        {"IMAGES", "image files, folders, manifests or archives; without any, the run folder's", "", kAnyNumber},
         {kOutput, "the CSV file to write"},
         {"--top", "classes to list for each image", "1"},
         {"--reject", "give no label below this familiarity; 0.05 drops about 5% of known images", "0"},
@@ -204,12 +241,33 @@ std::vector<Command> make_commands() {
         check},
        about_inputs,
        run_predict},
+      {"pick",
+       "Choose unlabelled images to label next, and write a page to label them on",
+       "imk pick project -n 200 -o round2.csv",
+       {run,
+        {kOutput, "the sheet to write; its page is written beside it"},
+        {kNumber, "images to pick", "200"},
+        {"--class", "pick the likeliest images of this class", "", kOptional},
+        {"--like", "pick the images that are most like these", "", kAnyNumber},
+        {"--random", "pick a random sample, as for an audit", "", kFlag},
+        {"--seed", "of the random choices", "0"}},
+       about_long_jobs,
+       run_pick},
+      {"count",
+       "Count the images of each class in each sample, and correct the counts by an audit",
+       "imk count project --report-by month --audit audit.csv -o counts.csv",
+       {run,
+        {kOutput, "the CSV file to write; its figure is written beside it"},
+        {"--report-by", "the column that names each image's sample, or folder", "", kOptional},
+        {"--audit", "a sheet with the true labels of a random sample", "", kOptional}},
+       about_long_jobs,
+       run_count},
       {"extract",
        "First stage: index the corpus and extract its features",
        "imk extract manifest.csv -o run --features sift",
        {corpus, new_run, check},
        any_option,
-       from_corpus(extract_command, /*sweep=*/false)},
+       from_corpus(extract_command, /*sweep=*/false, /*needs_classes=*/false)},
       stage("cluster", "Stage: fit normalization and centers for each fold and the model",
             "imk cluster run --centers 512", cluster_command),
       stage("gram", "Stage: choose sigma and C; under the gathered solver, also store its Gram matrix", "imk gram run",
@@ -246,12 +304,12 @@ std::vector<Command> make_commands() {
        run_compare},
       {"status", "Show how far a run has come", "imk status run", {run}, nullptr, run_status},
       {"export",
-       "Write one fold's descriptors, centers, Gram matrix and decision values",
+       "Write one fold's descriptors, centers, Gram matrix and decision values; or every image's pooled vector",
        "imk export run --fold 0 -o fold.h5",
        {run,
         {kOutput, "the file to write"},
         {"--fold", "its number", "0"},
-        {"--format", "hdf5, or libsvm for 'svm-train -t 4' (FILE and FILE.test)", "hdf5"}},
+        {"--format", "hdf5; libsvm for 'svm-train -t 4' (FILE and FILE.test); or vectors, as a .npy", "hdf5"}},
        about_resources,
        run_export},
       {"synth",

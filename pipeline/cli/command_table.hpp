@@ -17,13 +17,14 @@ struct Invocation {
 
   [[nodiscard]] const std::vector<std::string>& list(const std::string& name) const { return arguments.at(name); }
   [[nodiscard]] const std::string& text(const std::string& name) const { return list(name).back(); }
+  [[nodiscard]] std::string text_if_given(const std::string& name) const { return flag(name) ? text(name) : ""; }
   [[nodiscard]] bool flag(const std::string& name) const { return !list(name).empty(); }
   [[nodiscard]] std::size_t count(const std::string& name, std::size_t least, const std::string& zero_word = "") const;
 };
 
 // An argument that belongs to one command.
 struct Argument {
-  enum class Kind { kOne, kOptional, kMany, kFlag };
+  enum class Kind { kOne, kOptional, kMany, kAnyNumber, kFlag };
   std::string name;  // "RUN" for a positional argument, else "--fold" or "-o,--output"
   std::string help;
   std::string fallback;  // the default; an argument of kind kOne without a default is required

@@ -57,6 +57,7 @@ std::string submit_line(const Config& config, const std::string& run, const Work
   words.insert(words.end(),
                {run, "--nodes", count(work.nodes), "--ranks-per-node", count(work.ranks_per_node), "--threads",
                 count(work.threads), "--mem", io::memory_option(bytes), "--time", time_limit(seconds)});
+  if (work.assumes_labels) words.emplace_back("--extract");
   Settings options = config.given;
   options.erase("threads");
   if (!options.empty()) words.emplace_back("--");
@@ -71,9 +72,13 @@ std::string forecast_text(const io::Json& facts, const Workload& work, const Pla
     return fmt::format("{}, or {} core-hours", io::duration(job["seconds"]),
                        fmt::format(fmt::runtime(hours < 10 ? "{:.2g}" : "{:.0f}"), hours));
   };
-  std::string text =
-      fmt::format("{:.0f} images in {:.0f} classes, on {} x {} x {}\n\n", work.images, work.classes,
-                  counted(work.nodes, "node"), counted(work.ranks_per_node, "rank"), counted(work.threads, "thread"));
+  std::string images = fmt::format("{:.0f} images in {:.0f} classes", work.images, work.classes);
+  if (work.options.with_unlabelled()) {
+    images = fmt::format("{:.0f} images to extract, and {}{} to train on", work.stored,
+                         work.assumes_labels ? "later perhaps " : "", images);
+  }
+  std::string text = fmt::format("{}, on {} x {} x {}\n\n", images, counted(work.nodes, "node"),
+                                 counted(work.ranks_per_node, "rank"), counted(work.threads, "thread"));
   text += fmt::format("solver   {}\nmemory   {} a node, of {}\n", describe_plan(work, plan),
                       io::byte_size(facts["memory_bytes"]), io::byte_size(work.memory));
   for (const auto& part : facts["memory"].items())
@@ -82,6 +87,9 @@ std::string forecast_text(const io::Json& facts, const Workload& work, const Pla
                       facts["files"].get<std::size_t>(), time_of(facts));
   for (const auto& stage : facts["stages"].items())
     text += fmt::format("  {:<9}{}\n", stage.key(), io::duration(stage.value()));
+  if (facts.contains("labelling_seconds")) {
+    text += fmt::format("Each model then labels all images in {}.\n", io::duration(facts["labelling_seconds"]));
+  }
   for (const io::Json& other : facts["other_sizes"]) {
     text += fmt::format("On {} it would take {}.\n", counted(other["nodes"], "node"), time_of(other));
   }
@@ -91,16 +99,18 @@ std::string forecast_text(const io::Json& facts, const Workload& work, const Pla
 }  // namespace
 
 void forecast(mpi::World& world, const Config& asked, const ForecastRequest& request) {
-  Run run(world, {.directory = io::RunDirectory(request.run), .config = asked});
+  Run run(world, {.directory = io::RunDirectory(request.run), .config = asked, .needs_classes = false});
   run.list_corpus();
   run.check_listing();
+  warn_of_squeezing(run.job, run.corpus);
   const Options& options = run.settings[0];
-  const Dataset& dataset = run.corpus.dataset;
   Job& job = run.job;
-  const io::Entries sample = images_to_time(job, run.corpus.examples(), dataset);
+  const io::Entries sample = images_to_time(job, run.corpus.examples(), options);
   if (!world.is_root()) return;
   Workload& work = run.workloads[0];
-  if (request.images > 0) work.scale_to(static_cast<double>(request.images));
+  if (const auto images = static_cast<double>(request.images); images > 0) {
+    options.with_unlabelled() ? work.scale_archive_to(images) : work.scale_to(images);
+  }
   work.nodes = static_cast<double>(request.nodes);
   work.ranks_per_node = static_cast<double>(request.ranks_per_node);
   const std::size_t cores = static_cast<std::size_t>(world.cores()) * world.node_size();
@@ -115,13 +125,14 @@ void forecast(mpi::World& world, const Config& asked, const ForecastRequest& req
   set_thread_count(1);
   const Speeds speeds = measure_speeds(work, run.corpus.describer.value(), sample);
   const Workload measured = work.with_points(speeds.points);
-  const std::size_t records = work.fit_trains.size() * (4 + center_set_count(options, dataset.classes.size()));
+  const std::size_t records = work.fit_trains.size() * (4 + center_set_count(options, whole(work.classes)));
   constexpr std::size_t kOtherFiles = 30;
   const MemoryNeeds needs(work, plan);
   const bool fits = memory_problem(work, plan).empty();
   const io::Json stages = stage_seconds(measured, plan, speeds);
   const double seconds = total_seconds(stages);
-  io::Json facts{{"images", whole(work.images)},
+  io::Json facts{{"images", whole(work.stored)},
+                 {"labelled", work.assumes_labels ? 0 : whole(work.images)},
                  {"solver", plan.solver_name},
                  {"exact", plan.summary().exact},
                  {"landmarks", plan.landmarks},
@@ -136,6 +147,7 @@ void forecast(mpi::World& world, const Config& asked, const ForecastRequest& req
                  {"core_hours", seconds * work.cores() / kHour},
                  {"other_sizes", other_sizes(work, measured, speeds)},
                  {"submit", nullptr}};
+  if (options.with_unlabelled()) facts["labelling_seconds"] = labelling_seconds(measured, plan, speeds);
   for (const auto& [name, bytes] : needs.parts()) facts["memory"][name] = std::round(bytes);
   const double memory = options.memory > 0 ? options.memory : std::min(work.memory, kSpareMemory * needs.peak());
   if (fits) facts["submit"] = submit_line(asked, request.run, work, memory, seconds);

@@ -13,6 +13,7 @@
 #include "io/system/input_memory.hpp"
 #include "io/text/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/commands/project.hpp"
 #include "pipeline/costs/workload.hpp"
 #include "pipeline/dataset/warnings.hpp"
 #include "pipeline/ingest/extract.hpp"
@@ -24,18 +25,14 @@
 namespace imk {
 namespace {
 
-constexpr std::size_t kLargestChunk = 96, kWantedChunks = 16;
-constexpr double kChunkBytes = 16 << 20;  // the limit for a chunk of sets or bags
-
 // Collective. Gives the support images their paths. A model need not store them, but the index of its run folder does.
 // An image that is not in the index gets its content hash instead.
-void name_support(const Job& job, const io::Path& index_file, Model& model) {
+void name_support(const Job& job, const io::Entries& examples, Model& model) {
   const auto unnamed = [](const ModelPart& part) { return part.paths.size() < part.contents.size(); };
   if (std::ranges::none_of(model.parts, unnamed)) return;
   using NumberedPath = std::pair<std::size_t, std::string>;  // of identical files, the first in the corpus sorts first
   std::vector<mpi::Keyed<NumberedPath>> paths;
-  io::Entries inputs = io::read_index(job.world, index_file).value_or(io::StoredIndex()).entries;
-  for (const io::Entry& entry : io::in_bags(job.world, std::move(inputs), /*several_labels=*/true)) {
+  for (const io::Entry& entry : examples) {
     if (entry.split != io::Split::kTest) paths.push_back({entry.content, {entry.number, entry.path}});
   }
   if (!job.world.allreduce_or(!paths.empty())) {
@@ -55,23 +52,17 @@ void name_support(const Job& job, const io::Path& index_file, Model& model) {
   }
 }
 
-io::RunDirectory folder_of(const io::Path& model) {
-  return io::RunDirectory(std::filesystem::canonical(model).parent_path());
+// Collective. The examples of the run folder that a model lies in; none if it lies in no such folder.
+io::Entries examples_beside(const Job& job, const io::Path& model) {
+  const io::RunDirectory run(std::filesystem::canonical(model).parent_path());
+  io::Entries inputs = io::read_index(job.world, run.index()).value_or(io::StoredIndex()).entries;
+  return io::in_bags(job.world, std::move(inputs), /*several_labels=*/true);
 }
 
-Model load_model(Job& job, const PredictRequest& request) {
-  io::require_memory(static_cast<double>(io::file_state(request.model).size), request.model.string() + ": holding it");
-  Model model = read_model(request.model, [&](std::size_t size, const FillBytes& fill) {
-    return fill_per_node(job.world, size, fill, /*spared=*/0);
-  });
-  if (request.extras.nearest > 0) name_support(job, folder_of(request.model).index(), model);
-  return model;
-}
+io::Path parts_of(const PredictRequest& request) { return request.output.string() + ".parts"; }
 
 // Collective. Refuses outputs of the wrong kind, and outputs that would replace an input.
-void check_outputs(const Job& job, const PredictRequest& request, const io::Corpus& corpus, const io::Path& parts) {
-  io::CommandInputs inputs{.named = io::expanded(request.inputs), .entries = corpus.entries};
-  inputs.named.insert(inputs.named.end(), corpus.sheets.begin(), corpus.sheets.end());
+void check_outputs(const Job& job, const PredictRequest& request, io::CommandInputs inputs) {
   inputs.named.insert(inputs.named.end(), {request.model, request.config_file});
   if (std::filesystem::is_directory(request.output)) {
     throw io::InputError("-o {} is a folder; name a file, such as labels.csv", request.output.string());
@@ -80,7 +71,7 @@ void check_outputs(const Job& job, const PredictRequest& request, const io::Corp
   if (std::filesystem::exists(folder) && !std::filesystem::is_directory(folder)) {
     throw io::InputError("--explain {} is a file; name a folder for the pictures", folder.string());
   }
-  io::guard_outputs(job.world, request.output, {request.output, parts}, inputs);
+  io::guard_outputs(job.world, request.output, {request.output, parts_of(request)}, inputs);
   if (!folder.empty()) io::guard_outputs(job.world, folder, {folder / io::kExplanationEnding});
 }
 
@@ -107,16 +98,6 @@ void check_sizes(const Job& job, const Classifier& classifier, const io::Entries
   const auto [size, file, path] = mpi::smallest(job.world, std::move(sizes), 1).at(0);
   const LargestSets largest(job, entries, classifier.describer(), classifier.model().options);
   io::require_memory(largest.memory(workers), fmt::format("{}: working on sets as large as {}", file, path));
-}
-
-std::vector<Range> chunks_of(const ReadingList& list, const Describer& describer) {
-  const std::size_t size = std::clamp<std::size_t>(divide_up(list.size(), kWantedChunks), 1, kLargestChunk);
-  const ShardLoad each(describer);
-  const auto too_large = [&](Range chunk, ReadingList::Load load) {
-    const bool is_bounded = load.parts == static_cast<double>(chunk.size());
-    return chunk.size() > size || (!is_bounded && each.of_part * load.parts > kChunkBytes);
-  };
-  return list.groups("predicting", too_large).ranges;
 }
 
 // Collective. Each rank writes the rows of its block of the inputs, from the chunks that hold them. Returns the total
@@ -188,19 +169,74 @@ std::string summary_of(const Tally& tally, const PredictRequest& request, const 
   return text;
 }
 
+// The work that is the same whether the images come from their files or from shards.
+struct Labelling {
+  const Classifier& classifier;
+  const TrainingRecord& training;
+  const PredictionRows& table;
+  const ReadingList& list;
+  const std::vector<Range>& chunks;
+  std::function<Chunk(const io::Entries&, io::EntryReader&)> rows_of;
+  Tally of_this_rank;  // what the chunks do not count
+};
+
+// Collective. Labels the chunks that no earlier job has finished, writes the table, and prints the summary.
+void label_all(Job& job, const PredictRequest& request, const Labelling& work) {
+  std::optional<io::FolderLock> lock;
+  if (job.world.is_root()) lock.emplace(parts_of(request));
+  std::vector<io::Path> half_written;  // pictures of a job that was killed
+  if (job.world.is_root() && !request.extras.explain.empty()) {
+    io::make_folder(request.extras.explain);
+    half_written = io::temporaries_in(request.extras.explain);
+  }
+  Journal journal(job, parts_of(request) / "chunks");
+  journal.expendable = false;
+
+  std::vector<io::EntryReader> readers(thread_count());
+  const io::Key table_key = work.table.key();
+  const auto result_of = [&](std::size_t chunk) {
+    const io::Entries inputs = work.list.entries(work.chunks[chunk]);
+    io::Key key = table_key;
+    for (const io::Entry& entry : inputs) key = key.with(io::hash_bytes(pack(entry)));
+    if (const auto stored = journal.find(key)) {
+      auto finished = unpack<Chunk>(*stored);
+      if (work.table.has_its_pictures(finished)) return finished;
+    }
+    Chunk fresh = work.rows_of(inputs, readers[thread_number()]);
+    journal.keep(key, pack(fresh));
+    return fresh;
+  };
+  run_tasks(job, equal_tasks("predicting", work.chunks.size()), result_of);
+  journal.synchronize();
+
+  Chunk whole = write_rows(job, request.output, work.table.header(), work.list, work.chunks, result_of);
+  for (const Tally& tally : job.world.gather(std::vector{work.of_this_rank})) whole.tally += tally;
+  const Model& model = work.classifier.model();
+  const std::string figures =
+      figures_of_predictions(job.world, model, work.training, whole.tally, std::move(whole.labelled));
+  if (job.world.is_root()) {
+    for (const io::Path& temporary : half_written) std::filesystem::remove(temporary);
+    warn_of_odd_images(job, whole.tally, work.classifier);
+    io::say(stdout, summary_of(whole.tally, request, model, job.timers.elapsed()) + figures);
+  }
+  journal.discard();
+  if (lock) lock->remove();
+}
+
 }  // namespace
 
 void predict(mpi::World& world, Options options, const PredictRequest& request) {
   Job job(world, options);
   job.warn_of_idle_cores();
-  const Classifier classifier(load_model(job, request));
+  Model model = load_model(job, request.model);
+  if (request.extras.nearest > 0) name_support(job, examples_beside(job, request.model), model);
+  const Classifier classifier(std::move(model));
   TrainingRecord training(classifier.model());
   const PredictionRows table(classifier, training, request.extras, request.model);
   options.corpus.columns.several_labels = !classifier.model().calibration.exclusive();
   io::Corpus corpus = list_inputs(job, request.inputs, options, /*needs_labels=*/false);
-  const io::Path parts = request.output.string() + ".parts";
-  std::optional<io::FolderLock> lock;
-  check_outputs(job, request, corpus, parts);
+  std::ranges::copy(io::expanded(request.inputs), std::back_inserter(corpus.sheets));
+  check_outputs(job, request, {.named = corpus.sheets, .entries = corpus.entries});
   io::Entries entries = std::move(corpus.entries);
   check_kind(job, request, classifier.describer(), entries);
   entries = examples_of(job, std::move(entries), options);
@@ -209,47 +245,49 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
     job.warn("the model's network cannot be right: " + fault);
   }
   if (request.only_check) return;
-  if (job.world.allreduce_or(!std::ranges::all_of(entries, &std::string::empty, &io::Entry::label)))
-    training.look_up_in(job, folder_of(request.model));
-  if (world.is_root()) lock.emplace(parts);
-  std::vector<io::Path> half_written;  // pictures of a job that was killed
-  if (world.is_root() && !request.extras.explain.empty()) {
-    io::make_folder(request.extras.explain);
-    half_written = io::temporaries_in(request.extras.explain);
-  }
-  Journal journal(job, parts / "chunks");
-  journal.expendable = false;
+  if (io::any_entry_has(world, entries, &io::Entry::label))
+    training.look_up_in(job, examples_beside(job, request.model));
 
   const ReadingList list(job, entries, first_indices(entries.size()));
-  const std::vector<Range> chunks = chunks_of(list, classifier.describer());
   entries = io::Entries();
-  std::vector<io::EntryReader> readers(thread_count());
-  const io::Key table_key = table.key();
-  const auto result_of = [&](std::size_t chunk) {
-    const io::Entries inputs = list.entries(chunks[chunk]);
-    io::Key key = table_key;
-    for (const io::Entry& entry : inputs) key = key.with(io::hash_bytes(pack(entry)));
-    if (const auto stored = journal.find(key)) {
-      auto finished = unpack<Chunk>(*stored);
-      if (table.has_its_pictures(finished)) return finished;
-    }
-    Chunk fresh = table.rows_of(inputs, readers[thread_number()]);
-    journal.keep(key, pack(fresh));
-    return fresh;
+  const auto from_files = [&](const io::Entries& chunk, io::EntryReader& reader) {
+    return table.rows_of(chunk, reader);
   };
-  run_tasks(job, equal_tasks("predicting", chunks.size()), result_of);
-  journal.synchronize();
+  label_all(job, request,
+            {classifier, training, table, list, chunks_for_labelling(list, classifier.describer()), from_files});
+}
 
-  Chunk whole = write_rows(job, request.output, table.header(), list, chunks, result_of);
-  const std::string figures =
-      figures_of_predictions(job.world, classifier.model(), training, whole.tally, std::move(whole.labelled));
-  if (world.is_root()) {
-    for (const io::Path& temporary : half_written) std::filesystem::remove(temporary);
-    warn_of_odd_images(job, whole.tally, classifier);
-    io::say(stdout, summary_of(whole.tally, request, classifier.model(), job.timers.elapsed()) + figures);
+void predict_from_shards(mpi::World& world, const RunRequest& folder, const PredictRequest& request) {
+  if (request.only_check) {  // which must not lock the folder, since the job that trains its model may be running
+    check_outputs(Job(world, parse_options(folder.config.settings)), request,
+                  {.named = io::expanded(folder.config.corpus)});
+    return;
   }
-  journal.discard();
-  if (lock) lock->remove();
+  Project project(world, folder, Project::ModelUse::kNeeded);
+  Job& job = project.run.job;
+  check_outputs(job, request, project.run.files_read());
+  project.open([&](Model& model) {
+    if (request.extras.nearest > 0) name_support(job, project.archive->examples, model);
+  });
+  const Archive& archive = *project.archive;
+  Labeller& labeller = *project.labeller;
+  TrainingRecord training(labeller.classifier().model());
+  training.look_up_in(job, archive.examples);
+  const PredictionRows table(labeller.classifier(), training, request.extras, request.model);
+  check_sizes(job, labeller.classifier(), archive.examples);
+
+  Tally unlike;
+  for (std::size_t i = 0; i < archive.examples.size(); ++i) {
+    const std::string& difference = project.differences[i];
+    if (!difference.empty())
+      unlike.unlike.add({.images = 1, .details = {difference}, .first_path = archive.examples[i].path});
+  }
+  const auto from_shards = [&](const io::Entries& chunk, io::EntryReader& reader) {
+    const io::Shard images = archive.load(chunk);
+    return table.rows_of(chunk, images, labeller.decision_values(chunk, &images), reader);
+  };
+  label_all(job, request, {labeller.classifier(), training, table, archive.list, archive.chunks, from_shards, unlike});
+  labeller.flush();
 }
 
 }  // namespace imk

@@ -40,11 +40,14 @@ std::vector<Options> settings_for(const RunRequest& request, const std::optional
   return settings;
 }
 
-// A hash of the examples with their labels, groups and folds, and of the options that choose among the examples.
+// A hash of the examples with their labels, groups and folds, and of the options that choose among the examples. An
+// archive's unlabelled images change no result, however many are added.
 io::Key dataset_key(const Job& job, const io::Entries& examples, const Options& options) {
   std::size_t sum = 0;
   for (const io::Entry& e : examples) {
-    const io::Key key = io::Key().with(e.number, e.path, e.label, e.group, e.content, e.fold, e.split);
+    if (options.with_unlabelled() && e.label.empty()) continue;
+    const std::size_t number = options.with_unlabelled() ? 0 : e.number;
+    const io::Key key = io::Key().with(number, e.path, e.label, e.group, e.content, e.fold, e.split);
     sum += (e.stratum.empty() ? key : key.with(e.stratum)).value();
   }
   io::Key key = io::Key().with(job.world.allreduce_sum(sum));
@@ -118,12 +121,19 @@ void Run::check_listing() {
     refuse_skipped(excess);
   }
   for (const auto& warning : label_warnings(job, corpus.examples(), settings[0])) job.warn(warning);
-  corpus.dataset = make_dataset(job, corpus.examples(), settings[0]);
+  make_dataset_if_possible();
   require_classes();
   measure_work();
   if (!is_claimed_) return;
   for (const Workload& work : workloads) check_centers(work);
   for (const Workload& work : workloads) check_disk(work, plan, directory());
+}
+
+void Run::make_dataset_if_possible() try {
+  corpus.dataset = make_dataset(job, corpus.examples(), settings[0]);
+} catch (const io::InputError&) {
+  if (request_.needs_classes || !settings[0].with_unlabelled()) throw;
+  corpus.dataset = dataset_without_images(job, corpus.examples(), settings[0]);
 }
 
 void Run::refuse_skipped(const std::string& excess) const {
@@ -133,6 +143,7 @@ void Run::refuse_skipped(const std::string& excess) const {
 
 // Requires the classes that an updated model knows, and the classes that --positive names.
 void Run::require_classes() const {
+  if (corpus.dataset.size() == 0) return;
   if (earlier && request_.update && !request_.update->may_drop_classes) earlier->require_all_classes(corpus.dataset);
   find_positive_classes(settings[0], corpus.dataset);
 }
@@ -185,29 +196,54 @@ void Run::estimate_remaining_steps(bool model_follows, bool extracts) {
   job.outlook = Outlook(std::move(steps));
 }
 
-void Run::extract() {
+// Hashes the corpus, and gives the describer its range and its bases. Returns the shards that the survey has made.
+std::vector<io::Shard> Run::settle_describer() {
   for (const Workload& work : workloads) check_extraction_memory(work);
   hash_corpus(job, directory(), settings[0], corpus);
   Describer& describer = corpus.describer.value();
   if (earlier && job.world.is_root()) earlier->require_same_features(settings[0], describer, corpus.network);
   job.world.barrier();  // until the root has accepted an earlier model
-  const Bases* inherited = earlier ? &earlier->model().shape.bases : nullptr;
+  const bool inherits = earlier && request_.update && request_.update->brings_bases;
+  const Bases* inherited = inherits ? &earlier->model().shape.bases : nullptr;
   std::vector<io::Shard> surveyed = survey_bases(job, directory(), corpus.inputs(), inherited, describer);
+  if (earlier) earlier->require_same_bases(describer);
   if (!settings[0].corpus.columns.bag.empty()) surveyed.clear();  // shards hold whole bags
   method_ = describer.with_findings(Options{config().settings}.method_key());
+  return surveyed;
+}
 
-  const auto timer = job.time("index");
-  const Dataset& dataset = corpus.dataset = make_dataset(job, corpus.examples(), settings[0]);
-  check_options();
-  job.note(fmt::format("{} images in {} classes, {}; {} x {}", dataset.size(), dataset.classes.size(),
-                       protocol_name(dataset), io::counted(job.world.size(), "rank"),
-                       io::counted(thread_count(), "thread")));
-  ShardInventory shards(job, directory().features(), describer.with_signatures(), request_.check);
+ShardInventory Run::extract_shards(std::vector<io::Shard> surveyed, const ShardInventory::KeepsInput& keeps) {
+  ShardInventory shards(job, directory().features(), corpus.describer.value().with_signatures(), request_.check, keeps);
   job.outlook.begin_step(job.timers.elapsed());
-  extract_missing(job, directory(), corpus.examples(), dataset, std::move(surveyed), shards);
+  const Indices wanted = entries_where(
+      corpus.examples(), [&](const io::Entry& example) { return is_stored(example, corpus.dataset, settings[0]); });
+  extract_missing(job, directory(), corpus, wanted, std::move(surveyed), shards);
+  return shards;
+}
+
+ShardInventory Run::fill_shards(const ShardInventory::KeepsInput& keeps) {
+  corpus.dataset = dataset_without_images(job, corpus.examples(), settings[0]);
+  measure_work();
+  ShardInventory shards = extract_shards(settle_describer(), keeps);
+  skip_undecodable(job, shards, settings[0], corpus);
+  return shards;
+}
+
+void Run::extract() {
+  std::vector<io::Shard> surveyed = settle_describer();
+  const auto timer = job.time("index");
+  make_dataset_if_possible();
+  check_options();
+  const Dataset& dataset = corpus.dataset;
+  const std::string images = dataset.size() == 0 ? fmt::format("{} images, without classes so far", dataset.inputs)
+                                                 : fmt::format("{} images in {} classes, {}", dataset.size(),
+                                                               dataset.classes.size(), protocol_name(dataset));
+  job.note(
+      fmt::format("{}; {} x {}", images, io::counted(job.world.size(), "rank"), io::counted(thread_count(), "thread")));
+  const ShardInventory shards = extract_shards(std::move(surveyed), labelled_inputs(job, corpus));
   review_extraction(shards);
 
-  const FeatureStore store(job, shards, dataset.contents);
+  const FeatureStore store(job, shards, job.world.block(dataset.size()).of(dataset.contents));
   for (const Options& options : settings) {
     if (workspaces.contains(types_key(options))) continue;
     workspaces.emplace(types_key(options),
@@ -220,10 +256,12 @@ void Run::review_extraction(const ShardInventory& shards) {
   const Options& options = settings[0];
   const io::Entries& examples = corpus.examples();
   Dataset& dataset = corpus.dataset;
-  skip_undecodable(job, shards, options, corpus);
-  require_classes();
+  const bool skipped_more = skip_undecodable(job, shards, settings[0], corpus);
+  // If too many are skipped, making the dataset could fail with a less helpful message.
   const std::string excess = too_many_skipped(job, examples, options);
-  if (excess.empty()) group_copies(job, directory(), shards, options, corpus);
+  if (skipped_more && excess.empty()) make_dataset_if_possible();
+  require_classes();
+  if (excess.empty() && dataset.size() > 0) group_copies(job, directory(), shards, options, corpus);
 
   facts_.images = dataset.size();
   facts_.dataset = dataset_key(job, examples, options).hex();
@@ -243,6 +281,7 @@ void Run::review_extraction(const ShardInventory& shards) {
        dataset_warnings(job, examples, dataset, job.world.allreduce_sum(without_points), options)) {
     job.warn(warnings.emplace_back(warning));
   }
+  if (dataset.size() == 0) return;
   const KindSurvey kinds = survey_kinds(job, examples, dataset, shards);
   dataset.training_kinds = kinds.of_training_inputs;
   for (const std::string& warning : kinds.warnings) job.warn(warnings.emplace_back(warning));

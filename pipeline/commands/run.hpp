@@ -14,6 +14,7 @@ struct UpdateRequest {
   io::Path model;
   Settings typed;  // the options on that command line
   bool may_drop_classes = false;
+  bool brings_bases = true;  // if not, the folder must have the model's bases already
 };
 
 // What a command asks of a run folder.
@@ -23,6 +24,7 @@ struct RunRequest {
   ShardCheck check = ShardCheck::kHeads;
   std::optional<UpdateRequest> update;
   bool wants_model = false, wants_report = false;  // these override --no-model and --no-report
+  bool needs_classes = true;  // if not, the labels of a corpus with --with-unlabelled need not make a classifier
 };
 
 // One job's work on a run folder. The steps are collective, and commands call them in the order of their declarations.
@@ -46,8 +48,10 @@ class Run {
   void save_options();
   // Tells the progress line which fits are to come, and whether extraction comes first.
   void estimate_remaining_steps(bool model_follows, bool extracts);
-  // Hashes the corpus if it was listed, extracts the features that no shard holds yet, and finalizes the folds.
+  // Hashes the corpus if it was listed, and extracts the features that no shard holds yet. `extract` then finalizes the
+  // folds. `fill_shards` is for commands that train nothing, and `keeps` says which inputs' kinds they need.
   void extract();
+  ShardInventory fill_shards(const ShardInventory::KeepsInput& keeps);
   // Records the plan in the folder, or adopts the plan that is recorded there for the same images and options.
   void record_plan();
   // Stores the timings, and prints the summary that `summary_of` makes.
@@ -76,6 +80,9 @@ class Run {
 
  private:
   void open(Index index);
+  void make_dataset_if_possible();
+  std::vector<io::Shard> settle_describer();
+  ShardInventory extract_shards(std::vector<io::Shard> surveyed, const ShardInventory::KeepsInput& keeps);
   void review_extraction(const ShardInventory& shards);
   [[noreturn]] void refuse_skipped(const std::string& excess) const;
   void require_classes() const;

@@ -1,6 +1,8 @@
 #include "pipeline/commands/stages.hpp"
 
+#include "pipeline/archive/vectors.hpp"
 #include "pipeline/commands/fits.hpp"
+#include "pipeline/commands/project.hpp"
 #include "pipeline/options/kept_options.hpp"
 #include "pipeline/outputs/export.hpp"
 #include "pipeline/planning/plan.hpp"
@@ -71,6 +73,7 @@ void check_command(mpi::World& world, const RunRequest& request) {
   run.list_corpus();
   run.check_listing();
   run.check_options();
+  warn_of_squeezing(run.job, run.corpus);
   for (const Workload& work : run.workloads) check_centers(work);
 }
 
@@ -161,6 +164,13 @@ void export_command(mpi::World& world, const RunRequest& request, const ExportRe
   require_exportable(task.workspace, task.options);
   const FitResult result = run_fit(task, {.decisions = true, .full_gram = true});
   (wanted.for_libsvm ? export_libsvm : export_hdf5)(result, wanted.output);
+}
+
+void export_vectors_command(mpi::World& world, const RunRequest& request, const io::Path& output) {
+  Project project(world, request, Project::ModelUse::kNone);
+  project.guard({output});
+  project.open();
+  export_vectors(*project.archive, output);
 }
 
 }  // namespace imk

@@ -26,5 +26,6 @@ struct ExportRequest {
   std::string config_file;  // that the options came from, if any
 };
 void export_command(mpi::World& world, const RunRequest& request, const ExportRequest& wanted);
+void export_vectors_command(mpi::World& world, const RunRequest& request, const io::Path& output);
 
 }  // namespace imk

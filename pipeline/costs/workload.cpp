@@ -15,6 +15,7 @@ namespace imk {
 namespace {
 
 constexpr double kShardRowBytes = 32 + kSignatureSize;  // an image's hash, status, offsets and signature
+constexpr double kAssumedLabels = 1000, kAssumedClasses = 10;
 
 }  // namespace
 
@@ -65,12 +66,19 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
       threads(static_cast<double>(thread_count())),
       memory(job.memory),
       shared_memory(job.shared_memory) {
-  std::size_t sizes = 0, letters = 0;
+  std::size_t count = 0, sizes = 0, letters = 0;
   for (const io::Entry& entry : entries) {
-    sizes += dataset.takes(entry) ? entry.parts() : 0;
+    count += is_stored(entry, dataset, options) ? 1 : 0;
+    sizes += is_stored(entry, dataset, options) ? entry.parts() : 0;
     letters += entry.path.size() + entry.file.size() + entry.label.size();
   }
-  parts = static_cast<double>(job.world.allreduce_sum(sizes)) / images;
+  stored = static_cast<double>(job.world.allreduce_sum(count));
+  parts = static_cast<double>(job.world.allreduce_sum(sizes)) / stored;
+  assumes_labels = dataset.size() == 0;
+  if (assumes_labels) {
+    images = std::min(stored, kAssumedLabels);
+    classes = kAssumedClasses;
+  }
   survey_bytes = basis_fit_memory(job, describer);
   path_bytes = static_cast<double>(job.world.allreduce_sum(letters)) / inputs;
   looks_for_near_copies = options.joins_near_copies && describer.imported_dimension() == 0;
@@ -95,7 +103,7 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
     fit_tests.push_back(static_cast<double>(dataset.fold(fold).size()));
     fit_trains.push_back(images - fit_tests.back());
   }
-  if (!options.no_model && dataset.protocol != Protocol::kSplit) {
+  if (assumes_labels || (!options.no_model && dataset.protocol != Protocol::kSplit)) {
     fit_tests.push_back(0);
     fit_trains.push_back(images);
   }
@@ -108,10 +116,17 @@ void Workload::scale_to(double image_count) {
   const double factor = image_count / images;
   images = image_count;
   inputs *= factor;
+  stored *= factor;
   largest_train *= factor;
   model_train *= factor;
   for (double& train : fit_trains) train *= factor;
   for (double& test : fit_tests) test *= factor;
+}
+
+void Workload::scale_archive_to(double image_count) {
+  if (image_count < images) return scale_to(images * image_count / stored);
+  inputs *= image_count / stored;
+  stored = image_count;
 }
 
 Workload Workload::with_points(const std::vector<double>& points) const {
@@ -134,10 +149,10 @@ double Workload::encoding_bytes() const {
 }
 
 double Workload::images_per_shard() const {
-  return static_cast<double>(imk::images_per_shard(whole(images), shard_bytes_per_image()));
+  return static_cast<double>(imk::images_per_shard(whole(stored), shard_bytes_per_image()));
 }
 
-double Workload::shards() const { return static_cast<double>(shard_count(whole(images), shard_bytes_per_image())); }
+double Workload::shards() const { return static_cast<double>(shard_count(whole(stored), shard_bytes_per_image())); }
 
 double Workload::center_sets() const { return static_cast<double>(center_set_count(options, whole(classes))); }
 

@@ -38,8 +38,9 @@ struct Workload {
   // Collective. Each rank passes its block of the entries.
   Workload(const Job& job, const Options& settings, const Describer& describer, const io::Entries& entries,
            const Dataset& dataset);
-  // Scales the workload to a corpus of this many images.
+  // Scales the workload to this many labelled images, or to this many stored images with the same labels.
   void scale_to(double image_count);
+  void scale_archive_to(double image_count);
   // A copy with the measured descriptors per image of each feature type, instead of the upper bounds.
   [[nodiscard]] Workload with_points(const std::vector<double>& points) const;
   // A copy that makes the model and the report, since the plan must not depend on which outputs are wanted.
@@ -60,7 +61,8 @@ struct Workload {
   std::vector<Feature> features;
   ExtractorMemory extractors;
   LargestSets largest_sets;
-  double images = 0;  // that the run uses
+  double images = 0;  // that train or are held out
+  double stored = 0;  // images in the shards, with any unlabelled ones
   double inputs = 0;  // that the index lists, including unlabelled and skipped ones
   double classes = 0;
   double largest_train = 0;  // training images of the largest fit
@@ -72,6 +74,7 @@ struct Workload {
 
   std::vector<double> fit_trains;  // training images of each fit
   std::vector<double> fit_tests;
+  bool assumes_labels = false;  // the corpus has no classes yet, so the fit is that of a usual first model
   bool sweep = false, looks_for_near_copies = false;
 
   double nodes = 1, ranks_per_node = 1, threads = 1;

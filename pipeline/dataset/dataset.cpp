@@ -37,8 +37,9 @@ void choose_classes(const ClassSizes& sizes, const Options& options, Dataset& da
     throw io::InputError("fewer than two classes have {} images; lower --min-class-size", options.min_class_size);
   }
   throw io::InputError(
-      "the corpus has {}; a classifier needs two or more. Give the folder that holds a subfolder for "
-      "each class, a manifest or metadata.csv with a label column, or --labels",
+      "the corpus has {}; a classifier needs two or more. Give the folder that holds a subfolder for each class, a "
+      "manifest or metadata.csv with a label column, or --labels. To choose images to label, use 'imk extract "
+      "--with-unlabelled' and 'imk pick'",
       sizes.empty() ? "no usable labelled image" : "only one class, '" + sizes.begin()->first + "'");
 }
 
@@ -203,11 +204,14 @@ Indices Dataset::corpus_order(Images images) const {
   return order;
 }
 
+Dataset dataset_without_images(const Job& job, const io::Entries& entries, const Options& options) {
+  return {.inputs = job.world.allreduce_sum(entries.size()),
+          .unlabelled = job.world.allreduce_sum(std::ranges::count_if(entries, &std::string::empty, &io::Entry::label)),
+          .labels = Targets::none_yet(/*exclusive=*/!options.several_labels())};
+}
+
 Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& options) {
-  Dataset dataset{
-      .inputs = job.world.allreduce_sum(entries.size()),
-      .unlabelled = job.world.allreduce_sum(std::ranges::count_if(entries, &std::string::empty, &io::Entry::label)),
-      .labels = Targets::none_yet(/*exclusive=*/!options.several_labels())};
+  Dataset dataset = dataset_without_images(job, entries, options);
   const ClassSizes counts = count_texts(job, entries, usable);
   choose_classes(sizes_in(counts, options), options, dataset);
   dataset.protocol = protocol_of(job, entries, dataset);
@@ -251,10 +255,10 @@ ClassSizes class_sizes(const Job& job, const io::Entries& entries, const Options
   return sizes_in(count_texts(job, entries, [](const io::Entry& entry) { return !entry.label.empty(); }), options);
 }
 
-io::Examples skipped_images(const Job& job, const io::Entries& entries) {
+io::Examples skipped_images(const Job& job, const io::Entries& entries, bool labelled) {
   io::Examples skipped;
   for (const io::Entry& entry : entries) {
-    if (!entry.label.empty() && !usable(entry))
+    if (entry.label.empty() != labelled && !entry.problem.empty())
       skipped.add(entry.number, fmt::format("{} ({})", entry.path, entry.problem));
   }
   skipped.allgather(job.world);
@@ -262,13 +266,18 @@ io::Examples skipped_images(const Job& job, const io::Entries& entries) {
 }
 
 std::string too_many_skipped(const Job& job, const io::Entries& entries, const Options& options) {
-  const io::Examples skipped = skipped_images(job, entries);
-  const std::size_t labelled = skipped.count() + job.world.allreduce_sum(std::ranges::count_if(entries, usable));
-  if (static_cast<double>(skipped.count()) <= options.max_skipped * static_cast<double>(labelled) + 1e-9) return "";
-  return fmt::format(
-      "{} of {} images were skipped, more than --max-skipped {:g} allows: {}. Mend them{}, or raise --max-skipped",
-      skipped.count(), labelled, options.max_skipped, skipped.text(3),
-      skipped.count() == labelled ? " (is --image-root needed?)" : "");
+  for (const bool labelled : {true, false}) {
+    if (!labelled && !options.with_unlabelled()) break;
+    const io::Examples skipped = skipped_images(job, entries, labelled);
+    const auto is_counted = [&](const io::Entry& entry) { return entry.label.empty() != labelled; };
+    const std::size_t all = job.world.allreduce_sum(std::ranges::count_if(entries, is_counted));
+    if (static_cast<double>(skipped.count()) <= options.max_skipped * static_cast<double>(all) + 1e-9) continue;
+    return fmt::format(
+        "{} of {} {}images were skipped, more than --max-skipped {:g} allows: {}. Mend them{}, or raise --max-skipped",
+        skipped.count(), all, labelled ? "" : "unlabelled ", options.max_skipped, skipped.text(3),
+        skipped.count() == all ? " (is --image-root needed?)" : "");
+  }
+  return "";
 }
 
 std::string protocol_name(const Dataset& dataset) {

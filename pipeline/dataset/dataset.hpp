@@ -76,13 +76,15 @@ struct Dataset {
 // Makes the dataset of the labelled entries without a problem. Throws InputError if they cannot be evaluated. Entries
 // that have no hash yet count as all different.
 Dataset make_dataset(const Job& job, const io::Entries& entries, const Options& options);
+// The dataset of a corpus whose labels do not make a classifier yet.
+Dataset dataset_without_images(const Job& job, const io::Entries& entries, const Options& options);
 // Draws the folds from the dataset's units, unless the corpus gives the folds.
 void draw_folds(const Job& job, const Options& options, Dataset& dataset);
 // The number of images in each class, including images that have a problem.
 using ClassSizes = std::map<std::string, std::size_t>;
 ClassSizes class_sizes(const Job& job, const io::Entries& entries, const Options& options);
-// The labelled entries that have a problem, each with its reason.
-io::Examples skipped_images(const Job& job, const io::Entries& entries);
+// The entries with a label, or those without, that have a problem, each with its reason.
+io::Examples skipped_images(const Job& job, const io::Entries& entries, bool labelled);
 // The error message if more images are skipped than --max-skipped allows, or else an empty string.
 std::string too_many_skipped(const Job& job, const io::Entries& entries, const Options& options);
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "io/error.hpp"
 #include "io/text/text.hpp"
 
 namespace imk {
@@ -133,8 +134,23 @@ io::Examples absent_classes(const Dataset& dataset) {
 
 }  // namespace
 
+void refuse_other_capitals(const std::vector<std::string>& classes, const std::string& where) {
+  std::map<std::string, std::string> spellings;
+  for (const std::string& name : classes) {
+    const auto [first, fresh] = spellings.try_emplace(io::without_case(name), name);
+    if (fresh || first->second == name || name.size() == 1) continue;  // the letters a and A may well be two classes
+    throw io::InputError("the classes '{}' and '{}' differ only in capitals; write them alike in {}, or rename one",
+                         first->second, name, where);
+  }
+}
+
 std::vector<std::string> label_warnings(const Job& job, const io::Entries& entries, const Options& options) {
   const ClassSizes classes = class_sizes(job, entries, options);
+  if (options.with_unlabelled()) {
+    std::vector<std::string> names;
+    for (const auto& [name, size] : classes) names.push_back(name);
+    refuse_other_capitals(names, options.corpus.labels.empty() ? "the corpus" : io::some_of(options.corpus.labels));
+  }
   std::vector warnings{look_alikes(classes), measurement(classes), lists(classes)};
   std::erase(warnings, "");
   return warnings;
@@ -150,7 +166,8 @@ std::vector<std::string> dataset_warnings(const Job& job, const io::Entries& ent
   const auto crossing = [&](auto a, auto b) {
     return dataset.protocol >= Protocol::kGivenFolds && dataset.folds[a] != dataset.folds[b];
   };
-  report(skipped_images(job, entries), "skipped images");
+  report(skipped_images(job, entries, /*labelled=*/true), "skipped images");
+  if (options.with_unlabelled()) report(skipped_images(job, entries, /*labelled=*/false), "skipped unlabelled images");
   report(absent_classes(dataset), "classes are absent from a fold's training images, and count as missed there");
   report(differing_copies(job, entries, dataset, relabelled), "identical copies have different labels");
   report(differing_copies(job, entries, dataset, crossing),

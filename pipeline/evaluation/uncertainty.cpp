@@ -37,6 +37,10 @@ double variance_of(const Variation& variation) {
 
 }  // namespace
 
+Interval interval_of_share(double share, double trials) {
+  return trials > 0 ? wilson_interval(share, trials, kNormalQuantile) : Interval();
+}
+
 Interval interval_around(double figure, const Variation& variation) {
   constexpr double kRounding = 1e-20;
   if (variation.groups < 2) return {0, 1};

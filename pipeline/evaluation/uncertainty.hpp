@@ -12,6 +12,9 @@ struct Interval {
   double low = 0, high = 1;
 };
 
+// Wilson's interval around the share of hits among this many independent trials. Without any, it is from 0 to 1.
+Interval interval_of_share(double share, double trials);
+
 // How much a figure depends on which groups were drawn.
 struct Variation {
   double squared_influences = 0;  // the sum over the groups of (the group's first-order influence on the figure)^2

@@ -14,6 +14,7 @@
 #include "pipeline/ingest/range_survey.hpp"
 #include "pipeline/model/network_files.hpp"
 #include "pipeline/options/presets.hpp"
+#include "pipeline/runtime/node_arrays.hpp"
 
 namespace imk {
 namespace {
@@ -59,20 +60,6 @@ void fit_preset_to_inputs(Job& job, const io::Entries& entries, const io::Entrie
   job.note(fmt::format("the images are small, so --preset {} takes{}", config.settings.at("preset"), chosen));
 }
 
-// Warns if most images are far more elongated than a network's input. `aspect` is its width / height, or 0 for none.
-void warn_of_squeezing(const Job& job, const io::Entries& sample, const io::ImageReading& reading, double aspect) {
-  constexpr double kTellingSqueeze = 3;
-  const auto is_squeezed = [&](cv::Size size) {
-    const double distortion = size.aspectRatio() / aspect;
-    return std::max(distortion, 1 / distortion) >= kTellingSqueeze;
-  };
-  if (aspect == 0 || !job.world.is_root() || !are_mostly(sample, reading, is_squeezed)) return;
-  job.warn(fmt::format(
-      "most images are squeezed {:g} times or more to the proportions of the network's input, which loses their "
-      "detail; cut them into tiles, and make each image a bag of those with --bag-column",
-      kTellingSqueeze));
-}
-
 // The commonest number of bands among the readable images, or 3 if none is readable. A run folder's `stored` number
 // wins as long as one of the images has it, so that the folder's shards stay in use.
 std::size_t usual_band_count(const io::Entries& sample, const Options& options, std::size_t stored) {
@@ -98,8 +85,9 @@ Describer make_describer(Job& job, const Options& options, const io::Entries& sa
                          Corpus& corpus) {
   const auto timer = job.time("extract");
   NetworkFiles& network = corpus.network;
+  const bool counts_bands = corpus.index.listed && !options.with_unlabelled();
   InputShape shape{.imported_dimension = imported_dimension_of(job.world, corpus.inputs()),
-                   .band_count = corpus.index.listed ? 0 : stored_bands};
+                   .band_count = counts_bands ? 0 : stored_bands};
   if (job.world.is_root()) network = read_network(options);
   job.world.broadcast(shape, network.names);
   const bool unknown = shape.imported_dimension == 0 && needs_all_bands(options) && shape.band_count == 0;
@@ -125,36 +113,58 @@ Describer make_describer(Job& job, const Options& options, const io::Entries& sa
 Corpus open_corpus(Job& job, Index index, Config& config, const std::function<Options(const Config&)>& options_of,
                    std::size_t stored_bands) {
   Corpus corpus{.index = std::move(index)};
-  const io::Entries sample = sample_by_file_size(job, corpus.inputs());
+  const io::Entries& sample = corpus.sample = sample_by_file_size(job, corpus.inputs(), options_of(config));
   fit_preset_to_inputs(job, corpus.inputs(), sample, options_of(config).reading, config);
   const Options options = options_of(config);
-  const Describer& describer = corpus.describer.emplace(make_describer(job, options, sample, stored_bands, corpus));
-  if (corpus.index.listed) warn_of_squeezing(job, sample, describer.reading(), describer.remarks().input_aspect);
+  corpus.describer.emplace(make_describer(job, options, sample, stored_bands, corpus));
   make_bags(job, options, corpus);
   return corpus;
 }
 
+void warn_of_squeezing(const Job& job, const Corpus& corpus) {
+  constexpr double kTellingSqueeze = 3;
+  const Describer& describer = corpus.describer.value();
+  const double aspect = describer.remarks().input_aspect;  // width / height, or 0 without a network
+  const auto is_squeezed = [&](cv::Size size) {
+    const double distortion = size.aspectRatio() / aspect;
+    return std::max(distortion, 1 / distortion) >= kTellingSqueeze;
+  };
+  if (aspect == 0 || !job.world.is_root() || !are_mostly(corpus.sample, describer.reading(), is_squeezed)) return;
+  job.warn(fmt::format(
+      "most images are squeezed {:g} times or more to the proportions of the network's input, which loses their "
+      "detail; cut them into tiles, and make each image a bag of those with --bag-column",
+      kTellingSqueeze));
+}
+
 void hash_corpus(Job& job, const io::RunDirectory& run, const Options& options, Corpus& corpus) {
   if (corpus.index.listed) {
-    update_index(job, run, corpus.index.table);
+    update_index(job, run, options, corpus.index.table);
     make_bags(job, options, corpus);  // again, now that their members have hashes
   }
   survey_range(job, run, corpus.inputs(), corpus.index.listed, corpus.describer.value());
 }
 
-void skip_undecodable(const Job& job, const ShardInventory& shards, const Options& options, Corpus& corpus) {
+bool skip_undecodable(const Job& job, const ShardInventory& shards, const Options& options, Corpus& corpus) {
   io::Entries& examples = corpus.examples();
   const std::vector<std::optional<std::string>> reasons = shards.reasons(io::contents_of(examples));
   bool skipped = false;
   for (std::size_t i = 0; i < examples.size(); ++i) {
-    if (!reasons[i] || !corpus.dataset.takes(examples[i])) continue;
+    if (!reasons[i] || !is_stored(examples[i], corpus.dataset, options)) continue;
     examples[i].problem = *reasons[i];
     skipped = true;
   }
-  // If too many are skipped, the caller reports that. Making the dataset could fail with a less helpful message.
-  if (job.world.allreduce_or(skipped) && too_many_skipped(job, examples, options).empty()) {
-    corpus.dataset = make_dataset(job, examples, options);
+  return job.world.allreduce_or(skipped);
+}
+
+ShardInventory::KeepsInput labelled_inputs(const Job& job, const Corpus& corpus) {
+  Contents local;
+  for (const io::Entry& input : corpus.inputs()) {
+    if (!input.label.empty()) local.push_back(input.content);
   }
+  local = mpi::sample_sort(job.world, std::move(local), std::identity());
+  return [labelled = allgather_per_node(job.world, std::move(local))](const io::InputTable& inputs, std::size_t row) {
+    return std::ranges::binary_search(labelled, inputs.contents[row]);
+  };
 }
 
 void group_copies(Job& job, const io::RunDirectory& run, const ShardInventory& shards, const Options& options,

@@ -32,22 +32,20 @@ std::size_t usual_images_per_shard(std::size_t images) {
   return std::max(std::clamp<std::size_t>(images / 32, 8, 16), few_files);
 }
 
-// The positions of this rank's entries that no shard holds yet. Of identical copies, one is enough.
-Indices missing_entries(const Job& job, const Dataset& dataset, const ShardInventory& store) {
+// The positions of the `wanted` entries of this rank that no shard holds yet. Of identical copies, one is enough.
+Indices missing_entries(const Job& job, const io::Entries& entries, const Indices& wanted,
+                        const ShardInventory& store) {
   Contents contents;
-  Indices numbers, missing;
-  for (const std::size_t i : job.world.block(dataset.size())) {
-    if (i > 0 && dataset.contents[i] == dataset.contents[i - 1]) continue;
-    contents.push_back(dataset.contents[i]);
-    numbers.push_back(dataset.entries[i]);
-  }
+  for (const std::size_t i : wanted) contents.push_back(entries[i].content);
   const auto found = store.find(contents);
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    if (!found[i]) missing.push_back(numbers[i]);
+  std::vector<mpi::Keyed<std::size_t>> numbers;
+  for (std::size_t k = 0; k < found.size(); ++k) {
+    if (!found[k]) numbers.push_back({contents[k], entries[wanted[k]].number});
   }
-  missing = job.world.alltoall(std::move(missing),
-                               [&](std::size_t number) { return job.world.owner(number, dataset.inputs); });
-  for (std::size_t& number : missing) number -= job.world.block(dataset.inputs).first;
+  const std::size_t total = job.world.allreduce_sum(entries.size());
+  Indices missing = job.world.alltoall(mpi::first_of_each_key(job.world, std::move(numbers)),
+                                       [&](std::size_t number) { return job.world.owner(number, total); });
+  for (std::size_t& number : missing) number -= job.world.block(total).first;
   return sorted_set(std::move(missing));
 }
 
@@ -205,7 +203,19 @@ std::size_t shard_count(std::size_t images, double image_bytes) {
   return std::max(by_count, divide_up(images, images_per_shard(images, image_bytes)));
 }
 
-void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
+std::vector<Range> chunks_for_labelling(const ReadingList& list, const Describer& describer) {
+  constexpr std::size_t kLargestChunk = 96, kWantedChunks = 16;
+  constexpr double kChunkBytes = 16 << 20;  // the limit for a chunk of sets or bags
+  const std::size_t size = std::clamp<std::size_t>(divide_up(list.size(), kWantedChunks), 1, kLargestChunk);
+  const ShardLoad each(describer);
+  const auto too_large = [&](Range chunk, ReadingList::Load load) {
+    const bool is_bounded = load.parts == static_cast<double>(chunk.size());
+    return chunk.size() > size || (!is_bounded && each.of_part * load.parts > kChunkBytes);
+  };
+  return list.groups("predicting", too_large).ranges;
+}
+
+void extract_missing(Job& job, const io::RunDirectory& run, const Corpus& corpus, const Indices& wanted,
                      std::vector<io::Shard> surveyed, ShardInventory& store) {
   const auto timer = job.time("extract");
   const bool stores_surveyed =
@@ -219,11 +229,13 @@ void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& e
     store.add(std::move(summaries));
   }
   surveyed.clear();
-  const ReadingList list(job, entries, missing_entries(job, dataset, store));
+  const ReadingList list(job, corpus.examples(), missing_entries(job, corpus.examples(), wanted, store));
+  if (stores_surveyed || list.size() > 0) warn_of_squeezing(job, corpus);
   if (list.size() == 0) return;
+  const std::size_t images = job.world.allreduce_sum(wanted.size());
   if (!stores_surveyed) warn_of_mixed_cpus(job, run, store);
-  const auto [shards, tasks] = plan_shards(list, dataset.size(), store.describer());
-  job.note(fmt::format("extracting {} of {} images into {} shards", list.size(), dataset.size(), shards.size()));
+  const auto [shards, tasks] = plan_shards(list, images, store.describer());
+  job.note(fmt::format("extracting {} of {} images into {} shards", list.size(), images, shards.size()));
 
   TaskQueue queue(job, tasks, tasks_of_node(job, tasks));
   Extraction extraction(job, list, shards, store, queue);

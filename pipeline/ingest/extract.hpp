@@ -1,8 +1,7 @@
 #pragma once
 
-#include "io/run_folder/run_directory.hpp"
-#include "pipeline/dataset/dataset.hpp"
-#include "pipeline/shards/shard_inventory.hpp"
+#include "pipeline/ingest/corpus.hpp"
+#include "pipeline/ingest/reading_list.hpp"
 
 namespace imk {
 
@@ -23,9 +22,12 @@ struct ShardLoad {
 std::size_t images_per_shard(std::size_t images, double image_bytes);
 std::size_t shard_count(std::size_t images, double image_bytes);
 
-// Collective. Extracts the images that `store` lacks into new shards. Each rank passes its block of the entries, and
-// the shards that it made in the survey of the bases.
-void extract_missing(Job& job, const io::RunDirectory& run, const io::Entries& entries, const Dataset& dataset,
+// Cuts a list into the chunks that are labelled at a time.
+std::vector<Range> chunks_for_labelling(const ReadingList& list, const Describer& describer);
+
+// Collective. Extracts the `wanted` examples that `store` lacks into new shards. Each rank passes positions in its
+// block of the examples, and the shards that it made in the survey of the bases.
+void extract_missing(Job& job, const io::RunDirectory& run, const Corpus& corpus, const Indices& wanted,
                      std::vector<io::Shard> surveyed, ShardInventory& store);
 
 }  // namespace imk

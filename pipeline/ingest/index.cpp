@@ -28,16 +28,18 @@ std::uint64_t fingerprint_of(const io::Entry& entry) {
   return io::Key().with(entry.stamp, entry.offset, entry.size).value();
 }
 
-bool lacks_hash(const io::Entry& entry) { return entry.problem.empty() && !entry.label.empty() && entry.content == 0; }
+Indices without_hashes(const io::Entries& entries, const Options& options) {
+  return entries_where(entries, [&](const io::Entry& entry) { return options.reads(entry) && entry.content == 0; });
+}
 
 // Copies `content` and `deep` from an earlier index, for the files that have not changed since.
-void reuse_hashes(const Job& job, const io::Entries& old, io::Entries& entries) {
+void reuse_hashes(const Job& job, const io::Entries& old, const Options& options, io::Entries& entries) {
   std::vector<mpi::Keyed<std::pair<std::uint64_t, bool>>> known;
   for (const io::Entry& entry : old) {
     if (entry.content != 0) known.push_back({fingerprint_of(entry), {entry.content, entry.deep}});
   }
   if (!job.world.allreduce_or(!known.empty())) return;
-  const Indices wanted = entries_where(entries, lacks_hash);
+  const Indices wanted = without_hashes(entries, options);
   std::vector<std::uint64_t> places;
   for (const std::size_t i : wanted) places.push_back(fingerprint_of(entries[i]));
   const auto found = mpi::look_up(job.world, std::move(known), places);
@@ -73,8 +75,8 @@ std::vector<Hashed> hashes_of(const io::Entries& entries) {
   return results;
 }
 
-void hash_entries(Job& job, Journal& journal, io::Entries& entries) {
-  const ReadingList list(job, entries, entries_where(entries, lacks_hash));
+void hash_entries(Job& job, Journal& journal, const Options& options, io::Entries& entries) {
+  const ReadingList list(job, entries, without_hashes(entries, options));
   const auto groups = list.groups("hashing", kFilesPerHashTask, kBytesPerTask);
   std::mutex mutex;
   std::vector<mpi::Keyed<Hashed>> results;  // by the entries' numbers
@@ -198,6 +200,15 @@ bool is_relabelled(const Job& job, const io::Entries& old, const io::Entries& en
   }));
 }
 
+// Collective. With --limit, most images of a sheet may rightly be absent.
+void check_label_sheets(const Job& job, const Options& options, const io::Entries& inputs) {
+  if (options.corpus.labels.empty() || options.limit > 0 || !options.with_unlabelled()) return;
+  io::Entries labelled =
+      pick(inputs, entries_where(inputs, [](const io::Entry& input) { return !input.label.empty(); }));
+  labelled = examples_of(job, std::move(labelled), options);
+  for (const std::string& sheet : options.corpus.labels) refuse_answers_for_other_images(job, sheet, labelled);
+}
+
 io::StoredIndex stored_index(const Job& job, const io::RunDirectory& run) {
   return io::read_index(job.world, run.index()).value_or(io::StoredIndex());
 }
@@ -225,9 +236,9 @@ Index reopen_index(Job& job, const io::RunDirectory& run, const std::vector<std:
   if (changed_sheet || may_be_relabelled(job, stored, named, run.index())) {
     Index present = list_index(job, corpus, options);
     keep_missing_files(job, stored.entries, present.table.entries);
-    reuse_hashes(job, stored.entries, present.table.entries);
+    reuse_hashes(job, stored.entries, options, present.table.entries);
     Journal journal(job, journal_folder(run));
-    if (!changed_sheet) hash_entries(job, journal, present.table.entries);
+    if (!changed_sheet) hash_entries(job, journal, options, present.table.entries);
     journal.discard();
     if (changed_sheet || is_relabelled(job, stored.entries, present.table.entries)) {
       job.note("the labels have changed since the corpus was listed, so it is taken as it is now");
@@ -237,11 +248,12 @@ Index reopen_index(Job& job, const io::RunDirectory& run, const std::vector<std:
   return {.table = std::move(stored), .listed = false};
 }
 
-void update_index(Job& job, const io::RunDirectory& run, io::StoredIndex& index) {
+void update_index(Job& job, const io::RunDirectory& run, const Options& options, io::StoredIndex& index) {
   const auto timer = job.time("index");
   Journal journal(job, journal_folder(run));
-  reuse_hashes(job, stored_index(job, run).entries, index.entries);
-  hash_entries(job, journal, index.entries);
+  reuse_hashes(job, stored_index(job, run).entries, options, index.entries);
+  hash_entries(job, journal, options, index.entries);
+  check_label_sheets(job, options, index.entries);
   io::write_index(job.world, run.index(), index);
   journal.discard();
 }

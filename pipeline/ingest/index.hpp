@@ -21,8 +21,8 @@ Index list_index(Job& job, const std::vector<std::string>& corpus, const Options
 Index reopen_index(Job& job, const io::RunDirectory& run, const std::vector<std::string>& corpus,
                    const Options& options);
 
-// Gives labelled entries their content hashes, and stores the index. Reads only the files that have changed since the
-// run's index was last stored.
-void update_index(Job& job, const io::RunDirectory& run, io::StoredIndex& index);
+// Gives content hashes to the entries that the run reads, and stores the index. Reads only the files that have changed
+// since the run's index was last stored.
+void update_index(Job& job, const io::RunDirectory& run, const Options& options, io::StoredIndex& index);
 
 }  // namespace imk

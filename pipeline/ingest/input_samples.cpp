@@ -15,12 +15,12 @@ io::Entries entries_with(const Job& job, const io::Entries& entries, const std::
 
 }  // namespace
 
-io::Entries sample_by_file_size(Job& job, const io::Entries& entries) {
+io::Entries sample_by_file_size(Job& job, const io::Entries& entries, const Options& options) {
   constexpr std::size_t kSampledImages = 7;
   const auto timer = job.time("index");
   std::vector<NumberByKey> sizes;
   for (const io::Entry& entry : entries) {
-    const bool trains = entry.problem.empty() && !entry.label.empty() && entry.split != io::Split::kTest;
+    const bool trains = options.reads(entry) && entry.split != io::Split::kTest;
     if (trains && !entry.is_set()) sizes.push_back({entry.size, entry.number});
   }
   return entries_with(job, entries, sorted_set(mpi::quantiles(job.world, std::move(sizes), kSampledImages + 1)));

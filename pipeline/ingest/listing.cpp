@@ -4,16 +4,16 @@
 
 #include "io/corpus/bags.hpp"
 #include "io/corpus/set_listing.hpp"
+#include "io/error.hpp"
 #include "io/text/text.hpp"
 #include "pipeline/dataset/distributed_sample.hpp"
 
 namespace imk {
 namespace {
 
-// The stratified subset for --limit. It is drawn by file name, so that no image outside the subset has to be read.
-io::Entries limited(Job& job, io::Entries entries, const Options& options) {
-  std::erase_if(entries, [](const io::Entry& entry) { return entry.label.empty(); });
-  io::number_entries(job.world, entries);
+// A stratified subset of --limit entries. It is drawn by file name, so that no image outside it has to be read.
+io::Entries subset_of(Job& job, io::Entries entries, const Options& options) {
+  if (job.world.allreduce_sum(entries.size()) == 0) return entries;
   using Stratum = std::tuple<std::string, io::Split, int>;  // label, split and fold
   std::set<Stratum> strata;
   for (const io::Entry& entry : entries) strata.emplace(entry.label, entry.split, entry.fold);
@@ -28,7 +28,24 @@ io::Entries limited(Job& job, io::Entries entries, const Options& options) {
   }
   const Sampling how{.size = options.limit, .least_of_class = 1, .seed = options.seed};
   const Indices chosen = distributed_sample(job, Targets(std::move(local_strata)), all_strata.size(), local_keys, how);
-  std::erase_if(entries, [&](const io::Entry& entry) { return !std::ranges::binary_search(chosen, entry.number); });
+  std::size_t place = job.world.exscan_sum(entries.size());
+  io::Entries subset;
+  for (io::Entry& entry : entries) {
+    if (std::ranges::binary_search(chosen, place++)) subset.push_back(std::move(entry));
+  }
+  return subset;
+}
+
+// Applies --limit to the labelled entries, and with --with-unlabelled also to the others.
+io::Entries limited(Job& job, io::Entries entries, const Options& options) {
+  io::Entries labelled, unlabelled;
+  for (io::Entry& entry : entries) {
+    if (!entry.label.empty() || options.with_unlabelled())
+      (entry.label.empty() ? unlabelled : labelled).push_back(std::move(entry));
+  }
+  entries = subset_of(job, std::move(labelled), options);
+  std::ranges::move(subset_of(job, std::move(unlabelled), options), std::back_inserter(entries));
+  entries = mpi::sample_sort(job.world, std::move(entries), &io::Entry::number);
   io::number_entries(job.world, entries);
   return io::rebalance(job.world, std::move(entries));
 }
@@ -49,13 +66,30 @@ io::Corpus list_inputs(Job& job, const std::vector<std::string>& corpus, const O
     job.note(fmt::format("by '{}', they are {}", source.columns.bag, io::counted(examples, "bag")));
   if (options.limit > 0 && options.limit < examples) entries = limited(job, std::move(entries), options);
   entries = io::out_of_bags(job.world, std::move(entries));
-  io::measure_sets(job.world, entries, needs_labels);
+  io::measure_sets(job.world, entries, needs_labels, options.with_unlabelled());
   return listed;
 }
 
 io::Entries examples_of(const Job& job, io::Entries inputs, const Options& options) {
   if (options.corpus.columns.bag.empty()) return inputs;
   return io::in_bags(job.world, std::move(inputs), options.several_labels());
+}
+
+void refuse_answers_for_other_images(const Job& job, const io::Path& sheet, const io::Entries& examples) {
+  std::vector<std::uint64_t> shown;
+  for (const io::PageAnswer& answer :
+       job.world.is_root() ? io::read_page_answers(sheet) : std::vector<io::PageAnswer>()) {
+    if (answer.has_label) shown.push_back(answer.content);
+  }
+  std::vector<mpi::Keyed<bool>> present;
+  for (const io::Entry& example : examples) present.push_back({example.content, true});
+  const std::size_t others =
+      std::ranges::count(mpi::look_up(job.world, std::move(present), shown), std::optional<bool>());
+  if (2 * others <= shown.size()) return;
+  throw io::InputError(
+      "{}: {} of its {} were given to other images than those that have these paths here. If it is another project's, "
+      "leave it out; if the images were only saved anew, delete its column 'hash'",
+      sheet.string(), others, io::counted(shown.size(), "label"));
 }
 
 Indices entries_where(const io::Entries& entries, const std::function<bool(const io::Entry&)>& test) {

@@ -19,6 +19,7 @@ struct Scale {
   std::optional<io::ValueRange> range;
   // Whether the range is part of the shards' key. It is not if deep images were added to a run that had no range.
   bool keyed = true;
+  std::uint64_t survey = 0;  // a hash of the images that were last surveyed, and of how they were read
 };
 
 struct Surveys {
@@ -72,7 +73,7 @@ std::optional<Scale> stored_scale(const io::RunDirectory& run, const io::ImageRe
   const io::Json stored = io::read_json_if_sound(run.scale());
   if (stored.is_null() || stored.value("key", "") != bands_digest(reading) || !stored.contains("range"))
     return std::nullopt;
-  Scale scale{.keyed = stored.value("keyed", true)};
+  Scale scale{.keyed = stored.value("keyed", true), .survey = stored.value("survey", std::uint64_t{0})};
   if (!stored["range"].is_null()) scale.range = io::ValueRange{stored["range"].at(0), stored["range"].at(1)};
   return scale;
 }
@@ -82,6 +83,7 @@ void store_scale(const io::RunDirectory& run, const io::ImageReading& reading, c
   if (scale) {
     object["range"] = scale->range ? io::Json{scale->range->black, scale->range->white} : io::Json();
     object["keyed"] = scale->keyed;
+    object["survey"] = scale->survey;
   }
   io::write_json(run.scale(), object);
 }
@@ -118,23 +120,28 @@ void survey_range(Job& job, const io::RunDirectory& run, const io::Entries& entr
   std::optional<Scale> scale = job.world.is_root() ? stored_scale(run, reading) : std::nullopt;
   const bool reads_images = listed || job.world.broadcast_result([&] { return !scale && !reading.range; });
   std::vector<io::ImageSurvey> surveys;
+  std::uint64_t survey = scale ? scale->survey : 0;
   if (reads_images) {
     const auto may_be_deep = [](const io::Entry& entry) { return !io::is_jpeg_name(entry.path); };
     const io::Entries sample = sample_by_hash(job, entries, kSampledImages, may_be_deep);
-    Surveys usual = surveys_of(job, sample, reading);
-    check_bands_and_pages(job, entries, usual);
     // Deep images may be too rare for that sample.
     io::Entries deep = sample_by_hash(job, entries, kSampledImages,
                                       [&](const io::Entry& entry) { return entry.deep && may_be_deep(entry); });
     std::erase_if(deep, [&](const io::Entry& entry) {
       return std::ranges::binary_search(sample, entry.content, {}, &io::Entry::content);
     });
-    surveys = std::move(usual.found);
-    std::ranges::move(surveys_of(job, deep, reading).found, std::back_inserter(surveys));
+    survey = describer.key().with(io::contents_of(sample), io::contents_of(deep)).value();
+    if (job.world.broadcast_result([&] { return !scale || scale->survey != survey; })) {
+      Surveys usual = surveys_of(job, sample, reading);
+      check_bands_and_pages(job, entries, usual);
+      surveys = std::move(usual.found);
+      std::ranges::move(surveys_of(job, deep, reading).found, std::back_inserter(surveys));
+    }
   }
   if (job.world.is_root()) {
     const bool has_range = reading.range || (scale && scale->range);
     if (!has_range) scale = Scale{.range = io::corpus_range(surveys), .keyed = !scale};
+    if (scale) scale->survey = survey;
     store_scale(run, reading, scale);
   }
   job.world.broadcast(scale);

@@ -15,11 +15,14 @@ Indices usable_slots(const io::Shard& images) {
   return usable;
 }
 
-Classifier::Classifier(Model model)
+Classifier::Classifier(Model model, const Describer* lent)
     : model_(std::move(model)),
-      describer_(Describer(model_.options, model_.shape, std::exchange(model_.network, {}), model_.types)
-                     .with_variants(model_.options)),
+      describer_(
+          lent != nullptr
+              ? *lent
+              : Describer(model_.options, model_.shape, model_.network, model_.types).with_variants(model_.options)),
       key_(describer_.with_findings(model_.options.method_key())) {
+  model_.network = {};
   key_ = key_.with(io::join(model_.classes, "\n"), model_.calibration.slopes, model_.options.model_precision);
   key_ = key_.with(model_.calibration.offsets, model_.calibration.thresholds, model_.familiarity.scores);
   key_ = key_.with(model_.operating_point.threshold, model_.training_images.size());

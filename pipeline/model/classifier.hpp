@@ -11,7 +11,8 @@ Indices usable_slots(const io::Shard& images);
 // Predicts with a model. Thread-safe, and an image's values do not depend on the other images in a call.
 class Classifier {
  public:
-  explicit Classifier(Model model);
+  // A run that has the model's features can lend its describer, which spares loading the network again.
+  explicit Classifier(Model model, const Describer* lent = nullptr);
   Classifier(const Classifier&) = delete;
   Classifier& operator=(const Classifier&) = delete;
 

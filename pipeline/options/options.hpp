@@ -87,6 +87,11 @@ struct Options {
   [[nodiscard]] bool uses_network() const;
   [[nodiscard]] bool chooses_by_loss() const { return tunes_by_loss && !balance; }
   [[nodiscard]] bool several_labels() const { return corpus.columns.several_labels; }
+  [[nodiscard]] bool with_unlabelled() const { return corpus.columns.with_unlabelled; }
+  // Whether a run hashes and extracts this entry.
+  [[nodiscard]] bool reads(const io::Entry& entry) const {
+    return entry.problem.empty() && (with_unlabelled() || !entry.label.empty());
+  }
   // A hash of one stage's options, and of the revision of its algorithm. The network's path is not included.
   [[nodiscard]] io::Key key(Stage stage) const;
   // A hash of every option that affects how images are classified.

@@ -76,6 +76,8 @@ std::vector<OptionSpec> make_table() {
 
       {"labels", "SHEET", "", kIndex, "labels and groups, by file, folder or patient; it repeats, and a later one wins",
        [](Options& o, Text text) { o.corpus.labels = repeated_values(text); }},
+      {"with-unlabelled", "", "false", kIndex, "extract images without a label too, for pick, count and predict RUN",
+       [](Options& o, Text text) { o.corpus.columns.with_unlabelled = parse_flag(text); }},
       {"path-column", "NAME", "", kIndex, "the sheet's column of paths, if not 'path'",
        [](Options& o, Text text) { o.corpus.columns.path = text; }},
       {"label-column", "NAME", "", kIndex, "its column of labels, or that field of samples' .json, if not 'label'",
@@ -92,8 +94,10 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.corpus.columns.stratum = text; }},
       {"image-root", "DIR", "", kIndex, "where a manifest's paths start, if not beside it",
        [](Options& o, Text text) { o.corpus.image_root = text; }},
-      {"class-level", "N", "auto", kIndex, "which folder below the corpus names the class, from 1",
-       [](Options& o, Text text) { o.corpus.class_level = parse_count(text, 1, "auto"); }},
+      {"class-level", "N", "auto", kIndex, "which folder below the corpus names the class, from 1; or none",
+       [](Options& o, Text text) {
+         o.corpus.class_level = text == "none" ? io::kNoClassLevel : parse_count(text, 1, "auto");
+       }},
       {"include", "GLOB", "", kIndex, "take only these files, even if they look like masks; it repeats",
        [](Options& o, Text text) { o.corpus.filter.include = repeated_values(text); }},
       {"exclude", "GLOB", "", kIndex, "leave these files or folders out; it repeats",

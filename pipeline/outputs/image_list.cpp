@@ -14,9 +14,10 @@ void write_image_list(const Job& job, const io::Path& path, const io::Entries& e
     std::string status = "ok", reason = entry.problem, points = "0", copy_group;
     if (entry.label.empty()) {
       status = "unlabelled";
+      if (dataset != nullptr && facts[i]) points = std::to_string(facts[i]->points);
     } else if (!reason.empty()) {
       status = "skipped";
-    } else if (dataset == nullptr) {
+    } else if (dataset == nullptr || dataset->size() == 0) {
       points.clear();
     } else if (!dataset->takes(entry)) {
       status = "skipped";

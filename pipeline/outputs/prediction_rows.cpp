@@ -128,7 +128,7 @@ Chunk PredictionRows::rows_of(io::Entries entries, io::EntryReader& reader) cons
   const Describer& describer = classifier_.describer();
   Indices slots(entries.size());
   io::Shard shard = describer.empty_shard();
-  std::vector<std::optional<Depiction>> depictions(entries.size());
+  Depictions depictions(entries.size());
   Description description;
   Chunk chunk{{.images = entries.size()}};
   for (const std::size_t i : io::reading_order(entries)) {
@@ -154,8 +154,29 @@ Chunk PredictionRows::rows_of(io::Entries entries, io::EntryReader& reader) cons
     append_image(shard, entry.content, description);
   }
   description = {};
+  add_rows(entries, shard, slots, classifier_.decision_values(shard), depictions, chunk);
+  return chunk;
+}
 
-  const Matrix values = classifier_.decision_values(shard);
+Chunk PredictionRows::rows_of(const io::Entries& entries, const io::Shard& images, const Matrix& values,
+                              io::EntryReader& reader) const {
+  Depictions depictions(entries.size());
+  for (const std::size_t i : extras_.explain.empty() ? Indices() : io::reading_order(entries)) {
+    if (!entries[i].problem.empty()) continue;
+    try {
+      depictions[i].emplace(entries[i], reader, classifier_.describer(), picture_side(entries[i]),
+                            /*for_evidence=*/true);
+    } catch (const io::BadImage& bad) {
+      throw io::ChangedInput(entries[i], bad.what());
+    }
+  }
+  Chunk chunk{{.images = entries.size()}};
+  add_rows(entries, images, first_indices(entries.size()), values, depictions, chunk);
+  return chunk;
+}
+
+void PredictionRows::add_rows(const io::Entries& entries, const io::Shard& shard, const Indices& slots,
+                              const Matrix& values, const Depictions& depictions, Chunk& chunk) const {
   const auto nearest =
       similar_ ? similar_->find(shard, extras_.nearest) : std::vector<std::vector<SimilarImage>>(entries.size());
   const std::size_t width = columns().size();
@@ -178,7 +199,6 @@ Chunk PredictionRows::rows_of(io::Entries entries, io::EntryReader& reader) cons
     cells.resize(width);
     chunk.rows.push_back(io::join(cells, ",") + "\n");
   }
-  return chunk;
 }
 
 PredictionRows::Cells PredictionRows::prediction(const io::Entry& entry, const StoredImage& image,

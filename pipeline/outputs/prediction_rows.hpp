@@ -76,14 +76,21 @@ class PredictionRows {
 
   [[nodiscard]] io::Key key() const;
   [[nodiscard]] std::string header() const;
-  // Thread-safe. Also writes the pictures of --explain.
+  // Both are thread-safe, and also write the pictures of --explain. The first reads the entries' files. The second
+  // takes their stored descriptors and decision values, in the entries' order, and reads files only for those pictures.
   [[nodiscard]] Chunk rows_of(io::Entries entries, io::EntryReader& reader) const;
+  [[nodiscard]] Chunk rows_of(const io::Entries& entries, const io::Shard& images, const Matrix& values,
+                              io::EntryReader& reader) const;
   [[nodiscard]] bool has_its_pictures(const Chunk& chunk) const;
 
  private:
   using Cells = std::vector<std::string>;
+  using Depictions = std::vector<std::optional<Depiction>>;
 
   [[nodiscard]] Cells columns() const;
+  // Entry i has the slot slots[i] of `shard`, and that row of `values`.
+  void add_rows(const io::Entries& entries, const io::Shard& shard, const Indices& slots, const Matrix& values,
+                const Depictions& depictions, Chunk& chunk) const;
   [[nodiscard]] Cells prediction(const io::Entry& entry, const StoredImage& image, std::span<const float> values,
                                  Chunk& chunk) const;
   // The cells for the flag and for every class's probability, if the table has those columns.

@@ -1,8 +1,6 @@
 #include "pipeline/outputs/training_record.hpp"
 
-#include "io/corpus/bags.hpp"
 #include "io/corpus/spellings.hpp"
-#include "io/store/index_file.hpp"
 #include "mpi/communicator/tables.hpp"
 #include "pipeline/model/label_text.hpp"
 #include "pipeline/runtime/node_arrays.hpp"
@@ -29,11 +27,10 @@ TrainingRecord::TrainingRecord(const Model& model) : model_(model) {
   if (model.training_images.empty()) marks_ = sorted_set(model.lineage.marks);
 }
 
-void TrainingRecord::look_up_in(const Job& job, const io::RunDirectory& run) {
-  io::Entries inputs = io::read_index(job.world, run.index()).value_or(io::StoredIndex()).entries;
+void TrainingRecord::look_up_in(const Job& job, const io::Entries& examples) {
   std::vector<std::uint64_t> members, groups;
   std::size_t found = 0;
-  for (const io::Entry& example : io::in_bags(job.world, std::move(inputs), /*several_labels=*/true)) {
+  for (const io::Entry& example : examples) {
     if (example.split == io::Split::kTest || !std::ranges::binary_search(model_.training_images, example.content))
       continue;
     ++found;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "io/run_folder/run_directory.hpp"
 #include "pipeline/model/model.hpp"
 #include "pipeline/runtime/job.hpp"
 
@@ -14,8 +13,8 @@ enum class Exposure : std::uint8_t { kNone, kSharesGroup, kTrained };
 class TrainingRecord {
  public:
   explicit TrainingRecord(const Model& model);
-  // Collective. Reads the members and the groups of the model's examples from the index of a run folder.
-  void look_up_in(const Job& job, const io::RunDirectory& run);
+  // Collective. Reads the members and the groups of the model's examples from the examples of a run folder.
+  void look_up_in(const Job& job, const io::Entries& examples);
 
   // Thread-safe. The example and its members must have their content hashes.
   [[nodiscard]] Exposure exposure_of(const io::Entry& example, Labels labels) const;

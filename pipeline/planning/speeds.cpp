@@ -4,6 +4,7 @@
 #include "io/error.hpp"
 #include "pipeline/arrays/multiply.hpp"
 #include "pipeline/cluster/fuzzy_c_means.hpp"
+#include "pipeline/ingest/listing.hpp"
 #include "pipeline/model/encoder.hpp"
 #include "pipeline/model/feature_settings.hpp"
 
@@ -106,13 +107,16 @@ Vocabulary mock_vocabulary(const Workload& work, const FeatureType& type, std::s
 
 }  // namespace
 
-io::Entries images_to_time(const Job& job, const io::Entries& entries, const Dataset& dataset) {
+io::Entries images_to_time(const Job& job, const io::Entries& entries, const Options& options) {
   const bool streamed = job.world.allreduce_or(std::ranges::any_of(entries, &io::Entry::is_streamed));
-  const std::size_t step = streamed ? 1 : divide_up(dataset.size(), kImages);
-  Indices numbers;
-  for (std::size_t i = 0; i < dataset.size() && numbers.size() < kImages; i += step)
-    numbers.push_back(dataset.entries[i]);
-  return io::fetch_entries(job.world, entries, numbers);
+  const Indices usable = entries_where(entries, [&](const io::Entry& entry) { return options.reads(entry); });
+  const std::size_t step = streamed ? 1 : divide_up(job.world.allreduce_sum(usable.size()), kImages);
+  io::Entries sample;
+  for (std::size_t place = job.world.exscan_sum(usable.size()); const std::size_t i : usable) {
+    if (place % step == 0 && place / step < kImages) sample.push_back(entries[i]);
+    ++place;
+  }
+  return job.world.allgather(std::move(sample));
 }
 
 Speeds measure_speeds(const Workload& work, const Describer& describer, const io::Entries& sample) {

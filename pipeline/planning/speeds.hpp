@@ -10,7 +10,7 @@ namespace imk {
 constexpr double kShardByteSeconds = 0.4e-9;
 
 // Collective. Gives every rank the same few images of the dataset, for `measure_speeds`.
-io::Entries images_to_time(const Job& job, const io::Entries& entries, const Dataset& dataset);
+io::Entries images_to_time(const Job& job, const io::Entries& entries, const Options& options);
 Speeds measure_speeds(const Workload& work, const Describer& describer, const io::Entries& sample);
 // Estimates the speeds of a fit from operation counts, without images. Takes a millisecond, and may be off by half.
 Speeds likely_speeds(const Workload& work);

@@ -16,7 +16,7 @@ namespace imk {
 namespace {
 
 constexpr const char* kStyle =
-#include "style.inc"
+#include "page.css.inc"
     ;
 
 constexpr std::size_t kRowsInView = 12;

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "pipeline/arrays/check.hpp"
+
 namespace imk {
 
 Tasks Batches::tasks(std::string title) const {
@@ -12,23 +14,29 @@ Tasks Batches::tasks(std::string title) const {
   return tasks;
 }
 
-FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, std::span<const std::uint64_t> images)
+FeatureStore::FeatureStore(const Job& job, const ShardInventory& inventory, std::span<const std::uint64_t> local_images)
     : folder_(inventory.folder()),
       describer_(inventory.describer()),
       layout_(describer_.empty_shard()),
       visible_types_(first_indices(feature_count())) {
   const auto& shards = inventory.local_shards();
   files_ = {job.world, shards.size(), [&](std::size_t s) { return std::pair(shards[s].name, shards[s].addresses); }};
-  std::vector<std::uint32_t> sizes(job.world.is_root() ? 1 : 0), counts;
+  std::vector<std::uint32_t> sizes(job.world.is_root() ? 1 : 0), counts, serials;
+  std::vector<std::int8_t> statuses;
   for (const ShardSummary& shard : shards) {
     sizes.push_back(static_cast<std::uint32_t>(shard.contents.size()));
     counts.insert(counts.end(), shard.counts.begin(), shard.counts.end());
+    statuses.insert(statuses.end(), shard.statuses.begin(), shard.statuses.end());
   }
   first_serials_ = allgather_per_node(job.world, std::move(sizes), [](std::span<std::uint32_t> all) {
     std::partial_sum(all.begin(), all.end(), all.begin());
   });
   counts_ = allgather_per_node(job.world, std::move(counts));
-  serials_ = inventory.serials_of(images);
+  statuses_ = allgather_per_node(job.world, std::move(statuses));
+  for (const auto& facts : inventory.find({local_images.begin(), local_images.end()})) {
+    serials.push_back(facts ? facts->serial : UINT32_MAX);
+  }
+  serials_ = allgather_per_node(job.world, std::move(serials));
 }
 
 FeatureStore FeatureStore::for_setting(const Options& options) const {
@@ -98,6 +106,7 @@ io::Shard FeatureStore::load(std::size_t shard, Indices& slots) const try {
 void FeatureStore::read(Images images, std::span<const std::size_t> batch,
                         const std::function<void(std::size_t, const StoredImage&)>& visit) const {
   while (!batch.empty()) {
+    IMK_CHECK(serials_[images[batch[0]]] < first_serials_.back());
     const std::size_t shard = shard_of(images[batch[0]]);
     Indices slots;
     for (const std::size_t position : batch) {
@@ -110,6 +119,14 @@ void FeatureStore::read(Images images, std::span<const std::size_t> batch,
     for (std::size_t i = 0; i < slots.size(); ++i) visit(batch[i], {loaded, slots[i]});
     batch = batch.subspan(slots.size());
   }
+}
+
+void FeatureStore::append_to(io::Shard& shard, Images images) const {
+  read(images, first_indices(images.size()), [&](std::size_t position, const StoredImage& image) {
+    for (std::size_t f = 0; f < shard.features.size(); ++f)
+      shard.features[f].append(image.shard.features[f], image.slot);
+    shard.statuses.push_back(statuses_[serials_[images[position]]]);
+  });
 }
 
 }  // namespace imk

@@ -29,8 +29,8 @@ struct Batches {
 // number that counts the slots of all shards. The tables are held once per node.
 class FeatureStore {
  public:
-  // Collective. `images` are the content hashes of the whole dataset.
-  FeatureStore(const Job& job, const ShardInventory& inventory, std::span<const std::uint64_t> images);
+  // Collective. Each rank passes the content hashes of its block of the images. Only stored images may be read.
+  FeatureStore(const Job& job, const ShardInventory& inventory, std::span<const std::uint64_t> local_images);
   // A view of the same shards with the feature types of one setting, including their discriminative variants.
   [[nodiscard]] FeatureStore for_setting(const Options& options) const;
 
@@ -48,6 +48,8 @@ class FeatureStore {
   // Calls `visit(position, image)` for each position of one batch, in order. Thread-safe. Throws DamagedShard.
   void read(Images images, std::span<const std::size_t> batch,
             const std::function<void(std::size_t, const StoredImage&)>& visit) const;
+  // Appends one stored image after the other to `shard`, with its status but without its content hash. Thread-safe.
+  void append_to(io::Shard& shard, Images images) const;
 
  private:
   [[nodiscard]] std::size_t shard_of(std::size_t image) const;
@@ -62,6 +64,7 @@ class FeatureStore {
   NodeRecords<std::pair<std::string, io::ShardAddresses>> files_;
   Shared<std::uint32_t> first_serials_;  // of each shard, and then the total
   Shared<std::uint32_t> serials_;        // of each image
+  Shared<std::int8_t> statuses_;         // of each serial number
   Shared<std::uint32_t> counts_;         // descriptor counts: serial numbers x stored types
 };
 

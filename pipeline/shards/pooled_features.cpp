@@ -22,22 +22,25 @@ std::size_t pooled_dimension(const Describer& describer) {
   return dimension;
 }
 
+std::vector<float> pooled_vector(const Describer& describer, const StoredImage& image) {
+  std::vector<float> pooled;
+  Matrix descriptors;
+  for (const std::size_t f : pooled_types(describer)) {
+    image.copy_descriptors(f, {0, image.count(f)}, descriptors);
+    const auto [means, deviations] = moments_of(descriptors.values, descriptors.columns);
+    pooled.insert(pooled.end(), means.begin(), means.end());
+    if (!describer.types()[f].whole_image) pooled.insert(pooled.end(), deviations.begin(), deviations.end());
+  }
+  return pooled;
+}
+
 DistributedMatrix pooled_features(const Workspace& workspace) {
   Job& job = workspace.job;
   const Describer& describer = workspace.store.describer();
-  const Indices types = pooled_types(describer);
   const auto images = images_where(job.world, EveryImage{workspace.dataset.size()}, [](std::size_t) { return true; });
   RowRouter router(job.world, images.size(), pooled_dimension(describer));
   const auto pool = [&](std::size_t image, const StoredImage& stored) {
-    std::vector<float> pooled;
-    Matrix descriptors;
-    for (const std::size_t f : types) {
-      stored.copy_descriptors(f, {0, stored.count(f)}, descriptors);
-      const auto [means, deviations] = moments_of(descriptors.values, descriptors.columns);
-      pooled.insert(pooled.end(), means.begin(), means.end());
-      if (!describer.types()[f].whole_image) pooled.insert(pooled.end(), deviations.begin(), deviations.end());
-    }
-    router.put(image, pooled);
+    router.put(image, pooled_vector(describer, stored));
   };
   visit_images(workspace, "pooling features", images, pool, [&] { router.deliver(); });
   return std::move(router.matrix);

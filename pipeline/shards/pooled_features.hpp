@@ -5,9 +5,11 @@
 
 namespace imk {
 
-// Collective. One row for each image of the dataset: a network's vectors for the whole image if there are any, and
-// otherwise the mean and the standard deviation of each feature type's descriptors.
-DistributedMatrix pooled_features(const Workspace& workspace);
+// A network's vectors for the whole image if there are any, and otherwise the mean and the standard deviation of each
+// feature type's descriptors.
+std::vector<float> pooled_vector(const Describer& describer, const StoredImage& image);
 std::size_t pooled_dimension(const Describer& describer);
+// Collective. The pooled vector of each image of the dataset.
+DistributedMatrix pooled_features(const Workspace& workspace);
 
 }  // namespace imk

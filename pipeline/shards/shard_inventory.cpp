@@ -5,14 +5,25 @@
 
 #include "io/error.hpp"
 #include "mpi/communicator/tables.hpp"
-#include "pipeline/runtime/node_arrays.hpp"
 
 namespace imk {
 namespace {
 
-ShardSummary summarize(std::string name, io::ShardAddresses addresses, const io::Shard& shard) {
+io::InputTable kept_inputs(const io::InputTable& all, const ShardInventory::KeepsInput& keeps) {
+  io::InputTable kept;
+  for (std::size_t row = 0; row < all.contents.size(); ++row) {
+    if (!keeps(all, row)) continue;
+    const std::size_t size = all.signatures.size() / all.contents.size();
+    const auto signature = std::span(all.signatures).subspan(row * size, size);
+    kept.append({{all.contents[row]}, {all.kinds[row]}, {all.sizes[row]}, {signature.begin(), signature.end()}});
+  }
+  return kept;
+}
+
+ShardSummary summarize(std::string name, io::ShardAddresses addresses, const io::Shard& shard,
+                       const ShardInventory::KeepsInput& keeps) {
   ShardSummary summary{std::move(name), std::move(addresses), shard.contents, shard.statuses};
-  summary.inputs = shard.inputs;
+  summary.inputs = kept_inputs(shard.inputs, keeps);
   if (std::any_of(shard.reasons.begin(), shard.reasons.end(), [](const auto& reason) { return !reason.empty(); })) {
     summary.reasons = shard.reasons;
   }
@@ -26,8 +37,8 @@ ShardSummary summarize(std::string name, io::ShardAddresses addresses, const io:
 
 }  // namespace
 
-ShardInventory::ShardInventory(Job& job, io::Path folder, Describer describer, ShardCheck check)
-    : job_(job), folder_(std::move(folder)), describer_(std::move(describer)) {
+ShardInventory::ShardInventory(Job& job, io::Path folder, Describer describer, ShardCheck check, KeepsInput keeps)
+    : job_(job), folder_(std::move(folder)), describer_(std::move(describer)), keeps_(std::move(keeps)) {
   const auto timer = job.time("extract");
   std::vector<std::string> names;
   if (job.world.is_root()) {
@@ -52,7 +63,7 @@ ShardSummary ShardInventory::examine(const std::string& name, ShardCheck check) 
     io::ShardAddresses addresses;
     const io::Shard head = io::read_shard_head(folder_ / name, describer_.empty_shard(), addresses);
     if (check == ShardCheck::kWhole) io::read_shard(folder_ / name, describer_.empty_shard());
-    return summarize(name, std::move(addresses), head);
+    return summarize(name, std::move(addresses), head, keeps_);
   } catch (const io::DamagedFile&) {
     std::filesystem::remove(folder_ / name);
     return {};
@@ -61,7 +72,7 @@ ShardSummary ShardInventory::examine(const std::string& name, ShardCheck check) 
 
 ShardSummary ShardInventory::write(const io::Shard& shard) const {
   const std::string name = fmt::format("{}-{}.h5", describer_.key().hex(), io::Key().with(shard.contents).hex());
-  return summarize(name, io::write_shard(folder_ / name, shard), shard);
+  return summarize(name, io::write_shard(folder_ / name, shard), shard, keeps_);
 }
 
 void ShardInventory::add(std::vector<ShardSummary> more) {
@@ -84,14 +95,6 @@ std::vector<std::optional<StoredFacts>> ShardInventory::find(const Contents& ima
   auto serial = static_cast<std::uint32_t>(job_.world.exscan_sum(table.size()));
   for (auto& row : table) row.value.serial = serial++;
   return mpi::look_up(job_.world, std::move(table), images);
-}
-
-Shared<std::uint32_t> ShardInventory::serials_of(std::span<const std::uint64_t> images) const {
-  const auto block = job_.world.block(images.size()).of(images);
-  const Contents local(block.begin(), block.end());
-  std::vector<std::uint32_t> serials;
-  for (const auto& facts : find(local)) serials.push_back(facts.value().serial);
-  return allgather_per_node(job_.world, std::move(serials));
 }
 
 std::vector<std::optional<std::string>> ShardInventory::reasons(const Contents& images) const {

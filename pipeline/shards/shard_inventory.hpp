@@ -37,8 +37,11 @@ struct StoredFacts {
 // over the ranks.
 class ShardInventory {
  public:
+  // Whether the summaries need an input's row. Thread-safe.
+  using KeepsInput = std::function<bool(const io::InputTable& inputs, std::size_t row)>;
+
   // Collective. Looks at every such shard in `folder`, and deletes any that is damaged.
-  ShardInventory(Job& job, io::Path folder, Describer describer, ShardCheck check);
+  ShardInventory(Job& job, io::Path folder, Describer describer, ShardCheck check, KeepsInput keeps);
 
   [[nodiscard]] const io::Path& folder() const { return folder_; }
   [[nodiscard]] const Describer& describer() const { return describer_; }
@@ -49,8 +52,6 @@ class ShardInventory {
   // The other methods are collective. Each rank passes different shards or images.
   void add(std::vector<ShardSummary> more);
   [[nodiscard]] std::vector<std::optional<StoredFacts>> find(const Contents& images) const;
-  // The serial number of each image. Here every rank passes all images, which must all be stored.
-  [[nodiscard]] Shared<std::uint32_t> serials_of(std::span<const std::uint64_t> images) const;
   // Why each image was skipped, if it was.
   [[nodiscard]] std::vector<std::optional<std::string>> reasons(const Contents& images) const;
 
@@ -60,6 +61,7 @@ class ShardInventory {
   const Job& job_;
   io::Path folder_;
   Describer describer_;
+  KeepsInput keeps_;
   std::vector<ShardSummary> shards_;
 };
 

@@ -21,12 +21,13 @@ RESTS_ON = {
     "shards": ["dataset"],
     "ingest": ["shards"],
     "costs": ["ingest"],
+    "archive": ["ingest", "cluster", "report"],
     "gram": ["costs"],
     "results": ["shards"],
     "training": ["gram", "results", "cluster"],
     "planning": ["training"],
     "outputs": ["results", "report"],
-    "commands": ["planning", "outputs", "synthetic"],
+    "commands": ["planning", "outputs", "archive", "synthetic"],
     "cli": ["commands"],
 }
 NEVER_INCLUDES = {"model": ["io/run_folder/run_directory.hpp"]}

@@ -50,7 +50,7 @@ void EarlierModel::require_same_features(const Options& options, const Describer
     if (same) return;
     throw io::InputError(
         "{} has other features than this run: it was trained with {}. Extract the images in that way, or "
-        "train without --from",
+        "train a new model, without --from",
         path_.string(), what);
   };
   const auto option = [&](const char* name) { return fmt::format("--{} {}", name, trained.settings.at(name)); };
@@ -81,6 +81,15 @@ void EarlierModel::require_same_features(const Options& options, const Describer
   if (reading.range || reading.as_first_release) {
     require(reading.range == trained.reading.range && reading.as_first_release == trained.reading.as_first_release,
             trained.reading.range || trained.reading.as_first_release ? option("range") : "no deep images");
+  }
+}
+
+void EarlierModel::require_same_bases(const Describer& describer) const {
+  for (const FeatureType& type : pick(describer.types(), describer.types_with_bases())) {
+    const auto own = model_.shape.bases.find(type.name);
+    if (own == model_.shape.bases.end() || own->second.axes.values == type.basis->axes.values) continue;
+    throw io::InputError("{} was trained before this folder's descriptors were stored anew; train it again",
+                         path_.string());
   }
 }
 

@@ -16,6 +16,8 @@ class EarlierModel {
   [[nodiscard]] Options options_for(Settings settings, const Settings& typed) const;
   // Only for the root, which has the run's network. Throws InputError unless the run extracts the model's features.
   void require_same_features(const Options& options, const Describer& describer, const NetworkFiles& network) const;
+  // Throws InputError if the describer stores a feature type of the model in another basis.
+  void require_same_bases(const Describer& describer) const;
 
   // Throws InputError if the model has a class that the dataset lacks.
   void require_all_classes(const Dataset& dataset) const;
