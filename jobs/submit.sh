@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Usage: submit.sh CORPUS... RUN [OPTION...] [-- IMK OPTION...]
-#        submit.sh IMAGES... LABELS.csv --predict MODEL [OPTION...] [-- IMK OPTION...]
+#        submit.sh [IMAGES...] LABELS.csv --predict MODEL [OPTION...] [-- IMK OPTION...]
 #
 # Submits a run or a prediction to Slurm, and prints the job numbers. Logs go to RUN.logs/. First, imk checks
-# the options, lists the inputs, and refuses memory or time that cannot work.
+# the options, lists the inputs, and refuses memory or time that cannot work. Without IMAGES, MODEL is a run folder,
+# whose own images are labelled.
 #
 #   --nodes N             whole ones, with one rank each, unless one of the next two is given (1)
 #   --ranks-per-node R    (1)
@@ -11,6 +12,7 @@
 #   --time T              of each job, as Slurm writes it (04:00:00)
 #   --account A, --partition P, --mem SIZE, --qos Q, --constraint FEATURES
 #   --sbatch OPTION       any other option of sbatch, as in --sbatch --mail-type=END; may be repeated
+#   --extract             only extract; this is the default for an archive that has no classes yet
 #   --staged              a chain of jobs, one for each stage
 #   --stage-nodes S=N     nodes for stage S of the chain; may be repeated
 #   --warn SECONDS        stop at a checkpoint this long before the time limit, and requeue (180)
@@ -25,11 +27,12 @@ source "$(dirname "$0")/common.sh"
 # shellcheck source=jobs/limits.sh
 source "$jobs/limits.sh"
 
-nodes=1 ranks='' threads='' warn=180 requeues=10 after='' model='' staged=false dry_run=false check=true
+nodes=1 ranks='' threads='' warn=180 requeues=10 after='' model='' staged=false extract=false dry_run=false check=true
 declare -A stage_nodes=()
 take_flag() {
   case $1 in
     --staged) staged=true ;;
+    --extract) extract=true ;;
     --dry-run) dry_run=true ;;
     --no-check) check=false ;;
     *) false ;;
@@ -65,8 +68,8 @@ else
   [[ " ${resources[*]}" == *" --mem"[-=]* ]] || resources+=(--mem=0)
 fi
 ranks=${ranks:-1}
-((${#paths[@]} >= 2)) || die "give a corpus and a run folder; see --help"
-[[ -z $model ]] || ! $staged || die "a prediction is one job; drop --staged"
+((${#paths[@]} >= 2)) || [[ -n $model && -n ${paths[*]} ]] || die "give a corpus and a run folder; see --help"
+[[ -z $model ]] || ! { $staged || $extract; } || die "a prediction is one job; drop --staged and --extract"
 for path in "${paths[@]:0:${#paths[@]}-1}" ${model:+"$model"} ${site:+"$site"}; do
   if [[ -e $path || $path == *'{'*'}'* ]]; then continue; fi # imk expands braces itself
   $dry_run || die "$path: no such file or folder"
@@ -75,7 +78,8 @@ for path in "${paths[@]:0:${#paths[@]}-1}" ${model:+"$model"} ${site:+"$site"}; 
 done
 $dry_run || command -v sbatch >/dev/null || die "sbatch is not on the PATH; submit from a login node"
 find_imk
-mapfile -d '' corpus < <(realpath -msz -- "${paths[@]:0:${#paths[@]}-1}")
+corpus=()
+((${#paths[@]} == 1)) || mapfile -d '' corpus < <(realpath -msz -- "${paths[@]:0:${#paths[@]}-1}")
 run=$(realpath -ms -- "${paths[-1]}") logs=$run.logs
 [[ -z $model ]] || model=$(realpath -ms -- "$model")
 find_partition
@@ -91,6 +95,7 @@ elif $check; then
   planned_megabytes=$(($(sed -n 's/^  "memory_limit_bytes": \([0-9]*\),$/\1/p' <<<"$plan") / 1024 / 1024))
   ((planned_megabytes <= ${node_megabytes:-$planned_megabytes})) ||
     die "imk's --memory is more than the ${node_megabytes}M that the job gets, so Slurm would kill it; drop --memory, or raise --mem"
+  if grep -q '^  "labelled": 0,$' <<<"$plan"; then extract=true; fi
   # A run that was begun may have little left to do, and each stage of a chain has jobs of its own.
   [[ -e $run ]] || $staged || check_run_time "$plan" $((requeues + 1)) "$warn"
 fi
@@ -123,6 +128,8 @@ submit() {
 
 if [[ -n $model ]]; then
   submit "$nodes" "$ranks" predict "$model" "${corpus[@]}" -o "$run" "$@"
+elif $extract; then
+  submit "${stage_nodes[extract]:-$nodes}" "$ranks" extract "${corpus[@]}" -o "$run" "$@"
 elif $staged; then
   submit "${stage_nodes[extract]:-$nodes}" "$ranks" extract "${corpus[@]}" -o "$run" "$@"
   # Clustering works on a sample and the report on one core, so they take less.

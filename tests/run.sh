@@ -21,7 +21,7 @@ elif [[ ${1:-} == --sanitize ]]; then
 fi
 install_packages libgtest-dev libbenchmark-dev librapidcheck-dev libsvm-tools python3-pytest python3-h5py \
   python3-opencv python3-sklearn python3-pil python3-onnx python3-tifffile git file dpkg-dev procps \
-  python3-pytest-xdist python3-torch python3-dev ccache
+  python3-pytest-xdist python3-torch python3-dev ccache chromium chromium-driver python3-selenium strace
 # The test on two hosts needs root, and is skipped without it.
 if ((EUID == 0)); then install_packages iproute2; fi
 # With one cache, pip's build below compiles little but the Python module.

@@ -271,8 +271,7 @@ void predict_from_shards(mpi::World& world, const RunRequest& folder, const Pred
   });
   const Archive& archive = *project.archive;
   Labeller& labeller = *project.labeller;
-  TrainingRecord training(labeller.classifier().model());
-  training.look_up_in(job, archive.examples);
+  const TrainingRecord training(labeller.classifier().model());
   const PredictionRows table(labeller.classifier(), training, request.extras, request.model);
   check_sizes(job, labeller.classifier(), archive.examples);
 
@@ -282,7 +281,8 @@ void predict_from_shards(mpi::World& world, const RunRequest& folder, const Pred
     if (!difference.empty())
       unlike.unlike.add({.images = 1, .details = {difference}, .first_path = archive.examples[i].path});
   }
-  const auto from_shards = [&](const io::Entries& chunk, io::EntryReader& reader) {
+  const auto from_shards = [&](io::Entries chunk, io::EntryReader& reader) {
+    for (io::Entry& entry : chunk) entry.label.clear();  // nothing is scored, since the run has honest figures
     const io::Shard images = archive.load(chunk);
     return table.rows_of(chunk, images, labeller.decision_values(chunk, &images), reader);
   };

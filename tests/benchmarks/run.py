@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from archive import archive_round, audits, from_shards, picks, simulated_labelling
 from commands import commands
 from eight_bits import network_accuracy, network_speed
 from evaluation import evaluation, tiles
@@ -273,9 +274,12 @@ if __name__ == "__main__":
         light_accuracy,
         light_plan,
         light_fashion,
+        from_shards,
+        picks,
+        audits,
     )
     large = (balance, fashion, million, ten_million, owners, solvers, classes, capacity, simulated, update)
-    large += (landmarks, small_cache, rare_patches, large_sets, row_chunks, small_sets)
+    large += (landmarks, small_cache, rare_patches, large_sets, row_chunks, small_sets, archive_round, simulated_labelling)
     groups = {group.__name__: group for group in (*with_shared, scaling, *large)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
         if chosen not in groups:

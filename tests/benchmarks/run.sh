@@ -4,9 +4,9 @@
 # Builds, and measures each target beside its peer. Run it on an idle machine.
 # Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, ten_million, owners, classes,
 # landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, attentive, suspects, unknown,
-# update, several, python, evaluation, tiles, network_accuracy, lung, rare_patches, large_sets, small_sets and
-# row_chunks; and release, solvers, network_speed, commands, light_accuracy, light_plan and light_fashion, which build
-# a release beside this one.
+# update, several, python, evaluation, tiles, network_accuracy, lung, rare_patches, large_sets, small_sets, row_chunks,
+# from_shards, picks, audits, archive_round and simulated_labelling; and release, solvers, network_speed, commands,
+# light_accuracy, light_plan and light_fashion, which build a release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh
@@ -34,7 +34,7 @@ if wants python; then
   pip_install . opencv-python-headless
   export PACKAGE_PYTHON=$scratch/bin/python
 fi
-if wants 'dinov2|attentive|tiles|network_speed|network_accuracy|light_accuracy|light_plan'; then
+if wants 'dinov2|attentive|tiles|network_speed|network_accuracy|light_accuracy|light_plan|from_shards'; then
   for bits in 8 32; do
     [[ -f build/dinov2-$bits.onnx ]] || jobs/get-network.sh -o "build/dinov2-$bits.onnx" --precision "$bits"
   done
@@ -43,7 +43,10 @@ if wants 'dinov2|attentive|network_speed|lung'; then
   pip_install "onnxruntime==$engine_version" scikit-learn opencv-python-headless jax
   export PROBE_PYTHON=$scratch/bin/python
 fi
-if wants owners; then
+if wants 'picks|audits'; then
+  [[ -f build/dinov2-112.onnx ]] || jobs/get-network.sh -o build/dinov2-112.onnx --size 112
+fi
+if wants 'owners|simulated_labelling'; then
   install_packages libsimgrid-dev
   build_imk build-simgrid -DIMK_SIMGRID=ON >/dev/null
 fi

@@ -1,4 +1,5 @@
 import pytest
+from archives import images, project, trained  # noqa: F401
 from fixtures import corpus, noisy_sets, own_corpus, reference, run  # noqa: F401
 
 

@@ -13,6 +13,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # which a job in the b
 os.environ["IMK"] = str(Path(sys.executable).parent / "imk")
 sys.path.insert(0, str(Path(__file__).parents[1] / "end_to_end"))
 
+from archives import images, project, trained  # noqa: E402, F401
 from fixtures import corpus, reference, run  # noqa: E402, F401
 from tools import images_of  # noqa: E402
 

@@ -7,12 +7,22 @@ if TYPE_CHECKING:
     from ._classifier import Classifier
     from ._kernel import IntermediateMatchingKernel
     from ._model import load
+    from ._project import extract
+    from ._project import open as open  # noqa: F401
     from ._run import run
 
-__all__ = ["Classifier", "IntermediateMatchingKernel", "load", "run"]
+# Without `open`, which a star import must not put in the place of Python's own.
+__all__ = ["Classifier", "IntermediateMatchingKernel", "extract", "load", "run"]
 
 # Each is imported on first use, since every rank of the imk program starts through this package.
-_HOMES = {"Classifier": "_classifier", "IntermediateMatchingKernel": "_kernel", "load": "_model", "run": "_run"}
+_HOMES = {
+    "Classifier": "_classifier",
+    "IntermediateMatchingKernel": "_kernel",
+    "extract": "_project",
+    "load": "_model",
+    "open": "_project",
+    "run": "_run",
+}
 
 
 def __getattr__(name: str) -> object:
@@ -27,4 +37,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_HOMES)

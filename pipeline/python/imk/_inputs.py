@@ -36,6 +36,15 @@ def each_of(items: Any, name: str) -> Iterator[tuple[str, Any]]:
     return ((f"{name}[{place}]", item) for place, item in enumerate(items))
 
 
+def one_or_each_of(paths: Any, name: str) -> Iterable[tuple[str, Any]]:
+    return [(name, paths)] if isinstance(paths, (str, os.PathLike)) else each_of(paths, name)
+
+
+def as_paths(paths: Any, name: str) -> list[Path]:
+    """One path, or several."""
+    return [as_path(path, own) for own, path in one_or_each_of(paths, name)]
+
+
 def each_image(images: Any, name: str) -> Iterator[tuple[str, Input]]:
     shape: tuple[int, ...] = getattr(images, "shape", ())
     if len(shape) == 3 and shape[2] in (3, 4):

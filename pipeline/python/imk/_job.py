@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 
 from . import _core
@@ -75,25 +76,37 @@ def stop(job: "subprocess.Popen[str]") -> None:
         job.wait()
 
 
+def shown_unless(quiet: bool) -> Callable[[str], None]:
+    def show(line: str) -> None:
+        if not quiet:
+            print(line, end="", file=sys.stderr, flush=True)
+
+    return show
+
+
 def run_program(
-    arguments: Sequence[object], options: Mapping[str, object], ranks: int, on_line: Callable[[str], object]
+    arguments: Sequence[object],
+    options: Mapping[str, object],
+    ranks: int,
+    on_line: Callable[[str], object],
+    with_summary: bool = False,
 ) -> None:
-    """Raises ValueError for what the program refuses, and RuntimeError if it fails."""
+    """Passes on the log, and the summary if asked. Raises ValueError for a refusal, and RuntimeError for a failure."""
     command = [*launcher(ranks), str(PROGRAM), *map(str, arguments), *as_arguments(options, ranks)]
     log = []
     # In a session of its own, where the terminal's Ctrl-C does not make mpiexec kill the ranks.
     with subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
+        stdout=subprocess.PIPE if with_summary else subprocess.DEVNULL,
+        stderr=subprocess.STDOUT if with_summary else subprocess.PIPE,
         env=environment(),
         encoding="utf-8",
         errors="replace",
         start_new_session=True,
     ) as job:
         try:
-            for line in job.stderr or ():
+            for line in job.stdout or job.stderr or ():
                 log.append(line)
                 on_line(line)
             job.wait()

@@ -1,15 +1,13 @@
 """A whole run, and its results."""
 
 import json
-import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from html import escape
 from pathlib import Path
 from typing import Any
 
-from ._inputs import AnyPath, as_path, each_of
-from ._job import run_program
+from ._inputs import AnyPath, as_path, as_paths
+from ._job import run_program, shown_unless
 
 LISTED_CLASSES = 30
 CLASS_COLUMNS = {"support": "d", "precision": ".3f", "recall": ".3f", "average_precision": ".3f"}
@@ -70,12 +68,6 @@ def run(
 
     Ctrl-C stops it, and the same call resumes it.
     """
-    parts = [("corpus", corpus)] if isinstance(corpus, (str, os.PathLike)) else each_of(corpus, "corpus")
-    paths, folder = [as_path(part, name) for name, part in parts], as_path(output, "output")
-
-    def show(line: str) -> None:
-        if not quiet:
-            print(line, end="", file=sys.stderr, flush=True)
-
-    run_program(["run", *paths, "-o", folder], options, ranks, show)
+    folder = as_path(output, "output")
+    run_program(["run", *as_paths(corpus, "corpus"), "-o", folder], options, ranks, shown_unless(quiet))
     return Results(folder)
