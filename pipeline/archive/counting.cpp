@@ -93,6 +93,7 @@ Counts count_archive(const Archive& archive, Labeller& labeller, const CountInpu
   const KindCounts kinds = count_kinds(archive, labeller, inputs);
   if (!archive.job.world.is_root()) return {};
   Counts counts{.classes = classes_in(kinds, model, with_audit), .has_familiarity = model.familiarity.known()};
+  std::ranges::set_difference(counts.classes, model.classes, std::back_inserter(counts.unknown_classes));
   if (with_audit) {
     refuse_chosen_audit(kinds, inputs.audit_sheet, &ImageKind::has_trained, "have trained the model");
     refuse_chosen_audit(kinds, inputs.audit_sheet, &ImageKind::was_picked, "were not picked at random");

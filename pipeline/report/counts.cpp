@@ -89,7 +89,7 @@ Drawing counts_figure(const Counts& counts) {
   std::vector<BarColumn> panels{{.title = "Unfamiliar images, %"}};
   for (const SampleCounts& sample : samples) {
     names.push_back(sample.name);
-    panels[0].values.push_back(100 * sample.unfamiliar / sample.images);
+    panels[0].values.push_back(std::round(100 * sample.unfamiliar / sample.images));
   }
   if (!counts.has_familiarity) panels.clear();
   for (const std::size_t c : classes) {
@@ -126,8 +126,12 @@ std::string counts_summary(const Counts& counts) {
                           io::counted(unaudited.size(), "sample"));
     }
   }
+  if (!counts.unknown_classes.empty()) {
+    text += fmt::format("The model lacks some classes that have been found: {}\n",
+                        io::some_of(counts.unknown_classes, kMostNamed));
+  }
   if (!counts.has_familiarity) return text;
-  if (drifted.empty()) return text + "No sample has drifted\n";
+  if (drifted.empty()) return text + "No sample has unusually many unfamiliar images\n";
   return text + fmt::format("Drifted, with many more unfamiliar images than the usual {:.0f}%: {}\n",
                             100 * kUnfamiliarBelow, io::some_of(drifted, kMostNamed));
 }

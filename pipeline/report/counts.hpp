@@ -19,6 +19,7 @@ struct SampleCounts {
 
 struct Counts {
   std::vector<std::string> classes;
+  std::vector<std::string> unknown_classes;  // those of `classes` that the model lacks
   std::vector<SampleCounts> samples;
   bool has_familiarity = true;  // the oldest models lack it
 };

@@ -54,6 +54,7 @@ def test_a_bloom_of_an_unknown_class_is_named_and_gets_its_row(run, tmp_path):
     audit = write_manifest(tmp_path / "audit.csv", ["path", "label"], [(name, classes[int(name)]) for name in names])
     table, printed = counted(run, tmp_path, "--report-by", "month", "--audit", audit)
     assert re.search(rf"Drifted.*: {re.escape(hostile)} \(\d+%\)\n", printed)
+    assert "lacks some classes that have been found: 4\n" in printed
     bloom = table["'" + hostile, "4"]
     assert bloom["counted"] == "0" and 340 < int(bloom["low"]) <= 400 <= int(bloom["high"]) < 460
     assert hostile in [element.text for element in ElementTree.parse(tmp_path / "counts.svg").iter()]
