@@ -102,12 +102,12 @@ def audits(scratch):
     row("squared error over that of the audit alone", ours.total() / alone.total(), "<= 0.5", detail)
 
 
-def synthetic_project(scratch, images):
-    """Extracts that many synthetic images, and returns their folder, the project, and a sheet of 1,000 labels."""
+def synthetic_project(scratch, images, labelled=1000):
+    """Extracts that many synthetic images, and returns their folder, the project, and a sheet of some labels."""
     corpus, folder = scratch / f"images-{images}", scratch / f"project-{images}"
     imk("synth", "-o", corpus, "--classes", 10, "--per-class", images // 10, "--size", "32x32", "--tar")
     imk("extract", corpus, "-o", folder, "--with-unlabelled", "--class-level", "none", "--memory", "2G")
-    paths = random.Random(0).sample([line["path"] for line in read_table(folder / "images.csv")], 1000)
+    paths = random.Random(0).sample([line["path"] for line in read_table(folder / "images.csv")], labelled)
     labels = ((path, path.split("/")[-2]) for path in paths)
     return corpus, folder, write_table(scratch / f"labels-{images}.csv", ["path", "label"], labels)
 
@@ -141,12 +141,13 @@ def archive_round(scratch):
 
 
 def simulated_labelling(scratch):
-    corpus, folder, sheet = synthetic_project(scratch, 10**6)
-    imk("run", corpus, "-o", folder, "--labels", sheet)
+    corpus, folder, sheet = synthetic_project(scratch, 10**6, labelled=17_000)
+    imk("run", corpus, "-o", folder, "--labels", sheet, "--memory", "8G")
 
     def seconds(ranks):
         shutil.rmtree(folder / "checkpoints", ignore_errors=True)
         command = ["predict", folder, "-o", scratch / "predicted.csv", "--threads", 1, "--checkpoint-seconds", 1e9]
+        command += ["--memory", "64G"]
         printed = timed(ROOT / "jobs/simulate.sh", "-n", ranks, ROOT / "build-simgrid/imk", *command)[1]
         return 10**6 / int(re.search(r"\((\d+) a second\)", printed)[1])
 
