@@ -3,7 +3,7 @@
 
 jobs=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # shellcheck disable=SC2034
-engine_version=1.24.2 # of ONNX Runtime
+engine_version=1.32.0 # of ONNX Runtime
 
 die() {
   printf '%s: %s\n' "${0##*/}" "$*" >&2

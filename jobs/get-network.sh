@@ -5,9 +5,10 @@
 # as on a login node. NAME is a vision model of transformers or timm, or a folder that holds one; the default is
 # facebook/dinov2-small.
 #
-#   -o, --output FILE   the file to write
-#   --precision 8|32    the bits in which its linear layers multiply; 8 by default, and 32 for other engines than imk's
-#   --size PIXELS       the side of its input; by default what its makers' processor gives
+#   -o, --output FILE      the file to write
+#   --precision 8|16|32    8 bits, the default, are for CPUs; 16 are for GPUs; 32 are for both, and for other engines
+#   --size PIXELS          the side of its input; by default what its makers' processor gives
+#   --batch IMAGES         how many a GPU takes at a time (32)
 #
 # A model that comes with onnx/model.onnx starts from that. Any other is exported with PyTorch, which takes about 7 GB
 # below $TMPDIR until the script ends.
@@ -17,7 +18,7 @@ source "$(dirname "$0")/common.sh"
 
 needs_pytorch=3 # as in get_network/main.py
 
-names=() output='' precision=8 size=()
+names=() output='' precision=8 size=() batch=()
 while (($#)); do
   case $1 in
     -h | --help) usage && exit ;;
@@ -25,6 +26,7 @@ while (($#)); do
     -o | --output) output=${2:-} && shift ;;
     --precision) precision=${2:-} && shift ;;
     --size) need_count "$1" "${2:-}" 16 && size=("--size=$2") && shift ;;
+    --batch) need_count "$1" "${2:-}" && batch=("--batch=$2") && shift ;;
     -*) die "unknown option $1; see --help" ;;
     *) names+=("$1") ;;
   esac
@@ -34,12 +36,13 @@ done
 name=${names[0]:-facebook/dinov2-small}
 [[ -n $output && ! -d $output ]] || die "name the file to write, as in -o dinov2.onnx"
 [[ -w $(dirname -- "$output") ]] || die "cannot write $output; make its folder first, or choose another"
-[[ $precision == 8 || $precision == 32 ]] || die "--precision is 8 or 32, not '$precision'"
+[[ $precision =~ ^(8|16|32)$ ]] || die "--precision is 8, 16 or 32, not '$precision'"
+[[ $precision != 8 || -z ${batch[*]} ]] || die "--batch is for GPUs; add --precision 16"
 
 get_network() {
   HF_HUB_DISABLE_TELEMETRY=1 ORT_DISABLE_TELEMETRY=1 TRANSFORMERS_VERBOSITY=error \
     "$scratch/bin/python" -B "$jobs/get_network/main.py" \
-    --name="$name" --output="$output" --precision="$precision" "${size[@]}"
+    --name="$name" --output="$output" --precision="$precision" "${size[@]}" "${batch[@]}"
 }
 
 # The file is checked by the engine that will run it, or by the last one before it that this Python can have.

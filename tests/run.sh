@@ -21,12 +21,13 @@ elif [[ ${1:-} == --sanitize ]]; then
 fi
 install_packages libgtest-dev libbenchmark-dev librapidcheck-dev libsvm-tools python3-pytest python3-h5py \
   python3-opencv python3-sklearn python3-pil python3-onnx python3-tifffile git file dpkg-dev procps \
-  python3-pytest-xdist python3-torch python3-dev ccache chromium chromium-driver python3-selenium strace
+  python3-pytest-xdist python3-torch python3-dev ccache chromium chromium-driver python3-selenium strace libvulkan1
 # The test on two hosts needs root, and is skipped without it.
 if ((EUID == 0)); then install_packages iproute2; fi
 # With one cache, pip's build below compiles little but the Python module.
 use_compiler_cache
 build_imk "$build" -DIMK_TESTS=ON -DIMK_WARNINGS_AS_ERRORS=ON "${options[@]}"
+jobs/get-engine.sh build-engine --gpu webgpu
 permit_local_mpirun
 ctest --test-dir "$build" --output-on-failure
 IMK=$PWD/$build/imk /usr/bin/python3 -m pytest -q -rs -p no:cacheprovider -n 2 --dist loadfile \

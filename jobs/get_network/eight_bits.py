@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Optional
 
 import numpy as np
-from layers import Attention, Linear, Norm, likely_attentions, linear_layers, norm_at
+from layers import Linear, Norm, confirmed_attentions, linear_layers, norm_at
 from onnx import helper
 from onnx_graph import ENGINE_DOMAIN, Array, Graph, Model, Node, has_branches, values_inside, with_folded_constants
 from own_operators import define_own_operators, own_node
@@ -67,27 +67,10 @@ def smoothing_scale(layer: Linear, sample: Sample, shift: Array) -> Array:
     return np.sqrt(reach / reach.mean() / (size / size.mean()))
 
 
-def confirmed_attentions(graph: Graph, guesses: list[Attention], image: Array) -> dict[str, Attention]:
-    """Those that give what the graph does, by their results."""
-    guesses = [guess for guess in guesses if not np.any(guess.bias) and guess.projection.weights.shape[1] % 3 == 0]
-    names = sorted({name for guess in guesses for name in (guess.projection.source, guess.scores, guess.result)})
-    confirmed = {}
-    for values in values_inside(graph.model, names, [image] if guesses else []):
-        for guess in guesses:
-            source, scores, result = values[guess.projection.source], values[guess.scores], values[guess.result]
-            width = guess.projection.weights.shape[1] // 3
-            if guess.scale <= 0 or scores.ndim != 4 or source.ndim != 3 or result.shape != (1, source.shape[1], width):
-                continue
-            attention = replace(guess, heads=scores.shape[1])
-            if np.abs(attention.computed(source) - result).max() <= 1e-3 * np.abs(result).max():
-                confirmed[guess.result] = attention
-    return confirmed
-
-
 class Quantizer:
     def __init__(self, graph: Graph, linears: dict[str, Linear], images: list[Array]) -> None:
         self.graph = graph
-        self.attentions = confirmed_attentions(graph, likely_attentions(graph, linears), images[0])
+        self.attentions = confirmed_attentions(graph, linears, images[0])
         fused = {part for attention in self.attentions.values() for part in attention.parts}
         self.linears = [layer for layer in linears.values() if layer.result not in fused]
         self.layers = self.linears + [attention.projection for attention in self.attentions.values()]

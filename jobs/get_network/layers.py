@@ -1,11 +1,11 @@
 """Finds a network's linear layers, its normalizations and its attention, however they were exported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Optional
 
 import numpy as np
 from onnx import helper
-from onnx_graph import Array, Graph, Node
+from onnx_graph import Array, Graph, Node, values_inside
 
 LAYOUT_OPERATORS = ("Reshape", "Transpose", "Squeeze", "Unsqueeze", "Split", "Slice", "Gather", "Identity")
 NORM_DEFAULTS = {"axis": -1, "epsilon": 1e-5}
@@ -123,6 +123,20 @@ def attention_at(graph: Graph, mixing: Node, linears: dict[str, Linear]) -> Opti
     return Attention(projection, scores, scale, bias, joining.output[0], parts=list(names))
 
 
-def likely_attentions(graph: Graph, linears: dict[str, Linear]) -> list[Attention]:
+def confirmed_attentions(graph: Graph, linears: dict[str, Linear], image: Array) -> dict[str, Attention]:
+    """The guesses that give what the graph does, by their results."""
     products = [node for node in graph.nodes if node.op_type == "MatMul"]
-    return [found for node in products if (found := attention_at(graph, node, linears))]
+    guesses = [found for node in products if (found := attention_at(graph, node, linears))]
+    guesses = [guess for guess in guesses if not np.any(guess.bias) and guess.projection.weights.shape[1] % 3 == 0]
+    names = sorted({name for guess in guesses for name in (guess.projection.source, guess.scores, guess.result)})
+    confirmed = {}
+    for values in values_inside(graph.model, names, [image] if guesses else []):
+        for guess in guesses:
+            source, scores, result = values[guess.projection.source], values[guess.scores], values[guess.result]
+            width = guess.projection.weights.shape[1] // 3
+            if guess.scale <= 0 or scores.ndim != 4 or source.ndim != 3 or result.shape != (1, source.shape[1], width):
+                continue
+            attention = replace(guess, heads=scores.shape[1])
+            if np.abs(attention.computed(source) - result).max() <= 1e-3 * np.abs(result).max():
+                confirmed[guess.result] = attention
+    return confirmed

@@ -54,20 +54,23 @@ def try_out(module: Any, shape: tuple[int, ...]) -> None:
         raise Refusal("it answers the same image differently twice, as one with random masks does; choose another")
 
 
-def program_of(module: Any, shape: tuple[int, ...]) -> Any:
-    example = (torch.zeros(shape),)
-    return torch.onnx.export(module, example, input_names=["image"], output_names=OUTPUTS, dynamo=True, verbose=False)
+def program_of(module: Any, shape: tuple[int, ...], batched: bool) -> Any:
+    """PyTorch would fix a dimension whose example is 1."""
+    example = (torch.zeros(2 if batched else 1, *shape[1:]),)
+    names = {"input_names": ["image"], "output_names": OUTPUTS}
+    free = ({0: "batch"},) if batched else None
+    return torch.onnx.export(module, example, dynamic_shapes=free, dynamo=True, verbose=False, **names)
 
 
-def to_onnx(module: Any, shape: tuple[int, ...]) -> Any:
+def to_onnx(module: Any, shape: tuple[int, ...], batched: bool) -> Any:
     try:
         try:
-            model = program_of(module, shape).model_proto
+            model = program_of(module, shape, batched).model_proto
         except torch.onnx.OnnxExporterError:
             if module.is_timm:
                 raise
             module.model.set_attn_implementation("eager")  # PyTorch cannot export its own where that has a bias
-            model = program_of(module, shape).model_proto
+            model = program_of(module, shape, batched).model_proto
     except torch.onnx.OnnxExporterError as error:
         raise Refusal(f"PyTorch cannot export it ({str(error.__cause__ or error).splitlines()[0]}); choose another")
     for node in model.graph.node:

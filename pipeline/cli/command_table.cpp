@@ -30,7 +30,9 @@ bool any_option(const std::string& /*option*/) { return true; }
 
 bool about_resources(const std::string& option) { return option == "threads" || option == "memory"; }
 
-bool about_long_jobs(const std::string& option) { return about_resources(option) || option == "checkpoint-seconds"; }
+bool about_long_jobs(const std::string& option) {
+  return about_resources(option) || option == "checkpoint-seconds" || option == "device";
+}
 
 bool about_inputs(const std::string& option) {
   const bool is_for_training = option == "limit" || option == "report-by" || option == "with-unlabelled";

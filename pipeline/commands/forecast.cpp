@@ -58,6 +58,7 @@ std::string submit_line(const Config& config, const std::string& run, const Work
                {run, "--nodes", count(work.nodes), "--ranks-per-node", count(work.ranks_per_node), "--threads",
                 count(work.threads), "--mem", io::memory_option(bytes), "--time", time_limit(seconds)});
   if (work.assumes_labels) words.emplace_back("--extract");
+  if (work.options.network.on_gpu) words.insert(words.end(), {"--gpus-per-node", count(work.ranks_per_node)});
   Settings options = config.given;
   options.erase("threads");
   if (!options.empty()) words.emplace_back("--");
@@ -87,6 +88,11 @@ std::string forecast_text(const io::Json& facts, const Workload& work, const Pla
                       facts["files"].get<std::size_t>(), time_of(facts));
   for (const auto& stage : facts["stages"].items())
     text += fmt::format("  {:<9}{}\n", stage.key(), io::duration(stage.value()));
+  if (facts.contains("gpu")) {
+    text +=
+        fmt::format("Each rank has a GPU that takes {:.0f} images a second, and needs {:.1f} cores to keep it busy.\n",
+                    facts["gpu"]["images_per_second"].get<double>(), facts["gpu"]["feeding_cores"].get<double>());
+  }
   if (facts.contains("labelling_seconds")) {
     text += fmt::format("Each model then labels all images in {}.\n", io::duration(facts["labelling_seconds"]));
   }
@@ -147,6 +153,9 @@ void forecast(mpi::World& world, const Config& asked, const ForecastRequest& req
                  {"core_hours", seconds * work.cores() / kHour},
                  {"other_sizes", other_sizes(work, measured, speeds)},
                  {"submit", nullptr}};
+  if (speeds.gpu > 0)
+    facts["gpu"] = {{"images_per_second", 1 / speeds.gpu},
+                    {"feeding_cores", (speeds.read + speeds.extract) / speeds.gpu}};
   if (options.with_unlabelled()) facts["labelling_seconds"] = labelling_seconds(measured, plan, speeds);
   for (const auto& [name, bytes] : needs.parts()) facts["memory"][name] = std::round(bytes);
   const double memory = options.memory > 0 ? options.memory : std::min(work.memory, kSpareMemory * needs.peak());

@@ -17,6 +17,7 @@
 #include "pipeline/costs/workload.hpp"
 #include "pipeline/dataset/warnings.hpp"
 #include "pipeline/ingest/extract.hpp"
+#include "pipeline/ingest/gpu_use.hpp"
 #include "pipeline/ingest/listing.hpp"
 #include "pipeline/ingest/reading_list.hpp"
 #include "pipeline/outputs/prediction_summary.hpp"
@@ -230,6 +231,8 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
   job.warn_of_idle_cores();
   Model model = load_model(job, request.model);
   if (request.extras.nearest > 0) name_support(job, examples_beside(job, request.model), model);
+  model.options.network.on_gpu = options.network.on_gpu;
+  if (options.network.on_gpu && model.network.empty()) job.warn(kGpuWithoutNetwork);
   const Classifier classifier(std::move(model));
   TrainingRecord training(classifier.model());
   const PredictionRows table(classifier, training, request.extras, request.model);
@@ -245,6 +248,7 @@ void predict(mpi::World& world, Options options, const PredictRequest& request) 
     job.warn("the model's network cannot be right: " + fault);
   }
   if (request.only_check) return;
+  const GpuUse gpu(job, classifier.describer());
   if (io::any_entry_has(world, entries, &io::Entry::label))
     training.look_up_in(job, examples_beside(job, request.model));
 

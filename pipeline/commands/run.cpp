@@ -6,6 +6,7 @@
 #include "pipeline/dataset/warnings.hpp"
 #include "pipeline/ingest/basis_survey.hpp"
 #include "pipeline/ingest/extract.hpp"
+#include "pipeline/ingest/gpu_use.hpp"
 #include "pipeline/ingest/kind_survey.hpp"
 #include "pipeline/ingest/listing.hpp"
 #include "pipeline/ingest/range_survey.hpp"
@@ -170,6 +171,7 @@ void Run::check_options() const {
                          .has_deep_images = has_images};
   const Settings idle = ineffective_options(config(), settings, traits);
   if (!idle.empty()) job.warn("these options do not apply to this corpus and method: " + as_flags(idle));
+  if (settings[0].network.on_gpu && !with_all_features(settings).uses_network()) job.warn(kGpuWithoutNetwork);
 }
 
 void Run::require_memory() const {
@@ -199,8 +201,11 @@ void Run::estimate_remaining_steps(bool model_follows, bool extracts) {
 // Hashes the corpus, and gives the describer its range and its bases. Returns the shards that the survey has made.
 std::vector<io::Shard> Run::settle_describer() {
   for (const Workload& work : workloads) check_extraction_memory(work);
-  hash_corpus(job, directory(), settings[0], corpus);
   Describer& describer = corpus.describer.value();
+  if (!job.world.allreduce_or(facts_.resumed)) {
+    const GpuUse tried(job, describer);  // since hashing a new archive can take hours
+  }
+  hash_corpus(job, directory(), settings[0], corpus);
   if (earlier && job.world.is_root()) earlier->require_same_features(settings[0], describer, corpus.network);
   job.world.barrier();  // until the root has accepted an earlier model
   const bool inherits = earlier && request_.update && request_.update->brings_bases;

@@ -15,6 +15,7 @@ struct Memory {
 // Seconds that one core takes, measured on a few images of the corpus.
 struct Speeds {
   double read = 0, extract = 0;  // per image
+  double gpu = 0;                // per image, of a rank's GPU instead of a core
   double select = 0;             // per image, from its shard to its encodings for every center set
   double cluster = 0;            // per iteration over the whole sample
   double gram = 0;               // per Gram matrix entry, for every center set

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "pipeline/features/feature_type.hpp"
-#include "pipeline/features/network/engine.hpp"
+#include "pipeline/features/network/gpu_network.hpp"
 
 namespace imk {
 
@@ -52,6 +52,9 @@ class Extractor {
   // Why the descriptors would be wrong, and the fix; empty if all is well. May take as long as describing two images.
   [[nodiscard]] virtual std::string fault() const { return {}; }
   [[nodiscard]] virtual ExtractorMemory memory() const { return {}; }
+  // If the settings ask for it, moves the work to one of the visible GPUs, which `place` chooses, unless it is there
+  // already. Every thread that describes must come after a call. Throws std::invalid_argument.
+  [[nodiscard]] virtual const GpuNetwork* start_gpu(std::size_t /*place*/) const { return nullptr; }
 };
 
 // Empty members are read from the network's metadata.
@@ -60,6 +63,7 @@ struct NetworkSettings {
   std::vector<double> mean, deviation;  // one value, or one for each of R, G and B, for pixels from 0 to 1
   std::size_t cell_components = 0;      // the principal components in which cells are stored; 0 stores all channels
   bool before_format_4 = false;         // for models of earlier formats, which allow at most 8 tokens before a grid
+  bool on_gpu = false;
 };
 
 struct ExtractorSettings {

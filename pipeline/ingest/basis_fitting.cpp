@@ -6,6 +6,7 @@
 #include "io/error.hpp"
 #include "pipeline/arrays/parallel.hpp"
 #include "pipeline/arrays/random.hpp"
+#include "pipeline/ingest/gpu_use.hpp"
 #include "pipeline/ingest/input_samples.hpp"
 #include "pipeline/ingest/reading_list.hpp"
 #include "pipeline/runtime/distributed_matrix.hpp"
@@ -83,6 +84,7 @@ BasisFit fit_to_sets(Job& job, const io::Entries& sample, const FeatureType& typ
 std::vector<DescribedGroup> describe_sample(Job& job, const io::Entries& sample, const Describer& describer) {
   const ReadingList list(job, sample);
   const auto groups = list.groups("surveying", kImagesPerGroup);
+  const GpuUse gpu(job, describer);
   std::mutex mutex;
   std::vector<DescribedGroup> local;
   run_tasks(job, groups.tasks, [&](std::size_t task) {

@@ -12,6 +12,7 @@
 #include "io/error.hpp"
 #include "io/text/text.hpp"
 #include "pipeline/arrays/parallel.hpp"
+#include "pipeline/ingest/gpu_use.hpp"
 #include "pipeline/ingest/reading_list.hpp"
 #include "pipeline/model/entry_description.hpp"
 #include "pipeline/runtime/progress.hpp"
@@ -125,7 +126,9 @@ class Extraction {
       append_image(shard, finished.entries[slot].content, finished.descriptions[slot]);
     }
     if (store_.describer().imported_dimension() > 0) finished.descriptions.clear();  // frees the buffers of huge sets
-    writing = std::async([this](const io::Shard& full) { return store_.write(full); }, std::move(shard));
+    // The future keeps its function's arguments, so the shard is moved out of them to be freed once it is written.
+    writing =
+        std::async([this](io::Shard&& full) { return store_.write(io::Shard(std::move(full))); }, std::move(shard));
     const std::lock_guard lock(mutex_);
     spare_.push_back(std::move(finished.descriptions));
   }
@@ -165,7 +168,8 @@ std::string library_instruction_sets() {
 // sets differ between the ranks, or from the sets that made the run's earlier shards.
 void warn_of_mixed_cpus(const Job& job, const io::RunDirectory& run, const ShardInventory& shards) {
   if (shards.describer().imported_dimension() > 0) return;
-  std::vector<std::string> sets = job.world.gather(std::vector{library_instruction_sets()});
+  std::vector<std::string> sets =
+      job.world.gather(std::vector{library_instruction_sets() + (job.gpu.empty() ? "" : " with " + job.gpu)});
   const bool adds_to_others = job.world.allreduce_or(!shards.local_shards().empty());
   if (!job.world.is_root()) return;
   if (const io::Json stored = io::read_json_if_sound(run.cpus()); !stored.is_null() && adds_to_others) {
@@ -175,7 +179,8 @@ void warn_of_mixed_cpus(const Job& job, const io::RunDirectory& run, const Shard
   io::write_json(run.cpus(), {{"instruction_sets", sets}});
   if (sets.size() == 1) return;
   job.warn(
-      fmt::format("features are extracted on CPUs with different instruction sets ({}). OpenCV and ONNX Runtime round "
+      fmt::format("features are extracted on CPUs with different instruction sets, or on different devices ({}). "
+                  "OpenCV and ONNX Runtime round "
                   "differently on each, so results may depend on which node took an image. Ask for one kind of node, "
                   "as with submit.sh --constraint; or, without a network, name the sets that some lack in "
                   "OPENCV_CPU_DISABLE",
@@ -233,6 +238,7 @@ void extract_missing(Job& job, const io::RunDirectory& run, const Corpus& corpus
   if (stores_surveyed || list.size() > 0) warn_of_squeezing(job, corpus);
   if (list.size() == 0) return;
   const std::size_t images = job.world.allreduce_sum(wanted.size());
+  const GpuUse gpu(job, store.describer());
   if (!stores_surveyed) warn_of_mixed_cpus(job, run, store);
   const auto [shards, tasks] = plan_shards(list, images, store.describer());
   job.note(fmt::format("extracting {} of {} images into {} shards", list.size(), images, shards.size()));

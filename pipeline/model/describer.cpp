@@ -201,6 +201,15 @@ ExtractorMemory Describer::memory() const {
   return all;
 }
 
+const GpuNetwork* Describer::start_gpu(std::size_t place) const try {
+  for (const Step& step : extractors_) {
+    if (const GpuNetwork* gpu = step.extractor->start_gpu(place)) return gpu;
+  }
+  return nullptr;
+} catch (const std::invalid_argument& refusal) {
+  throw io::InputError("--device gpu: {}", refusal.what());
+}
+
 void Describer::clear(Description& out) const {
   out.problem.clear();
   out.far_from_range = out.more_pages = false;

@@ -71,6 +71,9 @@ class Describer {
   // The first fault that an extractor reports, or empty.
   [[nodiscard]] std::string fault() const;
   [[nodiscard]] ExtractorMemory memory() const;
+  // Under --device gpu, moves the network of this describer and its copies to a GPU, as Extractor::start_gpu does.
+  // Until then, the network runs on the CPU. Null without that option, or without a network. Throws InputError.
+  [[nodiscard]] const GpuNetwork* start_gpu(std::size_t place) const;
 
   // These methods are thread-safe, and reuse the memory of `out`. The bytes are those of an image file.
   void describe(std::span<const std::byte> bytes, Description& out) const;

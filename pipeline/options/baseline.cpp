@@ -56,8 +56,9 @@ std::map<int, Settings> make_baseline() {
                         {"near-copies", "ignore"}, {"report-by", ""},       {"positive", ""},
                         {"sensitivity", "0.95"},   {"bag-column", ""},      {"set-components", "all"},
                         {"set-mean", "false"},     {"tune-by", "accuracy"}};
-  const Settings fifth{{"split-column", ""},         {"cell-components", "all"}, {"descriptor-bits", "32"},
-                       {"center-components", "all"}, {"fixed-weight", "0"},      {"with-unlabelled", "false"}};
+  const Settings fifth{
+      {"split-column", ""},  {"cell-components", "all"},   {"descriptor-bits", "32"}, {"center-components", "all"},
+      {"fixed-weight", "0"}, {"with-unlabelled", "false"}, {"device", "cpu"}};
   return {{1, first}, {2, second}, {3, third}, {4, fourth}, {5, fifth}};
 }
 

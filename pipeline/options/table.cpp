@@ -236,6 +236,10 @@ std::vector<OptionSpec> make_table() {
                 throw std::invalid_argument(fmt::format("at most {}", kMostThreads));
               return parse_count(text, 1, "auto");
             })},
+      {"device", "WORD", "cpu", kJob, "cpu, or gpu: each rank of a node runs the network on one of the node's GPUs",
+       [](Options& o, Text text) {
+         o.network.on_gpu = parse_choice(text, std::array{"cpu", "gpu"}) == 1;
+       }},
       {"memory", "SIZE", "auto", kJob, "memory a node, as 16G; auto is the least of the node's, cgroup's and Slurm's",
        into(&Options::memory, parse_memory)},
       {"checkpoint-seconds", "S", "20", kJob, "how often unfinished work is stored",

@@ -29,11 +29,14 @@ void write_timings(Job& job, const io::Path& path, const TimingFacts& facts) {
     }
     stage["bytes_read"] = static_cast<std::size_t>(timing.bytes_read + earlier(at + "bytes_read"));
   }
+  const std::string gpu = job.gpu.empty() && !facts.earlier.is_null() ? facts.earlier.value("gpu", "") : job.gpu;
   io::write_json(path, {{"nodes", job.world.nodes()},
                         {"ranks", job.world.size()},
                         {"threads", thread_count()},
                         {"cpu", io::cpu_name()},
                         {"instruction_set", instruction_set_name()},
+                        {"device", gpu.empty() ? "cpu" : "gpu"},
+                        {"gpu", gpu},
                         {"simulated", mpi::is_simulated()},
                         {"images", facts.images},
                         {"resumed", facts.resumed},

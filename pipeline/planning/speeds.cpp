@@ -38,6 +38,7 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& sample,
   io::Shard shard = describer.empty_shard();
   io::EntryReader reader;
   Description description;
+  const GpuNetwork* gpu = describer.start_gpu(/*place=*/0);
   for (const io::Entry& entry : sample) {
     if (speeds.extract >= 20 * kPatience) break;
     const io::Entry& input = entry.inputs()[0];
@@ -65,6 +66,10 @@ io::Shard time_extraction(const Describer& describer, const io::Entries& sample,
     speeds.extract += mpi::now() - read;
   }
   if (shard.contents.empty()) throw io::InputError("none of the images tried could be read: {}", description.problem);
+  if (gpu != nullptr) {
+    speeds.extract -= gpu->seconds_waited();
+    speeds.gpu = gpu->seconds_per_image();
+  }
   speeds.read /= parts;
   speeds.extract /= parts;
   return shard;
@@ -125,6 +130,7 @@ Speeds measure_speeds(const Workload& work, const Describer& describer, const io
   const io::Shard shard = time_extraction(describer, sample, speeds, parts);
   speeds.read *= work.parts;
   speeds.extract *= work.parts;
+  speeds.gpu *= work.parts;
   const double growth = work.parts * static_cast<double>(shard.contents.size()) / parts;  // real parts per timed part
   CenterSet vocabularies;
   KernelTerms terms;

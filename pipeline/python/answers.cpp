@@ -50,6 +50,8 @@ void describe_input(const Describer& describer, const Input& input, Description&
 Answers decide_all(const Classifier& classifier, std::span<const Input> inputs, const StopCheck& check) {
   Answers answers{Matrix(inputs.size(), classifier.classes().size()), std::vector<std::string>(inputs.size()),
                   std::vector<std::string>(inputs.size())};
+  if (const GpuNetwork* gpu = classifier.describer().start_gpu(/*place=*/0))
+    set_thread_count(thread_count() + gpu->waiting_threads());
   const std::size_t even_count = round_up(divide_up(inputs.size(), kLargestChunk), thread_count());
   // Files of sets have no bound on their size, so a thread takes one at a time.
   const auto is_array = [](const Input& input) { return std::holds_alternative<cv::Mat>(input); };
@@ -81,6 +83,7 @@ Answers decide_all(const Classifier& classifier, std::span<const Input> inputs, 
 }
 
 Explained explain_all_classes(const Classifier& classifier, const Input& input) {
+  std::ignore = classifier.describer().start_gpu(/*place=*/0);
   Description description;
   Indices members;
   describe_input(classifier.describer(), input, description, members);

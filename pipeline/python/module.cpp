@@ -116,7 +116,11 @@ auto for_each_row(Answer answer) {
 void bind_model(py::module_& module) {
   py::class_<Classifier>(module, "Model")
       // The GIL stays held, which keeps h5py out of an HDF5 library that it may share with this module.
-      .def(py::init([](const std::string& path) { return std::make_unique<Classifier>(read_model(path)); }))
+      .def(py::init([](const std::string& path, const std::string& device) {
+        Model model = read_model(path);
+        model.options.network.on_gpu = options_of({{"device", device}}).network.on_gpu;
+        return std::make_unique<Classifier>(std::move(model));
+      }))
       .def("classes", [](const Classifier& self) { return as_texts(self.classes()); })
       .def("exclusive", [](const Classifier& self) { return self.model().calibration.exclusive(); })
       .def("knows_familiarity", [](const Classifier& self) { return self.model().familiarity.known(); })

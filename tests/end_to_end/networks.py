@@ -3,12 +3,19 @@
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from tools import ROOT
 
 SIDE, BLOCK, CHANNELS = 32, 8, 6
 GRID = SIDE // BLOCK
 MIXING = np.random.default_rng(0).normal(size=(CHANNELS, 3)).astype("f4")
 LARGE_WEIGHTS = np.tile([127, 20, -128, 60], (CHANNELS, 1))
 NORMALIZATION = ["--network-mean", "0.5", "--network-std", "0.25"]
+# WebGPU on Chromium's software device.
+SOFTWARE_GPU = {
+    "IMK_GPU_PROVIDER": str(ROOT / "build-engine/lib/libonnxruntime_providers_webgpu.so"),
+    "VK_ICD_FILENAMES": "/usr/lib/chromium/vk_swiftshader_icd.json",
+    "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1",
+}
 
 
 def node(operator, inputs, output, **attributes):

@@ -5,9 +5,9 @@ import platform
 import numpy as np
 import onnx
 import pytest
-from networks import SIDE, cells_of, write_network
+from networks import NORMALIZATION, SIDE, SOFTWARE_GPU, cells_of, write_network
 from test_networks import first_image, noise, rooted  # noqa: F401
-from tools import IMK, ROOT, call, rows
+from tools import IMK, ROOT, call, imk, refusal, rows
 from transformer import write_settings, write_transformer
 
 SCRIPT = ROOT / "jobs/get-network.sh"
@@ -45,10 +45,54 @@ def test_eight_bits_are_fused_and_close_to_floats(get, noise, tmp_path):  # noqa
     assert max(np.abs(own).max() for own in weights if own.dtype == "i1") == 63
 
     get(get.folder / "model", tmp_path / "32.onnx")
-    assert "Softmax" in [node.op_type for node in onnx.load(str(tmp_path / "32.onnx")).graph.node]
     rounded = first_image(noise[0], tmp_path / "a", get.folder / "8.onnx")["network:last"][0]
     exact = first_image(noise[0], tmp_path / "b", tmp_path / "32.onnx")["network:last"][0]
     assert 0 < np.linalg.norm(rounded - exact, axis=1).max() < 0.08
+
+
+@pytest.mark.parametrize("precision, tolerance", [(32, 1e-5), (16, 5e-3)])
+def test_files_for_gpus_are_batched_and_fused_and_run_on_a_cpu(get, noise, tmp_path, precision, tolerance):  # noqa: F811
+    assert "in batches of 8" in get(get.folder / "model", tmp_path / "net.onnx", precision, "--batch", 8).stdout
+    model = onnx.load(str(tmp_path / "net.onnx"))
+    operators = {node.op_type for node in model.graph.node}
+    assert "MultiHeadAttention" in operators and not {"Softmax", "IsNaN", "Where", "Cast"} & operators
+    weights = [onnx.numpy_helper.to_array(tensor) for tensor in model.graph.initializer]
+    assert {8 * own.itemsize for own in weights if own.dtype.kind == "f"} == {precision}
+    exact = ["--cell-components", "all", "--descriptor-bits", 32]
+    ours = first_image(noise[0], tmp_path / "a", tmp_path / "net.onnx", *exact)
+    theirs = first_image(noise[0], tmp_path / "b", get.folder / "model/onnx/model.onnx", *exact, *NORMALIZATION)
+    assert ours["network:last:mean"][0] == pytest.approx(theirs["network:last:mean"][0], abs=tolerance)
+
+
+def test_fused_attention_is_defined_for_other_engines(get, noise, tmp_path):  # noqa: F811
+    get(get.folder / "model", tmp_path / "fused.onnx")
+    model = onnx.load(str(tmp_path / "fused.onnx"))
+    for part in (*model.graph.node, *model.functions, *model.opset_import):
+        part.domain = part.domain.replace("com.microsoft", "unknown")
+    onnx.save(model, str(tmp_path / "plain.onnx"))
+    fused, plain = (
+        first_image(noise[0], tmp_path / name, tmp_path / f"{name}.onnx", "--descriptor-bits", 32)["network:last:mean"]
+        for name in ("fused", "plain")
+    )
+    assert plain[0] == pytest.approx(fused[0], abs=1e-5)
+
+
+def test_half_floats_are_refused_where_they_would_overflow(get, tmp_path):
+    model = onnx.load(str(write_transformer(tmp_path / "model/onnx/model.onnx")))
+    place = [tensor.name for tensor in model.graph.initializer].index("positions")
+    large = 1e4 * onnx.numpy_helper.to_array(model.graph.initializer[place])
+    model.graph.initializer[place].CopyFrom(onnx.numpy_helper.from_array(large, "positions"))
+    onnx.save(model, str(tmp_path / "model/onnx/model.onnx"))
+    refused = get(write_settings(tmp_path / "model", **HALVES), tmp_path / "net.onnx", 16, status=2)
+    assert "too much for half floats" in refused.stderr
+
+
+def test_a_file_of_the_script_lies_wholly_on_a_gpu(get, corpus, run, tmp_path):
+    get(get.folder / "model", tmp_path / "net.onnx")
+    command = ["extract", corpus, "-o", run, "--device", "gpu", "--network"]
+    assert "in batches of 32" in imk(*command, tmp_path / "net.onnx", env=SOFTWARE_GPU).stderr
+    message = refusal(*command, get.folder / "8.onnx", "--check")
+    assert "8.onnx: it multiplies in 8 bits" in message and "get-network.sh NAME --precision 16" in message
 
 
 @pytest.mark.parametrize("opset", [17, 20])
@@ -133,7 +177,7 @@ def test_what_cannot_be_reproduced_is_refused(get, tmp_path):
     assert not (tmp_path / "net.onnx").exists()
 
     assert "name the file" in call([SCRIPT], status=2).stderr
-    assert "8 or 32" in call([SCRIPT, "-o", tmp_path / "net.onnx", "--precision=16"], status=2).stderr
+    assert "8, 16 or 32" in call([SCRIPT, "-o", tmp_path / "net.onnx", "--precision=4"], status=2).stderr
 
 
 def test_a_processor_that_looks_at_the_picture_is_refused(get):

@@ -19,9 +19,10 @@ def write_transformer(path, opset=20):
         "gain": np.where(np.arange(WIDTH) == 5, 40, 1.0),  # a channel that would leave the others few of 256 steps
         "offset": random.normal(size=WIDTH),
         "root": np.array(0.5),
+        "zero": np.array(0),
         "layer_scale": random.uniform(0.5, 2, size=WIDTH),
     }
-    shapes = {"as_rows": [1, WIDTH, -1], "as_heads": [1, -1, HEADS, WIDTH // HEADS], "as_tokens": [1, -1, WIDTH]}
+    shapes = {"as_rows": [0, WIDTH, -1], "as_heads": [0, -1, HEADS, WIDTH // HEADS], "as_tokens": [0, -1, WIDTH]}
 
     def linear(source, name):
         constants[f"{name}.weights"] = random.normal(size=(WIDTH, WIDTH)) / np.sqrt(WIDTH)
@@ -46,7 +47,9 @@ def write_transformer(path, opset=20):
         node("Mul", "query.heads root", "queries"),
         node("Mul", "key.heads root", "keys"),
         node("MatMul", "queries keys", "scores"),
-        node("Softmax", "scores", "shares", axis=-1),
+        node("Softmax", "scores", "unguarded", axis=-1),
+        node("IsNaN", "unguarded", "masked"),
+        node("Where", "masked zero unguarded", "shares"),
         node("MatMul", "shares value.heads", "mixed"),
         node("Transpose", "mixed", "by_token", perm=[0, 2, 1, 3]),
         node("Reshape", "by_token as_tokens", "attended"),
@@ -62,6 +65,21 @@ def write_transformer(path, opset=20):
     path.parent.mkdir(parents=True, exist_ok=True)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
     onnx.save(model, str(path), save_as_external_data=True, location="weights.data", size_threshold=1000)
+    return path
+
+
+def write_for_gpu(path, batch=5, then=()):
+    """Without the guard against NaN, which a GPU lacks. The nodes `then` turn the tensor `tokens_out` into `last`."""
+    model = onnx.load(str(write_transformer(path)))
+    nodes = [own for own in model.graph.node if own.op_type not in ("IsNaN", "Where")]
+    next(own for own in nodes if own.op_type == "Softmax").output[0] = "shares"
+    nodes[-1].output[0] = "tokens_out" if then else "last"
+    graph = helper.make_graph([*nodes, *then], "tiny", model.graph.input, model.graph.output, model.graph.initializer)
+    for dimension in graph.input[0].type.tensor_type.shape.dim[2:]:
+        dimension.dim_value = SIDE
+    model.graph.CopyFrom(graph)
+    helper.set_model_props(model, {"imk.batch": str(batch), "imk.mean": "0.5", "imk.std": "0.25"})
+    onnx.save(model, str(path))
     return path
 
 

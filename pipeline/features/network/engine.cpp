@@ -1,95 +1,61 @@
-// Everything that depends on ONNX Runtime: imk's custom operators, and the Engine.
 #include "pipeline/features/network/engine.hpp"
 
+#include <numeric>
 #include <stdexcept>
-
-#ifdef IMK_ONNX_RUNTIME
-#include <onnxruntime_cxx_api.h>
-#include <onnxruntime_lite_custom_op.h>
-
-#include <cstdlib>
-#include <map>
-#include <opencv2/core.hpp>
-
-#include "pipeline/features/network/attention.hpp"
-#include "pipeline/features/network/onnx_fields.hpp"
-#include "pipeline/features/network/token_steps.hpp"
 
 namespace imk {
 namespace {
 
-using Values = Ort::Custom::Tensor<float>;
-
-std::span<const float> read(const Values& tensor) {
-  return {tensor.Data(), static_cast<std::size_t>(tensor.NumberOfElement())};
+cv::Mat part_of(const cv::Mat& values, std::size_t part, std::size_t count) {
+  const std::size_t size = values.total() / count;
+  return values.colRange(static_cast<int>(part * size), static_cast<int>((part + 1) * size));
 }
 
-std::span<float> allocate(Values& tensor, const TensorShape& shape) {
-  float* values = tensor.Allocate(shape);
-  return {values, static_cast<std::size_t>(tensor.NumberOfElement())};
+}  // namespace
+
+void RawTensor::read(std::size_t part, std::size_t count, Tensor& out) const {
+  out.shape = shape;
+  if (!shape.empty()) out.shape[0] /= static_cast<std::int64_t>(count);
+  out.values.resize(values.total() / count);
+  if (!out.values.empty()) part_of(values, part, count).convertTo(cv::Mat(out.values).reshape(1, 1), CV_32F);
 }
 
-// ONNX Runtime adds the node's name to the message.
-void require(bool holds, const char* rule) {
-  if (!holds) throw std::invalid_argument(rule);
+void RawTensor::write(std::size_t part, std::size_t count, const Tensor& from) const {
+  cv::Mat(from.values).reshape(1, 1).convertTo(part_of(values, part, count), values.depth());
 }
 
-// NOLINTBEGIN(readability-identifier-naming): the engine calls Compute
-struct Attention {
-  Attention(const OrtApi* /*api*/, const OrtKernelInfo* info)
-      : heads(Ort::ConstKernelInfo(info).GetAttribute<std::int64_t>("heads")),
-        scale(Ort::ConstKernelInfo(info).GetAttribute<float>("scale")) {}
-
-  void Compute(const Values& projected, Values& mixed) {  // NOLINT(readability-make-member-function-const)
-    const TensorShape& shape = projected.Shape();
-    require(heads > 0 && scale > 0, "its heads and its scale must be positive");
-    require(shape.size() == 3 && shape[0] == 1 && shape[2] % 3 == 0 && shape[2] / 3 % heads == 0,
-            "it takes 1 x tokens x channels, with a query, a key and a value for each head");
-    const AttentionShape sizes{.tokens = static_cast<std::size_t>(shape[1]),
-                               .heads = static_cast<std::size_t>(heads),
-                               .head_width = static_cast<std::size_t>(shape[2] / 3 / heads)};
-    attend(read(projected), sizes, scale, allocate(mixed, {1, shape[1], shape[2] / 3}));
-  }
-
-  std::int64_t heads;
-  float scale;
-};
-
-struct LayerNorm {
-  LayerNorm(const OrtApi* /*api*/, const OrtKernelInfo* info)
-      : epsilon(Ort::ConstKernelInfo(info).GetAttribute<float>("epsilon")) {}
-
-  // NOLINTNEXTLINE(readability-make-member-function-const)
-  void Compute(const Values& tokens, const Values& gain, const Values& offset, Values& normed) {
-    const TensorShape& shape = tokens.Shape();
-    require(!shape.empty() && shape.back() > 0 && gain.Shape() == TensorShape{shape.back()} &&
-                offset.Shape() == gain.Shape(),
-            "it takes a gain and an offset for each channel");
-    normalize_tokens(read(tokens), read(gain), read(offset), epsilon, allocate(normed, shape));
-  }
-
-  float epsilon;
-};
-// NOLINTEND(readability-identifier-naming)
-
-void compute_gelu(const Values& values, Values& out) { gelu(read(values), allocate(out, values.Shape())); }
-
-// Registers fast kernels for the functions of the domain "imk", which jobs/get_network/own_operators.py puts in the
-// file. Without the kernels, ONNX Runtime would run the functions' bodies, which compute the same more slowly.
-void add_custom_operators(Ort::SessionOptions& options) {
-  constexpr const char* kCpu = "CPUExecutionProvider";
-  static const Ort::CustomOpDomain domain = [] {
-    static const Ort::Custom::OrtLiteCustomStruct<Attention> attention("Attention", kCpu);
-    static const Ort::Custom::OrtLiteCustomStruct<LayerNorm> layer_norm("LayerNorm", kCpu);
-    static const Ort::Custom::OrtLiteCustomFunc<const Values&, Values&> gelu("Gelu", kCpu, compute_gelu);
-    Ort::CustomOpDomain operators("imk");
-    operators.Add(&attention);
-    operators.Add(&layer_norm);
-    operators.Add(&gelu);
-    return operators;
-  }();
-  options.Add(domain);
+RawTensor Engine::new_input(TensorShape image, std::size_t count) const {
+  image[0] = static_cast<std::int64_t>(count);
+  return {image,
+          cv::Mat(1, static_cast<int>(std::reduce(image.begin(), image.end(), std::int64_t{1}, std::multiplies())),
+                  input_depth)};
 }
+
+void Engine::run(const Tensor& input, const std::vector<std::string>& wanted, std::vector<Tensor>& results) const {
+  const RawTensor image = new_input(input.shape, 1);
+  image.write(0, 1, input);
+  const std::vector<RawTensor> raw = run_raw(image, wanted);
+  results.resize(raw.size());
+  for (std::size_t i = 0; i < raw.size(); ++i) raw[i].read(0, 1, results[i]);
+}
+
+std::string one_line(const std::exception& error) {
+  std::string cause = error.what();
+  std::erase(cause, '\n');
+  return cause;
+}
+
+}  // namespace imk
+
+#ifdef IMK_ONNX_RUNTIME
+#include <cstdlib>
+#include <map>
+
+#include "pipeline/features/network/onnx_fields.hpp"
+#include "pipeline/features/network/sessions.hpp"
+
+namespace imk {
+namespace {
 
 const std::map<ONNXTensorElementDataType, int>& opencv_depths() {
   static const std::map<ONNXTensorElementDataType, int> depths{{ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, CV_32F},
@@ -98,46 +64,57 @@ const std::map<ONNXTensorElementDataType, int>& opencv_depths() {
   return depths;
 }
 
-// A view of a floating-point tensor's values, as one row.
-cv::Mat row_of(Ort::Value& tensor) {
-  const auto info = tensor.GetTensorTypeAndShapeInfo();
-  return {1, static_cast<int>(info.GetElementCount()), opencv_depths().at(info.GetElementType()),
-          tensor.GetTensorMutableRawData()};
+RawTensor raw_tensor_of(Ort::Value value) {
+  const auto owner = std::make_shared<Ort::Value>(std::move(value));
+  const auto info = owner->GetTensorTypeAndShapeInfo();
+  const cv::Mat values(1, static_cast<int>(info.GetElementCount()), opencv_depths().at(info.GetElementType()),
+                       owner->GetTensorMutableRawData());
+  return {info.GetShape(), values, owner};
 }
 
 Port port_of(const char* name, const Ort::TypeInfo& type) {
   if (type.GetONNXType() != ONNX_TYPE_TENSOR) return {name};
   const auto tensor = type.GetTensorTypeAndShapeInfo();
-  return {name, tensor.GetShape(), opencv_depths().contains(tensor.GetElementType())};
+  const std::vector<const char*> names = tensor.GetSymbolicDimensions();
+  return {name, tensor.GetShape(), opencv_depths().contains(tensor.GetElementType()), {names.begin(), names.end()}};
 }
 
-Ort::Session session_for(const NetworkFiles& files) {
-  static const Ort::Env environment = [] {
+Ort::Env& environment() {
+  static Ort::Env only = [] {
     setenv("ORT_DISABLE_TELEMETRY", "1", /*replace=*/1);  // NOLINT(concurrency-mt-unsafe): newer runtimes read it
     Ort::Env quiet(ORT_LOGGING_LEVEL_FATAL, "imk");       // its errors arrive as exceptions
     quiet.DisableTelemetryEvents();
     return quiet;
   }();
+  return only;
+}
+
+Ort::SessionOptions options_for_cpu(const NetworkFiles& files) {
   Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(1);
   add_custom_operators(options);
   // Without VNNI, the quickest 8-bit products saturate unless the weights keep to 7 bits. This option takes a slower,
   // exact path for other weights, but that path aborts if the weights have no zero point.
   if (onnx::product_without_zero_point(onnx::text_of(files.contents[0])).empty()) {
     options.AddConfigEntry("session.x64quantprecision", "1");
   }
+  return options;
+}
+
+Ort::Session session_for(const NetworkFiles& files, Ort::SessionOptions options) {
+  options.SetIntraOpNumThreads(1);
   // All weights come from memory. Without this, ONNX Runtime would look for missing ones in the current folder.
   options.AddConfigEntry("session.model_external_initializers_file_folder_path", "/dev/null");
   for (std::size_t i = 1; i < files.names.size(); ++i) {
     auto* weights = const_cast<char*>(reinterpret_cast<const char*>(files.contents[i].data()));  // only read
     options.AddExternalInitializersFromFilesInMemory({files.names[i]}, {weights}, {files.contents[i].size()});
   }
-  return {environment, files.contents[0].data(), files.contents[0].size(), options};
+  return {environment(), files.contents[0].data(), files.contents[0].size(), options};
 }
 
 class OnnxRuntime : public Engine {
  public:
-  explicit OnnxRuntime(const NetworkFiles& files) : session_(session_for(files)) {
+  OnnxRuntime(const NetworkFiles& files, Ort::SessionOptions options)
+      : session_(session_for(files, std::move(options))) {
     for (std::size_t i = 0; i < session_.GetInputCount(); ++i) {
       inputs.push_back(port_of(session_.GetInputNameAllocated(i, allocator_).get(), session_.GetInputTypeInfo(i)));
     }
@@ -146,6 +123,7 @@ class OnnxRuntime : public Engine {
     }
     if (!inputs.empty() && inputs[0].real) {
       input_type_ = session_.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetElementType();
+      input_depth = opencv_depths().at(input_type_);
     }
   }
 
@@ -154,23 +132,20 @@ class OnnxRuntime : public Engine {
     return value ? value.get() : "";
   }
 
-  void run(const Tensor& input, const std::vector<std::string>& wanted, std::vector<Tensor>& results) const override {
-    auto image = Ort::Value::CreateTensor(allocator_, input.shape.data(), input.shape.size(), input_type_);
-    const cv::Mat pixels = row_of(image);
-    cv::Mat(input.values).reshape(1, 1).convertTo(pixels, pixels.depth());
+  [[nodiscard]] std::vector<RawTensor> run_raw(const RawTensor& input,
+                                               const std::vector<std::string>& wanted) const override {
+    const auto image = Ort::Value::CreateTensor(allocator_.GetInfo(), input.values.data,
+                                                input.values.total() * input.values.elemSize(), input.shape.data(),
+                                                input.shape.size(), input_type_);
     const char* input_name = inputs[0].name.c_str();
     std::vector<const char*> names;
     names.reserve(wanted.size());
     for (const std::string& name : wanted) names.push_back(name.c_str());
 
-    auto values = session_.Run(Ort::RunOptions(), &input_name, &image, 1, names.data(), names.size());
-    results.resize(values.size());
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      const cv::Mat row = row_of(values[i]);
-      results[i].shape = values[i].GetTensorTypeAndShapeInfo().GetShape();
-      results[i].values.resize(row.total());
-      if (!row.empty()) row.convertTo(cv::Mat(row.size(), CV_32F, results[i].values.data()), CV_32F);
-    }
+    std::vector<RawTensor> results;
+    for (Ort::Value& value : session_.Run(Ort::RunOptions(), &input_name, &image, 1, names.data(), names.size()))
+      results.push_back(raw_tensor_of(std::move(value)));
+    return results;
   }
 
  private:
@@ -182,14 +157,26 @@ class OnnxRuntime : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> load_engine(const NetworkFiles& files) try {
-  return std::make_unique<OnnxRuntime>(files);
+  environment();
+  return std::make_unique<OnnxRuntime>(files, options_for_cpu(files));
 } catch (const std::bad_alloc&) {
   throw;
 } catch (const std::exception& error) {
-  std::string cause = error.what();
-  std::erase(cause, '\n');
-  throw std::invalid_argument("not an ONNX network that " + engine_version() + " can run (" + cause +
+  throw std::invalid_argument("not an ONNX network that " + engine_version() + " can run (" + one_line(error) +
                               "); copy or export it again, or get one with get-network.sh");
+}
+
+// With every dimension fixed, the engine works out all shapes as it loads, and leaves none of that to the CPU.
+std::unique_ptr<Engine> load_gpu_engine(const NetworkFiles& files, const Port& input, std::size_t place) {
+  Ort::SessionOptions options;
+  const std::string gpu = add_gpu(environment(), place, options);
+  for (std::size_t d = 0; d < input.shape.size(); ++d) {
+    const char* name = input.dimension_names.at(d).c_str();
+    if (*name != '\0') Ort::ThrowOnError(Ort::GetApi().AddFreeDimensionOverrideByName(options, name, input.shape[d]));
+  }
+  auto engine = std::make_unique<OnnxRuntime>(files, std::move(options));
+  engine->gpu = gpu;
+  return engine;
 }
 
 std::string engine_version() { return "ONNX Runtime " + Ort::GetVersionString(); }
@@ -204,6 +191,10 @@ std::unique_ptr<Engine> load_engine(const NetworkFiles& /*files*/) {
   throw std::invalid_argument(
       "this imk was built without ONNX Runtime, which runs networks; install it with 'jobs/get-engine.sh "
       "build-engine', or conda-forge's onnxruntime-cpp, and build imk again");
+}
+
+std::unique_ptr<Engine> load_gpu_engine(const NetworkFiles& files, const Port& /*input*/, std::size_t /*place*/) {
+  return load_engine(files);
 }
 
 std::string engine_version() { return "no network engine"; }

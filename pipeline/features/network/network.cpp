@@ -16,6 +16,10 @@ namespace {
 // What the engine holds while it runs, as a multiple of the input's bytes. ResNet-50 and DINOv2-small take less.
 constexpr double kWorkSpacePerInput = 100;
 constexpr double kWeightCopies = 3;  // while it loads: the file, its parsed form, and the weights in the engine's order
+constexpr std::size_t kUsualBatch = 32, kLargestBatch = 256;
+// On the host: the libraries of a GPU's provider, and for each waiting thread an image with its outputs and a chunk of
+// predictions.
+constexpr double kProviderBytes = 1 << 30, kWaitingThreadBytes = 24 << 20;
 
 std::string listed(const std::vector<Port>& ports) {
   std::vector<std::string> texts;
@@ -47,10 +51,38 @@ class NetworkExtractor : public Extractor {
     for (const auto& file : settings.network_files->contents) file_bytes_ += static_cast<double>(file.size());
     choose_outputs(settings);
     saturating_ = onnx::product_without_zero_point(onnx::text_of(settings.network_files->contents[0]));
-    if (const auto pruned = onnx::pruned_to(*settings.network_files, names_)) {
+    const auto pruned = onnx::pruned_to(*settings.network_files, names_);
+    if (pruned) {
       engine_.reset();  // so that two engines are never in memory together
       engine_ = load_engine(*pruned);
     }
+    if (!settings.network.on_gpu) return;
+    for_gpu_ = pruned ? *pruned : *settings.network_files;
+    batch_size_ = stated_batch_size();
+    if (!onnx::has_eight_bit_products(onnx::text_of(for_gpu_.contents[0]))) return;
+    throw std::invalid_argument(
+        "it multiplies in 8 bits, which is for CPUs; 'get-network.sh NAME --precision 16 -o FILE.onnx' writes the file "
+        "for --device gpu. A model needs the file that it was trained with, and so --device cpu");
+  }
+
+  [[nodiscard]] const GpuNetwork* start_gpu(std::size_t place) const override {
+    const std::lock_guard lock(starting_);
+    if (gpu_ || for_gpu_.empty()) return gpu_.get();
+    const Tensor picture = input_.noise();
+    Port batch = engine_->inputs[0];
+    batch.shape = picture.shape;
+    batch.shape[0] = static_cast<std::int64_t>(batch_size_);
+    try {
+      auto gpu = std::make_unique<GpuNetwork>(load_gpu_engine(for_gpu_, batch, place), batch_size_, names_);
+      gpu->check(picture, trial_run(picture, names_));
+      gpu_ = std::move(gpu);
+    } catch (const std::invalid_argument&) {
+      throw;
+    } catch (const std::exception& error) {
+      throw std::invalid_argument(gpu_failure(error));
+    }
+    for_gpu_ = {};
+    return gpu_.get();
   }
 
   [[nodiscard]] std::vector<FeatureType> types() const override {
@@ -63,7 +95,11 @@ class NetworkExtractor : public Extractor {
     thread_local Tensor pixels;
     thread_local std::vector<Tensor> results;
     input_.fill(image.rgb, pixels);
-    engine_->run(pixels, names_, results);
+    if (gpu_) {
+      run_on_gpu(pixels, results);
+    } else {
+      engine_->run(pixels, names_, results);
+    }
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       if (results[i].shape != shapes_[i]) {
         throw UnusableImage(fmt::format("the network's output '{}' is {} for this image, and {} for others", names_[i],
@@ -82,6 +118,11 @@ class NetworkExtractor : public Extractor {
       remarks.warnings.emplace_back(
           "the network's file does not say how pixels are normalized, so ImageNet's usual values are taken. If it was "
           "trained otherwise, give --network-mean and --network-std");
+    }
+    if (batch_size_ == 1) {
+      remarks.warnings.emplace_back(
+          "the network's file takes one image at a time, which leaves a GPU mostly idle; get-network.sh writes one "
+          "that takes batches");
     }
     return remarks;
   }
@@ -108,10 +149,37 @@ class NetworkExtractor : public Extractor {
   }
 
   [[nodiscard]] ExtractorMemory memory() const override {
-    return {.rank = kWeightCopies * file_bytes_, .thread = kWorkSpacePerInput * input_.bytes(), .model = file_bytes_};
+    const double for_gpu = batch_size_ == 0 ? 0
+                                            : kProviderBytes + kWeightCopies * file_bytes_ +
+                                                  2 * kWaitingThreadBytes * static_cast<double>(batch_size_);
+    return {.rank = kWeightCopies * file_bytes_ + for_gpu,
+            .thread = kWorkSpacePerInput * input_.bytes(),
+            .model = file_bytes_};
   }
 
  private:
+  // The size belongs to the file, so that no job can change an image's descriptors.
+  [[nodiscard]] std::size_t stated_batch_size() const {
+    if (engine_->inputs[0].shape[0] > 0) return 1;
+    const std::string stated = engine_->metadata("imk.batch");
+    const std::size_t size = stated.empty() ? kUsualBatch : std::strtoul(stated.c_str(), nullptr, /*base=*/10);
+    if (size > 0 && size <= kLargestBatch) return size;
+    refuse(*engine_, fmt::format("its metadata has imk.batch = '{}'; write a number up to {}", stated, kLargestBatch));
+  }
+
+  // An image with NaN outputs is skipped for good, so the CPU must confirm that the image is to blame.
+  void run_on_gpu(const Tensor& pixels, std::vector<Tensor>& results) const {
+    const auto is_sound = [](const Tensor& output) { return are_sound_values(output.values); };
+    gpu_->run(pixels, results);
+    if (std::ranges::all_of(results, is_sound)) return;
+    engine_->run(pixels, names_, results);
+    if (!std::ranges::all_of(results, is_sound)) return;
+    throw std::runtime_error(fmt::format(
+        "{} gives NaN or infinite values for an image that the CPU can describe; repeat the command on another GPU, or "
+        "use a file of 'get-network.sh --precision 32'",
+        gpu_->name()));
+  }
+
   // The outputs that the options name, or else those that the file's metadata names. Empty if neither names any.
   [[nodiscard]] std::vector<std::string> asked_outputs(const NetworkSettings& settings) const {
     auto asked = settings.outputs.empty() ? list_items(engine_->metadata("imk.outputs")) : settings.outputs;
@@ -129,10 +197,8 @@ class NetworkExtractor : public Extractor {
     try {
       if (!names.empty()) engine_->run(image, names, results);
     } catch (const std::exception& error) {
-      std::string cause = error.what();
-      std::erase(cause, '\n');
       refuse(*engine_, fmt::format("it fails on an image of {} ({}); export it with a fixed input size",
-                                   shape_text(image.shape), cause));
+                                   shape_text(image.shape), one_line(error)));
     }
     return results;
   }
@@ -185,7 +251,11 @@ class NetworkExtractor : public Extractor {
     layouts_.push_back(fmt::format("{} is {}", name, layout_text(layout)));
   }
 
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Engine> engine_;  // on the CPU
+  mutable NetworkFiles for_gpu_;    // until the GPU has started
+  mutable std::unique_ptr<GpuNetwork> gpu_;
+  mutable std::mutex starting_;
+  std::size_t batch_size_ = 0;  // 0 if no GPU is asked for
   NetworkInput input_;
   double file_bytes_ = 0;
   std::string saturating_;  // the name of an 8-bit operator that may saturate; or empty

@@ -56,6 +56,13 @@ FeatureType type_of_cells(const OutputLayout& layout, const ExtractorSettings& s
 
 }  // namespace
 
+// Counting has no early exit, so the compiler can use vectors.
+bool are_sound_values(std::span<const float> values) {
+  int unsound = 0;
+  for (const float value : values) unsound += std::abs(value) < kLargestValue ? 0 : 1;
+  return unsound == 0;
+}
+
 NetworkOutput::NetworkOutput(const std::string& name, const OutputLayout& layout, const ExtractorSettings& settings)
     : name_(name), layout_(layout) {
   std::string stem = "network:" + name;
@@ -81,7 +88,7 @@ NetworkOutput::NetworkOutput(const std::string& name, const OutputLayout& layout
 }
 
 void NetworkOutput::describe(std::span<const float> values, std::span<DescriptorSet> out) const {
-  if (!std::all_of(values.begin(), values.end(), [](float value) { return std::abs(value) < kLargestValue; })) {
+  if (!are_sound_values(values)) {
     throw UnusableImage("the network's output '" + name_ + "' holds NaN or infinite values for this image");
   }
   for (std::size_t t = 0; t < parts_.size(); ++t) {

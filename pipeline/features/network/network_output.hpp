@@ -7,6 +7,9 @@
 
 namespace imk {
 
+// Whether an output is free of NaN and of values that no working network gives.
+bool are_sound_values(std::span<const float> values);
+
 // Makes descriptors from one output of a network: its cells, their mean, and its class token, if it has these.
 class NetworkOutput {
  public:

@@ -133,4 +133,16 @@ Text product_without_zero_point(Text model) {
   return {};
 }
 
+bool has_eight_bit_products(Text model) {
+  for (const Text graph : contents_of(model, kModelGraph)) {
+    for (const Text node : contents_of(graph, kGraphNode)) {
+      for (const Text name : contents_of(node, kNodeOperator)) {
+        if (name.starts_with('Q') && name != "QuickGelu") return true;
+        if (name.find("Integer") != Text::npos || name.starts_with("DynamicQuantize")) return true;
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace imk::onnx

@@ -120,7 +120,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for warning in dict.fromkeys(line.partition("] warning: ")[2].strip() for line in log):
             if warning:
                 warnings.warn(in_keywords(warning), stacklevel=2)
-        self.model_ = Model(model, options["threads"])
+        self.model_ = Model(model, options["threads"], options["device"])
         self.classes_ = targets.classes
         places = {name: place for place, name in enumerate(self.model_.classes_)}
         self._columns = [places[name] for name in targets.names]

@@ -69,20 +69,20 @@ def batches(inputs: Iterator[tuple[str, Input]]) -> Iterator[dict[str, Input]]:
 class Model:
     """What `imk.load` returns. Its methods release the interpreter's lock, and are for any thread."""
 
-    def __init__(self, source: Path | bytes, threads: int | None = None) -> None:
-        self.threads = threads
+    def __init__(self, source: Path | bytes, threads: int | None = None, device: str | None = None) -> None:
+        self.threads, self.device = threads, device or "cpu"
         if isinstance(source, Path):
-            self._native = _core.Model(os.fsencode(source))
+            self._native = _core.Model(os.fsencode(source), self.device)
             self._file_bytes = source.read_bytes()  # the file may be another model by the time of a pickle
         else:
             with tempfile.NamedTemporaryFile(prefix="imk-", suffix=".h5") as file:
                 Path(file.name).write_bytes(source)
-                self._native = _core.Model(os.fsencode(file.name))
+                self._native = _core.Model(os.fsencode(file.name), self.device)
             self._file_bytes = source
         self.classes_: NDArray[np.str_] = np.array(self._native.classes())
 
-    def __reduce__(self) -> tuple[type["Model"], tuple[bytes, int | None]]:
-        return Model, (self._file_bytes, self.threads)
+    def __reduce__(self) -> tuple[type["Model"], tuple[bytes, int | None, str]]:
+        return Model, (self._file_bytes, self.threads, self.device)
 
     def __repr__(self) -> str:
         return f"<imk model of {len(self.classes_)} classes>"
@@ -166,11 +166,11 @@ class Model:
         return np.array(self._native.probabilities(values)).reshape(values.shape)
 
 
-def load(path: AnyPath, *, threads: int | None = None) -> Model:
+def load(path: AnyPath, *, threads: int | None = None, device: str = "cpu") -> Model:
     """The model in a model.h5 or a run folder. By default it uses all cores, or OMP_NUM_THREADS."""
     file = as_path(path, "path")
     if file.is_dir():
         file /= "model.h5"
     if not file.exists():
         raise FileNotFoundError(f"there is no model {file}; 'imk train RUN' writes one")
-    return Model(file, threads)
+    return Model(file, threads, device)
