@@ -55,12 +55,26 @@ def plain_attention(opset: int) -> Any:
     return helper.make_function(ENGINE_DOMAIN, FUSED, inputs, ["result"], nodes, opsets, ["num_heads", "scale"])
 
 
+def for_one_image(model: Model) -> Model:
+    """Attention can be recognized only where its masks and shapes are constants. The tensors keep their names."""
+    batch = model.graph.input[0].type.tensor_type.shape.dim[0]
+    as_given = batch.SerializeToString()
+    batch.dim_value = 1
+    shapes = list(model.graph.value_info)
+    del model.graph.value_info[:]
+    folded = with_folded_constants(model)
+    model.graph.value_info.extend(shapes)
+    batch.ParseFromString(as_given)
+    return folded
+
+
 def with_fused_attention(model: Model, image: Array) -> Model:
     if has_branches(model):
         return model
-    graph = Graph(with_folded_constants(model))
-    for result, attention in confirmed_attentions(graph, linear_layers(graph), image).items():
-        graph.replace(result, fused(graph, attention))
+    graph, of_one_image = Graph(with_folded_constants(model)), Graph(for_one_image(model))
+    for result, attention in confirmed_attentions(of_one_image, linear_layers(of_one_image), image).items():
+        if {result, attention.projection.source} <= graph.makers.keys():
+            graph.replace(result, fused(graph, attention))
     # PyTorch guards each softmax against rows that are masked whole, which no image has.
     for node in graph.nodes:
         if node.op_type == "Where" and graph.maker(node.input[0], "IsNaN") and graph.maker(node.input[2], "Softmax"):
@@ -86,6 +100,6 @@ def in_half_floats(model: Model, images: list[Array]) -> Model:
         raise Refusal(f"values inside it reach {largest:.3g}, too much for half floats; use --precision 32")
     if model.functions and model.functions[-1].name == FUSED:
         del model.functions[-1]  # which is in floats
-    halved = OnnxModel(convert_float_to_float16(model, min_positive_val=0, keep_io_types=False))
+    halved = OnnxModel(convert_float_to_float16(model, keep_io_types=False))
     halved.topological_sort()
     return halved.model

@@ -11,6 +11,7 @@ from archive import archive_round, audits, from_shards, picks, simulated_labelli
 from commands import commands
 from eight_bits import network_accuracy, network_speed
 from evaluation import evaluation, tiles
+from gpus import feeding, gpu_agreement, gpu_speed
 from harness import (
     DINOV2,
     DINOV2_FLOATS,
@@ -277,6 +278,9 @@ if __name__ == "__main__":
         from_shards,
         picks,
         audits,
+        feeding,
+        gpu_agreement,
+        gpu_speed,
     )
     large = (balance, fashion, million, ten_million, owners, solvers, classes, capacity, simulated, update)
     large += (landmarks, small_cache, rare_patches, large_sets, row_chunks, small_sets, archive_round, simulated_labelling)

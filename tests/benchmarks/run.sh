@@ -5,14 +5,15 @@
 # Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, ten_million, owners, classes,
 # landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, attentive, suspects, unknown,
 # update, several, python, evaluation, tiles, network_accuracy, lung, rare_patches, large_sets, small_sets, row_chunks,
-# from_shards, picks, audits, archive_round and simulated_labelling; and release, solvers, network_speed, commands,
-# light_accuracy, light_plan and light_fashion, which build a release beside this one.
+# from_shards, picks, audits, archive_round, simulated_labelling and feeding; gpu_agreement and gpu_speed, which need a
+# provider of get-engine.sh --gpu; and release, solvers, network_speed, commands, light_accuracy, light_plan and
+# light_fashion, which build a release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh
 source jobs/common.sh
 
-install_packages libgtest-dev libbenchmark-dev librapidcheck-dev python3-opencv python3-sklearn python3-pil \
+install_packages libgtest-dev libbenchmark-dev librapidcheck-dev python3-opencv python3-sklearn python3-pil python3-onnx \
   libopenblas0-pthread time
 build_imk build -DIMK_TESTS=ON >/dev/null
 permit_local_mpirun
@@ -29,18 +30,23 @@ build_release() {
   cmake --build "build-release-$1" --parallel "$(nproc)" >/dev/null
 }
 
-if wants 'dinov2|attentive|network_speed|lung|python'; then make_python_environment; fi
+if wants 'dinov2|attentive|network_speed|lung|python|gpu_speed'; then make_python_environment; fi
 if wants python; then
   pip_install . opencv-python-headless
   export PACKAGE_PYTHON=$scratch/bin/python
 fi
-if wants 'dinov2|attentive|tiles|network_speed|network_accuracy|light_accuracy|light_plan|from_shards'; then
+if wants 'dinov2|attentive|tiles|network_speed|network_accuracy|light_accuracy|light_plan|from_shards|gpu_agreement'; then
   for bits in 8 32; do
     [[ -f build/dinov2-$bits.onnx ]] || jobs/get-network.sh -o "build/dinov2-$bits.onnx" --precision "$bits"
   done
 fi
 if wants 'dinov2|attentive|network_speed|lung'; then
   pip_install "onnxruntime==$engine_version" scikit-learn opencv-python-headless jax
+  export PROBE_PYTHON=$scratch/bin/python
+fi
+if wants gpu_speed; then
+  [[ -f build/dinov2-16.onnx ]] || jobs/get-network.sh -o build/dinov2-16.onnx --precision 16
+  pip_install torch transformers
   export PROBE_PYTHON=$scratch/bin/python
 fi
 if wants 'picks|audits'; then

@@ -95,6 +95,20 @@ def test_a_file_of_the_script_lies_wholly_on_a_gpu(get, corpus, run, tmp_path):
     assert "8.onnx: it multiplies in 8 bits" in message and "get-network.sh NAME --precision 16" in message
 
 
+def test_a_device_whose_fused_attention_is_wrong_runs_it_plainly(get, noise, tmp_path):  # noqa: F811
+    """SwiftShader's is wrong from 32 tokens on."""
+    write_transformer(tmp_path / "model/onnx/model.onnx", grid=8)
+    sizes = {"height": 2 * SIDE, "width": 2 * SIDE}
+    get(write_settings(tmp_path / "model", **HALVES, size=sizes), tmp_path / "net.onnx", 32, "--batch", 2)
+    options = ["--network", tmp_path / "net.onnx", "--descriptor-bits", 32]
+    log = imk("extract", noise[0], "-o", tmp_path / "gpu", *options, "--device", "gpu", env=SOFTWARE_GPU).stderr
+    assert "without fused attention" in log
+    imk("extract", noise[0], "-o", tmp_path / "cpu", *options)
+    for device in ("cpu", "gpu"):
+        imk("export", tmp_path / device, "--format", "vectors", "-o", tmp_path / f"{device}.npy")
+    assert np.load(tmp_path / "gpu.npy") == pytest.approx(np.load(tmp_path / "cpu.npy"), abs=1e-5)
+
+
 @pytest.mark.parametrize("opset", [17, 20])
 def test_own_kernels_give_what_the_functions_in_the_file_do(get, noise, tmp_path, opset):  # noqa: F811
     write_transformer(tmp_path / "model/onnx/model.onnx", opset)

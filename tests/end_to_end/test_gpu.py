@@ -97,6 +97,14 @@ def test_a_network_that_would_fall_back_or_mix_its_images_is_refused(corpus, run
     assert "is off the CPU's" in refusal_of(corpus, run, write_for_gpu(tmp_path / "b/net.onnx", then=mixing))
 
 
+def test_too_little_device_memory_is_named_with_the_fix(corpus, run, tmp_path):
+    """A batch takes 3 GB, and the software device's buffers hold 1 GB."""
+    large = [node("Constant", "", "repeats", value_ints=[1, 3000, 1]), node("Tile", "tokens_out repeats", "large")]
+    large.append(node("Slice", "large no_cell all_cells by_cell", "last"))
+    large[:0] = [node("Constant", "", name, value_ints=[value]) for name, value in (("no_cell", 0), ("all_cells", 16), ("by_cell", 1))]
+    assert "too little memory" in refusal_of(corpus, run, write_for_gpu(tmp_path / "net.onnx", batch=256, then=large))
+
+
 def test_a_missing_provider_or_device_is_named_with_the_fix(corpus, network, run, tmp_path):
     assert "finds no device" in refusal_of(corpus, run, network, env=NO_GPU)
     assert "IMK_GPU_PROVIDER names" in refusal_of(corpus, run, network, env={"IMK_GPU_PROVIDER": "absent.so"})

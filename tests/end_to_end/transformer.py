@@ -11,11 +11,11 @@ WIDTH, HEADS = 64, 4
 GELU_SINCE = 20
 
 
-def write_transformer(path, opset=20):
+def write_transformer(path, opset=20, grid=GRID):
     random = np.random.default_rng(0)
     constants = {
         "patches": random.normal(size=(WIDTH, 3, BLOCK, BLOCK)) / BLOCK,
-        "positions": random.normal(size=(1, GRID * GRID, WIDTH)),
+        "positions": random.normal(size=(1, grid * grid, WIDTH)),
         "gain": np.where(np.arange(WIDTH) == 5, 40, 1.0),  # a channel that would leave the others few of 256 steps
         "offset": random.normal(size=WIDTH),
         "root": np.array(0.5),

@@ -119,8 +119,9 @@ std::string gpu_failure(const std::exception& error) {
   const char* fix = "the same command resumes, on another GPU or with --device cpu";
   if (mentions({"cudnn", "cuDNN", "CUDNN"}))
     fix = "load the module of cuDNN 9, or put its libraries on LD_LIBRARY_PATH";
+  if (mentions({"requires f16"})) fix = "it has no half floats, so use a file of 'get-network.sh --precision 32'";
   if (mentions({"adapter", "Vulkan"})) fix = "install the GPU's Vulkan driver and libvulkan1, or give --device cpu";
-  if (mentions({"out of memory", "Failed to allocate", "ALLOC_FAILED", "OUT_OF_DEVICE_MEMORY", "size limit"})) {
+  if (mentions({"out of memory", "Failed to allocate", "ALLOC_FAILED", "OUT_OF_DEVICE_MEMORY", "Invalid Buffer"})) {
     fix = "it has too little memory, so start only one rank for each GPU, or use a file of 'get-network.sh --batch 8'";
   }
   return fmt::format("the GPU failed ({}); {}", cause, fix);

@@ -68,18 +68,12 @@ class NetworkExtractor : public Extractor {
   [[nodiscard]] const GpuNetwork* start_gpu(std::size_t place) const override {
     const std::lock_guard lock(starting_);
     if (gpu_ || for_gpu_.empty()) return gpu_.get();
-    const Tensor picture = input_.noise();
-    Port batch = engine_->inputs[0];
-    batch.shape = picture.shape;
-    batch.shape[0] = static_cast<std::int64_t>(batch_size_);
     try {
-      auto gpu = std::make_unique<GpuNetwork>(load_gpu_engine(for_gpu_, batch, place), batch_size_, names_);
-      gpu->check(picture, trial_run(picture, names_));
-      gpu_ = std::move(gpu);
+      gpu_ = checked_gpu(place, "");
     } catch (const std::invalid_argument&) {
-      throw;
-    } catch (const std::exception& error) {
-      throw std::invalid_argument(gpu_failure(error));
+      // WebGPU's fused attention is wrong on some devices, such as SwiftShader.
+      if (!onnx::unfuse_attention(for_gpu_.contents[0])) throw;
+      gpu_ = checked_gpu(place, " without fused attention");
     }
     for_gpu_ = {};
     return gpu_.get();
@@ -158,6 +152,22 @@ class NetworkExtractor : public Extractor {
   }
 
  private:
+  [[nodiscard]] std::unique_ptr<GpuNetwork> checked_gpu(std::size_t place, const char* remark) const try {
+    const Tensor picture = input_.noise();
+    Port batch = engine_->inputs[0];
+    batch.shape = picture.shape;
+    batch.shape[0] = static_cast<std::int64_t>(batch_size_);
+    std::unique_ptr<Engine> engine = load_gpu_engine(for_gpu_, batch, place);
+    engine->gpu += remark;
+    auto gpu = std::make_unique<GpuNetwork>(std::move(engine), batch_size_, names_);
+    gpu->check(picture, trial_run(picture, names_));
+    return gpu;
+  } catch (const std::invalid_argument&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw std::invalid_argument(gpu_failure(error));
+  }
+
   // The size belongs to the file, so that no job can change an image's descriptors.
   [[nodiscard]] std::size_t stated_batch_size() const {
     if (engine_->inputs[0].shape[0] > 0) return 1;

@@ -145,4 +145,21 @@ bool has_eight_bit_products(Text model) {
   return false;
 }
 
+bool unfuse_attention(std::vector<std::byte>& model) {
+  constexpr std::uint64_t kFunctionName = 1;
+  const Text whole = text_of(model);
+  const auto rename = [&](Text parent, std::uint64_t kind_of_part, std::uint64_t field_of_name) {
+    bool found = false;
+    for (const Text part : contents_of(parent, kind_of_part)) {
+      const std::vector<Text> name = contents_of(part, field_of_name);
+      if (name != std::vector<Text>{"MultiHeadAttention"}) continue;
+      model[static_cast<std::size_t>(name[0].data() - whole.data())] = std::byte{'_'};
+      found = true;
+    }
+    return found;
+  };
+  return rename(whole, kModelFunction, kFunctionName) &&
+         rename(contents_of(whole, kModelGraph).at(0), kGraphNode, kNodeOperator);
+}
+
 }  // namespace imk::onnx

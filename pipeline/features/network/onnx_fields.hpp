@@ -42,6 +42,9 @@ WeightFiles weight_files(Text model);
 // The operator of an 8-bit product that gives its weights no zero point; or empty.
 Text product_without_zero_point(Text model);
 bool has_eight_bit_products(Text model);
+// Files of get-network.sh define their fused attention in plain ONNX too. This renames the operator and its definition,
+// so that an engine runs the definition. Returns false if the model has none.
+bool unfuse_attention(std::vector<std::byte>& model);
 
 // The network without the nodes that `outputs` do not need, since the engine runs every node that it is given. Empty if
 // all nodes are needed. The engine must already have loaded the files, which shows that they are valid.
