@@ -130,7 +130,9 @@ def get_network(name: str, path: Path, precision: int, side: Optional[int], batc
     feeding = measured_feeding(processor, stretched(FOR_SCALES, processor.size))
     shape = (1, len(feeding.order), *(asked or processor.size))
     for_gpus = precision > 8
-    network = ready(name, processor.size, asked, for_gpus) or exported(name, "pretrained_cfg" in config, shape, for_gpus)
+    network = ready(name, processor.size, asked, for_gpus) or exported(
+        name, "pretrained_cfg" in config, shape, for_gpus
+    )
 
     pictures = stretched(FOR_CHECKS, network.size)
     theirs = [out for picture in pictures for out in network.reference(processor.values(picture)[None].astype("f4"))]

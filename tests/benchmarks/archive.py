@@ -37,7 +37,9 @@ class Plankton:
         return [path for path, image in self.images.items() if cells.items() <= image.items()]
 
     def sheet(self, name, paths):
-        return write_table(self.scratch / name, ["path", "label"], ((path, self.images[path]["label"]) for path in paths))
+        return write_table(
+            self.scratch / name, ["path", "label"], ((path, self.images[path]["label"]) for path in paths)
+        )
 
     def train(self, paths):
         imk("run", self.manifest, "-o", self.folder, "--labels", self.sheet("labels.csv", paths), "--no-report")
@@ -73,7 +75,9 @@ def picks(scratch):
         drawn.append([project.train(order[:count] + test) for count in (500, 1000)])
     at_500, at_1000 = (statistics.mean(accuracies) for accuracies in zip(*drawn))
     detail = f"{', '.join(f'{accuracy:.3f}' for accuracy in picked)}; 500 random labels give {at_500:.3f}"
-    row("accuracy of 500 labels by picks, against 1,000 at random", statistics.mean(picked), f">= {at_1000:.3f}", detail)
+    row(
+        "accuracy of 500 labels by picks, against 1,000 at random", statistics.mean(picked), f">= {at_1000:.3f}", detail
+    )
 
 
 def audits(scratch):

@@ -95,7 +95,9 @@ def gpu_speed(scratch):
     """It needs a real GPU. PyTorch gets ready tensors, and imk gets JPEG files and all cores."""
     corpus = photos(scratch / "photos", 20_000)
     options = ["--network", DINOV2_HALVES, "--with-unlabelled", "--device", "gpu"]
-    log = subprocess.run([IMK, "extract", corpus, "-o", scratch / "run", *options], capture_output=True, text=True).stderr
+    log = subprocess.run(
+        [IMK, "extract", corpus, "-o", scratch / "run", *options], capture_output=True, text=True
+    ).stderr
     alone = re.search(r"at about (\S+) images a second", log)
     if not alone:
         return print(f"gpu_speed: skipped, because the GPU did not start: {log.splitlines()[-1]}")

@@ -283,7 +283,16 @@ if __name__ == "__main__":
         gpu_speed,
     )
     large = (balance, fashion, million, ten_million, owners, solvers, classes, capacity, simulated, update)
-    large += (landmarks, small_cache, rare_patches, large_sets, row_chunks, small_sets, archive_round, simulated_labelling)
+    large += (
+        landmarks,
+        small_cache,
+        rare_patches,
+        large_sets,
+        row_chunks,
+        small_sets,
+        archive_round,
+        simulated_labelling,
+    )
     groups = {group.__name__: group for group in (*with_shared, scaling, *large)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:
         if chosen not in groups:

@@ -244,8 +244,12 @@ def test_bags_are_picked_labelled_and_counted_by_their_names(images, run, tmp_pa
     imk("predict", run, manifest, "-o", tmp_path / "files.csv", "--image-root", images, "--bag-column", "bag")
     assert (tmp_path / "shards.csv").read_bytes() == (tmp_path / "files.csv").read_bytes()
     assert len(picked(run, tmp_path / "audit.csv", "--random")) == 48
-    imk("count", run, "--audit", filled_in(tmp_path / "audit.csv"), "--report-by", "site", "-o", tmp_path / "counts.csv")
-    assert [(row["images"], row["low"], row["high"]) for row in rows(tmp_path / "counts.csv")] == [("40", "10", "10")] * 8
+    imk(
+        "count", run, "--audit", filled_in(tmp_path / "audit.csv"), "--report-by", "site", "-o", tmp_path / "counts.csv"
+    )
+    assert [(row["images"], row["low"], row["high"]) for row in rows(tmp_path / "counts.csv")] == [
+        ("40", "10", "10")
+    ] * 8
 
 
 def test_plan_and_submit_cover_the_archives_pass(images, trained, project, tmp_path):
@@ -254,7 +258,11 @@ def test_plan_and_submit_cover_the_archives_pass(images, trained, project, tmp_p
 
     labels = ["--labels", trained / "labels.csv"]
     small, large, bare = plan(*labels), plan(*labels, "--images", 240_000), plan()
-    assert [(facts["images"], facts["labelled"]) for facts in (small, large, bare)] == [(240, 48), (240_000, 48), (240, 0)]
+    assert [(facts["images"], facts["labelled"]) for facts in (small, large, bare)] == [
+        (240, 48),
+        (240_000, 48),
+        (240, 0),
+    ]
     shards = sum(path.stat().st_size for path in project.glob("features/*"))
     assert shards / 2 < small["disk_bytes"] < 4 * shards and large["disk_bytes"] > 300 * shards
     assert large["stages"]["extract"] > 100 * small["stages"]["extract"] and large["labelling_seconds"] > 0

@@ -19,7 +19,9 @@ def test_without_an_audit_the_counts_are_the_models_labels(project, tmp_path):
     imk("predict", project, "-o", tmp_path / "all.csv")
     predicted = rows(tmp_path / "all.csv")
     table, printed = counted(project, tmp_path, "--report-by", "folder")
-    assert (tmp_path / "counts.csv").read_text().startswith("sample,class,images,counted,estimate,low,high,unfamiliar\n")
+    assert (
+        (tmp_path / "counts.csv").read_text().startswith("sample,class,images,counted,estimate,low,high,unfamiliar\n")
+    )
     assert "uncorrected" in printed and not any(row["estimate"] + row["low"] + row["high"] for row in table.values())
     expected = Counter((row["path"].partition("/")[0], row["predicted"]) for row in predicted)
     assert {key: int(row["counted"]) for key, row in table.items()} == expected
@@ -74,7 +76,9 @@ def test_labelled_images_in_an_audit_speak_for_no_others(images, trained, projec
     names = names_in(images)[::3]
     labelled = {row["path"] for row in rows(trained / "labels.csv")}
     with_them = counted(project, tmp_path, "--audit", sheet_of(tmp_path / "audit.csv", names))[0]
-    assert counted(project, tmp_path, "--audit", sheet_of(tmp_path / "audit.csv", set(names) - labelled))[0] == with_them
+    assert (
+        counted(project, tmp_path, "--audit", sheet_of(tmp_path / "audit.csv", set(names) - labelled))[0] == with_them
+    )
 
 
 def test_a_sample_without_audited_images_gets_no_narrow_interval(images, project, tmp_path):

@@ -51,7 +51,7 @@ def test_eight_bits_are_fused_and_close_to_floats(get, noise, tmp_path):  # noqa
 
 
 @pytest.mark.parametrize("precision, tolerance", [(32, 1e-5), (16, 5e-3)])
-def test_files_for_gpus_are_batched_and_fused_and_run_on_a_cpu(get, noise, tmp_path, precision, tolerance):  # noqa: F811
+def test_files_for_gpus_are_fused_and_run_on_a_cpu(get, noise, tmp_path, precision, tolerance):  # noqa: F811
     assert "in batches of 8" in get(get.folder / "model", tmp_path / "net.onnx", precision, "--batch", 8).stdout
     model = onnx.load(str(tmp_path / "net.onnx"))
     operators = {node.op_type for node in model.graph.node}

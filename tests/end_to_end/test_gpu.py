@@ -41,7 +41,9 @@ def test_a_run_on_a_gpu_gives_the_cpus_labels_and_its_model_predicts_anywhere(co
     assert labels_in(on_gpu / "predictions.csv") == labels_in(run / "predictions.csv")
     assert [json.loads((folder / "timings.json").read_text())["device"] for folder in (run, on_gpu)] == ["cpu", "gpu"]
     imk("predict", on_gpu, corpus, "-o", tmp_path / "cpu.csv", env=NO_GPU)
-    log = imk("predict", on_gpu, corpus, "-o", tmp_path / "gpu.csv", "--device", "gpu", env=SOFTWARE_GPU, ranks=2).stderr
+    log = imk(
+        "predict", on_gpu, corpus, "-o", tmp_path / "gpu.csv", "--device", "gpu", env=SOFTWARE_GPU, ranks=2
+    ).stderr
     assert "a software device of WebGpuExecutionProvider, in batches of 5" in log
     assert labels_in(tmp_path / "cpu.csv") == labels_in(tmp_path / "gpu.csv")
     imk("predict", on_gpu, "-o", tmp_path / "shards.csv", env=NO_GPU)
@@ -101,7 +103,10 @@ def test_too_little_device_memory_is_named_with_the_fix(corpus, run, tmp_path):
     """A batch takes 3 GB, and the software device's buffers hold 1 GB."""
     large = [node("Constant", "", "repeats", value_ints=[1, 3000, 1]), node("Tile", "tokens_out repeats", "large")]
     large.append(node("Slice", "large no_cell all_cells by_cell", "last"))
-    large[:0] = [node("Constant", "", name, value_ints=[value]) for name, value in (("no_cell", 0), ("all_cells", 16), ("by_cell", 1))]
+    large[:0] = [
+        node("Constant", "", name, value_ints=[value])
+        for name, value in (("no_cell", 0), ("all_cells", 16), ("by_cell", 1))
+    ]
     assert "too little memory" in refusal_of(corpus, run, write_for_gpu(tmp_path / "net.onnx", batch=256, then=large))
 
 
@@ -141,9 +146,12 @@ def test_submit_asks_for_gpus_only_where_a_network_runs(corpus, network, on_gpu,
 
     gpus = ["--gpus-per-node", 4, "--gpu-partition", "gpu", "--partition", "cpu"]
     first, *later = submitted(corpus, run, *gpus, "--staged", "--", "--network", network)
-    for line in (first, *submitted(corpus, run, *gpus, "--", "--network", network), *submitted(corpus, tmp_path / "all.csv", "--predict", on_gpu, *gpus)):
-        assert all(words in line for words in ("--ntasks-per-node=4", "--gpus-per-node=4 --partition=gpu", "--device gpu"))
-    assert len(later) == 5 and all("--ntasks-per-node=1" in line and "gpu" not in line.replace(str(run), "") for line in later)
+    whole = submitted(corpus, run, *gpus, "--", "--network", network)
+    labelling = submitted(corpus, tmp_path / "all.csv", "--predict", on_gpu, *gpus)
+    for line in (first, *whole, *labelling):
+        assert "--ntasks-per-node=4" in line and "--gpus-per-node=4 --partition=gpu" in line and "--device gpu" in line
+    assert len(later) == 5
+    assert all("--ntasks-per-node=1" in line and "gpu" not in line.replace(str(run), "") for line in later)
     assert "--gpus-per-node" in submitted(corpus, run, "--", "--network", network, "--device", "gpu", status=2)
     eight_bits = write_network(tmp_path / "8.onnx", ["product"])
     assert "multiplies in 8 bits" in submitted(corpus, run, *gpus, "--", "--network", eight_bits, status=2)

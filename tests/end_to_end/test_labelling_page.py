@@ -23,7 +23,15 @@ HOSTILE_FILES = [
     "cafe\u0301 \u202egpj",
     "${x} {0} %s",
 ]
-HOSTILE_CLASSES = ["</script><script>alert(1)</script>", "=cmd|' /C calc'!A0", 'a "b", c', "NA", "null", "__proto__", "水蚤"]
+HOSTILE_CLASSES = [
+    "</script><script>alert(1)</script>",
+    "=cmd|' /C calc'!A0",
+    'a "b", c',
+    "NA",
+    "null",
+    "__proto__",
+    "水蚤",
+]
 
 
 class Page:

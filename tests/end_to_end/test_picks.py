@@ -55,7 +55,9 @@ def test_with_a_model_the_picks_are_doubtful_and_unlike_each_other(run, tmp_path
     places = {"a": (-1, 0), "b": (1, 0), "larger": (0, 0.5), "smaller": (0.15, -0.5)}
     kinds = ["a"] * 100 + ["b"] * 100 + ["larger"] * 8 + ["smaller"] * 4
     sets = [np.tile(places[kind] + random.normal(size=2) * (0.1 if kind in "ab" else 0.005), (4, 1)) for kind in kinds]
-    file = write_sets(tmp_path / "sets.h5", sets, [kind if kind in "ab" and n % 4 == 0 else "" for n, kind in enumerate(kinds)])
+    file = write_sets(
+        tmp_path / "sets.h5", sets, [kind if kind in "ab" and n % 4 == 0 else "" for n, kind in enumerate(kinds)]
+    )
     imk("run", file, "-o", run, "--with-unlabelled", "--centers", 2, "--no-report")
     assert sorted(kinds[int(path)] for path in picked(run, tmp_path / "next.csv", "-n", 2)) == ["larger", "smaller"]
 
@@ -117,11 +119,23 @@ def test_several_labels_are_proposed_and_counted(images, run, tmp_path):
     def sheet(path, names):
         return write_manifest(path, ["path", "label"], [(name, labels_of(name)) for name in names])
 
-    imk("run", images, "-o", run, *ARCHIVE, "--multi-label", "--labels", sheet(tmp_path / "a.csv", names_in(images)[::3]))
+    imk(
+        "run",
+        images,
+        "-o",
+        run,
+        *ARCHIVE,
+        "--multi-label",
+        "--labels",
+        sheet(tmp_path / "a.csv", names_in(images)[::3]),
+    )
     assert results(run)["multi_label"]
     picked(run, tmp_path / "next.csv", "-n", 40)
     assert any("|" in row["proposed"] for row in rows(tmp_path / "next.csv"))
     audit = sheet(tmp_path / "audit.csv", picked(run, tmp_path / "audit.csv", "-n", 80, "--random"))
     imk("count", run, "--audit", audit, "-o", tmp_path / "counts.csv")
     expected = [60, 60, 60, 60, 120, 120]
-    assert all(int(row["low"]) <= count <= int(row["high"]) for row, count in zip(rows(tmp_path / "counts.csv"), expected, strict=True))
+    assert all(
+        int(row["low"]) <= count <= int(row["high"])
+        for row, count in zip(rows(tmp_path / "counts.csv"), expected, strict=True)
+    )

@@ -89,7 +89,9 @@ class Project:
         seed: int = 0,
     ) -> NDArray[Any]:
         """The images to label next. The page to label them on is written beside `output`."""
-        words = words_of({"number": n, "class": None if class_ is None else str(class_), "random": random, "seed": seed})
+        words = words_of(
+            {"number": n, "class": None if class_ is None else str(class_), "random": random, "seed": seed}
+        )
         words += [f"--like={os.fspath(path)}" for _, path in one_or_each_of(like, "like")]
         return self._result("pick", words, output)
 
