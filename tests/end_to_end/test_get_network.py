@@ -5,10 +5,10 @@ import platform
 import numpy as np
 import onnx
 import pytest
-from networks import NORMALIZATION, SIDE, SOFTWARE_GPU, cells_of, write_network
+from networks import SIDE, SOFTWARE_GPU, cells_of, write_network
 from test_networks import first_image, noise, rooted  # noqa: F401
 from tools import IMK, ROOT, call, imk, refusal, rows
-from transformer import write_settings, write_transformer
+from transformer import write_for_gpu, write_settings, write_transformer
 
 SCRIPT = ROOT / "jobs/get-network.sh"
 HALVES = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3}
@@ -60,7 +60,7 @@ def test_files_for_gpus_are_fused_and_run_on_a_cpu(get, noise, tmp_path, precisi
     assert {8 * own.itemsize for own in weights if own.dtype.kind == "f"} == {precision}
     exact = ["--cell-components", "all", "--descriptor-bits", 32]
     ours = first_image(noise[0], tmp_path / "a", tmp_path / "net.onnx", *exact)
-    theirs = first_image(noise[0], tmp_path / "b", get.folder / "model/onnx/model.onnx", *exact, *NORMALIZATION)
+    theirs = first_image(noise[0], tmp_path / "b", write_for_gpu(tmp_path / "plain/net.onnx"), *exact)
     assert ours["network:last:mean"][0] == pytest.approx(theirs["network:last:mean"][0], abs=tolerance)
 
 
