@@ -245,10 +245,14 @@ void Run::extract() {
                                                                dataset.classes.size(), protocol_name(dataset));
   job.note(
       fmt::format("{}; {} x {}", images, io::counted(job.world.size(), "rank"), io::counted(thread_count(), "thread")));
-  const ShardInventory shards = extract_shards(std::move(surveyed), labelled_inputs(job, corpus));
+  ShardInventory shards = extract_shards(std::move(surveyed), labelled_inputs(job, corpus));
   review_extraction(shards);
+  extract_views(job, directory(), corpus, shards);
 
-  const FeatureStore store(job, shards, job.world.block(dataset.size()).of(dataset.contents));
+  Contents contents;
+  for (const std::size_t number : job.world.block(dataset.views * dataset.size()))
+    contents.push_back(dataset.content_of(number));
+  const FeatureStore store(job, shards, contents);
   for (const Options& options : settings) {
     if (workspaces.contains(types_key(options))) continue;
     workspaces.emplace(types_key(options),

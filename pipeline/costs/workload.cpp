@@ -101,14 +101,14 @@ Workload::Workload(const Job& job, const Options& settings, const Describer& des
   }
   for (std::size_t fold = 0; fold < dataset.fold_count(); ++fold) {
     fit_tests.push_back(static_cast<double>(dataset.fold(fold).size()));
-    fit_trains.push_back(images - fit_tests.back());
+    fit_trains.push_back(views() * (images - fit_tests.back()));
   }
   if (assumes_labels || (!options.no_model && dataset.protocol != Protocol::kSplit)) {
     fit_tests.push_back(0);
-    fit_trains.push_back(images);
+    fit_trains.push_back(views() * images);
   }
   largest_train = *std::max_element(fit_trains.begin(), fit_trains.end());
-  model_train = dataset.protocol == Protocol::kSplit ? largest_train : images;
+  model_train = dataset.protocol == Protocol::kSplit ? largest_train : views() * images;
   largest_sets = LargestSets(job, entries, describer, options);
 }
 
@@ -152,7 +152,9 @@ double Workload::images_per_shard() const {
   return static_cast<double>(imk::images_per_shard(whole(stored), shard_bytes_per_image()));
 }
 
-double Workload::shards() const { return static_cast<double>(shard_count(whole(stored), shard_bytes_per_image())); }
+double Workload::shards() const {
+  return static_cast<double>(shard_count(whole(described()), shard_bytes_per_image()));
+}
 
 double Workload::center_sets() const { return static_cast<double>(center_set_count(options, whole(classes))); }
 

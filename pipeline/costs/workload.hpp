@@ -45,6 +45,9 @@ struct Workload {
   [[nodiscard]] Workload with_points(const std::vector<double>& points) const;
   // A copy that makes the model and the report, since the plan must not depend on which outputs are wanted.
   [[nodiscard]] Workload with_all_outputs() const;
+  [[nodiscard]] double views() const { return static_cast<double>(options.views); }
+  // The stored images, and the other views of those that train.
+  [[nodiscard]] double described() const { return stored + model_train * (1 - 1 / views()); }
   [[nodiscard]] double encoding_bytes() const;
   [[nodiscard]] double shard_bytes_per_image() const;
   [[nodiscard]] double images_per_shard() const;
@@ -65,7 +68,7 @@ struct Workload {
   double stored = 0;  // images in the shards, with any unlabelled ones
   double inputs = 0;  // that the index lists, including unlabelled and skipped ones
   double classes = 0;
-  double largest_train = 0;  // training images of the largest fit
+  double largest_train = 0;  // training images of the largest fit; these counts include their views
   double model_train = 0;    // training images of the model, whether or not it is wanted
   double parts = 1;          // per entry, on average: descriptors of a set, or images of a bag
   double survey_bytes = 0;   // on a node, to fit the bases in which cells or sets are stored

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "io/error.hpp"
+#include "pipeline/model/describer.hpp"
 #include "pipeline/runtime/node_arrays.hpp"
 
 namespace imk {
@@ -185,6 +186,10 @@ bool Dataset::takes(const io::Entry& entry) const {
   return usable(entry) && !(labels.exclusive() && std::ranges::binary_search(dropped_classes, entry.label));
 }
 
+std::uint64_t Dataset::content_of(std::size_t number) const {
+  return content_of_view(contents[original_of(number)], number / size());
+}
+
 bool Dataset::is_learnable(std::size_t image) const {
   const auto is_absent = [&](std::size_t label) {
     return std::ranges::binary_search(absent_classes[folds[image]], label);
@@ -205,7 +210,8 @@ Indices Dataset::corpus_order(Images images) const {
 }
 
 Dataset dataset_without_images(const Job& job, const io::Entries& entries, const Options& options) {
-  return {.inputs = job.world.allreduce_sum(entries.size()),
+  return {.views = options.views,
+          .inputs = job.world.allreduce_sum(entries.size()),
           .unlabelled = job.world.allreduce_sum(std::ranges::count_if(entries, &std::string::empty, &io::Entry::label)),
           .labels = Targets::none_yet(/*exclusive=*/!options.several_labels())};
 }

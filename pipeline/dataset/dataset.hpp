@@ -41,6 +41,7 @@ struct Dataset {
   std::vector<std::string> dropped_classes;  // for --min-class-size
   Protocol protocol = Protocol::kStratified;
   bool has_groups = false;
+  std::size_t views = 1;                   // that training takes of each image
   std::size_t inputs = 0, unlabelled = 0;  // of the whole corpus
 
   Shared<std::uint64_t> contents;
@@ -55,6 +56,13 @@ struct Dataset {
   InputKinds training_kinds;
 
   [[nodiscard]] std::size_t size() const { return contents.size(); }
+  // The views are numbered after the images: view v of image i has the number v * size() + i. The arrays above know
+  // only the images, and these three functions take either kind of number.
+  [[nodiscard]] std::size_t original_of(std::size_t number) const { return number < size() ? number : number % size(); }
+  [[nodiscard]] bool has_label(std::size_t number, std::size_t label) const {
+    return labels.has(original_of(number), label);
+  }
+  [[nodiscard]] std::uint64_t content_of(std::size_t number) const;
   [[nodiscard]] std::size_t fold_count() const { return fold_starts.size() - 1; }
   [[nodiscard]] Images fold(std::size_t number) const {
     return held_out.subspan(fold_starts[number], fold_starts[number + 1] - fold_starts[number]);

@@ -33,11 +33,12 @@ std::size_t usual_images_per_shard(std::size_t images) {
   return std::max(std::clamp<std::size_t>(images / 32, 8, 16), few_files);
 }
 
-// The positions of the `wanted` entries of this rank that no shard holds yet. Of identical copies, one is enough.
-Indices missing_entries(const Job& job, const io::Entries& entries, const Indices& wanted,
+// The positions of the `wanted` entries of this rank whose `view` no shard holds yet. Of identical copies, one is
+// enough.
+Indices missing_entries(const Job& job, const io::Entries& entries, const Indices& wanted, std::size_t view,
                         const ShardInventory& store) {
   Contents contents;
-  for (const std::size_t i : wanted) contents.push_back(entries[i].content);
+  for (const std::size_t i : wanted) contents.push_back(content_of_view(entries[i].content, view));
   const auto found = store.find(contents);
   std::vector<mpi::Keyed<std::size_t>> numbers;
   for (std::size_t k = 0; k < found.size(); ++k) {
@@ -66,8 +67,8 @@ ReadingList::Groups plan_shards(const ReadingList& list, std::size_t images, con
 class Extraction {
  public:
   Extraction(const Job& job, const ReadingList& list, const std::vector<Range>& shards, const ShardInventory& store,
-             TaskQueue& queue)
-      : job_(job), list_(list), shards_(shards), store_(store), queue_(queue) {}
+             std::size_t view, TaskQueue& queue)
+      : job_(job), list_(list), shards_(shards), store_(store), view_(view), queue_(queue) {}
 
   // Extracts one image. Returns false once the queue has no more shards.
   bool extract_next() {
@@ -83,11 +84,14 @@ class Extraction {
       // A streamed archive has one reader, so it is read under the lock. Other files are read in parallel.
       reader.prefetch(entry, stream_reader_);
       lock.unlock();
-      describe_entry(store_.describer(), reader, entry, shard->descriptions[slot]);
+      describe_entry(describer_, reader, entry, shard->descriptions[slot]);
     } catch (const io::BadImage& bad) {
       throw io::ChangedInput(entry, bad.what());
     }
     if (entry.content != listed) throw io::ChangedInput(entry, "has changed");
+    if (const std::string& problem = shard->descriptions[slot].problem; view_ > 0 && !problem.empty()) {
+      throw io::InputError("{}: a view of it cannot be used ({}); --exclude it, or drop --views", entry.path, problem);
+    }
     if (++shard->described == shard->entries.size()) write(*shard);
     return true;
   }
@@ -123,8 +127,9 @@ class Extraction {
     finish(writing);
     io::Shard shard = store_.describer().empty_shard();
     for (std::size_t slot = 0; slot < finished.entries.size(); ++slot) {
-      append_image(shard, finished.entries[slot].content, finished.descriptions[slot]);
+      append_image(shard, content_of_view(finished.entries[slot].content, view_), finished.descriptions[slot]);
     }
+    if (view_ > 0) shard.inputs = {};                                                // a view is no input of the corpus
     if (store_.describer().imported_dimension() > 0) finished.descriptions.clear();  // frees the buffers of huge sets
     // The future keeps its function's arguments, so the shard is moved out of them to be freed once it is written.
     writing =
@@ -145,6 +150,8 @@ class Extraction {
   const ReadingList& list_;
   const std::vector<Range>& shards_;
   const ShardInventory& store_;
+  std::size_t view_;
+  Describer describer_ = store_.describer().of_view(view_);
   TaskQueue& queue_;
   std::mutex mutex_;
   std::shared_ptr<OpenShard> open_;
@@ -166,7 +173,7 @@ std::string library_instruction_sets() {
 
 // Collective. OpenCV and ONNX Runtime pick their instruction sets as they load, so imk cannot align them. Warns if the
 // sets differ between the ranks, or from the sets that made the run's earlier shards.
-void warn_of_mixed_cpus(const Job& job, const io::RunDirectory& run, const ShardInventory& shards) {
+void warn_of_mixed_cpus(Job& job, const io::RunDirectory& run, const ShardInventory& shards) {
   if (shards.describer().imported_dimension() > 0) return;
   std::vector<std::string> sets =
       job.world.gather(std::vector{library_instruction_sets() + (job.gpu.empty() ? "" : " with " + job.gpu)});
@@ -177,7 +184,7 @@ void warn_of_mixed_cpus(const Job& job, const io::RunDirectory& run, const Shard
   }
   sets = sorted_set(std::move(sets));
   io::write_json(run.cpus(), {{"instruction_sets", sets}});
-  if (sets.size() == 1) return;
+  if (sets.size() == 1 || std::exchange(job.warned_of_mixed_cpus, true)) return;
   job.warn(
       fmt::format("features are extracted on CPUs with different instruction sets, or on different devices ({}). "
                   "OpenCV and ONNX Runtime round "
@@ -185,6 +192,33 @@ void warn_of_mixed_cpus(const Job& job, const io::RunDirectory& run, const Shard
                   "as with submit.sh --constraint; or, without a network, name the sets that some lack in "
                   "OPENCV_CPU_DISABLE",
                   io::join(sets, " and ")));
+}
+
+// Collective. Extracts one view of the listed images, which are some of the `images` that the shards are to hold.
+void extract_list(Job& job, const io::RunDirectory& run, const ReadingList& list, std::size_t images, std::size_t view,
+                  ShardInventory& store) {
+  if (list.size() == 0) return;
+  const GpuUse gpu(job, store.describer());
+  warn_of_mixed_cpus(job, run, store);
+  const auto [shards, tasks] = plan_shards(list, images, store.describer());
+  const std::string of_view = view == 0 ? "" : fmt::format("view {} of ", view + 1);
+  job.note(fmt::format("extracting {}{} of {} images into {} shards", of_view, list.size(), images, shards.size()));
+
+  TaskQueue queue(job, tasks, tasks_of_node(job, tasks));
+  Extraction extraction(job, list, shards, store, view, queue);
+  Progress progress(job, tasks.title, list.size());
+  const auto extract_next = [&] {
+    const bool extracted = extraction.extract_next();
+    if (extracted) progress.advance();
+    return extracted;
+  };
+  do {
+    parallel_while(extract_next);
+    extraction.finish_writing();
+    progress.finish();
+  } while (queue.rebalance());
+
+  store.add(std::move(extraction.summaries));
 }
 
 }  // namespace
@@ -234,30 +268,20 @@ void extract_missing(Job& job, const io::RunDirectory& run, const Corpus& corpus
     store.add(std::move(summaries));
   }
   surveyed.clear();
-  const ReadingList list(job, corpus.examples(), missing_entries(job, corpus.examples(), wanted, store));
+  const ReadingList list(job, corpus.examples(), missing_entries(job, corpus.examples(), wanted, /*view=*/0, store));
   if (stores_surveyed || list.size() > 0) warn_of_squeezing(job, corpus);
-  if (list.size() == 0) return;
-  const std::size_t images = job.world.allreduce_sum(wanted.size());
-  const GpuUse gpu(job, store.describer());
-  if (!stores_surveyed) warn_of_mixed_cpus(job, run, store);
-  const auto [shards, tasks] = plan_shards(list, images, store.describer());
-  job.note(fmt::format("extracting {} of {} images into {} shards", list.size(), images, shards.size()));
+  extract_list(job, run, list, job.world.allreduce_sum(wanted.size()), /*view=*/0, store);
+}
 
-  TaskQueue queue(job, tasks, tasks_of_node(job, tasks));
-  Extraction extraction(job, list, shards, store, queue);
-  Progress progress(job, tasks.title, list.size());
-  const auto extract_next = [&] {
-    const bool extracted = extraction.extract_next();
-    if (extracted) progress.advance();
-    return extracted;
-  };
-  do {
-    parallel_while(extract_next);
-    extraction.finish_writing();
-    progress.finish();
-  } while (queue.rebalance());
-
-  store.add(std::move(extraction.summaries));
+void extract_views(Job& job, const io::RunDirectory& run, const Corpus& corpus, ShardInventory& store) {
+  const auto timer = job.time("extract");
+  const Indices wanted = entries_where(corpus.examples(), [&](const io::Entry& example) {
+    return corpus.dataset.takes(example) && example.split != io::Split::kTest;
+  });
+  for (std::size_t view = 1; view < corpus.dataset.views; ++view) {
+    const ReadingList list(job, corpus.examples(), missing_entries(job, corpus.examples(), wanted, view, store));
+    extract_list(job, run, list, job.world.allreduce_sum(wanted.size()), view, store);
+  }
 }
 
 }  // namespace imk

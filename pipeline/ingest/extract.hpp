@@ -29,5 +29,7 @@ std::vector<Range> chunks_for_labelling(const ReadingList& list, const Describer
 // block of the examples, and the shards that it made in the survey of the bases.
 void extract_missing(Job& job, const io::RunDirectory& run, const Corpus& corpus, const Indices& wanted,
                      std::vector<io::Shard> surveyed, ShardInventory& store);
+// Collective. Extracts the other views of the dataset's images, except on the test side of a split.
+void extract_views(Job& job, const io::RunDirectory& run, const Corpus& corpus, ShardInventory& store);
 
 }  // namespace imk

@@ -40,6 +40,15 @@ cv::Mat picture_of(const io::Image& image) {
   return sum / static_cast<double>(image.bands.size());
 }
 
+cv::Mat view_of(const cv::Mat& pixels, std::size_t view) {
+  constexpr std::array kTurns{cv::ROTATE_90_CLOCKWISE, cv::ROTATE_180, cv::ROTATE_90_COUNTERCLOCKWISE};
+  if (view == 0 || pixels.empty()) return pixels;
+  cv::Mat changed = pixels.clone();
+  if (view % 2 == 1) cv::flip(changed, changed, /*flipCode=*/1);
+  if (view >= 2) cv::rotate(changed.clone(), changed, kTurns.at(view / 2 - 1));
+  return changed;
+}
+
 }  // namespace
 
 bool needs_all_bands(const Options& options) {
@@ -53,6 +62,7 @@ Describer::Describer(const Options& options, const InputShape& shape, const Netw
   if (shape.imported_dimension > 0) {
     if (!network.empty())
       throw io::InputError("a network needs images, and this corpus holds descriptors; drop --network");
+    if (options.views > 1) throw io::InputError("--views turns images, and this corpus holds descriptors; drop it");
     add_set_types(options);
     use_bases(shape.bases);
     return;
@@ -147,6 +157,12 @@ Describer Describer::with_signatures() const {
   Describer signing = *this;
   signing.makes_signatures_ = true;
   return signing;
+}
+
+Describer Describer::of_view(std::size_t view) const {
+  Describer turning = *this;
+  turning.view_ = view;
+  return turning;
 }
 
 std::size_t Describer::signature_size() const {
@@ -248,7 +264,9 @@ void Describer::project_onto_bases(Description& description) const {
 void Describer::describe_image(const std::function<io::Image()>& load, Description& out) const {
   clear(out);
   try {
-    const io::Image image = load();
+    io::Image image = load();
+    image.rgb = view_of(image.rgb, view_);
+    for (cv::Mat& band : image.bands) band = view_of(band, view_);
     out.far_from_range = image.far_from_range;
     out.more_pages = image.more_pages;
     out.inputs.kinds = {kind_of(image)};

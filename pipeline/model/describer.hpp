@@ -63,6 +63,8 @@ class Describer {
   [[nodiscard]] Describer with_variants(const Options& options) const;
   // A copy that also computes each input's signature, for the search for near-copies.
   [[nodiscard]] Describer with_signatures() const;
+  // A copy that describes one view of each image. An odd view is mirrored, and then has `view / 2` quarter turns.
+  [[nodiscard]] Describer of_view(std::size_t view) const;
   [[nodiscard]] std::size_t stored_type_count() const;
   // The numbers of the types with these names. An unknown name gets types().size().
   [[nodiscard]] Indices numbers_of(const std::vector<std::string>& names) const;
@@ -109,11 +111,16 @@ class Describer {
   std::shared_ptr<const Bases> bases_;
   std::size_t imported_dimension_;
   bool makes_signatures_ = false;
+  std::size_t view_ = 0;
   io::ImageReading reading_;
   io::Key key_;
   std::optional<io::Key> findings_;
 };
 
+// The hash under which the shards hold a view of an image. View 0 is the image as it is.
+inline std::uint64_t content_of_view(std::uint64_t content, std::size_t view) {
+  return view == 0 ? content : io::Key().with("view", content, view).value();
+}
 // The part of a shard that holds this type, without images.
 io::ShardFeatures empty_features(const FeatureType& type);
 void append_image(io::Shard& shard, std::uint64_t content, const Description& description);

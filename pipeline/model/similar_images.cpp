@@ -5,7 +5,7 @@
 namespace imk {
 namespace {
 
-// Keeps the `count` best images, each once, although an image may support several center sets.
+// Keeps the `count` best images, each once, although an image may support several center sets, and in several views.
 void offer(const SimilarImage& image, std::size_t count, std::vector<SimilarImage>& best) {
   if (best.size() == count && image.similarity <= best.back().similarity) return;
   const auto same = std::ranges::find(best, image.image, &SimilarImage::image);
@@ -36,6 +36,10 @@ SimilarImages::SimilarImages(const Classifier& classifier) : classifier_(classif
 std::vector<std::vector<SimilarImage>> SimilarImages::find(const io::Shard& images, std::size_t count) const {
   std::vector<std::vector<SimilarImage>> best(images.contents.size());
   const Indices slots = usable_slots(images);
+  const Model& model = classifier_.model();
+  const auto original_of = [&](std::size_t row) {
+    return model.options.views > 1 ? row % model.training_images.size() : row;
+  };
   for (std::size_t p = 0; p < self_values_.size(); ++p) {
     const ModelPart& part = classifier_.model().parts[p];
     EncodedBatch batch(classifier_.encoder(p), part.terms);
@@ -50,7 +54,7 @@ std::vector<std::vector<SimilarImage>> SimilarImages::find(const io::Shard& imag
         const float* row = values.data() + (s - run.first) * slots.size();
         for (std::size_t i = 0; i < slots.size(); ++i) {
           const double cosine = similarity(row[i], self_values_[p][s], query_self_values[i]);
-          offer({part.svms.support[s], part.paths[s], cosine}, count, best[slots[i]]);
+          offer({original_of(part.svms.support[s]), part.paths[s], cosine}, count, best[slots[i]]);
         }
       }
     }

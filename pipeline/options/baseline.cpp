@@ -58,7 +58,7 @@ std::map<int, Settings> make_baseline() {
                         {"set-mean", "false"},     {"tune-by", "accuracy"}};
   const Settings fifth{
       {"split-column", ""},  {"cell-components", "all"},   {"descriptor-bits", "32"}, {"center-components", "all"},
-      {"fixed-weight", "0"}, {"with-unlabelled", "false"}, {"device", "cpu"}};
+      {"fixed-weight", "0"}, {"with-unlabelled", "false"}, {"device", "cpu"},         {"views", "plain"}};
   return {{1, first}, {2, second}, {3, third}, {4, fourth}, {5, fifth}};
 }
 

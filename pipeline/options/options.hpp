@@ -69,6 +69,7 @@ struct Options {
   CentersFrom centers_from = CentersFrom::kPooled;
   std::vector<std::string> also_discriminative;
   std::size_t cluster_sample = 0, cluster_iterations = 0;
+  std::size_t views = 1;  // of each training image, including the image as it is
 
   Kernel kernel;
   std::vector<double> sigmas, costs;  // ascending

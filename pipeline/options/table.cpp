@@ -181,6 +181,11 @@ std::vector<OptionSpec> make_table() {
        into(&Options::cluster_sample, count(1, "all"))},
       {"cluster-iterations", "N", "30", kCluster, "of fuzzy c-means, at most",
        into(&Options::cluster_iterations, count(0))},
+      {"views", "WORD", "plain", kCluster, "plain; mirrored or turned also trains on each image's 1 or 7 other views",
+       [](Options& o, Text text) {
+         constexpr std::array<std::size_t, 3> kViews{1, 2, 8};
+         o.views = kViews.at(parse_choice(text, std::array{"plain", "mirrored", "turned"}));
+       }},
       {"seed", "N", "0", kCluster, "of folds, samples and first centers", into(&Options::seed, count(0))},
 
       {"neighbors", "K", "5", kSelect, "a center selects the mean of this many descriptors (per feature)",

@@ -47,6 +47,9 @@ void require_exportable(const Workspace& workspace, const Options& options) {
         "export needs one feature type, and centers that all classes share; make a run with a single "
         "--features and --centers-from pooled, or for sets with --preset fast");
   }
+  if (options.views > 1) {
+    throw io::InputError("an exported Gram matrix has one row for each image, so export a run with --views plain");
+  }
   constexpr double kBytesPerEntry = 10;
   const auto images = static_cast<double>(workspace.dataset.size());
   if (const double needed = kBytesPerEntry * images * images; needed > workspace.job.memory) {

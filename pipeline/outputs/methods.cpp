@@ -79,7 +79,13 @@ std::string kernel_sentences(Folds folds) {
 
 std::string training_sentences(const FitResult& fit, bool sweep) {
   const Options& options = fit.options;
-  std::string text = "An SVM separated each class from the rest";
+  std::string text;
+  if (options.views > 1) {
+    text = fmt::format(
+        "Each training image also trained {}, within its own fold; held-out images were used as they were. ",
+        options.views == 2 ? "as its mirror image" : "in its seven other quarter turns and mirrors");
+  }
+  text += "An SVM separated each class from the rest";
   text +=
       fit.solver.exact ? ". " : fmt::format(", on a Nyström approximation with {} landmarks. ", fit.solver.landmarks);
   std::vector<std::string> chosen;

@@ -173,7 +173,8 @@ double disk_needed(const Workload& work, const Plan& plan) {
   const double decisions = (2 * kFloatBytes + listed) * work.classes;  // and the baseline's
   const double neighbors = work.looks_for_near_copies ? work.parts * Neighborhood::kSize * sizeof(Neighbor) : 0;
   const double labels = work.options.with_unlabelled() ? kFloatBytes * work.classes : 0;  // cached by predict
-  const double images = work.stored * (work.shard_bytes_per_image() + labels) + work.images * (neighbors + decisions);
+  const double images =
+      work.described() * (work.shard_bytes_per_image() + labels) + work.images * (neighbors + decisions);
   const double listing = work.inputs * (kStoredCopiesOfStrings * work.path_bytes + kTableBytesPerImage);
   const double headers = kShardHeaderBytes * work.shards();
   const double coefficients = static_cast<double>(work.fit_trains.size()) * plan.solver().solution_bytes(work, plan);

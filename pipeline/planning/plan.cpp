@@ -45,7 +45,7 @@ bool ruled_out_by_options(const Plan& plan, Workload work) {
 }
 
 const char* disk_advice(const Workload& work, const Plan& plan) {
-  if (work.stored * work.shard_bytes_per_image() > disk_needed(work, plan) / 2) return "lower --max-points";
+  if (work.described() * work.shard_bytes_per_image() > disk_needed(work, plan) / 2) return "lower --max-points";
   if (work.options.no_model) return "use fewer images with --limit";
   return plan.landmarks == 0 ? "use fewer --centers or --no-model" : "use fewer --centers or --landmarks";
 }

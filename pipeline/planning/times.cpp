@@ -58,8 +58,8 @@ io::Json seconds_of_fits(const Workload& work, const Effort& effort) {
 
 io::Json stage_seconds(const Workload& work, const Plan& plan, const Speeds& speeds) {
   const double storing = 2 * kShardByteSeconds * work.shard_bytes_per_image();  // to pack, and to write
-  const double extracting = work.stored * (speeds.read + speeds.extract + storing) + work.shards() * kShardFile;
-  const double on_gpus = work.stored * speeds.gpu / (work.nodes * work.ranks_per_node);
+  const double extracting = work.described() * (speeds.read + speeds.extract + storing) + work.shards() * kShardFile;
+  const double on_gpus = work.described() * speeds.gpu / (work.nodes * work.ranks_per_node);
   const double hashing =
       work.stored * speeds.read + (work.looks_for_near_copies ? work.images * kNearCopiesPerImage : 0);
   io::Json stages{{"index", work.inputs * kIndexPerImage / (work.nodes * work.ranks_per_node) + hashing / work.cores()},

@@ -58,7 +58,8 @@ class Job {
   double memory;                     // bytes per node
   double shared_memory;              // the part of `memory` that a node's ranks can share
   double checkpoint_seconds;
-  double busy_cores = 0;   // this node's threads that have a core in their affinity masks
+  double busy_cores = 0;  // this node's threads that have a core in their affinity masks
+  bool warned_of_mixed_cpus = false;
   std::string gpu;         // the name of this rank's GPU, once the job has started it
   std::string activity;    // such as "fold 2", before each progress line
   std::string phase;       // the title of the Progress that is under way

@@ -37,10 +37,14 @@ std::vector<float> pooled_vector(const Describer& describer, const StoredImage& 
 DistributedMatrix pooled_features(const Workspace& workspace) {
   Job& job = workspace.job;
   const Describer& describer = workspace.store.describer();
-  const auto images = images_where(job.world, EveryImage{workspace.dataset.size()}, [](std::size_t) { return true; });
-  RowRouter router(job.world, images.size(), pooled_dimension(describer));
-  const auto pool = [&](std::size_t image, const StoredImage& stored) {
-    router.put(image, pooled_vector(describer, stored));
+  const Dataset& dataset = workspace.dataset;
+  const EveryImage all{dataset.views * dataset.size()};
+  const auto images = images_where(job.world, all, [&](std::size_t number) {
+    return number < dataset.size() || !dataset.is_test_image(dataset.original_of(number));
+  });
+  RowRouter router(job.world, all.size(), pooled_dimension(describer));
+  const auto pool = [&](std::size_t position, const StoredImage& stored) {
+    router.put(images[position], pooled_vector(describer, stored));
   };
   visit_images(workspace, "pooling features", images, pool, [&] { router.deliver(); });
   return std::move(router.matrix);

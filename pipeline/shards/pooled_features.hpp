@@ -9,7 +9,7 @@ namespace imk {
 // feature type's descriptors.
 std::vector<float> pooled_vector(const Describer& describer, const StoredImage& image);
 std::size_t pooled_dimension(const Describer& describer);
-// Collective. The pooled vector of each image of the dataset.
+// Collective. The pooled vector of each image of the dataset, and of each view. The views of test images get zeros.
 DistributedMatrix pooled_features(const Workspace& workspace);
 
 }  // namespace imk

@@ -12,9 +12,13 @@ namespace imk {
 // What a fit works from: a run's dataset, and its shards with the feature types of one setting.
 struct Workspace {
   [[nodiscard]] std::size_t class_count() const { return dataset.classes.size(); }
-  [[nodiscard]] Contents contents(Images images) const { return pick(dataset.contents, images); }
-  [[nodiscard]] Targets labels(Images images) const { return dataset.labels.subset(images); }
-  [[nodiscard]] std::vector<std::uint64_t> units(Images images) const { return pick(dataset.units, images); }
+  // `images`, and then their other views, up to `views` of each image.
+  [[nodiscard]] Indices with_views(Images images, std::size_t views) const;
+  // In these four functions, `images` may include views.
+  [[nodiscard]] Indices originals(Images images) const;
+  [[nodiscard]] Contents contents(Images images) const;
+  [[nodiscard]] Targets labels(Images images) const { return dataset.labels.subset(originals(images)); }
+  [[nodiscard]] std::vector<std::uint64_t> units(Images images) const { return pick(dataset.units, originals(images)); }
   // One of this rank's entries, by its number in the corpus.
   [[nodiscard]] const io::Entry& local_entry(std::size_t number) const { return entries[number - entries[0].number]; }
   // Whether the examples are sets or bags, whose evidence needs names as well as positions.
@@ -22,6 +26,8 @@ struct Workspace {
 
   // The other methods are collective.
   [[nodiscard]] Shared<std::size_t> training_images(std::optional<std::size_t> fold) const;
+  // `images` with all their views, held once per node.
+  [[nodiscard]] Shared<std::size_t> with_all_views(const Shared<std::size_t>& images) const;
   // A stratified sample of `images`. The overload with a `size` keeps enough of each class for the inner folds.
   [[nodiscard]] Indices sample_of(Images images, const Sampling& how) const;
   [[nodiscard]] Indices sample_of(Images images, std::size_t size, std::uint64_t seed) const;

@@ -16,16 +16,19 @@ constexpr std::array kCosts{1e1, 1e2, 1e3, 1e4, 1e5};
 constexpr std::size_t kStepsPerCost = 25, kFinalSteps = 100;
 
 using ImageFilter = std::function<bool(std::size_t image)>;
+enum class Views { kAll, kPlain };
 
 // The rows of `pooled` on this rank whose images satisfy `takes`, with their labels.
-LabelledChunks chunks_of(const Dataset& dataset, const DistributedMatrix& pooled, const ImageFilter& takes) {
+LabelledChunks chunks_of(const Dataset& dataset, const DistributedMatrix& pooled, Views views,
+                         const ImageFilter& takes) {
   LabelledChunks chunks;
   for (const Range run : runs_of(pooled.local.rows, kChunkRows)) {
     LabelledChunk chunk{.labels = Targets::none_yet(dataset.labels.exclusive())};
     for (std::size_t row = run.first; row < run.last; ++row) {
-      if (!takes(pooled.first + row)) continue;
+      const std::size_t image = dataset.original_of(pooled.first + row);
+      if (!takes(image) || (views == Views::kPlain && image != pooled.first + row)) continue;
       chunk.rows.push_back(row);
-      chunk.labels.add(dataset.labels.of(pooled.first + row));
+      chunk.labels.add(dataset.labels.of(image));
     }
     if (!chunk.rows.empty()) chunks.push_back(std::move(chunk));
   }
@@ -41,7 +44,7 @@ double chosen_cost(const FitResult& fold, Images train, const DistributedMatrix&
   const Images first = train.first(std::min(size, train.size()));
   const std::vector<int> inner_folds = TuningSample(workspace, {first.begin(), first.end()}, fold.options.seed).folds;
   const auto part = [&](bool held_out) {
-    return chunks_of(workspace.dataset, pooled, [&](std::size_t image) {
+    return chunks_of(workspace.dataset, pooled, held_out ? Views::kPlain : Views::kAll, [&](std::size_t image) {
       const std::size_t place = place_in(first, image);
       return place < first.size() && first[place] == image && (inner_folds[place] == 1) == held_out;
     });
@@ -78,7 +81,7 @@ DistributedMatrix held_out_logits(const FitResult& fold, const DistributedMatrix
   const ImageFilter is_held_out = [&](std::size_t image) {
     return dataset.folds[image] == dataset.folds[fold.test[0]];
   };
-  const LabelledChunks training = chunks_of(dataset, pooled, std::not_fn(is_held_out));
+  const LabelledChunks training = chunks_of(dataset, pooled, Views::kAll, std::not_fn(is_held_out));
   LogisticRegression regression(pooled.local, training, workspace.class_count(), workspace.job.reduction(),
                                 stop_if_asked);
   const Shared<std::size_t> train = workspace.training_images(fold.fold);
@@ -86,7 +89,7 @@ DistributedMatrix held_out_logits(const FitResult& fold, const DistributedMatrix
   if (fold.options.balance) equalize_priors(workspace.labels(train), regression.weights);
 
   RowRouter router(workspace.job.world, fold.test.size(), workspace.class_count(), /*grain=*/1);
-  const LabelledChunks tests = chunks_of(dataset, pooled, is_held_out);
+  const LabelledChunks tests = chunks_of(dataset, pooled, Views::kPlain, is_held_out);
   parallel_for(tests.size(), [&](std::size_t chunk) {
     const Matrix logits = regression.logits(tests[chunk].rows);
     for (std::size_t r = 0; r < logits.rows; ++r) {
@@ -101,7 +104,9 @@ io::Key baseline_key(const FitResult& fold) {
   const Dataset& dataset = fold.workspace.dataset;
   const std::span<const std::uint64_t> contents = dataset.contents, units = dataset.units;
   const io::Key images = fold.workspace.store.describer().key().with(contents, units, fold.test);
-  return images.with(dataset.labels.flat(), dataset.classes.size(), fold.options.seed, fold.options.balance);
+  const io::Key key =
+      images.with(dataset.labels.flat(), dataset.classes.size(), fold.options.seed, fold.options.balance);
+  return dataset.views == 1 ? key : key.with(dataset.views);
 }
 
 }  // namespace
@@ -136,7 +141,7 @@ double baseline_seconds(const Workload& work, const Speeds& speeds) {
 
 double baseline_memory(const Workload& work) {
   constexpr double kListedRowBytes = 2 * (sizeof(std::size_t) + sizeof(int));
-  const double rows = work.images / work.nodes * (kFloatBytes * work.pooled_dimension + kListedRowBytes);
+  const double rows = work.views() * work.images / work.nodes * (kFloatBytes * work.pooled_dimension + kListedRowBytes);
   return rows + work.ranks_per_node * logistic_regression_bytes(work.pooled_dimension, work.classes, work.threads);
 }
 

@@ -40,13 +40,13 @@ ModelPart part_of(const FitContext& fit, KernelSources& kernels, const Svms& svm
       for (const Encoding& encoding : encodings.features[f]) support[f].emplace_back(encoding.begin(), encoding.end());
     }
   };
-  const Indices images = support_images(job, fit.train, part.svms);
+  const Indices images = support_images(job, fit.train_with_views, part.svms);
   kernels.of(set).in_pieces(images, support_ranges(images.size(), part.svms.reach, part.terms), copy_encodings);
   for (const io::Entry& entry : fit.workspace.entries_of(fit.options.keep_paths ? images : Images())) {
     part.paths.push_back(entry.path);
   }
   if (!job.world.is_root()) return {};
-  part.contents = fit.workspace.contents(images);
+  part.contents = fit.workspace.contents(fit.workspace.originals(images));
   for (KernelTerm& term : part.terms) {
     const Vocabulary& vocabulary = kernels.centers().sets[set][term.feature];
     const auto encodings = std::move(support[term.feature]);
@@ -85,7 +85,7 @@ Model make_model(const FitContext& fit, KernelSources& kernels, const Svms& svms
                    .updated = fit.earlier != nullptr,
                    .search_images = kernels.centers().discriminative.search_images};
   // An update can start only from dual coefficients.
-  if (svms.are_dual) model.lineage.marks = marks_of(workspace.dataset, fit.train);
+  if (svms.are_dual) model.lineage.marks = marks_of(workspace.dataset, fit.train_with_views);
   model.training_images = Shared(workspace.contents(fit.train));
   model.input_kinds = workspace.dataset.training_kinds;
   return model;

@@ -10,6 +10,7 @@ FitContext::FitContext(const FitTask& task)
     : FitTask(task),
       job(workspace.job),
       train(workspace.training_images(fold)),
+      train_with_views(workspace.with_all_views(train)),
       test(fold ? workspace.dataset.fold(*fold) : Images()),
       calibration_set(calibration_set_among(train)),
       tuning_sample(workspace, draw_tuning_sample(), options.seed),
@@ -30,7 +31,7 @@ FitContext::FitContext(const FitTask& task)
   if (earlier != nullptr) {
     key_without_labels = key_without_labels.with(earlier->key());
     key_with_labels = key_with_labels.with(earlier->key());
-    warm_start.emplace(*earlier, workspace, train);
+    warm_start.emplace(*earlier, workspace, train_with_views);
     if (warm_start->changes_nothing()) kept_confidence = earlier->confidence(workspace.dataset, positive_classes);
     job.note("update: " + warm_start->summary());
   }
@@ -71,13 +72,18 @@ bool FitContext::needs_nested_tuning() const {
   return !kept_confidence && (!positive_classes.empty() || !calibrates_on_its_set());
 }
 
+std::size_t FitContext::tuned_views() const {
+  return std::clamp<std::size_t>(plan.tune_sample / tuning_sample.images.size(), 1, options.views);
+}
+
 io::Key FitContext::center_key(std::size_t center_set) const {
   return center_sets == 1 ? key_without_labels : key_without_labels.with(workspace.labels(train).flat(), center_set);
 }
 
 io::Key FitContext::tuning_key() const {
   const Indices& images = tuning_sample.images;
-  return key_with_labels.with(options.key(Stage::kTune), workspace.contents(images), workspace.units(images),
+  return key_with_labels.with(options.key(Stage::kTune),
+                              workspace.contents(workspace.with_views(images, tuned_views())), workspace.units(images),
                               plan.batched_tuning, plan.far_exceeds_tuning(train.size()));
 }
 

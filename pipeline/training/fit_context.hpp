@@ -34,11 +34,14 @@ struct FitContext : FitTask {
   [[nodiscard]] bool calibrates_on_its_set() const;
   // Whether calibration holds out the inner folds, and so needs tuning to be repeated without each inner fold.
   [[nodiscard]] bool needs_nested_tuning() const;
+  // How many views of each image the inner SVMs of tuning take: as many as the plan's tuning sample has room for.
+  [[nodiscard]] std::size_t tuned_views() const;
   [[nodiscard]] io::Key center_key(std::size_t center_set) const;
   [[nodiscard]] io::Key tuning_key() const;
 
   Job& job;
   Shared<std::size_t> train;
+  Shared<std::size_t> train_with_views;  // what the centers and the SVMs learn from
   Images test;
   // Whole units that the search for discriminative centers excludes, and in a large fit tuning too. The final SVMs
   // train on them.

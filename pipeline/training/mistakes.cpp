@@ -153,7 +153,7 @@ void add_evidence(const FitContext& fit, KernelSource& source, const KernelTerms
     }
   }
 
-  const Indices support = support_images(job, fit.train, svms);
+  const Indices support = support_images(job, fit.train_with_views, svms);
   source.in_pieces(
       support, support_ranges(support.size(), reach, terms), [&](const SupportRange& range, const Encoded& encodings) {
         const Range piece = range.support;
@@ -171,7 +171,7 @@ void add_evidence(const FitContext& fit, KernelSource& source, const KernelTerms
                            has_constant_diagonal ? self_values[q] : encoder.self_value(terms, encodings, s));
             if (cosine <= mistake.similarity) continue;
             mistake.similarity = cosine;
-            mistake.similar = place_in(fit.train, support[piece.first + s]);
+            mistake.similar = place_in(fit.train, workspace.dataset.original_of(support[piece.first + s]));
           }
         });
       });

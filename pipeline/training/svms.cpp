@@ -9,8 +9,8 @@
 namespace imk {
 namespace {
 
-// The training images of some SVMs, the calibration set among those images, and the inner fold that the discriminative
-// centers were chosen without.
+// The training images of some SVMs with their views, the calibration set among those images, and the inner fold that
+// the discriminative centers were chosen without.
 struct TrainingImages {
   Images images, calibration_set;
   std::size_t inner_fold = kNoInnerFold;
@@ -42,7 +42,7 @@ io::Key solution_key(const FitContext& fit, const Tuning& tuning) {
   }
   key = key.at_revision("stage", revision_of(Stage::kSolve));
   for (std::size_t set = 0; set < fit.center_sets; ++set) {
-    const TunedKernel kernel = tuned_kernel(fit, tuning, set, fit.train.size());
+    const TunedKernel kernel = tuned_kernel(fit, tuning, set, fit.train_with_views.size());
     key = key.with(key_of(kernel.terms), key_of(solver.layers_of(kernel)));
   }
   return key;
@@ -52,6 +52,7 @@ io::Key solution_key(const FitContext& fit, const Tuning& tuning) {
 std::vector<Solution> solve_center_sets(const FitContext& fit, KernelSources& kernels, const Tuning& tuning,
                                         const Plan& plan, const TrainingImages& train) {
   std::vector<Solution> solutions;
+  const Indices set_aside = fit.workspace.with_views(train.calibration_set, fit.options.views);
   for (std::size_t set = 0; set < fit.center_sets; ++set) {
     const SvmProblem problem{.plan = plan,
                              .classes = fit.classes_of(set),
@@ -59,7 +60,7 @@ std::vector<Solution> solve_center_sets(const FitContext& fit, KernelSources& ke
                              .cost_is_open = set == 0 && solver_may_choose_cost(fit),
                              .seed = fit.options.seed,
                              .starts = fit.warm_start ? fit.warm_start->svms(fit.classes_of(set)) : std::vector<Svm>(),
-                             .calibration_set = train.calibration_set};
+                             .calibration_set = set_aside};
     if (fit.warm_start && fit.warm_start->changes_nothing()) {
       solutions.push_back({merge_svms(problem.classes, problem.starts), problem.cost});
       continue;
@@ -102,7 +103,7 @@ Svms train_svms(const FitContext& fit, KernelSources& kernels, const Tuning& tun
   Svms svms{.key = solution_key(fit, tuning)};
   svms.solutions = root_record(fit.job, fit.workspace.run.fits(), "svms", svms.key, [&] {
     return solve_center_sets(fit, kernels, tuning, fit.plan,
-                             {.images = fit.train, .calibration_set = fit.calibration_set});
+                             {.images = fit.train_with_views, .calibration_set = fit.calibration_set});
   });
   svms.solutions.resize(fit.center_sets);
   if (fit.job.world.is_root()) svms.summary = summarize_svms(svms.solutions, tuning, fit.workspace.class_count());
@@ -119,7 +120,8 @@ void prepare_svms(const FitContext& fit, KernelSources& kernels, const Tuning& t
   const io::Path stored = record_path(fit.workspace.run.fits(), "svms", solution_key(fit, tuning));
   if (fit.job.world.broadcast_result([&] { return std::filesystem::exists(stored); })) return;
   for (std::size_t set = 0; set < fit.center_sets; ++set) {
-    fit.plan.solver().prepare({kernels.of(set), fit.train, tuned_kernel(fit, tuning, set, fit.train.size())});
+    fit.plan.solver().prepare(
+        {kernels.of(set), fit.train_with_views, tuned_kernel(fit, tuning, set, fit.train_with_views.size())});
   }
 }
 
@@ -130,7 +132,7 @@ io::Key decisions_key(const FitContext& fit, const Svms& svms) {
 DistributedMatrix decide_test_images(const FitContext& fit, KernelSources& kernels, const Tuning& tuning,
                                      const Svms& svms) {
   return distributed_record(fit.job, fit.workspace.run.fits(), "decisions", decisions_key(fit, svms), [&] {
-    return decide_center_sets(fit, kernels, tuning, svms.solutions, {.images = fit.train}, fit.test);
+    return decide_center_sets(fit, kernels, tuning, svms.solutions, {.images = fit.train_with_views}, fit.test);
   });
 }
 
@@ -138,8 +140,9 @@ Matrix decide_inner_fold(const FitContext& fit, KernelSources& kernels, const Tu
                          int fold) {
   const Indices test = fit.tuning_sample.images_of_fold(fold), images = without(fit.tuning_sample.images, test);
   const Indices calibration_set = fit.calibration_set_among(images);
+  const Indices with_views = fit.workspace.with_views(images, fit.options.views);
   const TrainingImages train{
-      .images = images, .calibration_set = calibration_set, .inner_fold = static_cast<std::size_t>(fold)};
+      .images = with_views, .calibration_set = calibration_set, .inner_fold = static_cast<std::size_t>(fold)};
   const std::vector<Solution> solutions = solve_center_sets(fit, kernels, tuning, plan, train);
   return decide_center_sets(fit, kernels, tuning, solutions, train, test).gathered(fit.job.world);
 }

@@ -72,7 +72,8 @@ struct HeldOutParts {
   [[nodiscard]] HeldOutValues collect_values() const {
     HeldOutValues held_out{.spreading_power = nested.spreading_power};
     const Indices& tuned = fit.tuning_sample.images;
-    if (svms.are_dual && tuned.size() == fit.train.size()) {  // tuning has then held out every image already
+    const bool tuning_held_out_all = tuned.size() * fit.tuned_views() == fit.train_with_views.size();
+    if (svms.are_dual && tuning_held_out_all) {
       held_out.add(tuned, nested.values, /*random_count=*/tuned.size(), /*size_ratio=*/1 / kInnerTrainShare);
       return held_out;
     }
@@ -95,14 +96,16 @@ struct HeldOutParts {
       // Only support vectors affect a dual solution, so training on the support outside the calibration set
       // approximates training on all images outside that set.
       return solve_and_decide(tuning, kNoInnerFold, fit.calibration_set, [&](std::size_t set) {
-        const Indices rest = without(support_images(fit.job, fit.train, svms.solutions[set]), fit.calibration_set);
-        return rest.empty() ? without(fit.train, fit.calibration_set) : rest;
+        const Indices support = support_images(fit.job, fit.train_with_views, svms.solutions[set]);
+        const Indices rest = without_views_of(fit.calibration_set, support);
+        return rest.empty() ? without_views_of(fit.calibration_set, fit.train_with_views) : rest;
       });
     }
     if (!fit.job.world.is_root()) return {};
     Matrix values(fit.calibration_set.size(), fit.workspace.class_count());
     for (std::size_t set = 0; set < fit.center_sets; ++set) {
-      place_columns(svms.solutions[set].calibration_set_values, fit.classes_of(set), values);
+      const Matrix& of_all_views = svms.solutions[set].calibration_set_values;
+      place_columns(rows_of(of_all_views, first_indices(values.rows)), fit.classes_of(set), values);
     }
     return values;
   }
@@ -131,8 +134,9 @@ struct HeldOutParts {
     without_fold.sigma *= choice.sigma_ratio;
     // If the solver changed the tuned cost, change this fold's cost by the same factor.
     without_fold.cost = solved_cost == choice.tuned_cost ? choice.cost : solved_cost * choice.cost / choice.tuned_cost;
-    Matrix values = solve_and_decide(without_fold, fold, evaluated,
-                                     [&](std::size_t /*set*/) { return without(fit.train, fold_images); });
+    Matrix values = solve_and_decide(without_fold, fold, evaluated, [&](std::size_t /*set*/) {
+      return without_views_of(fold_images, fit.train_with_views);
+    });
     choice.rescaling.apply(values);
     held_out.add(evaluated, values, /*random_count=*/sampled, size_ratio_without(fold_images));
   }
@@ -152,6 +156,10 @@ struct HeldOutParts {
       if (world.is_root()) place_columns(of_set, classes, values);
     }
     return values;
+  }
+
+  [[nodiscard]] Indices without_views_of(const Indices& held_out, Images images) const {
+    return without(images, fit.workspace.with_views(held_out, fit.options.views));
   }
 
   [[nodiscard]] bool are_enough(const Indices& evaluated) const {

@@ -12,7 +12,7 @@ std::vector<CenterSet> clustered_centers(const FitContext& fit) {
   std::optional<Clustering> clustering;  // made only if needed, since its constructor samples descriptors
   for (std::size_t set = 0; set < fit.center_sets; ++set) {
     sets.push_back(stored_record(fit.job, fit.workspace.run.fits(), "centers", fit.center_key(set), [&] {
-      if (!clustering) clustering.emplace(fit.workspace, fit.options, fit.train, *fit.journal);
+      if (!clustering) clustering.emplace(fit.workspace, fit.options, fit.train_with_views, *fit.journal);
       return clustering->fit(set, fit.center_key(set));
     }));
   }
@@ -28,7 +28,7 @@ void add_axes(const FitContext& fit, std::size_t set, CenterSet& vocabularies) {
   });
   if (features.empty()) return;
   // Images are numbered by their hashes, so the first ones are a random sample.
-  const Images images = Images(fit.train).first(std::min(kImagesForAxes, fit.train.size()));
+  const Images images = Images(fit.train_with_views).first(std::min(kImagesForAxes, fit.train_with_views.size()));
   const io::Key key = fit.center_key(set).with(fit.options.key(Stage::kSelect));
   std::vector<CenterAxes> axes = stored_record(fit.job, fit.workspace.run.fits(), "axes", key, [&] {
     std::vector<CenterAxes> fitted;

@@ -60,7 +60,7 @@ CenterSet Clustering::fit(std::size_t set, const io::Key& key) {
   std::vector<Shared<std::size_t>> sides;
   if (pooled_.empty()) {
     for (const bool of_class : {false, true}) {
-      const auto on_side = [&](std::size_t i) { return workspace_.dataset.labels.has(train_[i], set) == of_class; };
+      const auto on_side = [&](std::size_t i) { return workspace_.dataset.has_label(train_[i], set) == of_class; };
       if (auto images = images_where(workspace_.job.world, train_, on_side); !images.empty()) sides.push_back(images);
     }
   } else {

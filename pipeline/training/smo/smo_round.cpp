@@ -144,7 +144,7 @@ std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
   for (const std::size_t p : open_) sets.emplace_back(problems_[p].members);
   columns_.prepare(sets);
 
-  const Targets& labels = source_.workspace().dataset.labels;
+  const Dataset& dataset = source_.workspace().dataset;
   std::vector<Step> steps;
   for (Indices waiting = open_; !waiting.empty();) {
     // In one exchange, a rank receives one block for each of its threads, or more if they fit the CPU's cache.
@@ -166,7 +166,7 @@ std::vector<SmoRounds::Step> SmoRounds::improve_blocks() {
         blocks[i].resize(problem.members.size());
         blocks[i].kernel[member] = head + kHeadFloats;
         blocks[i].residuals[member] = head[kResidual];
-        blocks[i].signs[member] = labels.has(rows_.images()[problem.members[member]], problem.label) ? 1 : -1;
+        blocks[i].signs[member] = dataset.has_label(rows_.images()[problem.members[member]], problem.label) ? 1 : -1;
         head += block_row_floats(problem.members.size());
       }
     }

@@ -34,7 +34,7 @@ SmoRounds::SmoRounds(KernelSource& source, const PartitionedEncodings& rows, Ker
       columns_(columns),
       batch_(batch),
       serial_is_faster_(serial_is_faster) {
-  const Targets& labels = source.workspace().dataset.labels;
+  const Dataset& dataset = source.workspace().dataset;
   std::vector<std::int8_t> signs(rows.local_rows().size());
   for (std::size_t number = 0; number < batch.problems.size(); ++number) {
     const BinaryProblem& given = batch.problems[number];
@@ -42,7 +42,7 @@ SmoRounds::SmoRounds(KernelSource& source, const PartitionedEncodings& rows, Ker
     if (group < groups.first || group >= groups.last) continue;
     for (std::size_t place = 0; place < signs.size(); ++place) {
       const bool trains = batch.local_folds[place] != given.held_out && batch.local_folds[place] != kNeverTrained;
-      const std::int8_t sign = labels.has(rows.images()[rows.local_rows()[place]], given.label) ? 1 : -1;
+      const std::int8_t sign = dataset.has_label(rows.images()[rows.local_rows()[place]], given.label) ? 1 : -1;
       signs[place] = trains ? sign : std::int8_t{0};
     }
     problems_.push_back({given, number, group, rank_for(job_.world, group - groups.first), SmoRows(signs, scale)});

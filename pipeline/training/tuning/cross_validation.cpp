@@ -37,13 +37,14 @@ CrossValidation::CrossValidation(const FitContext& fit, KernelSources& kernels, 
     : fit_(fit),
       kernels_(kernels),
       grid_(fit.options),
-      images_(fit.tuning_sample.images),
-      sample_labels_(fit.workspace.labels(images_)),
-      folds_(fit.tuning_sample.folds),
+      images_(fit.workspace.with_views(sample(), fit.tuned_views())),
+      sample_labels_(fit.workspace.labels(sample())),
       types_(first_indices(fit.workspace.store.feature_count())),
       decisions_(
           fit.job.world,
           {.points = grid_.size(), .images = images_.size() + outside.size(), .classes = fit.workspace.class_count()}) {
+  for (std::size_t row = 0; row < images_.size(); ++row)
+    folds_.push_back(fit.tuning_sample.folds[row % sample().size()]);
   images_.insert(images_.end(), outside.begin(), outside.end());
   folds_.resize(images_.size(), kNoInnerFold);
 }
@@ -177,7 +178,7 @@ void CrossValidation::add_center_set(const std::vector<double>& distances) {
 }
 
 std::vector<std::vector<double>> CrossValidation::outside_errors() const {
-  const std::size_t first = sample_labels_.size();
+  const std::size_t first = sample().size() * fit_.tuned_views();
   const Targets labels = fit_.workspace.labels({images_.data() + first, images_.data() + images_.size()});
   std::vector<std::vector<double>> local;
   for (const std::size_t point : decisions_.local_points()) {

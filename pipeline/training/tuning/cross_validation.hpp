@@ -99,7 +99,7 @@ class CrossValidation {
   const FitContext& fit_;
   KernelSources& kernels_;
   Grid grid_;
-  Indices images_;  // the tuning sample, and then the outside images
+  Indices images_;  // the tuning sample, its other views, and then the outside images
   Targets sample_labels_;
   std::vector<int> folds_;                      // of each of `images_`; an outside image has kNoInnerFold
   Indices types_;                               // the feature types in use

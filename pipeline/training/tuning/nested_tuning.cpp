@@ -55,7 +55,7 @@ double CrossValidation::measure_spreading() const {
     if (fewer == 0 || more < kLeastSizeRatio * fewer) continue;
     const auto values = solve_fold_again(folds, fold, chosen_, weights_[chosen_.sigma]);
     if (values) powers.push_back(spreading_power(*values, values_of_fold(fold, chosen_), more / fewer));
-    evaluated += static_cast<int>(held_out);
+    evaluated += static_cast<int>(rows_of_fold(fold, /*inside=*/true).size());
   }
   return std::clamp(mean_and_deviation(powers).mean, 0.0, 1.0);
 }
@@ -82,7 +82,7 @@ NestedTuning CrossValidation::without_each_fold() {
 
   const std::size_t classes = fit_.workspace.class_count();
   NestedTuning nested{.spreading_power = fit_.options.positive.empty() ? 0 : measure_spreading(),
-                      .values = Matrix(job.world.is_root() ? images_.size() : 0, classes)};
+                      .values = Matrix(job.world.is_root() ? sample().size() : 0, classes)};
   for (std::size_t f = 0; f < folds.size(); ++f) {
     const Indices rows = rows_of_fold(folds[f], /*inside=*/true);
     const auto again = learns_weights ? solve_fold_again(folds_, folds[f], points[f], weights[f]) : std::nullopt;

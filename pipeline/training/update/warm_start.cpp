@@ -49,7 +49,8 @@ std::vector<std::uint64_t> marks_of(const Dataset& dataset, Images images) {
   std::vector<std::uint64_t> marks;
   marks.reserve(images.size());
   for (const std::size_t image : images) {
-    marks.push_back(labelled_image_hash(dataset.contents[image], dataset.text_of(dataset.labels.of(image))));
+    const Labels labels = dataset.labels.of(dataset.original_of(image));
+    marks.push_back(labelled_image_hash(dataset.content_of(image), dataset.text_of(labels)));
   }
   return marks;
 }
@@ -61,7 +62,8 @@ WarmStart::WarmStart(const EarlierModel& earlier, const Workspace& workspace, Im
   const Indices places = present_places(model.lineage.marks, marks_of(workspace.dataset, train));
   const auto gone = static_cast<std::size_t>(std::ranges::count(places, kGone));
   const std::size_t fresh = train.size() - (places.size() - gone);
-  summary_ = fmt::format("{} training images are new or relabelled, and {} have gone or were relabelled", fresh, gone);
+  summary_ = fmt::format("{} training images are new or relabelled, and {} have gone or were relabelled",
+                         fresh / workspace.dataset.views, gone / workspace.dataset.views);
 
   const auto numbers = earlier.earlier_classes(workspace.dataset);
   for (std::size_t c = 0; c < svms_.size(); ++c) {
