@@ -89,7 +89,8 @@ class Search {
     std::vector<Choice> choices = job_.world.allgather(choose(in_order(job_.world.alltoall(distances(), owner))));
     std::ranges::sort(choices, {}, [](const Choice& c) { return std::tuple(!c.is_first, -c.gain, c.candidate); });
 
-    DiscriminativeCenters found{.search_images = source_.workspace().contents(sample_.images)};
+    const Workspace& workspace = source_.workspace();
+    DiscriminativeCenters found{.search_images = workspace.contents(sorted_set(workspace.originals(sample_.images)))};
     found.centers.resize(source_.encoder().size());
     for (std::size_t t = 0; t < features_.size(); ++t) {
       for (std::size_t fold = 0; fold <= kInnerFolds; ++fold) {

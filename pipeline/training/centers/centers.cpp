@@ -44,7 +44,8 @@ void add_axes(const FitContext& fit, std::size_t set, CenterSet& vocabularies) {
 DiscriminativeCenters searched_centers(const FitContext& fit, const CenterSet& vocabularies, const Indices& features) {
   const Workspace& workspace = fit.workspace;
   return stored_record(fit.job, workspace.run.fits(), "search", fit.key_with_labels, [&] {
-    const SearchSample sample(workspace, fit.outside_calibration_set(), fit.tuning_sample, fit.options.seed);
+    const SearchSample sample(workspace, workspace.with_all_views(fit.outside_calibration_set()), fit.tuning_sample,
+                              fit.options.seed);
     const Encoder encoder(fit.options, workspace.store.describer().types(), vocabularies);
     const KernelSource source(workspace, encoder, fit.key_without_labels, *fit.journal);
     return search_centers(source, fit.options, features, sample, fit.key_with_labels);

@@ -25,10 +25,11 @@ SearchSample::SearchSample(const Workspace& workspace, Images train, const Tunin
   const Sampling evenly{.size = size.sample, .least_of_class = size.sample / class_count, .seed = seed};
   for (const std::size_t image : workspace.sample_of(train, evenly)) {
     const bool is_reference = images.size() < SearchSize::kReferenceImages;
-    if (is_reference || std::ranges::any_of(dataset.labels.of(image), is_searched)) images.push_back(image);
+    if (is_reference || std::ranges::any_of(dataset.labels.of(dataset.original_of(image)), is_searched))
+      images.push_back(image);
   }
   labels = workspace.labels(images);
-  units = pick(dataset.units, images);
+  units = workspace.units(images);
 
   for (const std::uint64_t unit : units) folds.push_back(tuned.fold_of_unit(unit));
 }
