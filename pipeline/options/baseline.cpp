@@ -58,7 +58,8 @@ std::map<int, Settings> make_baseline() {
                         {"set-mean", "false"},     {"tune-by", "accuracy"}};
   const Settings fifth{
       {"split-column", ""},  {"cell-components", "all"},   {"descriptor-bits", "32"}, {"center-components", "all"},
-      {"fixed-weight", "0"}, {"with-unlabelled", "false"}, {"device", "cpu"},         {"views", "plain"}};
+      {"fixed-weight", "0"}, {"with-unlabelled", "false"}, {"device", "cpu"},         {"views", "plain"},
+      {"rare-cost", "0"}};
   return {{1, first}, {2, second}, {3, third}, {4, fourth}, {5, fifth}};
 }
 
@@ -80,7 +81,7 @@ const std::string& baseline_value(const std::string& option) {
 int revision_of(Stage stage) {
   static const std::map<Stage, int> revisions{
       {Stage::kIndex, 1},  {Stage::kDataset, 1}, {Stage::kExtract, 1}, {Stage::kCluster, 1},
-      {Stage::kSelect, 1}, {Stage::kTune, 2},    {Stage::kSolve, 1},
+      {Stage::kSelect, 1}, {Stage::kTune, 3},    {Stage::kSolve, 1},
   };
   return revisions.at(stage);
 }

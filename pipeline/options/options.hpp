@@ -73,7 +73,7 @@ struct Options {
 
   Kernel kernel;
   std::vector<double> sigmas, costs;  // ascending
-  double fixed_weight = 0;
+  double rare_cost = 0, fixed_weight = 0;
   bool balance = false, tunes_by_loss = false;
   std::string solver;  // empty for auto. The table of solvers checks it.
   std::size_t landmarks = 0, tune_sample = 0;

@@ -208,6 +208,8 @@ std::vector<OptionSpec> make_table() {
        [](Options& o, Text text) { o.sigmas = parse_reals(text, 0.001, false); }},
       {"cost", "LIST", "3,30", kTune, "SVM costs C to try; inf is a hard margin",
        [](Options& o, Text text) { o.costs = parse_reals(text, 1e-9, true); }},
+      {"rare-cost", "C", "3", kTune, "below this C, an SVM's rarer side gets a higher cost, up to this; 0 is never",
+       [](Options& o, Text text) { o.rare_cost = parse_real(text, 0); }},
       {"balance", "", "false", kTune, "tune and decide for balanced accuracy, for corpora with rare classes",
        into(&Options::balance, parse_flag)},
       {"tune-by", "WORD", "accuracy", kTune, "accuracy or loss, which is less noisy; it chooses sigma and C",

@@ -28,8 +28,16 @@ constexpr double kFirstSlope = 10;  // scores lie between about 0 and 1
 constexpr double kLeastRidge = 1e-3, kRidgeGrowth = 4;
 // The search minimizes log(loss + this), so it ends once less than about one image is in doubt.
 constexpr double kLossFloor = 1;
+// A Dirichlet prior on the shares, which counts as this many images for each kernel. Without it, kernels that are about
+// equally good get all or nothing, by the chance of the folds.
+constexpr double kPriorImages = 1;
+// The prior leaves about this share even to a kernel of noise, so it is taken off every kernel afterwards.
+constexpr double kShareOfNoise = 0.02;
+// The fraction by which dropping kernels may raise the loss, in all.
+constexpr double kDroppingAllowance = 0.04;
 
-enum class Gradient { kWanted, kNotWanted };
+// The search needs the gradient and the prior. Dropping kernels needs the plain loss.
+enum class Purpose { kSearch, kDropping };
 
 struct Loss {
   double value = 0;
@@ -98,7 +106,7 @@ class Fold {
 
   // Returns nothing if the weighted sum is not positive definite.
   [[nodiscard]] std::optional<Loss> loss(const std::vector<double>& weights, double slope, double ridge,
-                                         Gradient gradient) const {
+                                         Purpose purpose) const {
     const std::size_t m = trained_, held = order_.size() - m, classes = known_.size();
     Loss loss{.by_weight = std::vector<double>(weights.size())};
     if (m == 0 || held == 0) return loss;
@@ -126,7 +134,7 @@ class Fold {
         add_logistic_losses(scores.row(r - m), order_[r], slope, derivatives.row(r), loss);
       }
     }
-    if (gradient == Gradient::kNotWanted) return loss;
+    if (purpose == Purpose::kDropping) return loss;
     multiply({.rows = m,
               .depth = held,
               .columns = classes,
@@ -254,12 +262,22 @@ std::vector<double> with_sum_one(std::vector<double> values) {
   return values;
 }
 
+// Minus the logarithm of the prior, which is 0 at equal shares.
+Loss prior_loss(const std::vector<double>& shares) {
+  Loss loss;
+  for (const double share : shares) {
+    loss.value -= kPriorImages * std::log(static_cast<double>(shares.size()) * share);
+    loss.by_weight.push_back(-kPriorImages / share);
+  }
+  return loss;
+}
+
 // Searches over each kernel's share of the sum's diagonal, so that the scales of the kernels do not matter.
 class Search {
  public:
   Search(const WeightProblem& problem, const std::function<void()>& between_steps)
       : between_steps_(between_steps),
-        dropping_allowance_(problem.dropping_allowance),
+        prefers_few_kernels_(problem.prefers_few_kernels),
         class_weights_(class_weights_of(problem)) {
     const int last_fold = *std::max_element(problem.folds.begin(), problem.folds.end());
     for (int fold = 0; fold <= last_fold; ++fold) folds_.emplace_back(problem, fold, class_weights_);
@@ -276,19 +294,17 @@ class Search {
     const std::size_t count = scales_.size();
     // The variables are the logarithms of the shares, up to a constant, and then log(slope / kFirstSlope).
     Lbfgs descent(std::vector<double>(count + 1), kTolerance);
-    double least = HUGE_VAL;
     for (int evaluation = 0; evaluation < kEvaluations && !descent.done(); ++evaluation) {
       const std::vector<double> shares = shares_at(descent.point());
-      const auto loss = total_loss(shares, descent.point().back(), Gradient::kWanted);
+      const auto loss = total_loss(shares, descent.point().back(), Purpose::kSearch);
       if (!loss) return std::nullopt;
       const double mean = std::inner_product(shares.begin(), shares.end(), loss->by_weight.begin(), 0.0);
       std::vector<double> gradient;
       for (std::size_t k = 0; k < count; ++k) gradient.push_back(shares[k] * (loss->by_weight[k] - mean));
       gradient.push_back(loss->by_log_slope);
-      least = std::min(least, loss->value);
       descent.step(loss->value, gradient);
     }
-    return with_sum_one(weights_of(without_idle_kernels(shares_at(descent.best()), descent.best().back(), least)));
+    return with_sum_one(weights_of(without_idle_kernels(shares_at(descent.best()), descent.best().back())));
   }
 
  private:
@@ -306,16 +322,19 @@ class Search {
 
   // log(loss + kLossFloor) over all folds, with its derivatives by the shares.
   [[nodiscard]] std::optional<Loss> total_loss(const std::vector<double>& shares, double log_slope,
-                                               Gradient gradient) const {
+                                               Purpose purpose) const {
     between_steps_();
     std::vector<std::optional<Loss>> losses(folds_.size());
     parallel_for(folds_.size(), [&](std::size_t fold) {
-      losses[fold] = folds_[fold].loss(weights_of(shares), kFirstSlope * std::exp(log_slope), ridge_, gradient);
+      losses[fold] = folds_[fold].loss(weights_of(shares), kFirstSlope * std::exp(log_slope), ridge_, purpose);
     });
     if (std::find(losses.begin(), losses.end(), std::nullopt) != losses.end()) return std::nullopt;
-    double sum = kLossFloor;
+    const bool has_prior = purpose == Purpose::kSearch && !prefers_few_kernels_;
+    const Loss prior = has_prior ? prior_loss(shares) : Loss{.by_weight = std::vector<double>(shares.size())};
+    double sum = kLossFloor + prior.value;
     for (const auto& loss : losses) sum += loss->value;
-    Loss total{.value = std::log(sum), .by_weight = std::vector<double>(shares.size())};
+    Loss total{.value = std::log(sum)};
+    for (const double derivative : prior.by_weight) total.by_weight.push_back(derivative / sum);
     for (const auto& loss : losses) {
       for (std::size_t k = 0; k < shares.size(); ++k) total.by_weight[k] += scales_[k] * loss->by_weight[k] / sum;
       total.by_log_slope += loss->by_log_slope / sum;
@@ -323,24 +342,30 @@ class Search {
     return total;
   }
 
-  // Tries to drop each kernel but the heaviest, lightest first.
-  [[nodiscard]] std::vector<double> without_idle_kernels(std::vector<double> shares, double log_slope,
-                                                         double least) const {
+  // Takes kShareOfNoise off every kernel or, for few kernels, tries to drop each but the heaviest, lightest first. A
+  // change stands only if the loss allows it, since a kernel whose values vary much may need little of the diagonal.
+  [[nodiscard]] std::vector<double> without_idle_kernels(std::vector<double> shares, double log_slope) const {
+    const auto with_all = total_loss(shares, log_slope, Purpose::kDropping);
+    const auto try_to_take_off = [&](const Indices& kernels, double amount) {
+      std::vector<double> fewer = shares;
+      for (const std::size_t k : kernels) fewer[k] = std::max(0.0, fewer[k] - amount);
+      fewer = with_sum_one(fewer);
+      const auto loss = total_loss(fewer, log_slope, Purpose::kDropping);
+      if (loss && with_all && loss->value <= with_all->value + kDroppingAllowance) shares = fewer;
+    };
     Indices order = first_indices(shares.size());
     std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return shares[a] < shares[b]; });
     order.pop_back();
-    for (const std::size_t k : order) {
-      std::vector<double> fewer = shares;
-      fewer[k] = 0;
-      fewer = with_sum_one(fewer);
-      const auto loss = total_loss(fewer, log_slope, Gradient::kNotWanted);
-      if (loss && loss->value <= least + dropping_allowance_) shares = fewer;
+    if (prefers_few_kernels_) {
+      for (const std::size_t k : order) try_to_take_off({k}, /*amount=*/1);
+    } else {
+      try_to_take_off(order, kShareOfNoise);
     }
     return shares;
   }
 
   const std::function<void()>& between_steps_;
-  double dropping_allowance_;
+  bool prefers_few_kernels_;
   std::vector<double> class_weights_;
   std::vector<Fold> folds_;
   std::vector<double> scales_;  // the factor that brings each kernel's mean diagonal to 1

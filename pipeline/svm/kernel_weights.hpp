@@ -13,14 +13,15 @@ struct WeightProblem {
   std::vector<int> folds;  // the search is quickest if these ascend
   double cost = 1;
   bool balanced = false;             // every class counts alike
-  double dropping_allowance = 0.01;  // the share by which dropping kernels may raise the loss, in all
+  bool prefers_few_kernels = false;  // because their values take most of the time
   // If the folds have different kernels: for each fold, the positions in `grams` of the kernels to be weighted.
   std::vector<Indices> grams_of_folds;
 };
 
 // Weights for the sum of the kernels, which add up to 1. They minimize the cross-entropy of held-out images under
 // least-squares SVMs, which unlike accuracy is smooth, and still tells kernels apart when nearly every image is right.
-// A kernel gets exactly 0 if the sum does about as well without it. `between_steps` may throw, to stop the search.
+// A prior pulls the kernels toward equal shares, and fades as the images grow. A kernel with hardly any share gets
+// exactly 0. `between_steps` may throw, to stop the search.
 std::vector<double> learn_kernel_weights(const WeightProblem& problem, const std::function<void()>& between_steps);
 
 // The memory of the search, with the Gram matrices; and its multiply-adds.

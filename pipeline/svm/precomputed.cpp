@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "pipeline/arrays/large_array.hpp"
+#include "pipeline/svm/side_costs.hpp"
 
 namespace imk {
 namespace {
@@ -45,13 +46,14 @@ class Problem {
     }
   }
 
-  Svm solve(double cost) {
+  Svm solve(double cost, double rare_cost) {
     const auto positives = static_cast<std::size_t>(std::count(signs_.begin(), signs_.end(), 1));
     if (positives == 0 || positives == signs_.size()) return {.bias = positives == 0 ? kAbsentClass : 1};
-    if (std::isfinite(cost)) return solve_soft(cost);
+    const SideSizes sizes{.positive = positives, .negative = signs_.size() - positives};
+    if (std::isfinite(cost)) return solve_soft(SideCosts::of(cost, rare_cost, sizes));
     for (const double relative : kHardMarginCosts) {
       const double trial_cost = relative / std::max(mean_diagonal_, 1e-12);
-      Svm svm = solve_soft(trial_cost);
+      Svm svm = solve_soft({.positive = trial_cost, .negative = trial_cost});
       if (std::ranges::none_of(svm.coefficients, [&](double value) { return std::abs(value) >= trial_cost; }))
         return svm;
     }
@@ -59,7 +61,7 @@ class Problem {
   }
 
  private:
-  Svm solve_soft(double cost) {
+  Svm solve_soft(const SideCosts& costs) {
     svm_problem problem{};
     problem.l = static_cast<int>(rows_.size());
     problem.y = signs_.data();
@@ -69,11 +71,17 @@ class Problem {
     parameter.kernel_type = PRECOMPUTED;
     parameter.cache_size = svm_cache_bytes(rows_.size()) / kMegabyte;
     parameter.eps = 1e-3;
-    parameter.C = cost;
+    int weighted_label = 1;
+    double weight = costs.positive / costs.negative;
+    parameter.C = costs.negative;
+    parameter.nr_weight = 1;
+    parameter.weight_label = &weighted_label;
+    parameter.weight = &weight;
     parameter.shrinking = 1;
     const std::unique_ptr<svm_model, ModelDeleter> model(svm_train(&problem, &parameter));
     const bool capped = last_iterations >= iteration_limit(rows_.size());
-    Svm svm{.bias = -model->rho[0], .outcome = capped ? Outcome::kCapped : Outcome::kConverged};
+    Svm svm{.bias = costs.prior_correction() - model->rho[0],
+            .outcome = capped ? Outcome::kCapped : Outcome::kConverged};
     for (int i = 0; i < model->l; ++i) {
       svm.support.push_back(static_cast<std::size_t>(model->sv_indices[i] - 1));
       svm.coefficients.push_back(model->sv_coef[0][i]);
@@ -107,10 +115,11 @@ void PrecomputedGram::set_block(std::size_t top, std::size_t left, std::size_t r
   }
 }
 
-Svm train_one_against_rest(const PrecomputedGram& gram, const Targets& labels, std::size_t label, double cost) {
+Svm train_one_against_rest(const PrecomputedGram& gram, const Targets& labels, std::size_t label, double cost,
+                           double rare_cost) {
   static std::once_flag redirected;
   std::call_once(redirected, svm_set_print_string_function, read_log);
-  return Problem(gram, labels, label).solve(cost);
+  return Problem(gram, labels, label).solve(cost, rare_cost);
 }
 
 void call_between_libsvm_iterations(void (*call)()) { between_iterations = call; }

@@ -58,9 +58,10 @@ struct Svm {
   static auto fields(auto& self) { return std::tie(self.support, self.coefficients, self.bias, self.outcome); }
 };
 
-// The C-SVC of class `label` against the rest, by libsvm. An infinite cost asks for a hard margin. Only the first
-// labels.size() rows of the matrix are trained on.
-Svm train_one_against_rest(const PrecomputedGram& gram, const Targets& labels, std::size_t label, double cost);
+// The C-SVC of class `label` against the rest, by libsvm. An infinite cost asks for a hard margin. `rare_cost` is
+// explained in SideCosts. Only the first labels.size() rows of the matrix are trained on.
+Svm train_one_against_rest(const PrecomputedGram& gram, const Targets& labels, std::size_t label, double cost,
+                           double rare_cost);
 
 // For all threads. Throwing from `call` ends a solve but leaks libsvm's memory, so do that only to end the job.
 void call_between_libsvm_iterations(void (*call)());

@@ -40,6 +40,7 @@ io::Key solution_key(const FitContext& fit, const Tuning& tuning) {
   if (solver.traits.validates) {
     key = key.with(solver_may_choose_cost(fit), fit.plan.tune_sample, fit.workspace.units(fit.train));
   }
+  if (tuning.cost < fit.options.rare_cost) key = key.with(fit.options.rare_cost);
   key = key.at_revision("stage", revision_of(Stage::kSolve));
   for (std::size_t set = 0; set < fit.center_sets; ++set) {
     const TunedKernel kernel = tuned_kernel(fit, tuning, set, fit.train_with_views.size());
@@ -57,6 +58,7 @@ std::vector<Solution> solve_center_sets(const FitContext& fit, KernelSources& ke
     const SvmProblem problem{.plan = plan,
                              .classes = fit.classes_of(set),
                              .cost = set == 0 ? tuning.cost : solutions[0].cost,
+                             .rare_cost = fit.options.rare_cost,
                              .cost_is_open = set == 0 && solver_may_choose_cost(fit),
                              .seed = fit.options.seed,
                              .starts = fit.warm_start ? fit.warm_start->svms(fit.classes_of(set)) : std::vector<Svm>(),

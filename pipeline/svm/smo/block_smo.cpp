@@ -46,8 +46,8 @@ class Smo {
   }
 
  private:
-  [[nodiscard]] double ceiling(std::size_t i) const { return block_.signs[i] > 0 ? block_.cost : 0; }
-  [[nodiscard]] double floor(std::size_t i) const { return block_.signs[i] > 0 ? 0 : -block_.cost; }
+  [[nodiscard]] double ceiling(std::size_t i) const { return block_.signs[i] > 0 ? block_.costs.positive : 0; }
+  [[nodiscard]] double floor(std::size_t i) const { return block_.signs[i] > 0 ? 0 : -block_.costs.negative; }
 
   void set_coefficient(std::size_t i, double value) {
     block_.coefficients[i] = value;

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "pipeline/svm/side_costs.hpp"
+
 namespace imk {
 
 // The C-SVC dual in a few of its rows, with the coefficients of all others held fixed. A coefficient has its row's sign
-// y, and at most the size of the cost. A row's residual is y - f(x), less any constant. The block is optimal when no
+// y, and at most the size of its cost. A row's residual is y - f(x), less any constant. The block is optimal when no
 // coefficient that can rise has a larger residual than one that can fall; the largest such difference is the gap.
 struct SmoBlock {
   // Kernel values among the rows, each row padded to a multiple of kMaxLanes with finite numbers.
@@ -14,7 +16,7 @@ struct SmoBlock {
   std::vector<std::int8_t> signs;
   std::vector<float> residuals;
   std::vector<double> coefficients;
-  double cost = 1;
+  SideCosts costs;
 
   void resize(std::size_t rows) {
     kernel.resize(rows);

@@ -66,10 +66,10 @@ SmoRows::SmoRows(const std::vector<std::int8_t>& signs, const OutputScale& scale
   }
 }
 
-void SmoRows::set_coefficient(std::size_t place, double coefficient, double cost) {
+void SmoRows::set_coefficient(std::size_t place, double coefficient) {
   const bool positive = (flags_[place] & kPositive) != 0;
-  const bool rises = coefficient < (positive ? cost : 0);
-  const bool falls = coefficient > (positive ? 0 : -cost);
+  const bool rises = coefficient < (positive ? costs_.positive : 0);
+  const bool falls = coefficient > (positive ? 0 : -costs_.negative);
   flags_[place] = static_cast<std::uint8_t>((positive ? kPositive : 0) | (rises ? kRises : 0) | (falls ? kFalls : 0));
 }
 
@@ -78,10 +78,12 @@ float SmoRows::residual(std::size_t place, double level) const {
   return static_cast<float>(sign - output(place) - level);
 }
 
-void SmoRows::raise_cost() {
+void SmoRows::raise_costs(const SideCosts& costs) {
   for (std::uint8_t& flags : flags_) {
-    if (flags == (kPositive | kFalls) || flags == kRises) flags |= kRises | kFalls;
+    if (flags == (kPositive | kFalls) && costs.positive > costs_.positive) flags |= kRises;
+    if (flags == kRises && costs.negative > costs_.negative) flags |= kFalls;
   }
+  costs_ = costs;
 }
 
 void SmoRows::apply(std::span<const ColumnChange> changes, Range positions, const Indices& places) {

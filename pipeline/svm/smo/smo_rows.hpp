@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "pipeline/svm/side_costs.hpp"
 #include "pipeline/svm/smo/exact_outputs.hpp"
 
 namespace imk {
@@ -46,7 +47,7 @@ class SmoRows {
   SmoRows(const std::vector<std::int8_t>& signs, const OutputScale& scale);
 
   // A `place` is a position among this rank's rows.
-  void set_coefficient(std::size_t place, double coefficient, double cost);
+  void set_coefficient(std::size_t place, double coefficient);
   void apply(std::span<const ColumnChange> changes, Range places) { scale_.apply(changes, places, outputs_.data()); }
   // The same for compacted columns, whose entry i belongs to the row places[i]. `positions` is a range of such entries.
   void apply(std::span<const ColumnChange> changes, Range positions, const Indices& places);
@@ -55,8 +56,9 @@ class SmoRows {
   [[nodiscard]] double output(std::size_t place) const { return scale_.value(outputs_[place]); }
   [[nodiscard]] float residual(std::size_t place, double level) const;
 
-  // Frees the coefficients that were held at the cost.
-  void raise_cost();
+  // Frees the coefficients that were held at a cost which has risen. Neither cost may fall.
+  void raise_costs(const SideCosts& costs);
+  [[nodiscard]] const SideCosts& costs() const { return costs_; }
   // `rows` has the number of each of the rank's rows.
   Nominees nominate(std::span<const Row> rows, const Call& call);
 
@@ -66,6 +68,7 @@ class SmoRows {
 
  private:
   OutputScale scale_;
+  SideCosts costs_{.positive = 0, .negative = 0};
   std::vector<std::int64_t> outputs_;
   std::vector<std::uint8_t> flags_;
 };

@@ -25,7 +25,7 @@ float gap_of(const SmoBlock& block) {
   float highest = -INFINITY, lowest = INFINITY;
   for (std::size_t i = 0; i < block.signs.size(); ++i) {
     const double size = std::abs(block.coefficients[i]);
-    const bool grows = size < block.cost;
+    const bool grows = size < block.costs.of_side(block.signs[i]);
     const bool shrinks = size > 0;
     if (block.signs[i] > 0 ? grows : shrinks) highest = std::max(highest, block.residuals[i]);
     if (block.signs[i] > 0 ? shrinks : grows) lowest = std::min(lowest, block.residuals[i]);
@@ -40,8 +40,8 @@ double Verdict::mirrored_bias() const {
   return bias == kAbsentClass ? 1 : kAbsentClass;
 }
 
-void SmoState::start(double cost) {
-  cost_ = cost;
+void SmoState::start(const SideCosts& costs) {
+  costs_ = costs;
   steps_ = 0;
   milestone_ = INFINITY;
   rows_since_milestone_ = 0;
@@ -50,12 +50,14 @@ void SmoState::start(double cost) {
 
 std::vector<Change> SmoState::start_from(const Svm& earlier) {
   constexpr double kRounding = 1e-6;  // of a model's single precision
-  double largest = cost_;
-  for (const double value : earlier.coefficients) largest = std::max(largest, std::abs(value) * (1 - kRounding));
+  double excess = 1;
+  for (const double value : earlier.coefficients)
+    excess = std::max(excess, std::abs(value) * (1 - kRounding) / costs_.of_side(value));
   std::vector<Change> changes;
   for (std::size_t s = 0; s < earlier.support.size(); ++s) {
-    double value = earlier.coefficients[s] * cost_ / largest;
-    if (std::abs(value) > cost_ * (1 - kRounding)) value = std::copysign(cost_, value);
+    double value = earlier.coefficients[s] / excess;
+    const double cost = costs_.of_side(value);
+    if (std::abs(value) > cost * (1 - kRounding)) value = std::copysign(cost, value);
     if (value != 0) changes.push_back({.row = earlier.support[s], .after = value});
   }
   if (!changes.empty()) verdict_.bias = earlier.bias;
@@ -71,9 +73,11 @@ double SmoState::coefficient(Row row) const {
 void SmoState::conclude(double bias, Outcome outcome, bool one_sided) {
   shrink_beyond_ = HUGE_VAL;
   if (!std::exchange(shrunk_rows_, {}).empty()) return;
-  const auto at_cost = [&](double value) { return std::abs(value) >= cost_; };
-  verdict_ = {
-      .bias = bias, .outcome = outcome, .one_sided = one_sided, .bounded = std::ranges::any_of(coefficients_, at_cost)};
+  const auto at_cost = [&](double value) { return costs_.is_reached_by(value); };
+  verdict_ = {.bias = bias + costs_.prior_correction(),
+              .outcome = outcome,
+              .one_sided = one_sided,
+              .bounded = std::ranges::any_of(coefficients_, at_cost)};
   finished_ = true;
 }
 
@@ -117,7 +121,7 @@ std::vector<Change> SmoState::improve(const std::vector<Row>& members, SmoBlock&
   before.reserve(members.size());
   for (const Row row : members) before.push_back(coefficient(row));
   block.coefficients = before;
-  block.cost = cost_;
+  block.costs = costs_;
   const float gap = gap_of(block);
   const BlockLimits limits{.gap = std::max(kGapShare * gap, kTolerance / 2), .steps = kStepsPerMember * members.size()};
   const BlockSummary summary = solve_block(block, limits);
@@ -131,7 +135,7 @@ std::vector<Change> SmoState::improve(const std::vector<Row>& members, SmoBlock&
   for (std::size_t i = 0; i < members.size(); ++i) {
     const double after = block.coefficients[i];
     if (after != before[i]) changes.push_back({members[i], before[i], after});
-    const bool free = after != 0 && std::abs(after) < cost_;
+    const bool free = after != 0 && !costs_.is_reached_by(after);
     if (free && kept_.size() < size_ / 2) kept_.push_back(members[i]);
   }
   adopt(changes);

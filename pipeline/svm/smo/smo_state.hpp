@@ -25,7 +25,7 @@ struct Verdict {
   double bias = 0;
   Outcome outcome = Outcome::kConverged;
   bool one_sided = false;  // all training rows have one sign, so the SVM is only a bias
-  bool bounded = false;    // a coefficient is held at the cost
+  bool bounded = false;    // a coefficient is held at its cost
 
   // The bias of the same problem with the signs exchanged.
   [[nodiscard]] double mirrored_bias() const;
@@ -40,9 +40,9 @@ class SmoState {
   // With `shrinks`, rows far from the margin leave the active set, as in libsvm.
   SmoState(std::size_t rows, bool shrinks) : rows_(rows), size_(first_block(rows)), shrinks_(shrinks) {}
 
-  // Starts a solve from the previous solution. The cost must be no lower than the previous cost.
-  void start(double cost);
-  // Before the first round, takes the coefficients of `earlier`, scaled down to fit the cost. Their sum must be 0.
+  // Starts a solve from the previous solution. Neither cost may be lower than before.
+  void start(const SideCosts& costs);
+  // Before the first round, takes the coefficients of `earlier`, scaled down to fit the costs. Their sum must be 0.
   std::vector<Change> start_from(const Svm& earlier);
   // The next working set, newest rows first. If the set is empty and the solve is not finished(), the caller must
   // reactivate the shrunk rows, bring their outputs up to date, and nominate again.
@@ -63,7 +63,7 @@ class SmoState {
   [[nodiscard]] std::vector<Change> changes_from(const SmoState& earlier) const;
 
   static auto fields(auto& self) {
-    return std::tie(self.rows_, self.size_, self.cost_, self.support_, self.coefficients_, self.kept_, self.steps_,
+    return std::tie(self.rows_, self.size_, self.costs_, self.support_, self.coefficients_, self.kept_, self.steps_,
                     self.milestone_, self.rows_since_milestone_, self.finished_, self.verdict_, self.shrinks_,
                     self.shrink_beyond_, self.shrunk_rows_);
   }
@@ -76,7 +76,7 @@ class SmoState {
   void grow_if_slow(double gap, std::size_t new_rows);
 
   std::size_t rows_ = 0, size_ = 0;
-  double cost_ = 0;
+  SideCosts costs_;
   std::vector<Row> support_;  // ascending
   std::vector<double> coefficients_;
   std::vector<Row> kept_;  // free rows of the last working set, which stay in the next

@@ -94,11 +94,12 @@ struct HeldOutParts {
   [[nodiscard]] Matrix calibration_set_values() const {
     if (svms.are_dual) {
       // Only support vectors affect a dual solution, so training on the support outside the calibration set
-      // approximates training on all images outside that set.
+      // approximates training on all images outside that set. That fails if the costs depend on the sizes of the sides.
       return solve_and_decide(tuning, kNoInnerFold, fit.calibration_set, [&](std::size_t set) {
         const Indices support = support_images(fit.job, fit.train_with_views, svms.solutions[set]);
         const Indices rest = without_views_of(fit.calibration_set, support);
-        return rest.empty() ? without_views_of(fit.calibration_set, fit.train_with_views) : rest;
+        const bool needs_all = rest.empty() || tuning.cost < fit.options.rare_cost;
+        return needs_all ? without_views_of(fit.calibration_set, fit.train_with_views) : rest;
       });
     }
     if (!fit.job.world.is_root()) return {};
@@ -150,8 +151,11 @@ struct HeldOutParts {
       const Indices train = train_of(set), classes = fit.classes_of(set);
       KernelSource& source = kernels.of(set, inner_fold);
       const Solution solution =
-          solve({source, train, single_layer_kernel(chosen.terms(set))},
-                {.plan = fit.plan, .classes = classes, .cost = chosen.cost, .seed = fit.options.seed});
+          solve({source, train, single_layer_kernel(chosen.terms(set))}, {.plan = fit.plan,
+                                                                          .classes = classes,
+                                                                          .cost = chosen.cost,
+                                                                          .rare_cost = fit.options.rare_cost,
+                                                                          .seed = fit.options.seed});
       const Matrix of_set = decide(source, evaluated, train, chosen.terms(set), solution).gathered(world);
       if (world.is_root()) place_columns(of_set, classes, values);
     }

@@ -125,7 +125,7 @@ void solve_batch(KernelSource& source, PartitionedEncodings& rows, const SvmBatc
   const auto ladders = cost_ladders(batch.costs, kernel_value);
   std::vector<double> rungs;
   for (const auto& ladder : ladders) rungs.insert(rungs.end(), ladder.begin(), ladder.end());
-  const OutputScale scale(rows.size(), rungs.back(), kernel_value);
+  const OutputScale scale(rows.size(), std::max(rungs.back(), batch.rare_cost), kernel_value);
 
   const BatchSize size{.rows = row_count, .problems = static_cast<double>(batch.problems.size())};
   const auto classes = static_cast<double>(source.workspace().class_count());

@@ -196,7 +196,7 @@ void SmoRounds::apply_steps(const std::vector<Step>& local_steps, const std::fun
     for (const Change& change : step.changes) {
       changed.push_back(static_cast<Row>(change.row));
       const std::uint32_t place = rows_.local_index(change.row);
-      if (place != PartitionedEncodings::kAbsent) problem.rows.set_coefficient(place, change.after, cost_);
+      if (place != PartitionedEncodings::kAbsent) problem.rows.set_coefficient(place, change.after);
     }
     for (const Row row : step.shrunk_rows) {
       if (rows_.local_index(row) != PartitionedEncodings::kAbsent) problem.rows.shrink_row(rows_.local_index(row));
@@ -218,10 +218,11 @@ void SmoRounds::apply_cached(std::vector<Step>& steps) {
   for (std::size_t s = 0; s < steps.size(); ++s) {
     std::erase_if(steps[s].changes, [&](const Change& change) {
       const auto row = static_cast<Row>(change.row);
-      const float* column = columns_.column(row, problems_[steps[s].problem].kernel);
+      const Problem& problem = problems_[steps[s].problem];
+      const float* column = columns_.column(row, problem.kernel);
       if (column == nullptr) return false;
       ready[s].push_back({column, change.before, change.after});
-      columns_.touch(row, /*likely_again=*/change.after != 0 && std::abs(change.after) < cost_);
+      columns_.touch(row, /*likely_again=*/change.after != 0 && !problem.rows.costs().is_reached_by(change.after));
       return true;
     });
   }

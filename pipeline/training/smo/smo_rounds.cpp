@@ -10,7 +10,7 @@ namespace {
 // Cached columns are cut down to the active set once that set is smaller than this fraction of their rows.
 constexpr double kNarrowedShare = 0.8;
 // Raise this number when the format or the meaning of a checkpoint changes.
-constexpr int kStateRevision = 2;
+constexpr int kStateRevision = 3;
 
 // Consecutive groups go to different nodes, which balances the incoming kernel blocks over the nodes.
 std::size_t rank_for(const mpi::World& world, std::size_t number) {
@@ -36,6 +36,7 @@ SmoRounds::SmoRounds(KernelSource& source, const PartitionedEncodings& rows, Ker
       serial_is_faster_(serial_is_faster) {
   const Dataset& dataset = source.workspace().dataset;
   std::vector<std::int8_t> signs(rows.local_rows().size());
+  std::vector<std::int64_t> positives, negatives;
   for (std::size_t number = 0; number < batch.problems.size(); ++number) {
     const BinaryProblem& given = batch.problems[number];
     const std::size_t group = number % kMostProblemGroups;
@@ -45,10 +46,17 @@ SmoRounds::SmoRounds(KernelSource& source, const PartitionedEncodings& rows, Ker
       const std::int8_t sign = dataset.has_label(rows.images()[rows.local_rows()[place]], given.label) ? 1 : -1;
       signs[place] = trains ? sign : std::int8_t{0};
     }
+    positives.push_back(std::ranges::count(signs, 1));
+    negatives.push_back(std::ranges::count(signs, -1));
     problems_.push_back({given, number, group, rank_for(job_.world, group - groups.first), SmoRows(signs, scale)});
     if (problems_.back().solving_rank != job_.world.rank()) continue;
     problems_.back().state.emplace(rows.size(), batch.shrinks);
     local_groups_[group].push_back(problems_.size() - 1);
+  }
+  job_.world.allreduce_sums(positives);
+  job_.world.allreduce_sums(negatives);
+  for (std::size_t p = 0; p < problems_.size(); ++p) {
+    problems_[p].sizes = {static_cast<std::size_t>(positives[p]), static_cast<std::size_t>(negatives[p])};
   }
 }
 
@@ -135,7 +143,7 @@ void SmoRounds::end_round(const std::function<void(double)>& after_round) {
 }
 
 io::Key SmoRounds::checkpoint_key(std::size_t group) const {
-  return batch_.key.with(cost_, group).at_revision("SMO state", kStateRevision);
+  return batch_.key.with(cost_, batch_.rare_cost, group).at_revision("SMO state", kStateRevision);
 }
 
 void SmoRounds::hold_checkpoints() {
@@ -154,7 +162,9 @@ SmoRounds::Step SmoRounds::step_of(std::size_t problem, std::vector<Change> chan
 // Starts each local problem at `cost_`, or restores its checkpoint. A checkpoint holds no outputs, because one step to
 // its coefficients reproduces them exactly.
 std::vector<SmoRounds::Step> SmoRounds::start(bool first) {
-  parallel_for(problems_.size(), [&](std::size_t p) { problems_[p].rows.raise_cost(); });
+  parallel_for(problems_.size(), [&](std::size_t p) {
+    problems_[p].rows.raise_costs(SideCosts::of(cost_, batch_.rare_cost, problems_[p].sizes));
+  });
   std::vector<Step> steps;
   for (const auto& [group, positions] : local_groups_) {
     const auto stored = unpack_all<SmoState>(source_.journal().find_state(checkpoint_key(group)).value_or(Bytes()));
@@ -162,7 +172,7 @@ std::vector<SmoRounds::Step> SmoRounds::start(bool first) {
       SmoState& state = *problems_[positions[i]].state;
       std::vector<Change> changes;
       if (stored.empty()) {
-        state.start(cost_);
+        state.start(problems_[positions[i]].rows.costs());
         if (first && !batch_.starts.empty()) changes = state.start_from(batch_.starts[problems_[positions[i]].number]);
       } else {
         changes = stored.at(i).changes_from(state);

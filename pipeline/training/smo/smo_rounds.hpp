@@ -25,6 +25,7 @@ struct SvmBatch {
   std::vector<BinaryProblem> problems;
   std::vector<int> local_folds;  // the fold of each of this rank's rows
   std::vector<double> costs;     // ascending; an infinite one asks for a hard margin
+  double rare_cost = 0;          // as in SideCosts
   std::vector<Svm> starts;       // initial coefficients for each problem; empty for a cold start
   io::Key key;                   // a hash of the members above, for checkpoints
   bool shrinks = false;          // whether to use shrinking; allowed only if every problem trains on all rows
@@ -51,6 +52,7 @@ class SmoRounds {
     std::size_t number = 0;  // in the batch
     std::size_t group = 0, solving_rank = 0;
     SmoRows rows;
+    SideSizes sizes;                // over all ranks
     std::optional<SmoState> state;  // on the solving rank
     // The members below, except `stale`, are what the solving rank last broadcast.
     Call call;

@@ -49,6 +49,7 @@ Solution DistributedSolver::solve(const TrainingRows& rows, const SvmProblem& pr
   SvmBatch batch{.family = {rows.kernel.terms, {only_layer()}},
                  .local_folds = std::vector<int>(encodings.local_rows().size()),
                  .costs = {problem.cost},
+                 .rare_cost = problem.rare_cost,
                  .starts = problem.starts,
                  .key = revised(rows.key.with(traits.name, problem.classes)),
                  .shrinks = true};

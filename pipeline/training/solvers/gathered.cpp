@@ -57,10 +57,12 @@ Solution GatheredSolver::solve(const TrainingRows& rows, const SvmProblem& probl
   for (const std::size_t label : problem.classes)
     tasks.costs.push_back(std::sqrt(1 + static_cast<double>(sizes[label])));
   const PrecomputedGram gram = rows.source.gram(rows.images, rows.kernel.layers).for_libsvm(rows.kernel.mix, tasks);
-  const io::Key key = revised(rows.key.with(problem.classes, problem.cost, key_of(rows.kernel.layers)));
+  const io::Key key =
+      revised(rows.key.with(problem.classes, problem.cost, problem.rare_cost, key_of(rows.kernel.layers)));
   const std::vector<Svm> svms = map_tasks<Svm>(rows.source.job(), tasks, [&](std::size_t task) {
-    return rows.source.journal().remember(
-        key.with(task), [&] { return train_one_against_rest(gram, rows.labels, problem.classes[task], problem.cost); });
+    return rows.source.journal().remember(key.with(task), [&] {
+      return train_one_against_rest(gram, rows.labels, problem.classes[task], problem.cost, problem.rare_cost);
+    });
   });
   rows.source.drop_gram();
   return problem.solution(rows, svms);

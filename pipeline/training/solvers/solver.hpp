@@ -54,6 +54,7 @@ struct SvmProblem {
   const Plan& plan;
   Indices classes;
   double cost = 1;
+  double rare_cost = 0;       // as in SideCosts, for a solver with the hinge loss
   bool cost_is_open = false;  // a solver with another loss than tuning's may search for a better cost
   std::uint64_t seed = 0;
   // Initial coefficients for each class, which a solver may use. Empty for a cold start.

@@ -160,6 +160,7 @@ void CrossValidation::add_center_set(const std::vector<double>& distances) {
                  .classes = classes,
                  .layers = layers.terms,
                  .costs = grid_.costs,
+                 .rare_cost = fit_.options.rare_cost,
                  .key = key_for(source, layers)};
   for (const std::vector<double>& weights : weights_) svms.key = svms.key.with(weights);
 

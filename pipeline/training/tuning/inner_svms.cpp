@@ -21,6 +21,7 @@ void solve_folds(KernelSource& source, PartitionedEncodings& rows, const InnerSv
   SvmBatch batch{.family = {group.layers, pick(group.mixes, indices_in(kernels)), whole},
                  .local_folds = std::vector<int>(rows.local_rows().size()),
                  .costs = svms.costs,
+                 .rare_cost = svms.rare_cost,
                  .key = svms.key.with(svms.folds, svms.classes, group.folds, kernels.first)};
   std::array<LocalFold, kInnerFolds + 1> local;
   for (std::size_t place = 0; place < rows.local_rows().size(); ++place) {

@@ -22,6 +22,7 @@ struct InnerSvms {
   KernelTerms layers;
   std::vector<FoldKernels> kernels;  // one shared by all folds, or one per fold with discriminative centers
   std::vector<double> costs;
+  double rare_cost = 0;
   io::Key key;  // a hash of the members above, for checkpoints
 };
 

@@ -33,6 +33,7 @@ std::optional<Matrix> CrossValidation::solve_fold_again(const std::vector<int>& 
                          .layers = layers.terms,
                          .kernels = {kernel},
                          .costs = {grid_.costs[point.cost]},
+                         .rare_cost = fit_.options.rare_cost,
                          .key = key_for(source, layers).with("nested", weights, point.sigma, point.cost)};
     solve_inner_folds(source, svms, fit_.plan, decisions);
   }

@@ -12,7 +12,6 @@ namespace {
 // Learning takes time cubic in the images, and a handful of weights needs no more data than this.
 constexpr std::size_t kMostImages = 1200, kMostClasses = 200, kLeastOfClass = 6;
 constexpr std::size_t kScreenedImages = 400;
-constexpr double kAllowanceOfLargeFits = 0.04;  // see WeightProblem::dropping_allowance
 
 // A stratified subsample, as positions in `sample`. Above kMostClasses, it takes only every n-th class, so that each
 // class taken still has images in every fold.
@@ -50,9 +49,10 @@ std::vector<std::vector<double>> learn_weights(KernelSource& source, TiledGram& 
   // In each round, every rank takes one task. The allgather is in rank order, which is the order of the tasks.
   std::vector<std::vector<double>> weights;
   for (const Range round : runs_of(tasks.size(), job.world.size())) {
-    WeightProblem problem{
-        .cost = grid.costs.back(), .balanced = options.balance, .grams_of_folds = sample.terms_of_folds};
-    if (sample.prefers_few_kernels) problem.dropping_allowance = kAllowanceOfLargeFits;
+    WeightProblem problem{.cost = grid.costs.back(),
+                          .balanced = options.balance,
+                          .prefers_few_kernels = sample.prefers_few_kernels,
+                          .grams_of_folds = sample.terms_of_folds};
     for (std::size_t rank = 0; rank < round.size(); ++rank) {
       const WeightingTask& task = tasks[round.first + rank];
       Indices rows = first_indices(sample.positions.size());
@@ -74,7 +74,8 @@ std::vector<std::vector<double>> learn_weights(KernelSource& source, TiledGram& 
       const WeightingTask& task = tasks[round.first + job.world.rank()];
       const auto learn = [&] { return learn_kernel_weights(problem, [&] { progress.advance(0); }); };
       local.push_back(source.journal().remember(
-          key.with(sample.folds, problem.balanced, problem.dropping_allowance, task.sigma, task.left_out_fold), learn));
+          key.with(sample.folds, problem.balanced, problem.prefers_few_kernels, task.sigma, task.left_out_fold),
+          learn));
     }
     progress.finish();
     std::ranges::move(job.world.allgather(std::move(local)), std::back_inserter(weights));
