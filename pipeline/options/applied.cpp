@@ -32,6 +32,7 @@ bool applies(const OptionSpec& spec, const Options& options, const RunTraits& ru
       {"cluster-iterations", clusters},
       {"degree", options.kernel.local == LocalKernel::kPolynomial},
       {"sigma", options.kernel.local == LocalKernel::kGaussian},
+      {"rare-cost", options.costs.front() < options.rare_cost},
       {"tune-by", !options.balance && options.sigmas.size() * options.costs.size() > 1},
       {"landmarks", run.has_landmarks},
       {"sensitivity", !options.positive.empty()},

@@ -52,6 +52,7 @@ Settings preset_settings(const std::string& preset, bool sweep) {
         {"neighbors", "5:discriminative=2"},
         {"sigma", "0.5,1,2"},
         {"cost", "0.3,1,3,10,30"},
+        {"rare-cost", "3"},
         {"tune-by", "loss"}}},
   };
   if (!presets.contains(preset)) {

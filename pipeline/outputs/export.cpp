@@ -50,6 +50,9 @@ void require_exportable(const Workspace& workspace, const Options& options) {
   if (options.views > 1) {
     throw io::InputError("an exported Gram matrix has one row for each image, so export a run with --views plain");
   }
+  if (options.costs.front() < options.rare_cost) {
+    throw io::InputError("an export has one C for both sides of an SVM, so export a run with --rare-cost 0");
+  }
   constexpr double kBytesPerEntry = 10;
   const auto images = static_cast<double>(workspace.dataset.size());
   if (const double needed = kBytesPerEntry * images * images; needed > workspace.job.memory) {

@@ -22,7 +22,7 @@ namespace imk {
 namespace {
 
 constexpr int kEvaluations = 25;
-constexpr double kTolerance = 1e-3;
+constexpr double kTolerance = 1e-4;
 constexpr double kFirstSlope = 10;  // scores lie between about 0 and 1
 // The ridge is 1 / cost, within what single precision can factor. It grows until an indefinite kernel is definite.
 constexpr double kLeastRidge = 1e-3, kRidgeGrowth = 4;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <cstdlib>
 
 namespace imk {
 
@@ -24,7 +23,7 @@ struct SideCosts {
   // `rare_cost`.
   static SideCosts of(double cost, double rare_cost, SideSizes sizes) {
     // With exactly equal weights, all coefficients could reach their bounds, and rounding would then decide the bias.
-    static const double kMostWeight = std::getenv("MW") ? std::atof(std::getenv("MW")) : 0.9;
+    constexpr double kMostWeight = 0.9;
     const auto raised = [&](std::size_t own, std::size_t other) {
       if (own == 0 || cost >= rare_cost) return cost;
       return std::clamp(kMostWeight * cost * static_cast<double>(other) / static_cast<double>(own), cost, rare_cost);
@@ -38,7 +37,7 @@ struct SideCosts {
 
   // Unequal costs multiply the odds that the SVM learns by their ratio. Adding this to its bias takes that factor out.
   [[nodiscard]] double prior_correction() const {
-    static const double kLogitsPerUnit = std::getenv("LU") ? std::atof(std::getenv("LU")) : 2;
+    constexpr double kLogitsPerUnit = 2;  // of a decision value, at which the hinge resembles the logistic loss
     return positive == negative ? 0 : std::log(negative / positive) / kLogitsPerUnit;
   }
 };

@@ -11,6 +11,7 @@ from archive import archive_round, audits, from_shards, picks, simulated_labelli
 from commands import commands
 from eight_bits import network_accuracy, network_speed
 from evaluation import evaluation, tiles
+from few_labels import balance_with_groups, own_baseline, spread, views, weak_sets
 from gpus import feeding, gpu_agreement, gpu_speed
 from harness import (
     DINOV2,
@@ -281,6 +282,10 @@ if __name__ == "__main__":
         feeding,
         gpu_agreement,
         gpu_speed,
+        views,
+        spread,
+        own_baseline,
+        balance_with_groups,
     )
     large = (balance, fashion, million, ten_million, owners, solvers, classes, capacity, simulated, update)
     large += (
@@ -292,6 +297,7 @@ if __name__ == "__main__":
         small_sets,
         archive_round,
         simulated_labelling,
+        weak_sets,
     )
     groups = {group.__name__: group for group in (*with_shared, scaling, *large)}
     for chosen in sys.argv[1:] or ["whole", "kernels", "scaling"]:

@@ -5,9 +5,9 @@
 # Groups: whole, kernels and scaling (the default); accuracy, balance, fashion, million, ten_million, owners, classes,
 # landmarks, small_cache, capacity, simulated, small, mobilenet, dinov2, precision, attentive, suspects, unknown,
 # update, several, python, evaluation, tiles, network_accuracy, lung, rare_patches, large_sets, small_sets, row_chunks,
-# from_shards, picks, audits, archive_round, simulated_labelling and feeding; gpu_agreement and gpu_speed, which need a
-# provider of get-engine.sh --gpu; and release, solvers, network_speed, commands, light_accuracy, light_plan and
-# light_fashion, which build a release beside this one.
+# from_shards, picks, audits, archive_round, simulated_labelling, feeding, views, spread, own_baseline, weak_sets and
+# balance_with_groups; gpu_agreement and gpu_speed, which need a provider of get-engine.sh --gpu; and release, solvers,
+# network_speed, commands, light_accuracy, light_plan and light_fashion, which build a release beside this one.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=jobs/common.sh
@@ -35,7 +35,8 @@ if wants python; then
   pip_install . opencv-python-headless
   export PACKAGE_PYTHON=$scratch/bin/python
 fi
-if wants 'dinov2|attentive|tiles|network_speed|network_accuracy|light_accuracy|light_plan|from_shards|gpu_agreement'; then
+if wants 'dinov2|attentive|tiles|network_speed|network_accuracy|light_accuracy|light_plan|from_shards|gpu_agreement' ||
+  wants 'spread|own_baseline|balance_with_groups'; then
   for bits in 8 32; do
     [[ -f build/dinov2-$bits.onnx ]] || jobs/get-network.sh -o "build/dinov2-$bits.onnx" --precision "$bits"
   done
@@ -49,7 +50,7 @@ if wants gpu_speed; then
   pip_install torch transformers
   export PROBE_PYTHON=$scratch/bin/python
 fi
-if wants 'picks|audits'; then
+if wants 'picks|audits|views'; then
   [[ -f build/dinov2-112.onnx ]] || jobs/get-network.sh -o build/dinov2-112.onnx --size 112
 fi
 if wants 'owners|simulated_labelling'; then

@@ -4,30 +4,37 @@
 namespace imk {
 namespace {
 
-// Batched SMO on a whole matrix, whose size is a multiple of kMaxLanes.
-Svm solve_in_rounds(const Matrix& gram, const std::vector<int>& labels, double cost, const Svm& start = {},
-                    std::size_t* rounds = nullptr) {
+// Batched SMO on a whole matrix, whose size is a multiple of kMaxLanes, at each of the costs in turn.
+Svm solve_in_rounds(const Matrix& gram, const std::vector<int>& labels, const std::vector<SideCosts>& ladder,
+                    const Svm& start = {}, std::size_t* rounds = nullptr) {
   std::vector<std::int8_t> signs;
   std::vector<Row> numbers;
   for (const int label : labels) {
     signs.push_back(label == 1 ? 1 : -1);
     numbers.push_back(static_cast<Row>(numbers.size()));
   }
-  SmoRows rows(signs, OutputScale(gram.rows, cost, 1));
+  SmoRows rows(signs, OutputScale(gram.rows, std::max(ladder.back().positive, ladder.back().negative), 1));
   SmoState state(gram.rows, /*shrinks=*/true);
   const auto take = [&](const std::vector<Change>& changes) {
     std::vector<ColumnChange> columns;
     for (const Change& change : changes) {
-      rows.set_coefficient(change.row, change.after, cost);
+      rows.set_coefficient(change.row, change.after);
       columns.push_back({gram.at(change.row), change.before, change.after});
     }
     rows.apply(columns, {0, gram.rows});
   };
-  state.start(cost);
+  const auto start_at = [&](const SideCosts& costs) {
+    rows.raise_costs(costs);
+    state.start(costs);
+  };
+  start_at(ladder[0]);
   take(state.start_from(start));
-  while (true) {
+  for (std::size_t rung = 0;;) {
     const std::vector<Row> members = state.choose(rows.nominate(numbers, state.call()));
-    if (state.finished()) return state.svm();
+    if (state.finished()) {
+      if (++rung == ladder.size()) return state.svm();
+      start_at(ladder[rung]);
+    }
     if (members.empty()) {
       rows.unshrink_all();
       continue;
@@ -53,7 +60,7 @@ TEST(BatchedSmo, MeetsTheOptimalityConditionsAndAgreesWithLibsvm) {
   for (const double cost : {0.01, 1.0, 1000.0}) {
     const Svm theirs = stored.train(labels, 1, cost);
     on_every_instruction_set([&] {
-      const Svm ours = solve_in_rounds(gaussian_gram(points), labels, cost);
+      const Svm ours = solve_in_rounds(gaussian_gram(points), labels, {{cost, cost}});
       EXPECT_EQ(ours.outcome, Outcome::kConverged);
       std::vector<double> sizes(points.rows);
       double sum = 0;
@@ -80,11 +87,11 @@ TEST(BatchedSmo, AStartChangesTheRoundsAndNotTheSolution) {
   const auto labels = ring_labels(points, random);
   const Stored stored(gram);
   std::size_t cold_rounds = 0, warm_rounds = 0;
-  const Svm cold = solve_in_rounds(gram, labels, 1, {}, &cold_rounds);
+  const Svm cold = solve_in_rounds(gram, labels, {{1, 1}}, {}, &cold_rounds);
   const Svm of_fewer = stored.train({labels.begin(), labels.begin() + 1590}, 1, 1);
   const Svm too_large = stored.train({labels.begin(), labels.begin() + 1590}, 1, 100);
-  for (const Svm& warm :
-       {solve_in_rounds(gram, labels, 1, of_fewer, &warm_rounds), solve_in_rounds(gram, labels, 1, too_large)}) {
+  for (const Svm& warm : {solve_in_rounds(gram, labels, {{1, 1}}, of_fewer, &warm_rounds),
+                          solve_in_rounds(gram, labels, {{1, 1}}, too_large)}) {
     for (std::size_t r = 0; r < points.rows; ++r) {
       ASSERT_NEAR(stored.decision(warm, r), stored.decision(cold, r), 1e-2);
     }
@@ -94,8 +101,8 @@ TEST(BatchedSmo, AStartChangesTheRoundsAndNotTheSolution) {
 
 TEST(BatchedSmo, AClassWithoutImagesIsAbsent) {
   const Matrix gram(kMaxLanes, kMaxLanes);
-  EXPECT_EQ(solve_in_rounds(gram, std::vector(kMaxLanes, 0), 1).bias, kAbsentClass);
-  EXPECT_EQ(solve_in_rounds(gram, std::vector(kMaxLanes, 1), 1).bias, 1);
+  EXPECT_EQ(solve_in_rounds(gram, std::vector(kMaxLanes, 0), {{1, 1}}).bias, kAbsentClass);
+  EXPECT_EQ(solve_in_rounds(gram, std::vector(kMaxLanes, 1), {{1, 1}}).bias, 1);
 }
 
 TEST(ExactOutputs, DependOnTheCoefficientsAlone) {
@@ -124,6 +131,40 @@ TEST(ExactOutputs, DependOnTheCoefficientsAlone) {
   });
 }
 
+TEST(SideCosts, RaiseOnlyTheSmallerSideAndOnlyUpToTheRareCost) {
+  const SideCosts even = SideCosts::of(0.1, 3, {.positive = 10, .negative = 100});
+  EXPECT_DOUBLE_EQ(even.positive, 0.9);
+  EXPECT_EQ(even.negative, 0.1);
+  EXPECT_DOUBLE_EQ(even.prior_correction(), -std::log(3));
+  EXPECT_EQ(SideCosts::of(1, 3, {.positive = 100, .negative = 10}).negative, 3);
+  for (const SideCosts& plain : {SideCosts::of(3, 3, {10, 100}), SideCosts::of(HUGE_VAL, 3, {10, 100}),
+                                 SideCosts::of(1, 3, {50, 52}), SideCosts::of(1, 3, {0, 100})}) {
+    EXPECT_EQ(plain.positive, plain.negative);
+    EXPECT_EQ(plain.prior_correction(), 0);
+  }
+}
+
+TEST(BatchedSmo, AgreesWithLibsvmWhileOneSidesCostRisesAndTheOthersStays) {
+  constexpr double kRareCost = 2;
+  Random random(7);
+  const Matrix points = random_matrix(800, 3, random);
+  const auto labels = ring_labels(points, random);
+  const auto positives = static_cast<std::size_t>(std::ranges::count(labels, 1));
+  const Stored stored(gaussian_gram(points));
+  std::vector<SideCosts> ladder;
+  for (const double cost : {0.1, 0.6, 1.0, 4.0}) {
+    ladder.push_back(SideCosts::of(cost, kRareCost, {positives, labels.size() - positives}));
+    const Svm ours = solve_in_rounds(gaussian_gram(points), labels, ladder);
+    const Svm theirs = stored.train(labels, 1, cost, kRareCost);
+    EXPECT_EQ(ours.outcome, Outcome::kConverged);
+    EXPECT_EQ(std::ranges::max(ours.coefficients), ladder.back().positive);
+    EXPECT_EQ(std::ranges::min(ours.coefficients), -cost);
+    for (std::size_t r = 0; r < points.rows; ++r)
+      ASSERT_NEAR(stored.decision(ours, r), stored.decision(theirs, r), 1e-2);
+  }
+  EXPECT_EQ(ladder[1].positive, ladder[2].positive);
+}
+
 TEST(BatchedSmo, RowsFarOnTheSafeSideSleepAndAreWokenBeforeTheVerdict) {
   const std::vector<Row> numbers{0, 1, 2};
   SmoRows rows({1, -1, -1}, OutputScale(numbers.size(), 1, 1));
@@ -136,7 +177,7 @@ TEST(BatchedSmo, RowsFarOnTheSafeSideSleepAndAreWokenBeforeTheVerdict) {
   EXPECT_EQ(rows.active_places(), (Indices{0, 1}));
 
   SmoState state(numbers.size(), /*shrinks=*/true);
-  state.start(1);
+  state.start({});
   EXPECT_TRUE(state.choose(nominees).empty() && !state.finished());
   rows.unshrink_all();
   EXPECT_TRUE(state.choose(rows.nominate(numbers, state.call())).empty() && state.finished());

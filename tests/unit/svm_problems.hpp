@@ -11,8 +11,8 @@ struct Stored {
   explicit Stored(const Matrix& values) : cells(PrecomputedGram::cells_for(values.rows)), gram(cells, values.rows) {
     gram.set_block(0, 0, values.rows, values.rows, values.at(0));
   }
-  [[nodiscard]] Svm train(const std::vector<int>& labels, std::size_t label, double cost) const {
-    return train_one_against_rest(gram, Targets(labels), label, cost);
+  [[nodiscard]] Svm train(const std::vector<int>& labels, std::size_t label, double cost, double rare_cost = 0) const {
+    return train_one_against_rest(gram, Targets(labels), label, cost, rare_cost);
   }
   [[nodiscard]] double decision(const Svm& svm, std::size_t row) const {
     double sum = svm.bias;

@@ -51,6 +51,20 @@ TEST(Calibration, RecoversTheSlopeAndOffsetsThatMadeTheLabels) {
   EXPECT_LT(std::abs(balanced.offsets[0] - balanced.offsets[1]), 1);
 }
 
+TEST(Calibration, DoesNotSuppressAClassThatWasNeverHeldOutFromItsSvm) {
+  constexpr std::size_t kClasses = 3, kOfOneGroup = 2;
+  Random random(4);
+  Matrix decisions = random_matrix(600, kClasses, random);
+  std::vector<int> labels;
+  for (std::size_t r = 0; r < decisions.rows; ++r) {
+    labels.push_back(static_cast<int>(r % kClasses));
+    decisions.at(r)[r % kClasses] += r % kClasses == kOfOneGroup ? static_cast<float>(kAbsentClass) : 1;
+  }
+  const Calibration fitted = fit_calibration(decisions, Targets(labels), /*balanced=*/true);
+  EXPECT_EQ(fitted.winner(std::array{0.0F, 0.0F, 0.3F}), kOfOneGroup);
+  EXPECT_EQ(fitted.winner(std::array{0.3F, 0.0F, 0.0F}), 0);
+}
+
 TEST(Calibration, GivesEachOfSeveralLabelsItsOwnCurveAndThreshold) {
   Random random(5);
   const Matrix decisions = random_matrix(40000, 2, random, 2);

@@ -21,9 +21,10 @@ Matrix gram_of(double signal, unsigned bit, Random& random) {
   return gram;
 }
 
-std::vector<double> weights_of(std::vector<Matrix> grams, const Indices& order = first_indices(kImages)) {
+std::vector<double> weights_of(std::vector<Matrix> grams, const Indices& order = first_indices(kImages),
+                               bool prefers_few_kernels = false) {
   for (Matrix& gram : grams) gram = rows_of(transpose_of(rows_of(gram, order)), order);
-  WeightProblem problem{.grams = std::move(grams), .cost = 30};
+  WeightProblem problem{.grams = std::move(grams), .cost = 30, .prefers_few_kernels = prefers_few_kernels};
   for (const std::size_t i : order) {
     problem.labels.add(std::array{static_cast<int>(i % kClasses)});
     problem.folds.push_back(static_cast<int>(i / kClasses % 3));
@@ -37,6 +38,15 @@ TEST(KernelWeights, GoToTheKernelsThatEachKnowAPartAndNoneToNoise) {
   EXPECT_GT(std::min(weights[0], weights[2]), 0.05);
   EXPECT_EQ(weights[1], 0);
   EXPECT_NEAR(weights[0] + weights[2], 1, 1e-12);
+}
+
+TEST(KernelWeights, AreSharedByKernelsThatKnowTheSameUnlessFewAreWanted) {
+  Random random(5);
+  const Matrix first = gram_of(1.5, 0, random), noise = gram_of(0, 0, random);
+  Matrix similar = first;
+  for (std::size_t i = 0; i < similar.values.size(); ++i) similar.values[i] += noise.values[i] / 20;
+  EXPECT_NEAR(weights_of({first, similar})[0], 0.5, 0.15);
+  EXPECT_EQ(weights_of({first, similar}, first_indices(kImages), /*prefers_few_kernels=*/true)[1], 0);
 }
 
 TEST(KernelWeights, DoNotDependOnTheOrderOfTheImages) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/arrays/reshaping.hpp"
 #include "pipeline/svm/calibration/calibration.hpp"
 #include "pipeline/svm/logistic/lbfgs.hpp"
 #include "pipeline/svm/logistic/logistic.hpp"
@@ -64,6 +65,36 @@ Calibration fit_softmax(const Matrix& decisions, const Targets& labels, bool bal
   Calibration calibration = from_parameters(search.best(), classes);
   for (double& slope : calibration.slopes) slope = std::max(slope, kLeastSlope);
   return calibration;
+}
+
+// A class whose images all lie in one inner fold is never held out from an SVM that knows it. The fit would see the
+// class only as a wrong answer, and suppress it. So it stays out of the fit, and takes the mean slope and offset of the
+// other classes, of which those nearest in size count most.
+Calibration fit_balanced(Matrix decisions, const Targets& labels) {
+  const Indices sizes = labels.counts(decisions.columns);
+  Indices scored;
+  for (std::size_t r = 0; r < labels.size(); ++r) {
+    if (decisions.at(r)[labels.of(r)[0]] > kAbsentClass) scored.push_back(labels.of(r)[0]);
+  }
+  scored = sorted_set(std::move(scored));
+  const Indices unscored = scored.empty() ? Indices() : without(first_indices(decisions.columns), scored);
+  for (std::size_t r = 0; r < decisions.rows; ++r) {
+    for (const std::size_t c : unscored) decisions.at(r)[c] = kAbsentClass;
+  }
+  Calibration fitted = fit_softmax(decisions, labels, /*balanced=*/true, /*by_class=*/true);
+  for (const std::size_t c : unscored) {
+    double total = 0, slope = 0, offset = 0;
+    for (const std::size_t other : scored) {
+      const auto [smaller, larger] = std::minmax({sizes[c] + 1, sizes[other] + 1});
+      const double nearness = static_cast<double>(smaller) / static_cast<double>(larger);
+      total += nearness;
+      slope += nearness * fitted.slopes[other];
+      offset += nearness * fitted.offsets[other];
+    }
+    fitted.slopes[c] = slope / total;
+    fitted.offsets[c] = offset / total;
+  }
+  return fitted;
 }
 
 // Whether a softmax applies. If so, `classes` are all of the classes.
@@ -164,7 +195,8 @@ Calibration with_new_logistics(Calibration rule, const Matrix& decisions, const 
 
 Calibration fit_calibration(const Matrix& decisions, const Targets& labels, bool balanced) {
   if (!labels.exclusive()) return fit_each_class(decisions, labels);
-  return fit_softmax(decisions, labels, balanced, /*by_class=*/balanced);
+  if (balanced) return fit_balanced(decisions, labels);
+  return fit_softmax(decisions, labels, /*balanced=*/false, /*by_class=*/false);
 }
 
 Calibration refit_calibration(const Calibration& rule, const Matrix& decisions, const Targets& labels, bool balanced) {
