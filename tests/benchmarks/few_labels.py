@@ -65,7 +65,8 @@ def own_baseline(scratch):
     for name in PHOTOGRAPHS:
         corpus, labels = SHARED / f"corpora/{name}.csv", ["--multi-label"] * (name == "scenes")
         for preset, options in (("fast", []), ("network", ["--network", DINOV2])):
-            rows_beside_baseline(f"{name}, {preset}", over_seeds(corpus, scratch / f"{name}-{preset}", *labels, *options))
+            runs = over_seeds(corpus, scratch / f"{name}-{preset}", *labels, *options)
+            rows_beside_baseline(f"{name}, {preset}", runs)
     rows_beside_baseline("lung", over_seeds(SHARED / "corpora/lung.csv", scratch / "lung"))
 
 

@@ -1,5 +1,6 @@
 """--views: training on each image's mirrors and turns."""
 
+import json
 import shutil
 import signal
 import tarfile
@@ -72,13 +73,14 @@ def test_views_of_noise_flatter_no_figure(tmp_path, run, options):
     """Jets do not change with a turn, so a view in another fold would give its image's label away."""
     random = np.random.default_rng(0)
     for number in range(120):
-        (tmp_path / "noise" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        folder = tmp_path / "noise" / "ab"[number % 2]
+        folder.mkdir(parents=True, exist_ok=True)
         pixels = random.integers(256, size=(12, 12, 3), dtype="u1")
-        Image.fromarray(pixels).resize((48, 48), Image.BICUBIC).save(tmp_path / f"noise/{'ab'[number % 2]}/{number}.png")
+        Image.fromarray(pixels).resize((48, 48), Image.BICUBIC).save(folder / f"{number}.png")
     imk("run", tmp_path / "noise", "-o", run, *TURNED, "--position-weight", 0, "--no-model", *options.split())
     assert results(run)["accuracy"] < 0.65 and results(run)["baseline"]["accuracy"] < 0.65
     assert max(inner_scores(run)) < 0.8
-    assert np.mean([float(row["probability"]) for row in rows(run / "predictions.csv")]) < 0.72
+    assert np.mean([max(float(row["a"]), float(row["b"])) for row in rows(run / "probabilities.csv")]) < 0.72
 
 
 def test_the_same_bytes_on_any_ranks_from_a_tar_and_after_a_kill(corpus, tmp_path, run):
@@ -144,14 +146,19 @@ def test_each_member_of_a_bag_is_turned(tmp_path, run):
     assert results(run)["images"] == 40 and results(run)["accuracy"] > 0.9
 
 
-def test_a_sweep_can_compare_settings_with_views(corpus, run):
-    imk("sweep", corpus, "-o", run, *TURNED, "--centers", "8,16", "--kernel", "im", "--sigma", "0.5,1", "--cost", 10)
-    assert stored_images(run) == 8 * 96
+def test_a_sweep_trains_each_setting_on_the_views(tmp_path, run):
+    sheet = write_patterns(tmp_path / "patterns", range(1, 8))
+    imk("sweep", sheet, "-o", run, *UPRIGHT, "--near-copies", "ignore", "--views", "turned", "--neighbors", "2,5")
+    table = rows(run / "sweep.csv")
+    assert {row["neighbors"] for row in table} == {"2", "5"} and results(run)["accuracy"] == 1
+    assert max(float(row["nested_error_rate"]) for row in table) < 0.1
 
 
 def test_a_plan_counts_the_views(corpus):
-    plain, turned = (imk("plan", corpus, *SMALL, "--views", views).stdout for views in ("plain", "turned"))
-    assert plain == turned
+    options = [*SMALL, "--images", 3000, "--solver", "distributed", "--json"]
+    plain, turned = (json.loads(imk("plan", corpus, *options, "--views", name).stdout) for name in ("plain", "turned"))
+    assert plain["images"] == turned["images"] == 3000
+    assert turned["disk_bytes"] > 4 * plain["disk_bytes"] and turned["memory_bytes"] > plain["memory_bytes"]
 
 
 def test_what_has_no_views_is_refused(corpus, noisy_sets, tmp_path, run):

@@ -106,6 +106,17 @@ def test_a_classifier_is_the_programs_model(reference, paths, pixels, labels, tm
     assert {row["nearest_1"] for row in rows(tmp_path / "out.csv")} <= set(map(str, paths))
 
 
+def test_a_classifier_with_views_knows_turned_images():
+    random = np.random.default_rng(0)
+    patterns = [random.permutation(16).reshape(4, 4).repeat(8, 0).repeat(8, 1) * 14 for _ in range(4)]
+    labels = np.arange(24) % 4
+    upright = np.array([patterns[label] + random.uniform(0, 40, (32, 32)) for label in labels], dtype="u1")
+    turned = np.rot90(upright, axes=(1, 2))
+    options = dict(features="upright-jets", centers=16, max_points=64, near_copies="ignore")
+    assert imk.Classifier(**options).fit(upright, labels).score(turned, labels) < 0.7
+    assert imk.Classifier(**options, views="turned").fit(upright, labels).score(turned, labels) == 1
+
+
 def test_a_classifier_in_searches_and_pipelines(pixels, labels):
     pipeline = make_pipeline(FunctionTransformer(lambda images: images / 255), imk.Classifier(**SMALL))
     assert cross_val_score(pipeline, pixels, labels, cv=2, scoring="roc_auc_ovr").min() > 0.85

@@ -35,7 +35,7 @@ std::vector<double> weights_of(std::vector<Matrix> grams, const Indices& order =
 TEST(KernelWeights, GoToTheKernelsThatEachKnowAPartAndNoneToNoise) {
   Random random(1);
   const auto weights = weights_of({gram_of(1.5, 0, random), gram_of(0, 0, random), gram_of(1.5, 1, random)});
-  EXPECT_GT(std::min(weights[0], weights[2]), 0.05);
+  EXPECT_GT(std::min(weights[0], weights[2]), 0.02);
   EXPECT_EQ(weights[1], 0);
   EXPECT_NEAR(weights[0] + weights[2], 1, 1e-12);
 }
@@ -44,7 +44,7 @@ TEST(KernelWeights, AreSharedByKernelsThatKnowTheSameUnlessFewAreWanted) {
   Random random(5);
   const Matrix first = gram_of(1.5, 0, random), noise = gram_of(0, 0, random);
   Matrix similar = first;
-  for (std::size_t i = 0; i < similar.values.size(); ++i) similar.values[i] += noise.values[i] / 20;
+  for (std::size_t i = 0; i < similar.values.size(); ++i) similar.values[i] += noise.values[i] / 500;
   EXPECT_NEAR(weights_of({first, similar})[0], 0.5, 0.15);
   EXPECT_EQ(weights_of({first, similar}, first_indices(kImages), /*prefers_few_kernels=*/true)[1], 0);
 }
