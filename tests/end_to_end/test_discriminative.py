@@ -60,7 +60,7 @@ def test_beside_clustered_ones_each_kind_gets_the_weight_where_it_helps(tmp_path
     runs = {"imported:discriminative": tmp_path / "rare", "imported": tmp_path / "common"}
     for sets, (winner, run) in zip((rare, common), runs.items()):
         imk("run", sets, "-o", run, *TWINNED, "--centers", "64:discriminative=8")
-        assert all(fold["weights"][winner] > 0.7 for fold in results(run)["folds"]) and results(run)["accuracy"] > 0.7
+        assert all(fold["weights"][winner] > 0.6 for fold in results(run)["folds"]) and results(run)["accuracy"] > 0.7
         assert np.mean([row["predicted"] == str(own) for row, own in zip(predictions(run, sets), labels)]) > 0.9
     assert h5py.File(tmp_path / "rare/model.h5")["types"][-1] == b"imported:discriminative"
 

@@ -88,18 +88,18 @@ def test_top_classes_and_unreadable_images(corpus, reference, tmp_path):
 
 
 def test_probabilities_are_calibrated_on_new_sets(tmp_path, run):
-    sets, labels = blob_sets(3000, spread=1.6)
-    imk("run", write_sets(tmp_path / "old.h5", sets[:600], labels[:600]), "-o", run, *SMALL, "--folds", 2)
+    sets, labels = blob_sets(4000, spread=1.6)
+    imk("run", write_sets(tmp_path / "old.h5", sets[:1500], labels[:1500]), "-o", run, *SMALL, "--folds", 2)
     imk(
         "predict",
         run / "model.h5",
-        write_sets(tmp_path / "new.h5", sets[600:], labels[600:]),
+        write_sets(tmp_path / "new.h5", sets[1500:], labels[1500:]),
         "-o",
         tmp_path / "out.csv",
     )
     table = rows(tmp_path / "out.csv")
     sure = np.array([float(row["probability"]) for row in table])
-    right = np.array([int(row["predicted"]) for row in table]) == labels[600:]
+    right = np.array([int(row["predicted"]) for row in table]) == labels[1500:]
     for half in np.array_split(np.argsort(sure), 2):
         assert sure[half].mean() == pytest.approx(right[half].mean(), abs=0.06)
 

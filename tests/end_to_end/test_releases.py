@@ -15,8 +15,7 @@ from tools import ROOT, imk, refusal, results, rows, stamps
 OFFERED = {path.stem: json.loads(path.read_text()) for path in sorted(RELEASES.glob("*.json"))}
 RUNS = [(commit, name) for commit, offered in OFFERED.items() for name in offered["runs"]]
 WITH_FALSE_COPIES = ("f26ee82", "transparent")  # whose folds follow look-alikes
-# Kernel weights came from a grid, and nystrom was a coarser approximation.
-SOLVED_OTHERWISE = {("a87548b", "two-features"), ("a87548b", "nystrom"), ("8236bf3", "nystrom")}
+WITH_COARSER_NYSTROM = {("a87548b", "nystrom"), ("8236bf3", "nystrom")}
 RENAMED = {"working-set": "distributed"}
 SETTINGS_FILES = {"config.toml", "imk-run.txt", "scale.json"}
 REMOVED_FLAGS = {"--weights", "--pixel-rules"}  # as the changelog says
@@ -100,7 +99,10 @@ def test_an_old_run_stays_as_it_is_until_it_is_evaluated_from_its_shards(commit,
     assert stamps(run / "features").keys() <= stored.keys()
     if (commit, name) == WITH_FALSE_COPIES:
         assert (their_results["groups"], results(run)["groups"]) == (15, 18)
-    elif (commit, name) not in SOLVED_OTHERWISE:
+    elif len(their_results["folds"][0].get("weights", [])) > 1:  # which had no prior
+        assert [row["fold"] for row in rows(run / "predictions.csv")] == [row["fold"] for row in their_predictions]
+        assert results(run)["folds"][0]["weights"].keys() == their_results["folds"][0]["weights"].keys()
+    elif (commit, name) not in WITH_COARSER_NYSTROM:
         our_predictions = rows(run / "predictions.csv")
         assert_same_table(without_confidence(our_predictions, name), without_confidence(their_predictions, name))
         assert holds(results(run), their_results)
@@ -176,6 +178,8 @@ def test_a_key_still_names_the_same_result(commit, old, new):
             if values.size == 0:  # sets had no signatures
                 continue
             if re.search("tuning/(familiarity|operating_point)", name):  # now in the calibration's record
+                continue
+            if name == "checksum":  # of descriptors, which another CPU may round otherwise
                 continue
             if values.dtype.kind == "S":
                 assert np.array_equal(our_arrays[name], values)

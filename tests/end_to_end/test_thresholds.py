@@ -51,16 +51,20 @@ def test_a_large_corpus_uses_all_its_positives_on_any_ranks(tmp_path, options):
 
 
 @pytest.mark.parametrize("options", [[], ["--tune-sample", 200]])
-def test_an_update_sets_its_threshold_anew(run, tmp_path, options):
-    random = np.random.default_rng(0)
-    sets, labels = around(random, 150, 0) + around(random, 150, 2), [0] * 150 + [1] * 150
-    new = write_sets(tmp_path / "new.h5", around(random, 500, 2), [1] * 500)
-    imk("run", write_sets(tmp_path / "sets.h5", sets, labels), "-o", run, *OPTIONS, "--folds", 2, *options)
-    false_alarms = around(random, 130, 1.6, 0.6)
-    write_sets(tmp_path / "sets.h5", sets + false_alarms, labels + [0] * 130)
-    imk("train", run, "--from", run, ranks=2)
-    imk("predict", run, new, "-o", tmp_path / "new.csv")
-    assert 0.9 < np.mean([row["flagged"] == "1" for row in rows(tmp_path / "new.csv")]) < 0.995
+def test_an_update_sets_its_threshold_anew(tmp_path, options):
+    """A threshold from 150 positives scatters by several points, so the sensitivity is the mean of four corpora."""
+    flagged = []
+    for seed in range(4):
+        random, run, file = np.random.default_rng(seed), tmp_path / str(seed), tmp_path / f"{seed}.h5"
+        sets, labels = around(random, 150, 0) + around(random, 150, 2), [0] * 150 + [1] * 150
+        new = write_sets(tmp_path / "new.h5", around(random, 500, 2), [1] * 500)
+        imk("run", write_sets(file, sets, labels), "-o", run, *OPTIONS, "--folds", 2, *options)
+        false_alarms = around(random, 130, 1.6, 0.6)
+        write_sets(file, sets + false_alarms, labels + [0] * 130)
+        imk("train", run, "--from", run, ranks=2)
+        imk("predict", run, new, "-o", tmp_path / "new.csv")
+        flagged += [row["flagged"] == "1" for row in rows(tmp_path / "new.csv")]
+    assert 0.915 < np.mean(flagged) < 0.985
 
 
 def test_neither_output_flags_nor_test_labels_change_a_probability(tmp_path):
