@@ -28,16 +28,19 @@ constexpr double kFirstSlope = 10;  // scores lie between about 0 and 1
 constexpr double kLeastRidge = 1e-3, kRidgeGrowth = 4;
 // The search minimizes log(loss + this), so it ends once less than about one image is in doubt.
 constexpr double kLossFloor = 1;
-// A Dirichlet prior on the shares, which counts as this many images for each kernel. Without it, kernels that are about
-// equally good get all or nothing, by the chance of the folds.
+// A Dirichlet prior on the shares counts as this many images for the kernel that gains most by itself. Without it,
+// kernels that are about equally good get all or nothing, by the chance of the folds.
 constexpr double kPriorImages = 1;
-// The prior leaves about this share even to a kernel of noise, so it is taken off every kernel afterwards.
+// A kernel with less than this fraction of the largest gain has no part in the prior.
+constexpr double kLeastGain = 0.25;
+constexpr double kSlopeOfGains = 1, kRidgeOfGains = 0.1;
+// The prior leaves about this share even to a kernel that adds nothing, so it is taken off every kernel afterwards.
 constexpr double kShareOfNoise = 0.02;
 // The fraction by which dropping kernels may raise the loss, in all.
 constexpr double kDroppingAllowance = 0.04;
 
-// The search needs the gradient and the prior. Dropping kernels needs the plain loss.
-enum class Purpose { kSearch, kDropping };
+// The search needs the gradient and the prior. Comparing kernels needs the plain loss.
+enum class Purpose { kSearch, kComparing };
 
 struct Loss {
   double value = 0;
@@ -134,7 +137,7 @@ class Fold {
         add_logistic_losses(scores.row(r - m), order_[r], slope, derivatives.row(r), loss);
       }
     }
-    if (purpose == Purpose::kDropping) return loss;
+    if (purpose == Purpose::kComparing) return loss;
     multiply({.rows = m,
               .depth = held,
               .columns = classes,
@@ -262,12 +265,25 @@ std::vector<double> with_sum_one(std::vector<double> values) {
   return values;
 }
 
-// Minus the logarithm of the prior, which is 0 at equal shares.
-Loss prior_loss(const std::vector<double>& shares) {
-  Loss loss;
-  for (const double share : shares) {
-    loss.value -= kPriorImages * std::log(static_cast<double>(shares.size()) * share);
-    loss.by_weight.push_back(-kPriorImages / share);
+// How many images the prior counts for each kernel. Gains that cannot be compared count alike.
+std::vector<double> prior_images_for(const std::vector<double>& gains) {
+  const double largest = std::ranges::max(gains);
+  std::vector<double> images;
+  for (const double gain : gains) {
+    const double fraction = largest > 0 && std::isfinite(largest) ? gain / largest : 1;
+    images.push_back(fraction < kLeastGain ? 0 : kPriorImages * fraction * fraction);
+  }
+  return images;
+}
+
+// Minus the logarithm of the prior, which is 0 where the shares are in proportion to `images`.
+Loss prior_loss(const std::vector<double>& shares, const std::vector<double>& images) {
+  const double total = std::accumulate(images.begin(), images.end(), 0.0);
+  Loss loss{.by_weight = std::vector<double>(shares.size())};
+  for (std::size_t k = 0; k < shares.size(); ++k) {
+    if (images[k] == 0) continue;
+    loss.value -= images[k] * std::log(shares[k] * total / images[k]);
+    loss.by_weight[k] = -images[k] / shares[k];
   }
   return loss;
 }
@@ -276,9 +292,7 @@ Loss prior_loss(const std::vector<double>& shares) {
 class Search {
  public:
   Search(const WeightProblem& problem, const std::function<void()>& between_steps)
-      : between_steps_(between_steps),
-        prefers_few_kernels_(problem.prefers_few_kernels),
-        class_weights_(class_weights_of(problem)) {
+      : between_steps_(between_steps), class_weights_(class_weights_of(problem)) {
     const int last_fold = *std::max_element(problem.folds.begin(), problem.folds.end());
     for (int fold = 0; fold <= last_fold; ++fold) folds_.emplace_back(problem, fold, class_weights_);
     for (const Matrix* gram : grams_of(problem, /*fold=*/0)) {
@@ -286,6 +300,7 @@ class Search {
       for (std::size_t r = 0; r < gram->rows; ++r) trace += gram->at(r)[r];
       scales_.push_back(trace > 0 ? static_cast<double>(gram->rows) / trace : 1);
     }
+    prior_images_ = problem.prefers_few_kernels ? std::vector<double>(scales_.size()) : prior_images_for(gains());
   }
 
   // Returns nothing if the ridge is too small for these kernels.
@@ -320,6 +335,24 @@ class Search {
     return shares;
   }
 
+  // A kernel's gain is how far it lowers the loss of the bias alone. At a small slope, that is the covariance of its
+  // scores with the labels, which overfitting does not spoil. It is infinite for a kernel that is not definite.
+  std::vector<double> gains() {
+    ridge_ = kRidgeOfGains;
+    const auto loss_at = [&](const std::vector<double>& shares) {
+      const auto loss = total_loss(shares, std::log(kSlopeOfGains / kFirstSlope), Purpose::kComparing);
+      return loss ? loss->value : -HUGE_VAL;
+    };
+    const std::vector<double> none(scales_.size());
+    std::vector<double> gains(scales_.size(), loss_at(none));
+    for (std::size_t k = 0; k < gains.size(); ++k) {
+      std::vector<double> alone = none;
+      alone[k] = 1;
+      gains[k] -= loss_at(alone);
+    }
+    return gains;
+  }
+
   // log(loss + kLossFloor) over all folds, with its derivatives by the shares.
   [[nodiscard]] std::optional<Loss> total_loss(const std::vector<double>& shares, double log_slope,
                                                Purpose purpose) const {
@@ -329,8 +362,8 @@ class Search {
       losses[fold] = folds_[fold].loss(weights_of(shares), kFirstSlope * std::exp(log_slope), ridge_, purpose);
     });
     if (std::find(losses.begin(), losses.end(), std::nullopt) != losses.end()) return std::nullopt;
-    const bool has_prior = purpose == Purpose::kSearch && !prefers_few_kernels_;
-    const Loss prior = has_prior ? prior_loss(shares) : Loss{.by_weight = std::vector<double>(shares.size())};
+    const std::vector<double> no_images(shares.size());
+    const Loss prior = prior_loss(shares, purpose == Purpose::kSearch ? prior_images_ : no_images);
     double sum = kLossFloor + prior.value;
     for (const auto& loss : losses) sum += loss->value;
     Loss total{.value = std::log(sum)};
@@ -342,33 +375,34 @@ class Search {
     return total;
   }
 
-  // Takes kShareOfNoise off every kernel or, for few kernels, tries to drop each but the heaviest, lightest first. A
-  // change stands only if the loss allows it, since a kernel whose values vary much may need little of the diagonal.
+  // Tries to drop each kernel that has no part in the prior, lightest first, and then takes kShareOfNoise off the
+  // others. The heaviest kernel is spared. A change stands only if the loss allows it, since a kernel whose values vary
+  // much may need little of the diagonal.
   [[nodiscard]] std::vector<double> without_idle_kernels(std::vector<double> shares, double log_slope) const {
-    const auto with_all = total_loss(shares, log_slope, Purpose::kDropping);
+    const auto with_all = total_loss(shares, log_slope, Purpose::kComparing);
     const auto try_to_take_off = [&](const Indices& kernels, double amount) {
       std::vector<double> fewer = shares;
       for (const std::size_t k : kernels) fewer[k] = std::max(0.0, fewer[k] - amount);
       fewer = with_sum_one(fewer);
-      const auto loss = total_loss(fewer, log_slope, Purpose::kDropping);
+      const auto loss = total_loss(fewer, log_slope, Purpose::kComparing);
       if (loss && with_all && loss->value <= with_all->value + kDroppingAllowance) shares = fewer;
     };
     Indices order = first_indices(shares.size());
     std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return shares[a] < shares[b]; });
     order.pop_back();
-    if (prefers_few_kernels_) {
-      for (const std::size_t k : order) try_to_take_off({k}, /*amount=*/1);
-    } else {
-      try_to_take_off(order, kShareOfNoise);
+    for (const std::size_t k : order) {
+      if (prior_images_[k] == 0) try_to_take_off({k}, /*amount=*/1);
     }
+    std::erase_if(order, [&](std::size_t k) { return prior_images_[k] == 0; });
+    if (!order.empty()) try_to_take_off(order, kShareOfNoise);
     return shares;
   }
 
   const std::function<void()>& between_steps_;
-  bool prefers_few_kernels_;
   std::vector<double> class_weights_;
   std::vector<Fold> folds_;
   std::vector<double> scales_;  // the factor that brings each kernel's mean diagonal to 1
+  std::vector<double> prior_images_;
   double ridge_ = 0;
 };
 

@@ -20,8 +20,8 @@ struct WeightProblem {
 
 // Weights for the sum of the kernels, which add up to 1. They minimize the cross-entropy of held-out images under
 // least-squares SVMs, which unlike accuracy is smooth, and still tells kernels apart when nearly every image is right.
-// A prior pulls the kernels toward equal shares, and fades as the images grow. A kernel with hardly any share gets
-// exactly 0. `between_steps` may throw, to stop the search.
+// A prior pulls the weights toward the kernels that do well by themselves, and fades as the images grow. A kernel that
+// knows nothing, or has hardly any share, gets exactly 0. `between_steps` may throw, to stop the search.
 std::vector<double> learn_kernel_weights(const WeightProblem& problem, const std::function<void()>& between_steps);
 
 // The memory of the search, with the Gram matrices; and its multiply-adds.

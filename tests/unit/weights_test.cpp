@@ -51,7 +51,7 @@ TEST(KernelWeights, AreSharedByKernelsThatKnowTheSameUnlessFewAreWanted) {
 
 TEST(KernelWeights, DoNotDependOnTheOrderOfTheImages) {
   Random random(4);
-  const std::vector grams{gram_of(1.5, 0, random), gram_of(1, 1, random)};
+  const std::vector grams{gram_of(3, 0, random), gram_of(2, 1, random)};
   Indices by_fold = first_indices(kImages);
   std::ranges::stable_sort(by_fold, std::greater<>(), [](std::size_t i) { return i / kClasses % 3; });
   EXPECT_NEAR(weights_of(grams)[0], weights_of(grams, by_fold)[0], 1e-3);
