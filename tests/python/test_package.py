@@ -62,7 +62,7 @@ def test_ctrl_c_stops_a_run_resumably(corpus, reference, run, ranks):
 
 
 def test_the_public_names_are_few_and_typed(tmp_path):
-    assert dir(imk) == ["Classifier", "IntermediateMatchingKernel", "load", "run"]
+    assert dir(imk) == ["Classifier", "IntermediateMatchingKernel", "extract", "load", "open", "run"]
     (tmp_path / "user.py").write_text("import imk\nimk.load(3)\n")
     assert "incompatible type" in call([sys.executable, "-m", "mypy", "user.py"], status=1, cwd=tmp_path).stdout
 

@@ -31,7 +31,8 @@ def read_table(path: Path) -> NDArray[Any]:
     with path.open(newline="", encoding="utf-8") as text:
         names, *rows = csv.reader(text)
     columns = [column_of(name, (row[place] for row in rows)) for place, name in enumerate(names)]
-    return np.asarray(np.rec.fromarrays(columns, names=names))
+    fields = np.dtype([(name, column.dtype) for name, column in zip(names, columns)])
+    return np.asarray(np.rec.fromarrays(columns, dtype=fields))
 
 
 def words_of(arguments: Mapping[str, object]) -> list[str]:
@@ -105,7 +106,8 @@ class Project:
         """Each image's pooled vector, in the order of `predict`. A .npy `output` is mapped, so it may exceed memory."""
 
         def read(path: Path) -> NDArray[Any]:
-            return np.asanyarray(np.load(path, mmap_mode=None if output is None else "r"))
+            vectors: NDArray[Any] = np.load(path, mmap_mode=None if output is None else "r")
+            return vectors
 
         return self._result("export", ["--format=vectors"], output, read)
 
