@@ -74,6 +74,16 @@ void refuse_foreign_sheet(mpi::Communicator& world, const Path& file, const Entr
       file.string(), names.count(), counted(rows, "row"), names.text(3));
 }
 
+// The labelling page saves its sheet among the browser's downloads, so the blank sheet is easily given in its place.
+void refuse_blank_picks(const Path& file, const Sheet& sheet) {
+  if (!sheet.is_of_picks || !std::ranges::all_of(sheet.rows, &std::string::empty, &Entry::label)) return;
+  if (std::ranges::any_of(read_page_answers(file), &PageAnswer::is_unsure)) return;
+  throw InputError(
+      "{} has no labels yet; put the sheet that its page saved in its place, fill in its column 'label', or leave it "
+      "out of --labels",
+      file.string());
+}
+
 }  // namespace
 
 JoinedSheets join_label_sheets(mpi::Communicator& world, const CorpusSource& source, std::vector<Sheet> sheets,
@@ -118,6 +128,7 @@ std::vector<Sheet> read_label_sheets(const CorpusSource& source, const std::vect
   std::vector<Sheet> sheets;
   for (const std::string& file : source.labels) {
     Sheet& sheet = sheets.emplace_back(read_sheet(file, named, use, notify));
+    if (named.with_unlabelled) refuse_blank_picks(file, sheet);
     if (!sheet.has_labels) notify(fmt::format("{} has no column of labels, and gives none", file));
     if (sheet.column_of_patients.empty()) continue;
     notify(fmt::format("{} has no column of paths, so its rows are joined by '{}'; --path-column names one", file,

@@ -102,6 +102,16 @@ def test_a_proposal_or_a_label_above_is_no_label(images, trained, project, tmp_p
     assert "warning" not in log.replace("warning: classes are absent", "")
 
 
+def test_a_sheet_of_picks_without_any_answer_is_refused(images, trained, project, tmp_path):
+    before, sheet = (project / "config.toml").read_bytes(), tmp_path / "next.csv"
+    name = picked(project, sheet, "-n", 4)[0]
+    command = ["extract", images, "-o", project, "--labels", trained / "labels.csv", "--labels", sheet]
+    assert "next.csv has no labels yet" in refusal(*command, ranks=2)
+    assert (project / "config.toml").read_bytes() == before
+    sheet.write_text(f"path,label,proposed,probability,unsure,hash\n{name},,,,yes,x1\n")
+    imk(*command)
+
+
 def test_labels_are_never_overwritten(trained, project, tmp_path):
     picked(project, tmp_path / "next.csv", "-n", 5)
     labels = filled_in(tmp_path / "next.csv").read_bytes()
