@@ -48,6 +48,10 @@ void fit_preset_to_inputs(Job& job, const io::Entries& entries, const io::Entrie
   const bool has_set_files =
       job.world.allreduce_or(std::ranges::any_of(entries, [](const io::Entry& set) { return set.width > 0; }));
   if (has_set_files && config.prefer_preset("sets")) job.note("the inputs are sets, so the preset is sets");
+  const bool is_one_file = !entries.empty() && entries[0].storage == io::Storage::kDescriptorRows;
+  if (job.world.allreduce_or(is_one_file) && !config.given.contains("preset")) {
+    job.note("one file of sets takes --preset fast, which imk export needs; --preset sets is usually more accurate");
+  }
   if (!config.awaits_image_size()) return;
   const auto is_small = [](cv::Size size) { return size.area() <= kLargestSmallArea; };
   const bool small = job.world.broadcast_result([&] { return are_mostly(sample, reading, is_small); });

@@ -218,6 +218,12 @@ def test_descriptor_sets_of_any_precision(tmp_path, dimension):
     assert results(tmp_path / "f2")["accuracy"] > 0.6
 
 
+def test_one_file_of_sets_names_the_preset_for_sets_unless_one_is_given(tmp_path):
+    corpus = write_sets(tmp_path / "sets.h5", *blob_sets(30))
+    assert "--preset sets" in imk("extract", corpus, "-o", tmp_path / "default", ranks=2).stderr
+    assert "--preset sets" not in imk("extract", corpus, "-o", tmp_path / "chosen", "--preset", "fast").stderr
+
+
 @pytest.mark.parametrize(
     "offsets, expected",
     [
