@@ -3,174 +3,39 @@
 #include <algorithm>
 
 #include "io/corpus/bags.hpp"
+#include "io/corpus/found_inputs.hpp"
 #include "io/corpus/label_lists.hpp"
 #include "io/corpus/label_sheets.hpp"
 #include "io/corpus/labels.hpp"
-#include "io/corpus/layout.hpp"
-#include "io/corpus/masks.hpp"
 #include "io/corpus/missing_labels.hpp"
 #include "io/corpus/names.hpp"
-#include "io/corpus/set_listing.hpp"
 #include "io/corpus/sources.hpp"
 #include "io/corpus/spellings.hpp"
 #include "io/error.hpp"
-#include "io/sets/set_file.hpp"
-#include "io/system/foreign_format.hpp"
 #include "io/text/csv.hpp"
-#include "io/text/examples.hpp"
 #include "io/text/text.hpp"
 
 namespace imk::io {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr const char* kInManifest = "a manifest";
-constexpr const char* kWhatToGive =
-    "give a folder with a subfolder of images or sets for each class, a CSV manifest, tar or zip archives, or "
-    "descriptors in an .h5 file";
-
-// Each path relative to the deepest folder above all of them, which keeps the components that tell the paths apart.
-std::vector<std::string> distinct_names(const std::vector<std::string>& paths) {
-  std::vector<Path> whole;
-  whole.reserve(paths.size());
-  for (const std::string& path : paths) whole.push_back((fs::absolute(path) / "").lexically_normal().parent_path());
-  Path shared = whole[0].parent_path();
-  const auto lies_below = [&](const Path& path) {
-    return path != shared && path.string().starts_with((shared / "").string());
-  };
-  while (shared.has_relative_path() && !std::all_of(whole.begin(), whole.end(), lies_below))
-    shared = shared.parent_path();
-  std::vector<std::string> names;
-  names.reserve(paths.size());
-  for (const Path& path : whole) names.push_back(composed(path.lexically_relative(shared)));
-  return names;
-}
-
-// Archives that are arguments go by their file names, preceded by their folders' names if two file names are equal.
-Entries archive_files(const std::vector<std::string>& paths) {
-  Entries archives;
-  std::set<std::string> names;
-  for (const Path path : paths) {
-    archives.push_back({.path = path.filename(), .file = fs::absolute(path)});
-    names.insert(path.filename());
-  }
-  if (names.size() < archives.size()) {
-    for (Entry& archive : archives) archive.path = Path(archive.file).parent_path().filename() / archive.path;
-  }
-  std::ranges::sort(archives, {}, &Entry::path);
-  return archives;
-}
-
-void refuse_foreign_file(const Path& path) {
-  constexpr std::uint64_t kSignatureBytes = 512;
-  const std::string extension = lowercase(path.extension().string());
-  if (extension == ".xlsx" || extension == ".xls" || extension == ".ods") {
-    throw InputError("{}: imk cannot read {} files; save the sheet as CSV", path.string(), extension);
-  }
-  Bytes start;
-  InputFile(path).read(0, std::min(kSignatureBytes, file_state(path).size), start);
-  const std::string format = foreign_format({reinterpret_cast<const char*>(start.data()), start.size()});
-  if (!format.empty())
-    throw InputError("{} is {}, which imk cannot read as a corpus; {}", path.string(), format, kWhatToGive);
-}
-
-enum class ArgumentKind { kArchive, kFolder, kInput, kDescriptors, kManifest };
-
-// `alone` says that `path` is the only argument. Throws InputError for a path of no ArgumentKind.
-ArgumentKind kind_of(const Path& path, bool alone, bool for_training) {
-  const std::string extension = lowercase(path.extension().string());
-  if (fs::is_directory(path)) return ArgumentKind::kFolder;
-  if (is_archive_name(path.native())) return ArgumentKind::kArchive;
-  if (is_image_name(extension)) return ArgumentKind::kInput;
-  if (!fs::exists(path)) throw InputError("{}: no such file or folder; check the path", path.string());
-  if (!fs::is_regular_file(path)) {
-    throw InputError("{} is a pipe or a device, which imk cannot read twice; {}", path.string(), kWhatToGive);
-  }
-  if (is_pickle_name(extension)) return ArgumentKind::kInput;
-  if (is_npy_name(extension)) {
-    if (!alone || !for_training) return ArgumentKind::kInput;
-  } else if (is_set_name(extension)) {
-    if (holds_one_set(path)) return ArgumentKind::kInput;
-    if (!alone) throw InputError("{}: give a descriptor file on its own", path.string());
-    return ArgumentKind::kDescriptors;
-  }
-  refuse_foreign_file(path);
-  return ArgumentKind::kManifest;
-}
-
-// Lists a corpus in two phases: the `add_` methods find and filter the inputs of each argument, and `settle_labels`
-// then gives them labels, groups and splits. All ranks take the same steps, each with its part of the entries.
-class Lister {
+// Gives the inputs their labels, groups and splits. All ranks take the same steps, each with its part of the entries.
+class LabelSettler {
  public:
-  Lister(mpi::Communicator& world, const CorpusSource& source, const Notify& notify)
-      : world_(world),
-        source_(source),
-        notify_(notify),
-        paths_(world.broadcast_result([&] { return expanded(source.paths); })) {}
+  LabelSettler(mpi::Communicator& world, const CorpusSource& source, const Notify& notify, FoundInputs found)
+      : world_(world), source_(source), notify_(notify), found_(std::move(found)) {}
 
-  Corpus list() {
-    std::vector<ArgumentKind> kinds;
-    std::vector<std::string> archives, manifests;
-    for (std::size_t i = 0; world_.is_root() && i < paths_.size(); ++i) {
-      kinds.push_back(kind_of(paths_[i], paths_.size() == 1, source_.needs_labels));
-      if (kinds.back() == ArgumentKind::kArchive) archives.push_back(paths_[i]);
-      if (kinds.back() == ArgumentKind::kManifest) manifests.push_back(paths_[i]);
-    }
-    if (world_.is_root()) label_sheets_ = read_label_sheets(source_, manifests, notify_);
-    named_files_ = scatter_named_files(world_, label_sheets_);
-    const auto names = world_.broadcast_result([&] { return distinct_names(paths_); });
-    world_.broadcast(kinds);
-    if (world_.allreduce_or(!archives.empty())) add_archives(with_states(archive_files(archives)), {});
-    Entries images;  // consecutive arguments that are single files are added together
-    for (std::size_t i = 0; i < paths_.size(); ++i) {
-      const Path path = paths_[i];
-      const auto top =
-          paths_.size() > 1 ? std::vector{Step{.name = names[i], .is_container = true}} : std::vector<Step>();
-      if (kinds[i] == ArgumentKind::kFolder) add_folder(path, top);
-      if (kinds[i] == ArgumentKind::kManifest) add_manifest(fs::absolute(path), top);
-      if (kinds[i] == ArgumentKind::kDescriptors) add_descriptor_sets(fs::absolute(path));
-      if (kinds[i] != ArgumentKind::kInput) continue;
-      if (world_.is_root()) images.push_back({.path = path, .file = fs::absolute(path)});
-      const bool more_follow = i + 1 < kinds.size() && kinds[i + 1] == ArgumentKind::kInput;
-      if (!more_follow) add_without_locations(with_states(std::exchange(images, {})), "files");
-    }
-    check_what_was_found();
+  Corpus corpus() {
     std::string text = in_words(settle_labels());
-    return {std::move(entries_), std::move(text), std::move(sheets_)};
+    return {std::move(found_.entries), std::move(text), std::move(found_.sheets)};
   }
 
  private:
-  [[nodiscard]] bool needs_own_labels() const { return source_.needs_labels && source_.labels.empty(); }
-
-  // Distributes the root's files over the ranks, which read their sizes and stamps.
-  Entries with_states(Entries files) {
-    number_entries(world_, files);
-    files = rebalance(world_, std::move(files));
-    stat_files(world_, files);
-    return files;
-  }
-
-  void check_what_was_found() const {
-    const FileFilter& filter = source_.filter;
-    for (const auto& [option, globs] : {std::pair("--include", filter.include), {"--exclude", filter.exclude}}) {
-      for (const std::string& glob : globs) {
-        if (!world_.allreduce_or(matched_globs_.contains(glob)))
-          notify_(fmt::format("{} '{}' matches no image", option, glob));
-      }
-    }
-    if (count_ > 0) return;
-    if (world_.allreduce_or(!filtered_hashes_.empty())) {
-      throw InputError("--include and --exclude leave nothing of {}; change them", some_of(source_.paths));
-    }
-    throw InputError("{} holds no images{}; {}", some_of(source_.paths),
-                     ignored_.empty() ? "" : ", only files such as " + ignored_, kWhatToGive);
-  }
-
   // Refuses an option whose column has given no entry a value. Prediction needs no column but that of the bags.
   void refuse_missing_columns() const {
     const SheetColumns& named = source_.columns;
     const auto require = [&](const char* option, const std::string& column, std::string Entry::*field) {
-      if (column.empty() || any_entry_has(world_, entries_, field)) return;
+      if (column.empty() || any_entry_has(world_, found_.entries, field)) return;
       throw InputError("{} '{}': no sheet or .json file gives an image a value of that name; check its spelling",
                        option, column);
     };
@@ -179,7 +44,7 @@ class Lister {
     require("--bag-column", named.bag, &Entry::bag);
     if (named.split.empty() || named.split == "none" || !source_.needs_labels) return;
     const auto has_split = [](const Entry& entry) { return entry.split != Split::kNone; };
-    if (world_.allreduce_or(std::ranges::any_of(entries_, has_split))) return;
+    if (world_.allreduce_or(std::ranges::any_of(found_.entries, has_split))) return;
     throw InputError("--split-column '{}': no sheet has a column of that name; check its spelling", named.split);
   }
 
@@ -187,7 +52,7 @@ class Lister {
     constexpr std::size_t kMostStrata = 1000;
     if (source_.columns.stratum.empty() || !source_.needs_labels) return;
     std::set<std::string> values;
-    for (const Entry& entry : entries_) {
+    for (const Entry& entry : found_.entries) {
       if (values.size() <= kMostStrata) values.insert(entry.stratum);
     }
     if (mpi::set_union(world_, std::move(values)).size() <= kMostStrata) return;
@@ -202,50 +67,44 @@ class Lister {
       if (!is_unused || !source_.needs_labels || source_.kept_options.contains(option)) return;
       throw InputError("{} is for {}, and {} has none; drop that option", option, needed, some_of(source_.paths));
     };
-    const bool has_sheet = !sheets_.empty() || !source_.labels.empty() || has_label_column_;
+    const bool has_sheet = !found_.sheets.empty() || !source_.labels.empty() || found_.has_label_column;
     refuse_if(!source_.columns.path.empty() && !has_sheet, "--path-column", "a sheet");
     refuse_if(!source_.columns.label.empty() && !has_sheet, "--label-column",
               "a sheet or .json files with that column");
-    refuse_if(!source_.image_root.empty() && !kinds_.contains(kInManifest), "--image-root", "a manifest's paths");
+    refuse_if(!source_.image_root.empty() && !found_.kinds.contains(kInManifest), "--image-root", "a manifest's paths");
     const auto has_level = [&](const Location& location) {
       return std::ranges::count(location.steps, source_.class_level, &Step::level) > 0;
     };
     const bool names_a_level = source_.class_level > 0 && source_.class_level != kNoClassLevel;
-    refuse_if(names_a_level && !world_.allreduce_or(std::ranges::any_of(locations_, has_level)), "--class-level",
+    refuse_if(names_a_level && !world_.allreduce_or(std::ranges::any_of(found_.locations, has_level)), "--class-level",
               "class folders at that depth");
-  }
-
-  // Of a sheet's rows that name no input, keeps those that belong to a bag.
-  void note_unmatched(Entries rows) {
-    std::erase_if(rows, [](const Entry& row) { return row.bag.empty(); });
-    std::ranges::move(rows, std::back_inserter(unmatched_members_));
   }
 
   // The bag members that a sheet lists and the corpus lacks. One that --include or --exclude left out is not missing.
   Entries missing_members() {
     std::vector<std::uint64_t> hashes;
-    for (const Entry& row : unmatched_members_) hashes.push_back(hash_of_name(row.path));
-    const auto were_filtered = mpi::look_up(world_, std::move(filtered_hashes_), hashes);
+    for (const Entry& row : found_.unmatched_members) hashes.push_back(hash_of_name(row.path));
+    const auto were_filtered = mpi::look_up(world_, std::move(found_.filtered_hashes), hashes);
     Entries missing;
     for (std::size_t i = 0; i < hashes.size(); ++i) {
-      if (!were_filtered[i]) missing.push_back(std::move(unmatched_members_[i]));
+      if (!were_filtered[i]) missing.push_back(std::move(found_.unmatched_members[i]));
     }
     return missing;
   }
 
   void take_labels_of_sheets(bool own_are_names) {
     JoinedSheets joined =
-        join_label_sheets(world_, source_, std::move(label_sheets_), own_are_names, entries_, notify_);
-    sheets_.insert(sheets_.end(), source_.labels.begin(), source_.labels.end());
-    if (!joined.keeps_own_labels) label_sources_.clear();
-    label_sources_.merge(joined.with_labels);
-    note_unmatched(std::move(joined.unmatched));
+        join_label_sheets(world_, source_, std::move(found_.label_sheets), own_are_names, found_.entries, notify_);
+    found_.sheets.insert(found_.sheets.end(), source_.labels.begin(), source_.labels.end());
+    if (!joined.keeps_own_labels) found_.label_sources.clear();
+    found_.label_sources.merge(joined.with_labels);
+    found_.note_unmatched(std::move(joined.unmatched));
   }
 
   // Unless a sheet has a column of that name, --report-by folder gives each input the folder or archive that holds it.
   void take_folders_for_strata() {
-    if (source_.columns.stratum != "folder" || any_entry_has(world_, entries_, &Entry::stratum)) return;
-    for (Entry& entry : entries_) {
+    if (source_.columns.stratum != "folder" || any_entry_has(world_, found_.entries, &Entry::stratum)) return;
+    for (Entry& entry : found_.entries) {
       const Path folder = Path(entry.path).parent_path();
       entry.stratum = folder.empty() ? "." : folder;
     }
@@ -254,184 +113,46 @@ class Lister {
   Layout settle_labels() {
     const bool by_sheet = !source_.labels.empty();
     refuse_unused_options();
-    if (source_.reads_own_labels()) read_samples_labels(world_, entries_, source_, notify_);
+    if (source_.reads_own_labels()) read_samples_labels(world_, found_.entries, source_, notify_);
     const LayoutRules rules{.class_level = source_.class_level,
                             .labels_follow = by_sheet,
                             .reads_own_labels = source_.reads_own_labels(),
                             .for_training = source_.needs_labels};
-    Layout layout = read_layout(world_, std::move(locations_), rules, entries_, notify_);
-    entries_ = rebalance(world_, std::move(entries_));
+    Layout layout = read_layout(world_, std::move(found_.locations), rules, found_.entries, notify_);
+    found_.entries = rebalance(world_, std::move(found_.entries));
     const bool names_a_column = !source_.columns.label.empty() && !source_.kept_options.contains("--label-column");
-    if (names_a_column && !by_sheet && !layout.labels.empty() && !has_label_column_) {
+    if (names_a_column && !by_sheet && !layout.labels.empty() && !found_.has_label_column) {
       throw InputError(
           "--label-column '{}': the labels come from {}, since no sheet or .json file has that column; give such a "
           "sheet with --labels, or drop the option",
           source_.columns.label, layout.labels);
     }
-    if (!layout.labels.empty()) label_sources_.insert(layout.labels);
+    if (!layout.labels.empty()) found_.label_sources.insert(layout.labels);
     if (by_sheet) take_labels_of_sheets(/*own_are_names=*/!layout.labels.empty());
     take_folders_for_strata();
-    for (Entry& entry : entries_) {
+    for (Entry& entry : found_.entries) {
       if (source_.columns.several_labels) entry.label = as_label_list(entry.label);
       for (std::string* name : {&entry.path, &entry.label, &entry.group, &entry.stratum, &entry.bag})
         *name = as_utf8(std::move(*name));
     }
-    blank_hidden_sides(world_, entries_, notify_);
-    settle_spellings(world_, entries_, notify_);
+    blank_hidden_sides(world_, found_.entries, notify_);
+    settle_spellings(world_, found_.entries, notify_);
     refuse_missing_columns();
-    mark_incomplete_bags(world_, entries_, missing_members());
+    mark_incomplete_bags(world_, found_.entries, missing_members());
     require_few_strata();
-    settle_split(world_, entries_, source_.columns.with_unlabelled, notify_);
+    settle_split(world_, found_.entries, source_.columns.with_unlabelled, notify_);
     return layout;
-  }
-
-  // Applies --include and --exclude. Archives are only ever excluded, since --include is about the images in them.
-  void filter(Entries& files, bool are_archives = false) {
-    const FileFilter& filter = source_.filter;
-    for (const auto* globs : {&filter.include, &filter.exclude}) {
-      for (const std::string& glob : *globs) {
-        if (std::ranges::any_of(files, [&](const Entry& file) { return matches(glob, file); }))
-          matched_globs_.insert(glob);
-      }
-    }
-    std::erase_if(files, [&](const Entry& file) {
-      const bool is_left_out = are_archives ? filter.excludes(file) : !filter.takes(file);
-      if (is_left_out) filtered_hashes_.push_back({hash_of_name(file.path), true});
-      return is_left_out;
-    });
-  }
-
-  void add_descriptor_sets(const Path& file) {
-    label_sources_.insert("/labels");
-    const bool several_labels = source_.columns.several_labels;
-    const bool needs_labels = needs_own_labels() && !source_.columns.with_unlabelled;
-    add_without_locations(
-        world_.is_root() ? list_descriptor_sets(file, needs_labels, several_labels, notify_) : Entries(),
-        "descriptor sets");
-  }
-
-  void add_manifest(const Path& file, const std::vector<Step>& top) {
-    const Path root = source_.image_root.empty() ? file.parent_path() : Path(source_.image_root);
-    sheets_.push_back(file);
-    Entries rows;
-    if (world_.is_root()) rows = read_sheet(file, source_.columns, source_.use_of_manifests(), notify_).rows;
-    rows = find_files(world_, std::move(rows), root, notify_);
-    filter(rows);
-    for (Entry& row : rows) {
-      if (row.label.empty()) row.label = kLeftUnlabelled;
-    }
-    locations_.push_back({top, entries_.size(), entries_.size() + rows.size()});
-    has_label_column_ = true;
-    label_sources_.insert("the manifest");
-    append(std::move(rows), kInManifest);
-  }
-
-  // Adds the folder's images or sets; or else its tars; or else its zips. In training, pictures that lie directly in a
-  // folder of tars, with no metadata file, are ignored.
-  void add_folder(const Path& path, const std::vector<Step>& top) {
-    constexpr std::size_t kArraysBesideAnArchive = 4;  // at most; such arrays may be the archive's embeddings
-    const Path root = fs::absolute(path);
-    Entries files = list_folder(world_, root, notify_);
-    const auto count = [&](const auto& test) {
-      const auto passes = [&](const Entry& file) { return test(file.path) && !source_.filter.excludes(file); };
-      return world_.allreduce_sum(std::ranges::count_if(files, passes));
-    };
-    const auto any = [&](const auto& test) { return count(test) > 0; };
-    const auto in_a_class = [](const std::string& name) {
-      return is_image_name(name) && name.find('/') != std::string::npos;
-    };
-    const bool ignores_pictures = needs_own_labels() && any(is_tar_name) && !any(in_a_class) && !any(is_metadata_name);
-    const auto is_array_name = [](const std::string& name) { return is_set_name(name) || is_pickle_name(name); };
-    const bool mostly_arrays = count(is_array_name) > kArraysBesideAnArchive * count(is_archive_name);
-    const bool has_loose_files = (any(is_image_name) && !ignores_pictures) || mostly_arrays;
-    const auto wanted = has_loose_files ? is_input_name : any(is_tar_name) ? is_tar_name : is_archive_name;
-
-    Entries sheets;
-    Examples ignored;
-    std::erase_if(files, [&](const Entry& file) {
-      if (std::ranges::count(source_.labels, file.file) > 0) return true;
-      if (has_loose_files && is_metadata_name(file.path) && !source_.filter.excludes(file)) {
-        sheets.push_back(file);
-      } else if (!wanted(file.path)) {
-        ignored.add(file.number, file.path);
-      }
-      return !wanted(file.path);
-    });
-    ignored.allgather(world_);
-    if (ignored.count() > 0) {
-      const char* kind = has_loose_files || !world_.allreduce_or(!files.empty()) ? "images" : "archives";
-      notify_(fmt::format("{}: ignoring files that are not {}: {}", root.string(), kind, ignored.text()));
-      ignored_ = ignored.text(2);
-    }
-    std::vector<MetadataFile> metadata;
-    for (const Entry& sheet : world_.allgather(std::move(sheets))) {
-      sheets_.push_back(sheet.file);
-      metadata.push_back({sheet.path, sheet.file, world_.is_root() ? read_sheet_bytes(sheet.file) : ""});
-    }
-
-    const std::size_t first = entries_.size();
-    if (has_loose_files) {
-      note_unmatched(
-          apply_metadata(world_, files, std::move(metadata), source_.columns, source_.use_of_metadata(), notify_));
-      add_with_locations(std::move(files), /*in_archives=*/false, top, "folders");
-    } else {
-      add_archives(std::move(files), top);
-    }
-    if (paths_.size() == 1) return;
-    for (Entry& entry : std::span(entries_).subspan(first)) entry.path = path / entry.path;
-  }
-
-  void add_archives(Entries archives, const std::vector<Step>& top) {
-    filter(archives, /*are_archives=*/true);
-    const std::string kind = counted(number_entries(world_, archives), "archive");
-    const auto list = [&](const Entry& archive) { return list_archive(archive, source_); };
-    Entries found = list_each(world_, rebalance(world_, std::move(archives)), list);
-    std::set<std::string> warnings;
-    for (const Entry& entry : found) {
-      if (entry.file.empty()) warnings.insert(entry.problem);
-    }
-    std::erase_if(found, [](const Entry& entry) { return entry.file.empty(); });
-    for (const std::string& warning : mpi::set_union(world_, warnings)) notify_(warning);
-    add_with_locations(std::move(found), /*in_archives=*/true, top, kind);
-  }
-
-  // Adds inputs of folders or archives, whose paths may give their classes and split.
-  void add_with_locations(Entries more, bool in_archives, const std::vector<Step>& top, const std::string& kind) {
-    filter(more);
-    mark_named_files(world_, named_files_, more);
-    leave_out_companions(world_, more, notify_);
-    leave_out_masks(world_, more, source_.filter, notify_);
-    if (in_archives && source_.reads_own_labels()) mark_samples_without_labels(world_, more);
-    if (any_entry_has(world_, more, &Entry::label)) {
-      has_label_column_ = true;
-      label_sources_.insert(in_archives ? "samples' .cls, .json or metadata files" : "metadata files");
-    }
-    const std::size_t first = entries_.size();
-    append(std::move(more), kind);
-    add_locations(entries_, first, in_archives, top, locations_);
-  }
-
-  // Adds inputs whose paths are not interpreted.
-  void add_without_locations(Entries more, const std::string& kind) {
-    filter(more);
-    append(std::move(more), kind);
-  }
-
-  void append(Entries more, const std::string& kind) {
-    kinds_.insert(kind);
-    count_ = number_entries(world_, more, count_);
-    if (entries_.empty()) return entries_.swap(more);
-    std::move(more.begin(), more.end(), std::back_inserter(entries_));
   }
 
   [[nodiscard]] std::string in_words(const Layout& layout) const {
     const auto is_held_out = [](const Entry& entry) { return !entry.label.empty() && entry.split == Split::kTest; };
     const std::size_t unlabelled =
-        world_.allreduce_sum(std::ranges::count_if(entries_, &std::string::empty, &Entry::label));
-    const std::size_t held_out = world_.allreduce_sum(std::ranges::count_if(entries_, is_held_out));
-    std::string text = fmt::format("{} in {}", counted(count_, "input"), join({kinds_.begin(), kinds_.end()}, " and "));
-    if (unlabelled == count_) return text + ", without labels";
-    text += ", labelled by " + join({label_sources_.begin(), label_sources_.end()}, " and ");
+        world_.allreduce_sum(std::ranges::count_if(found_.entries, &std::string::empty, &Entry::label));
+    const std::size_t held_out = world_.allreduce_sum(std::ranges::count_if(found_.entries, is_held_out));
+    std::string text = fmt::format("{} in {}", counted(found_.count, "input"),
+                                   join({found_.kinds.begin(), found_.kinds.end()}, " and "));
+    if (unlabelled == found_.count) return text + ", without labels";
+    text += ", labelled by " + join({found_.label_sources.begin(), found_.label_sources.end()}, " and ");
     if (unlabelled > 0) text += fmt::format("; {} without a label", unlabelled);
     if (held_out > 0) text += fmt::format("; {} held out", held_out);
     if (held_out > 0 && !layout.sides.empty()) text += ", by the names " + some_of(layout.sides, 4);
@@ -441,21 +162,7 @@ class Lister {
   mpi::Communicator& world_;
   const CorpusSource& source_;
   const Notify& notify_;
-  std::vector<std::string> paths_;
-
-  Entries entries_;
-  std::size_t count_ = 0;  // of all ranks' entries
-  std::vector<Location> locations_;
-  std::vector<std::string> sheets_;
-  std::vector<Sheet> label_sheets_;  // on the root, until they are joined
-  std::vector<std::string> named_files_;
-  std::string ignored_;  // a few of the ignored files, for a message
-  std::set<std::string> matched_globs_;
-  // The `hash_of_name` of each file that --include or --exclude left out.
-  std::vector<mpi::Keyed<bool>> filtered_hashes_;
-  Entries unmatched_members_;                    // rows of bags that name no input
-  bool has_label_column_ = false;                // in a manifest, in metadata files or in samples' sidecars
-  std::set<std::string> kinds_, label_sources_;  // as the summary words them
+  FoundInputs found_;
 };
 
 }  // namespace
@@ -478,7 +185,7 @@ SheetUse CorpusSource::use_of_manifests() const {
 }
 
 Corpus list_corpus(mpi::Communicator& world, const CorpusSource& source, const Notify& notify) {
-  return Lister(world, source, notify).list();
+  return LabelSettler(world, source, notify, find_inputs(world, source, notify)).corpus();
 }
 
 }  // namespace imk::io
